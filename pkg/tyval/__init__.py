@@ -1,0 +1,1 @@
+"""A typed evaluator for scalars, columns and tensors."""

@@ -1,0 +1,137 @@
+"""The exceptions, and how they point at a place in the source."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+Span = tuple[int, int]
+"""Offsets of the first character and of the one after the last."""
+
+_EXCERPT_WIDTH = 100
+_SHOWN_LENGTH = 60
+
+
+class Source(NamedTuple):
+    """Program text, and the file that it came from."""
+
+    text: str
+    path: str | None = None
+
+
+class Error(Exception):
+    """The base of every tyval error. `line` and `column` count from 1, and are None where no text is at fault."""
+
+    def __init__(self, message: str, span: Span | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.line: int | None = None
+        self.column: int | None = None
+        self._span = span
+        self._place = ""
+
+    def __str__(self) -> str:
+        return self.message + self._place
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.message,), self.__dict__
+
+    def _at(self, span: Span | None) -> Self:
+        """Blame `span`, unless something narrower is blamed already."""
+        if self._span is None:
+            self._span = span
+        return self
+
+    def _locate(self, source: Source | None) -> Self:
+        """Turn the span into a line, a column and a caret."""
+        if source is None or self._span is None or self.line is not None:
+            return self
+        text, (start, end) = source.text, self._span
+        line_start = text.rfind("\n", 0, start) + 1
+        line_end = text.find("\n", start)
+        line_end = len(text) if line_end < 0 else line_end
+        self.line, self.column = text.count("\n", 0, start) + 1, start - line_start + 1
+
+        first = line_start if start - line_start < _EXCERPT_WIDTH - 20 else start - _EXCERPT_WIDTH // 2
+        last = min(line_end, first + _EXCERPT_WIDTH)
+        lead, trail = "..." * (first > line_start), "..." * (last < line_end)
+        excerpt = "".join(c if c.isprintable() else " " for c in text[first:last])
+        caret = " " * (len(lead) + start - first) + "^" * max(1, min(end, last) - start)
+        where = f"{source.path}, " if source.path else ""
+        self._place = (
+            f"\n  at {where}line {self.line}, column {self.column}\n    {lead}{excerpt.rstrip()}{trail}\n    {caret}"
+        )
+        return self
+
+
+class ParseError(Error, ValueError):
+    """The text is malformed."""
+
+
+class UnknownName(Error, NameError):
+    """A name is not declared. The message gives the nearest one that is."""
+
+
+class TypeMismatch(Error, TypeError):
+    """No adapter fits. `source` and `target` are the types, where two are at issue."""
+
+    def __init__(self, message: str, span: Span | None = None, *, source: Any = None, target: Any = None) -> None:
+        super().__init__(message, span)
+        self.source = source
+        self.target = target
+
+
+class ShapeError(Error, ValueError):
+    """Shapes do not agree, at compile time or when arguments bind dimensions."""
+
+
+class EvalError(Error, ArithmeticError):
+    """An operation failed. `index` is the first failing element's index, or None for a scalar."""
+
+    def __init__(self, message: str, span: Span | None = None, *, index: tuple[int, ...] | None = None) -> None:
+        super().__init__(message, span)
+        self.index = index
+
+
+class ConversionError(EvalError, ValueError):
+    """An adapter or a cast cannot convert a value."""
+
+
+class UnsupportedError(Error, NotImplementedError):
+    """An interpreter, a policy or an importer lacks a type or an operation."""
+
+
+class LimitError(Error, RuntimeError):
+    """A limit was passed. `field` names it."""
+
+    def __init__(self, message: str, span: Span | None = None, *, field: str = "") -> None:
+        super().__init__(message, span)
+        self.field = field
+
+
+class BudgetError(LimitError):
+    """The specializer ran out of one of its budgets."""
+
+
+def unknown_name(what: str, name: str, known: Iterable[str], span: Span | None = None) -> UnknownName:
+    """The error for a `what` ("name", "function", ...) that is not among `known`."""
+    import difflib
+
+    by_lower_case = {other.lower(): other for other in known}
+    nearest = difflib.get_close_matches(name.lower()[:_SHOWN_LENGTH], by_lower_case, n=1, cutoff=0.5)
+    hint = f"; did you mean {shorten(by_lower_case[nearest[0]])}?" if nearest else ""
+    return UnknownName(f"unknown {what} {shorten(name)}{hint}", span)
+
+
+def shorten(value: object) -> str:
+    """A value's repr, short enough for a message however large or deep the value is."""
+    import reprlib
+
+    if isinstance(value, int) and value.bit_length() > 3 * _SHOWN_LENGTH:
+        return f"an integer of {value.bit_length()} bits"
+    short = reprlib.Repr()
+    short.maxstring = short.maxlong = short.maxother = _SHOWN_LENGTH
+    short.maxlevel = 2
+    return short.repr(value)

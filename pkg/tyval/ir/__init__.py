@@ -1,0 +1,1 @@
+"""The typed IR that every front end produces and every engine runs."""

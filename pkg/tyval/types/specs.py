@@ -1,0 +1,94 @@
+"""Types from what users write for them: names, dtypes and Python types. And the dtype of a type."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from tyval.errors import Error, Source, TypeMismatch, UnknownName, UnsupportedError, shorten, unknown_name
+from tyval.types.base import Type, custom_float
+from tyval.types.formats import FloatFormat
+from tyval.types.scalars import BOOL, BYTES, C128, F64, I64, SCALARS, STR
+
+_PYTHON_TYPES: dict[object, Type] = {bool: BOOL, int: I64, float: F64, complex: C128, str: STR, bytes: BYTES}
+_ALIASES = {
+    "string": STR,
+    **{python.__name__: type_ for python, type_ in _PYTHON_TYPES.items() if isinstance(python, type)},
+    **{t._storage: t for t in SCALARS.values() if isinstance(t._storage, str) and len(t._storage) > 1},
+}
+_CUSTOM_FLOAT = r"float_e(\d)m(\d\d?)_b(n?\d{1,3})_(ieee|fn|fnuz|finite)"
+
+
+def from_spec(spec: object) -> Type:
+    if isinstance(spec, str):
+        return SCALARS.get(spec) or _from_text(spec)
+    if isinstance(spec, FloatFormat):
+        return custom_float(spec)
+    if isinstance(spec, type) and spec in _PYTHON_TYPES:
+        return _PYTHON_TYPES[spec]
+    if isinstance(spec, np.dtype) or (isinstance(spec, type) and issubclass(spec, np.generic)):
+        return from_dtype(np.dtype(spec))
+    raise TypeMismatch(f"expected a type's name, a dtype, a FloatFormat or a Python scalar type, got {shorten(spec)}")
+
+
+def find_named(name: str) -> Type | None:
+    """The scalar type with this short name, dtype name or custom-format name."""
+    if found := SCALARS.get(name) or _ALIASES.get(name):
+        return found
+    if custom := re.fullmatch(_CUSTOM_FLOAT, name):
+        exponent, mantissa, bias, encoding = custom.groups()
+        try:
+            format_ = FloatFormat(int(exponent), int(mantissa), bias=int(bias.replace("n", "-")), encoding=encoding)
+        except ValueError as reason:
+            raise TypeMismatch(f"{name} is not a possible format: {reason}") from None
+        return custom_float(format_)
+    return None
+
+
+def unknown_type(name: str) -> UnknownName:
+    return UnknownName(f"{unknown_name('type', name, SCALARS).message} (the types are {' '.join(SCALARS)})")
+
+
+@functools.lru_cache(maxsize=256)
+def _from_text(text: str) -> Type:
+    from tyval.types.written import read_type
+
+    try:
+        return find_named(text) or read_type(text)
+    except Error as error:
+        raise error._locate(Source(text)) from None
+
+
+@functools.lru_cache(maxsize=256)
+def from_dtype(dtype: np.dtype[Any]) -> Type:
+    """The element type that `dtype` stores, in either byte order."""
+    if dtype.kind in "UT":
+        return STR
+    if dtype.kind == "S":
+        return BYTES
+    if dtype.kind in "mM":
+        raise UnsupportedError(f"dates and durations ({dtype}) are not supported; convert them to integers first")
+    if dtype.names:
+        native = dtype.newbyteorder("=")
+        for type_ in SCALARS.values():
+            if isinstance(type_._storage, list) and dtype_of(type_) == native:
+                return type_
+    elif dtype.name in _ALIASES:
+        return _ALIASES[dtype.name]
+    if dtype.kind == "O":
+        raise TypeMismatch("the object dtype does not say what it holds; name the type instead")
+    raise UnsupportedError(f"no tyval type is stored as {dtype}")
+
+
+@functools.lru_cache(maxsize=256)
+def dtype_of(element: Type) -> np.dtype[Any]:
+    storage = element._storage
+    try:
+        dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, storage, storage) if isinstance(storage, str) else storage)
+    except TypeError:
+        raise UnsupportedError(f"arrays of {element} need a newer ml_dtypes than {ml_dtypes.__version__}") from None
+    return dtype
