@@ -1,0 +1,83 @@
+/* Rounds f32 or f64 to any integer that fits a lane, by integer arithmetic on its bits.
+ * A vector takes the short way unless a row is out of range or may raise a pending flag. */
+#include "lane_rounding.h"
+
+/* The exponent field at which the source's last place is 1. */
+enum { UNIT_FIELD = SOURCE_BIAS + SOURCE_MANTISSA_BITS };
+
+TV_INLINE int to_integer(size_t n, void *restrict out, const void *const *in, const uint8_t *live,
+                         const cast_plan *restrict plan, tv_context *context, const int method, const int output) {
+    const void *sources = in[0], *counters = method == BY_CHANCE ? in[1] : NULL;
+    const threshold_table table = tabulate_thresholds(plan);
+    const lane code_mask = low_bits(plan->spec.target.bits);
+    const lane positive_limit = plan->to_integer.largest_magnitude[0];
+    const lane limit_flip = positive_limit ^ plan->to_integer.largest_magnitude[1];
+    const bool wraps = plan->spec.policy == TV_POLICY_WRAP;
+    uint32_t pending = pending_flags(plan, context), raised = 0;
+
+    for (size_t i = 0; i < n; i += LANE_COUNT) {
+        lanes bits = load_lanes(sources, i, sizeof(lane)), magnitude = bits & ~TOP_BIT, sign = spread_sign(bits);
+        lanes field = max_small(magnitude >> SOURCE_MANTISSA_BITS, splat(1));
+        lanes significand = magnitude - ((field - 1) << SOURCE_MANTISSA_BITS);
+
+        /* One of the two counts wraps around, and shifts everything out. */
+        lanes shift = UNIT_FIELD - field;
+        lanes kept = shift_right(significand, shift) | shift_left(significand, -shift);
+        lanes fraction = dropped_fraction(significand, UNIT_FIELD - max_small(field, splat(UNIT_FIELD - LANE_BITS + 1)));
+        lanes even = even_thresholds(method, &table, bits, counters, i);
+        lanes whole = increment(rounds_up(method, &table, even, kept & 1, fraction, significand, shift), kept);
+        lanes results = ((whole ^ sign) - sign) & code_mask;
+
+        lane_mask beyond = above(whole, positive_limit ^ (sign & limit_flip)) |
+                           less(splat(SOURCE_BIAS + LANE_BITS - 1), field);
+        if (output == OUTPUT_FLAGS || any(beyond) || (pending & (TV_INEXACT | TV_FLUSHED) && any(nonzero(fraction)))) {
+            lane_mask negative = nonzero(sign);
+            lanes inexact_flags = choose(nonzero(whole), splat(TV_INEXACT), splat(TV_INEXACT | TV_FLUSHED));
+            outcome rows = {results, only(nonzero(fraction), inexact_flags)};
+            rows = apply_edge(rows, beyond, plan, EDGE_HUGE, negative);
+            if (wraps) rows.results = results;
+            rows = apply_nonfinite(rows, plan, magnitude, negative);
+
+            uint32_t fresh = fresh_flags(rows.flags, pending, live, i);
+            raised |= fresh;
+            pending &= ~fresh;
+            results = output == OUTPUT_FLAGS ? rows.flags & (uint8_t)written_flags(&plan->spec) : rows.results;
+        }
+        store_output(out, i, output, results);
+    }
+    return settle(plan, raised, context);
+}
+
+#define FOR_EACH_INTEGER_KERNEL(action)                                                    \
+    FOR_EACH_METHOD(action, to_integer, 1) FOR_EACH_METHOD(action, to_integer, 2)          \
+    FOR_EACH_METHOD(action, to_integer, 4) FOR_EACH_METHOD(action, to_integer, OUTPUT_FLAGS) \
+    BY_WIDTH(, FOR_EACH_METHOD(action, to_integer, 8))
+
+FOR_EACH_INTEGER_KERNEL(DEFINE_LANE_KERNEL)
+
+static const tv_kernel integer_kernels[METHOD_COUNT][OUTPUT_COUNT] = {FOR_EACH_INTEGER_KERNEL(LANE_KERNEL_ENTRY)};
+
+/* `as` truncates, often one row at a time, which the hardware does in one instruction. */
+static int truncate_to_integer(TV_KERNEL_PARAMETERS) {
+    const cast_plan *plan = params;
+    const tv_format *target = &plan->spec.target;
+    double value = n == 1 && !live ? *(const BY_WIDTH(float, double) *)in[0] : __builtin_nan("");
+    if (__builtin_fabs(value) < 0x1p63) {
+        int64_t whole = (int64_t)value;
+        if (LIKELY((uint64_t)__builtin_llabs(whole) <= plan->to_integer.largest_magnitude[whole < 0])) {
+            if (target->size == 8) *(int64_t *)out = whole;
+            else if (target->size == 4) *(uint32_t *)out = (uint32_t)whole;
+            else if (target->size == 2) *(uint16_t *)out = (uint16_t)whole;
+            else *(uint8_t *)out = (uint8_t)(whole & low_bits(target->bits));
+            return settle(plan, (double)whole == value ? 0 : whole ? TV_INEXACT : TV_INEXACT | TV_FLUSHED, context);
+        }
+    }
+    return integer_kernels[BY_TABLE][target->size](n, out, in, live, params, context);
+}
+
+tv_kernel BY_WIDTH(f32_to_integer_kernel, f64_to_integer_kernel)(const tv_cast_spec *spec) {
+    if (spec->target.bits > LANE_BITS || spec->write == TV_WRITE_SOURCE) return NULL;
+    if (spec->write == TV_WRITE_FLAGS) return integer_kernels[method_for(spec->rounding)][OUTPUT_FLAGS];
+    if (spec->rounding == TV_TOWARD_ZERO) return truncate_to_integer;
+    return integer_kernels[method_for(spec->rounding)][spec->target.size];
+}
