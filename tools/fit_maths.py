@@ -69,7 +69,7 @@ def fits(kind: str) -> list[Fit]:
             lambda r: (mp.expm1(2 * r) / 2 - r) / r**2, abs),
         Fit("LOG", "2 arctanh(s) = 2s + s^3 P(s^2)", terms(3, 7), (0, 0.02944),
             lambda z: 2 * odd_tail(mp.atanh)(z), lambda z: z / 2),
-        Fit("POW_LOG", "log1p(r) = r - r^2/2 + r^3 P(r)", terms(3, 8), (-log_table_reach(), log_table_reach()),
+        Fit("POW_LOG", "log1p(r) = r - r^2/2 + r^3 P(r)", terms(4, 8), (-log_table_reach(), log_table_reach()),
             lambda r: (mp.log1p(r) - r + r**2 / 2) / r**3, lambda r: r**2),
         Fit("SIN", "sin(r) = r + r^3 P(r^2)", terms(3, 6), quadrant, odd_tail(mp.sin), abs),
         Fit("TAN_SIN", "the same, closer", terms(4, 7), quadrant, odd_tail(mp.sin), abs),
@@ -84,7 +84,7 @@ def fits(kind: str) -> list[Fit]:
         Fit("ERF_FAR", "erfc(1 + t) = 2^P(t)", terms(7, 18), (0, ERF_SATURATES[kind] - 1),
             lambda t: mp.log(mp.erfc(1 + t), 2), lambda t: mp.erfc(1 + t) * mp.ln2),
         Fit("NORMAL_TAIL", "Phi(-a) = exp(-a^2/2) P(u) / (a + GELU_SHIFT), u = (a - GELU_PIVOT) / (a + GELU_PIVOT)",
-            terms(10, 23), (-1, gelu_end), normal_tail, lambda u: 1 / normal_tail(u)),
+            terms(12, 24), (-1, gelu_end), normal_tail, lambda u: 1 / normal_tail(u)),
     ]
     # fmt: on
 

@@ -79,9 +79,9 @@ static const real LOG_TERMS[] = {
     0x1.55557ap-1f, 0x1.995ed6p-2f, 0x1.31e088p-2f,
 };
 
-/* log1p(r) = r - r^2/2 + r^3 P(r); error 2^-32.7 */
+/* log1p(r) = r - r^2/2 + r^3 P(r); error 2^-39.8 */
 static const real POW_LOG_TERMS[] = {
-    0x1.555554p-2f, -0x1.00147p-2f, 0x1.99d502p-3f,
+    0x1.555554p-2f, -0x1.fffffep-3f, 0x1.99d402p-3f, -0x1.5585dap-3f,
 };
 
 /* sin(r) = r + r^3 P(r^2); error 2^-27.9 */
@@ -125,10 +125,10 @@ static const real ERF_FAR_TERMS[] = {
     0x1.126822p-12f,
 };
 
-/* Phi(-a) = exp(-a^2/2) P(u) / (a + GELU_SHIFT), u = (a - GELU_PIVOT) / (a + GELU_PIVOT); error 2^-24.2 */
+/* Phi(-a) = exp(-a^2/2) P(u) / (a + GELU_SHIFT), u = (a - GELU_PIVOT) / (a + GELU_PIVOT); error 2^-26.1 */
 static const real NORMAL_TAIL_TERMS[] = {
-    0x1.e361ecp-2f, -0x1.8c18d8p-4f, 0x1.cab2d2p-7f, 0x1.d48942p-6f, -0x1.07a588p-5f, 0x1.266456p-6f, -0x1.4b2662p-8f,
-    -0x1.b30d62p-12f, 0x1.7a54d6p-11f, 0x1.7817a8p-14f,
+    0x1.e361eap-2f, -0x1.8c18fp-4f, 0x1.cabf2ap-7f, 0x1.d495f2p-6f, -0x1.07c758p-5f, 0x1.25e1c6p-6f, -0x1.477fdcp-8f,
+    -0x1.2ff4dcp-12f, 0x1.69cc66p-11f, -0x1.4e047cp-14f, -0x1.61f894p-14f, -0x1.44c8f2p-19f,
 };
 
 #endif

@@ -147,13 +147,14 @@ static const real ERF_FAR_TERMS[] = {
     -0x1.05b50b9ca0c9bp-29, 0x1.7ad003db2632ap-33, -0x1.ee442c339235ep-38,
 };
 
-/* Phi(-a) = exp(-a^2/2) P(u) / (a + GELU_SHIFT), u = (a - GELU_PIVOT) / (a + GELU_PIVOT); error 2^-54.3 */
+/* Phi(-a) = exp(-a^2/2) P(u) / (a + GELU_SHIFT), u = (a - GELU_PIVOT) / (a + GELU_PIVOT); error 2^-54.9 */
 static const real NORMAL_TAIL_TERMS[] = {
-    0x1.e361ea6fba141p-2, -0x1.8c18f2086e33bp-4, 0x1.cabd72a610577p-7, 0x1.d4969f10de654p-6, -0x1.07c3c258370bbp-5,
-    0x1.25dd720633507p-6, -0x1.47d5fc6ce1913p-8, -0x1.2b7f5eb1de72ep-12, 0x1.6c53806b0712fp-11, -0x1.8c119cf34a45ap-14,
-    -0x1.707b2a0939ddcp-14, 0x1.6482918ced5a6p-16, 0x1.c92e1e277cc2fp-17, -0x1.cc88c4047efe7p-19,
-    -0x1.5e07f896d3357p-19, 0x1.b12336a0953eep-22, 0x1.23ae2c88c695ep-21, 0x1.6885b5b7b8d6dp-30, -0x1.b3d850f8d258ep-24,
-    -0x1.33ac16fc38843p-26, 0x1.92c3e2c586046p-27, 0x1.17fae8c6e9406p-28, 0x1.011b135d3847p-34,
+    0x1.e361ea6fba141p-2, -0x1.8c18f2086e34cp-4, 0x1.cabd72a60fd9fp-7, 0x1.d4969f10e03bbp-6, -0x1.07c3c2582f158p-5,
+    0x1.25dd7205f903ep-6, -0x1.47d5fc729542ep-8, -0x1.2b7f5de41fe05p-12, 0x1.6c5382790fc3fp-11, -0x1.8c11b502bfdb7p-14,
+    -0x1.707b988e440afp-14, 0x1.64842c2c575f1p-16, 0x1.c93caaba9d745p-17, -0x1.cca7d24ecd67fp-19,
+    -0x1.5ea6759862c7fp-19, 0x1.b2444a943521fp-22, 0x1.280a907825e1cp-21, 0x1.87bceae120b2ep-30, -0x1.da381e3f375a1p-24,
+    -0x1.5398047e16239p-26, 0x1.29464a0c9d816p-26, 0x1.a3d5fe44f80e8p-28, -0x1.8f87155adc7d1p-30,
+    -0x1.98c728343eaa6p-31,
 };
 
 #endif

@@ -57,11 +57,16 @@ TV_KERNEL(div_c128) {
     return TV_OK;
 }
 
+/* Equals z * z, which rounds each product to f32. */
+static tv_c128 square_c64(tv_c64 z) {
+    volatile float re_re = z.re * z.re, im_im = z.im * z.im, re_im = z.re * z.im;
+    return make(re_re - im_im, re_im + re_im);
+}
+
 TV_KERNEL(pow_c64) {
     const tv_c64 *z = in[0], *w = in[1];
     for (size_t i = 0; i < n; i++) {
-        int squared = w[i].re == 2 && w[i].im == 0; /* must equal z * z, which rounds each product to f32 */
-        tv_c128 power = squared ? widen(multiply_c64(z[i], z[i])) : complex_pow(widen(z[i]), widen(w[i]));
+        tv_c128 power = w[i].re == 2 && w[i].im == 0 ? square_c64(z[i]) : complex_pow(widen(z[i]), widen(w[i]));
         ((tv_c64 *)out)[i] = narrow(canonical(power));
     }
     return TV_OK;
@@ -73,17 +78,17 @@ TV_KERNEL(pow_c128) {
     return TV_OK;
 }
 
-#define ABS_KERNEL(type, part)                                                                 \
-    TV_KERNEL(abs_##type) {                                                                    \
-        const tv_##type *z = in[0];                                                            \
-        tv_##part re[ABS_CHUNK], im[ABS_CHUNK];                                                \
-        const void *parts[] = {re, im};                                                        \
-        for (size_t start = 0; start < n; start += ABS_CHUNK) {                                \
-            size_t count = n - start < ABS_CHUNK ? n - start : ABS_CHUNK;                      \
-            for (size_t i = 0; i < count; i++) re[i] = z[start + i].re, im[i] = z[start + i].im; \
+#define ABS_KERNEL(type, part)                                                                      \
+    TV_KERNEL(abs_##type) {                                                                         \
+        const tv_##type *z = in[0];                                                                 \
+        tv_##part re[ABS_CHUNK], im[ABS_CHUNK];                                                     \
+        const void *parts[] = {re, im};                                                             \
+        for (size_t start = 0; start < n; start += ABS_CHUNK) {                                     \
+            size_t count = n - start < ABS_CHUNK ? n - start : ABS_CHUNK;                           \
+            for (size_t i = 0; i < count; i++) re[i] = z[start + i].re, im[i] = z[start + i].im;    \
             TV_AT_LEVEL(hypot_##part)(count, (tv_##part *)out + start, parts, NULL, NULL, context); \
-        }                                                                                      \
-        return TV_OK;                                                                          \
+        }                                                                                           \
+        return TV_OK;                                                                               \
     }
 
 TV_KERNEL(hypot_f32);

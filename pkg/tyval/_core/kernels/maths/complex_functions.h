@@ -22,36 +22,38 @@ static int is_finite(tv_c128 z) { return isfinite(z.re) && isfinite(z.im); }
 static int is_infinite(tv_c128 z) { return isinf(z.re) || isinf(z.im); }
 static int is_zero(tv_c128 z) { return z.re == 0 && z.im == 0; }
 static int is_huge(tv_c128 z) { return fabs(z.re) > HUGE_PART || fabs(z.im) > HUGE_PART; }
+static int is_tiny(tv_c128 z) { return fabs(z.re) < TINY_PART && fabs(z.im) < TINY_PART; }
 
 /* A power of two that keeps |z| clear of overflow and underflow. Its square root is one too. */
 static double safe_factor(tv_c128 z) {
     if (fabs(z.re) > 0x1p1020 || fabs(z.im) > 0x1p1020) return 0.25;
-    return fabs(z.re) < TINY_PART && fabs(z.im) < TINY_PART ? 0x1p200 : 1;
+    return is_tiny(z) ? 0x1p200 : 1;
 }
 
 /* Arithmetic */
 
-/* GCC's vectoriser fuses a complex product even under -ffp-contract=off, unless the products pass through memory. */
-#define PRODUCT(name, type, part)                                                                   \
-    static type name(type a, type b) {                                                              \
-        volatile part re_re = a.re * b.re, im_im = a.im * b.im, re_im = a.re * b.im, im_re = a.im * b.re; \
-        return (type){re_re - im_im, re_im + im_re};                                                \
-    }
-PRODUCT(multiply, tv_c128, double)
-PRODUCT(multiply_c64, tv_c64, float)
+/* GCC's vectoriser fuses alternating sums of products even under -ffp-contract=off, unless they pass through memory. */
+static double unfused(double product) {
+    volatile double stored = product;
+    return stored;
+}
 
-/* Smith's method. */
+static tv_c128 multiply(tv_c128 a, tv_c128 b) {
+    return make(unfused(a.re * b.re) - unfused(a.im * b.im), unfused(a.re * b.im) + unfused(a.im * b.re));
+}
+
+/* Smith's method. Like NumPy, it rounds each product. */
 static tv_c128 complex_div(tv_c128 a, tv_c128 b) {
     if (is_zero(b)) return make(a.re / 0.0, a.im / 0.0);
-    double factor = is_huge(a) && is_huge(b) ? 0.25 : safe_factor(b) > 1 && !is_huge(a) ? 0x1p200 : 1;
+    double factor = is_huge(a) && is_huge(b) ? 0.25 : is_tiny(b) && !is_huge(a) ? 0x1p200 : 1;
     a = make(a.re * factor, a.im * factor);
     b = make(b.re * factor, b.im * factor);
     if (fabs(b.re) >= fabs(b.im)) {
-        double ratio = b.im / b.re, divisor = fma(b.im, ratio, b.re);
-        return make(fma(a.im, ratio, a.re) / divisor, fma(-a.re, ratio, a.im) / divisor);
+        double ratio = b.im / b.re, divisor = b.re + b.im * ratio;
+        return make((a.re + unfused(a.im * ratio)) / divisor, (a.im - unfused(a.re * ratio)) / divisor);
     }
-    double ratio = b.re / b.im, divisor = fma(b.re, ratio, b.im);
-    return make(fma(a.re, ratio, a.im) / divisor, fma(a.im, ratio, -a.re) / divisor);
+    double ratio = b.re / b.im, divisor = b.im + b.re * ratio;
+    return make((unfused(a.re * ratio) + a.im) / divisor, (unfused(a.im * ratio) - a.re) / divisor);
 }
 
 static tv_c128 complex_sign(tv_c128 z) {
@@ -186,7 +188,8 @@ static tv_c128 complex_cosh(tv_c128 z) {
 
 static tv_c128 complex_tanh(tv_c128 z) {
     if (z.im == 0) return make(real_tanh(z.re), z.im);
-    if (!isfinite(z.im)) return isinf(z.re) ? make(copysign(1, z.re), copysign(0, z.im)) : make(z.re == 0 ? z.re : NAN, NAN);
+    if (!isfinite(z.im) && isinf(z.re)) return make(copysign(1, z.re), copysign(0, z.im));
+    if (!isfinite(z.im)) return make(z.re == 0 ? z.re : NAN, NAN);
     double cosine = real_cos(z.im), sine = real_sin(z.im);
     if (fabs(z.re) > ONE_SIDED) return make(copysign(1, z.re), 4 * sine * cosine * real_exp(-2 * fabs(z.re)));
     double sinh = real_sinh(z.re), divisor = fma(sinh, sinh, cosine * cosine);

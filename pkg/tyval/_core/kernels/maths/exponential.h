@@ -7,6 +7,8 @@
 /* Beyond these, exp is zero or infinite, even when halved or doubled. */
 #define EXP_LIMIT BY_WIDTH(110.0f, 750.0)
 #define EXP2_LIMIT BY_WIDTH(160.0f, 1080.0)
+/* Within this, exp is normal. */
+#define MODERATE_EXPONENT BY_WIDTH(86.0f, 707.0)
 
 /* value 2^exponent */
 typedef struct {
@@ -30,11 +32,16 @@ TV_INLINE scaled_pair precise_exp(pair x) {
     return (scaled_pair){add_pair(splat(1), reduced.value), reduced.exponent};
 }
 
-TV_INLINE vreal vector_exp(vreal x) {
-    x = clamp(x, -EXP_LIMIT, EXP_LIMIT);
+TV_INLINE vreal bounded_exp(vreal x, vreal (*apply_exponent)(vreal, vreal)) {
     vreal k = nearest_whole_product(x, LOG2_E_HI);
     vreal r = mul_add(k, -LN2_LO, mul_add(k, -LN2_HI, x));
-    return scale(mul_add(mul_add(polynomial(r, EXP_TERMS), r, 1), r, 1), k);
+    return apply_exponent(mul_add(mul_add(polynomial(r, EXP_TERMS), r, 1), r, 1), k);
+}
+
+TV_INLINE vreal vector_exp(vreal x) { return bounded_exp(clamp(x, -EXP_LIMIT, EXP_LIMIT), scale); }
+
+TV_INLINE attempt attempt_exp(vreal x) {
+    return (attempt){bounded_exp(x, scale_moderately), less(magnitude(x), MODERATE_EXPONENT)};
 }
 
 /* For |x| <= EXP2_LIMIT. */

@@ -35,6 +35,8 @@ TV_INLINE vreal vector_tanh(vreal x) {
     return flip_sign(h / (h + 1), sign_of(x));
 }
 
+TV_INLINE attempt attempt_tanh(vreal x) { return (attempt){vector_tanh(x), equal(x, x)}; }
+
 /* log(a + sqrt(a^2 + sign)), which for a large a is log(2a). */
 TV_INLINE vreal inverse_hyperbolic(vreal a, real sign) {
     pair square = exact_product(a, a), radicand = exact_sum(square.hi, splat(sign));

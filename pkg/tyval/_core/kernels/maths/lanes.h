@@ -51,6 +51,7 @@ typedef BY_WIDTH(int32_t, int64_t) signed_word;
 #define LANES (VECTOR_BYTES / (REAL_BITS / 8))
 #define EACH_LANE(lane) for (int lane = 0; lane < LANES; lane++)
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
+#define UNUSED __attribute__((unused))
 #define OUT_OF_LINE static __attribute__((noinline, unused))
 
 typedef real vreal __attribute__((vector_size(VECTOR_BYTES)));
@@ -182,6 +183,9 @@ TV_INLINE vreal scale(vreal x, vreal k) {
     return x * (vreal)((vword)biased_half << FRACTION_BITS) * (vreal)(biased_rest << FRACTION_BITS);
 #endif
 }
+
+/* The same, where 2^k is normal. */
+TV_INLINE vreal scale_moderately(vreal x, vreal k) { return VECTOR_BYTES == 64 ? scale(x, k) : x * power_of_two(k); }
 
 /* The signed number in the bits above the fraction. */
 TV_INLINE vreal exponent_field(vword bits) {

@@ -54,6 +54,10 @@ TV_INLINE vreal whole_range_log(vreal x, vreal (*log_of_split)(split)) {
     return log_of_split(split_normal(x, SQRT_HALF));
 }
 
+TV_INLINE attempt attempt_log(vreal x) {
+    return (attempt){natural_log(split_normal(x, SQRT_HALF)), is_positive_normal(x)};
+}
+
 TV_INLINE vreal vector_log(vreal x) { return whole_range_log(x, natural_log); }
 TV_INLINE vreal vector_log2(vreal x) { return whole_range_log(x, binary_log); }
 TV_INLINE vreal vector_log10(vreal x) { return whole_range_log(x, decimal_log); }

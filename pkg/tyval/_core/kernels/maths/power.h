@@ -43,6 +43,14 @@ TV_INLINE vreal vector_pow(vreal x, vreal y) {
     return exp_of_product(precise_log(split_normal(x, LOG_TABLE_START)), y);
 }
 
+TV_INLINE attempt attempt_pow(vreal x, vreal y) {
+    pair log = precise_log(split_normal(x, LOG_TABLE_START));
+    pair product = exact_product(log.hi, y);
+    scaled_pair power = precise_exp((pair){product.hi, mul_add(log.lo, y, product.lo)});
+    vmask valid = is_positive_normal(x) & less(magnitude(product.hi), MODERATE_EXPONENT) & ~equal(y, 2);
+    return (attempt){scale_moderately(collapse(power.value), power.exponent), valid};
+}
+
 /* A guess with half the bits, then one Newton step on an exact residual. */
 TV_INLINE vreal vector_cbrt(vreal x) {
     vreal a = magnitude(x);

@@ -30,13 +30,42 @@ OUT_OF_LINE void map_few(size_t n, real *out, const real *x, const real *y, vect
     EACH_LANE(lane) if ((size_t)lane < n) out[lane] = result[lane];
 }
 
-#define REAL_KERNEL(name, call, last_operand)                                                   \
+/* A function is one long chain of dependent steps, so a few vectors at once keep more of the CPU busy. GCC mixes their
+ * instructions only on request, and before version 12 the request would drop -ffp-contract=off. */
+#define GROUP (VECTOR_BYTES / 16)
+#if __GNUC__ >= 12 && !defined(__clang__) && GROUP > 1
+#define INTERLEAVED __attribute__((optimize("schedule-insns", "sched-pressure")))
+#else
+#define INTERLEAVED
+#endif
+
+/* Takes a shortcut until an element rules it out, and returns how many elements are done. */
+#define SHORTCUT(name, call)                                                                                     \
+    INTERLEAVED OUT_OF_LINE size_t name##_shortcut(size_t n, real *out, const real *first, const real *second) { \
+        size_t done = 0;                                                                                         \
+        for (; done + GROUP * LANES <= n; done += GROUP * LANES) {                                               \
+            attempt attempts[GROUP];                                                                             \
+            UNROLLED for (int i = 0; i < GROUP; i++) {                                                           \
+                UNUSED vreal x = load(first + done + i * LANES), y = load(second + done + i * LANES);            \
+                attempts[i] = call;                                                                              \
+            }                                                                                                    \
+            vmask valid = attempts[0].valid;                                                                     \
+            UNROLLED for (int i = 0; i < GROUP; i++) {                                                           \
+                store(out + done + i * LANES, attempts[i].value);                                                \
+                valid &= attempts[i].valid;                                                                      \
+            }                                                                                                    \
+            if (!all(valid)) break;                                                                              \
+        }                                                                                                        \
+        return done;                                                                                             \
+    }
+
+#define REAL_KERNEL(name, call, last_operand, already_done)                                     \
     OUT_OF_LINE vreal name##_once(vreal x, vreal y) { return canonical(call); }                 \
                                                                                                 \
     OUT_OF_LINE void name##_many(size_t n, real *out, const real *first, const real *second) {  \
         size_t last = n - LANES;                                                                \
-        for (size_t i = 0; i <= last; i += LANES) {                                             \
-            __attribute__((unused)) vreal x = load(first + i), y = load(second + i);            \
+        for (size_t i = already_done; i <= last; i += LANES) {                                  \
+            UNUSED vreal x = load(first + i), y = load(second + i);                             \
             store(out + i, canonical(call));                                                    \
         }                                                                                       \
         if (n % LANES) store(out + last, name##_once(load(first + last), load(second + last))); \
@@ -50,25 +79,30 @@ OUT_OF_LINE void map_few(size_t n, real *out, const real *x, const real *y, vect
         return TV_OK;                                                                           \
     }
 
-#define UNARY_KERNEL(name) REAL_KERNEL(name, vector_##name(x), 0)
-#define BINARY_KERNEL(name) REAL_KERNEL(name, vector_##name(x, y), 1)
+#define UNARY_KERNEL(name) REAL_KERNEL(name, vector_##name(x), 0, 0)
+#define BINARY_KERNEL(name) REAL_KERNEL(name, vector_##name(x, y), 1, 0)
+#define UNARY_KERNEL_WITH_SHORTCUT(name) \
+    SHORTCUT(name, attempt_##name(x)) REAL_KERNEL(name, vector_##name(x), 0, name##_shortcut(n, out, first, second))
+#define BINARY_KERNEL_WITH_SHORTCUT(name) \
+    SHORTCUT(name, attempt_##name(x, y))  \
+    REAL_KERNEL(name, vector_##name(x, y), 1, name##_shortcut(n, out, first, second))
 
-UNARY_KERNEL(exp)
+UNARY_KERNEL_WITH_SHORTCUT(exp)
 UNARY_KERNEL(exp2)
 UNARY_KERNEL(expm1)
-UNARY_KERNEL(log)
+UNARY_KERNEL_WITH_SHORTCUT(log)
 UNARY_KERNEL(log2)
 UNARY_KERNEL(log10)
 UNARY_KERNEL(log1p)
-UNARY_KERNEL(sin)
-UNARY_KERNEL(cos)
-UNARY_KERNEL(tan)
+UNARY_KERNEL_WITH_SHORTCUT(sin)
+UNARY_KERNEL_WITH_SHORTCUT(cos)
+UNARY_KERNEL_WITH_SHORTCUT(tan)
 UNARY_KERNEL(arcsin)
 UNARY_KERNEL(arccos)
 UNARY_KERNEL(arctan)
 UNARY_KERNEL(sinh)
 UNARY_KERNEL(cosh)
-UNARY_KERNEL(tanh)
+UNARY_KERNEL_WITH_SHORTCUT(tanh)
 UNARY_KERNEL(arcsinh)
 UNARY_KERNEL(arccosh)
 UNARY_KERNEL(arctanh)
@@ -81,7 +115,7 @@ UNARY_KERNEL(gelu)
 
 BINARY_KERNEL(arctan2)
 BINARY_KERNEL(hypot)
-BINARY_KERNEL(pow)
+BINARY_KERNEL_WITH_SHORTCUT(pow)
 BINARY_KERNEL(fmod)
 BINARY_KERNEL(mod)
 BINARY_KERNEL(floordiv)

@@ -91,7 +91,8 @@ TV_KERNEL(round_digits_f32) {
         round_many(count, rounded, wide, (const int64_t *)in[1] + start);
         for (size_t i = 0; i < count; i++) {
             double size = fabs(rounded[i]);
-            ((float *)out)[start + i] = (float)(size > FLT_MAX && size < INFINITY ? copysign(FLT_MAX, rounded[i]) : rounded[i]);
+            int overflows = size > FLT_MAX && size < INFINITY;
+            ((float *)out)[start + i] = (float)(overflows ? copysign(FLT_MAX, rounded[i]) : rounded[i]);
         }
     }
     return TV_OK;

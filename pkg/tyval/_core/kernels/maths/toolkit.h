@@ -31,6 +31,12 @@ TV_INLINE vreal evaluate_terms(vreal x, const real *terms, int count) {
 
 #define polynomial(x, terms) evaluate_terms(x, terms, COUNT(terms))
 
+/* The result of a branch-free shortcut. Its valid lanes are not NaN, and have the bits that the full function gives. */
+typedef struct {
+    vreal value;
+    vmask valid;
+} attempt;
+
 /* The unevaluated sum hi + lo. */
 typedef struct {
     vreal hi, lo;

@@ -106,6 +106,21 @@ TV_INLINE vreal shifted_sine(vreal a, int quarter_turns) {
 TV_INLINE vreal vector_sin(vreal x) { return flip_sign(shifted_sine(magnitude(x), 0), sign_of(x)); }
 TV_INLINE vreal vector_cos(vreal x) { return shifted_sine(magnitude(x), 1); }
 
+TV_INLINE attempt attempt_sin(vreal x) {
+    vreal a = magnitude(x);
+    return (attempt){flip_sign(sine_of(reduce_moderate(a), 0), sign_of(x)), less_equal(a, MODERATE_ANGLE)};
+}
+
+TV_INLINE attempt attempt_cos(vreal x) {
+    vreal a = magnitude(x);
+    return (attempt){sine_of(reduce_moderate(a), 1), less_equal(a, MODERATE_ANGLE)};
+}
+
+TV_INLINE attempt attempt_tan(vreal x) {
+    vreal a = magnitude(x);
+    return (attempt){flip_sign(tangent_of(reduce_moderate(a)), sign_of(x)), less_equal(a, MODERATE_ANGLE)};
+}
+
 TV_INLINE vreal vector_tan(vreal x) {
     vreal a = magnitude(x);
     vreal tangent = RARELY(any(greater(a, MODERATE_ANGLE))) ? tangent_of_any(a) : tangent_of(reduce_moderate(a));
