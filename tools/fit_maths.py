@@ -69,7 +69,7 @@ def fits(kind: str) -> list[Fit]:
             lambda r: (mp.expm1(2 * r) / 2 - r) / r**2, abs),
         Fit("LOG", "2 arctanh(s) = 2s + s^3 P(s^2)", terms(3, 7), (0, 0.02944),
             lambda z: 2 * odd_tail(mp.atanh)(z), lambda z: z / 2),
-        Fit("POW_LOG", "log1p(r) = r - r^2/2 + r^3 P(r)", terms(4, 8), (-log_table_reach(), log_table_reach()),
+        Fit("POW_LOG", "log1p(r) = r - r^2/2 + r^3 P(r)", terms(4, 9), (-log_table_reach(), log_table_reach()),
             lambda r: (mp.log1p(r) - r + r**2 / 2) / r**3, lambda r: r**2),
         Fit("SIN", "sin(r) = r + r^3 P(r^2)", terms(3, 6), quadrant, odd_tail(mp.sin), abs),
         Fit("TAN_SIN", "the same, closer", terms(4, 7), quadrant, odd_tail(mp.sin), abs),
@@ -144,7 +144,9 @@ def log_table_cells() -> Iterator[tuple[mpf, mpf, mpf]]:
     for index in range(LOG_TABLE_SIZE):
         low, high = edge(index), edge(index + 1)
         steps = LOG_TABLE_SIZE if low < 1 else 2 * LOG_TABLE_SIZE
-        yield low, high, mp.nint(2 * steps / (low + high)) / steps
+        # Beside 1, any other inverse would leave a reduced argument larger than the logarithm itself.
+        is_beside_one = abs((low + high) / 2 - 1) < 0.75 / LOG_TABLE_SIZE
+        yield low, high, mpf(1) if is_beside_one else mp.nint(2 * steps / (low + high)) / steps
 
 
 def log_table_reach() -> float:

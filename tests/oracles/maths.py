@@ -75,8 +75,8 @@ def points(rng, dtype, count):
 
 
 def powers(rng, dtype, count):
-    """Exponents that spread the results over the whole range, whatever the base."""
-    x = np.abs(mixed(rng, dtype, count))
+    """Exponents that spread the results over the whole range, whatever the base. Bases near 1 magnify errors most."""
+    x = np.concatenate([np.abs(mixed(rng, dtype, count)), rng.uniform(0.9, 1.1, count // 2).astype(dtype)])
     x = x[(x != 1) & (x != 0)]
     reach = rng.choice([4, 4 - np.log2(float(np.finfo(dtype).smallest_subnormal))], x.size)
     y = (rng.uniform(-1, 1, x.size) * reach / np.log2(x.astype(float))).astype(dtype)

@@ -19,8 +19,10 @@ TV_INLINE vreal vector_gelu(vreal x) {
     vreal a = at_most(magnitude(x), GELU_VANISHES);
     scaled_pair decay = precise_exp(exact_product(a * -0.5f, a));
     pair ratio = divide_pairs(as_pair(a), exact_sum(a, splat(GELU_SHIFT)));
-    vreal shape = polynomial((a - GELU_PIVOT) / (a + GELU_PIVOT), NORMAL_TAIL_TERMS);
-    vreal weight = mul_add(decay.value.hi, shape, decay.value.lo * shape);
+    vreal u = (a - GELU_PIVOT) / (a + GELU_PIVOT);
+    vreal slope = evaluate_terms(u, NORMAL_TAIL_TERMS + 1, COUNT(NORMAL_TAIL_TERMS) - 1);
+    pair shape = ordered_mul_add(slope, u, splat(NORMAL_TAIL_TERMS[0]));
+    vreal weight = mul_add(decay.value.hi, shape.hi, mul_add(decay.value.hi, shape.lo, decay.value.lo * shape.hi));
     vreal tail = scale(mul_add(ratio.hi, weight, ratio.lo * weight), decay.exponent);
     return with_sign_of(at_least(x, 0) - tail, x);
 }
