@@ -2,7 +2,7 @@
  * The sum is first rounded to odd in f64, which any narrower format then rounds as it would the exact sum. */
 #include "exact.h"
 
-enum { STAGE_ROWS = 256 };
+enum { STAGE_ROWS = 512 };
 
 typedef struct {
     cast_plan quantize;       /* from f64 to T, kept as f64 */
@@ -32,11 +32,13 @@ TV_INLINE inexact_sum multiply_add(double acc, double a, double b) {
 TV_INLINE bool is_finite(double value) { return __builtin_fabs(value) < __builtin_inf(); }
 TV_INLINE bool is_inexact(inexact_sum sum) { return __builtin_fabs(sum.error) > 0; }
 
-/* Whether multiply_add could overflow or underflow on the way. */
-TV_INLINE bool is_extreme(double acc, double a, double b) {
-    double product = __builtin_fabs(a * b);
-    bool huge = (product > 0x1p1000) | (__builtin_fabs(acc) > 0x1p1000), tiny = (product < 0x1p-900) & (a != 0) & (b != 0);
-    return (huge | tiny) & is_finite(acc) & is_finite(a) & is_finite(b);
+/* Not zero if multiply_add could overflow or underflow on the way. Selects of words vectorise; bools do not. */
+TV_INLINE uint64_t extremeness(double acc, double a, double b) {
+    double product = __builtin_fabs(a * b), size = __builtin_fabs(acc);
+    double smaller_factor = __builtin_fabs(a) < __builtin_fabs(b) ? __builtin_fabs(a) : __builtin_fabs(b);
+    uint64_t finite_size = size < __builtin_inf() ? f64_bits(size) : 0;
+    return (product < 0x1p-900 ? f64_bits(smaller_factor) : 0) | (product > 0x1p1000 ? f64_bits(product) : 0) |
+           (size > 0x1p1000 ? finite_size : 0);
 }
 
 TV_INLINE uint64_t round_to_odd(inexact_sum sum) {
@@ -90,20 +92,26 @@ __attribute__((noinline)) static int accumulate_exactly(TV_KERNEL_PARAMETERS) {
     return settle(plan, raised, context);
 }
 
-/* Rounds each sum to odd, or to nearest if T is f64. In that case INEXACT cannot be seen later, so it is found here. */
-TV_INLINE uint32_t stage_sums(size_t n, uint64_t *restrict sums, const void *const *in, const uint8_t *live, bool to_odd,
-                              bool *has_extremes) {
+typedef struct {
+    uint64_t extremes, errors;
+} findings;
+
+/* Rounds each sum to odd, or to nearest if T is f64. Only then is INEXACT lost, so only then are errors noted. */
+TV_INLINE findings stage_sums(size_t n, uint64_t *restrict sums, const void *const *in, const uint8_t *live, bool to_odd) {
     const double *acc = in[0], *a = in[1], *b = in[2];
     uint64_t extremes = 0, errors = 0;
     for (size_t i = 0; i < n; i++) {
         inexact_sum sum = multiply_add(acc[i], a[i], b[i]);
-        uint64_t is_live = live ? live[i] : 1;
+        uint64_t row_mask = live ? -(uint64_t)live[i] : UINT64_MAX;
         sums[i] = to_odd ? round_to_odd(sum) : f64_bits(sum.nearest);
-        extremes |= is_extreme(acc[i], a[i], b[i]) ? is_live : 0;
-        errors |= !to_odd && is_inexact(sum) ? is_live : 0;
+        extremes |= extremeness(acc[i], a[i], b[i]) & row_mask;
+        if (!to_odd) errors |= (is_inexact(sum) ? f64_bits(sum.error) : 0) & row_mask;
     }
-    *has_extremes = extremes;
-    return errors ? TV_INEXACT : 0;
+    return (findings){extremes, errors};
+}
+
+TV_INLINE findings stage_live_sums(size_t n, uint64_t *sums, const void *const *in, const uint8_t *live, bool to_odd) {
+    return live ? stage_sums(n, sums, in, live, to_odd) : stage_sums(n, sums, in, NULL, to_odd);
 }
 
 __attribute__((noinline)) static int accumulate_rows(TV_KERNEL_PARAMETERS) {
@@ -116,15 +124,14 @@ __attribute__((noinline)) static int accumulate_rows(TV_KERNEL_PARAMETERS) {
         const uint8_t *rows = live_from(live, start);
         double *results = (double *)out + start;
 
-        bool has_extremes;
-        uint32_t flags = plan->dropped_bits ? stage_sums(count, sums, operands, rows, true, &has_extremes)
-                                            : stage_sums(count, sums, operands, rows, false, &has_extremes);
+        findings found = plan->dropped_bits ? stage_live_sums(count, sums, operands, rows, true)
+                                            : stage_live_sums(count, sums, operands, rows, false);
         int failure;
-        if (UNLIKELY(has_extremes)) {
+        if (UNLIKELY(found.extremes)) {
             failure = accumulate_exactly(count, results, operands, rows, plan, context);
         } else {
             failure = plan->quantize.kernel(count, results, (const void *[]){sums}, rows, &plan->quantize, context);
-            if (!failure) failure = settle(&plan->quantize, flags, context);
+            if (!failure) failure = settle(&plan->quantize, found.errors ? TV_INEXACT : 0, context);
         }
         if (failure) return failure;
     }
@@ -141,7 +148,7 @@ static int accumulate(TV_KERNEL_PARAMETERS) {
     uint64_t bits = f64_bits(sum.nearest), magnitude = bits & plan->sign_mask;
     bool is_normal = magnitude > plan->smallest_normal && magnitude < plan->quantize.to_float.largest_source;
     bool is_plain = is_normal || (bits == 0 && plan->quantize.spec.target.has_zero);
-    if (UNLIKELY(!is_plain || is_extreme(acc, a, b))) return accumulate_exactly(n, out, in, live, params, context);
+    if (UNLIKELY(!is_plain || extremeness(acc, a, b))) return accumulate_exactly(n, out, in, live, params, context);
 
     const uint64_t hidden_bit = (uint64_t)1 << F64.mantissa_bits;
     uint64_t unit = (uint64_t)1 << plan->dropped_bits, dropped = bits & (unit - 1);

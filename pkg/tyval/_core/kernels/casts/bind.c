@@ -45,7 +45,11 @@ static void record_limits(cast_plan *plan) {
     }
 }
 
-static bool fits_lanes(const tv_cast_spec *spec) { return spec->source.size <= 8 && spec->target.size <= 8; }
+static bool fits_lane(const tv_format *format) {
+    return format->size == 1 || !is_integer(format) || (format->size <= 8 && fills_storage(format));
+}
+
+static bool fits_lanes(const tv_cast_spec *spec) { return fits_lane(&spec->source) && fits_lane(&spec->target); }
 
 void prepare_plan(cast_plan *plan, const tv_cast_spec *spec) {
     *plan = (cast_plan){.kernel = cast_exactly, .spec = *spec, .random_key = random_key(spec->seed)};
@@ -65,11 +69,12 @@ static tv_kernel vector_kernel(const tv_cast_spec *spec) {
     if (!fits_lanes(spec)) return NULL;
     if (is_integer(&spec->source)) return to_integer ? integer_kernel(spec) : integer_to_float_kernel(spec);
 
-    tv_kernel shortcut = widening_kernel(spec);
-    if (shortcut || (shortcut = nearest_kernel(spec))) return shortcut;
-    if (is_format(&spec->source, &F64)) return to_integer ? f64_to_integer_kernel(spec) : f64_to_float_kernel(spec);
-    if (!is_format(&spec->source, &F32)) return NULL;
-    return to_integer ? f32_to_integer_kernel(spec) : f32_to_float_kernel(spec);
+    tv_kernel kernel = widening_kernel(spec);
+    if (kernel || !(is_format(&spec->source, &F32) || is_format(&spec->source, &F64))) return kernel;
+    if (spec->write == TV_WRITE_FLAGS) return thorough_kernel(spec);
+    kernel = nearest_kernel(spec);
+    if (!kernel) kernel = is_format(&spec->source, &F32) ? f32_shortcut_kernel(spec) : f64_shortcut_kernel(spec);
+    return kernel ? kernel : thorough_kernel(spec);
 }
 
 bool bind_step(cast_plan *plan, const tv_cast_spec *spec) {

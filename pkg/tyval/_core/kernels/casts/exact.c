@@ -155,26 +155,6 @@ wide_bits cast_number(const tv_cast_spec *spec, const exact_number *number, uint
     return cast_inline(spec, number, draw, flags);
 }
 
-TV_INLINE wide_bits load_code(const void *codes, size_t index, size_t size) {
-    switch (size) {
-    case 1: return ((const tv_u8 *)codes)[index];
-    case 2: return ((const tv_u16 *)codes)[index];
-    case 4: return ((const tv_u32 *)codes)[index];
-    case 8: return ((const tv_u64 *)codes)[index];
-    default: return ((const tv_u128 *)codes)[index];
-    }
-}
-
-TV_INLINE void store_code(void *codes, size_t index, size_t size, wide_bits code) {
-    switch (size) {
-    case 1: ((tv_u8 *)codes)[index] = (tv_u8)code; break;
-    case 2: ((tv_u16 *)codes)[index] = (tv_u16)code; break;
-    case 4: ((tv_u32 *)codes)[index] = (tv_u32)code; break;
-    case 8: ((tv_u64 *)codes)[index] = (tv_u64)code; break;
-    default: ((tv_u128 *)codes)[index] = code;
-    }
-}
-
 int cast_exactly(TV_KERNEL_PARAMETERS) {
     const cast_plan *plan = params;
     const tv_cast_spec *spec = &plan->spec;
@@ -187,7 +167,9 @@ int cast_exactly(TV_KERNEL_PARAMETERS) {
         }
         exact_number number = decode(&spec->source, load_code(in[0], i, spec->source.size));
         wide_bits code = cast_inline(spec, &number, draw, &flags);
-        store_code(out, i, output_size(spec), spec->write == TV_WRITE_FLAGS ? flags & written_flags(spec) : code);
+        if (spec->write == TV_WRITE_FLAGS) code = flags & written_flags(spec);
+        if (output_size(spec) == sizeof code) ((tv_u128 *)out)[i] = code;
+        else store_code(out, i, output_size(spec), (uint64_t)code);
         if (!live || live[i]) raised |= flags;
     }
     return settle(plan, raised, context);

@@ -4,8 +4,6 @@
 
 #include "plan.h"
 
-typedef unsigned __int128 wide_bits;
-
 enum { KIND_FINITE, KIND_INFINITE, KIND_NAN };
 
 /* A finite one is magnitude * 2^exponent. */

@@ -24,6 +24,27 @@ TV_INLINE bool is_format(const tv_format *format, const tv_format *known) {
 /* For a count from 0 to 64. */
 TV_INLINE uint64_t low_bits(int count) { return count ? UINT64_MAX >> (64 - count) : 0; }
 
+typedef unsigned __int128 wide_bits;
+
+TV_INLINE wide_bits load_code(const void *codes, size_t index, size_t size) {
+    switch (size) {
+    case 1: return ((const tv_u8 *)codes)[index];
+    case 2: return ((const tv_u16 *)codes)[index];
+    case 4: return ((const tv_u32 *)codes)[index];
+    case 8: return ((const tv_u64 *)codes)[index];
+    default: return ((const tv_u128 *)codes)[index];
+    }
+}
+
+TV_INLINE void store_code(void *codes, size_t index, size_t size, uint64_t code) {
+    switch (size) {
+    case 1: ((tv_u8 *)codes)[index] = (tv_u8)code; break;
+    case 2: ((tv_u16 *)codes)[index] = (tv_u16)code; break;
+    case 4: ((tv_u32 *)codes)[index] = (tv_u32)code; break;
+    default: ((tv_u64 *)codes)[index] = code;
+    }
+}
+
 /* The rest is about floats. A magnitude is a code without its sign. */
 
 TV_INLINE uint64_t magnitude_mask(const tv_format *format) {

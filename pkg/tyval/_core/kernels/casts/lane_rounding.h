@@ -1,20 +1,12 @@
-/* What to_float.h and to_integer.h share: rounding and flags, a vector at a time.
- * The source is f32 in lanes of 32 bits, and f64 in lanes of 64. */
+/* What to_float.h and to_integer.h share: rounding and flags, a vector at a time. */
 #ifndef TYVAL_CASTS_LANE_ROUNDING_H
 #define TYVAL_CASTS_LANE_ROUNDING_H
 
-#include "lanes.h"
 #include "rounding.h"
+#include "source.h"
 
-#define SOURCE BY_WIDTH(F32, F64)
-enum { SOURCE_MANTISSA_BITS = BY_WIDTH(23, 52), SOURCE_BIAS = BY_WIDTH(127, 1023) };
-#define SOURCE_INFINITY ((lane)(2 * SOURCE_BIAS + 1) << SOURCE_MANTISSA_BITS)
-
-/* Loops are compiled for three methods. BY_TABLE serves any deterministic mode. */
-enum { BY_NEAREST_EVEN, BY_TABLE, BY_CHANCE, METHOD_COUNT };
-
-/* A loop's output is a code of 1, 2, 4 or 8 bytes, or one of these. */
-enum { OUTPUT_FLAGS = 0, OUTPUT_SOURCE = 3, OUTPUT_COUNT = 9 };
+/* Loops are compiled twice: for all deterministic modes, and for stochastic rounding. */
+enum { BY_TABLE, BY_CHANCE, METHOD_COUNT };
 
 /* No mode depends on both sign and parity, so each one flips bits of the threshold by itself. */
 typedef struct {
@@ -52,6 +44,8 @@ TV_INLINE lanes random_thresholds(uint64_t key, const uint64_t *counters) {
 #endif
     lanes low = HALVES(0), high = HALVES(1);
     return RANDOM_DRAW(key, low, high);
+#elif VECTOR_BYTES == 8
+    return splat((lane)RANDOM_DRAW(key, (uint32_t)first[0], (uint32_t)(first[0] >> 32)) << 32 | UINT32_MAX);
 #else
     word_lanes low = (word_lanes)first, high = (word_lanes)(first >> 32);
     return (lanes)RANDOM_DRAW(key, low, high) << 32 | UINT32_MAX;
@@ -60,13 +54,11 @@ TV_INLINE lanes random_thresholds(uint64_t key, const uint64_t *counters) {
 
 /* The thresholds for rows from `index` on, where the kept part is even. */
 TV_INLINE lanes even_thresholds(int method, const threshold_table *table, lanes bits, const void *counters, size_t index) {
-    if (method == BY_NEAREST_EVEN) return splat(TOP_BIT);
     if (method == BY_CHANCE) return random_thresholds(table->random_key, (const uint64_t *)counters + index);
     return table->base ^ (spread_sign(bits) & table->flip_if_negative);
 }
 
 TV_INLINE lanes odd_thresholds(int method, const threshold_table *table, lanes even) {
-    if (method == BY_NEAREST_EVEN) return splat(TOP_BIT - 1);
     return method == BY_CHANCE ? even : even ^ table->flip_if_odd;
 }
 
@@ -79,7 +71,6 @@ TV_INLINE lanes dropped_fraction(lanes significand, lanes capped_shift) {
 /* `odd_bits` are those of the kept part that make it odd. */
 TV_INLINE lane_mask rounds_up(int method, const threshold_table *table, lanes even, lanes odd_bits, lanes fraction,
                               lanes significand, lanes shift) {
-    if (method == BY_NEAREST_EVEN) return above(fraction | odd_bits, even);
     if (method == BY_TABLE) return above(fraction, even ^ only(nonzero(odd_bits), table->flip_if_odd));
     /* Chance needs a tiny fraction at its true size. */
     lanes tiny_fraction = only(less(splat(LANE_BITS), shift), shift_right(significand, shift - LANE_BITS));
@@ -110,10 +101,6 @@ TV_INLINE uint32_t fresh_flags(lanes flags, uint32_t pending, const uint8_t *liv
     return UNLIKELY(any(nonzero(flags))) ? (uint32_t)union_of(flags) : 0;
 }
 
-TV_INLINE void store_output(void *out, size_t index, int output, lanes values) {
-    store_lanes(out, index, output == OUTPUT_FLAGS ? 1 : output == OUTPUT_SOURCE ? sizeof(lane) : (size_t)output, values);
-}
-
 /* Defines `loop`_`method`_`output`, a kernel for any number of rows. */
 #define DEFINE_LANE_KERNEL(loop, method, output)                                                           \
     static int loop##_##method##_##output(TV_KERNEL_PARAMETERS) {                                          \
@@ -123,11 +110,8 @@ TV_INLINE void store_output(void *out, size_t index, int output, lanes values) {
 
 #define LANE_KERNEL_ENTRY(loop, method, output) [method][output] = loop##_##method##_##output,
 
-#define FOR_EACH_METHOD(action, loop, output) \
-    action(loop, BY_NEAREST_EVEN, output) action(loop, BY_TABLE, output) action(loop, BY_CHANCE, output)
+#define FOR_EACH_METHOD(action, loop, output) action(loop, BY_TABLE, output) action(loop, BY_CHANCE, output)
 
-TV_INLINE int method_for(int rounding) {
-    return rounding == TV_NEAREST_EVEN ? BY_NEAREST_EVEN : rounding == TV_STOCHASTIC ? BY_CHANCE : BY_TABLE;
-}
+TV_INLINE int method_for(int rounding) { return rounding == TV_STOCHASTIC ? BY_CHANCE : BY_TABLE; }
 
 #endif

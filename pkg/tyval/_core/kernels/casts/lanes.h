@@ -9,6 +9,8 @@
 #define VECTOR_BYTES 64
 #elif defined(__AVX2__)
 #define VECTOR_BYTES 32
+#elif defined(__SSE2__) && LANE_BITS == 64
+#define VECTOR_BYTES 8 /* SSE2 can neither compare such lanes nor shift each by its own count */
 #else
 #define VECTOR_BYTES 16
 #endif
@@ -97,7 +99,9 @@ TV_INLINE lanes shift_right(lanes a, lanes count) { return (lanes)WIDE(srlv_epi)
 #else
 
 TV_INLINE bool any(lane_mask mask) {
-#ifdef __SSE2__
+#if VECTOR_BYTES == 8
+    return mask[0] != 0;
+#elif defined(__SSE2__)
     return _mm_movemask_epi8((__m128i)mask) != 0;
 #else
     typedef uint64_t halves __attribute__((vector_size(16)));

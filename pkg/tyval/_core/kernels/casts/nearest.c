@@ -1,16 +1,11 @@
-/* Nearest-even from f32 to f16 and bf16, and from f64 to f32, close to the speed of a copy.
- * A span is converted without a branch. If it may hold an edge or a pending flag, to_float.h redoes it. */
+/* Nearest-even shortcuts that run close to the speed of a copy: f32 to f16 and bf16, and f64 to f32. */
 #define LANE_BITS 32
 #include <float.h>
 
 #include "lanes.h"
+#include "shortcut.h"
 
-enum { SPAN = 256 };
-
-/* Converts n rows, and returns whether they need a second look. */
-typedef bool (*span_converter)(size_t n, void *out, const void *in, uint32_t pending, bool quantizes);
-
-TV_INLINE bool f32_to_bf16(size_t n, void *restrict out, const void *restrict in, uint32_t pending, bool quantizes) {
+TV_INLINE bool f32_to_bf16(SHORTCUT_PARAMETERS, bool quantizes) {
     const uint32_t watched = watched_below(pending, f32_bits(FLT_MIN), f32_bits(__builtin_inff()));
     uint32_t largest = 0, watched_bits = 0;
     for (size_t i = 0; i < n; i++) {
@@ -21,27 +16,45 @@ TV_INLINE bool f32_to_bf16(size_t n, void *restrict out, const void *restrict in
         largest = magnitude > largest ? magnitude : largest;
         watched_bits |= (int32_t)magnitude < (int32_t)watched ? bits : 0;
     }
-    return largest > largest_code(&BF16) << 16 || (uint16_t)watched_bits;
+    return largest > plan->to_float.largest_source || (uint16_t)watched_bits;
 }
 
-TV_INLINE bool f64_to_f32(size_t n, void *restrict out, const void *restrict in, uint32_t pending, bool quantizes) {
+DEFINE_SHORTCUT(cast_to_bf16, f32_to_bf16, false)
+DEFINE_SHORTCUT(quantize_to_bf16, f32_to_bf16, true)
+
+/* A source just below the smallest normal may round up to it, so that one is watched too. */
+TV_INLINE bool f64_to_f32(SHORTCUT_PARAMETERS, bool quantizes) {
+    const double *sources = in;
+    uint32_t largest = 0, smallest = UINT32_MAX;
+    for (size_t i = 0; i < n; i++) {
+        float rounded = (float)sources[i];
+        if (quantizes) ((double *)out)[i] = rounded;
+        else ((float *)out)[i] = rounded;
+        uint32_t magnitude = f32_bits(rounded) & INT32_MAX;
+        largest = magnitude > largest ? magnitude : largest;
+        smallest = magnitude < smallest ? magnitude : smallest;
+    }
+    const uint32_t infinity = f32_bits(__builtin_inff());
+    if (largest < infinity && smallest >= watched_below(pending, f32_bits(FLT_MIN) + 1, infinity)) return false;
+
+    /* Zeros, NaNs and exact rows are common, and cheaper to clear here than in the thorough kernel. */
     const double watched = f64_from_bits(watched_below(pending, f64_bits(FLT_MIN), f64_bits(__builtin_inf())));
     uint64_t doubts = 0;
     for (size_t i = 0; i < n; i++) {
-        double value = ((const double *)in)[i], magnitude = __builtin_fabs(value);
-        float rounded = (float)value;
-        if (quantizes) ((double *)out)[i] = rounded;
-        else ((float *)out)[i] = rounded;
-        uint64_t changed_bits = f64_bits(value) ^ f64_bits(rounded);
-        doubts |= (magnitude < watched ? changed_bits : 0) | (magnitude > FLT_MAX ? f64_bits(value) : 0);
+        double magnitude = __builtin_fabs(sources[i]);
+        uint64_t changed_bits = f64_bits(magnitude) ^ f64_bits((float)magnitude);
+        doubts |= (magnitude < watched ? changed_bits : 0) | (magnitude > FLT_MAX ? f64_bits(magnitude) : 0);
     }
     return doubts != 0;
 }
 
+DEFINE_SHORTCUT(cast_to_f32, f64_to_f32, false)
+DEFINE_SHORTCUT(quantize_to_f32, f64_to_f32, true)
+
 #ifdef __F16C__
-TV_INLINE bool f32_to_f16(size_t n, void *restrict out, const void *restrict in, uint32_t pending, bool quantizes) {
+TV_INLINE bool f32_to_f16(SHORTCUT_PARAMETERS, bool quantizes) {
     const uint32_t watched = watched_below(pending, f32_bits(0x1p-14f), f32_bits(__builtin_inff()));
-    const uint32_t limit = f32_bits(65504.0f);
+    const uint32_t limit = plan->to_float.largest_source;
     size_t i = 0;
     if (n >= LANE_COUNT) {
         lanes largest = {0}, changed_bits = {0};
@@ -72,52 +85,19 @@ TV_INLINE bool f32_to_f16(size_t n, void *restrict out, const void *restrict in,
     }
     return false;
 }
-#endif
 
-TV_INLINE int convert_spans(TV_KERNEL_PARAMETERS, span_converter convert, size_t source_size, bool quantizes) {
-    const cast_plan *plan = params;
-    for (size_t start = 0; start < n; start += SPAN) {
-        size_t count = smaller(SPAN, n - start);
-        const void *sources = (const char *)in[0] + start * source_size;
-        void *results = (char *)out + start * (quantizes ? source_size : source_size / 2);
-        uint32_t pending = pending_flags(plan, context);
-        /* The constant length lets the compiler drop the loop's remainder. */
-        bool doubtful = count == SPAN ? convert(SPAN, results, sources, pending, quantizes)
-                                      : convert(count, results, sources, pending, quantizes);
-        if (LIKELY(!doubtful)) continue;
-        tv_kernel thorough = (source_size == sizeof(float) ? f32_to_float_kernel : f64_to_float_kernel)(&plan->spec);
-        int failure = thorough(count, results, &sources, live_from(live, start), plan, context);
-        if (failure) return failure;
-    }
-    return TV_OK;
-}
-
-/* One row stays out of the function that sets up the vector loops. */
-#define DEFINE_KERNEL(name, convert, source, quantizes)                                                    \
-    __attribute__((noinline)) static int name##_spans(TV_KERNEL_PARAMETERS) {                              \
-        return convert_spans(n, out, in, live, params, context, convert, sizeof(source), quantizes);       \
-    }                                                                                                      \
-    static int name(TV_KERNEL_PARAMETERS) {                                                                \
-        if (n == 1 && !convert(1, out, in[0], pending_flags(params, context), quantizes)) return TV_OK;    \
-        return name##_spans(n, out, in, live, params, context);                                            \
-    }
-
-DEFINE_KERNEL(cast_to_bf16, f32_to_bf16, float, false)
-DEFINE_KERNEL(quantize_to_bf16, f32_to_bf16, float, true)
-DEFINE_KERNEL(cast_to_f32, f64_to_f32, double, false)
-DEFINE_KERNEL(quantize_to_f32, f64_to_f32, double, true)
-#ifdef __F16C__
-DEFINE_KERNEL(cast_to_f16, f32_to_f16, float, false)
-DEFINE_KERNEL(quantize_to_f16, f32_to_f16, float, true)
+DEFINE_SHORTCUT(cast_to_f16, f32_to_f16, false)
+DEFINE_SHORTCUT(quantize_to_f16, f32_to_f16, true)
 #endif
 
 tv_kernel nearest_kernel(const tv_cast_spec *spec) {
-    if (spec->rounding != TV_NEAREST_EVEN || spec->write == TV_WRITE_FLAGS) return NULL;
+    const tv_format *target = &spec->target;
+    if (spec->rounding != TV_NEAREST_EVEN) return NULL;
     bool quantizes = spec->write == TV_WRITE_SOURCE, from_f32 = is_format(&spec->source, &F32);
-    if (is_format(&spec->source, &F64) && is_format(&spec->target, &F32)) return quantizes ? quantize_to_f32 : cast_to_f32;
-    if (from_f32 && is_format(&spec->target, &BF16)) return quantizes ? quantize_to_bf16 : cast_to_bf16;
+    if (!from_f32 && is_format(target, &F32)) return quantizes ? quantize_to_f32 : cast_to_f32;
+    if (from_f32 && is_format(target, &BF16)) return quantizes ? quantize_to_bf16 : cast_to_bf16;
 #ifdef __F16C__
-    if (from_f32 && is_format(&spec->target, &F16)) return quantizes ? quantize_to_f16 : cast_to_f16;
+    if (from_f32 && is_format(target, &F16)) return quantizes ? quantize_to_f16 : cast_to_f16;
 #endif
     return NULL;
 }

@@ -1,13 +1,13 @@
 /* What binding precomputes for a cast, and the rules about flags that every cast kernel shares.
  *
- *   bind.c            picks one kernel, or a chain of them, for a spec
- *   exact.c           any cast, one element at a time; all the others must agree with it
- *   from_f32.c, from_f64.c   vector rounding to any float (to_float.h) or integer (to_integer.h)
- *   nearest.c         shortcuts for nearest-even to f16, bf16 and f32
- *   widen.c           narrow floats to f32, and f32 to f64
- *   integers.c, integer_to_float.c   casts from integers
- *   staging.c         chains, and lengths that do not fill a vector
- *   accumulate.c      acc + a*b, rounded once
+ *   bind.c                            picks one kernel, or a chain of them, for a spec
+ *   exact.c                           any cast, one element at a time; all the others must agree with it
+ *   from_f32.c, from_f64.c            thorough vector kernels for every mode, and shortcuts for the common ones
+ *   nearest.c                         quicker shortcuts to f16, bf16 and f32
+ *   widen.c                           narrow floats to f32, and f32 to f64
+ *   integers.c, integer_to_float.c    casts from integers
+ *   staging.c                         runs chains, shortcuts, and lengths that do not fill a vector
+ *   accumulate.c                      acc + a*b, rounded once
  *
  * All of them assume the default floating-point environment.
  */
@@ -71,6 +71,11 @@ TV_INLINE uint64_t watched_below(uint32_t pending, uint64_t smallest_normal, uin
     return pending & (TV_UNDERFLOW | TV_FLUSHED) ? smallest_normal : 0;
 }
 
+/* Whether a positive, finite source that overflows would raise a pending flag. */
+TV_INLINE bool watches_overflow(const cast_plan *plan, uint32_t pending) {
+    return pending & plan->edge_flags[EDGE_HUGE];
+}
+
 /* What TV_WRITE_FLAGS writes: the internal flag appears only on request. */
 TV_INLINE uint32_t written_flags(const tv_cast_spec *spec) { return PUBLIC_FLAGS | spec->report | spec->forbid; }
 
@@ -88,10 +93,10 @@ TV_INLINE const uint8_t *live_from(const uint8_t *live, size_t start) { return l
 #define cast_exactly TV_AT_LEVEL(cast_exactly)
 #define cast_ragged TV_AT_LEVEL(cast_ragged)
 #define cast_in_steps TV_AT_LEVEL(cast_in_steps)
-#define f32_to_float_kernel TV_AT_LEVEL(cast_f32_to_float_kernel)
-#define f64_to_float_kernel TV_AT_LEVEL(cast_f64_to_float_kernel)
-#define f32_to_integer_kernel TV_AT_LEVEL(cast_f32_to_integer_kernel)
-#define f64_to_integer_kernel TV_AT_LEVEL(cast_f64_to_integer_kernel)
+#define f32_thorough_kernel TV_AT_LEVEL(cast_f32_thorough_kernel)
+#define f64_thorough_kernel TV_AT_LEVEL(cast_f64_thorough_kernel)
+#define f32_shortcut_kernel TV_AT_LEVEL(cast_f32_shortcut_kernel)
+#define f64_shortcut_kernel TV_AT_LEVEL(cast_f64_shortcut_kernel)
 #define nearest_kernel TV_AT_LEVEL(cast_nearest_kernel)
 #define widening_kernel TV_AT_LEVEL(cast_widening_kernel)
 #define integer_kernel TV_AT_LEVEL(cast_integer_kernel)
@@ -111,13 +116,18 @@ enum { MAX_LANES = 16 };
 int cast_ragged(TV_KERNEL_PARAMETERS, tv_kernel kernel, size_t lane_count);
 
 /* Each returns its family's kernel for the spec, or NULL if it has none. */
-tv_kernel f32_to_float_kernel(const tv_cast_spec *spec);
-tv_kernel f64_to_float_kernel(const tv_cast_spec *spec);
-tv_kernel f32_to_integer_kernel(const tv_cast_spec *spec);
-tv_kernel f64_to_integer_kernel(const tv_cast_spec *spec);
+tv_kernel f32_thorough_kernel(const tv_cast_spec *spec);
+tv_kernel f64_thorough_kernel(const tv_cast_spec *spec);
+tv_kernel f32_shortcut_kernel(const tv_cast_spec *spec);
+tv_kernel f64_shortcut_kernel(const tv_cast_spec *spec);
 tv_kernel nearest_kernel(const tv_cast_spec *spec);
 tv_kernel widening_kernel(const tv_cast_spec *spec);
 tv_kernel integer_kernel(const tv_cast_spec *spec);
 tv_kernel integer_to_float_kernel(const tv_cast_spec *spec);
+
+/* For a source of f32 or f64. */
+TV_INLINE tv_kernel thorough_kernel(const tv_cast_spec *spec) {
+    return spec->source.size == sizeof(float) ? f32_thorough_kernel(spec) : f64_thorough_kernel(spec);
+}
 
 #endif

@@ -1,5 +1,5 @@
-/* Runs kernels through small buffers on the stack: one after another, or padded to a whole vector. */
-#include "plan.h"
+/* Runs kernels piece by piece: one after another, behind a shortcut, or padded to a whole vector. */
+#include "shortcut.h"
 
 enum { STAGE_ROWS = 512 };
 
@@ -30,6 +30,19 @@ int cast_in_steps(TV_KERNEL_PARAMETERS) {
             failure = cast_exactly(count, results, operands, live_from(live, start), whole, context);
             if (failure) return failure;
         }
+    }
+    return TV_OK;
+}
+
+int cast_in_spans(TV_KERNEL_PARAMETERS, shortcut convert) {
+    const cast_plan *plan = params;
+    for (size_t start = 0; start < n; start += SPAN) {
+        size_t count = smaller(SPAN, n - start);
+        const void *sources = (const char *)in[0] + start * plan->spec.source.size;
+        void *results = (char *)out + start * output_size(&plan->spec);
+        if (LIKELY(!convert(count, results, sources, plan, pending_flags(plan, context)))) continue;
+        int failure = thorough_kernel(&plan->spec)(count, results, &sources, live_from(live, start), plan, context);
+        if (failure) return failure;
     }
     return TV_OK;
 }

@@ -1,5 +1,5 @@
 /* Rounds f32 or f64 to any float that nests in it, by integer arithmetic on its bits.
- * A vector takes the short way unless a row is out of range or may raise a pending flag. */
+ * A vector takes the short way unless a row is not finite or may raise a pending flag. */
 #include "lane_rounding.h"
 
 /* A format without a zero (and without mantissa bits) has one more binade where its subnormals would be.
@@ -25,29 +25,41 @@ TV_INLINE outcome apply_lowest_binade(outcome rows, const cast_plan *plan, int o
     return rows;
 }
 
+/* The sources that need the long way: those outside a range, and the inexact ones below a magnitude. */
+typedef struct {
+    lanes range_mask, range_start, range_width, inexact_below;
+} watch_list;
+
+TV_INLINE watch_list watch_for(const cast_plan *plan, uint32_t pending, lane smallest_normal) {
+    const tv_format *target = &plan->spec.target;
+    /* Leaving the sign bit in puts negative sources outside the range. */
+    bool watches_sign = !target->is_signed && pending & TV_INVALID;
+    lane start = target->has_zero ? 0 : smallest_normal;
+    lane end = watches_overflow(plan, pending) ? plan->to_float.largest_source : SOURCE_INFINITY - 1;
+    return (watch_list){splat(watches_sign ? ~(lane)0 : ~TOP_BIT), splat(start), splat(end - start),
+                        splat(watched_below(pending, smallest_normal, SOURCE_INFINITY))};
+}
+
 TV_INLINE int to_float(size_t n, void *restrict out, const void *const *in, const uint8_t *live,
                        const cast_plan *restrict plan, tv_context *context, const int method, const int output) {
     const tv_format *target = &plan->spec.target;
     const void *sources = in[0], *counters = method == BY_CHANCE ? in[1] : NULL;
     const threshold_table table = tabulate_thresholds(plan);
-    /* BY_NEAREST_EVEN is bound only to formats with a sign, a zero and mantissa bits. */
-    const bool ordinary = method == BY_NEAREST_EVEN;
-    const bool has_zero = ordinary || target->has_zero, is_signed = ordinary || target->is_signed;
+    const bool has_zero = target->has_zero, is_signed = target->is_signed;
 
     const lane normal_field = SOURCE_BIAS + 1 - target->bias; /* the source's field for the target's field 1 */
     const lane smallest_normal = normal_field << SOURCE_MANTISSA_BITS;
     const lane smallest = power_of_two(&SOURCE, 1 - target->bias - target->mantissa_bits);
     const lane shift_at_field_zero = SOURCE_MANTISSA_BITS - target->mantissa_bits + normal_field;
-    const lane parity_mask = ordinary || target->mantissa_bits ? 1 : ~(lane)0;
+    const lane parity_mask = target->mantissa_bits ? 1 : ~(lane)0;
     const lane sign = output == OUTPUT_SOURCE ? TOP_BIT : sign_bit(target);
     const lane zero_sign = has_negative_zero(target) ? sign : 0;
     const lane largest_subnormal_code = low_bits(target->mantissa_bits);
-    const lane largest_code = plan->to_float.largest_code, largest = plan->to_float.largest_source;
-    /* Where there is no sign, the sign bit puts a source out of range. */
-    const lane range_mask = is_signed ? ~TOP_BIT : ~(lane)0, range_start = has_zero ? 0 : smallest_normal;
+    const lane largest_code = plan->to_float.largest_code;
+    const lane huge_result = plan->edge_results[EDGE_HUGE], huge_flip = huge_result ^ plan->edge_results[EDGE_HUGE + 1];
 
     uint32_t pending = pending_flags(plan, context), raised = 0;
-    lanes watched = splat(watched_below(pending, smallest_normal, SOURCE_INFINITY));
+    watch_list watch = watch_for(plan, pending, smallest_normal);
 
     for (size_t i = 0; i < n; i += LANE_COUNT) {
         lanes bits = load_lanes(sources, i, sizeof(lane)), magnitude = bits & ~TOP_BIT;
@@ -68,10 +80,12 @@ TV_INLINE int to_float(size_t n, void *restrict out, const void *const *in, cons
         }
         lanes results = unsigned_result | (spread_sign(bits) & choose(nonzero(code), splat(sign), splat(zero_sign)));
 
-        lane_mask inexact = nonzero(fraction);
-        lane_mask out_of_range = ordinary ? less(splat(largest), magnitude)
-                                          : above((bits & range_mask) - range_start, splat(largest - range_start));
-        if (output == OUTPUT_FLAGS || any(out_of_range | (inexact & less(magnitude, watched)))) {
+        lane_mask beyond = less(splat(largest_code), code), inexact = nonzero(fraction);
+        if (!is_signed) beyond |= above(bits, splat(TOP_BIT));
+        results = choose(beyond, huge_result ^ (spread_sign(bits) & huge_flip), results);
+
+        lane_mask outside = above((bits & watch.range_mask) - watch.range_start, watch.range_width);
+        if (output == OUTPUT_FLAGS || any(outside | (inexact & less(magnitude, watch.inexact_below)))) {
             outcome rows = {results, only(inexact, splat(TV_INEXACT))};
             lanes odd = odd_thresholds(method, &table, even);
             if (output == OUTPUT_FLAGS || pending & (TV_UNDERFLOW | TV_FLUSHED)) {
@@ -83,19 +97,18 @@ TV_INLINE int to_float(size_t n, void *restrict out, const void *const *in, cons
             }
             if (!has_zero) rows = apply_lowest_binade(rows, plan, output, magnitude, fraction, odd);
 
-            lane_mask negative = nonzero(bits & TOP_BIT), beyond = less(splat(largest_code), code);
-            if (!is_signed) beyond |= negative & nonzero(magnitude);
+            lane_mask negative = nonzero(bits & TOP_BIT);
             rows = apply_nonfinite(apply_edge(rows, beyond, plan, EDGE_HUGE, negative), plan, magnitude, negative);
 
             uint32_t fresh = fresh_flags(rows.flags, pending, live, i);
             if (UNLIKELY(fresh)) {
                 raised |= fresh;
                 pending &= ~fresh;
-                watched = splat(watched_below(pending, smallest_normal, SOURCE_INFINITY));
+                watch = watch_for(plan, pending, smallest_normal);
             }
             results = output == OUTPUT_FLAGS ? rows.flags & (uint8_t)written_flags(&plan->spec) : rows.results;
         }
-        store_output(out, i, output, results);
+        store_lanes(out, i, bytes_of(output), results);
     }
     return settle(plan, raised, context);
 }
@@ -106,14 +119,13 @@ TV_INLINE int to_float(size_t n, void *restrict out, const void *const *in, cons
 
 FOR_EACH_FLOAT_KERNEL(DEFINE_LANE_KERNEL)
 
-tv_kernel BY_WIDTH(f32_to_float_kernel, f64_to_float_kernel)(const tv_cast_spec *spec) {
+static tv_kernel thorough_to_float(const tv_cast_spec *spec) {
     static const tv_kernel kernels[METHOD_COUNT][OUTPUT_COUNT] = {FOR_EACH_FLOAT_KERNEL(LANE_KERNEL_ENTRY)};
     const tv_format *target = &spec->target;
     if (!nests_in(target, &SOURCE)) return NULL;
 
-    int method = method_for(spec->rounding), output = target->size;
-    if (method == BY_NEAREST_EVEN && !(target->is_signed && target->has_zero && target->mantissa_bits)) method = BY_TABLE;
+    int output = target->size;
     if (spec->write == TV_WRITE_SOURCE || is_format(target, &SOURCE)) output = OUTPUT_SOURCE;
     if (spec->write == TV_WRITE_FLAGS) output = OUTPUT_FLAGS;
-    return kernels[method][output];
+    return kernels[method_for(spec->rounding)][output];
 }

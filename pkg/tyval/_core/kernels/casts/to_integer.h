@@ -43,7 +43,7 @@ TV_INLINE int to_integer(size_t n, void *restrict out, const void *const *in, co
             pending &= ~fresh;
             results = output == OUTPUT_FLAGS ? rows.flags & (uint8_t)written_flags(&plan->spec) : rows.results;
         }
-        store_output(out, i, output, results);
+        store_lanes(out, i, bytes_of(output), results);
     }
     return settle(plan, raised, context);
 }
@@ -55,29 +55,8 @@ TV_INLINE int to_integer(size_t n, void *restrict out, const void *const *in, co
 
 FOR_EACH_INTEGER_KERNEL(DEFINE_LANE_KERNEL)
 
-static const tv_kernel integer_kernels[METHOD_COUNT][OUTPUT_COUNT] = {FOR_EACH_INTEGER_KERNEL(LANE_KERNEL_ENTRY)};
-
-/* `as` truncates, often one row at a time, which the hardware does in one instruction. */
-static int truncate_to_integer(TV_KERNEL_PARAMETERS) {
-    const cast_plan *plan = params;
-    const tv_format *target = &plan->spec.target;
-    double value = n == 1 && !live ? *(const BY_WIDTH(float, double) *)in[0] : __builtin_nan("");
-    if (__builtin_fabs(value) < 0x1p63) {
-        int64_t whole = (int64_t)value;
-        if (LIKELY((uint64_t)__builtin_llabs(whole) <= plan->to_integer.largest_magnitude[whole < 0])) {
-            if (target->size == 8) *(int64_t *)out = whole;
-            else if (target->size == 4) *(uint32_t *)out = (uint32_t)whole;
-            else if (target->size == 2) *(uint16_t *)out = (uint16_t)whole;
-            else *(uint8_t *)out = (uint8_t)(whole & low_bits(target->bits));
-            return settle(plan, (double)whole == value ? 0 : whole ? TV_INEXACT : TV_INEXACT | TV_FLUSHED, context);
-        }
-    }
-    return integer_kernels[BY_TABLE][target->size](n, out, in, live, params, context);
-}
-
-tv_kernel BY_WIDTH(f32_to_integer_kernel, f64_to_integer_kernel)(const tv_cast_spec *spec) {
+static tv_kernel thorough_to_integer(const tv_cast_spec *spec) {
+    static const tv_kernel kernels[METHOD_COUNT][OUTPUT_COUNT] = {FOR_EACH_INTEGER_KERNEL(LANE_KERNEL_ENTRY)};
     if (spec->target.bits > LANE_BITS || spec->write == TV_WRITE_SOURCE) return NULL;
-    if (spec->write == TV_WRITE_FLAGS) return integer_kernels[method_for(spec->rounding)][OUTPUT_FLAGS];
-    if (spec->rounding == TV_TOWARD_ZERO) return truncate_to_integer;
-    return integer_kernels[method_for(spec->rounding)][spec->target.size];
+    return kernels[method_for(spec->rounding)][spec->write == TV_WRITE_FLAGS ? OUTPUT_FLAGS : spec->target.size];
 }

@@ -34,13 +34,27 @@ TV_INLINE void decode_lanes(size_t n, void *restrict out, const void *restrict c
     }
 }
 
-static int narrow_to_f32(TV_KERNEL_PARAMETERS) {
-    if (n % LANE_COUNT) return cast_ragged(n, out, in, live, params, context, narrow_to_f32, LANE_COUNT);
+static int narrow_vectors_to_f32(TV_KERNEL_PARAMETERS) {
     const tv_format *format = &((const cast_plan *)params)->spec.source;
     if (format->size == 1) decode_lanes(n, out, in[0], format, 1);
     else if (format->size == 2) decode_lanes(n, out, in[0], format, 2);
     else decode_lanes(n, out, in[0], format, 4);
     return TV_OK;
+}
+
+static int narrow_to_f32(TV_KERNEL_PARAMETERS) {
+    const tv_format *format = &((const cast_plan *)params)->spec.source;
+    if (n == 1 && format->size == 1) {
+        uint32_t code = *(const uint8_t *)in[0], magnitude = code & magnitude_mask(format);
+        if (magnitude >> format->mantissa_bits && magnitude <= largest_code(format)) {
+            uint32_t rebias = (uint32_t)(F32.bias - format->bias) << F32.mantissa_bits;
+            uint32_t sign = code & sign_bit(format) ? TOP_BIT : 0;
+            *(uint32_t *)out = sign | ((magnitude << (F32.mantissa_bits - format->mantissa_bits)) + rebias);
+            return TV_OK;
+        }
+    }
+    if (n % LANE_COUNT == 0) return narrow_vectors_to_f32(n, out, in, live, params, context);
+    return cast_ragged(n, out, in, live, params, context, narrow_vectors_to_f32, LANE_COUNT);
 }
 
 static int bf16_to_f32(TV_KERNEL_PARAMETERS) {
