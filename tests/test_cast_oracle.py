@@ -5,6 +5,7 @@ import random
 from fractions import Fraction
 from functools import cache
 
+import ml_dtypes
 import numpy as np
 import pytest
 from oracles import rounding as oracle
@@ -40,16 +41,13 @@ def source_option(name):
 
 @cache
 def dtype_of(name):
-    if name in CUSTOM:
-        return np.min_scalar_type(2 ** CUSTOM[name].bits - 1)
-    try:
-        return tv.Type(name).dtype
-    except (tv.Error, ValueError):
-        return None  # an older ml_dtypes lacks the type
+    return np.min_scalar_type(2 ** CUSTOM[name].bits - 1) if name in CUSTOM else tv.Type(name).dtype
 
 
 def available(names):
-    return [name for name in names if dtype_of(name) is not None]
+    """Leaves out the types that an older ml_dtypes lacks."""
+    recent = {"i1": "int1", "u1": "uint1", "f8e5m3fnu": "float8_e5m3fnu"}
+    return [name for name in names if name not in recent or hasattr(ml_dtypes, recent[name])]
 
 
 def array_of(codes, name):
@@ -257,6 +255,18 @@ def test_one_row_among_exact_neighbours_sets_the_status(source, target):
                 options = {"rounding": rounding, "overflow": format_.policies[0]}
                 got, status = tv.cast(array, target, return_status=True, **options)
                 assert (codes_of(got, target)[place], status.value) == expected, (value, rounding, length)
+
+
+@pytest.mark.parametrize("target", available(["f16", "bf16", *NARROW_FLOATS, "i4", "u8", "i32"]))
+@pytest.mark.parametrize("source", ["f32", "f64"])
+def test_codes_stay_the_same_once_their_flags_are_raised(source, target):
+    """Kernels stop looking for a flag that is already raised, which only a long array shows."""
+    codes = [code for code in boundary_codes(source, target) if math.isfinite(FORMATS[source].value(code))]
+    array, values = array_of(codes, source), values_of(codes, source)
+    for rounding in DETERMINISTIC_ROUNDINGS:
+        outcomes = outcomes_of(values, target, rounding)
+        rows = np.arange(5003) % len(codes)
+        check(source, array[rows], values[rows], target, rounding, outcomes[rows])
 
 
 @pytest.mark.parametrize("target", available(["f32", "f16", "bf16", *NARROW_FLOATS, "i8", "u32"]))

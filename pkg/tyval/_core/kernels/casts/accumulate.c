@@ -97,7 +97,8 @@ typedef struct {
 } findings;
 
 /* Rounds each sum to odd, or to nearest if T is f64. Only then is INEXACT lost, so only then are errors noted. */
-TV_INLINE findings stage_sums(size_t n, uint64_t *restrict sums, const void *const *in, const uint8_t *live, bool to_odd) {
+TV_INLINE findings stage_sums(size_t n, uint64_t *restrict sums, const void *const *in, const uint8_t *live,
+                              bool to_odd) {
     const double *acc = in[0], *a = in[1], *b = in[2];
     uint64_t extremes = 0, errors = 0;
     for (size_t i = 0; i < n; i++) {
@@ -154,11 +155,12 @@ static int accumulate(TV_KERNEL_PARAMETERS) {
     uint64_t unit = (uint64_t)1 << plan->dropped_bits, dropped = bits & (unit - 1);
     uint64_t odd = (bits | hidden_bit) >> plan->dropped_bits & 1;
     if (plan->dropped_bits) {
-        if (UNLIKELY(is_inexact(sum) && dropped == unit / 2)) return accumulate_exactly(n, out, in, live, params, context);
+        bool is_false_tie = is_inexact(sum) && dropped == unit / 2;
+        if (UNLIKELY(is_false_tie)) return accumulate_exactly(n, out, in, live, params, context);
         bits = (bits + (unit / 2 - 1) + odd) & -unit;
     }
     *(uint64_t *)out = bits;
-    return settle(&plan->quantize, (dropped != 0) | is_inexact(sum) ? TV_INEXACT : 0, context);
+    return settle(&plan->quantize, dropped || is_inexact(sum) ? TV_INEXACT : 0, context);
 }
 
 tv_kernel TV_AT_LEVEL(bind_accumulate)(const tv_cast_spec *spec, void *params) {
@@ -166,7 +168,7 @@ tv_kernel TV_AT_LEVEL(bind_accumulate)(const tv_cast_spec *spec, void *params) {
     tv_cast_spec quantize = *spec;
     quantize.source = F64;
     quantize.rounding = TV_NEAREST_EVEN;
-    quantize.write = TV_WRITE_SOURCE;
+    quantize.write = is_format(&spec->target, &F64) ? TV_WRITE_TARGET : TV_WRITE_SOURCE;
     bind_step(&plan->quantize, &quantize);
     plan->smallest_normal = power_of_two(&F64, smallest_normal_exponent(&spec->target));
     plan->sign_mask = spec->target.is_signed ? INT64_MAX : UINT64_MAX;

@@ -39,7 +39,8 @@ TV_INLINE exact_number decode(const tv_format *format, wide_bits code) {
     return (exact_number){.magnitude = (negative ? -code : code) & wide_low_bits(format->bits), .negative = negative};
 }
 
-static wide_bits encode_integer(const tv_format *format, const exact_number *number, cast_rules rules, uint32_t *flags) {
+static wide_bits encode_integer(const tv_format *format, const exact_number *number, cast_rules rules,
+                                uint32_t *flags) {
     if (number->kind == KIND_NAN || (number->kind == KIND_INFINITE && rules.policy == TV_POLICY_WRAP)) {
         *flags |= TV_INVALID;
         return 0;
@@ -73,7 +74,8 @@ static uint64_t overflow_code(const tv_format *format, const exact_number *numbe
         *flags |= TV_SATURATED;
         return largest_code(format);
     }
-    if (number->kind == KIND_FINITE && overflow_stays_finite(rules.rounding, number->negative)) return largest_code(format);
+    bool stays_finite = number->kind == KIND_FINITE && overflow_stays_finite(rules.rounding, number->negative);
+    if (stays_finite) return largest_code(format);
     if (has_infinity(format)) return largest_code(format) + 1;
     return has_nan(format) ? nan_code(format) : largest_code(format);
 }
@@ -85,7 +87,8 @@ static bool stays_tiny(const tv_format *format, const exact_number *number, int 
 }
 
 /* The code, without its sign, for a finite number that is not zero. */
-TV_INLINE uint64_t round_to_float(const tv_format *format, const exact_number *number, cast_rules rules, uint32_t *flags) {
+TV_INLINE uint64_t round_to_float(const tv_format *format, const exact_number *number, cast_rules rules,
+                                  uint32_t *flags) {
     int top_exponent = number->exponent + bit_length(number->magnitude) - 1;
     int binade = top_exponent - smallest_normal_exponent(format);
     if (binade >= 1 << format->exponent_bits) return overflow_code(format, number, rules, flags);
@@ -108,7 +111,8 @@ TV_INLINE uint64_t round_to_float(const tv_format *format, const exact_number *n
     return code;
 }
 
-TV_INLINE uint64_t encode_float(const tv_format *format, const exact_number *number, cast_rules rules, uint32_t *flags) {
+TV_INLINE uint64_t encode_float(const tv_format *format, const exact_number *number, cast_rules rules,
+                                uint32_t *flags) {
     uint64_t sign = sign_bit(format) & -(uint64_t)number->negative;
     if (UNLIKELY(number->kind == KIND_NAN)) {
         if (has_nan(format)) return sign | nan_code(format);
@@ -133,7 +137,8 @@ TV_INLINE uint64_t encode_float(const tv_format *format, const exact_number *num
 }
 
 TV_INLINE wide_bits encode(const tv_format *format, const exact_number *number, cast_rules rules, uint32_t *flags) {
-    return is_integer(format) ? encode_integer(format, number, rules, flags) : encode_float(format, number, rules, flags);
+    if (is_integer(format)) return encode_integer(format, number, rules, flags);
+    return encode_float(format, number, rules, flags);
 }
 
 static wide_bits back_to_source(const tv_cast_spec *spec, wide_bits code, uint32_t draw, uint32_t *flags) {

@@ -7,7 +7,7 @@
 
 #include "cast.h"
 
-#define IEEE_FORMAT(bytes, exponent, mantissa)                                                     \
+#define IEEE_FORMAT(bytes, exponent, mantissa)                                                         \
     {.encoding = TV_IEEE, .size = bytes, .bits = 8 * bytes, .is_signed = 1, .exponent_bits = exponent, \
      .mantissa_bits = mantissa, .bias = (1 << (exponent - 1)) - 1, .has_zero = 1}
 

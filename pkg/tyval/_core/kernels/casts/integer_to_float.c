@@ -27,36 +27,36 @@ TV_INLINE float i64_as_f32(uint64_t value) { return (float)i64_as_f64(fold_low_b
 
 /* Small rows are exact, which the first loop checks almost for free. Others are exact if the bits from
  * their highest to their lowest fit the significand. */
-#define DEFINE_KERNEL(source, unsigned_source, target, precision)                                               \
-    TV_INLINE int source##_to_##target##_rows(TV_KERNEL_PARAMETERS) {                                           \
-        typedef tv_##unsigned_source bits;                                                                      \
-        const tv_##source *restrict values = in[0];                                                             \
-        tv_##target *restrict results = out;                                                                    \
-        const bits offset = (tv_##source)-1 < 0 ? (bits)((uint64_t)1 << (precision - 1)) : 0;                   \
-        bits offsets = 0, inexact = 0;                                                                          \
-        for (size_t i = 0; i < n; i++) {                                                                        \
-            results[i] = CONVERT(target, values[i]);                                                            \
-            offsets |= (bits)values[i] + offset;                                                                \
-        }                                                                                                       \
-        if (LIKELY((uint64_t)offsets >> precision == 0) || !(pending_flags(params, context) & TV_INEXACT)) {    \
-            return TV_OK;                                                                                       \
-        }                                                                                                       \
-        for (size_t i = 0; i < n; i++) {                                                                        \
-            bits magnitude = values[i] < 0 ? -(bits)values[i] : (bits)values[i];                                \
-            bits excess = (bits)((uint64_t)magnitude >> precision) & -(magnitude & -magnitude);                 \
-            inexact |= live ? excess & -(bits)live[i] : excess;                                                 \
-        }                                                                                                       \
-        return settle(params, inexact ? TV_INEXACT : 0, context);                                               \
-    }                                                                                                           \
-    static int source##_to_##target(TV_KERNEL_PARAMETERS) {                                                     \
-        if (n == 1) return source##_to_##target##_rows(1, out, in, live, params, context);                      \
-        return source##_to_##target##_rows(n, out, in, live, params, context);                                  \
+#define DEFINE_KERNEL(source, unsigned_source, target, precision)                                            \
+    TV_INLINE int source##_to_##target##_rows(TV_KERNEL_PARAMETERS) {                                        \
+        typedef tv_##unsigned_source bits;                                                                   \
+        const tv_##source *restrict values = in[0];                                                          \
+        tv_##target *restrict results = out;                                                                 \
+        const bits offset = (tv_##source)-1 < 0 ? (bits)((uint64_t)1 << (precision - 1)) : 0;                \
+        bits offsets = 0, inexact = 0;                                                                       \
+        for (size_t i = 0; i < n; i++) {                                                                     \
+            results[i] = CONVERT(target, values[i]);                                                         \
+            offsets |= (bits)values[i] + offset;                                                             \
+        }                                                                                                    \
+        if (LIKELY((uint64_t)offsets >> precision == 0) || !(pending_flags(params, context) & TV_INEXACT)) { \
+            return TV_OK;                                                                                    \
+        }                                                                                                    \
+        for (size_t i = 0; i < n; i++) {                                                                     \
+            bits magnitude = values[i] < 0 ? -(bits)values[i] : (bits)values[i];                             \
+            bits excess = (bits)((uint64_t)magnitude >> precision) & -(magnitude & -magnitude);              \
+            inexact |= live ? excess & -(bits)live[i] : excess;                                              \
+        }                                                                                                    \
+        return settle(params, inexact ? TV_INEXACT : 0, context);                                            \
+    }                                                                                                        \
+    static int source##_to_##target(TV_KERNEL_PARAMETERS) {                                                  \
+        if (n == 1) return source##_to_##target##_rows(1, out, in, live, params, context);                   \
+        return source##_to_##target##_rows(n, out, in, live, params, context);                               \
     }
 
-#define FOR_EACH_SOURCE(action, target, precision)                            \
-    action(u8, u8, target, precision) action(i8, u8, target, precision)       \
-    action(u16, u16, target, precision) action(i16, u16, target, precision)   \
-    action(u32, u32, target, precision) action(i32, u32, target, precision)   \
+#define FOR_EACH_SOURCE(action, target, precision)                          \
+    action(u8, u8, target, precision) action(i8, u8, target, precision)     \
+    action(u16, u16, target, precision) action(i16, u16, target, precision) \
+    action(u32, u32, target, precision) action(i32, u32, target, precision) \
     action(u64, u64, target, precision) action(i64, u64, target, precision)
 
 FOR_EACH_SOURCE(DEFINE_KERNEL, f32, 24)

@@ -53,7 +53,8 @@ TV_INLINE lanes random_thresholds(uint64_t key, const uint64_t *counters) {
 }
 
 /* The thresholds for rows from `index` on, where the kept part is even. */
-TV_INLINE lanes even_thresholds(int method, const threshold_table *table, lanes bits, const void *counters, size_t index) {
+TV_INLINE lanes even_thresholds(int method, const threshold_table *table, lanes bits, const void *counters,
+                                size_t index) {
     if (method == BY_CHANCE) return random_thresholds(table->random_key, (const uint64_t *)counters + index);
     return table->base ^ (spread_sign(bits) & table->flip_if_negative);
 }
@@ -102,10 +103,10 @@ TV_INLINE uint32_t fresh_flags(lanes flags, uint32_t pending, const uint8_t *liv
 }
 
 /* Defines `loop`_`method`_`output`, a kernel for any number of rows. */
-#define DEFINE_LANE_KERNEL(loop, method, output)                                                           \
-    static int loop##_##method##_##output(TV_KERNEL_PARAMETERS) {                                          \
-        if (n % LANE_COUNT == 0) return loop(n, out, in, live, params, context, method, output);           \
-        return cast_ragged(n, out, in, live, params, context, loop##_##method##_##output, LANE_COUNT);     \
+#define DEFINE_LANE_KERNEL(loop, method, output)                                                       \
+    static int loop##_##method##_##output(TV_KERNEL_PARAMETERS) {                                      \
+        if (n % LANE_COUNT == 0) return loop(n, out, in, live, params, context, method, output);       \
+        return cast_ragged(n, out, in, live, params, context, loop##_##method##_##output, LANE_COUNT); \
     }
 
 #define LANE_KERNEL_ENTRY(loop, method, output) [method][output] = loop##_##method##_##output,

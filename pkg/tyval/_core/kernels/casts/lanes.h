@@ -119,6 +119,21 @@ TV_INLINE lanes shift_right(lanes a, lanes count) { return only(can_shift_by(cou
 #endif
 #endif
 
+/* For any lanes without their top bit. `max_leading` also needs the low half of a 64-bit lane to be zero. */
+#define max_leading max_small
+#if VECTOR_BYTES == 32 && LANE_BITS == 64
+TV_INLINE lanes min_magnitude(lanes a, lanes b) { return choose(less(a, b), a, b); }
+TV_INLINE lanes max_magnitude(lanes a, lanes b) { return choose(less(a, b), b, a); }
+#else
+#define min_magnitude min_small
+#define max_magnitude max_small
+#endif
+
+/* For a count that is the same in every lane, and less than LANE_BITS. */
+TV_INLINE lanes shift_all_right(lanes a, lanes count) {
+    return VECTOR_BYTES > 16 ? shift_right(a, count) : a >> count[0];
+}
+
 /* All ones in the lanes whose top bit is set. */
 TV_INLINE lanes spread_sign(lanes a) { return (lanes)((signed_lanes)a >> (LANE_BITS - 1)); }
 
@@ -146,7 +161,7 @@ TV_INLINE lanes load_lanes(const void *elements, size_t index, size_t size) {
     return __builtin_convertvector(*(const packed_u32 *)address, lanes);
 }
 
-/* Writes lanes that fit `size` bytes each. */
+/* Writes the low `size` bytes of each lane. */
 TV_INLINE void store_lanes(void *elements, size_t index, size_t size, lanes values) {
     void *address = (char *)elements + index * size;
     if (size == sizeof(lane)) {
@@ -164,11 +179,15 @@ TV_INLINE void store_lanes(void *elements, size_t index, size_t size, lanes valu
         _mm256_storeu_si256(address, _mm512_cvtepi64_epi32(wide));
     }
 #elif VECTOR_BYTES == 32
-    __m128i low = _mm256_castsi256_si128((__m256i)values), high = _mm256_extracti128_si256((__m256i)values, 1);
-    if (LANE_BITS == 64) low = high = (__m128i)_mm_shuffle_ps((__m128)low, (__m128)high, _MM_SHUFFLE(2, 0, 2, 0));
-    if (size <= 2) low = _mm_packus_epi32(low, high);
-    if (size == 1) low = _mm_packus_epi16(low, low);
-    memcpy(address, &low, LANE_COUNT * size);
+    /* Each half gathers its own bytes into their final places, and has zeros elsewhere. */
+    typedef uint8_t byte_lanes __attribute__((vector_size(32)));
+    const byte_lanes place = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15,
+                              0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const byte_lanes first_byte = (byte_lanes)_mm256_set_m128i(_mm_set1_epi8(16), _mm_setzero_si128());
+    byte_lanes origin = place / (uint8_t)size * (uint8_t)sizeof(lane) + place % (uint8_t)size - first_byte;
+    __m256i halves = _mm256_shuffle_epi8((__m256i)values, (__m256i)(origin | (byte_lanes)(origin > 15)));
+    __m128i packed = _mm256_castsi256_si128(halves) | _mm256_extracti128_si256(halves, 1);
+    memcpy(address, &packed, LANE_COUNT * size);
 #else
     if (size == 1) *(packed_u8 *)address = __builtin_convertvector(values, packed_u8);
     else if (size == 2) *(packed_u16 *)address = __builtin_convertvector(values, packed_u16);

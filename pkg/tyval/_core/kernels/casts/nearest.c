@@ -1,4 +1,4 @@
-/* Nearest-even shortcuts that run close to the speed of a copy: f32 to f16 and bf16, and f64 to f32. */
+/* Nearest-even shortcuts close to the speed of a copy: f64 to f32, and f32 to f16, bf16 or its own exponent. */
 #define LANE_BITS 32
 #include <float.h>
 
@@ -21,6 +21,33 @@ TV_INLINE bool f32_to_bf16(SHORTCUT_PARAMETERS, bool quantizes) {
 
 DEFINE_SHORTCUT(cast_to_bf16, f32_to_bf16, false)
 DEFINE_SHORTCUT(quantize_to_bf16, f32_to_bf16, true)
+
+/* For a format that is the exponent field of f32 alone. The significand, 1, is odd, so ties go up. */
+TV_INLINE bool f32_to_exponent(SHORTCUT_PARAMETERS, const uint32_t half) {
+    if (n < LANE_COUNT) return true;
+    const lanes overflow_code = splat(plan->edge_results[EDGE_HUGE]);
+    const lanes negative_code = splat(plan->edge_results[EDGE_HUGE + 1]);
+    lanes smallest = splat(INT32_MAX), largest = {0}, all_bits = {0};
+    for (size_t start = 0; start < n; start += LANE_COUNT) {
+        size_t i = smaller(start, n - LANE_COUNT); /* the last vector may overlap the one before */
+        lanes bits = load_lanes(in, i, sizeof(float)), magnitude = bits & INT32_MAX;
+        lanes code = min_small((magnitude + half) >> F32.mantissa_bits, overflow_code);
+        store_lanes(out, i, 1, choose(equal(bits, magnitude), code, negative_code));
+        smallest = min_small(smallest, magnitude);
+        largest = max_small(largest, magnitude);
+        all_bits |= bits;
+    }
+    uint32_t watched_bits = (pending & TV_INVALID ? TOP_BIT : 0) | (pending & TV_INEXACT ? 2 * half - 1 : 0);
+    return any(less(smallest, splat(f32_bits(FLT_MIN))) | less(splat(plan->to_float.largest_source), largest) |
+               nonzero(all_bits & watched_bits));
+}
+
+DEFINE_SHORTCUT(cast_to_exponent, f32_to_exponent, 1 << 22)
+
+static bool is_f32_exponent(const tv_format *format) {
+    return format->bits == F32.exponent_bits && format->mantissa_bits == 0 && format->bias == F32.bias &&
+           !format->is_signed && !format->has_zero;
+}
 
 /* A source just below the smallest normal may round up to it, so that one is watched too. */
 TV_INLINE bool f64_to_f32(SHORTCUT_PARAMETERS, bool quantizes) {
@@ -96,6 +123,7 @@ tv_kernel nearest_kernel(const tv_cast_spec *spec) {
     bool quantizes = spec->write == TV_WRITE_SOURCE, from_f32 = is_format(&spec->source, &F32);
     if (!from_f32 && is_format(target, &F32)) return quantizes ? quantize_to_f32 : cast_to_f32;
     if (from_f32 && is_format(target, &BF16)) return quantizes ? quantize_to_bf16 : cast_to_bf16;
+    if (from_f32 && is_f32_exponent(target) && !quantizes) return cast_to_exponent;
 #ifdef __F16C__
     if (from_f32 && is_format(target, &F16)) return quantizes ? quantize_to_f16 : cast_to_f16;
 #endif

@@ -30,15 +30,15 @@ TV_INLINE uint64_t random_key(uint64_t seed) {
 
 /* 32 random bits from the halves of a counter, as uint32_t or vectors of them: AVX2 cannot multiply
  * wider lanes. Each step can be undone, so 2^32 counters with one high half give every draw once. */
-#define RANDOM_DRAW(key, low, high)                                     \
-    ({                                                                  \
+#define RANDOM_DRAW(key, low, high)                                      \
+    ({                                                                   \
         __typeof__(low) mixed = ((low) ^ (uint32_t)(key)) * 0x9e3779b1u; \
-        mixed ^= mixed >> 16;                                           \
-        mixed += ((high) ^ (uint32_t)((key) >> 32)) * 0x27d4eb2fu;      \
-        mixed *= 0x85ebca6bu;                                           \
-        mixed ^= mixed >> 13;                                           \
-        mixed *= 0xc2b2ae35u;                                           \
-        mixed ^ mixed >> 16;                                            \
+        mixed ^= mixed >> 16;                                            \
+        mixed += ((high) ^ (uint32_t)((key) >> 32)) * 0x27d4eb2fu;       \
+        mixed *= 0x85ebca6bu;                                            \
+        mixed ^= mixed >> 13;                                            \
+        mixed *= 0xc2b2ae35u;                                            \
+        mixed ^ mixed >> 16;                                             \
     })
 
 #endif

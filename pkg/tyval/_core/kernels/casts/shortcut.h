@@ -16,11 +16,11 @@ typedef bool (*shortcut)(SHORTCUT_PARAMETERS);
 int cast_in_spans(TV_KERNEL_PARAMETERS, shortcut convert);
 
 /* Defines a kernel from an inline shortcut and its constant arguments. One row skips the setup of the vector loop. */
-#define DEFINE_SHORTCUT(name, convert, ...)                                                              \
-    static bool name##_span(SHORTCUT_PARAMETERS) { return convert(n, out, in, plan, pending, __VA_ARGS__); } \
-    static int name(TV_KERNEL_PARAMETERS) {                                                              \
+#define DEFINE_SHORTCUT(name, convert, ...)                                                                       \
+    static bool name##_span(SHORTCUT_PARAMETERS) { return convert(n, out, in, plan, pending, __VA_ARGS__); }      \
+    static int name(TV_KERNEL_PARAMETERS) {                                                                       \
         if (n == 1 && !convert(1, out, in[0], params, pending_flags(params, context), __VA_ARGS__)) return TV_OK; \
-        return cast_in_spans(n, out, in, live, params, context, name##_span);                            \
+        return cast_in_spans(n, out, in, live, params, context, name##_span);                                     \
     }
 
 #endif

@@ -113,7 +113,7 @@ TV_INLINE int to_float(size_t n, void *restrict out, const void *const *in, cons
     return settle(plan, raised, context);
 }
 
-#define FOR_EACH_FLOAT_KERNEL(action)                                                                             \
+#define FOR_EACH_FLOAT_KERNEL(action)                                                                              \
     FOR_EACH_METHOD(action, to_float, 1) FOR_EACH_METHOD(action, to_float, 2) FOR_EACH_METHOD(action, to_float, 4) \
     FOR_EACH_METHOD(action, to_float, OUTPUT_SOURCE) FOR_EACH_METHOD(action, to_float, OUTPUT_FLAGS)
 

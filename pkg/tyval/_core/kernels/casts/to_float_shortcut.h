@@ -1,52 +1,124 @@
-/* The shortcut to narrow floats, to nearest even. Adding a power of two whose last place is the target's
- * makes the processor round there, and the mantissa of the sum is then the target's significand. */
+/* The shortcut to narrow floats. Adding a power of two whose last place is the target's makes the processor
+ * round there, to nearest even, and leaves the target's significand in the low bits of the sum.
+ * The other deterministic modes correct that result. */
 #include "shortcut.h"
 #include "source.h"
 
-TV_INLINE bool round_by_addition(SHORTCUT_PARAMETERS, const int output) {
+typedef real real_lanes __attribute__((vector_size(VECTOR_BYTES)));
+
+typedef struct {
+    lanes smallest_normal, to_addend, dropped_bits, sign_shift, sign, watched;
+    lanes cap, cap_flip; /* the magnitude that gives an overflow's code, and how a negative source changes it */
+    lanes tie_breaker;   /* 1 if ties go away from zero */
+    lanes outward, outward_flip, only_if_even; /* 0 or 1: when a directed mode rounds an inexact magnitude up */
+    lanes negative_result;
+    bool is_watching, is_signed, has_negative_zero;
+} addition_rules;
+
+/* What the rows so far say about flags. */
+typedef struct {
+    lanes largest, changed_bits, signs;
+} evidence;
+
+/* The code for an overflow is the largest or the next one, so a cap on the source gives it. */
+TV_INLINE lane overflow_cap(const cast_plan *plan, bool negative, bool quantizes) {
     const tv_format *target = &plan->spec.target;
-    const bool quantizes = output == OUTPUT_SOURCE;
-    const int dropped_bits = SOURCE_MANTISSA_BITS - target->mantissa_bits;
-    const int sign_shift = quantizes ? 0 : LANE_BITS - target->bits;
-    const lane sign = TOP_BIT >> sign_shift, zero_sign = target->encoding == TV_FNUZ ? 0 : sign;
-    const lane smallest_normal = (lane)(SOURCE_BIAS + 1 - target->bias) << SOURCE_MANTISSA_BITS;
-    const lane to_addend = (lane)dropped_bits << SOURCE_MANTISSA_BITS, largest = plan->to_float.largest_source;
-
-    /* The code for an overflow is the largest or the next one, so a cap on the source gives it. */
-    const bool saturates = plan->edge_results[EDGE_HUGE] == (quantizes ? largest : plan->to_float.largest_code);
-    const real cap = real_from_bits(largest + ((lane)!saturates << dropped_bits));
-    const bool trusts_cap = (saturates || !quantizes) && !watches_overflow(plan, pending);
-    const real limit = real_from_bits(trusts_cap ? SOURCE_INFINITY - 1 : largest);
-    const real watched = real_from_bits(watched_below(pending, smallest_normal, SOURCE_INFINITY));
-    const real lowest_binade = real_from_bits(smallest_normal);
-
-    lane doubts = 0;
-    for (size_t i = 0; i < n; i++) {
-        lane bits = ((const lane *)in)[i];
-        real magnitude = real_from_bits(bits & ~TOP_BIT), capped = magnitude < cap ? magnitude : cap;
-        real binade = real_from_bits(real_bits(capped) & SOURCE_INFINITY);
-        binade = binade > lowest_binade ? binade : lowest_binade;
-        real addend = real_from_bits(real_bits(binade) + to_addend), sum = capped + addend;
-
-        lane rounded = real_bits(sum - addend), significand = real_bits(sum) - real_bits(addend);
-        lane result = quantizes ? rounded : significand + ((real_bits(binade) - smallest_normal) >> dropped_bits);
-        store_code(out, i, bytes_of(output), result | (bits >> sign_shift & (sum == addend ? zero_sign : sign)));
-        doubts |= (magnitude < watched ? rounded ^ real_bits(magnitude) : 0) | (magnitude <= limit ? 0 : bits);
-    }
-    return doubts != 0;
+    lane result = plan->edge_results[EDGE_HUGE + negative], largest = plan->to_float.largest_source;
+    bool saturates = quantizes ? result == largest : (result & magnitude_mask(target)) == plan->to_float.largest_code;
+    return largest + ((lane)!saturates << (SOURCE_MANTISSA_BITS - target->mantissa_bits));
 }
 
-DEFINE_SHORTCUT(round_to_one_byte, round_by_addition, 1)
-DEFINE_SHORTCUT(round_to_two_bytes, round_by_addition, 2)
-DEFINE_SHORTCUT(round_in_place, round_by_addition, OUTPUT_SOURCE)
+TV_INLINE addition_rules rules_for_addition(const cast_plan *plan, uint32_t pending, bool quantizes) {
+    const tv_format *target = &plan->spec.target;
+    int rounding = plan->spec.rounding, dropped_bits = SOURCE_MANTISSA_BITS - target->mantissa_bits;
+    int sign_shift = quantizes ? 0 : LANE_BITS - target->bits;
+    lane smallest_normal = (lane)(SOURCE_BIAS + 1 - target->bias) << SOURCE_MANTISSA_BITS;
+    lane watched = watched_below(pending, smallest_normal, SOURCE_INFINITY), cap = overflow_cap(plan, false, quantizes);
+    /* The addend's low bits carry the change of bias. It is even, so ties fall the same way. */
+    lane rebias = quantizes ? 0 : (uint16_t)-(smallest_normal >> dropped_bits);
+    return (addition_rules){
+        .smallest_normal = splat(smallest_normal),
+        .to_addend = splat(((lane)dropped_bits << SOURCE_MANTISSA_BITS) + rebias),
+        .dropped_bits = splat(dropped_bits),
+        .sign_shift = splat(sign_shift),
+        .sign = splat(TOP_BIT >> sign_shift),
+        .watched = splat(watched),
+        .cap = splat(cap),
+        .cap_flip = splat(cap ^ overflow_cap(plan, true, quantizes)),
+        .tie_breaker = splat(rounding == TV_NEAREST_AWAY),
+        .outward = splat(rounding == TV_UP || rounding == TV_TO_ODD),
+        .outward_flip = splat(rounding == TV_UP || rounding == TV_DOWN),
+        .only_if_even = splat(rounding == TV_TO_ODD),
+        .negative_result = splat(plan->edge_results[EDGE_HUGE + 1]),
+        .is_watching = watched != 0,
+        .is_signed = target->is_signed,
+        .has_negative_zero = has_negative_zero(target),
+    };
+}
+
+/* A code is right in its low 16 bits only. */
+TV_INLINE lanes add_and_round(lanes bits, const addition_rules *rules, evidence *seen, bool quantizes, bool directed) {
+    lanes magnitude = bits & ~TOP_BIT, negative = spread_sign(bits);
+    lanes capped = directed ? min_magnitude(magnitude, rules->cap ^ (negative & rules->cap_flip))
+                            : min_magnitude(magnitude | rules->tie_breaker, rules->cap);
+    lanes binade = max_leading(capped & SOURCE_INFINITY, rules->smallest_normal), addend = binade + rules->to_addend;
+    real_lanes sum = (real_lanes)capped + (real_lanes)addend;
+    lanes nearest = (lanes)(sum - (real_lanes)addend);
+    lanes result = quantizes ? nearest : (lanes)sum + shift_all_right(binade, rules->dropped_bits);
+    if (directed) {
+        result -= only(less(capped, nearest), splat(1));
+        lanes outward = (rules->outward ^ (negative & rules->outward_flip)) & ~(result & rules->only_if_even);
+        result += only(~equal(capped, nearest), outward);
+    }
+
+    seen->largest = max_magnitude(seen->largest, magnitude);
+    if (rules->is_watching) seen->changed_bits |= only(less(magnitude, rules->watched), nearest ^ magnitude);
+
+    lanes sign = quantizes ? bits : shift_all_right(bits, rules->sign_shift);
+    if (LIKELY(rules->has_negative_zero)) return result | (sign & rules->sign);
+    if (rules->is_signed) return result | only(nonzero(quantizes ? result : result & UINT16_MAX), sign & rules->sign);
+    seen->signs |= bits;
+    return choose(above(bits, splat(TOP_BIT)), rules->negative_result, result);
+}
+
+TV_INLINE bool round_by_addition(SHORTCUT_PARAMETERS, const int output, const bool directed) {
+    const bool quantizes = output == OUTPUT_SOURCE;
+    const addition_rules rules = rules_for_addition(plan, pending, quantizes);
+    evidence seen = {0};
+    size_t i = 0;
+    for (; i + LANE_COUNT <= n; i += LANE_COUNT) {
+        lanes bits = load_lanes(in, i, sizeof(lane));
+        store_lanes(out, i, bytes_of(output), add_and_round(bits, &rules, &seen, quantizes, directed));
+    }
+    for (; i < n; i++) {
+        lanes bits = splat(((const lane *)in)[i]);
+        store_code(out, i, bytes_of(output), add_and_round(bits, &rules, &seen, quantizes, directed)[0]);
+    }
+
+    /* When quantizing, the value above the largest stands for an infinity or a NaN, and is not one. */
+    lane largest = plan->to_float.largest_source;
+    bool trusts_cap = !watches_overflow(plan, pending) && (!quantizes || rules.cap[0] == largest);
+    lane limit = trusts_cap ? SOURCE_INFINITY - 1 : largest;
+    lane_mask doubts = less(splat(limit), seen.largest) | nonzero(seen.changed_bits);
+    return any(pending & TV_INVALID ? doubts | nonzero(seen.signs & TOP_BIT) : doubts);
+}
+
+DEFINE_SHORTCUT(nearest_in_place, round_by_addition, OUTPUT_SOURCE, false)
+DEFINE_SHORTCUT(nearest_one_byte, round_by_addition, 1, false)
+DEFINE_SHORTCUT(nearest_two_bytes, round_by_addition, 2, false)
+DEFINE_SHORTCUT(directed_one_byte, round_by_addition, 1, true)
+DEFINE_SHORTCUT(directed_two_bytes, round_by_addition, 2, true)
 
 static tv_kernel float_shortcut(const tv_cast_spec *spec) {
     const tv_format *target = &spec->target;
     int dropped_bits = SOURCE_MANTISSA_BITS - target->mantissa_bits;
     int largest_field = (int)(largest_code(target) >> target->mantissa_bits);
-    bool is_ordinary = target->is_signed && target->has_zero && target->mantissa_bits > 0 && largest_field > 0;
+    bool is_ordinary = nests_in(target, &SOURCE) && target->mantissa_bits > 0 && largest_field > 0;
     bool addends_fit = dropped_bits > 1 && largest_field + 1 - target->bias + dropped_bits <= SOURCE_BIAS;
-    if (spec->rounding != TV_NEAREST_EVEN || !nests_in(target, &SOURCE) || !is_ordinary || !addends_fit) return NULL;
-    if (spec->write == TV_WRITE_SOURCE) return round_in_place;
-    return target->size == 1 ? round_to_one_byte : target->size == 2 ? round_to_two_bytes : NULL;
+    if (spec->rounding == TV_STOCHASTIC || !is_ordinary || !addends_fit) return NULL;
+
+    bool directed = spec->rounding != TV_NEAREST_EVEN && spec->rounding != TV_NEAREST_AWAY;
+    if (spec->write == TV_WRITE_SOURCE) return directed ? NULL : nearest_in_place;
+    if (target->size == 1) return directed ? directed_one_byte : nearest_one_byte;
+    return target->size > 2 ? NULL : directed ? directed_two_bytes : nearest_two_bytes;
 }

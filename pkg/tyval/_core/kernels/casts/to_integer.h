@@ -23,7 +23,8 @@ TV_INLINE int to_integer(size_t n, void *restrict out, const void *const *in, co
         /* One of the two counts wraps around, and shifts everything out. */
         lanes shift = UNIT_FIELD - field;
         lanes kept = shift_right(significand, shift) | shift_left(significand, -shift);
-        lanes fraction = dropped_fraction(significand, UNIT_FIELD - max_small(field, splat(UNIT_FIELD - LANE_BITS + 1)));
+        lanes capped_shift = UNIT_FIELD - max_small(field, splat(UNIT_FIELD - LANE_BITS + 1));
+        lanes fraction = dropped_fraction(significand, capped_shift);
         lanes even = even_thresholds(method, &table, bits, counters, i);
         lanes whole = increment(rounds_up(method, &table, even, kept & 1, fraction, significand, shift), kept);
         lanes results = ((whole ^ sign) - sign) & code_mask;
@@ -48,8 +49,8 @@ TV_INLINE int to_integer(size_t n, void *restrict out, const void *const *in, co
     return settle(plan, raised, context);
 }
 
-#define FOR_EACH_INTEGER_KERNEL(action)                                                    \
-    FOR_EACH_METHOD(action, to_integer, 1) FOR_EACH_METHOD(action, to_integer, 2)          \
+#define FOR_EACH_INTEGER_KERNEL(action)                                                      \
+    FOR_EACH_METHOD(action, to_integer, 1) FOR_EACH_METHOD(action, to_integer, 2)            \
     FOR_EACH_METHOD(action, to_integer, 4) FOR_EACH_METHOD(action, to_integer, OUTPUT_FLAGS) \
     BY_WIDTH(, FOR_EACH_METHOD(action, to_integer, 8))
 

@@ -3,6 +3,9 @@
 #include "shortcut.h"
 #include "source.h"
 
+/* AVX2 converts vectors to i32 only. There, larger values are left to the thorough kernel. */
+enum { CONVERTS_VECTORS_TO_I64 = VECTOR_BYTES != 32 };
+
 TV_INLINE real nearest_whole(real value) {
     const real first_without_fraction = (lane)1 << SOURCE_MANTISSA_BITS;
     real magnitude = real_from_bits(real_bits(value) & ~TOP_BIT);
@@ -12,9 +15,11 @@ TV_INLINE real nearest_whole(real value) {
 
 TV_INLINE bool convert_clamped(SHORTCUT_PARAMETERS, const int size, const bool to_nearest) {
     const uint64_t *limits = plan->to_integer.largest_magnitude;
-    const int64_t all_ones = limits[0] & (size == 8 ? INT64_MAX : INT32_MAX);
+    const bool through_i64 = size == 8 && (CONVERTS_VECTORS_TO_I64 || __builtin_constant_p(n));
+    const int64_t least = through_i64 || limits[1] <= INT32_MAX ? (int64_t)-limits[1] : INT32_MIN;
+    const int64_t all_ones = limits[0] & (through_i64 ? INT64_MAX : INT32_MAX);
     const int64_t greatest = all_ones & ~(all_ones >> (SOURCE_MANTISSA_BITS + 1)); /* exact in the source */
-    const real low = (real)(int64_t)-limits[1], high = (real)greatest;
+    const real low = (real)least, high = (real)greatest;
     const bool saturates = plan->spec.policy == TV_POLICY_SATURATE && (uint64_t)greatest == limits[0];
     const lane largest_excess = saturates && !watches_overflow(plan, pending) ? SOURCE_INFINITY - 1 : 0;
     const real tolerated = real_from_bits(largest_excess);
@@ -25,8 +30,8 @@ TV_INLINE bool convert_clamped(SHORTCUT_PARAMETERS, const int size, const bool t
         real value = ((const real *)in)[i], clamped = value > low ? value : low;
         clamped = clamped < high ? clamped : high;
         real rounded = to_nearest ? nearest_whole(clamped) : clamped;
-        int64_t whole = size == 8 ? (int64_t)rounded : (int32_t)rounded;
-        if (!to_nearest) rounded = size == 8 ? (real)whole : (real)(int32_t)whole;
+        int64_t whole = through_i64 ? (int64_t)rounded : (int32_t)rounded;
+        if (!to_nearest) rounded = through_i64 ? (real)whole : (real)(int32_t)whole;
         store_code(out, i, size, whole & code_mask);
 
         real excess = real_from_bits(real_bits(value - clamped) & ~TOP_BIT);
@@ -36,7 +41,7 @@ TV_INLINE bool convert_clamped(SHORTCUT_PARAMETERS, const int size, const bool t
     return outside || (pending & (TV_INEXACT | TV_FLUSHED) && changed & ~TOP_BIT);
 }
 
-#define DEFINE_CONVERSIONS(size)                                       \
+#define DEFINE_CONVERSIONS(size)                                      \
     DEFINE_SHORTCUT(truncate_to_##size, convert_clamped, size, false) \
     DEFINE_SHORTCUT(round_to_##size, convert_clamped, size, true)
 

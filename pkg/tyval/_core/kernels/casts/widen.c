@@ -4,13 +4,14 @@
 
 typedef float float_lanes __attribute__((vector_size(VECTOR_BYTES)));
 
-TV_INLINE void decode_lanes(size_t n, void *restrict out, const void *restrict codes, const tv_format *format, size_t size) {
+TV_INLINE void decode_lanes(size_t n, void *restrict out, const void *restrict codes, const tv_format *format,
+                            size_t size) {
+    const bool nan_is_negative_zero = format->encoding == TV_FNUZ;
     const lane mask = magnitude_mask(format), sign = sign_bit(format), largest = largest_code(format);
     const lanes to_mantissa = splat(F32.mantissa_bits - format->mantissa_bits);
     const lanes to_sign = splat(31 - format->exponent_bits - format->mantissa_bits);
     const lane rebias = (lane)(F32.bias - format->bias) << F32.mantissa_bits, sign_mask = sign ? TOP_BIT : 0;
     const lane infinity_code = has_infinity(format) ? largest + 1 : ~(lane)0;
-    const lane lone_nan = format->encoding == TV_FNUZ ? sign : ~(lane)0;
     const lane infinity = largest_code(&F32) + 1;
 
     /* Subnormals are their code times the smallest value, unless they are already those of f32.
@@ -24,8 +25,10 @@ TV_INLINE void decode_lanes(size_t n, void *restrict out, const void *restrict c
     for (size_t i = 0; i < n; i += LANE_COUNT) {
         lanes code = load_lanes(codes, i, size), magnitude = code & mask;
         lanes subnormal = (lanes)(__builtin_convertvector((signed_lanes)magnitude, float_lanes) * unit) | lowest;
-        lanes bits = choose(less(magnitude, splat(first_normal)), subnormal, shift_left(magnitude, to_mantissa) + rebias);
-        lane_mask nonfinite = less(splat(largest), magnitude) | equal(code & (mask | sign), splat(lone_nan));
+        lanes normal = shift_left(magnitude, to_mantissa) + rebias;
+        lanes bits = choose(less(magnitude, splat(first_normal)), subnormal, normal);
+        lane_mask nonfinite = nan_is_negative_zero ? equal(code & (mask | sign), splat(sign))
+                                                   : less(splat(largest), magnitude);
         if (UNLIKELY(any(nonfinite))) {
             lanes special = choose(equal(magnitude, splat(infinity_code)), splat(infinity), splat(nan_code(&F32)));
             bits = choose(nonfinite, special, bits);
