@@ -8,8 +8,8 @@ from tyval.check import weak
 from tyval.check.coercion import adapt, bring, meeting_type, settle
 from tyval.check.weak import Computed, Fields, Literal, Value, Weak
 from tyval.errors import Error
-from tyval.ir.masking import element_of
 from tyval.ir.nodes import Node, Region
+from tyval.types.shaped import element_of
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from tyval.check import functions
 from tyval.check.coercion import adapt, conform
 from tyval.errors import Error, ShapeError, TypeMismatch, shorten, unknown_name
-from tyval.ir.masking import leaves_of, shapes_in
 from tyval.ir.nodes import Call, Function, Node
 from tyval.ops import OPS
 from tyval.types import dims
-from tyval.types.base import Type, tensor_of, tuple_of
+from tyval.types.base import Type
 from tyval.types.binding import bind_shapes
+from tyval.types.shaped import leaves_of, shapes_in, substitute
 from tyval.types.specs import find_named
 from tyval.types.written import resolve_dim
 
@@ -60,24 +60,9 @@ def _adapted(cx: Checker, expr: Expr, type_: Type, label: str) -> Node:
         return conform(cx, node, without_variables(type_)) if is_none else node
 
 
-class _Unknowns(dict[str, dims.Dim]):
-    """Every shape variable as `?`."""
-
-    def __contains__(self, name: object) -> bool:
-        return True
-
-    def __missing__(self, name: str) -> None:
-        return None
-
-
 def without_variables(type_: Type) -> Type:
-    return substitute(type_, _Unknowns())
-
-
-def substitute(type_: Type, values: Mapping[str, dims.Dim]) -> Type:
-    if type_.kind == "tuple" and type_.has_tensor:
-        return tuple_of([substitute(field, values) for field in type_.fields])
-    return tensor_of(type_.element, tuple([dims.substitute(dim, values) for dim in type_.shape]))
+    """The type with `?` for each dimension that uses a shape variable."""
+    return substitute(type_, dict.fromkeys(dims.variables([dim for shape in shapes_in(type_) for dim in shape])))
 
 
 def _constructor(cx: Checker, call: Apply) -> Node:

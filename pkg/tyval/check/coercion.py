@@ -8,7 +8,6 @@ from tyval.check import weak
 from tyval.check.constants import array_of
 from tyval.check.weak import Computed, Fields, Literal, Literals, Value, Weak
 from tyval.errors import ShapeError, TypeMismatch
-from tyval.ir.masking import element_of
 from tyval.ir.nodes import Node
 from tyval.ops import OPS
 from tyval.types.base import Type, tensor_of, tuple_of
@@ -16,6 +15,7 @@ from tyval.types.catalog import adapter_class, no_adapter, widens
 from tyval.types.dims import shape_text
 from tyval.types.promotion import NUMERIC, common_type, promote
 from tyval.types.scalars import BOOL, C64, C128, F32, F64, I64, JSON, STR, UNIT, is_number
+from tyval.types.shaped import element_of
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

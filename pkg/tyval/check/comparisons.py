@@ -81,9 +81,9 @@ def compare(cx: Checker, name: str, left: Value, right: Value) -> Node:
         if element.kind != "integer":
             return _with_computed(cx, name, node, right)
         right = _in_type_if_it_fits(cx, right, element)
-    if isinstance(right, Node) and element.kind == right.type.element.kind == "integer":
-        if not common_type(element, right.type.element):
-            return _across_signs(cx, name, node, right)
+    are_integers = isinstance(right, Node) and element.kind == right.type.element.kind == "integer"
+    if are_integers and not common_type(element, right.type.element):
+        return _across_signs(cx, name, node, settle(cx, right))
     return settle(cx, binary(cx, OPS[name], node, right))
 
 

@@ -90,9 +90,8 @@ def _choose_type(op: Op, values: Sequence[Value]) -> Type:
         # Integers go straight to f64, without first having to agree on an integer type.
         if all(value.kind in ("integer", "float") for value in numbers):
             return F64
-    elif op is _POW and not types and isinstance(values[1], Literal) and values[1].kind == "integer":
-        if values[1].value < 0 and numbers[0].kind == "integer":
-            return F64
+    elif op is _POW and not types and _is_negative_power(*values):
+        return F64
     met = meeting_type(values)
     if op.signature_for(met):
         return met
@@ -110,6 +109,12 @@ def _choose_type(op: Op, values: Sequence[Value]) -> Type:
         if op.signature_for(type_):
             return type_
     raise TypeMismatch(f"{describe(op)} takes {_accepted(op)}, not {met}{_way_out(op, met)}", source=met)
+
+
+def _is_negative_power(base: Value, exponent: Value) -> bool:
+    """Whether weak integers give a fraction, as `10**-3` does."""
+    is_negative = isinstance(exponent, Literal) and exponent.kind == "integer" and exponent.value < 0
+    return is_negative and isinstance(base, Weak) and base.kind == "integer"
 
 
 def describe(op: Op) -> str:

@@ -9,7 +9,6 @@ from tyval.check.checker import Checker
 from tyval.check.coercion import settle
 from tyval.check.weak import DEFAULT_TYPES, Computed, Fields, Value
 from tyval.errors import ConversionError, ParseError, TypeMismatch, shorten
-from tyval.ir.masking import shapes_in
 from tyval.ir.nodes import Binding, Function, Module, Node, Region
 from tyval.ir.walk import prune
 from tyval.ops import OPS
@@ -17,6 +16,7 @@ from tyval.syntax import tree
 from tyval.types import dims
 from tyval.types.base import Constructor, Type, sum_of
 from tyval.types.binding import bind_shapes
+from tyval.types.shaped import shapes_in
 from tyval.types.specs import find_named
 from tyval.types.written import resolve_type
 

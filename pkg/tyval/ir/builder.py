@@ -12,7 +12,7 @@ from tyval.ir import masking
 from tyval.ir.nodes import Node, Region
 from tyval.ir.walk import prune
 from tyval.ops import OPS
-from tyval.types import dims
+from tyval.types import dims, shaped
 from tyval.types.base import Type, tensor_of, tuple_of
 from tyval.types.scalars import I64, is_narrow
 
@@ -114,7 +114,7 @@ class Builder:
             if other and other != shape:
                 differ = bool(shape)
                 shape = dims.broadcast(shape, other)
-        if shape and result.has_tensor and not masking.distributes(result):
+        if shape and result.has_tensor and not shaped.distributes(result):
             raise ShapeError(f"{result} holds a tensor, so there is no tensor of it")
         unchecked = _before_checks(shape, shapes) if differ else shape
         node = Node(op, args, tensor_of(result, unchecked), attr, self.span, regions, bool(shape))
@@ -146,17 +146,17 @@ class Builder:
         if not subject.type.has_tensor and not any(type_.has_tensor for type_ in types):
             return self.emit(name, (subject,), types[0], attr, tuple(regions))
         if name in _ALWAYS_BROADCAST:
-            is_mapped = any(masking.shapes_in(type_) for type_ in (subject.type, *types))
+            is_mapped = any(shaped.shapes_in(type_) for type_ in (subject.type, *types))
         else:
-            is_mapped = bool(subject.type.shape) or any(not masking.same_ranks(types[0], type_) for type_ in types)
+            is_mapped = bool(subject.type.shape) or any(not shaped.same_ranks(types[0], type_) for type_ in types)
         if is_mapped or broadcasts:
             for region in regions:
                 prune(region)
             is_mapped = is_mapped or all(map(masking.is_elementwise, regions))
         if not is_mapped:
-            return self.emit(name, (subject,), masking.join(types), attr, tuple(regions))
+            return self.emit(name, (subject,), shaped.join(types), attr, tuple(regions))
 
-        element = masking.element_of(types[0])
+        element = shaped.element_of(types[0])
         if element.has_tensor:
             raise ShapeError(f"{element} holds a tensor, so it cannot be chosen element by element")
         for region in regions:

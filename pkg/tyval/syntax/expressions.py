@@ -34,9 +34,8 @@ from tyval.syntax.tree import (
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-CONDITIONAL, OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, AS, SIGN, POWER, POSTFIX = range(
-    1, 16
-)
+CONDITIONAL, OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND = range(1, 9)
+SHIFT, SUM, PRODUCT, AS, SIGN, POWER, POSTFIX = range(9, 16)
 BINDING_POWER = {
     "if": CONDITIONAL,
     "or": OR,
@@ -58,6 +57,7 @@ TYPE_POSITIONS = {"cast": 1, "quantize": 1, "bitcast": 1, "fit": 1, "reg_splat":
 TYPE_KEYWORDS = ("T", "acc")
 FUNCTION_POSITIONS = {"tabulate": 1, "map": 1, "fold": 2, "scan": 2, "iterate": 2}
 
+_NOT_PLAIN = KEYWORDS | {"match"}
 _WORD_FOR = {"&": "and", "|": "or", "^": "!="}
 
 
@@ -96,24 +96,18 @@ class ExpressionParser(Cursor):
                 waiting[-1].clear()
         return forms
 
-    def expression(self, floor: int = 0) -> Expr:
-        """An expression whose operators bind tighter than `floor`."""
-        first, token, tokens = self.at, self.token, self.tokens
-        left: Expr
-        following = tokens[first + 1]
-        if (
-            token.isidentifier()
-            and token not in KEYWORDS
-            and following != "("
-            and following != "["
-            and token != "match"
-        ):
-            left = Name(token, (self.starts[first], self.ends[first]))
-            if token not in self.local:
-                self.used[token] = None
-            self.at, self.token = first + 1, following
-        else:
-            left = self._operand(floor)
+    def expression(self, floor: int = 0, left: Expr | None = None, first: int = 0) -> Expr:
+        """An expression whose operators bind tighter than `floor`. `left` is its start, if that is read already."""
+        tokens = self.tokens
+        if left is None:
+            first, token = self.at, self.token
+            if token.isidentifier() and token not in _NOT_PLAIN and tokens[first + 1] not in ("(", "["):
+                left = Name(token, (self.starts[first], self.ends[first]))
+                if token not in self.local:
+                    self.used[token] = None
+                self.at, self.token = first + 1, tokens[first + 1]
+            else:
+                left = self._operand(floor)
 
         while (power := BINDING_POWER.get(self.token, 0)) > floor:
             symbol = self.token
@@ -156,7 +150,20 @@ class ExpressionParser(Cursor):
             return Member(left, name, self.since(first))
         condition = self.expression(CONDITIONAL)
         self.expect("else")
-        return Conditional(condition, left, self._nested(), self.since(first))
+        self.descend()
+        otherwise = self._body()
+        self.depth -= 1
+        return Conditional(condition, left, otherwise, self.since(first))
+
+    def _body(self) -> Expr:
+        """What follows `else`, `=>` or a lambda's colon. A block there shares that form's level of nesting."""
+        if self.token != "{":
+            return self.expression()
+        first = self.at
+        self.depth -= 1
+        block = self._block()
+        self.depth += 1
+        return self.expression(left=block, first=first)
 
     def _comparison(self, left: Expr, first: int) -> Expr:
         steps = []
@@ -323,7 +330,7 @@ class ExpressionParser(Cursor):
     def _with_bound(self, names: list[Name]) -> Expr:
         require_distinct(names)
         self._bind_locally(names)
-        body = self.expression()
+        body = self._body()
         self._unbind(names)
         return body
 

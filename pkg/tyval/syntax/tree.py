@@ -37,7 +37,7 @@ class Unary(Expr):
 
 
 class Link(Expr):
-    """A form that continues the expression on its left. Chains of these have any length, so nothing recurses on them."""
+    """A form that continues the expression on its left. Chains have any length, so nothing recurses on them."""
 
     __slots__ = ("left",)
     left: Expr

@@ -55,7 +55,7 @@ class _Solver:
         self, declared: Sequence[tuple[str, Shape]], actual: Sequence[Shape], known: Mapping[str, Dim]
     ) -> None:
         self.declared, self.actual = declared, actual
-        self.bound = {name: dim for name, dim in known.items() if dim is not None}
+        self.bound: dict[str, Dim] = {name: dim for name, dim in known.items() if dim is not None}
         self.origins: dict[str, int] = {}
         self.rounded: set[str] = set()
         """Variables bound to a symbolic quotient, which only the run can show to be exact."""
@@ -88,7 +88,7 @@ class _Solver:
         if slope == 0:
             return False
         scaled = dims.subtract(have, offset)
-        value = _exact_quotient(scaled, slope)
+        value = dims.exact_quotient(scaled, slope)
         if isinstance(value, int) and (value < 0 or dims.multiply(value, slope) != scaled):
             raise self.mismatch(at, f"no natural number {name} makes {want} equal {have}", want.variables - {name})
         if dims.multiply(value, slope) != scaled:
@@ -135,21 +135,3 @@ def _is_linear(dim: Polynomial, name: str) -> bool:
         monomial.count(name) <= 1 and all(isinstance(f, str) or name not in dims.variables(f) for f in monomial)
         for monomial in dim.terms
     )
-
-
-def _exact_quotient(numerator: Dim, denominator: Dim) -> Dim:
-    """`dims.divide`, which also cancels a symbolic denominator of one term."""
-    if not isinstance(denominator, Polynomial):
-        return dims.divide(numerator, denominator)
-    if not isinstance(numerator, Polynomial) or len(denominator.terms) > 1:
-        return None
-    ((factors, coefficient),) = denominator.terms.items()
-    total: Dim = 0
-    for monomial, scale in numerator.terms.items():
-        rest = list(monomial)
-        for factor in factors:
-            if factor not in rest or scale % coefficient:
-                return None
-            rest.remove(factor)
-        total = dims.add(total, Polynomial({tuple(rest): scale // coefficient}) if rest else scale // coefficient)
-    return total

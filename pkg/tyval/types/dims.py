@@ -104,6 +104,24 @@ def divide(left: Dim, right: Dim) -> Dim:
     return add(whole, Polynomial({(Quotient(rest, right),): 1})) if isinstance(rest, Polynomial) else whole
 
 
+def exact_quotient(numerator: Dim, denominator: Dim) -> Dim:
+    """`divide` for a division that must come out even. A symbolic denominator cancels, or else gives `?`."""
+    if not isinstance(denominator, Polynomial):
+        return divide(numerator, denominator)
+    if not isinstance(numerator, Polynomial) or len(denominator.terms) > 1:
+        return None
+    ((factors, coefficient),) = denominator.terms.items()
+    total: Dim = 0
+    for monomial, scale in numerator.terms.items():
+        rest = list(monomial)
+        for factor in factors:
+            if factor not in rest or scale % coefficient:
+                return None
+            rest.remove(factor)
+        total = add(total, Polynomial({tuple(rest): scale // coefficient}) if rest else scale // coefficient)
+    return total
+
+
 def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
     """Replace the variables that `values` names, all at once."""
     if not isinstance(dim, Polynomial):

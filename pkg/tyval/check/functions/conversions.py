@@ -1,1 +1,103 @@
-"""Rules."""
+"""Rules for casts, and for the conversions whose constant arguments can be checked at once."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tyval.check import weak
+from tyval.check.coercion import adapt, extract, settle, widen
+from tyval.check.constants import constant_of
+from tyval.check.functions import Arguments, rule
+from tyval.check.pointwise import call
+from tyval.check.weak import Literal, Literals, Value, Weak
+from tyval.errors import EvalError, TypeMismatch, shorten
+from tyval.ir.nodes import CastOptions, Node
+from tyval.ops import OPS
+from tyval.types.catalog import widens
+from tyval.types.scalars import BOOL, F64, SCALARS, U8, U64, is_number, is_real
+
+if TYPE_CHECKING:
+    from tyval.check.checker import Checker
+    from tyval.types.base import Type
+
+ROUNDINGS = ("nearest_even", "toward_zero", "nearest_away", "up", "down", "to_odd", "stochastic")
+_OVERFLOWS = {"float": ("ieee", "saturate", "raise"), "integer": ("raise", "saturate", "wrap")}
+"""The first of each is the default."""
+
+
+def _choice(args: Arguments, parameter: str, valid: tuple[str, ...], default: str, target: Type) -> str:
+    chosen = args.constant(parameter, "constant text", str)
+    if chosen is not None and chosen not in valid:
+        message = f"{parameter} for a cast to {target} is one of {', '.join(valid)}; not {shorten(chosen)}"
+        raise TypeMismatch(message, args.expr(parameter).span)
+    return chosen or default
+
+
+@rule("cast", "quantize")
+def _cast(cx: Checker, args: Arguments) -> Value:
+    x = settle(cx, extract(cx, args.value("x"), F64))
+    if x.type.element is BOOL:
+        x = widen(cx, x, U8)
+    source, target = x.type.element, args.type("T")
+    if not (is_real(source) and is_real(target)):
+        message = f"{args.name} goes between real numbers, not from {source} to {target}; `as` converts the rest"
+        raise TypeMismatch(message, source=source, target=target)
+    rounding = _choice(args, "rounding", ROUNDINGS, ROUNDINGS[target.kind == "integer"], target)
+    overflow = _choice(args, "overflow", _OVERFLOWS[target.kind], _OVERFLOWS[target.kind][0], target)
+    seed = args.constant("seed", "a constant integer", int)
+    operands: tuple[Node, ...] = (x,)
+    if rounding == "stochastic":
+        if seed is None or not 0 <= seed < 2**64:
+            raise TypeMismatch("stochastic rounding needs a seed from 0 to 2**64 - 1, as in seed=1")
+        operands += (_counter(cx, args.value("counter")),)
+    elif seed is not None or args.has("counter"):
+        raise TypeMismatch("seed and counter are only for rounding='stochastic'")
+    options = CastOptions(target, rounding, overflow, seed)
+    return cx.build.pointwise(OPS[args.name], operands, target if args.name == "cast" else source, options)
+
+
+def _counter(cx: Checker, value: Value) -> Node:
+    """Any integer serves, so that `arange` can number the elements."""
+    if isinstance(value, Node) and value.type.element.kind == "integer" and not widens(value.type.element, U64):
+        return cx.build.pointwise(OPS["convert"], (value,), U64)
+    return adapt(cx, value, U64)
+
+
+@rule("fit")
+def _fit(cx: Checker, args: Arguments) -> Value:
+    x, target = args.value("x"), args.type("T")
+    source = x.type.element
+    if not (is_number(source) and is_number(target) and weak.RANK[source.kind] <= weak.RANK[target.kind]):
+        raise TypeMismatch(f"a literal of type {source} cannot become {target}", source=source, target=target)
+    if isinstance(x, Weak):
+        return adapt(cx, x, target)
+    return x if source is target else cx.build.pointwise(OPS["fit"], (x,), target)
+
+
+@rule("bitcast")
+def _bitcast(cx: Checker, args: Arguments) -> Value:
+    x, target = args.value("x"), args.type("T")
+    if isinstance(x, Literal | Literals) and x.kind == "integer":
+        x = _bit_pattern(cx, x, target)
+    source = x.type.element
+    if not source.bits or source.bits != target.bits:
+        widths = f"{source} has {source.bits or 'no fixed number of'} bits and {target} has {target.bits or 'none'}"
+        raise TypeMismatch(f"bitcast needs equal widths, but {widths}", source=source, target=target)
+    node = settle(cx, x)
+    return node if source is target else cx.build.pointwise(OPS["bitcast"], (node,), target)
+
+
+def _bit_pattern(cx: Checker, literal: Literal | Literals, target: Type) -> Value:
+    """Literal integers in the integer type as wide as `target`, if there is one."""
+    is_signed = any(number.real < 0 for number in literal.numbers)
+    carrier = SCALARS.get(f"{'i' if is_signed else 'u'}{target.bits}")
+    return adapt(cx, literal, carrier) if carrier else literal
+
+
+@rule("format_u64")
+def _format_u64(cx: Checker, args: Arguments) -> Value:
+    x, base = args.values()
+    known = constant_of(base)
+    if type(known) is int and known not in (2, 8, 10, 16):
+        raise EvalError(f"the base of format_u64 is 2, 8, 10 or 16, not {shorten(known)}", args.expr("base").span)
+    return call(cx, "format_u64", x, base)

@@ -5,15 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval.check import branches
-from tyval.check.coercion import adapt, bring, extract, meeting_type, settle, strengthen
+from tyval.check.coercion import adapt, bring, extract, meeting_type, strengthen
 from tyval.check.functions import Arguments, rule
 from tyval.check.pointwise import call
 from tyval.check.weak import Computed, Literal, Value, Weak
 from tyval.errors import TypeMismatch
-from tyval.ir.nodes import Node
 from tyval.ops import OPS
 from tyval.types.promotion import common_type
-from tyval.types.scalars import BOOL, C64, C128, F32, F64, I64, is_number
+from tyval.types.scalars import BOOL, C64, C128, F32, F64, is_number
 
 if TYPE_CHECKING:
     from tyval.check.checker import Checker

@@ -48,7 +48,7 @@ def accumulator(args: Arguments, element: Type) -> Type | None:
     return acc
 
 
-def _total_type(name: str, element: Type, acc: Type | None) -> Type:
+def total_type(name: str, element: Type, acc: Type | None) -> Type:
     if element.kind == "registered":
         return element
     if element.kind not in NUMERIC:
@@ -74,7 +74,7 @@ def _reduced_shape(shape: Shape, options: Reduction) -> Shape:
 def reduce(cx: Checker, name: str, tensor: Node, options: Reduction) -> Node:
     element, shape = tensor.type.element, tensor.type.shape
     if name in ("sum", "prod", "mean", "cumsum"):
-        element = _total_type(name, element, options.acc)
+        element = total_type(name, element, options.acc)
     elif name in ("min", "max") and element.kind != "registered" and not OPS["minimum"].signature_for(element):
         raise TypeMismatch(f"{name} takes values that have an order, not {element}", source=element)
     if name != "cumsum":
@@ -135,7 +135,7 @@ def _skipping_nan(cx: Checker, args: Arguments) -> Value:
 def _spread(cx: Checker, args: Arguments) -> Value:
     tensor = _numbers(cx, args)
     options = _options(cx, args, tensor)
-    element = _total_type("mean", tensor.type.element, None)
+    element = total_type("mean", tensor.type.element, None)
     # Over every axis the mean is a scalar, which lets the second pass fuse.
     centre = reduce(cx, "mean", tensor, options._replace(keepdims=options.axes is not None, ddof=0))
     wide = meeting_type([centre, cx.build.param("", element)])
