@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tyval.check import functions
+from tyval.check import functions, pointwise
 from tyval.check.coercion import adapt, conform
 from tyval.errors import Error, ShapeError, TypeMismatch, shorten, unknown_name
 from tyval.ir.nodes import Call, Function, Node
@@ -45,6 +45,8 @@ def is_built_in(name: str) -> bool:
 def built_in(cx: Checker, name: str, args: list[Expr], keywords: Mapping[str, Expr], hint: Type | None) -> Value:
     found = functions.find(name)
     assert found is not None
+    if found.rule is functions.by_signature and len(args) == len(found.parameters) and not keywords:
+        return pointwise.apply(cx, OPS[found.name], [cx.value(arg) for arg in args])
     return found.rule(cx, functions.Arguments(cx, found, args, keywords, hint))
 
 

@@ -65,12 +65,15 @@ class Checker:
         self.constructors: dict[str, tuple[Type, int]] = {}
         self.functions: dict[str, Function] = {}
         self.calls: list[Node] = []
-        self.spare_work = 2 * limits.source_bytes + 2**12
+        self.spare_work = min(limits.source_bytes, 2**20) + 2**12
 
     def value(self, expr: tree.Expr, hint: Type | None = None) -> Value:
         """Check an expression. `hint` is the type of the declared place that it flows into, if there is one."""
         if type(expr) is tree.Name:
-            return self.scope.get(expr.name) or self._ambient(expr)
+            value = self.scope.get(expr.name) or self._ambient(expr)
+            if type(value) is not Node or value.type.fields:
+                self._pay_for_use(value, expr)
+            return value
         if type(expr) is tree.Constant and type(expr.value) not in _CONSTANT_TYPES:
             return Literal(expr.value, expr.span)
         build = self.build
@@ -123,7 +126,17 @@ class Checker:
         """Account for checking that the length of the source does not bound. A unit is about one character's worth."""
         self.spare_work -= work
         if self.spare_work < 0:
-            raise LimitError(f"{what} expands to more code than the limit on source allows", field="source_bytes")
+            raise LimitError(f"{what} expands to too much code", field="source_bytes")
+
+    def _pay_for_use(self, value: Value, name: tree.Name) -> None:
+        """A name may stand for a large tuple or table, and each use costs time in proportion."""
+        if isinstance(value, Node):
+            size = value.type._leaves
+        else:
+            size = value.size if isinstance(value, Fields) else len(value.numbers) // 32
+        if size >= 8:
+            with self.at(name.span):
+                self.spend(size // 8, f"the use of {shorten(name.name)}")
 
     def within(self, names: Iterable[tuple[str, Value]], body: tree.Expr, hint: Type | None) -> Value:
         """Check `body` with more names in scope."""
@@ -170,6 +183,7 @@ class Checker:
     def fields(self, aggregate: Value) -> list[Value]:
         """A tuple's fields, in such a form that the use of any one makes them all run."""
         if isinstance(aggregate, Fields) and not aggregate.is_constant:
+            self.spend(aggregate.size // 2, "this tuple")
             return aggregate.after(fields_of(self, settle(self, aggregate)))
         return list(fields_of(self, aggregate))
 

@@ -8,7 +8,7 @@ from tyval.check import weak
 from tyval.check.constants import array_of
 from tyval.check.weak import Computed, Fields, Literal, Literals, Value, Weak
 from tyval.errors import ShapeError, TypeMismatch
-from tyval.ir.nodes import Node
+from tyval.ir.nodes import Node, Region
 from tyval.ops import OPS
 from tyval.types.base import Type, tensor_of, tuple_of
 from tyval.types.catalog import adapter_class, no_adapter, widens
@@ -42,13 +42,28 @@ def strengthen(cx: Checker, value: Weak, element: Type) -> Node:
         if value.node.type.element is element:
             return value.node
         weak.require_fit(value.choices, element, cx.build.span)
-        return cx.build.pointwise(OPS["fit"], (value.node,), element)
-    assert isinstance(value, Literal | Literals)
-    weak.require_fit(value.numbers, element, value.span)
+        return _refit(cx, value.node, element)
     if isinstance(value, Literals):
-        return cx.build.const(array_of(value.items, element, value.shape), tensor_of(element, value.shape))
+        if element not in value.constants:
+            weak.require_fit(value.items, element, value.span)
+            array = array_of(value.items, element, value.shape)
+            value.constants[element] = cx.build.const(array, tensor_of(element, value.shape))
+        return value.constants[element]
+    assert isinstance(value, Literal)
+    weak.require_fit(value.numbers, element, value.span)
     is_complex = element.kind == "complex" and value.value is not None
     return cx.build.const(complex(value.value) if is_complex else value.value, element)
+
+
+def _refit(cx: Checker, node: Node, element: Type) -> Node:
+    arms = [region.results[0] for region in node.regions]
+    if node.op.name != "if" or any(arm.op.name != "const" or arm.type.shape for arm in arms):
+        return cx.build.pointwise(OPS["fit"], (node,), element)
+    # A choice between two literals is made again in the new type, which saves converting each row.
+    regions = Region(), Region()
+    for region, arm in zip(regions, arms, strict=True):
+        region.results = (strengthen(cx, Literal(arm.attr, arm.span), element),)
+    return cx.build.branch("if", node.args[0], regions)
 
 
 def adapt(cx: Checker, value: Value, target: Type) -> Node:
@@ -106,6 +121,7 @@ def fields_of(cx: Checker, value: Value) -> Sequence[Value]:
     if isinstance(value, Fields):
         return value.fields
     assert isinstance(value, Node)
+    cx.spend(len(value.type.fields), "this tuple")
     return [cx.build.field(value, index) for index in range(len(value.type.fields))]
 
 
@@ -260,6 +276,8 @@ def _beside_weak(strong: Type, value: Weak) -> Type:
 
 
 def _meeting_tuple(values: Sequence[Value]) -> Type:
+    if all(isinstance(value, Node) and value.type is values[0].type for value in values):
+        return element_of(values[0].type)
     rows: list[Sequence[Value]] = []
     for value in values:
         if isinstance(value, Fields):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tyval.check import weak
 from tyval.check.coercion import adapt, extract, fields_of, from_vec, settle, strengthen, widen
-from tyval.check.pointwise import binary, call
+from tyval.check.pointwise import binary, call, uniform
 from tyval.check.weak import Computed, Fields, Literal, Literals, Value, Weak
 from tyval.errors import TypeMismatch
 from tyval.ir.nodes import Node, Reduction, Region
@@ -28,6 +28,8 @@ from tyval.types.scalars import (
     format_of,
     integer_of,
     integer_range,
+    is_narrow,
+    is_real,
 )
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
 
 _NAMES = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+_PLAIN = {type_ for type_ in SCALARS.values() if is_real(type_) and not is_narrow(type_)}
 _HOLDS_IF_GREATER, _HOLDS_IF_LESS = ("gt", "ge", "ne"), ("lt", "le", "ne")
 
 
@@ -55,6 +58,8 @@ def relate(cx: Checker, symbol: str, left: Value, right: Value) -> Node:
 
 
 def compare(cx: Checker, name: str, left: Value, right: Value) -> Node:
+    if isinstance(left, Node) and left.type.element in _PLAIN and (node := uniform(cx, OPS[name], left, right)):
+        return node
     if _precedence(left) < _precedence(right):
         name, left, right = _MIRRORED[name], right, left
     if isinstance(left, Literal) and isinstance(right, Literal):
@@ -64,7 +69,7 @@ def compare(cx: Checker, name: str, left: Value, right: Value) -> Node:
             return cx.build.const(getattr(operator, name)(left.value, right.value), BOOL)
     if isinstance(right, Weak) and right.kind == "none":
         return _none_like(cx, settle(cx, left))
-    if isinstance(left, Fields) or left.type.element.kind in ("tuple", "sum", "unit"):
+    if isinstance(right, Fields) or left.type.element.kind in ("tuple", "sum", "unit"):
         from tyval.check.equality import compare_structures
 
         return compare_structures(cx, name, left, right)
@@ -225,9 +230,7 @@ def _membership(cx: Checker, item: Value, collection: Value) -> Node:
         return settle(cx, call(cx, "json_contains", node, exact_for_json(cx, item)))
     if element.kind == "vec":
         return _in_vec(cx, item, node)
-    # A column of text is searched row by row, as one text is; a list of texts is searched for an equal one.
-    is_column = all(dim is None for dim in node.type.shape)
-    if element.kind in ("str", "bytes") and is_column:
+    if node.type.kind in ("str", "bytes"):
         return settle(cx, call(cx, "contains", node, item))
     if node.type.shape:
         return _in_tensor(cx, item, node)
@@ -242,6 +245,7 @@ def _among(cx: Checker, item: Value, candidates: Sequence[Value]) -> Node:
         return _false_or_none(cx, settle(cx, item))
     if isinstance(item, Node) and item.type.element is JSON and all(_is_text(c) for c in candidates):
         item = extract(cx, item, STR)
+    cx.spend(len(candidates), "this `in`")
     found = compare(cx, "eq", item, candidates[0])
     for candidate in candidates[1:]:
         found = cx.build.apply("bitor", found, compare(cx, "eq", item, candidate))

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tyval.check import weak
 from tyval.check.branches import Fork, Leaf, finish
-from tyval.check.coercion import extract, settle
+from tyval.check.coercion import extract, settle, widen
 from tyval.check.weak import Literal, Value
 from tyval.errors import LimitError, TypeMismatch, shorten, unknown_name
 from tyval.ir.nodes import Node, Region
 from tyval.syntax import tree
 from tyval.types.base import Type, tensor_of
-from tyval.types.scalars import BOOL, BYTES, F64, JSON, STR, UNIT, format_of
+from tyval.types.scalars import BOOL, BYTES, F64, I64, JSON, STR, UNIT, format_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 _LITERAL_TYPES = {bool: BOOL, str: STR, bytes: BYTES, tuple: UNIT}
 _SWITCHABLE = ("integer", "float", "str", "bytes")
 _ROW_COST = 4
+_SMALL_BODY = 64
+"""In characters. A catch-all arm this small is copied for each constructor that it stands for."""
 
 
 class _Row(NamedTuple):
@@ -168,6 +170,12 @@ class _Compiler:
             if not row.tests:
                 break
 
+        if element.kind == "sum" or element is BOOL:
+            named = [key for key, group in groups.items() if len(group) > len(others)]
+            if len(keys) - len(named) > 1 and self._is_bulky(others) and not self._reads_fields(node, rows):
+                arms = [self._arm(node, str(key), (), groups[key], depth + 1) for key in named]
+                arms.append(self._arm(node, "_", (), others, depth + 1))
+                return Fork(cx.build.region, "switch", self._tag(node, named), arms, tuple(range(len(named))))
         if element.kind == "sum":
             arms = [self._arm(node, name, fields, groups[name], depth + 1) for name, fields in element.constructors]
             return Fork(cx.build.region, "match", node, arms)
@@ -178,6 +186,26 @@ class _Compiler:
             return Fork(cx.build.region, "switch", node, arms, tuple(keys[:-1]))
         arms.append(self._arm(node, "_", (), others, depth + 1))
         return Fork(cx.build.region, "switch", node, arms, tuple(keys))
+
+    def _is_bulky(self, rows: list[_Row]) -> bool:
+        spans = [self.match.arms[row.arm][1].span for row in rows]
+        return sum([end - start for start, end in spans]) > _SMALL_BODY
+
+    def _reads_fields(self, node: Node, rows: list[_Row]) -> bool:
+        patterns = [pattern for row in rows if isinstance(pattern := row.tests.get(node), tree.Apply)]
+        return any(not isinstance(arg, tree.Name) or arg.name != "_" for pattern in patterns for arg in pattern.args)
+
+    def _tag(self, node: Node, named: list[Any]) -> Node:
+        """The position of the value's case among `named`, so that all other cases can share one arm."""
+        build, element = self.cx.build, node.type.element
+        if element is BOOL:
+            return widen(self.cx, node, I64)
+        positions = {name: at for at, name in enumerate(named)}
+        arms = []
+        for name, fields in element.constructors:
+            arms.append(Region(tuple([build.param("field", tensor_of(field, node.type.shape)) for field in fields])))
+            arms[-1].results = (build.const(positions.get(name, len(named)), I64),)
+        return build.branch("match", node, arms)
 
     def _cases(self, node: Node, rows: list[_Row]) -> list[Any]:
         element = node.type.element

@@ -26,18 +26,24 @@ _KIND_NAMES = {"integer": "integers", "float": "floats", "complex": "complex num
 
 
 def binary(cx: Checker, op: Op, left: Value, right: Value) -> Value:
-    """`apply` for an operator, with a short cut for the usual case: one type, or a literal beside it."""
+    return uniform(cx, op, left, right) or apply(cx, op, (left, right))
+
+
+def uniform(cx: Checker, op: Op, left: Value, right: Value) -> Node | None:
+    """A short cut for the usual case: two operands of one type that the row takes, or one beside a literal."""
     if type(left) is Node:
         element = left.type.element
     elif type(right) is Node:
         element = right.type.element
     else:
-        return apply(cx, op, (left, right))
+        return None
     if typing := _uniform_typing(op, element):
         first, second = _as_it_stands(cx, left, element), _as_it_stands(cx, right, element)
         if first and second:
+            if op is _POW and type(right) is Literal and right.value == 2:
+                op, second = _MUL, first
             return cx.build.pointwise(op, (first, second), typing[0], cx.policy if typing[1] else None)
-    return apply(cx, op, (left, right))
+    return None
 
 
 def _as_it_stands(cx: Checker, value: Value, element: Type) -> Node | None:
@@ -50,9 +56,9 @@ def _as_it_stands(cx: Checker, value: Value, element: Type) -> Node | None:
 
 @functools.lru_cache(maxsize=4096)
 def _uniform_typing(op: Op, element: Type) -> tuple[Type, bool] | None:
-    """The result type, and whether there is a policy, if `op` takes two operands of this type as they are."""
+    """The result type, and whether there is a policy, if every operand of `op` may be of this type."""
     signature = op.signature_for(element)
-    if signature is None or signature.parameters != ("T", "T") or op is _POW:
+    if signature is None or set(signature.parameters) != {"T"}:
         return None
     result = signature.instantiate(element)[1]
     return result, has_policy(signature.policy, result)
@@ -60,6 +66,9 @@ def _uniform_typing(op: Op, element: Type) -> tuple[Type, bool] | None:
 
 def apply(cx: Checker, op: Op, values: Sequence[Value]) -> Value:
     """A pointwise row on any operands. The result is weak if they all are."""
+    only = values[0]
+    if len(values) == 1 and type(only) is Node and (typing := _uniform_typing(op, only.type.element)):
+        return cx.build.pointwise(op, (only,), typing[0], cx.policy if typing[1] else None)
     literals = [value for value in values if isinstance(value, Literal)]
     if len(literals) == len(values) and (folded := weak.fold(op.name, literals, cx.build.span)):
         return folded

@@ -32,6 +32,7 @@ class ProgramChecker(Checker):
     def module(
         self, parsed: tree.Parsed, types: Mapping[str, Type], weak: Collection[str], returns: Type | None
     ) -> Module:
+        self.spare_work += 4 * len(parsed.source.text)
         if parsed.sums:
             self._declare_sums(parsed.sums)
         main = self._declare_main(parsed, types)
@@ -147,6 +148,7 @@ class ProgramChecker(Checker):
 
     def _enter(self, function: Function, externs: Mapping[str, Value]) -> None:
         self.function, self.build.region = function, function.body
+        self.spend(len(externs) // 64, "this program")
         self.scope = dict(externs)
         for name in function.shape_variables:
             self.scope[name] = self.build.dim(dims.variable(name))
@@ -170,7 +172,6 @@ class ProgramChecker(Checker):
         for declaration in declarations:
             function = self.functions[declaration.name.name]
             if declaration.body and function.result:
-                self.spend(len(externs) // 8, "this program")
                 self._enter(function, externs)
                 function.body.results = (self.declared(declaration.body, function.result),)
                 prune(function.body)

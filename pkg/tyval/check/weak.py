@@ -10,7 +10,7 @@ from tyval.ir.nodes import Node
 from tyval.syntax.literals import MAX_LITERAL_BITS, too_many_bits
 from tyval.types.base import Type, tensor_of, tuple_of
 from tyval.types.formats import takes_literal
-from tyval.types.scalars import C128, F64, I64, I128, U128, UNIT, format_of, integer_range
+from tyval.types.scalars import C128, F32, F64, I64, I128, U128, UNIT, format_of, integer_range
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
@@ -63,15 +63,19 @@ class Literal(Weak):
 class Literals(Weak):
     """A tensor of literal numbers, in C order."""
 
-    __slots__ = ("items", "shape", "span")
+    __slots__ = ("_type", "constants", "items", "shape", "span")
 
     def __init__(self, items: list[Number], shape: Shape, span: Span | None) -> None:
         self.items, self.shape, self.span = items, shape, span
         self.kind = max({_KINDS[type(item)] for item in items}, key=RANK.__getitem__, default="none")
+        self.constants: dict[Type, Node] = {}
+        """Its node for each element type that it has taken, so that a table is stored once."""
+        self._type: Type | None = None
 
     @property
     def type(self) -> Type:
-        return tensor_of(default_type(self.kind, self.items, self.span), self.shape)
+        self._type = self._type or tensor_of(default_type(self.kind, self.items, self.span), self.shape)
+        return self._type
 
     @property
     def numbers(self) -> Sequence[Number]:
@@ -167,7 +171,7 @@ def fits(number: Any, element: Type) -> bool:
     if element.kind == "integer":
         low, high = integer_range(element)
         return bool(low <= number <= high)
-    if element is F64 and type(number) is float:
+    if (element is F64 or element is F32) and 1e-30 < abs(number) < 1e30:
         return True
     if isinstance(number, complex):
         return fits(number.real, element.part) and fits(number.imag, element.part)

@@ -91,10 +91,15 @@ class Builder:
 
     def pointwise(self, op: Op, args: tuple[Node, ...], element: Type, attr: Any = None) -> Node:
         """A scalar operation, mapped if any operand is a tensor."""
+        tensor = None
         for arg in args:
             if arg.type.shape:
-                return self.map_over([arg.type.shape for arg in args], op, args, element, attr)
-        node = Node(op, args, element, attr, self.span)
+                if tensor and tensor.shape != arg.type.shape:
+                    return self.map_over([arg.type.shape for arg in args], op, args, element, attr)
+                tensor = arg.type
+        if tensor:
+            element = tensor if tensor.element is element else tensor_of(element, tensor.shape)
+        node = Node(op, args, element, attr, self.span, (), tensor is not None)
         self.region.nodes.append(node)
         return node
 

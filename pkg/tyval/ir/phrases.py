@@ -268,7 +268,7 @@ def _weak_operands(node: Node) -> Container[int]:
     if name in ("call", "construct", "arange"):
         return range(len(args))
     if name in ("element", "slice", "reshape", "broadcast_to", "take", "pad", "cast", "quantize", "pack"):
-        return range(1, len(args))
+        return {at for at in range(1, len(args)) if args[at].attr is not None}
     if node.op.form != "pointwise" or name == "complex":
         return (0,) if name == "iterate" else ()
     parameters = node.op.signatures[0].parameters

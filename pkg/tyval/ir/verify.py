@@ -9,6 +9,7 @@ from tyval.ir import masking
 from tyval.ir.builder import has_policy
 from tyval.ir.nodes import Call, CastOptions, Function, Module, Node, Reduction, Region
 from tyval.ir.walk import is_ambient
+from tyval.limits import with_headroom
 from tyval.ops import POLICIES
 from tyval.types import dims, shaped
 from tyval.types.base import Type, tensor_of, tuple_of
@@ -26,6 +27,10 @@ _CONSTANT_DATA: dict[str, tuple[type, ...]] = {
 
 def verify(module: Module) -> None:
     """Check scoping, types against the table of operations, and what stands in masked regions."""
+    with_headroom(lambda: _verify(module))
+
+
+def _verify(module: Module) -> None:
     main = module.main
     if len(main.body.results) != len(module.outputs):
         raise AssertionError(f"main has {len(main.body.results)} results for the outputs {module.outputs}")

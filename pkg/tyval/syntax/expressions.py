@@ -228,7 +228,7 @@ class ExpressionParser(Cursor):
     def _named(self) -> Expr:
         first, name = self.at, self.name()
         dims = None
-        if self.token == "[" and name.name in self.functions and self.tokens[self._after_brackets(self.at)] == "(":
+        if self.token == "[" and self.tokens[self._after_brackets(self.at)] == "(":
             dims = self.listed(self.dimension, "]")
         if self.token != "(":
             if name.name not in self.local:
