@@ -1,7 +1,8 @@
-# cython: boundscheck=True
 """Kernels that read, compare and serialise JSON. All of them hold the GIL."""
 
+cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyNumber_Index
@@ -35,8 +36,11 @@ cdef tuple NUMPY_OTHERS = (np.datetime64, np.timedelta64, np.void, np.longdouble
 cdef list recent_keys = [""] * (1 << KEY_CACHE_BITS)
 
 
-cdef int too_deep() except -1:
-    return refuse(TV_FAIL_VALUE, "the JSON is nested more than 500 deep, or contains itself")
+cdef int enter_container(int depth) except -1:
+    if depth == MAX_DEPTH:
+        refuse(TV_FAIL_VALUE, "the JSON is nested more than 500 deep, or contains itself")
+    # Shared members can make a walk exponentially longer than the data.
+    return PyErr_CheckSignals()
 
 
 cdef inline bint is_array(object value) noexcept:
@@ -106,6 +110,7 @@ cdef inline int json_get_str(object value, Ref key, Ref *result, Context *contex
     return give(None if member == NULL else checked(<object>member), result, context)
 
 
+@cython.boundscheck(True)
 cdef inline int json_get_i64(object value, tv_i64 index, Ref *result, Context *context) except -1:
     cdef Py_ssize_t count = len(value) if is_array(checked(value)) else 0
     return give(checked(value[index]) if -count <= index < count else None, result, context)
@@ -198,6 +203,7 @@ cdef inline double json_order_json(object left, object right) except? -2:
     return order(left, right)
 
 
+@cython.boundscheck(True)
 cdef bint are_equal(object left, object right, int depth) except -1:
     """Unlike Python's `==`, this keeps true apart from 1, and takes a tuple for a list."""
     cdef Ref left_text, right_text
@@ -210,8 +216,7 @@ cdef bint are_equal(object left, object right, int depth) except -1:
         return left == right
     if not (is_array(left) and is_array(right) or isinstance(left, dict) and isinstance(right, dict)):
         return left is right
-    if depth == MAX_DEPTH:
-        too_deep()
+    enter_container(depth)
     if len(left) != len(right):
         return False
     if is_array(left):
@@ -349,8 +354,7 @@ cdef int write_value(Writer *writer, object value, int depth) except -1:
         return write(writer, b"null", 4)
     if value is True or value is False:
         return write(writer, b"true", 4) if value is True else write(writer, b"false", 5)
-    if depth == MAX_DEPTH:
-        too_deep()
+    enter_container(depth)
     if is_array(value):
         write(writer, b"[", 1)
         for member in value:

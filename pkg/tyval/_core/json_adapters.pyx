@@ -1,6 +1,6 @@
-# cython: boundscheck=True
 """Kernels that convert to and from JSON. All of them hold the GIL."""
 
+cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.unicode cimport PyUnicode_DecodeUTF8
@@ -149,6 +149,7 @@ cdef inline int json_as_str(object value, Ref *result, Context *context) except 
     return TV_OK
 
 
+@cython.boundscheck(True)
 cdef int read_array(object value, bint as_integers, Ref *result, const Options *options, Context *context) except -1:
     if not isinstance(checked(value), (list, tuple)):
         refuse(TV_FAIL_VALUE, "expected a JSON array of numbers")

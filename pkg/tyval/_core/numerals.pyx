@@ -189,6 +189,8 @@ cdef char *write_float(char *out, double value, const Format *format, bint marks
     cdef char[NUMERAL_ROOM] digits
     cdef int count = write_u64(digits, decimal.digits) - digits
     cdef int point = count + decimal.exponent
+    while count > 8 and load_word(digits + count - 8) == each_byte(c'0'):
+        count -= 8
     while digits[count - 1] == c'0':
         count -= 1
 
