@@ -32,7 +32,7 @@ CONVERSIONS = (
     _to_u64("ceil_to_u64", "Rounds up."),
     Op("discretize", "discretize(x, range, buckets)", "Which of `buckets` equal parts of [0, range) holds `x`, clamped.", sig("f64, f64, u64 -> u64", home="loop", fails=True)),
     Op("format_u64", "format_u64(x, base)", "In base 2, 8, 10 or 16, with `0b`, `0o` or `0x`.", sig("u64, i64 -> str", home="numerals", fails=True)),
-    Op("format_f64", "format_f64(x, precision)", "With that many digits after the point.", sig("f64, i64 -> str", home="numerals", fails=True, gil=True)),
+    Op("format_f64", "format_f64(x, precision)", "With that many digits after the point.", sig("f64, i64 -> str", home="numerals", fails=True)),
     Op("pack_u64_be", "pack_u64_be(x)", "Eight bytes, the most significant first.", sig("u64 -> bytes", home="binary", fails=True)),
     Op("unpack_u64_be", "unpack_u64_be(b)", "The inverse of `pack_u64_be`.", sig("bytes -> u64", home="binary", fails=True)),
     Op("base64_encode", "base64_encode(b)", "Standard, padded Base64.", sig("bytes -> str", home="binary", fails=True)),
@@ -85,7 +85,7 @@ VECS = (
     defined("vec_first", "vec_first(v)", "The first element, or None."),
     defined("vec_last", "vec_last(v)", "The last element, or None."),
     _vec_total("vec_sum", "vec_sum(v)", "The sum, as `sum` gives it.", "T"),
-    Op("vec_mean", "vec_mean(v)", "The mean, or None.", sig("T -> f32", FLOAT_VECS, "vecs", fails=True), sig("T -> f64", f"{INTEGER_VECS} vec_f64", "vecs", fails=True), gives_none=True),
+    Op("vec_mean", "vec_mean(v)", "The mean, or None.", sig("T -> f32", FLOAT_VECS, "vecs"), sig("T -> f64", f"{INTEGER_VECS} vec_f64", "vecs"), gives_none=True),
     _vec_total("vec_dot", "vec_dot(v, w)", "The sum of the products; the lengths must be equal.", "T, T"),
     Op("vec_contains", "vec_contains(v, x)", "Whether an element equals `x`.", sig("T, part -> bool", "vec", "vecs")),
 )  # fmt: skip
