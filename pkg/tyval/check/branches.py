@@ -57,6 +57,8 @@ def finish(cx: Checker, tree: Leaf | Fork, hint: Type | None, *, broadcasts: boo
     """Make the nodes of a tree of branches. Its leaves take the declared type, or else their common one."""
     values = [found.value for found in _leaves(tree)]
     element = element_of(hint) if hint else meeting_type(values)
+    if element.fields:
+        cx.spend(element._leaves * len(values), "this choice of tuples")
 
     def close(part: Leaf | Fork) -> Node:
         with cx.build.inside(part.region):

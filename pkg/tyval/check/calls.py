@@ -113,6 +113,7 @@ def _function(cx: Checker, function: Function, call: Apply) -> Node:
     attr = Call(function, tuple([bound[name] for name in function.shape_variables]), checks_shapes)
 
     assert function.result is not None
+    cx.spend(function.result._leaves - 1, "this call")
     result = substitute(function.result, bound)
     for shape in shapes_in(result):
         if any(isinstance(dim, int) and dim < 0 for dim in shape):

@@ -245,7 +245,7 @@ def _among(cx: Checker, item: Value, candidates: Sequence[Value]) -> Node:
         return _false_or_none(cx, settle(cx, item))
     if isinstance(item, Node) and item.type.element is JSON and all(_is_text(c) for c in candidates):
         item = extract(cx, item, STR)
-    cx.spend(len(candidates), "this `in`")
+    cx.spend(3 * len(candidates), "this `in`")
     found = compare(cx, "eq", item, candidates[0])
     for candidate in candidates[1:]:
         found = cx.build.apply("bitor", found, compare(cx, "eq", item, candidate))

@@ -8,7 +8,7 @@ from tyval.check import calls
 from tyval.check.checker import Checker
 from tyval.check.coercion import settle
 from tyval.check.weak import DEFAULT_TYPES, Computed, Fields, Value
-from tyval.errors import ConversionError, ParseError, TypeMismatch, shorten
+from tyval.errors import ConversionError, LimitError, ParseError, Span, TypeMismatch, shorten
 from tyval.ir.nodes import Binding, Function, Module, Node, Region
 from tyval.ir.walk import prune
 from tyval.ops import OPS
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Mapping
 
 _PARAM = OPS["param"]
+_MAX_SHAPE_VARIABLES = 256
 
 
 class ProgramChecker(Checker):
@@ -70,6 +71,7 @@ class ProgramChecker(Checker):
             calls.check_obligations(call)
         module.functions = self.functions
         module.sums = {name: type_ for name, type_ in self.named_types.items() if type_.kind == "sum"}
+        module.has_registered = any(type_.kind == "registered" for type_ in self.named_types.values())
         return module
 
     def _require_unbound(self, name: tree.Name, taken: Collection[str]) -> None:
@@ -136,7 +138,7 @@ class ProgramChecker(Checker):
         shaped = [param for param in params.values() if param.type.has_tensor]
         declared = [(param.attr, shape) for param in shaped for shape in shapes_in(param.type)]
         if variables := {name: None for _, shape in declared for dim in shape for name in _variables_of(dim)}:
-            main.shape_variables = tuple(variables)
+            main.shape_variables = _few_enough(variables, shaped[-1].span)
             for name_, param in params.items():
                 if name_ in variables:
                     raise ParseError(f"{shorten(name_)} is both an input and a shape variable", param.span)
@@ -161,7 +163,7 @@ class ProgramChecker(Checker):
                 name.name,
                 (),
                 None,
-                tuple([variable.name for variable in variables]),
+                _few_enough([variable.name for variable in variables], name.span),
                 static=frozenset([at for at, param in enumerate(declared) if param.is_static]),
                 is_extern=body is None,
                 span=name.span,
@@ -236,6 +238,13 @@ class ProgramChecker(Checker):
                 continue  # an integer beyond every type has no value to show
             if node in needed or node.op.name == "const":
                 yield Binding(name, node, own)
+
+
+def _few_enough(variables: Collection[str], span: Span | None) -> tuple[str, ...]:
+    """Binding takes time quadratic in the number of shape variables."""
+    if len(variables) > _MAX_SHAPE_VARIABLES:
+        raise LimitError(f"there may be {_MAX_SHAPE_VARIABLES} shape variables at most", span, field="nesting")
+    return tuple(variables)
 
 
 def _variables_of(dim: dims.Dim) -> list[str]:

@@ -147,18 +147,19 @@ def default_type(kind: str, numbers: Sequence[Any], span: Span | None = None) ->
     raise ConversionError(f"{shorten(low if low < -(2**127) else high)} does not fit in any integer type", span)
 
 
-def joint_default(values: Iterable[Weak]) -> Type:
+def joint_default(values: Sequence[Weak]) -> Type:
     """The default type of weak numbers that meet only each other."""
-    kind, widest = "none", 0
+    kind = max([value.kind for value in values], key=RANK.__getitem__)
+    if kind in ("float", "complex"):
+        return default_type(kind, ())
+    widest = 0
     numbers: list[Number] = []
     for value in values:
-        kind = max(kind, value.kind, key=RANK.__getitem__)
-        if isinstance(value, Computed):
-            widest = max(widest, DEFAULT_TYPES.index(value.node.type.element))
-        else:
+        if isinstance(value, Literal):
             numbers += value.numbers
-    own = I64 if kind == "none" else default_type(kind, numbers)
-    return DEFAULT_TYPES[max(widest, DEFAULT_TYPES.index(own))]
+        elif value.kind == "integer":
+            widest = max(widest, DEFAULT_TYPES.index(value.type.element))
+    return DEFAULT_TYPES[max(widest, DEFAULT_TYPES.index(default_type("integer", numbers)))]
 
 
 def can_take(value: Weak, element: Type) -> bool:

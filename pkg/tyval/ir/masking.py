@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval.errors import ShapeError, shorten
-from tyval.ir.walk import all_nodes, free_nodes, operands, whole_operands
+from tyval.ir.walk import all_nodes, operands, whole_operands
 from tyval.types.shaped import distributes, leaves_of, shapes_in
 
 if TYPE_CHECKING:
@@ -101,15 +101,11 @@ def _replace(region: Region, replacements: Mapping[Node, Node]) -> None:
 
 def mapped_shapes(subject: Node, arms: Sequence[Region]) -> list[Shape]:
     """The shapes that a mapped branch broadcasts: its subject's, and those that its arms read element by element."""
-    read = {subject}
-    pending = list(arms)
-    while pending:
-        region = pending.pop()
-        read.update(region.results)
-        for node in region.nodes:
-            if node.op.name in BRANCHES:
-                pending += node.regions
-            whole = whole_operands(node)
-            read.update(arg for arg in node.args if node.args.count(arg) > whole.count(arg) or node.op.name == "map")
-    outside = dict.fromkeys([subject, *free_nodes(arms)])
-    return [shape for node in outside if node in read for shape in shapes_in(node.type)]
+    types = [subject.type]
+    for arm in arms:
+        types.append(arm.results[0].type)
+        for node in arm.nodes:
+            # A nested branch's own type covers what its arms read.
+            whole = () if node.op.name == "map" else whole_operands(node)
+            types += [node.type, *[arg.type for arg in node.args if arg not in whole]]
+    return [shape for type_ in dict.fromkeys(types) for shape in shapes_in(type_)]
