@@ -189,7 +189,7 @@ class _Printer(Phrases):
         if sum(sizes) + len(_INDENT) * self.indent < _LINE - 30:
             opening, closing = "{ ", " }"
         else:
-            margin = "\n" + _INDENT * min(self.indent, 16)
+            margin = "\n" + _INDENT * min(self.indent - bool(head), 16)
             opening, closing = "{" + margin + _INDENT, separator.strip("; ") + margin + "}"
             separator = separator.strip("; ") + margin + _INDENT
         parts: list[str | tuple[Text, int]] = ["match ", (head, ATOM - 1), " "] if head else []
@@ -236,8 +236,15 @@ class _Printer(Phrases):
                 first = node.args[0]
                 carrier = inlined.get(first) or self.leaf(first)
                 inlined[first] = self.after([self.leaf(rider) for rider in riders], carrier)
+            is_result = keeps_last and node is nodes[-1]
+            # The arms of a match go in one step. A region with no statements has no braces, and gives its step back.
+            step = (node.op.name in ("match", "switch")) - (
+                is_result and self.indent > 0 and not (statements or waiting)
+            )
+            self.indent += step
             text = self.phrase(node, inlined)
-            if keeps_last and node is nodes[-1]:
+            self.indent -= step
+            if is_result:
                 flush()
                 return statements, text
             waiting.append((node, text))
