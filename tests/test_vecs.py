@@ -44,7 +44,7 @@ def test_access(name):
         with pytest.raises(tv.EvalError):
             program(rows, index)
 
-    ends = tv.compile("(vec_len(v), vec_first(v), vec_last(v), vec_sum(v), vec_mean(v))", {"v": name})
+    ends = tv.compile("(vec_len(v), vec_first(v), vec_last(v), vec_sum(v), vec_mean(v))", {"v": name}, overflow="wrap")
     assert ends(rows[1])[:3] == (5, rows[1, 0], rows[1, -1])
     assert ends(rows[1, :0]) == (0, None, None, 0, None)
 
