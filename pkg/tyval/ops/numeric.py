@@ -12,7 +12,8 @@ UNARY, BINARY, COMPARE, TEST = "T -> T", "T, T -> T", "T, T -> bool", "T -> bool
 def _ring(*more: Signature) -> tuple[Signature, ...]:
     return (
         sig(BINARY, "integer", policy=True),
-        sig(BINARY, "float complex"),
+        sig(BINARY, "float"),
+        sig(BINARY, "complex", "loop"),
         sig(BINARY, LANES, "loop"),
         sig(BINARY, "f16x8", "c"),
         *more,
@@ -49,7 +50,7 @@ OPERATORS = (
     Op("floordiv", "x // y", "The quotient, rounded down.", sig(BINARY, "integer", policy=True), sig(BINARY, "float", "c")),
     Op("mod", "x % y", "The remainder, with the sign of `y`.", sig(BINARY, "integer", fails=True), sig(BINARY, "float", "c")),
     Op("pow", "x ** y", "The power. `x ** 2` is `x * x`.", sig(BINARY, "integer", "loop", policy=True), sig(BINARY, "float complex", "c")),
-    Op("neg", "-x", "The negation.", sig(UNARY, "integer", policy=True), sig(UNARY, "float complex")),
+    Op("neg", "-x", "The negation.", sig(UNARY, "integer", policy=True), sig(UNARY, "float"), sig(UNARY, "complex", "loop")),
     Op("bitand", "x & y", "Bitwise and; three-valued on bools.", sig(BINARY, "bool integer"), accepts_none=True),
     Op("bitor", "x | y", "Bitwise or; three-valued on bools.", sig(BINARY, "bool integer"), accepts_none=True),
     Op("bitxor", "x ^ y", "Bitwise exclusive or.", sig(BINARY, "bool integer")),
@@ -64,6 +65,7 @@ OPERATORS = (
     _comparison("ge", ">=", "Greater or equal."),
     Op("is_none", "x is None", "Whether `x` is None.", form="special", accepts_none=True),
     Op("shift_count", None, "A shift count, checked and capped.", sig(UNARY, "integer", "loop", fails=True)),
+    Op("select", None, "One of two values that are both computed, by their size.", sig("bool, T, T -> T", "u8 u16 u32 u64 u128", "loop")),
 )  # fmt: skip
 
 MATHS = (

@@ -1,0 +1,54 @@
+"""The operation table as the generators see it: one entry for each kernel."""
+
+from __future__ import annotations
+
+import sys
+import types
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from tyval.ops import Op, Signature
+    from tyval.types.base import Type
+
+
+class Entry(NamedTuple):
+    name: str
+    op: Op
+    signature: Signature
+    generic: Type | None
+    policy: str | None
+    parameters: list[Type]
+    result: Type
+
+
+def entries(*homes: str) -> Iterator[Entry]:
+    """The kernels whose arithmetic lives in one of `homes`."""
+    # The package's __init__ needs the extensions that are being built, so an empty package stands in for it.
+    package = types.ModuleType("tyval")
+    package.__path__ = [str(Path(__file__).parent.parent / "pkg" / "tyval")]
+    sys.modules.setdefault("tyval", package)
+    from tyval.ops import OPS, POLICIES, kernel_name
+
+    for op in OPS.values():
+        for signature in op.signatures:
+            if signature.home in homes:
+                for generic in signature.kernel_types():
+                    for policy in POLICIES if signature.policy else (None,):
+                        name = kernel_name(op, generic, policy)
+                        yield Entry(name, op, signature, generic, policy, *signature.instantiate(generic))
+
+
+def failure_type(entry: Entry) -> str:
+    """The type that a C element function reports failure in: as wide as its first operand."""
+    first = entry.parameters[0]
+    return f"tv_u{first.bits}" if first.kind == "integer" else "tv_u64"
+
+
+def write_if_changed(path: str, text: str) -> None:
+    """Leaving an equal file alone spares the compiler."""
+    target = Path(path)
+    if not target.exists() or target.read_text() != text:
+        target.write_text(text)

@@ -1,0 +1,1 @@
+"""The compiled core: values, the scalar loop, the block loop and threads."""

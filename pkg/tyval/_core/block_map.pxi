@@ -1,0 +1,157 @@
+# The job that stores an output element for every row.
+
+cdef enum:
+    LONG_RUN = 96  # an innermost axis this long is cut into blocks by itself, so that inputs stay in place
+    BLOCKS_IN_UNIT = 8
+
+
+@cython.final
+cdef class MapJob(Job):
+    cdef bint stores, is_in_place
+    cdef Py_ssize_t unit_rows
+
+    cdef int work(self, Lane *lane, int64_t unit) noexcept nogil:
+        cdef Py_ssize_t start = unit * self.unit_rows, stop = min(start + self.unit_rows, self.size), count
+        cdef Py_ssize_t run = self.space.shape[self.space.rank - 1]
+        cdef Column *outputs = self.columns + self.plan.input_count
+        cdef int i, failure, stored = self.plan.output_count if self.stores else 0
+        while start < stop:
+            count = min(self.rows, stop - start)
+            if self.space.rank > 1 and run >= LONG_RUN:
+                count = min(count, run - start % run)
+            if not self.is_in_place:
+                for i in range(stored):
+                    lane.destinations[i] = in_place(&outputs[i], &self.space, start, count)
+            failure = self.evaluate(lane, start, count)
+            if failure:
+                return failure
+            if self.is_in_place:
+                # A result that is an input as it stands must be read before another output overwrites it.
+                for i in range(stored):
+                    if lane.results[i] != lane.buffers[self.plan.outputs[i].home]:
+                        memcpy(lane.buffers[self.plan.outputs[i].home], lane.results[i], count * outputs[i].size)
+                        lane.results[i] = lane.buffers[self.plan.outputs[i].home]
+            for i in range(stored):
+                if lane.results[i] != lane.destinations[i]:
+                    failure = transfer(&outputs[i], &self.space, start, count, lane.results[i], 1, &lane.context)
+                    if failure:
+                        return self.abandon(lane, failure)
+            start += count
+        return TV_OK
+
+    cdef int launch(self, const int *order) except -1:
+        cdef int i
+        for i in range(self.plan.input_count, self.column_count):
+            # Kernels write only 0 and 1, so bools need no pass on the way out.
+            if self.columns[i].encoding == TRUTH:
+                self.columns[i].encoding = NATIVE
+        self.arrange(order)
+        if self.plan.row_by_row:
+            # Rows may differ widely in cost, so threads share them in small units.
+            self.rows = self.unit_rows = min(self.rows, 1 + self.size // (8 * thread_limit()))
+        else:
+            self.unit_rows = self.rows * BLOCKS_IN_UNIT
+        self.units = (self.size + self.unit_rows - 1) // self.unit_rows
+        self.unit_cost = min(self.unit_rows, self.size) * self.plan.cost
+        return self.perform()
+
+    cdef bint adopt(self, int position, object out, list arguments) except -1:
+        """Use the caller's array for an output, if it has the shape and overlaps no input except exactly."""
+        cdef int i, axis, rank, column = self.plan.input_count + position
+        cdef bint is_alias, has_alias = False
+        if type(out) is not cnp.ndarray or cnp.PyArray_NDIM(out) != self.rank:
+            return False
+        for axis in range(self.rank):
+            if cnp.PyArray_DIM(out, axis) != self.shape[axis]:
+                return False
+        describe_column(&self.columns[column], out, self.plan.output_types[position], &rank)
+        if rank != self.rank or self.columns[column].encoding > STRINGS or self.columns[column].is_swapped:
+            return False
+        self.lay_out(column, out, rank)
+        for i in range(self.plan.input_count):
+            if cnp.PyArray_Check(arguments[i]) and may_overlap(arguments[i], out):
+                is_alias = self.plan.is_column[i] and self.columns[i].data == self.columns[column].data
+                is_alias &= self.columns[i].encoding < STRINGS and self.columns[i].size == self.columns[column].size
+                for axis in range(rank):
+                    is_alias &= self.full_strides[i * rank + axis] == self.full_strides[column * rank + axis]
+                if not is_alias:
+                    return False
+                has_alias = True
+        self.is_in_place |= has_alias
+        self.arrays[column] = out
+        return True
+
+
+cdef void extent_of(cnp.ndarray array, char **low, char **high) noexcept:
+    cdef int axis
+    cdef Py_ssize_t reach
+    low[0] = cnp.PyArray_BYTES(array)
+    high[0] = low[0] + cnp.PyArray_ITEMSIZE(array)
+    for axis in range(cnp.PyArray_NDIM(array)):
+        reach = (cnp.PyArray_DIM(array, axis) - 1) * cnp.PyArray_STRIDE(array, axis)
+        (low if reach < 0 else high)[0] += reach
+
+
+cdef bint may_overlap(cnp.ndarray first, cnp.ndarray second) noexcept:
+    cdef char *low[2]
+    cdef char *high[2]
+    extent_of(first, &low[0], &high[0])
+    extent_of(second, &low[1], &high[1])
+    return low[0] < high[1] and low[1] < high[0]
+
+
+cdef void order_by_strides(int *order, const Py_ssize_t *strides, int rank) noexcept:
+    """Sort the axes, longest stride first. An axis that is broadcast stays where it is."""
+    cdef int i, k
+    for i in range(1, rank):
+        k = i
+        while k and 0 < abs(strides[order[k - 1]]) < abs(strides[order[k]]):
+            order[k - 1], order[k] = order[k], order[k - 1]
+            k -= 1
+
+
+cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, bint skips_failures):
+    cdef MapJob job = MapJob.__new__(MapJob)
+    cdef int order[MAX_RANK]
+    cdef int i, rank, guide = -1, first = plan.input_count
+    job.bind(plan, run, arguments)
+    job.stores = True
+    for i in range(job.rank):
+        order[i] = i
+    if outs is not None:
+        for i in range(plan.output_count):
+            if outs[i] is not None and job.adopt(i, outs[i], arguments):
+                guide = first + i
+    # Finding the lowest failing row after a run in memory order takes a second run, on unchanged inputs.
+    if job.rank > 1 and not (skips_failures or plan.row_by_row or (job.is_in_place and plan.can_fail)):
+        order_by_strides(order, job.full_strides + (job.dominant_column() if guide < 0 else guide) * job.rank, job.rank)
+    for i in range(plan.output_count):
+        if job.arrays[first + i] is None:
+            array = job.arrays[first + i] = job.allocate(i, job.rank, job.shape, order)
+            describe_column(&job.columns[first + i], array, plan.output_types[i], &rank)
+            job.lay_out(first + i, array, rank)
+    if skips_failures:
+        run.failed = cnp.PyArray_ZEROS(job.rank, <cnp.npy_intp *>job.shape, cnp.NPY_BOOL, False)
+        job.failed = <uint8_t *>cnp.PyArray_DATA(run.failed)
+    job.launch(order)
+    if job.errors is not None and job.is_reordered and job.last_unit >= 0:
+        find_first_failure(plan, run, arguments)
+    job.conclude()
+    return job.arrays[first:]
+
+
+cdef int find_first_failure(BlockPlan plan, Run run, list arguments) except -1:
+    """Run in C order and store nothing, to raise the error of the lowest row."""
+    cdef MapJob job = MapJob.__new__(MapJob)
+    cdef int order[MAX_RANK]
+    cdef int i
+    job.bind(plan, run, arguments)
+    for i in range(job.rank):
+        order[i] = i
+    job.launch(order)
+    return job.conclude()
+
+
+def map_columns(BlockPlan plan not None, Run run not None, list arguments not None, list outs=None, skips=False):
+    """An array for each output. Those in `outs` are used where they fit; with `skips`, failing rows give zeros."""
+    return map_rows(plan, run, arguments, outs, skips)

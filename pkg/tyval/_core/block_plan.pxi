@@ -1,0 +1,74 @@
+# Building a BlockPlan from the lists that lowering makes.
+
+@cython.final
+cdef class BlockPlan:
+    """Steps `(routine, target, live or -1, operands)`, of which the first `uniform_steps` use no column.
+
+    `inputs` are `(descriptor, is a column)`, `constants` `(value, descriptor)` and `outputs`
+    `(source, home, descriptor)`. `cost` is a rough time for a row, in nanoseconds. `make_scalar()` gives the
+    scalar plan with the same inputs and outputs, which runs the rows of a failing block, or with `row_by_row` all.
+    """
+
+    def __init__(
+        self, list steps, int uniform_steps, list inputs, list constants, list outputs, list sizes, *,
+        Py_ssize_t rows, double cost, bint row_by_row, bint can_fail, make_scalar,
+    ):
+        cdef Py_ssize_t operand_count = 0, i
+        cdef Routine routine
+        cdef Step *step
+        for entry in steps:
+            operand_count += len(entry[3])
+        self.step_count, self.uniform_steps, self.register_count = len(steps), uniform_steps, len(sizes)
+        self.input_count, self.output_count = len(inputs), len(outputs)
+        self.rows, self.cost, self.row_by_row, self.can_fail = rows, cost, row_by_row, can_fail
+        self.make_scalar, self.input_types, self.output_types, self.routines = make_scalar, [], [], []
+        self.memory = calloc(
+            1,
+            len(constants) * sizeof(Value) + len(steps) * sizeof(Step) + len(outputs) * sizeof(Output)
+            + (len(sizes) + len(inputs) + operand_count + 1) * sizeof(int),
+        )
+        if self.memory == NULL:
+            raise MemoryError
+        self.constants, self.constant_count = <Value *>self.memory, len(constants)
+        self.steps = <Step *>(self.constants + len(constants))
+        self.outputs = <Output *>(self.steps + len(steps))
+        self.sizes = <int *>(self.outputs + len(outputs))
+        self.is_column = <bint *>(self.sizes + len(sizes))
+        cdef int *operands = <int *>(self.is_column + len(inputs))
+
+        for i, size in enumerate(sizes):
+            self.sizes[i] = size
+            self.row_bytes += self.sizes[i]
+        for i, (descriptor, is_column) in enumerate(inputs):
+            self.input_types.append(<Descriptor?>descriptor)
+            self.is_column[i] = is_column
+        for i, (given, descriptor) in enumerate(constants):
+            if given is not None and not unbox(given, <Descriptor?>descriptor, &self.constants[i]):
+                raise SystemError(f"a constant is not a value of {descriptor.type}")
+        for i, (source, home, descriptor) in enumerate(outputs):
+            self.outputs[i].source, self.outputs[i].home = source, home
+            self.output_types.append(<Descriptor?>descriptor)
+        for i, (routine, target, live, registers) in enumerate(steps):
+            step = &self.steps[i]
+            step.bound, step.target, step.live = routine.bound, target, live
+            step.arity, step.operands = len(registers), operands
+            for register in registers:
+                operands[0] = register
+                operands += 1
+            self.widest = max(self.widest, step.arity)
+            self.needs_gil |= routine.needs_gil
+            self.routines.append(routine)
+
+    def __dealloc__(self):
+        cdef int i
+        for i in range(self.constant_count):
+            Py_CLEAR(self.constants[i].owner)
+        free(self.memory)
+
+    cdef ScalarPlan scalar_plan(self):
+        if self.scalar is None:
+            made = self.make_scalar()
+            # Another thread may have got here first, and be running its plan without a reference.
+            if self.scalar is None:
+                self.scalar = made
+        return self.scalar

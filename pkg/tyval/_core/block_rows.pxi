@@ -1,0 +1,138 @@
+# Running a block row by row in the scalar loop: for plans that cannot run in blocks, and to find what failed.
+
+cdef int run_each_row(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+    if lane.context.exception != NULL:
+        with gil:
+            take_exception(&lane.context)
+    if lane.machine == NULL and open_machine(job, lane):
+        return TV_FAIL_RAISED
+    if job.plan.scalar.holds_references:
+        with gil:
+            return run_rows(job, lane, start, count)
+    return run_rows(job, lane, start, count)
+
+
+cdef int open_machine(Job job, Lane *lane) noexcept with gil:
+    cdef ScalarPlan scalar
+    try:
+        scalar = job.plan.scalar_plan()
+    except BaseException as error:
+        record(job, lane, -1, error)
+        return TV_FAIL_RAISED
+    lane.machine = <Machine *>malloc(sizeof(Machine))
+    if lane.machine == NULL or scalar.open(lane.machine, &job.run.allowance, <PyObject *>job.run):
+        return job.abandon(lane, TV_FAIL_MEMORY)
+    lane.machine.poll, lane.machine.watcher = poll_job, lane
+    return TV_OK
+
+
+cdef void close_lane(Job job, Lane *lane) noexcept nogil:
+    if lane.machine != NULL or lane.context.exception != NULL:
+        with gil:
+            take_exception(&lane.context)
+            if lane.machine != NULL:
+                job.plan.scalar.close(lane.machine)
+        free(lane.machine)
+    if lane.arena.chunks != NULL or lane.arena.kept != NULL:
+        release(&lane.arena)
+
+
+cdef int poll_job(void *watcher, Context *context) noexcept nogil:
+    cdef Lane *lane = <Lane *>watcher
+    if lane.unit > atomic_read(&(<Job>lane.job).last_unit):
+        return TV_FAIL_INTERRUPTED
+    return check_signals(context) if lane.is_caller else TV_OK
+
+
+cdef inline void copy_payload(void *target, const void *source, int size) noexcept nogil:
+    if size == 8:
+        memcpy(target, source, 8)
+    elif size == 1:
+        memcpy(target, source, 1)
+    else:
+        memcpy(target, source, size)
+
+
+cdef int run_rows(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+    cdef Machine *machine = lane.machine
+    cdef Py_ssize_t row
+    cdef Value *value
+    cdef int i, size, failure
+    cdef uint32_t flags
+    for i in range(job.plan.output_count):
+        lane.results[i] = lane.registers[job.plan.outputs[i].home]
+    for row in range(count):
+        for i in range(job.plan.input_count):
+            value = slot(<char *>machine.slots, job.plan.scalar.inputs[i].data)
+            size = job.plan.sizes[i]
+            if job.plan.scalar.holds_references and value.owner != NULL:
+                with gil:
+                    Py_CLEAR(value.owner)
+            if not job.plan.is_column[i]:
+                value.payload = job.scalars[i].payload
+            elif size:
+                copy_payload(value, lane.registers[i] + row * size, size)
+        flags = machine.context.flags = lane.context.flags
+        failure = job.plan.scalar.execute(machine, 0)
+        if failure:
+            if not skip_row(job, lane, start + row, failure):
+                return failure
+            machine.context.flags = flags
+        lane.context.flags = machine.context.flags
+        for i in range(job.plan.output_count):
+            size = job.plan.sizes[job.plan.outputs[i].home]
+            if failure:
+                memset(lane.results[i] + row * size, 0, size)
+                continue
+            value = slot(<char *>machine.slots, job.plan.scalar.outputs[i].data)
+            copy_payload(lane.results[i] + row * size, value, size)
+            if job.plan.scalar.holds_references and value.owner != NULL:
+                with gil:
+                    if keep(&lane.context, <object>value.owner):
+                        return job.abandon(lane, TV_FAIL_MEMORY)
+    return TV_OK
+
+
+cdef bint skip_row(Job job, Lane *lane, Py_ssize_t row, int failure) noexcept nogil:
+    """Note a row's failure. Returns whether the job goes on."""
+    cdef bint is_skipped = job.failed != NULL
+    if failure == TV_FAIL_INTERRUPTED:
+        return False
+    if not (is_skipped and failure <= TV_FAIL_VALUE and lane.errors_kept >= ERRORS_KEPT):
+        with gil:
+            try:
+                error = job.plan.scalar.error(lane.machine, failure, job.run.settings)
+            except BaseException as other:
+                error = other
+            if not isinstance(error, EvalError):
+                row, is_skipped = -1, False
+            if not is_skipped or lane.errors_kept < ERRORS_KEPT:
+                record(job, lane, row, error)
+    if is_skipped:
+        job.failed[row] = True
+    return is_skipped
+
+
+cdef void record(Job job, Lane *lane, Py_ssize_t row, object error) noexcept:
+    if job.errors is None:
+        job.errors = []
+    job.errors.append((row, error))
+    lane.errors_kept += 1
+    if row < 0:
+        atomic_write(&job.last_unit, -1)
+    elif job.failed == NULL and lane.unit < job.last_unit:
+        atomic_write(&job.last_unit, lane.unit)
+
+
+def row_of(entry):
+    return entry[0]
+
+
+cdef object name_row(object error, object row, tuple shape):
+    if row >= 0 and shape:
+        index = []
+        for length in reversed(shape):
+            row, position = divmod(row, length)
+            index.append(position)
+        error.index = tuple(reversed(index))
+    return error

@@ -1,0 +1,31 @@
+from collections.abc import Callable
+from typing import Any
+
+from tyval._core.dispatch import Routine
+from tyval._core.run import Run
+from tyval._core.scalar import ScalarPlan
+from tyval._core.value import Descriptor
+
+class ShapesDiffer(Exception): ...
+
+class BlockPlan:
+    rows: int
+    def __init__(
+        self,
+        steps: list[tuple[Routine, int, int, list[int]]],
+        uniform_steps: int,
+        inputs: list[tuple[Descriptor, bool]],
+        constants: list[tuple[Any, Descriptor]],
+        outputs: list[tuple[int, int, Descriptor]],
+        sizes: list[int],
+        *,
+        rows: int,
+        cost: float,
+        row_by_row: bool,
+        can_fail: bool,
+        make_scalar: Callable[[], ScalarPlan],
+    ) -> None: ...
+
+def map_columns(
+    plan: BlockPlan, run: Run, arguments: list[Any], outs: list[Any] | None = None, skips: bool = False
+) -> list[Any]: ...

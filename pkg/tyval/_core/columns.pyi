@@ -1,0 +1,13 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+class PackedText:
+    offsets: NDArray[Any]
+    data: NDArray[Any]
+    is_text: bool
+    def __init__(self, offsets: NDArray[Any], data: NDArray[Any], is_text: bool) -> None: ...
+    @property
+    def shape(self) -> tuple[int]: ...
+    @property
+    def ndim(self) -> int: ...

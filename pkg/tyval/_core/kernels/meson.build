@@ -1,0 +1,53 @@
+kernel_includes = include_directories('.')
+
+kernel_sources = files(
+  'casts/accumulate.c',
+  'casts/bind.c',
+  'casts/exact.c',
+  'casts/from_f32.c',
+  'casts/from_f64.c',
+  'casts/integer_to_float.c',
+  'casts/integers.c',
+  'casts/nearest.c',
+  'casts/staging.c',
+  'casts/widen.c',
+  'maths/complex.c',
+  'maths/real_f32.c',
+  'maths/real_f64.c',
+  'maths/round_digits.c',
+  'chain.c',
+  'half_lanes.c',
+  'reductions.c',
+)
+
+generated = custom_target(
+  'block loops',
+  output: ['names.c', 'table.c', 'loops_0.c', 'loops_1.c'],
+  command: [py, '-B', block_loops_generator, '@OUTPUT@'],
+  depend_files: operation_table,
+)
+kernel_names = generated[0]
+
+levels = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma', '-mf16c', '-mbmi2', '-mlzcnt', '-mpopcnt']
+  avx512 = ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl', '-mavx512cd', '-mprefer-vector-width=512']
+  levels += {'avx2': avx2, 'avx512': avx2 + avx512}
+endif
+
+# A vectorised remainder loop doubles the code, and only the last block of a run has a remainder.
+size_flags = cc.get_supported_arguments('--param=vect-epilogues-nomask=0')
+
+kernel_libraries = []
+foreach level, flags : levels
+  kernel_libraries += static_library(
+    'kernels_' + level,
+    kernel_sources,
+    generated[1],
+    generated[2],
+    generated[3],
+    c_args: exact_flags + size_flags + flags + ['-DTV_LEVEL=' + level, '-DTV_LEVEL_NAME="@0@"'.format(level)],
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+  )
+endforeach

@@ -1,0 +1,193 @@
+/* The reducers. `routine.h` describes their tree. */
+#include <string.h>
+
+#include "floats.h"
+#include "routine.h"
+
+enum { TREE_ELEMENTS = 2048 }; /* a power of two */
+
+/* A reduction whose partials are elements. Each level of the tree is one pass that halves a buffer. */
+#define TREE(name, T, pair, ...)                                                                           \
+    static inline void halve_##name(size_t rows, size_t length, T *restrict out, const T *restrict in) {   \
+        size_t half = length / 2;                                                                          \
+        if (length % 2 == 0) {                                                                             \
+            for (size_t i = 0; i < rows * half; i++) out[i] = pair(in[2 * i], in[2 * i + 1]);              \
+            return;                                                                                        \
+        }                                                                                                  \
+        for (size_t row = 0; row < rows; row++, in += length, out += half + 1) {                           \
+            for (size_t i = 0; i < half; i++) out[i] = pair(in[2 * i], in[2 * i + 1]);                     \
+            out[half] = in[length - 1];                                                                    \
+        }                                                                                                  \
+    }                                                                                                      \
+    static void fold_small_##name(size_t rows, size_t length, T *restrict out, const T *in) {              \
+        T buffers[2][TREE_ELEMENTS * 3 / 5 + 1] __attribute__((aligned(64)));                              \
+        for (int turn = 0; length > 3; turn ^= 1, length = (length + 1) / 2) {                             \
+            halve_##name(rows, length, buffers[turn], in);                                                 \
+            in = buffers[turn];                                                                            \
+        }                                                                                                  \
+        if (length == 3)                                                                                   \
+            for (size_t i = 0; i < rows; i++) out[i] = pair(pair(in[3 * i], in[3 * i + 1]), in[3 * i + 2]); \
+        else                                                                                               \
+            halve_##name(rows, 2, out, in);                                                                \
+    }                                                                                                      \
+    static void fold_##name(size_t rows, size_t length, void *partials, const void *elements) {            \
+        T *out = partials;                                                                                 \
+        const T *in = elements;                                                                            \
+        if (length == 0) {                                                                                 \
+            for (size_t row = 0; row < rows; row++) out[row] = (T){__VA_ARGS__};                           \
+        } else if (length == 1) {                                                                          \
+            memcpy(out, in, rows * sizeof(T));                                                             \
+        } else if (length <= TREE_ELEMENTS) {                                                              \
+            size_t batch = rows == 1 ? 1 : TREE_ELEMENTS / length;                                         \
+            for (size_t row = 0; row < rows; row += batch)                                                 \
+                fold_small_##name(rows - row < batch ? rows - row : batch, length, out + row, in + row * length); \
+        } else {                                                                                           \
+            size_t split = (size_t)1 << (tv_bit_length(length - 1) - 1);                                   \
+            for (size_t row = 0; row < rows; row++, in += length) {                                        \
+                T left, right;                                                                             \
+                fold_##name(1, split, &left, in);                                                          \
+                fold_##name(1, length - split, &right, in + split);                                        \
+                out[row] = pair(left, right);                                                              \
+            }                                                                                              \
+        }                                                                                                  \
+    }                                                                                                      \
+    COMBINE(name, T, pair)                                                                                 \
+    static size_t finish_##name(size_t n, void *out, const void *partials, int policy) {                   \
+        memcpy(out, partials, n * sizeof(T));                                                              \
+        return n;                                                                                          \
+    }
+
+#define COMBINE(name, Partial, pair)                                                                       \
+    typedef Partial partial_##name;                                                                        \
+    static void combine_##name(size_t n, void *left, const void *right) {                                  \
+        Partial *restrict x = left;                                                                        \
+        const Partial *restrict y = right;                                                                 \
+        for (size_t i = 0; i < n; i++) x[i] = pair(x[i], y[i]);                                            \
+    }
+
+#define FLOAT_TOTALS(T)                      \
+    TREE(sum_##T, tv_##T, tv_add_##T, 0)     \
+    TREE(prod_##T, tv_##T, tv_mul_##T, 1)
+
+#define EXTREMES(T, least, greatest)                 \
+    TREE(min_##T, tv_##T, tv_minimum_##T, greatest)  \
+    TREE(max_##T, tv_##T, tv_maximum_##T, least)
+
+#define INTEGER_EXTREMES(bits)                                                   \
+    EXTREMES(u##bits, 0, TV_MAX(u##bits, u##bits))                               \
+    EXTREMES(i##bits, TV_MIN(i##bits, u##bits), TV_MAX(i##bits, u##bits))
+
+FLOAT_TOTALS(f32)
+FLOAT_TOTALS(f64)
+FLOAT_TOTALS(c64)
+FLOAT_TOTALS(c128)
+EXTREMES(bool, 0, 1)
+EXTREMES(f32, -__builtin_inff(), __builtin_inff())
+EXTREMES(f64, -__builtin_inf(), __builtin_inf())
+INTEGER_EXTREMES(8)
+INTEGER_EXTREMES(16)
+INTEGER_EXTREMES(32)
+INTEGER_EXTREMES(64)
+INTEGER_EXTREMES(128)
+
+/* Integer totals are exact, so their order does not matter, and only the end result can overflow. */
+
+#define FINISH(name, T, U, wrapped, fits, is_below)                                          \
+    static size_t finish_##name(size_t n, void *out, const void *partials, int policy) {     \
+        for (size_t i = 0; i < n; i++) {                                                     \
+            partial_##name total = ((const partial_##name *)partials)[i];                    \
+            tv_##T result = (tv_##T)(wrapped);                                               \
+            if (policy != TV_POLICY_WRAP && !(fits)) {                                       \
+                if (policy == TV_POLICY_RAISE) return i;                                     \
+                result = (is_below) ? TV_MIN(T, U) : TV_MAX(T, U);                           \
+            }                                                                                \
+            ((tv_##T *)out)[i] = result;                                                     \
+        }                                                                                    \
+        return n;                                                                            \
+    }
+
+#define ADD(x, y) ((x) + (y))
+
+/* Summing the two halves of each word apart needs no carries, and so vectorises. */
+#define SUM_64(T)                                                                            \
+    static void fold_sum_##T(size_t rows, size_t length, void *partials, const void *elements) { \
+        const tv_##T *in = elements;                                                         \
+        for (size_t row = 0; row < rows; row++, in += length) {                              \
+            tv_i128 total = 0;                                                               \
+            for (size_t start = 0; start < length; start += 1u << 30) {                      \
+                size_t stop = length - start < 1u << 30 ? length : start + (1u << 30);       \
+                tv_i64 low = 0, high = 0;                                                    \
+                for (size_t i = start; i < stop; i++) {                                      \
+                    low += in[i] & 0xffffffff;                                               \
+                    high += in[i] >> 32;                                                     \
+                }                                                                            \
+                total += (tv_i128)high * 0x100000000 + low;                                  \
+            }                                                                                \
+            ((tv_i128 *)partials)[row] = total;                                              \
+        }                                                                                    \
+    }                                                                                        \
+    COMBINE(sum_##T, tv_i128, ADD)                                                           \
+    FINISH(sum_##T, T, u64, total, total == result, total < 0)
+
+#define SEQUENTIAL(name, T, Partial, lift, pair, ...)                                        \
+    static void fold_##name(size_t rows, size_t length, void *partials, const void *elements) { \
+        const tv_##T *in = elements;                                                         \
+        for (size_t row = 0; row < rows; row++, in += length) {                              \
+            Partial total = {__VA_ARGS__};                                                   \
+            for (size_t i = 0; i < length; i++) total = pair(total, (Partial){TV_UNPACK lift}); \
+            ((Partial *)partials)[row] = total;                                              \
+        }                                                                                    \
+    }                                                                                        \
+    COMBINE(name, Partial, pair)
+
+typedef struct {
+    tv_u128 low;
+    tv_i64 high;
+} Sum192;
+
+static inline Sum192 add_192(Sum192 x, Sum192 y) {
+    tv_u128 low = x.low + y.low;
+    return (Sum192){low, x.high + y.high + (low < x.low)};
+}
+
+#define SUM_128(T)                                                                           \
+    SEQUENTIAL(sum_##T, T, Sum192, ((tv_u128)in[i], -(in[i] < 0)), add_192, 0, 0)            \
+    FINISH(sum_##T, T, u128, total.low, total.high == -(result < 0), total.high < 0)
+
+typedef struct {
+    tv_u128 magnitude; /* modulo 2**128 */
+    tv_bool is_negative, is_huge, is_zero;
+} Product;
+
+static inline Product multiply(Product x, Product y) {
+    Product made = {0, x.is_negative ^ y.is_negative, x.is_huge | y.is_huge, x.is_zero | y.is_zero};
+    made.is_huge |= __builtin_mul_overflow(x.magnitude, y.magnitude, &made.magnitude);
+    return made;
+}
+
+#define PRODUCT(T, U)                                                                                        \
+    SEQUENTIAL(prod_##T, T, Product, (tv_magnitude_##T(in[i]), in[i] < 0, 0, in[i] == 0), multiply, 1, 0, 0, 0) \
+    FINISH(prod_##T, T, U, total.is_negative ? -total.magnitude : total.magnitude,                           \
+           total.is_zero || (!total.is_huge && total.magnitude <= (tv_u128)TV_MAX(T, U) + total.is_negative), \
+           total.is_negative)
+
+SUM_64(i64)
+SUM_64(u64)
+SUM_128(i128)
+SUM_128(u128)
+PRODUCT(i64, u64)
+PRODUCT(u64, u64)
+PRODUCT(i128, u128)
+PRODUCT(u128, u128)
+
+#define NAMED(name, T) \
+    {#name, sizeof(partial_##name), sizeof(partial_##name) == sizeof(tv_##T), fold_##name, combine_##name, finish_##name}
+#define TOTALS(T) NAMED(sum_##T, T), NAMED(prod_##T, T)
+#define BOUNDS(T) NAMED(min_##T, T), NAMED(max_##T, T)
+
+const tv_reducer TV_AT_LEVEL(reducers)[] = {
+    TOTALS(i64), TOTALS(u64), TOTALS(i128), TOTALS(u128), TOTALS(f32), TOTALS(f64), TOTALS(c64), TOTALS(c128),
+    BOUNDS(u8), BOUNDS(u16), BOUNDS(u32), BOUNDS(u64), BOUNDS(u128),
+    BOUNDS(i8), BOUNDS(i16), BOUNDS(i32), BOUNDS(i64), BOUNDS(i128), BOUNDS(f32), BOUNDS(f64), BOUNDS(bool),
+    {NULL},
+};

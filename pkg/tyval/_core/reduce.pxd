@@ -1,0 +1,18 @@
+from tyval._core.abi cimport Reducer
+from tyval._core.blocks cimport BlockPlan
+from tyval._core.run cimport Run
+
+cdef enum:
+    MAX_REDUCERS = 2
+
+
+cdef class Reducers:
+    cdef const Reducer *each[MAX_REDUCERS]
+    cdef int count, policy
+    cdef tuple axes
+    cdef bint keepdims
+    cdef object overflow
+
+
+# The reduced outputs, then how many rows went into each element.
+cdef list reduce_rows(BlockPlan plan, Reducers reducers, Run run, list arguments)

@@ -1,0 +1,17 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tyval._core.blocks import BlockPlan
+from tyval._core.run import Run
+
+class Reducers:
+    def __init__(
+        self,
+        names: Sequence[str],
+        axes: tuple[int, ...] | None,
+        keepdims: bool,
+        policy: str,
+        overflow: Callable[[int, tuple[int, ...]], Exception],
+    ) -> None: ...
+
+def reduce_columns(plan: BlockPlan, reducers: Reducers, run: Run, arguments: list[Any]) -> list[Any]: ...

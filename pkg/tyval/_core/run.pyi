@@ -1,0 +1,22 @@
+from typing import Any
+
+from tyval.errors import EvalError
+from tyval.limits import Limits
+
+class Settings:
+    limits: Limits
+    payload: Any
+    def __init__(self, limits: Limits, payload: object = None) -> None: ...
+
+class Run:
+    settings: Settings
+    flags: int
+    out: list[Any] | None
+    skips_failures: bool
+    failed: Any
+    errors: list[EvalError] | None
+    def __init__(self, settings: Settings) -> None: ...
+
+class ieee_defaults:
+    def __enter__(self) -> None: ...
+    def __exit__(self, *exception: object) -> None: ...
