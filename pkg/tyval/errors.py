@@ -44,6 +44,12 @@ class Error(Exception):
             self._span = span
         return self
 
+    def _about(self, subject: str) -> Self:
+        """Say what the message is about, such as an input."""
+        self.message = f"{subject}: {self.message}"
+        self.args = (self.message,)
+        return self
+
     def _locate(self, source: Source | None) -> Self:
         """Turn the span into a line, a column and a caret."""
         if source is None or self._span is None or self.line is not None:
@@ -94,6 +100,12 @@ class EvalError(Error, ArithmeticError):
         super().__init__(message, span)
         self.index = index
 
+    def __str__(self) -> str:
+        if self.index is None:
+            return super().__str__()
+        row = f"row {self.index[0]}" if len(self.index) == 1 else f"index {self.index}"
+        return f"{self.message} (at {row}){self._place}"
+
 
 class ConversionError(EvalError, ValueError):
     """An adapter or a cast cannot convert a value."""
@@ -122,7 +134,9 @@ def unknown_name(what: str, name: str, known: Iterable[str], span: Span | None =
     by_lower_case = {other.lower(): other for other in known}
     nearest = difflib.get_close_matches(name.lower()[:_SHOWN_LENGTH], by_lower_case, n=1, cutoff=0.5)
     hint = f"; did you mean {shorten(by_lower_case[nearest[0]])}?" if nearest else ""
-    return UnknownName(f"unknown {what} {shorten(name)}{hint}", span)
+    error = UnknownName(f"unknown {what} {shorten(name)}{hint}", span)
+    error.name = name
+    return error
 
 
 def shorten(value: object) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from tyval.check import calls
 from tyval.check.checker import Checker
 from tyval.check.coercion import settle
-from tyval.check.weak import DEFAULT_TYPES, Computed, Fields, Value
+from tyval.check.weak import DEFAULT_TYPES, Computed, Fields, Literal, Value
 from tyval.errors import ConversionError, LimitError, ParseError, Span, TypeMismatch, shorten
 from tyval.ir.nodes import Binding, Function, Module, Node, Region
 from tyval.ir.walk import prune
@@ -59,6 +59,8 @@ class ProgramChecker(Checker):
             param = self.scope[input_name]
             if isinstance(param, Node) and param.type in DEFAULT_TYPES and input_name not in parsed.declared_inputs:
                 self.scope[input_name] = Computed(param)
+            elif isinstance(param, Node) and param.type.kind == "unit" and input_name not in parsed.declared_inputs:
+                self.scope[input_name] = Literal(None, None)
         self.out_of_reach = dict.fromkeys([name.name for name in bound], "it is used before it is bound")
         for name in bound:
             self._require_unbound(name, self.scope)

@@ -173,7 +173,7 @@ class Binding(NamedTuple):
 class Module:
     """A whole program. The inputs are the parameters of `main`."""
 
-    __slots__ = ("bindings", "defaults", "externs", "functions", "main", "outputs", "source", "sums")
+    __slots__ = ("bindings", "defaults", "externs", "functions", "has_registered", "main", "outputs", "source", "sums")
 
     def __init__(self, main: Function, outputs: tuple[str, ...], source: Source | None = None) -> None:
         self.main = main
@@ -185,3 +185,12 @@ class Module:
         self.functions: dict[str, Function] = {}
         self.sums: dict[str, Type] = {}
         self.bindings: list[Binding] = []
+        self.has_registered = False
+        """Whether element types that an interpreter supplies may occur."""
+
+    def with_main(self, main: Function, outputs: tuple[str, ...]) -> Module:
+        """Another program over the same functions, types and externs."""
+        made = Module(main, outputs, self.source)
+        made.externs, made.functions, made.sums = self.externs, self.functions, self.sums
+        made.has_registered = self.has_registered
+        return made

@@ -1,0 +1,238 @@
+"""A module that can be run: one plan for each form of arguments, and the way from Python's values to it."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._core.entry import Signature
+from tyval._core.run import Run, Settings, ieee_defaults
+from tyval._core.value import Box
+from tyval.boundary.entries import entry_for
+from tyval.boundary.forms import Form, classify
+from tyval.cache import remember
+from tyval.errors import Error, TypeMismatch, shorten
+from tyval.ir.nodes import Function, Module, Node
+from tyval.ir.nullable import nullable_nodes
+from tyval.limits import DEFAULT_LIMITS, with_headroom
+from tyval.lower.context import leaf_types
+from tyval.lower.plans import lower_entry
+from tyval.lower.scalar_plan import scalar_plan
+from tyval.ops import OPS
+from tyval.tensor.arrays import from_values, is_masked, with_mask
+from tyval.tensor.backend import TensorBackend
+from tyval.types.dims import variables
+from tyval.types.scalars import BOOL, BYTES, F64, I64, JSON, STR
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection, Sequence
+
+    from tyval.lower.context import HostFunction
+    from tyval.types.base import Type
+
+_VERSIONS_KEPT = 64
+_BY_CLASS = {float: F64, int: I64, bool: BOOL, str: STR, bytes: BYTES, dict: JSON}
+
+
+class Executable(TensorBackend):
+    """Runs a module. It is also the backend of its own plans, for what involves Python's values."""
+
+    def __init__(self, module: Module, settings: Settings) -> None:
+        super().__init__(module, settings)
+        self.module = module
+        self.inputs = module.main.body.params
+        self._versions: dict[tuple[Form, ...], Version] = {}
+
+    def prepare(self, run: Run, values: Sequence[Any], is_lenient: bool = False) -> tuple[Version, list[Any]]:
+        """The plan for these arguments, and the leaves to hand to it."""
+        forms, leaves = [], []
+        for param, value in zip(self.inputs, values, strict=True):
+            try:
+                if param.type.element.kind in ("tuple", "sum"):
+                    form, parts = _aggregate_argument(run, value, param.type)
+                    leaves += parts
+                else:
+                    form, given = classify(value, param.type, is_lenient)
+                    leaves.append(given)
+            except Error as error:
+                raise about_input(error, param)._locate(self.module.source) from None
+            forms.append(form)
+        if any(form.nullable for form in forms) and not any(form.is_array for form in forms):
+            # One plan serves every pattern of None among scalars.
+            forms = [form._replace(nullable=True) for form in forms]
+        return self.version(tuple(forms)), leaves
+
+    def version(self, forms: tuple[Form, ...]) -> Version:
+        if (found := self._versions.get(forms)) is not None:
+            return found
+        try:
+            with ieee_defaults():
+                made = with_headroom(lambda: Version(self, forms))
+        except Error as error:
+            raise error._locate(self.module.source) from None
+        return remember(self._versions, forms, made, _VERSIONS_KEPT)
+
+    def outputs(self, run: Run, values: Sequence[Any]) -> list[Any]:
+        version, leaves = self.prepare(run, values)
+        return version.outputs(version.plan(run, leaves))
+
+    def operation(self, node: Node) -> HostFunction:
+        if node.op.name != "call":
+            return super().operation(node)
+        from tyval.boundary.payload import payload_call
+
+        return payload_call(node, self.settings.payload)
+
+    def value(self, node: Node) -> list[Any]:
+        if node.op.name != "extern":
+            return super().value(node)
+        from tyval.boundary.payload import payload_constant
+
+        return payload_constant(node, self.settings.payload)
+
+    def object_adapter(self, node: Node) -> Callable[[Any], tuple[Any, int]]:
+        target = node.type.element
+
+        def adapt_object(given: Any) -> tuple[Any, int]:
+            run = Run(DEFAULT_SETTINGS)
+            try:
+                return adapt(run, given, target, is_one_value=True), run.flags
+            except Error as error:
+                raise about_input(error, node) from None
+
+        return adapt_object
+
+
+class Version:
+    """The plan for one form of arguments, and how its leaves become outputs."""
+
+    def __init__(self, executable: Executable, forms: tuple[Form, ...]) -> None:
+        module = executable.module
+        self.forms, self.settings, self.names = forms, executable.settings, module.outputs
+        self.entry = entry = entry_for(module.main, forms)
+        self.has_rows = any(
+            form.is_array and not p.type.has_tensor for form, p in zip(forms, executable.inputs, strict=True)
+        )
+        # The None of a tensor's element travels in its mask; the plan tracks only whole values.
+        is_whole = [form.nullable and (not form.has_mask or form.source.kind in ("tuple", "sum")) for form in forms]
+        self.lowered = lowered = lower_entry(executable.context, entry, is_whole, any(form.has_mask for form in forms))
+        self.plan = scalar_plan(lowered.graph, lowered.callees, module.source, lowered.inputs, lowered.outputs)
+
+        self.types = [result.type for result in entry.body.results]
+        self._is_flat = len(lowered.outputs) == len(self.types)
+        self._copied = [
+            index
+            for index, (data, _, type_) in enumerate(lowered.outputs)
+            if (type_.has_tensor and data.kind in ("input", "const"))
+            or (type_.element is JSON and executable.context.has_json_constants)
+        ]
+        self._masked: list[int] = []
+        if any(type_.has_tensor for type_ in self.types) and (
+            any(form.nullable for form in forms) or executable.context.may_make_none
+        ):
+            given = [param for param, form in zip(executable.inputs, forms, strict=True) if form.nullable]
+            nullable = nullable_nodes(module.main.body, given, executable.context.makes_none)
+            owners = [result for result in module.main.body.results for _ in leaf_types(result.type)]
+            self._masked = [index for index, result in enumerate(owners) if result in nullable and not self.has_rows]
+        self._signatures: dict[tuple[Any, ...], Signature] = {}
+
+    def outputs(self, leaves: list[Any]) -> list[Any]:
+        for index in self._copied:
+            # The caller may change a result, which must not reach an input or the program.
+            leaves[index] = detached(leaves[index], self.lowered.outputs[index][2])
+        for index in self._masked:
+            if type(leaves[index]) is np.ndarray and self.lowered.outputs[index][2].has_tensor:
+                leaves[index] = with_mask(leaves[index], np.zeros(leaves[index].shape, bool))
+        if self._is_flat and not any(type_.element.kind == "sum" for type_ in self.types):
+            return leaves
+        from tyval.boundary.aggregates import from_leaves
+
+        remaining = iter(leaves)
+        return [from_leaves(remaining, type_) for type_ in self.types]
+
+    def present(self, leaves: list[Any]) -> Any:
+        """The one output, or a dict of several."""
+        outputs = self.outputs(leaves)
+        return outputs[0] if len(outputs) == 1 else dict(zip(self.names, outputs, strict=True))
+
+    def signature(self, inputs: Sequence[Node], values: Sequence[Any], inferred: Collection[str]) -> Signature | None:
+        """How the core can tell later arguments of the same form. An `inferred` input's type came from its class."""
+        expected: list[Any] = []
+        for param, form, value in zip(inputs, self.forms, values, strict=True):
+            if form.is_foreign or form.has_mask or param.type.element.kind in ("tuple", "sum", "registered"):
+                return None
+            if form.is_array:
+                if type(value) is not np.ndarray or value.dtype.kind == "T" or form.source.element.kind == "vec":
+                    return None
+                expected.append((value.dtype, value.ndim))
+            elif form.source is param.type and param.attr not in inferred and (value is not None or not self.has_rows):
+                expected.append(None)
+            elif _BY_CLASS.get(type(value)) is form.source:
+                expected.append(type(value))
+            else:
+                return None
+        if any(form.nullable for form in self.forms) and any(form.is_array for form in self.forms):
+            return None
+        key = tuple([(id(entry[0]), entry[1]) if type(entry) is tuple else entry for entry in expected])
+        if key not in self._signatures:
+            is_simple = self._is_flat and not (
+                self._copied or self._masked or any(t.element.kind == "sum" for t in self.types)
+            )
+            made = Signature(self.plan, self.settings, tuple(expected), self.names, None if is_simple else self.present)
+            return remember(self._signatures, key, made, _VERSIONS_KEPT)
+        return self._signatures.get(key)
+
+
+def detached(value: Any, type_: Type) -> Any:
+    """A copy of JSON data or of a tensor, which no later change to the original reaches."""
+    if type_.element is JSON:
+        return with_headroom(lambda: copy.deepcopy(value))
+    return copy.copy(value) if type_.has_tensor else value
+
+
+def about_input(error: Error, param: Node) -> Error:
+    return (error._about(f"input {shorten(param.attr)}") if param.attr else error)._at(param.span)
+
+
+def _aggregate_argument(run: Run, value: Any, declared: Type) -> tuple[Form, list[Any]]:
+    from tyval.boundary.aggregates import spread_over_rows, to_leaves
+
+    leaves = to_leaves(value, declared, lambda item, type_: adapt(run, item, type_))
+    types = leaf_types(declared)
+    is_column = any(
+        isinstance(leaf, np.ndarray) and not type_.has_tensor and (type_.kind != "vec" or leaf.dtype == object)
+        for leaf, type_ in zip(leaves, types, strict=True)
+        if type_.kind != "handle"
+    )
+    if is_column:
+        leaves = spread_over_rows(leaves, declared, lambda item, type_: from_values(run, [item], type_))
+    has_mask = any(map(is_masked, leaves))
+    is_array = is_column or declared.kind == "tensor"
+    return Form(declared.element, is_array, has_mask or any(leaf is None for leaf in leaves), has_mask=has_mask), leaves
+
+
+DEFAULT_SETTINGS = Settings(DEFAULT_LIMITS)
+
+
+def adapt(run: Run, value: Any, target: Type, is_one_value: bool = False) -> Any:
+    """A Python value or an array as the boundary admits it to an input of this type."""
+    executable = identity(target)
+    version, leaves = executable.prepare(run, [value])
+    if is_one_value and version.has_rows:
+        raise TypeMismatch(f"expected one {target}, got {shorten(value)}", target=target)
+    if version.entry is executable.module.main and not isinstance(leaves[0], Box):
+        return leaves[0]
+    return version.plan(run, leaves)[0]
+
+
+@functools.lru_cache(maxsize=256)
+def identity(type_: Type, through: Type | None = None) -> Executable:
+    """The program that gives its one input back, or gives it `as` another type."""
+    param = Node(OPS["param"], (), type_, "")
+    main = Function("main", (param,), None, tuple(sorted(variables(type_.shape))))
+    main.body.nodes = [Node(OPS["convert"], (param,), through)] if through else []
+    main.body.results = (main.body.nodes[0] if through else param,)
+    return Executable(Module(main, ("result",)), DEFAULT_SETTINGS)

@@ -1,0 +1,243 @@
+"""What an argument is, in tyval's terms. Conversion to the declared type is left to the plan."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tyval._core.columns import PackedText
+from tyval._core.value import Box, accepted, describe, is_exactly
+from tyval.data import Ext, Variant
+from tyval.errors import ConversionError, ShapeError, TypeMismatch, UnsupportedError, shorten
+from tyval.tensor.arrays import Array, WithMask, split_mask, with_mask
+from tyval.types.base import Type
+from tyval.types.dims import shape_text
+from tyval.types.scalars import (
+    BOOL, BYTES, C128, EXT, F64, HANDLE, HOST, I64, I128, JSON, SCALARS, STR, U64, U128, UNIT, integer_range, is_number,
+)  # fmt: skip
+from tyval.types.specs import from_dtype
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+_PLAIN_CLASSES: dict[type, Type] = {bool: BOOL, float: F64, complex: C128, str: STR, bytes: BYTES}
+_ARRAY_PROTOCOLS = ("__array__", "__dlpack__", "__arrow_c_array__", "__arrow_c_stream__", "__array_interface__")
+
+
+class Form(NamedTuple):
+    """All that a plan needs to know of an argument."""
+
+    source: Type
+    """Its type, or its elements'."""
+    is_array: bool = False
+    nullable: bool = False
+    is_foreign: bool = False
+    """Whether only the block loop can read its storage."""
+    has_mask: bool = False
+
+
+def missing_markers() -> tuple[object, ...]:
+    pandas, masked = sys.modules.get("pandas"), sys.modules.get("numpy.ma")
+    return (None, *((pandas.NA, pandas.NaT) if pandas else ()), *((masked.masked,) if masked else ()))
+
+
+def is_array_like(value: object, declared: Type | None) -> bool:
+    if isinstance(value, np.ndarray):
+        return declared is not HANDLE or value.dtype == object
+    if declared is HANDLE or isinstance(value, np.generic):
+        return False
+    if isinstance(value, list | tuple | range):
+        return declared is None or declared.kind not in ("json", "vec", "unit")
+    return type(value) is PackedText or type(value) is WithMask or any(hasattr(value, p) for p in _ARRAY_PROTOCOLS)
+
+
+def classify(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
+    """The form of an argument for an input of a scalar or tensor type, and the object to hand to the plan.
+
+    With `is_lenient`, a Python number is rounded here, which loses its flags and saves a plan.
+    """
+    element = declared.element
+    if not is_array_like(value, declared):
+        if value is None or any(value is marker for marker in missing_markers()):
+            return Form(element, declared.has_tensor, nullable=True), None
+        if declared.has_tensor:
+            raise ShapeError(f"expected {declared}, got the scalar {shorten(value)}")
+        return _scalar(value, declared, is_lenient)
+
+    data, mask = as_array(value, element)
+    if declared.kind == "vec" and _is_numeric(data) and data.ndim == 1 and (mask is None or not mask.any()):
+        return _vec(data, declared)
+    if data.ndim == 0 and not declared.has_tensor:
+        return classify(None if mask is not None and mask else _only_item(data, declared), declared, is_lenient)
+    source, is_foreign = _element_form(data, element)
+    rank = data.ndim
+    if source.kind == "vec":
+        rank, mask = rank - 1, None if mask is None else mask.any(-1)
+    elif source is HOST:
+        mask = _either(mask, survey(data, element)[0])
+    elif source is STR and isinstance(data, np.ndarray):
+        from tyval._core.survey import has_surrogates, missing_strings
+
+        if data.dtype.kind == "U" and has_surrogates(data):
+            source, data = HOST, data.astype(object)
+        elif not isinstance(getattr(data.dtype, "na_object", ""), str):
+            mask, is_foreign = _either(mask, missing_strings(data)), True
+    if declared.has_tensor and rank != len(declared.shape):
+        raise ShapeError(f"expected {declared}, got shape {shape_text(data.shape[:rank])}")
+    if mask is not None:
+        data = WithMask(data, mask) if is_foreign else with_mask(data, mask)
+    return Form(source, True, mask is not None, is_foreign, mask is not None), data
+
+
+def as_array(value: Any, element: Type | None) -> tuple[Any, Array | None]:
+    """An ndarray or packed text, and its mask."""
+    if isinstance(value, np.ndarray | WithMask | PackedText):
+        data, mask = split_mask(value)
+        return data if type(data) is PackedText else np.asarray(data), mask
+    if isinstance(value, list | tuple | range):
+        try:
+            # NumPy would read [1, 2**63] as floats.
+            return np.array(value, dtype=object), None
+        except ValueError:
+            return np.fromiter(value, object, len(value)), None
+    from tyval.interop import import_array
+
+    return import_array(value)
+
+
+def survey(data: Array, element: Type | None) -> tuple[Array | None, list[Any], int, int]:
+    from tyval._core.survey import survey_objects
+
+    return survey_objects(data, missing_markers(), element is not None and element.kind in ("str", "bytes"))
+
+
+def _either(first: Array | None, second: Array | None) -> Array | None:
+    return first if second is None else second if first is None else first | second
+
+
+def _is_numeric(data: Any) -> bool:
+    return isinstance(data, np.ndarray) and data.dtype.kind not in "OUTS"
+
+
+def _only_item(data: Array, declared: Type) -> Any:
+    return _boxed(data, declared) if holds_codes(data, declared) else data[()]
+
+
+def holds_codes(data: Any, element: Type) -> bool:
+    """Whether an array is the storage of a type that has no dtype of its own."""
+    has_no_dtype = element.kind == "registered" or element.name.startswith("float_")
+    return has_no_dtype and isinstance(data, np.ndarray) and data.dtype.newbyteorder("=") == element.dtype
+
+
+def _element_form(data: Any, element: Type) -> tuple[Type, bool]:
+    if type(data) is PackedText:
+        return (STR if data.is_text else BYTES), True
+    if holds_codes(data, element):
+        return element, not data.dtype.isnative
+    if data.dtype == object:
+        return HOST, True
+    source = from_dtype(data.dtype)
+    if element.kind == "vec" and _is_numeric(data):
+        if (vec := SCALARS.get(f"vec_{source}")) is None:
+            raise TypeMismatch(f"a column of {element} takes signed integers or floats, not {source}")
+        return vec, True
+    return source, data.dtype.kind in "US" or not data.dtype.isnative
+
+
+def _vec(data: Array, declared: Type) -> tuple[Form, Any]:
+    source = from_dtype(data.dtype)
+    # There is no vec of other numbers, but a wider one holds them.
+    vec = SCALARS.get(f"vec_{source}") or SCALARS["vec_f64" if source.kind == "float" else "vec_i64"]
+    if source.kind not in ("bool", "integer", "float") or source.bits > 64:
+        raise TypeMismatch(f"expected {declared}, got an array of {source}", source=source, target=declared)
+    if source is U64 and data.size and data.max() > integer_range(I64)[1]:
+        raise ConversionError(f"cannot convert {data.max()} from u64 to an element of {declared}")
+    return Form(vec), np.ascontiguousarray(data, vec.part.dtype)
+
+
+def _boxed(item: Any, type_: Type) -> Box:
+    holder = Box()
+    holder._fill_bytes(describe(type_), np.asarray(item, type_.dtype).tobytes())
+    return holder
+
+
+def _scalar(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
+    descriptor = describe(declared)
+    if isinstance(value, Box):
+        return (Form(declared, nullable=True), None) if value._carrier == "none" else (Form(value._type), _held(value))
+    if declared.kind in ("json", "ext", "handle") or is_lenient:
+        if (taken := accepted(value, descriptor)) is not None:
+            return Form(declared), taken
+    elif is_exactly(value, descriptor):
+        return Form(declared), value
+    if declared.kind == "vec" and isinstance(value, list | tuple | range):
+        return _listed_vec(value, declared)
+    if declared is JSON and isinstance(value, int | tuple):
+        return Form(JSON), value
+    source, value = scalar_type(value)
+    if source is None:
+        return _huge_integer(value, declared)
+    if source is STR and not is_exactly(value, describe(STR)):
+        raise ConversionError(f"cannot convert {shorten(value)} from str to {declared}: it has a lone surrogate")
+    return Form(source), value
+
+
+def _held(box: Box) -> Any:
+    return box._unboxed() if box._type.kind in ("json", "ext", "handle") else box
+
+
+def scalar_type(value: Any) -> tuple[Type | None, Any]:
+    """The type of a Python or NumPy scalar, and the value as a plan takes it. None for an integer that has no type."""
+    if isinstance(value, Box):
+        return value._type, _held(value)
+    if isinstance(value, np.generic) and not isinstance(value, str | bytes):
+        source = from_dtype(value.dtype)
+        return source, _boxed(value, source)
+    for class_, source in _PLAIN_CLASSES.items():
+        if isinstance(value, class_):
+            return source, value if type(value) is class_ else str.__str__(value) if class_ is str else class_(value)
+    if isinstance(value, int):
+        return narrowest_holding(int(value), int(value), (I64, U64, I128, U128)), int(value)
+    if isinstance(value, bytearray | memoryview):
+        return BYTES, bytes(value)
+    if isinstance(value, dict | list):
+        return JSON, value
+    if isinstance(value, Ext):
+        return EXT, value
+    if isinstance(value, tuple) and not value:
+        return UNIT, ()
+    if any(class_.__module__ in ("datetime", "decimal") for class_ in type(value).__mro__):
+        raise UnsupportedError(f"dates, durations and decimals are not supported, and got {shorten(value)}")
+    hint = "; declare the input's sum type" if isinstance(value, Variant) else ""
+    raise TypeMismatch(f"no tyval type holds a {type(value).__name__}: {shorten(value)}{hint}")
+
+
+def narrowest_holding(least: int, greatest: int, candidates: Iterable[Type]) -> Type | None:
+    return next((t for t in candidates if integer_range(t)[0] <= least and greatest <= integer_range(t)[1]), None)
+
+
+def _huge_integer(value: int, declared: Type) -> tuple[Form, Any]:
+    if declared is BOOL:
+        return Form(BOOL), True
+    if value.bit_length() <= 4096 and (declared is STR or (is_number(declared) and declared.kind != "integer")):
+        return Form(STR), str(value)
+    raise ConversionError(f"cannot convert {shorten(value)} from int to {declared}: it is out of range")
+
+
+def _listed_vec(items: Any, declared: Type) -> tuple[Form, Any]:
+    data = np.fromiter(items, object, len(items))
+    mask, examples, least, greatest = survey(data, None)
+    if mask is not None or not all(isinstance(item, int | float | np.number | np.bool_) for item in examples):
+        raise ConversionError(f"cannot convert {shorten(items)} from list to {declared}: it must hold only numbers")
+    if not all(isinstance(item, int | np.integer | np.bool_) for item in examples):
+        source = F64
+    elif narrowest_holding(least, greatest, [I64]) or declared.part.kind == "integer":
+        source = I64
+    else:
+        source = F64
+    try:
+        return _vec(data.astype(source.dtype), declared)
+    except OverflowError:
+        raise ConversionError(f"cannot convert {shorten(items)} from list to {declared}: out of range") from None

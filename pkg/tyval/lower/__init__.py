@@ -1,0 +1,1 @@
+"""IR to plans: inlining, flattening, folding, shared subexpressions, fusion and slot reuse."""

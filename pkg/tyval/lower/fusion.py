@@ -1,0 +1,216 @@
+"""Fusing pointwise nodes over tensors.
+
+A mapped node is put off until something needs its tensor whole. Then it and all the put-off nodes that it rests
+on become one group, which the block loop runs with no full-size temporaries.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tyval.ir.walk import operands, whole_operands
+from tyval.lower.context import leaf_types
+from tyval.lower.graph import Graph, Leaf, Leaves, Term
+from tyval.types.base import tensor_of
+from tyval.types.scalars import I64, UNIT
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from tyval.ir.nodes import Node
+    from tyval.lower.context import Context
+    from tyval.types.base import Type
+
+# Work that two groups have repeated is stored before a third does, unless it is this small.
+_CHEAP_DEPTH = 4
+_TAKE_WHOLE = ("element", "call", "map")
+
+
+class Deferred:
+    """A mapped node, with the values that its operands had."""
+
+    __slots__ = ("depth", "dims", "mapped", "node", "order", "runs", "tensors", "whole")
+
+    def __init__(self, node: Node, order: int, dims: dict[str, Term]) -> None:
+        self.node = node
+        self.order = order
+        self.dims = dims
+        self.mapped: dict[Node, Leaves] = {}
+        self.whole: dict[Node, Leaves] = {}
+        self.tensors: list[Term] = []
+        """A pending term for each leaf of the result; a constant for a leaf that is no tensor."""
+        self.depth = 1
+        self.runs = 0
+
+
+class Group:
+    """Deferred nodes that run together, in order, to make `sinks`, or to reduce the one sink.
+
+    `positions` gives the argument for each leaf that comes from outside, by `(data, valid, is taken whole)`.
+    """
+
+    def __init__(self, sinks: list[Term], reduction: Node | None = None, total: Type | None = None) -> None:
+        self.sinks = sinks
+        self.reduction = reduction
+        self.total = total
+        """The type that the reduction takes its elements in."""
+        self.steps: list[Deferred] = []
+        self.positions: dict[tuple[Term, Term | None, bool], int] = {}
+        self.outputs: list[int | None] | None = None
+        """For the last group of a program, which of its outputs each sink is."""
+
+
+class Fuser:
+    def __init__(self, graph: Graph, context: Context) -> None:
+        self.graph = graph
+        self.context = context
+        self.is_active = False
+        self.last_group: Group | None = None
+        self._open: list[Deferred] = []
+        self._count = 0
+        self._has_repeats = False
+        self._made: dict[Term, Term] = {}
+
+    def defer(self, node: Node, dims: dict[str, Term], value_of: Callable[[Node], Leaves]) -> Leaves:
+        self.is_active = True
+        self._count += 1
+        made = Deferred(node, self._count, dims if node.regions or node.op.name == "call" else {})
+        if node.regions or node.op.name in _TAKE_WHOLE:
+            whole, mapped = _split_operands(node)
+            made.whole = {operand: self.force(value_of(operand)) for operand in whole}
+        else:
+            mapped = node.args
+        valid = None
+        for operand in mapped:
+            made.mapped[operand] = leaves = value_of(operand)
+            for data, flag in leaves:
+                if data.kind == "pending":
+                    made.depth = max(made.depth, data.payload.depth + 1)
+                if flag is not None and data.type.has_tensor:
+                    valid = self.graph.both(valid, flag)
+        for type_ in leaf_types(node.type):
+            made.tensors.append(Term("pending", type_, (), made) if type_.has_tensor else self.graph.const((), UNIT))
+        self._open.append(made)
+        return [(tensor, valid) for tensor in made.tensors]
+
+    def mark(self) -> int:
+        return len(self._open)
+
+    def settle(self, leaves: Leaves, mark: int) -> Leaves:
+        """Compute the tensors among a block's results, and run whatever else it has put off since `mark`."""
+        if not self.is_active:
+            return leaves
+        needed = self._cone([data for data, _ in leaves])
+        for deferred in reversed(self._open[mark:]):
+            if not deferred.runs and deferred not in needed:
+                valid = None
+                for data, flag in (leaf for operand in deferred.mapped.values() for leaf in operand):
+                    valid = self.graph.both(valid, flag if data.type.has_tensor else None)
+                self.force([(tensor, valid) for tensor in deferred.tensors])
+        del self._open[mark:]
+        return self.force(leaves)
+
+    def force(self, leaves: Leaves, may_store: bool = True) -> Leaves:
+        """The same leaves, with every tensor computed."""
+        if not self.is_active:
+            return leaves
+        by_validity: dict[Term | None, dict[Term, None]] = {}
+        for data, valid in leaves:
+            if self._is_waiting(data):
+                by_validity.setdefault(valid, {})[data] = None
+        for valid, sinks in by_validity.items():
+            if may_store and valid is None:
+                self._store_repeated(sinks)
+            if group_sinks := [sink for sink in sinks if self._is_waiting(sink)]:
+                self.last_group = group = Group(group_sinks)
+                results = self._emit(group, valid, [sink.type for sink in group_sinks], group_sinks[0].payload.node)
+                self._made.update(zip(group_sinks, (data for data, _ in results), strict=True))
+        return [(self._made.get(data, data), valid) for data, valid in leaves]
+
+    def reduce(self, node: Node, operand: Leaf, total: Type) -> Leaves:
+        """The reduction's total, and how many elements that are not None went into it."""
+        if operand[1] is None:
+            self._store_repeated([operand[0]])
+        return self._emit(
+            Group([operand[0]], node, total.element), operand[1], [total, tensor_of(I64, total.shape)], node
+        )
+
+    def _is_waiting(self, term: Term) -> bool:
+        return term.kind == "pending" and term not in self._made
+
+    def _cone(self, sinks: Iterable[Term]) -> set[Deferred]:
+        cone: set[Deferred] = set()
+        made, pending = self._made, list(sinks)
+        while pending:
+            term = pending.pop()
+            if term.kind == "pending" and term not in made and term.payload not in cone:
+                cone.add(term.payload)
+                for leaves in term.payload.mapped.values():
+                    pending += [data for data, _ in leaves]
+        return cone
+
+    def _store_repeated(self, sinks: Iterable[Term]) -> None:
+        repeated: Leaves = []
+        seen, pending = set(), list(sinks) if self._has_repeats else []
+        while pending:
+            term = pending.pop()
+            if term not in seen and self._is_waiting(term):
+                seen.add(term)
+                if term.payload.runs >= 2 and term.payload.depth > _CHEAP_DEPTH:
+                    repeated.append((term, None))
+                else:
+                    pending += [data for leaves in term.payload.mapped.values() for data, _ in leaves]
+        self.force(repeated, may_store=False)
+
+    def _emit(self, group: Group, valid: Term | None, types: list[Type], site: Node) -> Leaves:
+        arguments: Leaves = []
+
+        def take(leaf: Leaf, is_whole: bool) -> None:
+            data, flag = leaf
+            is_literal = data.kind == "const" and flag is None and not data.type.has_tensor
+            if not (is_literal or self._is_waiting(data) or (data, flag, is_whole) in group.positions):
+                group.positions[data, flag, is_whole] = len(arguments)
+                arguments.append((self._made.get(data, data), flag))
+
+        group.steps = sorted(self._cone(group.sinks), key=lambda deferred: deferred.order)
+        for deferred in group.steps:
+            deferred.runs += 1
+            self._has_repeats |= deferred.runs >= 2
+            for is_whole, captured in enumerate((deferred.mapped, deferred.whole)):
+                for leaves in captured.values():
+                    for leaf in leaves:
+                        take(leaf, bool(is_whole))
+            for dim in deferred.dims.values():
+                take((dim, None), False)
+        if not group.steps:
+            group.positions[group.sinks[0], None, False] = 0
+            arguments.append((self._made.get(group.sinks[0], group.sinks[0]), None))
+        function = self.context.backend.fused(group)
+        return self.graph.when(
+            valid, lambda: self.graph.host(function, arguments, [(type_, False) for type_ in types], site), types
+        )
+
+
+def _split_operands(node: Node) -> tuple[list[Node], tuple[Node, ...]]:
+    """What a mapped node uses whole, and what element by element. An operand can be both."""
+    whole: dict[Node, None] = {}
+    mapped: dict[Node, None] = {}
+    pending = [node]
+    while pending:
+        inner = pending.pop()
+        taken = whole_operands(inner)
+        whole.update(dict.fromkeys(taken))
+        if inner.op.name == "call":
+            params = inner.attr.function.body.params
+            mapped.update(
+                (arg, None) for arg, param in zip(inner.args, params, strict=True) if not param.type.has_tensor
+            )
+        elif inner.op.name == "map":
+            mapped.update((other, None) for other in operands(inner) if other is inner.args[0] or other not in taken)
+        else:
+            mapped.update(dict.fromkeys(inner.args[len(taken) :]))
+            for region in inner.regions:
+                pending += region.nodes
+                mapped.update(dict.fromkeys(region.results))
+    outside = set(operands(node))
+    return [operand for operand in whole if operand in outside], tuple([o for o in operands(node) if o in mapped])

@@ -1,0 +1,106 @@
+"""A program cut into segments, each of which knows the inputs that it reads and the outputs that need it."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING, NamedTuple
+
+from tyval.ir.walk import operands
+from tyval.lower.context import leaf_types
+from tyval.lower.expand import Scope
+from tyval.lower.graph import Term, flatten
+from tyval.lower.plans import open_entry
+from tyval.lower.scalar_plan import Assembler, Frame
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from tyval._core.scalar import ScalarPlan
+    from tyval.ir.nodes import Node
+    from tyval.lower.context import Context
+
+
+class Segments(NamedTuple):
+    """Sets of segments are masks, with a bit for each."""
+
+    plan: ScalarPlan
+    entries: list[int]
+    fed_by_input: list[int]
+    needed_by_output: list[int]
+
+
+def lower_segments(context: Context) -> Segments:
+    """Every input may be None, and no slot is reused, so that values last from one run to the next."""
+    main = context.module.main
+    body = main.body
+    expander, arguments, dims = open_entry(context, main, [True] * len(body.params), has_masks=True)
+    graph = expander.graph
+    scope = Scope(dict(zip(body.params, arguments, strict=True)), dims)
+    named = {*body.results, *(binding.value for binding in context.module.bindings)}
+    made_by: dict[Term, Node] = {}
+    for node in body.nodes:
+        before = len(graph.body.terms)
+        leaves = expander.node(node, scope)
+        scope.values[node] = expander.fuser.force(leaves) if node in named else leaves
+        made_by.update(dict.fromkeys(graph.body.terms[before:], node))
+    results = [expander.value(result, scope) for result in body.results]
+    expander.fuser.settle([], 0)
+    graph.finish([term for leaves in results for term in flatten(leaves)])
+    terms = graph.body.terms
+
+    reads = {term: 1 << position for position, leaves in enumerate(arguments) for term in flatten(leaves)}
+    for term in terms:
+        mask = 0
+        for used in _uses(term):
+            mask |= reads.get(used, 0)
+        reads.update(dict.fromkeys((term, *term.results), mask))
+
+    # An output needs the terms that it uses, and those that must run because it mentions their node.
+    mentions: dict[Node, int] = {}
+    needs: dict[Term, int] = {}
+    for position, (result, leaves) in enumerate(zip(body.results, results, strict=True)):
+        mentions[result] = mentions.get(result, 0) | 1 << position
+        needs.update({term: needs.get(term, 0) | 1 << position for term in flatten(leaves)})
+    for node in reversed(body.nodes):
+        mentions.update({other: mentions.get(other, 0) | mentions.get(node, 0) for other in operands(node)})
+    for term in reversed(terms):
+        mask = 0 if not term.must_run else mentions.get(made_by[term], 0) if term in made_by else -1
+        for value in term, *term.results:
+            mask |= needs.get(value, 0)
+        needs.update({used: needs.get(used, 0) | mask for used in (term, *_uses(term))})
+
+    assembler = Assembler()
+    frame = Frame(assembler, graph, reuses_slots=False)
+    entries, fed, needed = [], [0] * len(body.params), [0] * len(body.results)
+    for index, (masks, segment) in enumerate(itertools.groupby(terms, lambda term: (reads[term], needs[term]))):
+        entries.append(len(assembler.code))
+        frame.block(list(segment))
+        assembler.add("halt")
+        for mask, sets in zip(masks, (fed, needed), strict=True):
+            for position in _bits(mask & (1 << len(sets)) - 1):
+                sets[position] |= 1 << index
+    frame.close()
+    outputs = [
+        (*leaf, type_)
+        for result, leaves in zip(body.results, results, strict=True)
+        for leaf, type_ in zip(leaves, leaf_types(result.type), strict=True)
+    ]
+    inputs = [leaf for leaves in arguments for leaf in leaves]
+    plan = assembler.plan(frame, expander.callees.lower_all(), context.module.source, inputs, outputs)
+    return Segments(plan, entries, fed, needed)
+
+
+def _uses(term: Term) -> Iterator[Term]:
+    pending = [term]
+    while pending:
+        inner = pending.pop()
+        yield from inner.args + inner.shown
+        for block in inner.blocks:
+            yield from filter(None, block.results)
+            pending += block.terms
+
+
+def _bits(mask: int) -> Iterator[int]:
+    while mask:
+        yield (mask & -mask).bit_length() - 1
+        mask &= mask - 1

@@ -1,0 +1,281 @@
+"""`Program`, and the functions that make one from text."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+from tyval._core.entry import MISSED, Caller, call_without_tuples
+from tyval._core.run import Run, Settings, ieee_defaults
+from tyval.boundary.executable import Executable
+from tyval.check import check_parsed
+from tyval.data import Payload
+from tyval.errors import ParseError, Source, TypeMismatch, UnsupportedError, shorten, unknown_name
+from tyval.interop import named_inputs
+from tyval.ir.nodes import Function, Module
+from tyval.limits import DEFAULT_LIMITS, Limits
+from tyval.options import OptionArguments, Options, read_options
+from tyval.running import Result, run_program
+from tyval.syntax import parse
+from tyval.types.base import Type
+
+if TYPE_CHECKING:
+    from collections.abc import Collection, Mapping, Sequence
+
+    from tyval.kernel import Kernel
+    from tyval.syntax import Parsed
+
+_PICKLE_FORMAT = 1
+
+
+@call_without_tuples
+class Program(Caller):
+    """A checked program. Call it with values or arrays; it is immutable, and serves many threads at once.
+
+    `compile` and `load` make one.
+    """
+
+    def __init__(self, module: Module, options: Options, given_types: Mapping[str, Type] | None = None) -> None:
+        if not isinstance(module, Module):
+            raise TypeError("make a Program with tyval.compile or tyval.load")
+        self._module, self._options = module, options
+        self._given_types = given_types
+        """With the module's source, these compile to this program; None if it has no text of its own."""
+        self._executable = Executable(module, Settings(options.limits, options.payload))
+        self._names = tuple([param.attr for param in module.main.body.params])
+        self._inferred: Collection[str] = ()
+
+    @property
+    def inputs(self) -> dict[str, Type]:
+        return {param.attr: param.type for param in self._module.main.body.params}
+
+    @property
+    def outputs(self) -> dict[str, Type]:
+        return {
+            name: node.type for name, node in zip(self._module.outputs, self._module.main.body.results, strict=True)
+        }
+
+    @property
+    def payload(self) -> Payload:
+        """The payload, with the large constants that `to_source` writes as `extern`s."""
+        own = self._options.payload or Payload()
+        return Payload({**own.constants, **self._printed[1]}, own.calls) if self._printed[1] else own
+
+    def run(
+        self,
+        inputs: Any = None,
+        /,
+        *,
+        out: Any = None,
+        errors: Literal["raise", "none"] = "raise",
+        trace: bool = False,
+    ) -> Result:
+        """Run on named inputs, and report flags as well as outputs. Entries that are no input are ignored.
+
+        `out` is an array to write the output to, or for several a dict or a tuple. With `errors="none"` a row that
+        fails gives None and raises no flags. `trace` adds each named binding's value and flags.
+        """
+        if errors not in ("raise", "none"):
+            raise ValueError(f"errors must be 'raise' or 'none', not {errors!r}")
+        values = self._gather(named_inputs(inputs))
+        if trace:
+            from tyval.tracing import run_traced
+
+            return run_traced(self._executable, values, out, errors == "none")
+        return run_program(self._executable, values, out, errors == "none")
+
+    def kernel(self) -> Kernel:
+        """A new `Kernel`: this program with inputs that keep their values."""
+        from tyval.kernel import Kernel
+
+        return Kernel(self._executable, self._defaults)
+
+    def function(self, name: str, /) -> Program:
+        """One `fn` as a program, whose inputs are its parameters."""
+        from tyval.ir.extract import function_module
+
+        functions = self._module.functions
+        if name not in functions:
+            raise unknown_name("function", name, functions)
+        return Program(function_module(self._module, functions[name]), self._options)
+
+    def to_source(self) -> str:
+        """Text that compiles to this program with no `types` and no `overflow`, given `payload=program.payload`."""
+        return self._printed[0]
+
+    def explain(self) -> str:
+        """A listing of the types, the inserted adapters and the plans."""
+        from tyval.explaining import explain
+
+        return explain(self._executable)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        types, options = self._given_types, self._options
+        is_spelled = types is not None and not any(map(_needs_declaration, [*types.values(), options.returns]))
+        if types is not None and is_spelled and self._module.source is not None:
+            source, payload = self._module.source, options.payload
+        else:
+            source, payload, types = Source(self.to_source()), self.payload, {}
+            options = options._replace(overflow="raise", strict=False, returns=None)
+        # Plain data only, so that what a release has stored does not depend on its classes.
+        stored = {
+            "text": source.text,
+            "path": source.path,
+            "types": {name: str(type_) for name, type_ in types.items()},
+            "overflow": options.overflow,
+            "strict": options.strict,
+            "returns": options.returns and str(options.returns),
+            "engine": options.engine,
+            "limits": dataclasses.asdict(options.limits),
+            "constants": payload and dict(payload.constants),
+            "calls": payload and dict(payload.calls),
+        }
+        return _restore, (_PICKLE_FORMAT, stored)
+
+    def __copy__(self) -> Program:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Program:
+        return self
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(f"{n}: {t}" for n, t in part.items()) for part in (self.inputs, self.outputs))
+        return f"<Program ({inputs}) -> ({outputs})>"
+
+    @functools.cached_property
+    def _printed(self) -> tuple[str, dict[str, object]]:
+        from tyval.ir.printer import to_source
+
+        return to_source(self._module)
+
+    @functools.cached_property
+    def _defaults(self) -> dict[str, Any]:
+        values = {}
+        for name, region in self._module.defaults.items():
+            main = Function("main", (), None)
+            main.body = region
+            executable = Executable(self._module.with_main(main, (name,)), self._executable.settings)
+            (values[name],) = executable.outputs(Run(executable.settings), [])
+        return values
+
+    def _gather(self, inputs: Mapping[str, Any]) -> list[Any]:
+        values = []
+        for name in self._names:
+            if name in inputs:
+                values.append(inputs[name])
+            elif name in self._module.defaults:
+                values.append(self._defaults[name])
+            else:
+                unused = [other for other in inputs if isinstance(other, str) and other not in self._names]
+                hint = unknown_name("input", name, unused).message.partition(";")[2]
+                raise TypeMismatch(
+                    f"the input {shorten(name)} ({self.inputs[name]}) is missing{';' * bool(hint)}{hint}"
+                )
+        return values
+
+    def _call_slowly(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        names = self._names
+        if len(args) > len(names):
+            raise TypeMismatch(f"expected at most {len(names)} inputs ({', '.join(names)}), got {len(args)}")
+        values = list(args)
+        if kwargs or len(args) < len(names):
+            for name in kwargs:
+                if name in names[: len(args)]:
+                    raise TypeMismatch(f"the input {shorten(name)} is given twice")
+                if name not in names:
+                    raise TypeMismatch(unknown_name("input", name, names).message)
+            values = self._gather({**dict(zip(names, args, strict=False)), **kwargs})
+            if (result := self._attempt(values)) is not MISSED:
+                return result
+        return self._call_with(values, values, self)
+
+    def _call_with(self, values: Sequence[Any], as_given: Sequence[Any], learner: Caller | None) -> Any:
+        """Run, and teach `learner` to recognise arguments like `as_given`."""
+        executable = self._executable
+        run = Run(executable.settings)
+        version, leaves = executable.prepare(run, values, is_lenient=True)
+        if learner and (signature := version.signature(executable.inputs, as_given, self._inferred)):
+            learner._remember(signature)
+        return version.present(version.plan(run, leaves))
+
+
+def _needs_declaration(type_: Type | None) -> bool:
+    return type_ is not None and (
+        type_.element.kind in ("sum", "registered") or any(map(_needs_declaration, type_.fields))
+    )
+
+
+def parse_text(source: object, limits: Limits, path: str | None = None) -> Parsed:
+    if not isinstance(source, str):
+        raise TypeError(f"the source must be a str, not {type(source).__name__}")
+    with ieee_defaults():
+        return parse(Source(source, path), limits)
+
+
+def build(parsed: Parsed, types: Mapping[str, Type], options: Options, weak: Collection[str] = ()) -> Program:
+    with ieee_defaults():
+        module = check_parsed(
+            parsed,
+            types,
+            weak=weak,
+            overflow=options.overflow,
+            strict=options.strict,
+            returns=options.returns,
+            limits=options.limits,
+        )
+    return Program(module, options, types)
+
+
+def _compile(text: str, path: str | None, types: Mapping[str, object] | None, given: Mapping[str, Any]) -> Program:
+    options = read_options(given)
+    if types is not None and not (hasattr(types, "items") and all(isinstance(name, str) for name in types)):
+        raise TypeError(f"types must be a mapping from names to types, not {shorten(types)}")
+    declared = {} if types is None else {name: Type(spec) for name, spec in types.items()}
+    return build(parse_text(text, options.limits, path), declared, options)
+
+
+def compile(source: str, types: Mapping[str, object] | None = None, /, **options: Unpack[OptionArguments]) -> Program:
+    """Check a program's text. `types` declares the inputs that the text does not, and they come first.
+
+    `overflow` is the policy for integers: "raise", "wrap" or "saturate". `strict=True` refuses an implicit adapter
+    that is not a lossless numeric widening. `returns` declares the closing expression's type. `payload` supplies
+    the `extern`s, and `limits` bounds the cost.
+    """
+    return _compile(source, None, types, options)
+
+
+def load(
+    path: str | os.PathLike[str], types: Mapping[str, object] | None = None, /, **options: Unpack[OptionArguments]
+) -> Program:
+    """`compile`, for a file of UTF-8 text, or UTF-16 with a byte order mark. Errors name the file."""
+    return _compile(read_source(path, read_options(options).limits), os.fspath(path), types, options)
+
+
+def read_source(path: str | os.PathLike[str], limits: Limits = DEFAULT_LIMITS) -> str:
+    with open(path, "rb") as file:
+        # Enough for the parser to see that the limit is passed, in either encoding.
+        data = file.read(2 * limits.source_bytes + 8)
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    try:
+        return data.decode(encoding, "strict" if len(data) < 2 * limits.source_bytes + 8 else "replace")
+    except UnicodeDecodeError as error:
+        start = len(error.object[: error.start].decode(encoding, "replace"))
+        source = Source(data.decode(encoding, "replace"), os.fspath(path))
+        raise ParseError("the file is not UTF-8 text; save it as UTF-8", (start, start + 1))._locate(source) from None
+
+
+def free_names(source: str, /) -> list[str]:
+    """The names that a program's text uses and does not declare, in order of first use."""
+    return list(parse_text(source, DEFAULT_LIMITS).free_names)
+
+
+def _restore(format_: int, stored: dict[str, Any]) -> Program:
+    """Pickles name this function, so it keeps its name and reads every format that was ever written."""
+    if format_ > _PICKLE_FORMAT:
+        raise UnsupportedError(f"this program was stored in format {format_}, by a newer tyval")
+    payload = None if stored["constants"] is None else Payload(stored["constants"], stored["calls"])
+    options = {name: stored[name] for name in ("overflow", "strict", "returns", "engine")}
+    options.update(payload=payload, limits=Limits(**stored["limits"]))
+    return _compile(stored["text"], stored["path"], stored["types"], options)

@@ -1,0 +1,1 @@
+"""What runs on whole tensors: fused pointwise groups, layout, totals, products and payload calls."""

@@ -1,0 +1,102 @@
+"""The host functions that plans call: one for each operation on whole tensors."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._core.run import Run
+from tyval.errors import UnsupportedError
+from tyval.lower.context import Context
+from tyval.tensor.arrays import constant_tensor, from_values, require_memory, split_mask, stack_rows, with_mask
+from tyval.tensor.fused import Fused
+from tyval.types.binding import bind_shapes
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from tyval._core.run import Settings
+    from tyval.ir.nodes import Function, Module, Node
+    from tyval.lower.context import HostFunction
+    from tyval.lower.fusion import Group
+    from tyval.types.base import Type
+    from tyval.types.dims import Shape
+
+_BINDINGS_KEPT = 128
+
+# The module of `tyval.tensor` whose OPERATIONS has each family. An entry is `(run, node, *operands) -> value`.
+_MODULE_OF = {"Layout": "layout", "Reductions": "totals", "Networks": "networks"}
+
+
+class TensorBackend:
+    """All of lowering's `Backend` that needs no Python value adapted."""
+
+    def __init__(self, module: Module, settings: Settings) -> None:
+        self.settings = settings
+        self.context = Context(module, self)
+
+    def fused(self, group: Group) -> HostFunction:
+        return Fused(self.context, group)
+
+    def operation(self, node: Node) -> HostFunction:
+        if node.op.family not in _MODULE_OF:
+            raise UnsupportedError(f"this interpreter has no {node.op.name} for {node.args[0].type}", node.span)
+        compute = importlib.import_module(f"tyval.tensor.{_MODULE_OF[node.op.family]}").OPERATIONS[node.op.name]
+        return lambda run, operands: [compute(run, node, *operands)]
+
+    def value(self, node: Node) -> list[Any]:
+        return [constant_tensor(Run(self.settings), node.attr, node.type.element)]
+
+    def object_adapter(self, node: Node) -> Callable[[Any], tuple[Any, int]]:
+        raise UnsupportedError("this interpreter takes no columns of Python objects", node.span)
+
+    def shape_binder(self, function: Function, declared: list[tuple[str, Shape]], known: list[str]) -> HostFunction:
+        @functools.lru_cache(maxsize=_BINDINGS_KEPT)
+        def instance(shapes: tuple[Shape, ...], stated: tuple[int, ...]) -> list[Any]:
+            given = dict(zip(known, stated, strict=True))
+            bound = bind_shapes(declared, shapes, function.shape_variables, given, function.obligations)
+            return [bound[name] for name in function.shape_variables]
+
+        def bind(run: Run, operands: list[Any]) -> list[Any]:
+            # A tensor that is None fits any shape, and a column of vecs has one axis more than its type.
+            shapes = [
+                tuple([dim if isinstance(dim, int) else 0 for dim in shape])
+                if tensor is None
+                else split_mask(tensor)[0].shape[: len(shape)]
+                for tensor, (_, shape) in zip(operands, declared, strict=False)
+            ]
+            return instance(tuple(shapes), tuple(operands[len(declared) :]))
+
+        return bind
+
+    def loop_step(self, name: str, type_: Type) -> HostFunction:
+        step = _LOOP_STEPS[name]
+        return lambda run, operands: [step(run, type_, *operands)]
+
+
+def _item(run: Run, type_: Type, tensor: Any, index: int) -> Any:
+    data, mask = split_mask(tensor)
+    return with_mask(data[index], None if mask is None else mask[index])
+
+
+def _start_buffer(run: Run, type_: Type, count: int) -> Any:
+    require_memory(run, [count], type_.dtype.itemsize)
+    return np.empty(count, type_.dtype)
+
+
+def _stack(run: Run, type_: Type, states: list[Any]) -> Any:
+    if len(type_.shape) == 1:
+        return from_values(run, states, type_.element)
+    return stack_rows(np.fromiter(states, object, len(states)), type_, (len(states),))
+
+
+_LOOP_STEPS: dict[str, Callable[..., Any]] = {
+    "item": _item,
+    "start_buffer": _start_buffer,
+    "start_list": lambda run, type_, count: [],
+    "append": lambda run, type_, states, state: states.append(state),
+    "stack": _stack,
+}

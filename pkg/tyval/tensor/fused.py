@@ -1,0 +1,161 @@
+"""Running a fused group: choosing the plan for this call's masks and shapes, and dressing its results."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._core.blocks import ShapesDiffer, map_columns
+from tyval._core.entry import FusedCall
+from tyval._core.reduce import Reducers, reduce_columns
+from tyval.cache import remember
+from tyval.errors import EvalError, ShapeError
+from tyval.limits import with_headroom
+from tyval.lower.plans import GroupPlan, State, lower_group, steps_for
+from tyval.tensor.arrays import WithMask, is_masked, split_mask, stack_rows, with_mask
+from tyval.types.dims import shape_text
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from tyval._core.run import Run
+    from tyval.ir.nodes import Node
+    from tyval.lower.context import Context
+    from tyval.lower.fusion import Deferred, Group
+    from tyval.lower.graph import Term
+
+_PLANS_KEPT = 32
+_REDUCER_OF = {"mean": "sum", "any": "max", "all": "min"}
+
+
+class Fused(FusedCall):
+    """A group as a host function. Its plans are cached by which arguments are masked or None."""
+
+    def __init__(self, context: Context, group: Group) -> None:
+        self.context, self.group = context, group
+        self.is_column = [data.type.has_tensor and not whole for data, _, whole in group.positions]
+        self.is_vec = [data.type.element.kind == "vec" for data, _, _ in group.positions]
+        self.needs_equal_shapes = len(group.sinks) > 1
+        self.plans: dict[tuple[tuple[State, ...], tuple[Term, ...]], GroupPlan] = {}
+
+    def plan_for(self, states: tuple[State, ...], sinks: tuple[Term, ...]) -> GroupPlan:
+        if (found := self.plans.get((states, sinks))) is not None:
+            return found
+        made = with_headroom(lambda: lower_group(self.context, self.group, states, sinks))
+        is_plain = all(state == "plain" for state in states) and len(sinks) == len(self.group.sinks)
+        if is_plain and not any(made.stacked) and made.masks == [None] * len(sinks):
+            reduction = self.group.reduction
+            if reduction is None or not (reduction.op.gives_none and reduction.type.shape):
+                self.reducers = reduction and self._reducers(reduction, counts=False)
+                self.plain = made.plan
+        return remember(self.plans, (states, sinks), made, _PLANS_KEPT)
+
+    def call_slowly(self, run: Run, arguments: list[Any]) -> list[Any]:
+        sinks = tuple(self.group.sinks)
+        try:
+            if len(sinks) == 1 or len({self._shape(arguments, at) for at in range(len(arguments))} - {None}) <= 1:
+                return self._run(run, arguments, sinks)
+            return self._run_by_shape(run, arguments)
+        except ShapesDiffer:
+            self._shapes(arguments)
+            raise
+
+    def _run(self, run: Run, arguments: Sequence[Any], sinks: tuple[Term, ...]) -> list[Any]:
+        states: list[State] = []
+        operands, masks = list(arguments), []
+        for at, given in enumerate(arguments):
+            if given is None:
+                states.append("unused" if self.is_column[at] else "none")
+            elif type(given) is WithMask or is_masked(given):
+                states.append("masked")
+                if self.is_column[at]:
+                    operands[at], mask = split_mask(given)
+                    masks.append(mask)
+            else:
+                states.append("plain")
+        made = self.plan_for(tuple(states), sinks)
+        if self.group.reduction is not None:
+            return self._reduce(run, made, self.group.reduction, operands + masks)
+
+        outputs = self.group.outputs if len(sinks) == len(self.group.sinks) else None
+        outs = None
+        if outputs and run.out:
+            outs = [None if index is None else run.out[index] for index in outputs]
+            outs += [None] * sum(mask is not None for mask in made.masks)
+        arrays = map_columns(made.plan, run, operands + masks, outs, bool(outputs) and run.skips_failures)
+        return [
+            stack_rows(array, sink.type, array.shape)
+            if stacked
+            else with_mask(array, None if at is None else arrays[at])
+            for sink, array, at, stacked in zip(sinks, arrays, made.masks, made.stacked, strict=False)
+        ]
+
+    def _reduce(self, run: Run, made: GroupPlan, node: Node, operands: list[Any]) -> list[Any]:
+        reducers = self._reducers(node, counts=made.masks[0] is not None)
+        total, count, *_ = reduce_columns(made.plan, reducers, run, operands)
+        if node.op.gives_none and node.type.shape:
+            count = np.broadcast_to(np.asarray(count, np.int64), total.shape)
+            is_empty = count == 0
+            if made.masks[0] is not None or is_empty.any():
+                total[is_empty] = np.zeros((), total.dtype)
+                total = with_mask(total, is_empty)
+        return [total, count]
+
+    def _reducers(self, node: Node, counts: bool) -> Reducers:
+        name, total = node.op.name, self.group.total
+
+        def overflow(position: int, shape: tuple[int, ...]) -> EvalError:
+            index = tuple(map(int, np.unravel_index(position, shape))) if shape else None
+            hint = "use a wider type, or choose wrapping(...) or saturating(...)"
+            return EvalError(f"{total} overflow in {name}; {hint}", index=index)
+
+        names = [f"{_REDUCER_OF.get(name, name)}_{total}"] + ["sum_i64"] * counts
+        return Reducers(names, node.attr.axes, node.attr.keepdims, node.attr.overflow, overflow)
+
+    def _shape(self, arguments: Sequence[Any], at: int) -> tuple[int, ...] | None:
+        if not self.is_column[at]:
+            return None
+        data = split_mask(arguments[at])[0]
+        shape: tuple[int, ...] = data.shape[:-1] if self.is_vec[at] and data.dtype != object else data.shape
+        return shape
+
+    def _shapes(self, arguments: Sequence[Any]) -> dict[Deferred, tuple[int, ...]]:
+        """Each step's shape in this call. Raises the error of the first whose operands do not broadcast."""
+        shapes: dict[Deferred, tuple[int, ...]] = {}
+        for step in self.group.steps:
+            found: list[tuple[Node, tuple[int, ...]]] = []
+            for operand, leaves in step.mapped.items():
+                for data, valid in leaves:
+                    if (at := self.group.positions.get((data, valid, False))) is not None:
+                        found.append((operand, self._shape(arguments, at) or ()))
+                    elif data.kind == "pending":
+                        found.append((operand, shapes[data.payload]))
+            try:
+                shapes[step] = np.broadcast_shapes(*{shape for _, shape in found})
+            except ValueError:
+                raise _mismatch(step.node, found) from None
+        return shapes
+
+    def _run_by_shape(self, run: Run, arguments: Sequence[Any]) -> list[Any]:
+        """Results of different shapes take a pass each."""
+        shapes = self._shapes(arguments)
+        parts: dict[tuple[int, ...], list[Term]] = {}
+        for sink in self.group.sinks:
+            parts.setdefault(shapes[sink.payload], []).append(sink)
+        results: dict[Term, Any] = {}
+        for sinks in parts.values():
+            leaves = (leaf for step in steps_for(self.group, sinks) for part in step.mapped.values() for leaf in part)
+            used = {self.group.positions.get((*leaf, False)) for leaf in leaves}
+            given = [None if self.is_column[at] and at not in used else value for at, value in enumerate(arguments)]
+            results.update(zip(sinks, self._run(run, given, tuple(sinks)), strict=True))
+        return [results[sink] for sink in self.group.sinks]
+
+
+def _mismatch(node: Node, operands: list[tuple[Node, tuple[int, ...]]]) -> ShapeError:
+    described: dict[tuple[int, ...], str] = {}
+    for operand, shape in operands:
+        name = operand.attr if operand.op.name in ("param", "admit", "extern") else None
+        if shape:
+            described.setdefault(shape, shape_text(shape) + (f" (of {name})" if name else ""))
+    return ShapeError(f"shapes {' and '.join(list(described.values())[:6])} do not broadcast", node.span)

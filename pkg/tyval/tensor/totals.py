@@ -1,0 +1,136 @@
+"""Totals that go in index order: `cumsum`, and reductions with an explicit accumulator."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._core import dispatch
+from tyval._core.access import accumulate
+from tyval._core.blocks import map_columns
+from tyval.errors import EvalError, UnsupportedError
+from tyval.ir.nodes import CastOptions, Node
+from tyval.lower.plans import lower_single
+from tyval.lower.routines import ALL_FLAGS, kernel
+from tyval.ops import OPS
+from tyval.tensor.arrays import Array, convert_array, require_memory, scalar_at, split_mask, with_mask
+from tyval.types.catalog import widens
+from tyval.types.scalars import F64, I64, format_of, is_narrow
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from tyval._core.dispatch import Routine
+    from tyval._core.run import Run
+    from tyval.types.base import Type
+
+
+@functools.lru_cache(maxsize=64)
+def rounding_step(acc: Type, overflow: str) -> Routine:
+    """`(total, a, b)` to the value of a float type that is nearest to `total + a * b`; all are held as f64."""
+    is_finite = format_of(acc).encoding == "finite"
+    policy = "ieee" if not is_finite else "saturate" if overflow == "saturate" else "raise"
+    return dispatch.bind_cast(F64, acc, "nearest_even", policy, report=ALL_FLAGS, accumulate=True)
+
+
+def _terms(run: Run, node: Node, data: Array, held: Type) -> Array:
+    source, overflow = node.args[0].type.element, node.attr.overflow
+    if held.kind != "integer" or source is held or widens(source, held):
+        return convert_array(run, data, source, held, "fit" if source is held else "convert")
+    if overflow == "saturate":
+        raise UnsupportedError(f"a saturating accumulator must hold every {source}, and {held} does not")
+    narrowing = Node(OPS["cast"], node.args, held, CastOptions(held, "toward_zero", overflow))
+    flags, (terms,) = run.flags, map_columns(lower_single(narrowing), run, [data])
+    run.flags = flags
+    return terms  # type: ignore[no-any-return]
+
+
+def _in_order(run: Run, node: Node, tensor: Array) -> Any:
+    name, options, result = node.op.name, node.attr, node.type.element
+    if is_narrow(result) and result.kind == "integer":
+        raise UnsupportedError(f"an integer accumulator has at least 8 bits, and {result} has {result.bits}")
+    rounds = options.acc is not None and result.kind == "float"
+    held = F64 if rounds else result
+    data, mask = split_mask(tensor)
+    axes = tuple(range(data.ndim)) if options.axes is None else options.axes
+    before = [axis for axis in range(data.ndim) if axis < axes[0]]
+    after = [axis for axis in range(data.ndim) if axis > axes[0] and axis not in axes]
+    outer, length, inner = (math.prod(data.shape[axis] for axis in part) for part in (before, axes, after))
+
+    def grouped(array: Array) -> Array:
+        return np.ascontiguousarray(array.transpose(*before, *axes, *after)).reshape(outer, length, inner)
+
+    # Negative zero changes no sum, whatever the signs of its zeros.
+    neutral = convert_array(run, np.array([1 if name == "prod" else 0]), I64, held, "fit")
+    neutral = -neutral if name == "cumsum" and held.kind in ("float", "complex") else neutral
+    if mask is not None:
+        data = data.copy()
+        data[mask] = np.zeros((), data.dtype)
+    terms = grouped(_terms(run, node, data, held))
+    if mask is not None:
+        terms[grouped(mask)] = neutral
+    places = length + 1 if name == "cumsum" else 2
+    require_memory(run, (outer, places, inner), terms.itemsize)
+    states = np.empty((outer, places, inner), held.dtype)
+    states[:, 0] = neutral
+
+    operands: list[Array | None]
+    if rounds:
+        other = np.broadcast_to(np.full(inner, -0.0 if name == "prod" else 1.0), terms.shape)
+        step, operands = (
+            rounding_step(result, options.overflow),
+            [other, None, terms] if name == "prod" else [None, terms, other],
+        )
+    else:
+        policy = f"_{options.overflow}" if held.kind == "integer" else ""
+        step, operands = kernel(f"{'mul' if name == 'prod' else 'add'}_{held}{policy}"), [None, terms]
+    if failed_at := accumulate(step, run, states, operands):
+        raise EvalError(f"{result} overflow in {name}, at step {failed_at[1]}; use a wider accumulator")
+
+    if name == "cumsum":
+        shape = (length,) if options.axes is None else data.shape
+        totals = np.ascontiguousarray(states[:, 1:]).reshape(shape)
+        mask = None if mask is None else mask.reshape(shape).copy()
+    else:
+        kept = [
+            1 if axis in axes else size for axis, size in enumerate(data.shape) if options.keepdims or axis not in axes
+        ]
+        totals = states[:, length % 2].reshape(kept or [1])
+        counts = np.full(totals.shape, length) if mask is None else (~mask).sum(axes).reshape(totals.shape)
+        mask = counts == 0 if name == "mean" and (mask is not None or length == 0) else None
+        if name == "mean":
+            with np.errstate(all="ignore"):
+                totals = totals / np.maximum(counts - options.ddof, 0).astype(held.part.dtype)
+    if mask is not None:
+        totals[mask] = np.zeros((), totals.dtype)
+    if rounds:
+        rounding = Node(
+            OPS["cast"], (Node(OPS["param"], (), F64),), result, CastOptions(result, "nearest_even", "ieee")
+        )
+        (totals,) = map_columns(lower_single(rounding), run, [totals])
+    totals = with_mask(totals, mask)
+    return totals if node.type.shape else scalar_at(totals, (0,), result)
+
+
+def _extreme_text(run: Run, node: Node, tensor: Array) -> Any:
+    """`min` or `max` of text or bytes, by sorting positions."""
+    data, mask = split_mask(tensor)
+    distinct, ranks = np.unique(
+        data if mask is None else np.where(mask, data.flat[mask.argmin()], data), return_inverse=True
+    )
+    reduce, missing = (np.min, len(distinct)) if node.op.name == "min" else (np.max, -1)
+    ranks = ranks.reshape(data.shape) if mask is None else np.where(mask, missing, ranks.reshape(data.shape))
+    best = np.atleast_1d(reduce(ranks, node.attr.axes, keepdims=node.attr.keepdims, initial=missing))
+    empty = np.array(["" if node.type.element.kind == "str" else b""], data.dtype)
+    is_none = best == missing
+    found = with_mask(np.concatenate([distinct, empty])[best], is_none if mask is not None or is_none.any() else None)
+    return found if node.type.shape else scalar_at(found, (0,), node.type.element)
+
+
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("cumsum", "sum", "prod", "mean"), _in_order),
+    **dict.fromkeys(("min", "max"), _extreme_text),
+}

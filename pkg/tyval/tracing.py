@@ -1,0 +1,92 @@
+"""Running a program one part at a time, to keep intermediate values and the flags that each part raised."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from tyval._core.run import Run
+from tyval.boundary.executable import Executable
+from tyval.boundary.forms import Form
+from tyval.errors import EvalError
+from tyval.ir.extract import part_module
+from tyval.ir.walk import is_ambient, operands
+from tyval.running import Result, deliver, run_program
+from tyval.status import Status
+from tyval.tensor.arrays import is_masked
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from tyval.ir.nodes import Node
+
+
+class Stepper:
+    """Runs nodes of `main` in turn, each part on the values that earlier parts left.
+
+    The inputs are adapted at the start. `flags` is the union of all that has been raised.
+    """
+
+    def __init__(self, executable: Executable, values: Sequence[Any], skips: bool = False) -> None:
+        self._executable = executable
+        self._run = Run(executable.settings)
+        self._run.skips_failures = skips
+        version, leaves = executable.prepare(self._run, values)
+        self.flags = self._run.flags
+        self._known: dict[Node, tuple[Form, list[Any]]] = {}
+        remaining = iter(leaves)
+        for param, form in zip(executable.inputs, version.forms, strict=True):
+            self._known[param] = form, [next(remaining) for _ in range(param.type._leaves)]
+        for param in executable.inputs:
+            self.step((), [param])
+
+    def step(self, nodes: Sequence[Node], results: Sequence[Node]) -> tuple[list[Any], Status]:
+        """The results' values, and the flags that these nodes raised."""
+        module = part_module(self._executable.module, nodes, results)
+        known = [self._known[param] for param in module.main.body.params]
+        version = Executable(module, self._executable.settings).version(tuple([form for form, _ in known]))
+        self._run.flags = 0
+        made = version.plan(self._run, [leaf for _, leaves in known for leaf in leaves])
+        remaining = iter(made)
+        for result in results:
+            leaves = [next(remaining) for _ in range(result.type._leaves)]
+            has_mask = any(map(is_masked, leaves))
+            nullable = has_mask or any(leaf is None for leaf in leaves)
+            if version.has_rows and result.type.has_tensor:
+                # A tensor for each row cannot be handed on whole; a later part that needs it makes it again.
+                continue
+            is_array = version.has_rows or result.type.kind == "tensor"
+            self._known[result] = Form(result.type.element, is_array, nullable, has_mask=has_mask), leaves
+        self.flags |= self._run.flags
+        return version.outputs(list(made)), Status(self._run.flags)
+
+    def missing_for(self, results: Sequence[Node]) -> list[Node]:
+        """The nodes that have to run to give these values, in order."""
+        needed = {result for result in results if result not in self._known}
+        nodes = []
+        for node in reversed(self._executable.module.main.body.nodes):
+            if node in needed:
+                nodes.append(node)
+                needed.update(other for other in operands(node) if other not in self._known and not is_ambient(other))
+        return nodes[::-1]
+
+
+def run_traced(executable: Executable, values: Sequence[Any], out: Any, skips: bool) -> Result:
+    module = executable.module
+    traced: dict[str, Any] = {}
+    statuses: dict[str, Status] = {}
+    try:
+        stepper = Stepper(executable, values, skips)
+        for name, value, _ in module.bindings:
+            (traced[name],), statuses[name] = stepper.step(stepper.missing_for([value]), [value])
+        if not skips:
+            results = module.main.body.results
+            outputs, _ = stepper.step(stepper.missing_for(results), results)
+    except EvalError:
+        # The program's own error is that of the lowest row, which need not be in the first binding to fail.
+        result = run_program(executable, values, out, skips)
+    else:
+        result = (
+            run_program(executable, values, out, skips) if skips else deliver(executable, outputs, stepper.flags, out)
+        )
+    result.values, result.statuses = traced, statuses
+    return result

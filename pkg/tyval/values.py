@@ -1,0 +1,139 @@
+"""`Value`, one typed value; and results as plain Python data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tyval._core.run import Run
+from tyval._core.value import Box, describe, register_classes
+from tyval.boundary.executable import DEFAULT_SETTINGS, adapt
+from tyval.boundary.inference import infer
+from tyval.data import Ext, Variant
+from tyval.errors import TypeMismatch
+from tyval.types.base import Type
+from tyval.types.scalars import SCALARS, U64, integer_of, is_heap, is_real
+
+_NUMBER_CARRIERS = ("u64", "i64", "f64")
+
+
+class Value(Box):
+    """One scalar with its exact type. Without `type`, that comes from the object; with it, the boundary adapts."""
+
+    __slots__ = ()
+
+    def __init__(self, obj: Any, type: object = None) -> None:
+        if type is not None:
+            target = Type(type)
+        elif obj is None:
+            target = U64
+        else:
+            target = infer(obj)[0]
+            if len(target.shape) == 1:
+                target = SCALARS.get(f"vec_{target.element}", target)
+        if target.kind in ("tensor", "tuple", "sum"):
+            raise TypeMismatch(f"a Value holds one scalar, not {target}", target=target)
+        if target.kind == "register" and isinstance(obj, tuple | list | np.ndarray):
+            lanes = adapt(Run(DEFAULT_SETTINGS), obj, Type(f"{target.part}[{128 // target.part.bits}]"))
+            self._fill_bytes(describe(target), lanes.tobytes())
+        elif target.kind == "register" and isinstance(obj, bytes | int):
+            word = adapt(Run(DEFAULT_SETTINGS), obj, SCALARS["u128"])
+            self._fill_bytes(describe(target), word.to_bytes(16, "little"))
+        else:
+            self._fill(describe(target), adapt(Run(DEFAULT_SETTINGS), obj, target, is_one_value=True))
+
+    @property
+    def type(self) -> Type:
+        return self._type
+
+    @property
+    def carrier(self) -> str:
+        """How the value is held. Narrow unsigned integers and the bits of narrow floats ride in `u64`."""
+        return self._carrier
+
+    @property
+    def bits(self) -> int | None:
+        """The carrier's bits as an unsigned integer; None for None and for what lies on the heap."""
+        if self._carrier == "none" or is_heap(self._type):
+            return None
+        if self._carrier == "i64":
+            return int(self._unboxed()) % 2**64
+        return int.from_bytes(self._bytes(), "little") & (1 << self._type.bits) - 1
+
+    def item(self) -> Any:
+        """The Python value; for a register, the tuple of its lanes."""
+        if self._type.kind == "register" and self._carrier != "none":
+            return tuple(np.frombuffer(self._bytes(), self._type.part.dtype).tolist())
+        return self._unboxed()
+
+    def to(self, type: object) -> Value:
+        """The value through the boundary adapter to another type, as `as` converts it."""
+        from tyval.adapters import convert
+
+        target = Type(type)
+        made = Value.__new__(Value)
+        made._fill(describe(target), convert(self, target))
+        return made
+
+    def satisfies_slot(self, type: object) -> bool:
+        """Whether this carrier may sit in a slot of that type. It says nothing of the value's range."""
+        slot, carrier = Type(type), self._carrier
+        if carrier == "none":
+            return True
+        if carrier in _NUMBER_CARRIERS:
+            if not is_real(slot) or slot.bits > 64:
+                return False
+            if slot.kind == "float":
+                return carrier == "f64" or (carrier == "u64" and slot.bits < 64)
+            return carrier == "u64" or carrier == integer_of(64, slot.signed).name
+        return slot.kind == "register" if carrier == "reg128" else slot is self._type
+
+    def _key(self) -> tuple[Type, Any]:
+        item = self._unboxed() if is_heap(self._type) else self.bits
+        return self._type, item.tobytes() if isinstance(item, np.ndarray) and self._type.kind == "vec" else item
+
+    def __eq__(self, other: object) -> bool:
+        """Equal values have one type and the same bits."""
+        return isinstance(other, Value) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._type if self._type.kind in ("json", "handle") else self._key())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        is_plain = self._carrier != "none" and not is_heap(self._type)
+        return _restore, (self._type.name, is_plain, self._bytes() if is_plain else self._unboxed())
+
+    def __repr__(self) -> str:
+        return f"Value({self.item()!r}, {self._type.name!r})"
+
+
+def _restore(type_name: str, is_plain: bool, stored: Any) -> Value:
+    made = Value.__new__(Value)
+    (made._fill_bytes if is_plain else made._fill)(describe(Type(type_name)), stored)
+    return made
+
+
+register_classes(Value, Ext)
+
+
+def to_python(result: Any, /) -> Any:
+    """Any result as Python data: arrays become nested lists, with None where they are masked."""
+    if isinstance(result, Value):
+        return to_python(result.item())
+    if isinstance(result, Variant):
+        return Variant(result.name, *map(to_python, result.fields))
+    if isinstance(result, tuple):
+        return tuple(map(to_python, result))
+    if isinstance(result, dict) and any(isinstance(item, np.ndarray | Value | tuple) for item in result.values()):
+        return {name: to_python(item) for name, item in result.items()}
+    if not isinstance(result, np.ndarray | np.generic):
+        return result
+    from tyval.boundary.aggregates import python_values
+
+    array = np.asanyarray(result)
+    element = SCALARS["handle"] if array.dtype == object else Type(array.dtype)
+    values = python_values(array, element)
+    if element.kind in ("handle", "register") and any(isinstance(v, np.ndarray | Value) for v in values.flat):
+        values = np.frompyfunc(to_python, 1, 1)(values, out=np.empty_like(values))
+    return values.tolist()
