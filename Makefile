@@ -1,0 +1,59 @@
+# Every target does its own set-up, in .venv. All it needs is Python 3.11 or later and GCC or Clang.
+
+PYTHON ?= python3
+VENV := .venv
+PY := $(VENV)/bin/python
+PIP := $(PY) -m pip --quiet --disable-pip-version-check
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+# Everything runs against the installed wheel, never against pkg/.
+unexport PYTHONPATH
+
+# Directories are listed too, so that removing a file rebuilds the wheel.
+SOURCES := meson.build pyproject.toml $(shell find pkg codegen -name __pycache__ -prune -o ! -name '*.so' -print)
+
+.PHONY: demo test test-slow lint bench docs install clean
+.NOTPARALLEL:
+.PRECIOUS: $(VENV)/group-%
+
+demo: install $(VENV)/group-demo
+	$(PY) docs/examples/airports.py
+
+test: install $(VENV)/group-test
+	$(PY) ci/check_wheel.py dist/*.whl
+	$(PY) -m pytest -q -n auto
+	$(PY) ci/other_cpu_levels.py -q -n auto
+
+test-slow: install $(VENV)/group-test
+	$(PY) -m pytest -q -n auto -m slow
+
+lint: $(VENV)/group-lint
+	ci/lint.sh
+
+bench: install $(VENV)/group-bench
+	$(PY) -m asv_bench.table
+
+docs: install
+	$(PY) tools/write_reference.py
+
+install: $(VENV)/installed
+
+clean:
+	rm -rf $(VENV) build/wheel dist
+
+$(VENV)/created:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tyval needs Python 3.11 or later; try make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) install 'pip>=25.1'
+	@touch $@
+
+$(VENV)/group-%: pyproject.toml $(VENV)/created
+	$(PIP) install --group $*
+	@touch $@
+
+$(VENV)/installed: $(VENV)/group-build $(SOURCES)
+	@echo "Building the wheel. The first build takes a few minutes."
+	@rm -f dist/tyval-*.whl
+	$(PIP) wheel --no-deps --no-build-isolation --config-settings build-dir=build/wheel --wheel-dir dist .
+	$(PIP) install --no-deps --force-reinstall dist/tyval-*.whl
+	$(PIP) install dist/tyval-*.whl
+	@touch $@

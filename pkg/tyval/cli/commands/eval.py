@@ -1,0 +1,39 @@
+"""`tyval eval`."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+from tyval.adapters import convert
+from tyval.cli.arguments import Draft, add_program_arguments
+from tyval.cli.terminal import printable
+from tyval.values import Value, to_python
+
+if TYPE_CHECKING:
+    import argparse
+
+    from tyval.types.base import Type
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_program_arguments(parser)
+
+
+def execute(args: argparse.Namespace) -> None:
+    draft = Draft(args)
+    program = draft.compile()
+    outputs = program.run(draft.parameters(program)).outputs
+    for name, type_ in program.outputs.items():
+        line = f"{name} = " * (len(outputs) > 1) + _spell(outputs[name], type_)
+        print(printable(line, keep_layout=True) if sys.stdout.isatty() else line)
+
+
+def _spell(value: Any, type_: Type) -> str:
+    if value is not None and type_.kind in ("bool", "integer", "float", "complex", "str"):
+        return str(convert(value, "str", source=type_))
+    if value is not None and type_.kind == "json":
+        from tyval.evaluation import evaluate
+
+        return str(evaluate("input j: json; to_json(j)", {"j": Value(value, "json")}))
+    return repr(to_python(value))
