@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 COMMANDS = {
     "eval": "evaluate a program and print its result",
+    "run": "run a program on a data file",
     "check": "check a program and print its inputs and outputs",
     "explain": "print a program's types, adapters and plans",
     "catalog": "print the adapter catalog",

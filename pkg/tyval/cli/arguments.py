@@ -53,6 +53,7 @@ class Draft:
         self.types = {name: Type(spec) for name, spec in args.type}
         self.settings: dict[str, str] = dict(args.set)
         self.names = (*parsed.free_names, *parsed.declared_inputs)
+        self.defaulted = {declared.name.name for declared in parsed.inputs if declared.default is not None}
         self.constant_names = parsed.constant_names
         """Names such as `pi`, which are inputs only if a value is given for them."""
         for name in (*self.types, *self.settings):

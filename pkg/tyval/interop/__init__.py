@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 
 def import_array(value: Any) -> tuple[Any, Array | None]:
     """The data and the mask of an array that is not NumPy's, without a copy where its owner allows that."""
+    if (pyarrow := sys.modules.get("pyarrow")) and isinstance(value, pyarrow.Array | pyarrow.ChunkedArray):
+        from tyval.interop.arrow import import_arrow
+
+        return import_arrow(value)
     if hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None:
         raise UnsupportedError("a lazy array is not computed here; run the program on its chunks, with map_blocks")
     return split_mask(np.asanyarray(value))
