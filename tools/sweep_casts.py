@@ -7,7 +7,7 @@ quarter of the way between two, so it is asked once for each such point and once
 import argparse
 import sys
 import time
-from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -34,35 +34,45 @@ def stretch_starts(target: Float) -> np.ndarray:
     return np.array(sorted(starts | set(range(0, 2**32 + 1, CHUNK))))
 
 
-def mismatches(name: str, starts: np.ndarray, rounding: str, stride: int) -> Iterator[str]:
-    """Describes the first wrong value of each chunk that has one."""
+def mismatch(name: str, bounds: np.ndarray, sources: np.ndarray, rounding: str) -> str | None:
+    """Describes the first fault in a chunk, whose stretches start at `bounds`."""
     target = FLOATS[name]
-    code_type = np.dtype(f"u{target.bits // 8}")
-    is_nan = np.array([value != value for value in map(target.value, range(2**target.bits))])
-    chunks = list(pairwise(np.searchsorted(starts, np.arange(0, 2**32 + 1, CHUNK))))
-    for first, last in chunks[::stride]:
-        bounds = starts[first : last + 1]
-        sources = np.arange(bounds[0], bounds[-1], dtype="u4").view("f4")
-        outcomes = np.array([target.cast(F32.value(int(start)), rounding) for start in bounds[:-1]], "i4")
-        for index, policy in enumerate(target.policies):
-            codes = np.repeat(outcomes[:, index, 0], np.diff(bounds))
-            flags = np.repeat(outcomes[:, index, 1].astype("u1"), np.diff(bounds))
-            result, status = tv.cast(sources, name, rounding=rounding, overflow=policy, return_status=True)
-            got_codes = result.view(code_type)
-            got_flags = tv.cast_flags(sources, name, rounding=rounding, overflow=policy)
+    starts = bounds[:-1] - bounds[0]
+    outcomes = np.array([target.cast(F32.value(int(start)), rounding) for start in bounds[:-1]], "i4")
+    for index, policy in enumerate(target.policies):
+        codes, flags = outcomes[:, index].T
+        result, status = tv.cast(sources, name, rounding=rounding, overflow=policy, return_status=True)
+        got_codes = result.view(f"u{target.bits // 8}")
+        if (codes == ANY_NAN).any() and first_wrong(got_codes, starts, got_codes[starts]) is not None:
+            got_codes = spelled_as_oracle(name)[got_codes]
+        got_flags = tv.cast_flags(sources, name, rounding=rounding, overflow=policy)
+        # A stretch whose first code is any NaN is expected to keep that code.
+        is_nan = (codes == ANY_NAN) & (spelled_as_oracle(name)[got_codes[starts]] == ANY_NAN)
+        for what, got, expected in (
+            ("code", got_codes, np.where(is_nan, got_codes[starts], codes)),
+            ("flags", got_flags, flags),
+        ):
+            if (row := first_wrong(got, starts, expected)) is not None:
+                return f"{policy}: f32 {bounds[0] + row:#010x} gave the wrong {what}, {got[row]:#x}"
+        if status.value != np.bitwise_or.reduce(flags):
+            return f"{policy}: the chunk from f32 {bounds[0]:#010x} has the wrong status, {status}"
+    return None
 
-            wrong = got_codes != codes
-            if wrong.any():
-                wrong &= ~(is_nan[got_codes] & (codes == ANY_NAN))
-            wrong |= got_flags != flags
-            if wrong.any():
-                row = wrong.argmax()
-                yield (
-                    f"{policy}: f32 {bounds[0] + row:#010x} gave code {got_codes[row]:#x} and flags {got_flags[row]}, "
-                    f"not {codes[row]:#x} and {flags[row]}"
-                )
-            elif status.value != np.bitwise_or.reduce(flags):
-                yield f"{policy}: the chunk from f32 {bounds[0]:#010x} has the wrong status, {status}"
+
+@cache
+def spelled_as_oracle(name: str) -> np.ndarray:
+    """Each code, or ANY_NAN in its place. The last code of each target is a NaN, so ANY_NAN indexes itself."""
+    values = map(FLOATS[name].value, range(2 ** FLOATS[name].bits))
+    return np.array([code if value == value else ANY_NAN for code, value in enumerate(values)], "i4")
+
+
+def first_wrong(got: np.ndarray, starts: np.ndarray, expected: np.ndarray) -> int | None:
+    """The first row that differs from what its stretch expects."""
+    changes = got[1:] != got[:-1]
+    changes[starts[1:] - 1] = False
+    if not changes.any() and (got[starts] == expected).all():
+        return None
+    return int((got != np.repeat(expected, np.diff(starts, append=got.size))).argmax())
 
 
 def main() -> int:
@@ -74,13 +84,19 @@ def main() -> int:
 
     failed = False
     for name in arguments.targets:
+        began = time.perf_counter()
         starts = stretch_starts(FLOATS[name])
-        for rounding in arguments.roundings:
-            began = time.perf_counter()
-            problems = list(mismatches(name, starts, rounding, arguments.stride))
-            verdict = f"{len(problems)} wrong chunks, the first under {problems[0]}" if problems else "ok"
-            print(f"{name} {rounding}: {verdict} ({time.perf_counter() - began:.0f} s)", flush=True)
-            failed |= bool(problems)
+        chunks = list(pairwise(np.searchsorted(starts, np.arange(0, 2**32 + 1, CHUNK))))
+        problems = []
+        for first, last in chunks[:: arguments.stride]:
+            bounds = starts[first : last + 1]
+            sources = np.arange(bounds[0], bounds[-1], dtype="u4").view("f4")
+            for rounding in arguments.roundings:
+                if problem := mismatch(name, bounds, sources, rounding):
+                    problems.append(f"{rounding}, {problem}")
+        verdict = f"{len(problems)} faults, the first under {problems[0]}" if problems else "ok"
+        print(f"{name}: {verdict} ({time.perf_counter() - began:.0f} s)", flush=True)
+        failed |= bool(problems)
     return int(failed)
 
 

@@ -21,8 +21,12 @@ from tyval.errors import (
     UnsupportedError,
 )
 from tyval.evaluation import evaluate
+from tyval.interop.dlpack import to_torch
 from tyval.kernel import Kernel
 from tyval.limits import Limits
+from tyval.precision.casts import cast, cast_flags, count_flags, quantize
+from tyval.precision.packing import pack, unpack
+from tyval.precision.scaling import Scaled, cast_scaled
 from tyval.program import Program, compile, free_names, load
 from tyval.running import Result
 from tyval.status import Status
@@ -46,6 +50,7 @@ __all__ = [
     "Payload",
     "Program",
     "Result",
+    "Scaled",
     "ShapeError",
     "Status",
     "Type",
@@ -57,13 +62,21 @@ __all__ = [
     "__version__",
     "auto_adapter",
     "boundary_adapter",
+    "cast",
+    "cast_flags",
+    "cast_scaled",
     "compile",
     "convert",
+    "count_flags",
     "evaluate",
     "free_names",
     "get_num_threads",
     "load",
+    "pack",
+    "quantize",
     "set_num_threads",
     "show_config",
     "to_python",
+    "to_torch",
+    "unpack",
 ]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval.errors import TypeMismatch, UnsupportedError, shorten
+from tyval.interop.dlpack import from_dlpack
 from tyval.tensor.arrays import split_mask
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ def import_array(value: Any) -> tuple[Any, Array | None]:
         return import_arrow(value)
     if hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None:
         raise UnsupportedError("a lazy array is not computed here; run the program on its chunks, with map_blocks")
+    if hasattr(value, "__dlpack__"):
+        return from_dlpack(value), None
     return split_mask(np.asanyarray(value))
 
 

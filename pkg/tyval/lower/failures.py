@@ -64,6 +64,8 @@ def _failure(node: Node, failure: str, detail: str | None, operands: list[Any]) 
         target = node.attr.target if name == "quantize" else type_
         if failure in ("range", "overflow") and not detail:
             reason = _outside(operands[0], target)
+            if name == "quantize" and _is_within(operands[0], target):
+                reason = f"{type_} cannot hold the rounded value"
         subject = f"input {shorten(node.attr)}: " if name == "admit" and node.attr else ""
         source = node.args[0].type.element
         return ConversionError(f"{subject}cannot convert {_show(operands[0])} from {source} to {target}: {reason}")
@@ -80,6 +82,12 @@ def _failure(node: Node, failure: str, detail: str | None, operands: list[Any]) 
     if failure == "negative_shift":
         return EvalError(f"{reason}: {operands[0]}")
     return EvalError(f"{reason} in {_spelled(node, operands)}")
+
+
+def _is_within(value: Any, target: Type) -> bool:
+    if target.format is None:
+        return bool(integer_range(target)[0] <= value <= integer_range(target)[1])
+    return bool(abs(value) <= target.format.max and (value > 0 or target.signed))
 
 
 def _outside(value: Any, target: Type) -> str:

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 _IN_C = ("inline", "loop", "c")
 _ADAPTERS = ("convert", "adapt", "admit", "fit")
 _COUNTED = ("shl", "shr", "rotl", "rotr")
+_GROWING = ("add", "sub", "mul", "div", "floordiv", "fma", "hypot")
+_EXPONENTIAL = ("pow", "exp", "exp2", "expm1", "sinh", "cosh", "round_digits")
+_POLES = {"pow": 1, "div": 2, "floordiv": 2}
+"""The operand, counted from 1, whose zero gives an infinity that is no overflow."""
 
 
 def lower_pointwise(graph: Graph, node: Node, leaves: list[Leaf]) -> Leaf:
@@ -105,6 +109,11 @@ def _compute(graph: Graph, node: Node, operands: tuple[Term, ...]) -> Term:
         return computed
     if generic.kind == "integer":
         return round_to(graph, (computed,), wide, CastOptions(generic, "toward_zero", node.attr or "wrap"), node, 0)
+    if _overflows_wide_type(name, generic):
+        floats = tuple([x for x, role in zip(operands, parameters, strict=True) if role == "T"])
+        graph.apply(
+            _overflow_watch(wide, len(floats), _POLES.get(name, 0)), (computed, *floats), BOOL, node, flags=True
+        )
     policy = "ieee" if format_of(generic).encoding != "finite" else "saturate" if node.attr == "saturate" else "raise"
 
     def narrowed(rounding: str) -> list[Leaf]:
@@ -115,6 +124,21 @@ def _compute(graph: Graph, node: Node, operands: tuple[Term, ...]) -> Term:
         rises = graph.apply(kernel(f"lt_{wide}"), operands, BOOL)
         return graph.branch(rises, lambda: narrowed("up"), lambda: narrowed("down"))[0][0]
     return narrowed("nearest_even")[0][0]
+
+
+def _overflows_wide_type(name: str, narrow: Type) -> bool:
+    """Whether finite operands can give an infinity before the rounding, which would then take it for exact."""
+    format_ = format_of(narrow)
+    if format_.encoding != "ieee":
+        return False
+    reach = format_.max * max(format_.max, 1 / format_.smallest_subnormal)
+    return name in _EXPONENTIAL or (name in _GROWING and reach > format_of(computing_type(narrow)).max / 2)
+
+
+@functools.cache
+def _overflow_watch(wide: Type, operand_count: int, pole: int) -> Routine:
+    name = f"watch_overflow_{wide}"
+    return Routine(name, dispatch.kernel_address(name), bytes([operand_count, pole]))
 
 
 @functools.cache

@@ -9,6 +9,7 @@ kernel_sources = files(
   'casts/integer_to_float.c',
   'casts/integers.c',
   'casts/nearest.c',
+  'casts/overflow.c',
   'casts/staging.c',
   'casts/widen.c',
   'maths/complex.c',
@@ -17,6 +18,7 @@ kernel_sources = files(
   'maths/round_digits.c',
   'chain.c',
   'half_lanes.c',
+  'products.c',
   'reductions.c',
 )
 

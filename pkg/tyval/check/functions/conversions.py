@@ -5,32 +5,21 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval.check import weak
+from tyval.check.cast_options import cast_options
 from tyval.check.coercion import adapt, extract, settle, widen
 from tyval.check.constants import constant_of
 from tyval.check.functions import Arguments, rule
 from tyval.check.pointwise import call
 from tyval.check.weak import Literal, Literals, Value, Weak
 from tyval.errors import EvalError, TypeMismatch, shorten
-from tyval.ir.nodes import CastOptions, Node
+from tyval.ir.nodes import Node
 from tyval.ops import OPS
 from tyval.types.catalog import widens
-from tyval.types.scalars import BOOL, F64, SCALARS, U8, U64, is_number, is_real
+from tyval.types.scalars import BOOL, F64, SCALARS, U8, U64, is_number
 
 if TYPE_CHECKING:
     from tyval.check.checker import Checker
     from tyval.types.base import Type
-
-ROUNDINGS = ("nearest_even", "toward_zero", "nearest_away", "up", "down", "to_odd", "stochastic")
-_OVERFLOWS = {"float": ("ieee", "saturate", "raise"), "integer": ("raise", "saturate", "wrap")}
-"""The first of each is the default."""
-
-
-def _choice(args: Arguments, parameter: str, valid: tuple[str, ...], default: str, target: Type) -> str:
-    chosen = args.constant(parameter, "constant text", str)
-    if chosen is not None and chosen not in valid:
-        message = f"{parameter} for a cast to {target} is one of {', '.join(valid)}; not {shorten(chosen)}"
-        raise TypeMismatch(message, args.expr(parameter).span)
-    return chosen or default
 
 
 @rule("cast", "quantize")
@@ -39,20 +28,14 @@ def _cast(cx: Checker, args: Arguments) -> Value:
     if x.type.element is BOOL:
         x = widen(cx, x, U8)
     source, target = x.type.element, args.type("T")
-    if not (is_real(source) and is_real(target)):
-        message = f"{args.name} goes between real numbers, not from {source} to {target}; `as` converts the rest"
-        raise TypeMismatch(message, source=source, target=target)
-    rounding = _choice(args, "rounding", ROUNDINGS, ROUNDINGS[target.kind == "integer"], target)
-    overflow = _choice(args, "overflow", _OVERFLOWS[target.kind], _OVERFLOWS[target.kind][0], target)
+    rounding, overflow = (args.constant(name, "constant text", str) for name in ("rounding", "overflow"))
     seed = args.constant("seed", "a constant integer", int)
+    options = cast_options(args.name, source, target, rounding, overflow, seed, lambda name: args.expr(name).span)
     operands: tuple[Node, ...] = (x,)
     if rounding == "stochastic":
-        if seed is None or not 0 <= seed < 2**64:
-            raise TypeMismatch("stochastic rounding needs a seed from 0 to 2**64 - 1, as in seed=1")
         operands += (_counter(cx, args.value("counter")),)
-    elif seed is not None or args.has("counter"):
-        raise TypeMismatch("seed and counter are only for rounding='stochastic'")
-    options = CastOptions(target, rounding, overflow, seed)
+    elif args.has("counter"):
+        raise TypeMismatch("a counter is only for rounding='stochastic'")
     return cx.build.pointwise(OPS[args.name], operands, target if args.name == "cast" else source, options)
 
 

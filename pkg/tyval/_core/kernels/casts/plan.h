@@ -7,6 +7,7 @@
  *   widen.c                           narrow floats to f32, and f32 to f64
  *   integers.c, integer_to_float.c    casts from integers
  *   staging.c                         runs chains, shortcuts, and lengths that do not fill a vector
+ *   overflow.c                        finds where narrow arithmetic overflowed its wide type too
  *   accumulate.c                      acc + a*b, rounded once
  *
  * All of them assume the default floating-point environment.

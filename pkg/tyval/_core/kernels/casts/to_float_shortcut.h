@@ -1,6 +1,6 @@
 /* The shortcut to narrow floats. Adding a power of two whose last place is the target's makes the processor
  * round there, to nearest even, and leaves the target's significand in the low bits of the sum.
- * The other deterministic modes correct that result. */
+ * The other deterministic modes correct that result, or with AVX-512 name their direction in the addition. */
 #include "shortcut.h"
 #include "source.h"
 
@@ -11,6 +11,7 @@ typedef struct {
     lanes cap, cap_flip; /* the magnitude that gives an overflow's code, and how a negative source changes it */
     lanes tie_breaker;   /* 1 if ties go away from zero */
     lanes outward, outward_flip, only_if_even; /* 0 or 1: when a directed mode rounds an inexact magnitude up */
+    lanes outward_sign, outward_state; /* the same for AVX-512: the sign bit if it matters, and its value */
     lanes negative_result;
     bool is_watching, is_signed, has_negative_zero;
 } addition_rules;
@@ -49,12 +50,29 @@ TV_INLINE addition_rules rules_for_addition(const cast_plan *plan, uint32_t pend
         .outward = splat(rounding == TV_UP || rounding == TV_TO_ODD),
         .outward_flip = splat(rounding == TV_UP || rounding == TV_DOWN),
         .only_if_even = splat(rounding == TV_TO_ODD),
+        .outward_sign = splat(rounding == TV_UP || rounding == TV_DOWN ? TOP_BIT : 0),
+        .outward_state = splat(rounding == TV_DOWN || rounding == TV_TOWARD_ZERO ? TOP_BIT : 0),
         .negative_result = splat(plan->edge_results[EDGE_HUGE + 1]),
         .is_watching = watched != 0,
         .is_signed = target->is_signed,
         .has_negative_zero = has_negative_zero(target),
     };
 }
+
+#if VECTOR_BYTES == 64
+enum { ADDS_DIRECTED = true };
+
+TV_INLINE real_lanes add_directed(lanes magnitude, lanes addend, lanes bits, const addition_rules *rules) {
+    typedef BY_WIDTH(__m512, __m512d) wide;
+    const wide a = (wide)magnitude, b = (wide)addend;
+    wide inner = BY_WIDTH(_mm512_add_round_ps, _mm512_add_round_pd)(a, b, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
+    lane_mask outward = equal((bits & rules->outward_sign) | ((lanes)inner & rules->only_if_even), rules->outward_state);
+    return (real_lanes)BY_WIDTH(_mm512_mask_add_round_ps, _mm512_mask_add_round_pd)(
+        inner, outward, a, b, _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC);
+}
+#else
+enum { ADDS_DIRECTED = false };
+#endif
 
 /* A code is right in its low 16 bits only. */
 TV_INLINE lanes add_and_round(lanes bits, const addition_rules *rules, evidence *seen, bool quantizes, bool directed) {
@@ -63,9 +81,12 @@ TV_INLINE lanes add_and_round(lanes bits, const addition_rules *rules, evidence 
                             : min_magnitude(magnitude | rules->tie_breaker, rules->cap);
     lanes binade = max_leading(capped & SOURCE_INFINITY, rules->smallest_normal), addend = binade + rules->to_addend;
     real_lanes sum = (real_lanes)capped + (real_lanes)addend;
+#if VECTOR_BYTES == 64
+    if (directed) sum = add_directed(capped, addend, bits, rules);
+#endif
     lanes nearest = (lanes)(sum - (real_lanes)addend);
     lanes result = quantizes ? nearest : (lanes)sum + shift_all_right(binade, rules->dropped_bits);
-    if (directed) {
+    if (directed && !ADDS_DIRECTED) {
         result -= only(less(capped, nearest), splat(1));
         lanes outward = (rules->outward ^ (negative & rules->outward_flip)) & ~(result & rules->only_if_even);
         result += only(~equal(capped, nearest), outward);
@@ -97,7 +118,7 @@ TV_INLINE bool round_by_addition(SHORTCUT_PARAMETERS, const int output, const bo
 
     /* When quantizing, the value above the largest stands for an infinity or a NaN, and is not one. */
     lane largest = plan->to_float.largest_source;
-    bool trusts_cap = !watches_overflow(plan, pending) && (!quantizes || rules.cap[0] == largest);
+    bool trusts_cap = !watches_overflow(plan, pending) && (!quantizes || (rules.cap[0] == largest && !rules.cap_flip[0]));
     lane limit = trusts_cap ? SOURCE_INFINITY - 1 : largest;
     lane_mask doubts = less(splat(limit), seen.largest) | nonzero(seen.changed_bits);
     return any(pending & TV_INVALID ? doubts | nonzero(seen.signs & TOP_BIT) : doubts);
@@ -106,6 +127,7 @@ TV_INLINE bool round_by_addition(SHORTCUT_PARAMETERS, const int output, const bo
 DEFINE_SHORTCUT(nearest_in_place, round_by_addition, OUTPUT_SOURCE, false)
 DEFINE_SHORTCUT(nearest_one_byte, round_by_addition, 1, false)
 DEFINE_SHORTCUT(nearest_two_bytes, round_by_addition, 2, false)
+DEFINE_SHORTCUT(directed_in_place, round_by_addition, OUTPUT_SOURCE, true)
 DEFINE_SHORTCUT(directed_one_byte, round_by_addition, 1, true)
 DEFINE_SHORTCUT(directed_two_bytes, round_by_addition, 2, true)
 
@@ -118,7 +140,7 @@ static tv_kernel float_shortcut(const tv_cast_spec *spec) {
     if (spec->rounding == TV_STOCHASTIC || !is_ordinary || !addends_fit) return NULL;
 
     bool directed = spec->rounding != TV_NEAREST_EVEN && spec->rounding != TV_NEAREST_AWAY;
-    if (spec->write == TV_WRITE_SOURCE) return directed ? NULL : nearest_in_place;
+    if (spec->write == TV_WRITE_SOURCE) return !directed ? nearest_in_place : ADDS_DIRECTED ? directed_in_place : NULL;
     if (target->size == 1) return directed ? directed_one_byte : nearest_one_byte;
     return target->size > 2 ? NULL : directed ? directed_two_bytes : nearest_two_bytes;
 }
