@@ -36,7 +36,7 @@ def use_threads(count: int) -> None:
 def as_array(result: Any) -> Any:
     if hasattr(result, "detach"):
         return result.double().numpy()
-    return np.asarray(result).astype(np.float64)
+    return np.ma.filled(result, 0).astype(np.complex128) if np.ma.isMaskedArray(result) else np.asarray(result).astype(np.complex128)
 
 
 def require_agreement(case: Case, name: str, ours: Any, theirs: Any) -> None:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import platform
-
-import ml_dtypes
 import numpy as np
 
 from tyval._core import dispatch
@@ -15,6 +12,10 @@ VERSION = "0.1.0"
 
 def show_config() -> None:
     """Print the versions, the CPU level in use and the number of threads: what a bug report needs."""
+    import platform
+
+    import ml_dtypes
+
     rows = {
         "tyval": VERSION,
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import threading
 from dataclasses import dataclass, fields
@@ -54,11 +55,19 @@ def with_headroom(work: Callable[[], _T]) -> _T:
 
     Calls between Python functions take no C stack, so a higher recursion limit is safe. It is raised only
     for the rare program that needs it, because the setting is shared by all threads.
+
+    The cycle collector rests meanwhile. A pass keeps nearly all that it makes, and going over that again and
+    again would triple the time for a large program.
     """
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
         return work()
     except RecursionError:
         pass
+    finally:
+        if was_collecting:
+            gc.enable()
     with _recursion_lock:
         before = sys.getrecursionlimit()
         sys.setrecursionlimit(max(before, _DEEP_RECURSION))

@@ -9,14 +9,16 @@ cdef enum:
 cdef class MapJob(Job):
     cdef bint stores, is_in_place
     cdef Py_ssize_t unit_rows
+    cdef Py_ssize_t lead  # the rows before the first that starts a cache line
 
     cdef int work(self, Lane *lane, int64_t unit) noexcept nogil:
-        cdef Py_ssize_t start = unit * self.unit_rows, stop = min(start + self.unit_rows, self.size), count
+        cdef Py_ssize_t start = unit * self.unit_rows + (self.lead if unit else 0), count
+        cdef Py_ssize_t stop = min((unit + 1) * self.unit_rows + self.lead, self.size)
         cdef Py_ssize_t run = self.space.shape[self.space.rank - 1]
         cdef Column *outputs = self.columns + self.plan.input_count
         cdef int i, failure, stored = self.plan.output_count if self.stores else 0
         while start < stop:
-            count = min(self.rows, stop - start)
+            count = min(self.rows, stop - start) if start >= self.lead else self.lead - start
             if self.space.rank > 1 and run >= LONG_RUN:
                 count = min(count, run - start % run)
             if not self.is_in_place:
@@ -51,9 +53,26 @@ cdef class MapJob(Job):
             self.rows = self.unit_rows = min(self.rows, 1 + self.size // (8 * thread_limit()))
         else:
             self.unit_rows = self.rows * BLOCKS_IN_UNIT
-        self.units = (self.size + self.unit_rows - 1) // self.unit_rows
+        self.align()
+        self.units = (self.size - self.lead + self.unit_rows - 1) // self.unit_rows
         self.unit_cost = min(self.unit_rows, self.size) * self.plan.cost
         return self.perform()
+
+    cdef void align(self) noexcept:
+        """Start blocks where the most bytes start a cache line, since NumPy aligns arrays to less than a vector."""
+        cdef int votes[LINE]
+        cdef int i
+        cdef Column *column
+        if self.space.rank > 1 or self.size < 4 * self.rows or self.rows < LINE:
+            return
+        memset(votes, 0, sizeof(votes))
+        for i in range(self.column_count):
+            column = &self.columns[i]
+            if column.encoding == NATIVE and column.size > 1 and column.strides[0] == column.size:
+                lead = -<size_t>column.data % LINE // column.size
+                # A store across two lines costs more than a load.
+                votes[lead] += column.size * (2 if i < self.plan.input_count else 3)
+                self.lead = lead if votes[lead] > votes[self.lead] else self.lead
 
     cdef bint adopt(self, int position, object out, list arguments) except -1:
         """Use the caller's array for an output, if it has the shape and overlaps no input except exactly."""

@@ -12,7 +12,7 @@ from tyval._core.blocks cimport BlockPlan, map_rows
 from tyval._core.reduce cimport Reducers, reduce_rows
 from tyval._core.run cimport Allowance, Run, Settings, start_run, tv_enter_ieee, tv_leave_ieee
 from tyval._core.scalar cimport Machine, Port, ScalarPlan, slot
-from tyval._core.value cimport Descriptor, Value, accept, unbox
+from tyval._core.value cimport Descriptor, Value, accept, take_common, unbox
 
 from tyval._core.blocks import ShapesDiffer
 
@@ -94,8 +94,9 @@ cdef class Signature:
                     value.payload.wide.lo = value.payload.wide.hi = 0
                     continue
             if expected.kind == ACCEPTED:
-                if not accept(given, <Descriptor>port.descriptor, value):
-                    return False
+                if not take_common(given, <Descriptor>port.descriptor, value):
+                    if not accept(given, <Descriptor>port.descriptor, value):
+                        return False
                 continue
             if expected.kind == OF_CLASS:
                 if <PyObject *>Py_TYPE(given) != expected.class_or_dtype:

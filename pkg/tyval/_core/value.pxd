@@ -1,10 +1,15 @@
 # One typed value, and how it crosses to and from Python.
 
+from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from tyval._core.abi cimport Ref
 from tyval._core.dispatch cimport Routine
+
+
+cdef extern from "Python.h":
+    long long read_long "PyLong_AsLongLongAndOverflow"(PyObject *integer, int *excess)  # cannot fail on an int
 
 
 cdef struct Bits128:
@@ -80,3 +85,17 @@ cdef int unbox(object given, Descriptor descriptor, Value *value) except -1
 cdef int accept(object given, Descriptor descriptor, Value *value) except -1
 
 cdef object box(const Value *value, Descriptor descriptor)
+
+
+cdef inline bint take_common(object given, Descriptor descriptor, Value *value) noexcept:
+    """The commonest cases of `accept`, inline and with no tag: a float for an f64, and an int that a word holds."""
+    cdef int excess
+    cdef int64_t whole
+    if descriptor.storage == F64 and type(given) is float:
+        value.payload.real = PyFloat_AS_DOUBLE(given)
+        return True
+    if (descriptor.storage == SIGNED or descriptor.storage == UNSIGNED) and type(given) is int:
+        whole = read_long(<PyObject *>given, &excess)
+        value.payload.word = <uint64_t>whole & (<uint64_t>-1 >> (64 - descriptor.bits))
+        return not excess and whole >= descriptor.low and (whole <= 0 or <uint64_t>whole <= descriptor.high)
+    return False

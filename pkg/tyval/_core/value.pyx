@@ -152,20 +152,6 @@ cdef inline int borrow_from(object owner, const char *data, Py_ssize_t size, Val
     return True
 
 
-cdef inline int unbox_integer(object given, Descriptor descriptor, Value *value) except -1:
-    cdef int excess
-    cdef long long small = PyLong_AsLongLongAndOverflow(given, &excess)
-    if excess:
-        if excess < 0 or given > descriptor.high:
-            return False
-        value.payload.word = given
-    elif small < descriptor.low or (small > 0 and <uint64_t>small > descriptor.high):
-        return False
-    else:
-        value.payload.word = <uint64_t>small & (<uint64_t>-1 >> (64 - descriptor.bits))
-    return True
-
-
 cdef int unbox_wide(object given, bint signed, Value *value) except -1:
     high = given >> 64
     if not (-(1 << 63) <= high < 1 << 63 if signed else 0 <= high <= LOW_64):
@@ -220,11 +206,11 @@ cdef int unbox(object given, Descriptor descriptor, Value *value) except -1:
     cdef double real
     cdef float *halves = <float *>&value.payload
     tag(value, descriptor)
-    if storage == F64 and type(given) is float:
-        value.payload.real = PyFloat_AS_DOUBLE(given)
+    if take_common(given, descriptor, value):
         return True
-    if (storage == SIGNED or storage == UNSIGNED) and type(given) is int:
-        return unbox_integer(given, descriptor, value)
+    if storage == UNSIGNED and type(given) is int and 0 <= given <= descriptor.high:
+        value.payload.word = given
+        return True
     if storage == BOOL and type(given) is bool:
         value.payload.word = given is True
         return True

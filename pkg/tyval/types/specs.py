@@ -6,13 +6,12 @@ import functools
 import re
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tyval.errors import Error, Source, TypeMismatch, UnknownName, UnsupportedError, shorten, unknown_name
 from tyval.types.base import Type, custom_float
 from tyval.types.formats import FloatFormat
-from tyval.types.scalars import BOOL, BYTES, C128, F64, I64, SCALARS, STR
+from tyval.types.scalars import BOOL, BYTES, C128, F64, I64, SCALARS, STR, is_narrow
 
 _PYTHON_TYPES: dict[object, Type] = {bool: BOOL, int: I64, float: F64, complex: C128, str: STR, bytes: BYTES}
 _ALIASES = {
@@ -87,8 +86,11 @@ def from_dtype(dtype: np.dtype[Any]) -> Type:
 @functools.lru_cache(maxsize=256)
 def dtype_of(element: Type) -> np.dtype[Any]:
     storage = element._storage
-    try:
-        dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, storage, storage) if isinstance(storage, str) else storage)
-    except TypeError:
-        raise UnsupportedError(f"arrays of {element} need a newer ml_dtypes than {ml_dtypes.__version__}") from None
+    if is_narrow(element) and not hasattr(np, storage) and not element.name.startswith("float_"):
+        # Importing ml_dtypes can take longer than importing NumPy, so it waits until one of its types is wanted.
+        import ml_dtypes
+
+        if (storage := getattr(ml_dtypes, storage, None)) is None:
+            raise UnsupportedError(f"arrays of {element} need a newer ml_dtypes than {ml_dtypes.__version__}")
+    dtype: np.dtype[Any] = np.dtype(storage)
     return dtype

@@ -19,29 +19,43 @@ enum { VECTOR_BYTES = 16, TILE = 8 };
 #endif
 
 #define EACH(count) _Pragma("GCC unroll 16") for (int v = 0; v < count; v++)
-#define AT(V, T, k) (*(const V *)((const T *)operand[k] + i + v * (sizeof(V) / sizeof(T))))
 
-#define OPERAND_CASES(code, V, T, count, result)                        \
-    case code + COLUMN:                                                 \
-        EACH(count) { V x = value[v], y = AT(V, T, 0); (void)x; value[v] = result; } \
-        operand += 1;                                                   \
-        continue;                                                       \
-    case code + SCALAR: {                                               \
-        const V y = *(const T *)operand[0] - (V){0};                    \
-        EACH(count) { V x = value[v]; (void)x; value[v] = result; }     \
-        operand += 1;                                                   \
-        continue;                                                       \
-    }                                                                   \
-    case code + COLUMN_TIMES_COLUMN:                                    \
-        EACH(count) { V x = value[v], y = AT(V, T, 0) * AT(V, T, 1); (void)x; value[v] = result; } \
-        operand += 2;                                                   \
-        continue;                                                       \
-    case code + COLUMN_TIMES_SCALAR: {                                  \
-        const T factor = *(const T *)operand[1];                        \
-        EACH(count) { V x = value[v], y = AT(V, T, 0) * factor; (void)x; value[v] = result; } \
-        operand += 2;                                                   \
-        continue;                                                       \
+/* Hiding the address keeps GCC from precomputing an offset for each vector of a tile, and then spilling them. */
+#define TILE_OF(name, V, T, pointer) \
+    V *name = (V *)((T *)(pointer) + i); \
+    __asm__("" : "+r"(name))
+
+#define OPERAND_CASES(code, V, T, count, operator)                            \
+    case code + COLUMN: {                                                     \
+        TILE_OF(column, V, T, *operand++);                                    \
+        EACH(count) value[v] = operator(value[v], column[v]);                 \
+        continue;                                                             \
+    }                                                                         \
+    case code + SCALAR: {                                                     \
+        const V scalar = *(const T *)*operand++ - (V){0};                     \
+        EACH(count) value[v] = operator(value[v], scalar);                    \
+        continue;                                                             \
+    }                                                                         \
+    case code + COLUMN_TIMES_COLUMN: {                                        \
+        TILE_OF(column, V, T, *operand++);                                    \
+        TILE_OF(factor, V, T, *operand++);                                    \
+        EACH(count) value[v] = operator(value[v], column[v] * factor[v]);     \
+        continue;                                                             \
+    }                                                                         \
+    case code + COLUMN_TIMES_SCALAR: {                                        \
+        TILE_OF(column, V, T, *operand++);                                    \
+        const T factor = *(const T *)*operand++;                              \
+        EACH(count) value[v] = operator(value[v], column[v] * factor);        \
+        continue;                                                             \
     }
+
+#define DO_LOAD(x, y) (y)
+#define DO_ADD(x, y) ((x) + (y))
+#define DO_SUB(x, y) ((x) - (y))
+#define DO_SUB_FROM(x, y) ((y) - (x))
+#define DO_MUL(x, y) ((x) * (y))
+#define DO_DIV(x, y) ((x) / (y))
+#define DO_DIV_INTO(x, y) ((y) / (x))
 
 /* Advances `i` by tiles of `count` values of type V while they fit. */
 #define TILES(V, T, count, magnitude, root)                                          \
@@ -50,13 +64,13 @@ enum { VECTOR_BYTES = 16, TILE = 8 };
         const void *const *operand = in;                                             \
         for (const uint8_t *step = params;; step++) {                                \
             switch (*step) {                                                         \
-                OPERAND_CASES(LOAD, V, T, count, y)                                  \
-                OPERAND_CASES(ADD, V, T, count, x + y)                               \
-                OPERAND_CASES(SUB, V, T, count, x - y)                               \
-                OPERAND_CASES(SUB_FROM, V, T, count, y - x)                          \
-                OPERAND_CASES(MUL, V, T, count, x * y)                               \
-                OPERAND_CASES(DIV, V, T, count, x / y)                               \
-                OPERAND_CASES(DIV_INTO, V, T, count, y / x)                          \
+                OPERAND_CASES(LOAD, V, T, count, DO_LOAD)                            \
+                OPERAND_CASES(ADD, V, T, count, DO_ADD)                              \
+                OPERAND_CASES(SUB, V, T, count, DO_SUB)                              \
+                OPERAND_CASES(SUB_FROM, V, T, count, DO_SUB_FROM)                    \
+                OPERAND_CASES(MUL, V, T, count, DO_MUL)                              \
+                OPERAND_CASES(DIV, V, T, count, DO_DIV)                              \
+                OPERAND_CASES(DIV_INTO, V, T, count, DO_DIV_INTO)                    \
             case SQUARE: EACH(count) value[v] *= value[v]; continue;                 \
             case NEG: EACH(count) value[v] = -value[v]; continue;                    \
             case ABS: EACH(count) value[v] = magnitude(value[v]); continue;          \
@@ -66,7 +80,8 @@ enum { VECTOR_BYTES = 16, TILE = 8 };
             }                                                                        \
             break;                                                                   \
         }                                                                            \
-        EACH(count) ((V *)((T *)out + i))[v] = value[v];                             \
+        TILE_OF(result, V, T, out);                                                  \
+        EACH(count) result[v] = value[v];                                            \
     }
 
 #if defined(__x86_64__)
