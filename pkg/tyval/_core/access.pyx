@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_CLEAR
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from tyval._core.abi cimport TV_FAIL_INDEX, TV_OK, Context, Ref
@@ -27,6 +27,10 @@ cdef enum:
 
 ctypedef const void *const *Operands
 
+ctypedef fused Word:
+    uint32_t
+    uint64_t
+
 
 cdef inline Array *tensor_at(Operands operands, size_t row) noexcept nogil:
     return <Array *>(<const Ref *>operands[0])[row].data
@@ -46,6 +50,27 @@ cdef inline char *address_in(Array *tensor, Operands operands, size_t row) noexc
     return address
 
 
+cdef bint is_one_vector(Operands operands, size_t n) noexcept nogil:
+    cdef size_t row, differences = 0
+    for row in range(n):
+        differences |= <size_t>tensor_at(operands, row) ^ <size_t>tensor_at(operands, 0)
+    return differences == 0 and rank_of(tensor_at(operands, 0)) == 1
+
+
+cdef int gather(Word *out, Operands operands, size_t n) noexcept nogil:
+    cdef Array *tensor = tensor_at(operands, 0)
+    cdef const char *data = data_of(tensor)
+    cdef const int64_t *indices = <const int64_t *>operands[1]
+    cdef int64_t length = length_of(tensor, 0), stride = stride_of(tensor, 0), index
+    cdef size_t row
+    for row in range(n):
+        index = indices[row] + (length if indices[row] < 0 else 0)
+        if <size_t>index >= <size_t>length:
+            return TV_FAIL_INDEX
+        memcpy(out + row, data + index * stride, sizeof(Word))
+    return TV_OK
+
+
 cdef int element(
     size_t n, void *out, Operands operands, const uint8_t *live, const void *params, Context *context
 ) noexcept nogil:
@@ -53,6 +78,8 @@ cdef int element(
     cdef bint is_bool = (<Descriptor>params).storage == BOOL
     cdef size_t row
     cdef char *address
+    if n > 1 and live == NULL and (size == 4 or size == 8) and is_one_vector(operands, n):
+        return gather(<uint64_t *>out, operands, n) if size == 8 else gather(<uint32_t *>out, operands, n)
     for row in range(n):
         if live != NULL and not live[row]:
             memset(<char *>out + row * size, 0, size)

@@ -97,12 +97,21 @@ cdef inline char *locate(const Column *column, const Space *space, Py_ssize_t ro
 
 
 cdef char *in_place(const Column *column, const Space *space, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
-    if column.encoding != NATIVE or column.strides[space.rank - 1] != column.size:
-        return NULL
-    if column.is_flat:
-        return column.data + start * column.size
     cdef Py_ssize_t length = space.shape[space.rank - 1]
-    return locate(column, space, start) if start % length + count <= length else NULL
+    if (column.encoding != NATIVE and column.encoding != TRUTH) or column.strides[space.rank - 1] != column.size:
+        return NULL
+    if not column.is_flat and start % length + count > length:
+        return NULL
+    cdef char *address = column.data + start * column.size if column.is_flat else locate(column, space, start)
+    return address if column.encoding == NATIVE or are_bits(<const uint8_t *>address, count) else NULL
+
+
+cdef bint are_bits(const uint8_t *truths, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint8_t seen = 0
+    for i in range(count):
+        seen |= truths[i]
+    return seen <= 1
 
 
 # A tile is `runs` runs of `length` elements: `stride` bytes apart within a run, and `run_stride` between runs.

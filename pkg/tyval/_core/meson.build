@@ -29,10 +29,10 @@ scalar_loop = custom_target(
 )
 
 extensions = {
-  'access': {},
+  'access': {'c_args': ['-O3']},
   'arena': {},
   'blocks': {},
-  'columns': {},
+  'columns': {'c_args': ['-O3', '-funroll-loops']},
   'dispatch': {'sources': [files('kernels/levels.c'), kernel_names], 'link_with': kernel_libraries},
   'dlpack': {},
   'entry': {},
@@ -57,7 +57,7 @@ foreach name, extra : extensions
     link_with: extra.get('link_with', []),
     include_directories: kernel_includes,
     dependencies: core_dependencies,
-    c_args: core_c_args,
+    c_args: core_c_args + extra.get('c_args', []),
     cython_args: core_cython_args + ['--module-name', 'tyval._core.' + name],
     subdir: 'tyval/_core',
     install: true,

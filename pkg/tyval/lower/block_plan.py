@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 Step: TypeAlias = "tuple[Routine, Term, Term | None, tuple[Term, ...]]"
 """The routine, its result, the mask of live rows, and the operands."""
 
-REGISTER_BYTES = 24 * 1024
+REGISTER_BYTES = 32 * 1024
 """What the registers that a block works on may take, so that they stay in the first-level cache."""
-MOST_ROWS = 2048
+MOST_ROWS = 4096
 _FEWEST_ROWS = 256
 _SCRATCH_BYTES = 4 * 2**20
 

@@ -106,12 +106,8 @@ def _spelled(node: Node, operands: list[Any]) -> str:
     """The operation with its operands' values in place."""
     usage, shown = node.op.usage or "", [_show(operand) for operand in operands]
     if len(words := usage.split()) == 3 and words[0] == "x" and len(shown) == 2:
-        return f"{shown[0]} {words[1]} {2 if words[1] == '**' and _is_square(node) else shown[1]}"
+        return f"{shown[0]} {words[1]} {shown[1]}"
     return f"{'-' if node.op.name == 'neg' else node.op.name}({', '.join(shown)})"
-
-
-def _is_square(node: Node) -> bool:
-    return node.args[1].op.name == "const" and bool(node.args[1].attr == 2)
 
 
 def _show(value: Any) -> str:

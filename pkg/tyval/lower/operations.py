@@ -152,12 +152,25 @@ def _native(
     graph: Graph, node: Node, generic: Type | None, policy: str | None, operands: tuple[Term, ...], result: Type
 ) -> Term:
     op = node.op
-    if op.name == "pow" and operands[1].kind == "const" and operands[1].payload == 2:
-        op, operands = OPS["mul"], (operands[0], operands[0])
+    if op.name == "pow" and operands[1].kind == "const":
+        exponent = operands[1].payload
+        if exponent == 2 or (result.kind == "integer" and 2 < (exponent or 0) < result.bits):
+            return _by_squaring(graph, node, policy, operands, result)
     elif op.name in _COUNTED:
         assert generic is not None
         operands = operands[0], _count(graph, node, operands[1], generic)
     return _apply(graph, op, generic, policy, operands, result, node)
+
+
+def _by_squaring(graph: Graph, node: Node, policy: str | None, operands: tuple[Term, ...], type_: Type) -> Term:
+    """A constant power as products. On integers no product overflows unless the power does."""
+    power = base = operands[0]
+    for bit in f"{int(operands[1].payload.real):b}"[1:]:
+        for factor in (power, base)[: 1 + int(bit)]:
+            power = _apply(graph, OPS["mul"], type_, policy, (power, factor), type_, node)
+            if power.site is node and power.must_run:
+                power.shown = operands
+    return power
 
 
 def _count(graph: Graph, node: Node, count: Term, generic: Type) -> Term:

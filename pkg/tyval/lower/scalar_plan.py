@@ -208,7 +208,7 @@ class Frame:
         target, name = self.define(term), term.payload.name
         if name in OPCODES:
             if term.must_run:
-                self.site(term, term.args)
+                self.site(term, term.args + term.shown)
             self.add(name, target, *operands)
         else:
             self.site(term, term.args + term.shown)

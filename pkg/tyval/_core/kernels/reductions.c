@@ -7,7 +7,7 @@
 enum { TREE_ELEMENTS = 2048 }; /* a power of two */
 
 /* A reduction whose partials are elements. Each level of the tree is one pass that halves a buffer. */
-#define TREE(name, T, pair, ...)                                                                           \
+#define TREE(name, T, pair, shortcut, ...)                                                                 \
     static inline void halve_##name(size_t rows, size_t length, T *restrict out, const T *restrict in) {   \
         size_t half = length / 2;                                                                          \
         if (length % 2 == 0) {                                                                             \
@@ -37,6 +37,8 @@ enum { TREE_ELEMENTS = 2048 }; /* a power of two */
             for (size_t row = 0; row < rows; row++) out[row] = (T){__VA_ARGS__};                           \
         } else if (length == 1) {                                                                          \
             memcpy(out, in, rows * sizeof(T));                                                             \
+        } else if (shortcut(rows, length, out, in)) {                                                      \
+            return;                                                                                        \
         } else if (length <= TREE_ELEMENTS) {                                                              \
             size_t batch = rows == 1 ? 1 : TREE_ELEMENTS / length;                                         \
             for (size_t row = 0; row < rows; row += batch)                                                 \
@@ -65,25 +67,55 @@ enum { TREE_ELEMENTS = 2048 }; /* a power of two */
         for (size_t i = 0; i < n; i++) x[i] = pair(x[i], y[i]);                                            \
     }
 
-#define FLOAT_TOTALS(T)                      \
-    TREE(sum_##T, tv_##T, tv_add_##T, 0)     \
-    TREE(prod_##T, tv_##T, tv_mul_##T, 1)
+#define NO_SHORTCUT(...) 0
+#define FLOAT_TOTALS(T)                                   \
+    TREE(sum_##T, tv_##T, tv_add_##T, NO_SHORTCUT, 0)     \
+    TREE(prod_##T, tv_##T, tv_mul_##T, NO_SHORTCUT, 1)
 
-#define EXTREMES(T, least, greatest)                 \
-    TREE(min_##T, tv_##T, tv_minimum_##T, greatest)  \
-    TREE(max_##T, tv_##T, tv_maximum_##T, least)
+/* An extreme is the same in any order, so a long run is scanned straight through, as integer keys in the order of
+ * the values. NaNs lie beyond both ends of that order. */
+#define SCAN(name, T, Key, key_of, answer)                                                   \
+    static inline int scan_##name(size_t rows, size_t length, tv_##T *out, const tv_##T *in) { \
+        if (length < 128) return 0;                                                          \
+        for (size_t row = 0; row < rows; row++, in += length) {                              \
+            tv_##Key low = key_of(in[0]), high = low;                                        \
+            for (size_t i = 0; i < length; i++) {                                            \
+                low = tv_minimum_##Key(low, key_of(in[i]));                                  \
+                high = tv_maximum_##Key(high, key_of(in[i]));                                \
+            }                                                                                \
+            out[row] = answer;                                                               \
+        }                                                                                    \
+        return 1;                                                                            \
+    }
+
+#define EXTREMES(T, least, greatest)                               \
+    TREE(min_##T, tv_##T, tv_minimum_##T, scan_min_##T, greatest)  \
+    TREE(max_##T, tv_##T, tv_maximum_##T, scan_max_##T, least)
+
+#define WHOLE_EXTREMES(T, least, greatest) \
+    SCAN(min_##T, T, T, , low)             \
+    SCAN(max_##T, T, T, , high)            \
+    EXTREMES(T, least, greatest)
 
 #define INTEGER_EXTREMES(bits)                                                   \
-    EXTREMES(u##bits, 0, TV_MAX(u##bits, u##bits))                               \
-    EXTREMES(i##bits, TV_MIN(i##bits, u##bits), TV_MAX(i##bits, u##bits))
+    WHOLE_EXTREMES(u##bits, 0, TV_MAX(u##bits, u##bits))                         \
+    WHOLE_EXTREMES(i##bits, TV_MIN(i##bits, u##bits), TV_MAX(i##bits, u##bits))
+
+#define FLOAT_EXTREMES(T, I, U)                                                                         \
+    static inline tv_##I flip_##T(tv_##I bits) { return bits < 0 ? bits ^ TV_MAX(I, U) : bits; }        \
+    static inline tv_##I key_##T(tv_##T x) { return flip_##T(tv_bits_##T(x)); }                         \
+    static inline tv_##T value_##T(tv_##I key) { return tv_from_bits_##T(flip_##T(key)); }              \
+    SCAN(min_##T, T, I, key_##T, tv_minimum_##T(value_##T(low), value_##T(high)))                       \
+    SCAN(max_##T, T, I, key_##T, tv_maximum_##T(value_##T(low), value_##T(high)))                       \
+    EXTREMES(T, -__builtin_inff(), __builtin_inff())
 
 FLOAT_TOTALS(f32)
 FLOAT_TOTALS(f64)
 FLOAT_TOTALS(c64)
 FLOAT_TOTALS(c128)
-EXTREMES(bool, 0, 1)
-EXTREMES(f32, -__builtin_inff(), __builtin_inff())
-EXTREMES(f64, -__builtin_inf(), __builtin_inf())
+FLOAT_EXTREMES(f32, i32, u32)
+FLOAT_EXTREMES(f64, i64, u64)
+WHOLE_EXTREMES(bool, 0, 1)
 INTEGER_EXTREMES(8)
 INTEGER_EXTREMES(16)
 INTEGER_EXTREMES(32)
@@ -106,12 +138,25 @@ INTEGER_EXTREMES(128)
         return n;                                                                            \
     }
 
-#define ADD(x, y) ((x) + (y))
+/* Two words rather than an __int128, so that adding many of them vectorises. */
+typedef struct {
+    tv_u64 low, high;
+} Sum128;
+
+static inline Sum128 add_128(Sum128 x, Sum128 y) {
+    tv_u64 low = x.low + y.low;
+    return (Sum128){low, x.high + y.high + (low < x.low)};
+}
 
 /* Summing the two halves of each word apart needs no carries, and so vectorises. */
 #define SUM_64(T)                                                                            \
     static void fold_sum_##T(size_t rows, size_t length, void *partials, const void *elements) { \
-        const tv_##T *in = elements;                                                         \
+        const tv_##T *restrict in = elements;                                                \
+        Sum128 *restrict out = partials;                                                     \
+        if (length == 1) {                                                                   \
+            for (size_t row = 0; row < rows; row++) out[row] = (Sum128){in[row], -(tv_u64)(in[row] < 0)}; \
+            return;                                                                          \
+        }                                                                                    \
         for (size_t row = 0; row < rows; row++, in += length) {                              \
             tv_i128 total = 0;                                                               \
             for (size_t start = 0; start < length; start += 1u << 30) {                      \
@@ -123,11 +168,11 @@ INTEGER_EXTREMES(128)
                 }                                                                            \
                 total += (tv_i128)high * 0x100000000 + low;                                  \
             }                                                                                \
-            ((tv_i128 *)partials)[row] = total;                                              \
+            out[row] = (Sum128){(tv_u64)total, (tv_u64)(total >> 64)};                       \
         }                                                                                    \
     }                                                                                        \
-    COMBINE(sum_##T, tv_i128, ADD)                                                           \
-    FINISH(sum_##T, T, u64, total, total == result, total < 0)
+    COMBINE(sum_##T, Sum128, add_128)                                                        \
+    FINISH(sum_##T, T, u64, total.low, total.high == -(tv_u64)(result < 0), (tv_i64)total.high < 0)
 
 #define SEQUENTIAL(name, T, Partial, lift, pair, ...)                                        \
     static void fold_##name(size_t rows, size_t length, void *partials, const void *elements) { \
