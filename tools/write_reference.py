@@ -1,0 +1,76 @@
+"""Write docs/functions.md from the table of operations, and docs/catalog.md from the adapter catalog."""
+
+from pathlib import Path
+
+from tyval.check.functions import names
+from tyval.cli.commands.catalog import COMMON_TYPES, LEGEND, grid
+from tyval.ops import ALIASES, FAMILIES, OPS, Op, Signature
+from tyval.types.scalars import SCALARS
+
+DOCS = Path(__file__).parent.parent / "docs"
+NOTICE = "<!-- Written by tools/write_reference.py. Run `make docs` to bring it up to date. -->"
+
+# Families that only the IR has, and rows that repeat another's spelling.
+INTERNAL_FAMILIES = ("Structure", "Adapter steps")
+INTERNAL_ROWS = ("adapt",)
+
+FUNCTIONS_OPENING = """\
+Every operator and built-in function. [The language](language.md) says how operands find a common type, and
+[Maths functions](maths.md) gives the error bounds.
+
+- **Types** lists the signatures of the operations that map over tensors and columns. Other operands reach them by
+  promotion, so `sqrt` of an integer is an `f64`. `part` is the real type, the lane or the element of `T`, and `count`
+  is any integer.
+- **Fails** marks what can raise an `EvalError`, for some types or under some policy.
+- A None operand gives None, unless the meaning says otherwise."""
+
+CATALOG_OPENING = """\
+Which conversions exist, and which of them can fail. A row is a source, and a column is the target whose row has that
+number. `tyval catalog` prints the first grid, and `tyval catalog TYPE...` one for any types.
+[Values and adapters](values.md) says what each adapter does."""
+
+
+def spell(signatures: tuple[Signature, ...]) -> str:
+    kinds: dict[str, set[str]] = {}
+    for signature in signatures:
+        kinds.setdefault(f"{', '.join(signature.parameters)} -> {signature.result}", set()).update(signature.over)
+    return "<br>".join(f"`{form}`" + f" for {', '.join(sorted(over))}" * bool(over) for form, over in kinds.items())
+
+
+def row(op: Op) -> str:
+    aliases = [f"`{alias}`" for alias, name in ALIASES.items() if name == op.name]
+    meaning = op.doc + f" Also {', '.join(aliases)}." * bool(aliases)
+    cells = f"`{op.usage}`", meaning, spell(op.signatures), "yes" * op.fails
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def functions_page() -> str:
+    parts = ["# Functions", NOTICE, FUNCTIONS_OPENING]
+    for family, ops in FAMILIES.items():
+        rows = [row(op) for op in ops if op.usage and op.name not in INTERNAL_ROWS]
+        if rows and family not in INTERNAL_FAMILIES:
+            parts += [f"## {family}", "\n".join(["| Written | Meaning | Types | Fails |", "|---|---|---|---|", *rows])]
+    listed = {op.usage.partition("(")[0] for op in OPS.values() if op.usage}
+    if others := [f"`{name}`" for name in dict.fromkeys(names()) if ALIASES.get(name, name) not in listed]:
+        parts += ["## NumPy's spellings", f"{', '.join(others)} are accepted too, and mean what they do in NumPy."]
+    return "\n\n".join(parts) + "\n"
+
+
+def catalog_page() -> str:
+    numbers = [name for name, type_ in SCALARS.items() if type_.kind in ("bool", "integer", "float", "complex")]
+    parts = ["# The adapter catalog", NOTICE, CATALOG_OPENING, f"```text\n{LEGEND}\n```"]
+    for title, types in ("Common types", COMMON_TYPES), ("All numbers", numbers):
+        parts += [f"## {title}", f"```text\n{grid(types)}\n```"]
+    parts += [
+        "## The rest",
+        "Each register reaches every other by class A, with its bits unchanged. `unit`, `ext` and `handle` have no\n"
+        "adapters. `tyval catalog --all` shows every built-in type in one grid.",
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+PAGES = {"functions.md": functions_page, "catalog.md": catalog_page}
+
+if __name__ == "__main__":
+    for name, page in PAGES.items():
+        (DOCS / name).write_text(page(), encoding="utf-8")
