@@ -55,9 +55,7 @@ class _Formula(Caller):
         if out is not None:
             outputs = run_program(program._executable, ordered, out).outputs
             return outputs if len(outputs) > 1 else outputs.popitem()[1]
-        as_given = [
-            inputs[name] if name in inputs else value for name, value in zip(program._names, ordered, strict=True)
-        ]
+        as_given = [inputs.get(name, value) for name, value in zip(program._names, ordered, strict=True)]
         return program._call_with(ordered, as_given, self if program._names == self._names else None)
 
     def _build(self, types: dict[str, Type], weak: list[str], inputs: Mapping[str, Any]) -> Program:

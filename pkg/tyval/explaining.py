@@ -83,7 +83,7 @@ class _Writer:
             what = "bind shapes" if term.site is None else term.site.op.name
             self.lines.append(f"{start}whole tensors: {what}({self.listed(term.args)})")
             return
-        made = function.plan_for(("plain",) * len(function.is_column), tuple(function.group.sinks))
+        made = function.plan_for(tuple(["plain" for _ in function.is_column]), tuple(function.group.sinks))
         blocks, reduction = made.blocks, function.group.reduction
         how = "row by row" if blocks.steps is None else f"{made.plan.rows} rows a block, {dispatch.current_level()}"
         then = f", then {reduction.op.name}" if reduction else ""

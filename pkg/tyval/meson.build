@@ -9,10 +9,18 @@ operation_table = codegen_table + files(
 
 subdir('_core')
 
+# Exclusions are exact paths, so each directory's cache is named.
+list_caches = '''
+import pathlib, sys
+root = pathlib.Path(sys.argv[1])
+print(*{(path.parent / "__pycache__").relative_to(root) for path in root.rglob("*.py")})
+'''
+caches = run_command(py, '-c', list_caches, meson.current_source_dir(), check: true).stdout().split()
+
 install_subdir(
   meson.current_source_dir(),
   install_dir: py.get_install_dir(),
   install_tag: 'python-runtime',
-  exclude_directories: ['_core'],
+  exclude_directories: ['_core'] + caches,
   exclude_files: ['meson.build'],
 )
