@@ -157,12 +157,12 @@ def test_remainders_equal_numpy(source, ufunc, dtype, rng):
 
 
 def python_round(x, digits):
-    largest = np.finfo(x.dtype).max
     try:
         rounded = round(float(x), int(digits))
     except OverflowError:
-        return np.copysign(largest, x)
-    return np.clip(np.float64(rounded), -largest, largest) if np.isfinite(x) else x
+        return np.copysign(np.inf, x)
+    with np.errstate(over="ignore"):
+        return x.dtype.type(rounded)
 
 
 @reals

@@ -1,5 +1,5 @@
-/* Python's round(x, digits): the exact value rounds to a decimal place, ties to even, and then back to a float.
- * Where that float would be infinite, the result is the largest finite one. */
+/* Python's round(x, digits): the exact value rounds to a decimal place, ties to even, and then back to a float,
+ * which is infinite if it overflows. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,7 +54,7 @@ static double round_as_text(double x, int digits) {
     int has_more = dropped + 1 + strspn(dropped + 1, "0") < end;
     whole += *dropped > '5' || (*dropped == '5' && (has_more || whole % 2));
     snprintf(text, sizeof text, "%llue%d", whole, -digits);
-    return copysign(fmin(strtod(text, NULL), DBL_MAX), x);
+    return copysign(strtod(text, NULL), x);
 }
 
 static int is_exact_place(int64_t digits) { return digits >= -EXACT_DIGITS && digits <= EXACT_DIGITS; }
@@ -89,11 +89,7 @@ TV_KERNEL(round_digits_f32) {
         size_t count = n - start < CHUNK ? n - start : CHUNK;
         for (size_t i = 0; i < count; i++) wide[i] = ((const float *)in[0])[start + i];
         round_many(count, rounded, wide, (const int64_t *)in[1] + start);
-        for (size_t i = 0; i < count; i++) {
-            double size = fabs(rounded[i]);
-            int overflows = size > FLT_MAX && size < INFINITY;
-            ((float *)out)[start + i] = (float)(overflows ? copysign(FLT_MAX, rounded[i]) : rounded[i]);
-        }
+        for (size_t i = 0; i < count; i++) ((float *)out)[start + i] = (float)rounded[i];
     }
     return TV_OK;
 }
