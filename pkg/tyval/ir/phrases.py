@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval.errors import Error, UnsupportedError
-from tyval.ir.spelling import ATOM, Text, Writer, complex_literal, literal, quote_name
+from tyval.ir.spelling import ATOM, Text, Writer, complex_literal, fragment, literal, quote_name
 from tyval.syntax.expressions import AND, BINDING_POWER, COMPARISON, CONDITIONAL, NOT, OR, POSTFIX, POWER, SIGN
 from tyval.types import dims
 from tyval.types.base import Type, tensor_of
@@ -83,6 +83,9 @@ class Phrases(Writer):
     def _array(self, node: Node) -> Text:
         array, type_ = node.attr, node.type
         element = type_.part if type_.kind == "vec" else type_.element
+        if None in type_.shape:
+            # A literal would tell the checker its lengths.
+            return self.extern_for(node, array, type_)
         if array.size == 0 and array.ndim > 1:
             return self.call("reshape", [Text(f"[] as {self.type_name(element)}[0]"), Text(str(array.shape))])
         if array.size <= _MAX_ELEMENTS and (items := self._items(array, element)) is not None:
@@ -163,7 +166,7 @@ class Phrases(Writer):
                 options = f"{target}, rounding='{rounding}', overflow='{overflow}'" + f", seed={seed}" * (
                     seed is not None
                 )
-                counters = [self.join(ATOM, ["counter=", (counter, 0)]) for counter in args[1:]]
+                counters = [fragment("counter=", (counter, 0)) for counter in args[1:]]
                 return self.call(name, [args[0], Text(options), *counters])
             case "is_none":
                 return self.join(COMPARISON, [(args[0], COMPARISON + 1), " is None"])
@@ -186,7 +189,7 @@ class Phrases(Writer):
         )
 
     def _indexed(self, base: Text, items: Sequence[Text]) -> Text:
-        return self.join(POSTFIX, [(base, POSTFIX), (self.listed("[", items, "]"), ATOM)])
+        return self.join(POSTFIX, [(base, POSTFIX), "[", *self.separated(items), "]"])
 
     def _on_tensors(self, node: Node, args: list[Text]) -> Text:
         name, first, rest = node.op.name, args[0], args[1:]
@@ -210,6 +213,11 @@ class Phrases(Writer):
                 return self.call(name, [first, self.tuple_of(pairs), rest[0]])
             case "matmul":
                 return self.call(name, args, node.attr.overflow, acc=node.attr.acc)
+            case "conv" | "max_pool" | "avg_pool":
+                keywords = {k: v for k, v in node.attr._asdict().items() if v and k != "overflow"}
+                if name != "conv":
+                    del keywords["groups"]
+                return self.call(name, args, node.attr.overflow if name == "conv" else None, **keywords)
         # A row with options keeps them in a named tuple whose fields are the keywords of its usage.
         options = node.attr._asdict() if node.attr else {}
         return self.call(
@@ -224,7 +232,7 @@ class Phrases(Writer):
                 items.append(next(remaining))
                 continue
             start, stop, step = (next(remaining) if is_given else Text("") for is_given in present)
-            items.append(self.join(ATOM, [(start, OR), ":", (stop, OR), ":" * present[2], (step, OR)]))
+            items.append(fragment((start, OR), ":", (stop, OR), ":" * present[2], (step, OR)))
         return items or [Text(":")]
 
     def _with_regions(self, node: Node, args: list[Text]) -> Text:
@@ -256,7 +264,7 @@ class Phrases(Writer):
                     for constructor, head in zip(node.args[0].type.element.constructors, heads, strict=True)
                 ]
             case _:
-                return self.call(name, [*args, self.join(0, [f"lambda {', '.join(heads[0])}: ", (arms[0], 0)])])
+                return self.call(name, [*args, fragment(f"lambda {', '.join(heads[0])}: ", (arms[0], 0))])
         return self.braces(
             [(f"{pattern} => ", arm) for pattern, arm in zip(patterns, arms, strict=True)], ", ", subject
         )

@@ -25,6 +25,13 @@ class Text(NamedTuple):
     """The overflow policy that must be in force around it, if any operation in it has one."""
     depth: int = 0
     """Roughly how deep it nests."""
+    parts: tuple[str | tuple[Text, int], ...] = ()
+    """For a `fragment`, what stands in its place when it is joined."""
+
+
+def fragment(*parts: str | tuple[Text, int]) -> Text:
+    """A piece that is no expression, such as a slice or a lambda, so that no policy can be put around it."""
+    return Text("", parts=parts)
 
 
 class Writer:
@@ -43,7 +50,7 @@ class Writer:
 
     def join(self, power: int, parts: Iterable[str | tuple[Text, int]], policy: str | None = None) -> Text:
         """Fixed strings, and operands with the least binding power that needs no parentheses there."""
-        parts = list(parts)
+        parts = [inner for part in parts for inner in (not isinstance(part, str) and part[0].parts) or (part,)]
         policy = policy or next(
             (part[0].policy for part in parts if not isinstance(part, str) and part[0].policy), None
         )
@@ -58,11 +65,14 @@ class Writer:
         return Text("".join(pieces), power, policy, depth)
 
     def listed(self, opening: str, items: Sequence[Text], closing: str, policy: str | None = None) -> Text:
-        parts: list[str | tuple[Text, int]] = [opening]
+        return self.join(ATOM, [opening, *self.separated(items), closing], policy)
+
+    def separated(self, items: Sequence[Text]) -> list[str | tuple[Text, int]]:
+        parts: list[str | tuple[Text, int]] = []
         for at, item in enumerate(items):
             parts += [", "] * bool(at)
             parts.append((item, 0))
-        return self.join(ATOM, [*parts, closing], policy)
+        return parts
 
     def tuple_of(self, items: Sequence[Text]) -> Text:
         return self.listed("(", items, ",)" if len(items) == 1 else ")")
