@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -101,20 +102,26 @@ def spread_over_rows(leaves: list[Any], type_: Type, spread: Adapt) -> list[Any]
 
 
 def from_leaves(leaves: Iterator[Any], type_: Type) -> Any:
-    """A tuple of columns stays a tuple; a column of a sum is an object array of `Variant`s."""
+    """A tuple of columns stays a tuple; a column of a sum is an object array of `Variant`s.
+
+    The fields of a constructor that was not chosen hold anything at all, so their tags are never trusted.
+    """
     first, element = next(leaves), type_.element
     if not is_aggregate(type_):
         return first
     layouts, fields = _layouts(element)
     if element.kind == "sum" and isinstance(first, np.ndarray):
         columns = [_rows_of(leaves, field) for field in fields]
-        rows = join_rows(python_values(first, I32).ravel().tolist(), layouts, columns, Variant)
-        return with_mask(rows.reshape(first.shape), split_mask(first)[1])
-    values = [from_leaves(leaves, field) for field in fields]
+        tags, mask = split_mask(first)
+        known = with_mask(np.clip(tags, 0, len(layouts) - 1), mask)
+        rows = join_rows(python_values(known, I32).ravel().tolist(), layouts, columns, Variant)
+        return with_mask(rows.reshape(first.shape), mask)
+    parts = [list(itertools.islice(leaves, field._leaves)) for field in fields]
     if first is None:
         return None
     name, start, count = layouts[first or 0]
-    return tuple(values) if name is None else Variant(name, *values[start : start + count])
+    values = [from_leaves(iter(parts[at]), fields[at]) for at in range(start, start + count)]
+    return tuple(values) if name is None else Variant(name, *values)
 
 
 def _rows_of(leaves: Iterator[Any], type_: Type) -> list[Any]:
