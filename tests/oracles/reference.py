@@ -204,13 +204,13 @@ def _matches(pattern, value, scope):
     if kind == "bind":
         scope[content] = value
         return True
-    if value is None:
+    if value is None and kind != "tuple":
         raise _MeetsNone
     if kind == "literal":
         return value == content
     if kind == "constructor" and value.name != content:
         return False
-    fields = value.fields if kind == "constructor" else value
+    fields = value.fields if kind == "constructor" else value or [None] * len(parts)
     return all(_matches(part, field, scope) for part, field in zip(parts, fields, strict=True))
 
 
@@ -248,7 +248,8 @@ class Evaluator:
                         scope.update(zip(target, value or [None] * len(target), strict=True))
                 return at(0)
             case "match":
-                subject = at(0)
+                if (subject := at(0)) is None:
+                    return None
                 for index, pattern in enumerate(attr):
                     try:
                         if _matches(pattern, subject, bound := {}):

@@ -122,7 +122,10 @@ def _function(cx: Checker, function: Function, call: Apply) -> Node:
         s for arg, param in zip(args, params, strict=True) if not param.type.has_tensor for s in shapes_in(arg.type)
     ]
     node = cx.build.map_over(mapped, OPS["call"], args, result, attr)
-    cx.calls.append(node if node.op.name == "call" else node.args[0])
+    made = node
+    while made.op.name != "call":
+        made = made.args[0]
+    cx.calls.append(made)
     return node
 
 

@@ -18,7 +18,7 @@ from tyval.types.scalars import BOOL, C64, C128, F32, F64, I64, JSON, STR, UNIT,
 from tyval.types.shaped import element_of
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from tyval.check.checker import Checker
 
@@ -85,7 +85,7 @@ def adapt(cx: Checker, value: Value, target: Type) -> Node:
     if source.kind == "tuple" and len(source.fields) == len(target.fields):
         if element_of(source) is element_of(target):
             return value
-        return cx.build.make_tuple([adapt(cx, *pair) for pair in zip(fields_of(cx, value), target.fields, strict=True)])
+        return _by_field(cx, adapt, value, target)
     if element.kind == "vec" and value.op.name == "pack" and source.kind != "vec":
         return _fill_vec(cx, value, element)
     if adapter_class(source, element) != "A":
@@ -123,6 +123,16 @@ def fields_of(cx: Checker, value: Value) -> Sequence[Value]:
     assert isinstance(value, Node)
     cx.spend(len(value.type.fields), "this tuple")
     return [cx.build.field(value, index) for index in range(len(value.type.fields))]
+
+
+def _by_field(cx: Checker, change: Callable[[Checker, Value, Type], Node], value: Value, target: Type) -> Node:
+    """A tuple with each field changed. A tuple that is None stays None."""
+
+    def make() -> Node:
+        pairs = zip(fields_of(cx, value), target.fields, strict=True)
+        return cx.build.make_tuple([change(cx, *pair) for pair in pairs])
+
+    return cx.build.unless_none(value, make) if isinstance(value, Node) else make()
 
 
 def conform(cx: Checker, node: Node, target: Type, *, allows_columns: bool = False) -> Node:
@@ -171,8 +181,7 @@ def convert(cx: Checker, value: Value, target: Type) -> Node:
     if target.kind == "tuple":
         if len(value.type.fields) != len(target.fields):
             raise no_adapter(value.type, target)
-        fields = zip(fields_of(cx, value), target.fields, strict=True)
-        return cx.build.make_tuple([convert(cx, field, type_) for field, type_ in fields])
+        return value if isinstance(value, Node) and value.type is target else _by_field(cx, convert, value, target)
     if isinstance(value, Literal | Literals) and _is_spelled_constant(value, element):
         node = adapt(cx, value, element)
     else:
@@ -297,7 +306,5 @@ def bring(cx: Checker, value: Value, element: Type) -> Node:
             return value
         value = extract(cx, value, element)
     if element.kind == "tuple" and not (isinstance(value, Weak) and value.kind == "none"):
-        return cx.build.make_tuple(
-            [bring(cx, *pair) for pair in zip(fields_of(cx, value), element.fields, strict=True)]
-        )
+        return _by_field(cx, bring, value, element)
     return adapt(cx, value, element)

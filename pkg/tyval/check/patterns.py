@@ -14,6 +14,7 @@ from tyval.check.branches import Fork, Leaf, finish
 from tyval.check.coercion import extract, settle, widen
 from tyval.check.weak import Literal, Value
 from tyval.errors import LimitError, TypeMismatch, shorten, unknown_name
+from tyval.ir.builder import may_be_one_none
 from tyval.ir.nodes import Node, Region
 from tyval.syntax import tree
 from tyval.types.base import Type, tensor_of
@@ -51,7 +52,15 @@ def check_match(cx: Checker, match: tree.Match, hint: Type | None) -> Value:
     compiler.subject = subject
     # The subject is tested even where the first arm takes anything, since a match on None gives None.
     can_be_tested = subject.type.element.kind in (*_SWITCHABLE, "bool", "sum")
-    decisions = compiler.fork(subject, rows, 0) if can_be_tested else compiler.decide(rows, 0)
+    decisions: Leaf | Fork
+    if can_be_tested:
+        decisions = compiler.fork(subject, rows, 0)
+    elif rows and not rows[0].tests and may_be_one_none(subject):
+        with cx.build.inside(Region()):
+            only = compiler.decide(rows, 0)
+        decisions = Fork(cx.build.region, "switch", subject, [only], ())
+    else:
+        decisions = compiler.decide(rows, 0)
     for arm, (pattern, body) in enumerate(match.arms):
         if arm not in compiler.reached:
             with cx.build.inside(Region()):

@@ -17,7 +17,7 @@ from tyval.types.base import Type, tensor_of, tuple_of
 from tyval.types.scalars import I64, is_narrow
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
     from tyval.errors import Span
     from tyval.ops import Op
@@ -124,9 +124,12 @@ class Builder:
         unchecked = _before_checks(shape, shapes) if differ else shape
         node = Node(op, args, tensor_of(result, unchecked), attr, self.span, regions, bool(shape))
         self.region.nodes.append(node)
-        if unchecked == shape or node.type.kind != "tensor":
-            return node
-        checked = self.emit("assume", (node,), tensor_of(result, shape))
+        return node if unchecked == shape else self._checked(node, tensor_of(result, shape))
+
+    def _checked(self, node: Node, type_: Type) -> Node:
+        if type_.kind == "tuple":
+            return self.make_tuple([self._checked(self.field(node, at), part) for at, part in enumerate(type_.fields)])
+        checked = self.emit("assume", (node,), type_)
         self._broadcast_checks.add(checked)
         return checked
 
@@ -139,6 +142,14 @@ class Builder:
     def after(self, effect: Node, value: Node) -> Node:
         """`value`, in a form that keeps `effect` from being pruned."""
         return self.field(self.make_tuple((effect, value)), 1)
+
+    def unless_none(self, subject: Node, make: Callable[[], Node]) -> Node:
+        """What `make` gives, or None if `subject` is."""
+        if not may_be_one_none(subject):
+            return make()
+        with self.inside(Region()) as region:
+            region.results = (make(),)
+        return self.branch("switch", subject, (region,), ())
 
     def branch(
         self, name: str, subject: Node, regions: Sequence[Region], attr: Any = None, *, broadcasts: bool = False
@@ -182,6 +193,12 @@ class _Inside:
 
     def __exit__(self, *_: object) -> None:
         self.builder.region = self.other
+
+
+def may_be_one_none(node: Node) -> bool:
+    """Whether the value holds no tensor, and is not plainly other than None."""
+    name = node.op.name
+    return not (node.type.has_tensor or name in ("tuple", "construct") or (name == "const" and node.attr is not None))
 
 
 def has_policy(by_signature: bool, result: Type) -> bool:

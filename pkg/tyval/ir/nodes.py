@@ -45,6 +45,11 @@ What each operation's node holds:
     pad               t, value, then before and after (i64) for each axis
     arange            n (i64)
     matmul            a, b                    `Reduction`, for `acc` and `overflow`
+    conv              x, weight               `types.windows.Window`
+    max_pool,         x                       `types.windows.Window`
+    avg_pool
+
+A `switch` with no literals takes any subject, and only passes its None on.
 
 Axes are never negative. Operands already have the element types that the operation takes.
 """

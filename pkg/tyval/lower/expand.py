@@ -216,7 +216,7 @@ class Expander:
 
     def _switch(self, node: Node, scope: Scope) -> Leaves:
         graph, type_ = self.graph, node.args[0].type.element
-        ((subject, valid),) = self.value(node.args[0], scope)
+        subject, valid = self.value(node.args[0], scope)[0]
         arms = [self._arm(region, scope) for region in node.regions]
 
         def chosen() -> Leaves:
