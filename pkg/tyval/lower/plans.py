@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from tyval.lower.fusion import Deferred, Group
     from tyval.types.base import Type
 
-State = Literal["plain", "none", "masked", "unused"]
-"""What a group's argument is in one run."""
+State = Literal["plain", "none", "masked"]
+"""What a group's argument is in one run. A tensor that is None, or that the run does not use, is one scalar None."""
 
 
 class Lowered(NamedTuple):
@@ -94,7 +94,7 @@ def lower_group(context: Context, group: Group, states: Sequence[State], sinks: 
     is_column = []
     for (data, _, is_whole), state in zip(group.positions, states, strict=True):
         term = graph.input(data.type if is_whole else data.type.element)
-        is_column.append(data.type.has_tensor and not is_whole and state != "unused")
+        is_column.append(data.type.has_tensor and not is_whole and state != "none")
         given.append(graph.nothing((term.type,))[0] if state == "none" else (term, None))
     has_holes = False
     for index, state in enumerate(states):

@@ -12,7 +12,7 @@ from tyval.lower.routines import access, kernel
 from tyval.ops import OPS
 from tyval.types.base import tensor_of
 from tyval.types.dims import Polynomial, Quotient
-from tyval.types.scalars import BOOL, I64, is_heap, is_narrow
+from tyval.types.scalars import BOOL, I64, I128, is_heap, is_narrow
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -98,6 +98,9 @@ def lower_reduction(expander: Expander, node: Node, scope: Scope) -> Leaves:
     if options.acc is not None or is_heap(result):
         return lower_operation(expander, node, scope)
     total_type = computing_type(result) if is_narrow(result) else result
+    source = node.args[0].type.element
+    if name == "mean" and source.kind == "integer" and source.bits <= 64:
+        total_type = I128 if source.bits > 32 else I64
     (operand,) = expander.value(node.args[0], scope)
     total, count = expander.fuser.reduce(node, operand, tensor_of(total_type, shape))
     if name not in ("min", "max", "mean"):
@@ -120,6 +123,7 @@ def lower_reduction(expander: Expander, node: Node, scope: Scope) -> Leaves:
         if options.ddof:
             ddof, zero = (Node(OPS["const"], (), I64, value) for value in (options.ddof, 0))
             divisor = emit("maximum", I64, emit("sub", I64, divisor, ddof, attr="saturate"), zero)
+        answer = answer if total_type is result else emit("fit", result, answer)
         answer = emit("div", result, answer, emit("fit", result, divisor))
     elif total_type is not result:
         answer = emit("fit", result, answer)

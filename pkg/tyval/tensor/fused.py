@@ -66,7 +66,7 @@ class Fused(FusedCall):
         operands, masks = list(arguments), []
         for at, given in enumerate(arguments):
             if given is None:
-                states.append("unused" if self.is_column[at] else "none")
+                states.append("none")
             elif type(given) is WithMask or is_masked(given):
                 states.append("masked")
                 if self.is_column[at]:
@@ -111,10 +111,11 @@ class Fused(FusedCall):
             return EvalError(f"{total} overflow in {name}; {hint}", index=index)
 
         names = [f"{_REDUCER_OF.get(name, name)}_{total}"] + ["sum_i64"] * counts
-        return Reducers(names, node.attr.axes, node.attr.keepdims, node.attr.overflow, overflow)
+        policy = "raise" if name == "mean" else node.attr.overflow
+        return Reducers(names, node.attr.axes, node.attr.keepdims, policy, overflow)
 
     def _shape(self, arguments: Sequence[Any], at: int) -> tuple[int, ...] | None:
-        if not self.is_column[at]:
+        if not self.is_column[at] or arguments[at] is None:
             return None
         data = split_mask(arguments[at])[0]
         shape: tuple[int, ...] = data.shape[:-1] if self.is_vec[at] and data.dtype != object else data.shape
