@@ -6,6 +6,7 @@ on become one group, which the block loop runs with no full-size temporaries.
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
 from tyval.ir.walk import operands, whole_operands
@@ -13,6 +14,7 @@ from tyval.lower.context import leaf_types
 from tyval.lower.graph import Graph, Leaf, Leaves, Term
 from tyval.types.base import tensor_of
 from tyval.types.scalars import I64, UNIT
+from tyval.types.shaped import shapes_in
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
@@ -29,7 +31,7 @@ _TAKE_WHOLE = ("element", "call", "map")
 class Deferred:
     """A mapped node, with the values that its operands had."""
 
-    __slots__ = ("depth", "dims", "mapped", "node", "order", "runs", "tensors", "whole")
+    __slots__ = ("depth", "dims", "mapped", "node", "order", "runs", "tensors", "valid", "whole")
 
     def __init__(self, node: Node, order: int, dims: dict[str, Term]) -> None:
         self.node = node
@@ -39,6 +41,8 @@ class Deferred:
         self.whole: dict[Node, Leaves] = {}
         self.tensors: list[Term] = []
         """A pending term for each leaf of the result; a constant for a leaf that is no tensor."""
+        self.valid: Term | None = None
+        """Whether the result as a whole is other than None."""
         self.depth = 1
         self.runs = 0
 
@@ -80,18 +84,28 @@ class Fuser:
             made.whole = {operand: self.force(value_of(operand)) for operand in whole}
         else:
             mapped = node.args
-        valid = None
         for operand in mapped:
             made.mapped[operand] = leaves = value_of(operand)
             for data, flag in leaves:
                 if data.kind == "pending":
                     made.depth = max(made.depth, data.payload.depth + 1)
-                if flag is not None and data.type.has_tensor:
-                    valid = self.graph.both(valid, flag)
+        made.valid = self._validity(made)
         for type_ in leaf_types(node.type):
             made.tensors.append(Term("pending", type_, (), made) if type_.has_tensor else self.graph.const((), UNIT))
         self._open.append(made)
-        return [(tensor, valid) for tensor in made.tensors]
+        return [(tensor, made.valid) for tensor in made.tensors]
+
+    def _validity(self, made: Deferred) -> Term | None:
+        """A tensor that is None makes the result None, unless the node takes None and another tensor gives the shape."""
+        graph, node = self.graph, made.node
+        tensors = [leaf for leaves in made.mapped.values() for leaf in leaves if leaf[0].type.has_tensor]
+        valid = functools.reduce(graph.both, [flag for _, flag in tensors], None)
+        if valid is not None and (node.regions or node.op.accepts_none):
+            shapes = shapes_in(node.type)
+            for data, flag in tensors:
+                if data.type.shape in shapes:
+                    valid = valid and flag and graph.either(valid, flag)
+        return valid
 
     def mark(self) -> int:
         return len(self._open)
@@ -103,10 +117,7 @@ class Fuser:
         needed = self._cone([data for data, _ in leaves])
         for deferred in reversed(self._open[mark:]):
             if not deferred.runs and deferred not in needed:
-                valid = None
-                for data, flag in (leaf for operand in deferred.mapped.values() for leaf in operand):
-                    valid = self.graph.both(valid, flag if data.type.has_tensor else None)
-                self.force([(tensor, valid) for tensor in deferred.tensors])
+                self.force([(tensor, deferred.valid) for tensor in deferred.tensors])
         del self._open[mark:]
         return self.force(leaves)
 
@@ -157,7 +168,7 @@ class Fuser:
             if term not in seen and self._is_waiting(term):
                 seen.add(term)
                 if term.payload.runs >= 2 and term.payload.depth > _CHEAP_DEPTH:
-                    repeated.append((term, None))
+                    repeated.append((term, term.payload.valid))
                 else:
                     pending += [data for leaves in term.payload.mapped.values() for data, _ in leaves]
         self.force(repeated, may_store=False)
