@@ -29,6 +29,7 @@ from tyval.precision.packing import pack, unpack
 from tyval.precision.scaling import Scaled, cast_scaled
 from tyval.program import Program, compile, free_names, load
 from tyval.running import Result
+from tyval.specialize.budget import Budget, Specialization
 from tyval.status import Status
 from tyval.types.base import Type
 from tyval.types.formats import FloatFormat
@@ -36,6 +37,7 @@ from tyval.values import Value, to_python
 
 __all__ = [
     "Adapter",
+    "Budget",
     "BudgetError",
     "ConversionError",
     "Error",
@@ -52,6 +54,7 @@ __all__ = [
     "Result",
     "Scaled",
     "ShapeError",
+    "Specialization",
     "Status",
     "Type",
     "TypeMismatch",

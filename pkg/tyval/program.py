@@ -18,6 +18,7 @@ from tyval.ir.nodes import Function, Module
 from tyval.limits import DEFAULT_LIMITS, Limits
 from tyval.options import OptionArguments, Options, read_options
 from tyval.running import Result, run_program
+from tyval.specialize.budget import Budget, Specialization
 from tyval.syntax import parse
 from tyval.types.base import Type
 
@@ -101,6 +102,23 @@ class Program(Caller):
             raise unknown_name("function", name, functions)
         return Program(function_module(self._module, functions[name]), self._options)
 
+    def specialize(
+        self,
+        static: Mapping[str, Any],
+        /,
+        *,
+        budget: Budget | None = None,
+        policy: Literal["default", "r1s2"] = "default",
+    ) -> Specialization:
+        """Fix some inputs, and do now the work that depends only on them.
+
+        The result's `program` takes the other inputs, and gives this program's values, flags and errors.
+        """
+        from tyval.specialize.attempt import specialize
+
+        module, usage, hashes = specialize(self._module, self._options, static, budget, policy)
+        return Specialization(Program(module, self._options), usage, *hashes)
+
     def to_source(self) -> str:
         """Text that compiles to this program with no `types` and no `overflow`, given `payload=program.payload`."""
         return self._printed[0]
@@ -118,7 +136,10 @@ class Program(Caller):
             source, payload = self._module.source, options.payload
         else:
             source, payload, types = Source(self.to_source()), self.payload, {}
-            options = options._replace(overflow="raise", strict=False, returns=None)
+            # Printed text may be longer than any that the caller wrote.
+            size = max(options.limits.source_bytes, len(source.text.encode()))
+            limits = dataclasses.replace(options.limits, source_bytes=size)
+            options = options._replace(overflow="raise", strict=False, returns=None, limits=limits)
         # Plain data only, so that what a release has stored does not depend on its classes.
         stored = {
             "text": source.text,

@@ -25,6 +25,7 @@ COMMANDS = {
     "run": "run a program on a data file",
     "check": "check a program and print its inputs and outputs",
     "explain": "print a program's types, adapters and plans",
+    "specialize": "fix some inputs, and print the program that is left",
     "catalog": "print the adapter catalog",
 }
 

@@ -16,7 +16,7 @@ def is_none_source(node: Node) -> bool:
     """Whether the node can be None by its own doing."""
     name = node.op.name
     if name == "const":
-        return node.attr is None
+        return node.attr is None or hasattr(node.attr, "mask")
     if node.type.element is JSON and name in ("convert", "admit", "call", "extern"):
         return True
     return node.op.gives_none or name == "extern"
@@ -31,7 +31,7 @@ def nullable_nodes(region: Region, given: Iterable[Node], makes_none: Callable[[
     nullable = set(given)
 
     def holds(node: Node) -> bool:
-        return node in nullable or (node.op.name == "const" and node.attr is None)
+        return node in nullable or (node.op.name == "const" and is_none_source(node))
 
     def visit(region: Region) -> bool:
         for node in region.nodes:

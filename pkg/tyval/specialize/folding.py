@@ -1,0 +1,157 @@
+"""Running one node on known operands, in a plan like any other."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+from tyval._core.run import Run, Settings
+from tyval.boundary.executable import Executable
+from tyval.check.calls import without_variables
+from tyval.data import Payload
+from tyval.errors import Error, EvalError
+from tyval.ir.nodes import Call, CastOptions, Function, Module, Node
+from tyval.ir.walk import all_nodes, call_components, operands
+from tyval.limits import Limits
+from tyval.lower.plans import lower_entry
+from tyval.lower.scalar_plan import scalar_plan
+from tyval.ops import OPS
+from tyval.specialize.budget import Budget, Meter
+from tyval.specialize.policy import FOLD_BYTES, FOLD_STEPS
+from tyval.specialize.values import Known, Partial, bulk, from_leaves, to_leaves
+from tyval.tensor.arrays import is_masked
+from tyval.types.base import Type
+from tyval.types.dims import variables
+from tyval.types.shaped import shapes_in
+
+if TYPE_CHECKING:
+    from collections.abc import Hashable, Mapping, Sequence
+
+    from tyval._core.scalar import ScalarPlan
+    from tyval.errors import Span
+
+# These look at a part of an operand, however large it is.
+_LOOKUPS = frozenset(("element", "size", "slice", "vec_get", "vec_len", "char_at", "len", "substr"))
+_LOOP_UNITS = FOLD_STEPS // 64
+
+# Casts that between them raise each set of flags that a conversion can, the fewest flags first.
+_FLAG_SOURCES = (
+    (0.1, "f64", "f32", "nearest_even", "ieee"),
+    (1e60, "f64", "f32", "nearest_even", "ieee"),
+    (1e-60, "f64", "f32", "nearest_even", "ieee"),
+    (math.nan, "f64", "u8", "toward_zero", "saturate"),
+    (256, "i64", "u8", "toward_zero", "saturate"),
+    (256, "i64", "u8", "toward_zero", "wrap"),
+)
+
+
+class Folded(NamedTuple):
+    value: Partial | None
+    """None if the node is left to the run."""
+    flags: int = 0
+    fails: bool = False
+
+
+class Folder:
+    def __init__(self, payload: Payload | None, memory: int | None, meter: Meter) -> None:
+        self._meter = meter
+        # Without the payload's calls, a node that would reach one cannot be lowered, and so stays.
+        limits = Limits(steps=FOLD_STEPS, memory=min(memory or FOLD_BYTES, FOLD_BYTES))
+        self.settings = Settings(limits, payload and Payload(payload.constants))
+        self._plans: dict[Hashable, ScalarPlan | None] = {}
+        self._operands: dict[Node, Sequence[Node]] = {}
+
+    def operands(self, node: Node) -> Sequence[Node]:
+        """The node's arguments, and what its regions use from outside."""
+        if not node.regions:
+            return node.args
+        if node not in self._operands:
+            self._operands[node] = list(dict.fromkeys(operands(node)))
+        return self._operands[node]
+
+    def fold(self, node: Node, values: Sequence[Partial], scope: Function, dims: Mapping[str, int]) -> Folded:
+        """`values` are those of the node's `operands`, and `dims` the known shape variables of `scope`."""
+        given = self.operands(node)
+        arguments = [
+            [value.data] if arg.type._leaves == 1 and isinstance(value, Known) else to_leaves(value, arg.type)
+            for arg, value in zip(given, values, strict=True)
+        ]
+        leaves = [leaf for argument in arguments for leaf in argument]
+        nullable = tuple([any(leaf is None for leaf in argument) for argument in arguments])
+        has_masks = any(map(is_masked, leaves))
+        is_compound = bool(node.regions) or node.op.name == "call"
+        what = node if is_compound else (node.op, node.type, node.attr, *[arg.type for arg in given])
+        has_shapes = is_compound or node.type.has_tensor
+        key = (what, nullable, has_masks, *(dims.items() if has_shapes else ()))
+        if key not in self._plans:
+            self._plans[key] = self._lower(node, scope, dims, nullable, has_masks)
+        if (plan := self._plans[key]) is None:
+            return Folded(None)
+
+        spend = self._meter.spend
+        spend("work_units", 1 + _LOOP_UNITS * is_compound + (0 if node.op.name in _LOOKUPS else bulk(leaves)))
+        run = Run(self.settings)
+        try:
+            results = plan(run, leaves)
+        except Error as error:
+            return Folded(None, fails=isinstance(error, EvalError))
+        spend("work_units", bulk(results))
+        if node.op.name == "bitcast" and node.type.kind == "float" and results[0] != results[0]:
+            # A constant does not keep a NaN's bits, and these were chosen.
+            return Folded(None)
+        return Folded(from_leaves(results, node.type, self._meter), run.flags)
+
+    def _lower(
+        self, node: Node, scope: Function, dims: Mapping[str, int], nullable: Sequence[bool], has_masks: bool
+    ) -> ScalarPlan | None:
+        if scope.shape_variables and not _shape_variables(node).issubset(dims):
+            return None
+        params = tuple(self.operands(node))
+        if not node.regions:
+            params = tuple([Node(OPS["param"], (), arg.type, "") for arg in params])
+            node = Node(node.op, params, node.type, node.attr, node.span, (), node.mapped)
+        inner = Function("", params, node.type, tuple(dims))
+        inner.body.nodes, inner.body.results = [node], (node,)
+        # The shape variables are stated by a call, since the operands alone may not bind them.
+        inputs = tuple([Node(OPS["param"], (), without_variables(param.type), "") for param in params])
+        main = Function("main", inputs, None)
+        call = Node(OPS["call"], inputs, node.type, Call(inner, tuple(dims.values())))
+        main.body.nodes, main.body.results = [call], (call,)
+        module = Module(main, ("result",))
+        module.functions = {f.name: f for component in call_components(inner) for f in component}
+        module.has_registered = any(part.type.element.kind == "registered" for part in (node, *params))
+        try:
+            lowered = lower_entry(Executable(module, self.settings).context, main, nullable, has_masks)
+            return scalar_plan(lowered.graph, lowered.callees, None, lowered.inputs, lowered.outputs)
+        except Error:
+            return None
+
+
+def _shape_variables(node: Node) -> frozenset[str]:
+    nodes = [node, *(inner for region in node.regions for inner in all_nodes(region))]
+    lengths = [dim for part in nodes for shape in shapes_in(part.type) for dim in shape]
+    return variables(lengths + [dim for part in nodes if part.op.name == "call" for dim in part.attr.dims])
+
+
+def flag_raisers(flags: int, span: Span | None) -> list[tuple[Node, int]] | None:
+    """Small casts of constants that together raise exactly `flags`, each with its own; None if there are none.
+
+    They stand in for folded work that would be costly to repeat, or that has no spelling.
+    """
+    chosen, missing = [], flags
+    for cast, raised in _flag_sources():
+        if raised & missing and not raised & ~flags:
+            chosen.append((Node(cast.op, cast.args, cast.type, cast.attr, span), raised))
+            missing &= ~raised
+    return None if missing else chosen
+
+
+@functools.cache
+def _flag_sources() -> list[tuple[Node, int]]:
+    folder, scope, sources = Folder(None, None, Meter(Budget())), Function("", (), None), []
+    for value, source, target, rounding, overflow in _FLAG_SOURCES:
+        operand = Node(OPS["const"], (), Type(source), value)
+        cast = Node(OPS["cast"], (operand,), Type(target), CastOptions(Type(target), rounding, overflow))
+        sources.append((cast, folder.fold(cast, [Known(operand.type, value)], scope, {}).flags))
+    return sources
