@@ -15,6 +15,7 @@ from tyval.types import dims, shaped
 from tyval.types.base import Type, tensor_of, tuple_of
 from tyval.types.catalog import adapter_class
 from tyval.types.scalars import BOOL, I64, U64, integer_range, is_number, is_real
+from tyval.types.windows import conv_shape, pool_shape
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -288,6 +289,15 @@ class _Verifier:
             if name == "cumsum":
                 left = rank if node.attr.axes else 1
             self.require(len(node.type.shape) == left, f"the result has rank {left}")
+        elif name in ("conv", "max_pool", "avg_pool"):
+            window = node.attr
+            self.require(len(window.stride) == len(window.padding) == len(window.dilation) == rank - 2, "the window")
+            self.require(all(other.element is first.element for other in others), "the operands have one element type")
+            if name == "conv":
+                shape = conv_shape(first.shape, others[0].shape, window)
+            else:
+                shape = pool_shape(name, first.shape, window)
+            self.require(_stands_for(node.type, tensor_of(node.type.element, shape)), f"the shape is {shape}")
         elif name in ("pack", "concat", "stack", "matmul"):
             self.require(all(other.element is first.element for other in others), "the operands have one element type")
             if name != "matmul":

@@ -85,7 +85,11 @@ class Context:
     def reads_elements(self) -> bool:
         """Whether the program takes single elements out of tensors."""
         bodies = (function.body for function in (self.module.main, *self.module.functions.values()))
-        return any(node.op.name in ("element", "fold", "scan") for body in bodies for node in all_nodes(body))
+        return any(
+            node.op.name in ("element", "fold", "scan") or (node.op.name == "matmul" and not node.type.has_tensor)
+            for body in bodies
+            for node in all_nodes(body)
+        )
 
     @functools.cached_property
     def may_make_none(self) -> bool:

@@ -48,7 +48,9 @@ def lower_operation(expander: Expander, node: Node, scope: Scope) -> Leaves:
             if node.op.name == "assume":
                 names = sorted({name for dim in type_.shape if isinstance(dim, Polynomial) for name in dim.variables})
                 operands += [(scope.dims[name], None) for name in names]
-            nullable = node.op.gives_none and not type_.has_tensor
+            nullable = not type_.has_tensor and (
+                node.op.gives_none or (node.op.name == "matmul" and expander.callees.has_holes())
+            )
             leaves += graph.host(expander.context.backend.operation(part), operands, [(type_, nullable)], node)
         return leaves
 

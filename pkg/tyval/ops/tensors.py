@@ -5,6 +5,7 @@ from __future__ import annotations
 from tyval.ops.row import Op, defined, sig
 
 AXES = "axis=None, keepdims=False"
+WINDOW = "kernel, stride=None, padding=0, dilation=1, ceil_mode=False"
 
 
 def _reduction(name: str, options: str, doc: str, *, gives_none: bool = False) -> Op:
@@ -62,4 +63,11 @@ NETWORKS = (
     _activation("gelu", "`x * (1 + erf(x / sqrt(2))) / 2`."),
     defined("relu", "relu(x)", "`max(x, 0)`."),
     _tensor("matmul", "matmul(a, b, acc=None)", "The matrix product, as NumPy's; also `a @ b`."),
+    defined("linear", "linear(x, weight, bias=None, acc=None)", "`x @ transpose(weight) + bias`."),
+    _tensor("conv", "conv(x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, acc=None)", "Filters slid over 1 to 3 spatial axes, which follow the batch and the channels."),
+    _tensor("max_pool", f"max_pool(x, {WINDOW})", "The greatest element of each window."),
+    _tensor("avg_pool", f"avg_pool(x, {WINDOW}, count_padding=False)", "The mean of each window."),
+    defined("batch_norm", "batch_norm(x, mean, variance, weight=None, bias=None, epsilon=1e-5)", "`(x - mean) / sqrt(variance + epsilon) * weight + bias`, for each channel."),
+    defined("layer_norm", "layer_norm(x, weight=None, bias=None, axis=-1, epsilon=1e-5)", "`batch_norm` by the mean and variance of `x` itself, over `axis` and the axes after it."),
+    defined("softmax", "softmax(x, axis=-1)", "`exp(x)` over its sum along an axis, without overflow."),
 )  # fmt: skip
