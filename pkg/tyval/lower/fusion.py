@@ -115,11 +115,14 @@ class Fuser:
         if not self.is_active:
             return leaves
         needed = self._cone([data for data, _ in leaves])
+        unused: Leaves = []
         for deferred in reversed(self._open[mark:]):
             if not deferred.runs and deferred not in needed:
-                self.force([(tensor, deferred.valid) for tensor in deferred.tensors])
+                unused += [(tensor, deferred.valid) for tensor in deferred.tensors]
+                needed |= self._cone(deferred.tensors)
         del self._open[mark:]
-        return self.force(leaves)
+        # In one pass with the results, so that the lowest failing row is found.
+        return self.force(leaves + unused)[: len(leaves)]
 
     def force(self, leaves: Leaves, may_store: bool = True) -> Leaves:
         """The same leaves, with every tensor computed."""
