@@ -13,8 +13,7 @@ from tyval.boundary.inference import infer
 from tyval.errors import ConversionError, Error, UnknownName, shorten, unknown_name
 from tyval.limits import Limits
 from tyval.options import read_options
-from tyval.program import Program, build, parse_text, read_source
-from tyval.types.base import Type
+from tyval.program import Program, build, input_type, parse_text, read_source
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -50,7 +49,7 @@ class Draft:
         path = args.program if args.program.endswith(".tv") or os.path.isfile(args.program) else None
         text = read_source(path, options.limits) if path else args.program
         self._parsed = parsed = parse_text(text, options.limits, path)
-        self.types = {name: Type(spec) for name, spec in args.type}
+        self.types = {name: input_type(name, spec) for name, spec in args.type}
         self.settings: dict[str, str] = dict(args.set)
         self.names = (*parsed.free_names, *parsed.declared_inputs)
         self.defaulted = {declared.name.name for declared in parsed.inputs if declared.default is not None}

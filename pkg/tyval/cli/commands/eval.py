@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from tyval.adapters import convert
 from tyval.cli.arguments import Draft, add_program_arguments
 from tyval.cli.terminal import printable
-from tyval.values import Value, to_python
+from tyval.evaluation import evaluate
+from tyval.values import to_python
 
 if TYPE_CHECKING:
     import argparse
@@ -33,7 +34,6 @@ def _spell(value: Any, type_: Type) -> str:
     if value is not None and type_.kind in ("bool", "integer", "float", "complex", "str"):
         return str(convert(value, "str", source=type_))
     if value is not None and type_.kind == "json":
-        from tyval.evaluation import evaluate
-
-        return str(evaluate("input j: json; to_json(j)", {"j": Value(value, "json")}))
+        # The list keeps a JSON string from being parsed as JSON text.
+        return str(evaluate("input j: json; to_json(j[0])", {"j": [value]}))
     return repr(to_python(value))

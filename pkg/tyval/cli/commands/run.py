@@ -38,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or ,")
     group.add_argument("--encoding", help="the encoding of text with no byte order mark (default: utf-8)")
     group.add_argument("--null", **many, metavar="TEXT", help="a cell that means None, besides the empty one")
+    group.add_argument("--footer", type=_count, metavar="LINES", help="how many lines at the end are not data")
 
     group = parser.add_argument_group("writing")
     group.add_argument("-o", "--output", default="-", metavar="FILE", help="default: standard output")
@@ -53,12 +54,19 @@ def _delimiter(text: str) -> str:
     return text
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a count, got {shorten(text)}")
+    return int(text)
+
+
 def execute(args: argparse.Namespace) -> None:
     draft = Draft(args)
     source, target = format_of(args.data, args.from_, "--from"), format_of(args.output, args.to, "--to")
     unset = [name for name in draft.names if name not in draft.settings]
     wanted = [name for name in unset if name not in draft.defaulted] or unset
-    options = ReadOptions([*dict.fromkeys(wanted + args.keep)], args.delimiter, args.decimal, args.encoding, args.null)
+    wanted = [*dict.fromkeys(wanted + args.keep)]
+    options = ReadOptions(wanted, args.delimiter, args.decimal, args.encoding, args.null, args.footer)
     table = read_table(args.data, source, options)
 
     optional = {*draft.defaulted, *draft.constant_names}

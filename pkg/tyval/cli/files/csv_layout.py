@@ -92,6 +92,7 @@ def _is_data_under(best: Layout | None, best_score: tuple[int, int], score: tupl
     return best is not None and best.delimiter == delimiter and score[0] == best_score[0] and best_score[1] > 1
 
 
-def body_of(data: bytes, layout: Layout) -> bytes:
+def body_of(data: bytes, layout: Layout, footer: int | None) -> bytes:
     ends = itertools.islice(re.finditer(rb"\r\n|\r|\n|\Z", data), layout.lines)
-    return data[max(match.end() for match in ends) :]
+    body = data[max(match.end() for match in ends) :]
+    return b"".join(body.rstrip().splitlines(keepends=True)[:-footer]) if footer else body

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _BLOCK_BYTES = 2**24
 _LAST_ROW = "end of file"
+_TOTALS = ("total", "totals", "grand_total", "subtotal", "sum", "summe", "gesamt", "totale", "totaal", "合計", "合计")
 _SPACES = r" \x{a0}\x{202f}\x{2009}"
 _INTEGER = r"^[+-]?[0-9]+$"
 _ZERO_PADDED = r"^0[0-9]+$"
@@ -46,12 +47,14 @@ class _Delimited(Table):
         data = as_utf8(data, label, options.encoding)
         self._layout = find_layout(data, label, options)
         self.names = self._layout.names
-        self._body = body_of(data, self._layout)
+        self._body = body_of(data, self._layout, options.footer)
         cells = self._split()
         trimmed = [pc.utf8_trim_whitespace(column) for column in cells.columns]
         self._is_data = functools.reduce(pc.or_, [pc.not_equal(column, "") for column in trimmed])
         self._cells = cells.filter(self._is_data)
         self._refuse_second_header(trimmed)
+        if options.footer is None and self._cells.num_rows > 1:
+            self._refuse_totals()
 
     def find(self, name: str) -> str | None:
         found = [own for own in self.names if own == name] or [own for own in self.names if folded(own) == folded(name)]
@@ -118,6 +121,13 @@ class _Delimited(Table):
             if (record := pc.index(functools.reduce(pc.and_, same), True).as_py()) >= 0:
                 raise FileError(f"{self._place_of_record(record)}: the header is repeated; remove that line")
 
+    def _refuse_totals(self) -> None:
+        last = self._cells.num_rows - 1
+        first_cell = next((text for column in self._cells.columns if (text := column[last].as_py().strip())), "")
+        if folded(first_cell.rstrip(":")) in _TOTALS:
+            hint = "give --footer 1 to drop it, or --footer 0 if it is data"
+            raise FileError(f"{self.place(last)}: the row {shorten(first_cell)} looks like totals; {hint}")
+
     def _text(self, name: str, is_trimmed: bool) -> Any:
         cells = self._cells[self.names.index(name)]
         trimmed = pc.utf8_trim_whitespace(cells)
@@ -134,12 +144,12 @@ class _Delimited(Table):
 
     def _with_points(self, name: str, text: Any) -> Any:
         """Numerals as the adapters read them: with a decimal point, and without groups of thousands."""
+        if pc.any(_matches(text, rf"['\x{{2212}}{_SPACES}]")).as_py():
+            text = _ungrouped(pc.replace_substring(text, "\N{MINUS SIGN}", "-"), f"['{_SPACES}]", "[.,]")
         decimal = self._options.decimal or self._evident_decimal(name, text)
         if decimal is None:
             return text
-        group = rf"[{'.' if decimal == ',' else ','}'{_SPACES}]"
-        is_grouped = _matches(text, rf"^[+-]?[1-9][0-9]{{0,2}}({group}[0-9]{{3}})+(\{decimal}[0-9]*)?$")
-        plain = pc.if_else(is_grouped, pc.replace_substring_regex(text, group, ""), text)
+        plain = _ungrouped(text, "[.]" if decimal == "," else ",", f"[{decimal}]")
         if decimal == ".":
             return plain
         self._refuse_any(name, text, pc.match_substring(plain, "."), "a decimal point among decimal commas")
@@ -189,6 +199,12 @@ class _Delimited(Table):
 
 def _matches(text: Any, pattern: str) -> Any:
     return pc.match_substring_regex(text, pattern)
+
+
+def _ungrouped(text: Any, separator: str, decimal: str) -> Any:
+    """The cells without their separators of thousands, where those stand as they should."""
+    is_grouped = _matches(text, rf"^[+-]?[1-9][0-9]{{0,2}}({separator}[0-9]{{3}})+({decimal}[0-9]*)?$")
+    return pc.if_else(is_grouped, pc.replace_substring_regex(text, separator, ""), text)
 
 
 def _decimal_marks(columns: list[Any]) -> str:

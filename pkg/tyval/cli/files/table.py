@@ -24,6 +24,8 @@ class ReadOptions(NamedTuple):
     decimal: str | None = None
     encoding: str | None = None
     nulls: Sequence[str] = ()
+    footer: int | None = None
+    """How many lines at the end are not data. None if the user has not said."""
 
 
 class Table(ABC):
