@@ -79,6 +79,10 @@ class ParseError(Error, ValueError):
 class UnknownName(Error, NameError):
     """A name is not declared. The message gives the nearest one that is."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # NameError keeps `name` outside the instance's dict.
+        return type(self), (self.message,), {**self.__dict__, "name": self.name}
+
 
 class TypeMismatch(Error, TypeError):
     """No adapter fits. `source` and `target` are the types, where two are at issue."""

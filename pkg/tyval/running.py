@@ -49,7 +49,7 @@ def run_program(executable: Executable, values: Sequence[Any], out: Any = None, 
     types = [result.type for result in module.main.body.results]
     targets = _targets(module, out)
     run = Run(executable.settings)
-    if targets and all(type_._leaves == 1 for type_ in types):
+    if targets and all(type_._leaves == 1 for type_ in types) and not _may_clobber(targets, values):
         run.out = [target if type(target) is np.ndarray and not skips else None for target in targets]
     run.skips_failures = skips
     try:
@@ -65,6 +65,20 @@ def run_program(executable: Executable, values: Sequence[Any], out: Any = None, 
     return result
 
 
+def _may_clobber(targets: list[Any], values: Sequence[Any]) -> bool:
+    """Whether writing one output in place could change an input that another output has yet to read."""
+    if len(targets) == 1:
+        return False
+    # Another library's array, or a tuple, may hide a view of a target.
+    return any(
+        _overlaps(value, targets) if isinstance(value, np.ndarray) else not np.isscalar(value) for value in values
+    )
+
+
+def _overlaps(array: Any, targets: list[Any]) -> bool:
+    return any(target is not None and np.may_share_memory(array, target) for target in targets)
+
+
 def deliver(executable: Executable, outputs: list[Any], flags: int, out: Any) -> Result:
     """The result for outputs that were computed some other way."""
     return _result(executable, outputs, flags, _targets(executable.module, out))
@@ -72,6 +86,11 @@ def deliver(executable: Executable, outputs: list[Any], flags: int, out: Any) ->
 
 def _result(executable: Executable, outputs: list[Any], flags: int, targets: list[Any]) -> Result:
     module = executable.module
+    if len(targets) > 1:
+        for index, output in enumerate(outputs):
+            # An output may be a view of an input that another output is about to overwrite.
+            if isinstance(output, np.ndarray) and output is not targets[index] and _overlaps(output, targets):
+                outputs[index] = output.copy()
     for index, target in enumerate(targets):
         if target is not None:
             type_ = module.main.body.results[index].type

@@ -8,7 +8,7 @@ import numpy as np
 
 from tyval._core.run import Run
 from tyval._core.value import Box, describe, register_classes
-from tyval.boundary.executable import DEFAULT_SETTINGS, adapt
+from tyval.boundary.executable import DEFAULT_SETTINGS, adapt, detached
 from tyval.boundary.inference import infer
 from tyval.data import Ext, Variant
 from tyval.errors import TypeMismatch
@@ -41,7 +41,8 @@ class Value(Box):
             word = adapt(Run(DEFAULT_SETTINGS), obj, SCALARS["u128"])
             self._fill_bytes(describe(target), word.to_bytes(16, "little"))
         else:
-            self._fill(describe(target), adapt(Run(DEFAULT_SETTINGS), obj, target, is_one_value=True))
+            held = adapt(Run(DEFAULT_SETTINGS), obj, target, is_one_value=True)
+            self._fill(describe(target), detached(held, target))
 
     @property
     def type(self) -> Type:
@@ -65,7 +66,7 @@ class Value(Box):
         """The Python value; for a register, the tuple of its lanes."""
         if self._type.kind == "register" and self._carrier != "none":
             return tuple(np.frombuffer(self._bytes(), self._type.part.dtype).tolist())
-        return self._unboxed()
+        return detached(self._unboxed(), self._type)
 
     def to(self, type: object) -> Value:
         """The value through the boundary adapter to another type, as `as` converts it."""
@@ -91,14 +92,16 @@ class Value(Box):
 
     def _key(self) -> tuple[Type, Any]:
         item = self._unboxed() if is_heap(self._type) else self.bits
-        return self._type, item.tobytes() if isinstance(item, np.ndarray) and self._type.kind == "vec" else item
+        if self._type.kind == "handle":
+            return self._type, id(item)
+        return self._type, item.tobytes() if isinstance(item, np.ndarray) else item
 
     def __eq__(self, other: object) -> bool:
-        """Equal values have one type and the same bits."""
+        """Equal values have one type and the same bits; handles hold the same object."""
         return isinstance(other, Value) and self._key() == other._key()
 
     def __hash__(self) -> int:
-        return hash(self._type if self._type.kind in ("json", "handle") else self._key())
+        return hash(self._type if self._type.kind == "json" else self._key())
 
     def __reduce__(self) -> tuple[Any, ...]:
         is_plain = self._carrier != "none" and not is_heap(self._type)
@@ -117,6 +120,9 @@ def _restore(type_name: str, is_plain: bool, stored: Any) -> Value:
 register_classes(Value, Ext)
 
 
+_HOLDERS = np.ndarray, np.generic, Value, Variant, tuple
+
+
 def to_python(result: Any, /) -> Any:
     """Any result as Python data: arrays become nested lists, with None where they are masked."""
     if isinstance(result, Value):
@@ -125,7 +131,7 @@ def to_python(result: Any, /) -> Any:
         return Variant(result.name, *map(to_python, result.fields))
     if isinstance(result, tuple):
         return tuple(map(to_python, result))
-    if isinstance(result, dict) and any(isinstance(item, np.ndarray | Value | tuple) for item in result.values()):
+    if isinstance(result, dict) and any(isinstance(item, _HOLDERS) for item in result.values()):
         return {name: to_python(item) for name, item in result.items()}
     if not isinstance(result, np.ndarray | np.generic):
         return result
@@ -135,5 +141,7 @@ def to_python(result: Any, /) -> Any:
     element = SCALARS["handle"] if array.dtype == object else Type(array.dtype)
     values = python_values(array, element)
     if element.kind in ("handle", "register") and any(isinstance(v, np.ndarray | Value) for v in values.flat):
-        values = np.frompyfunc(to_python, 1, 1)(values, out=np.empty_like(values))
+        # Widening a signalling NaN raises a flag, which the ufunc around it would report.
+        with np.errstate(invalid="ignore"):
+            values = np.frompyfunc(to_python, 1, 1)(values, out=np.empty_like(values))
     return values.tolist()
