@@ -1,0 +1,101 @@
+"""Memory stays flat over many calls, and long columns need no full-size temporaries.
+
+Each measurement runs this file in a new process, whose resident size no other test has disturbed.
+"""
+
+import contextlib
+import gc
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tyval as tv
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/self/status")
+
+COLUMN_SOURCES = [
+    "2*a + 3*b",
+    "where(a > b, exp(-a*a), log(b + 1))",
+    "sum(a*b)",
+    "var(a + b)",
+    "(a - mean(a)) / b",
+    "swapped * strided + narrow",
+    "narrow // 7 if narrow > 0 else 0",
+]
+
+
+def resident(field="VmRSS"):
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def growth_over_calls(calls):
+    text = tv.compile('upper(s) + "{n}" if s as u64 > 0 else s', {"s": "str", "n": "u8"})
+    json = tv.compile("(to_json(j.items), j.items[0] as u8, j.items as vec_i32)", {"j": "json"})
+    vec = tv.compile("(v as vec_f64, v[i], v as str)", {"v": "vec_f32", "i": "i64"})
+    kernel = text.kernel()
+    kernel.set("n", 1)
+
+    def turn(i):
+        """Eight calls on new objects. In every other turn most of them fail, part of the way through."""
+        bad = i % 2
+        numeral, items = f"{i:060}" + "x" * bad, [300 * bad, i]
+        for call in (
+            lambda: text(numeral, 1),
+            lambda: text(n=300 * bad, s=numeral),
+            lambda: json({"items": items}),
+            lambda: json(f'{{"items": {items}}}'),
+            lambda: vec(np.full(20, i, "f4"), 20 * bad),
+            lambda: (kernel.set("s", numeral), kernel.get("result")),
+            lambda: text(np.array(["1" * 18, numeral]), 1),
+            lambda: tv.Value(numeral).to("u64"),
+        ):
+            with contextlib.suppress(tv.EvalError):
+                call()
+
+    def settled(turns):
+        for i in range(turns):
+            turn(i)
+        gc.collect()
+        return np.array([resident(), sys.getallocatedblocks()])
+
+    before = settled(500)
+    return settled(calls // 8) - before
+
+
+def peak_beyond_output(rows):
+    tv.set_num_threads(4)
+    a, b = np.random.default_rng(0).random((2, rows))
+    inputs = {"a": a, "b": b, "swapped": a.astype(">f8"), "strided": b[::-1], "narrow": np.ones(rows, np.int16)}
+    for source in COLUMN_SOURCES:
+        tv.evaluate(source, {name: column[:10] for name, column in inputs.items()})
+        # This resets the process's own record of its peak.
+        Path("/proc/self/clear_refs").write_text("5")
+        before = resident()
+        output_bytes = np.asarray(tv.evaluate(source, inputs)).nbytes
+        yield resident("VmHWM") - before - output_bytes
+
+
+def measure(function, size):
+    done = subprocess.run([sys.executable, __file__, function.__name__, str(size)], capture_output=True, timeout=1200)
+    assert done.returncode == 0, done.stderr.decode()
+    return [int(word) for word in done.stdout.split()]
+
+
+@pytest.mark.parametrize("calls", [40_000, pytest.param(10**6, marks=pytest.mark.slow)])
+def test_calls_leave_memory_flat(calls):
+    grown_bytes, grown_objects = measure(growth_over_calls, calls)
+    assert grown_bytes < 2**20
+    assert grown_objects < 500
+
+
+def test_ten_million_rows_need_at_most_16_mb():
+    peaks = dict(zip(COLUMN_SOURCES, measure(peak_beyond_output, 10**7), strict=True))
+    assert {source: peak for source, peak in peaks.items() if peak > 16 * 10**6} == {}
+
+
+if __name__ == "__main__":
+    print(*globals()[sys.argv[1]](int(sys.argv[2])))
