@@ -12,7 +12,7 @@ from tyval._core.run import Run, Settings, ieee_defaults
 from tyval.boundary.executable import Executable
 from tyval.check import check_parsed
 from tyval.data import Payload
-from tyval.errors import ParseError, Source, TypeMismatch, UnsupportedError, shorten, unknown_name
+from tyval.errors import Error, ParseError, Source, TypeMismatch, UnsupportedError, shorten, unknown_name
 from tyval.interop import named_inputs
 from tyval.ir.nodes import Function, Module
 from tyval.limits import DEFAULT_LIMITS, Limits
@@ -216,7 +216,8 @@ class Program(Caller):
         """Run, and teach `learner` to recognise arguments like `as_given`."""
         executable = self._executable
         run = Run(executable.settings)
-        version, leaves = executable.prepare(run, values, is_lenient=True)
+        with ieee_defaults():
+            version, leaves = executable.prepare(run, values, is_lenient=True)
         if learner and (signature := version.signature(executable.inputs, as_given, self._inferred)):
             learner._remember(signature)
         return version.present(version.plan(run, leaves))
@@ -226,6 +227,13 @@ def _needs_declaration(type_: Type | None) -> bool:
     return type_ is not None and (
         type_.element.kind in ("sum", "registered") or any(map(_needs_declaration, type_.fields))
     )
+
+
+def input_type(name: str, spec: object) -> Type:
+    try:
+        return Type(spec)
+    except Error as error:
+        raise error._about(f"input {shorten(name)}") from None
 
 
 def parse_text(source: object, limits: Limits, path: str | None = None) -> Parsed:
@@ -253,7 +261,7 @@ def _compile(text: str, path: str | None, types: Mapping[str, object] | None, gi
     options = read_options(given)
     if types is not None and not (hasattr(types, "items") and all(isinstance(name, str) for name in types)):
         raise TypeError(f"types must be a mapping from names to types, not {shorten(types)}")
-    declared = {} if types is None else {name: Type(spec) for name, spec in types.items()}
+    declared = {} if types is None else {name: input_type(name, spec) for name, spec in types.items()}
     return build(parse_text(text, options.limits, path), declared, options)
 
 

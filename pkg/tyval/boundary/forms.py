@@ -164,6 +164,8 @@ def _boxed(item: Any, type_: Type) -> Box:
 
 
 def _scalar(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
+    if declared is HANDLE and isinstance(value, np.ndarray):
+        return Form(HANDLE), value
     descriptor = describe(declared)
     if isinstance(value, Box):
         return (Form(declared, nullable=True), None) if value._carrier == "none" else (Form(value._type), _held(value))
