@@ -9,13 +9,13 @@ operation_table = codegen_table + files(
 
 subdir('_core')
 
-# Exclusions are exact paths, so each directory's cache is named.
+# Exclusions are exact paths, so each directory's cache is named. -P keeps our `types` from hiding Python's.
 list_caches = '''
 import pathlib, sys
 root = pathlib.Path(sys.argv[1])
 print(*{(path.parent / "__pycache__").relative_to(root) for path in root.rglob("*.py")})
 '''
-caches = run_command(py, '-c', list_caches, meson.current_source_dir(), check: true).stdout().split()
+caches = run_command(py, '-P', '-c', list_caches, meson.current_source_dir(), check: true).stdout().split()
 
 install_subdir(
   meson.current_source_dir(),
