@@ -26,7 +26,7 @@ def function_module(module: Module, function: Function) -> Module:
 
 
 def part_module(module: Module, nodes: Sequence[Node], results: Sequence[Node]) -> Module:
-    """The program that runs some nodes of `main`. Its inputs are the values that they use, and those that bind shapes."""
+    """The program that runs some nodes of `main`. Its inputs are the values they use, and those that bind shapes."""
     whole = module.main
     shaped = tuple([param for param in whole.body.params if param.type.has_tensor and whole.shape_variables])
     main = Function("main", shaped, None, whole.shape_variables)
