@@ -49,11 +49,14 @@ def lower_segments(context: Context) -> Segments:
     terms = graph.body.terms
 
     reads = {term: 1 << position for position, leaves in enumerate(arguments) for term in flatten(leaves)}
-    for term in terms:
-        mask = 0
-        for used in _uses(term):
-            mask |= reads.get(used, 0)
-        reads.update(dict.fromkeys((term, *term.results), mask))
+    for _, group in itertools.groupby(terms, made_by.get):
+        # A scan's loop fills a store that other terms of its node make and read, so they go stale together.
+        own = list(group)
+        for together in [own] if any(term.kind == "loop" for term in own) else [[term] for term in own]:
+            mask = 0
+            for used in itertools.chain.from_iterable(map(_uses, together)):
+                mask |= reads.get(used, 0)
+            reads.update({value: mask for term in together for value in (term, *term.results)})
 
     # An output needs the terms that it uses, and those that must run because it mentions their node.
     mentions: dict[Node, int] = {}
