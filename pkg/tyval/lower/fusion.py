@@ -40,7 +40,7 @@ class Deferred:
         self.mapped: dict[Node, Leaves] = {}
         self.whole: dict[Node, Leaves] = {}
         self.tensors: list[Term] = []
-        """A pending term for each leaf of the result; a constant for a leaf that is no tensor."""
+        """A pending term for each leaf of the result."""
         self.valid: Term | None = None
         """Whether the result as a whole is other than None."""
         self.depth = 1
@@ -74,6 +74,8 @@ class Fuser:
         self._count = 0
         self._has_repeats = False
         self._made: dict[Term, Term] = {}
+        self._presence: dict[Term, Term] = {}
+        """For the first leaf of a tuple that a mapped node made, the tensor whose mask says where the tuple is None."""
 
     def defer(self, node: Node, dims: dict[str, Term], value_of: Callable[[Node], Leaves]) -> Leaves:
         self.is_active = True
@@ -85,18 +87,28 @@ class Fuser:
         else:
             mapped = node.args
         for operand in mapped:
-            made.mapped[operand] = leaves = value_of(operand)
-            for data, flag in leaves:
+            made.mapped[operand] = leaves = self.by_element(value_of(operand))
+            for data, _ in leaves:
                 if data.kind == "pending":
                     made.depth = max(made.depth, data.payload.depth + 1)
         made.valid = self._validity(made)
+        results: Leaves = []
         for type_ in leaf_types(node.type):
-            made.tensors.append(Term("pending", type_, (), made) if type_.has_tensor else self.graph.const((), UNIT))
+            whole_type = type_ if type_.has_tensor else tensor_of(UNIT, shapes_in(node.type)[0])
+            made.tensors.append(data := Term("pending", whole_type, (), made))
+            if not type_.has_tensor:
+                data = Term("const", UNIT, (), ())
+                self._presence[data] = made.tensors[-1]
+            results.append((data, made.valid))
         self._open.append(made)
-        return [(tensor, made.valid) for tensor in made.tensors]
+        return results
+
+    def by_element(self, leaves: Leaves) -> Leaves:
+        """The leaves as a mapped node reads them."""
+        return [(self._presence.get(data, data), valid) for data, valid in leaves] if self._presence else leaves
 
     def _validity(self, made: Deferred) -> Term | None:
-        """A tensor that is None makes the result None, unless the node takes None and another tensor gives the shape."""
+        """A tensor that is None makes the result None, unless the node takes None and another gives the shape."""
         graph, node = self.graph, made.node
         tensors = [leaf for leaves in made.mapped.values() for leaf in leaves if leaf[0].type.has_tensor]
         valid = functools.reduce(graph.both, [flag for _, flag in tensors], None)
