@@ -15,7 +15,7 @@ from tyval.errors import ConversionError, TypeMismatch, shorten, unknown_name
 from tyval.lower.context import leaf_types
 from tyval.tensor.arrays import Array, split_mask, with_mask
 from tyval.types.base import Type, tensor_of
-from tyval.types.scalars import I32, is_heap
+from tyval.types.scalars import I32, UNIT, is_heap
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -41,8 +41,8 @@ def to_leaves(value: Any, type_: Type, adapt: Adapt) -> list[Any]:
     if element.kind == "tuple":
         if not isinstance(value, tuple | list) or len(value) != len(element.fields):
             raise TypeMismatch(f"expected {type_}, got {shorten(value)}", target=type_)
-        fields = zip(value, element.fields, strict=True)
-        return [(), *(leaf for item, field in fields for leaf in to_leaves(item, field, adapt))]
+        pairs = zip(value, element.fields, strict=True)
+        return [(), *(leaf for item, field in pairs for leaf in to_leaves(item, field, adapt))]
     if not isinstance(value, Variant) or type_.has_tensor != element.has_tensor:
         raise TypeMismatch(f"expected {type_}, got {shorten(value)}", target=type_)
     names = [constructor.name for constructor in element.constructors]
@@ -79,9 +79,11 @@ def _rows_to_leaves(rows: Array, element: Type, adapt: Adapt) -> list[Any]:
         index = tuple(map(int, np.unravel_index(bad, data.shape)))
         raise ConversionError(f"cannot convert {shorten(objects[bad])} to {element}", index=index)
     is_none = (tags < 0).reshape(data.shape)
-    leaves = [
-        () if element.kind == "tuple" else with_mask(tags.reshape(data.shape), is_none if is_none.any() else None)
-    ]
+    leaves: list[Any] = [()]
+    if element.kind == "sum":
+        leaves = [with_mask(tags.reshape(data.shape), is_none if is_none.any() else None)]
+    elif is_none.any() and not element.has_tensor:
+        leaves = [with_mask(np.zeros(data.shape, UNIT.dtype), is_none)]
     for tag, (_, first, count) in enumerate(layouts):
         is_other = ((tags != tag) & (tags >= 0)).reshape(data.shape)
         for column, field in zip(columns[first : first + count], fields[first : first + count], strict=True):
@@ -126,9 +128,12 @@ def from_leaves(leaves: Iterator[Any], type_: Type) -> Any:
 
 def _rows_of(leaves: Iterator[Any], type_: Type) -> list[Any]:
     if type_.kind != "tuple":
-        return python_values(from_leaves(leaves, type_), type_).ravel().tolist()  # type: ignore[no-any-return]
-    next(leaves)
-    return list(zip(*(_rows_of(leaves, field) for field in type_.fields), strict=True))
+        return python_values(from_leaves(leaves, type_), type_).ravel().tolist()
+    mask = split_mask(next(leaves))[1]
+    rows = list(zip(*(_rows_of(leaves, field) for field in type_.fields), strict=True))
+    if mask is None:
+        return rows
+    return list(np.where(mask.ravel(), np.array(None), np.fromiter(rows, object, len(rows))))
 
 
 def python_values(tensor: Array, element: Type) -> Array:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tyval.ir.nodes import Call, Function, Node
+from tyval.ir.nodes import Call, Function, Node, Region
 from tyval.ir.walk import all_nodes, free_nodes, is_ambient, operands
 from tyval.ops import OPS
-from tyval.types.base import tensor_of, tuple_of
+from tyval.types.base import Constructor, sum_of, tensor_of, tuple_of
 from tyval.types.catalog import adapter_class, no_adapter
 from tyval.types.dims import variable
 from tyval.types.scalars import HOST
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from tyval.boundary.forms import Form
+    from tyval.types.base import Type
     from tyval.types.dims import Shape
 
 _ROWS: Shape = (None,)
@@ -58,8 +59,13 @@ def entry_for(main: Function, forms: Sequence[Form]) -> Function:
         row.body.params += once.body.results
         inner_arguments += once.body.results
         tensors = [arg for arg, param in zip(outer_arguments, inputs, strict=True) if param.type.has_tensor]
-        outer_arguments += _ending_in_call(entry, once, tensors, ()).body.results
+        outer_arguments += _ending_in_call(entry, once, tensors, ()).body.results[: len(once.body.results)]
     return _ending_in_call(entry, _ending_in_call(row, body, inner_arguments, ()), outer_arguments, _ROWS)
+
+
+def row_holding(type_: Type) -> Type:
+    """A column of tuples with None among them comes as this sum, since a tuple of columns could not say where."""
+    return sum_of("Row", [Constructor("Row", (type_,))])
 
 
 def _needs_adapter(param: Node, form: Form) -> bool:
@@ -80,6 +86,11 @@ def _admitted(function: Function, given: Node, param: Node, form: Form) -> Node:
     target = param.type.element
     if not _needs_adapter(param, form):
         return given
+    if form.source.kind == "sum" and form.source is row_holding(target):
+        arm = Region((Node(OPS["param"], (), target, param.attr),))
+        arm.results = arm.params
+        function.body.nodes.append(held := Node(OPS["match"], (given,), target, None, param.span, (arm,)))
+        return held
     if form.source not in (HOST, target) and adapter_class(form.source, target) is None:
         raise no_adapter(form.source, target, param.span, f"input {param.attr!r}" if param.attr else "")
     made = Node(OPS["admit"], (given,), param.type, param.attr, param.span, (), param.type.has_tensor)

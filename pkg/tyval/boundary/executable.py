@@ -11,7 +11,7 @@ import numpy as np
 from tyval._core.entry import Signature
 from tyval._core.run import Run, Settings, ieee_defaults
 from tyval._core.value import Box
-from tyval.boundary.entries import entry_for
+from tyval.boundary.entries import entry_for, row_holding
 from tyval.boundary.forms import Form, classify
 from tyval.cache import remember
 from tyval.errors import Error, TypeMismatch, shorten
@@ -22,10 +22,10 @@ from tyval.lower.context import leaf_types
 from tyval.lower.plans import lower_entry
 from tyval.lower.scalar_plan import scalar_plan
 from tyval.ops import OPS
-from tyval.tensor.arrays import from_values, is_masked, with_mask
+from tyval.tensor.arrays import from_values, is_masked, with_mask, zeroed_under_mask
 from tyval.tensor.backend import TensorBackend
 from tyval.types.dims import variables
-from tyval.types.scalars import BOOL, BYTES, F64, I64, JSON, STR
+from tyval.types.scalars import BOOL, BYTES, F64, I64, JSON, STR, UNIT
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Sequence
@@ -130,6 +130,8 @@ class Version:
             or (type_.element is JSON and executable.context.has_json_constants)
         ]
         self._masked: list[int] = []
+        self._uncleared: list[int] = []
+        """The outputs that may hold an input's elements as they came, with anything under the mask."""
         if any(type_.has_tensor for type_ in self.types) and (
             any(form.nullable for form in forms) or executable.context.may_make_none
         ):
@@ -137,6 +139,8 @@ class Version:
             nullable = nullable_nodes(module.main.body, given, executable.context.makes_none)
             owners = [result for result in module.main.body.results for _ in leaf_types(result.type)]
             self._masked = [index for index, result in enumerate(owners) if result in nullable and not self.has_rows]
+            if any(form.has_mask for form in forms):
+                self._uncleared = [index for index in self._masked if not owners[index].mapped]
         self._signatures: dict[tuple[Any, ...], Signature] = {}
 
     def outputs(self, leaves: list[Any]) -> list[Any]:
@@ -146,6 +150,8 @@ class Version:
         for index in self._masked:
             if type(leaves[index]) is np.ndarray and self.lowered.outputs[index][2].has_tensor:
                 leaves[index] = with_mask(leaves[index], np.zeros(leaves[index].shape, bool))
+        for index in self._uncleared:
+            leaves[index] = zeroed_under_mask(leaves[index])
         if self._is_flat and not any(type_.element.kind == "sum" for type_ in self.types):
             return leaves
         from tyval.boundary.aggregates import from_leaves
@@ -207,6 +213,8 @@ def _aggregate_argument(run: Run, value: Any, declared: Type) -> tuple[Form, lis
         for leaf, type_ in zip(leaves, types, strict=True)
         if type_.kind != "handle"
     )
+    if is_column and any(type_ is UNIT and is_masked(leaf) for leaf, type_ in zip(leaves, types, strict=True)):
+        declared, leaves = row_holding(declared), [0, *leaves]
     if is_column:
         leaves = spread_over_rows(leaves, declared, lambda item, type_: from_values(run, [item], type_))
     has_mask = any(map(is_masked, leaves))

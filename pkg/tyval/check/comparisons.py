@@ -53,7 +53,7 @@ def relate(cx: Checker, symbol: str, left: Value, right: Value) -> Node:
     elif isinstance(left, Literal):
         holds = cx.build.const(left.value is None, BOOL)
     else:
-        holds = cx.build.pointwise(OPS["is_none"], (settle(cx, left),), BOOL)
+        holds = cx.build.is_none(settle(cx, left))
     return cx.build.apply("invert", holds) if "not" in symbol else holds
 
 

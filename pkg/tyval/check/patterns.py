@@ -14,7 +14,7 @@ from tyval.check.branches import Fork, Leaf, finish
 from tyval.check.coercion import extract, settle, widen
 from tyval.check.weak import Literal, Value
 from tyval.errors import LimitError, TypeMismatch, shorten, unknown_name
-from tyval.ir.builder import may_be_one_none
+from tyval.ir.builder import may_be_none
 from tyval.ir.nodes import Node, Region
 from tyval.syntax import tree
 from tyval.types.base import Type, tensor_of
@@ -53,12 +53,13 @@ def check_match(cx: Checker, match: tree.Match, hint: Type | None) -> Value:
     # The subject is tested even where the first arm takes anything, since a match on None gives None.
     can_be_tested = subject.type.element.kind in (*_SWITCHABLE, "bool", "sum")
     decisions: Leaf | Fork
+    broadcasts = False
     if can_be_tested:
         decisions = compiler.fork(subject, rows, 0)
-    elif rows and not rows[0].tests and may_be_one_none(subject):
+    elif rows and not rows[0].tests and may_be_none(subject):
         with cx.build.inside(Region()):
             only = compiler.decide(rows, 0)
-        decisions = Fork(cx.build.region, "switch", subject, [only], ())
+        decisions, broadcasts = Fork(cx.build.region, "switch", subject, [only], ()), subject.type.has_tensor
     else:
         decisions = compiler.decide(rows, 0)
     for arm, (pattern, body) in enumerate(match.arms):
@@ -66,7 +67,7 @@ def check_match(cx: Checker, match: tree.Match, hint: Type | None) -> Value:
             with cx.build.inside(Region()):
                 cx.within(_stand_ins(cx, pattern, subject.type), body, hint)
     if isinstance(decisions, Fork):
-        return finish(cx, decisions, hint)
+        return finish(cx, decisions, hint, broadcasts=broadcasts)
     return cx.build.after(subject, settle(cx, finish(cx, decisions, hint)))
 
 

@@ -14,7 +14,7 @@ from tyval.ir.walk import prune
 from tyval.ops import OPS
 from tyval.types import dims, shaped
 from tyval.types.base import Type, tensor_of, tuple_of
-from tyval.types.scalars import I64, is_narrow
+from tyval.types.scalars import BOOL, I64, is_narrow
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
@@ -143,13 +143,17 @@ class Builder:
         """`value`, in a form that keeps `effect` from being pruned."""
         return self.field(self.make_tuple((effect, value)), 1)
 
+    def is_none(self, node: Node) -> Node:
+        shapes = shaped.shapes_in(node.type) if masking.is_tensor_of_tuples(node) else [node.type.shape]
+        return self.map_over(shapes, OPS["is_none"], (node,), BOOL)
+
     def unless_none(self, subject: Node, make: Callable[[], Node]) -> Node:
         """What `make` gives, or None if `subject` is."""
-        if not may_be_one_none(subject):
+        if not may_be_none(subject):
             return make()
         with self.inside(Region()) as region:
             region.results = (make(),)
-        return self.branch("switch", subject, (region,), ())
+        return self.branch("switch", subject, (region,), (), broadcasts=subject.type.has_tensor)
 
     def branch(
         self, name: str, subject: Node, regions: Sequence[Region], attr: Any = None, *, broadcasts: bool = False
@@ -195,10 +199,12 @@ class _Inside:
         self.builder.region = self.other
 
 
-def may_be_one_none(node: Node) -> bool:
-    """Whether the value holds no tensor, and is not plainly other than None."""
+def may_be_none(node: Node) -> bool:
+    """Whether a value without tensors may be None, or a tuple of tensors may be None for some of its elements."""
+    if node.type.has_tensor:
+        return masking.is_tensor_of_tuples(node)
     name = node.op.name
-    return not (node.type.has_tensor or name in ("tuple", "construct") or (name == "const" and node.attr is not None))
+    return not (name in ("tuple", "construct") or (name == "const" and node.attr is not None))
 
 
 def has_policy(by_signature: bool, result: Type) -> bool:

@@ -31,6 +31,15 @@ def runs_by_element(node: Node) -> bool:
     return not any(inner.type.has_tensor for region in node.regions for inner in all_nodes(region))
 
 
+def is_tensor_of_tuples(node: Node) -> bool:
+    """Whether a tuple of tensors was made element by element, so that it can be None for some and not for others."""
+    if node.type.kind != "tuple" or len({leaf.shape for leaf in leaves_of(node.type)}) > 1:
+        return False
+    while node.op.name == "field":
+        node = node.args[0]
+    return node.mapped
+
+
 def is_elementwise(region: Region) -> bool:
     return all(runs_by_element(node) or _can_become_mapped(node) for node in region.nodes)
 

@@ -203,7 +203,8 @@ class _Verifier:
                 "bitcast": source.bits == target.bits > 0,
             }
             self.require(len(operands) == 1 and allowed.get(name, True), f"{name} goes from {source} to {target}")
-        self.gives(node, target, [arg.type.shape for arg in operands])
+        shapes = [arg.type.shape for arg in operands]
+        self.gives(node, target, shaped.shapes_in(operands[0].type) if node.mapped and name == "is_none" else shapes)
 
     def branch(self, node: Node) -> None:
         name, (subject,) = node.op.name, node.args

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING, Any
 
 from tyval._core.dispatch import Routine
@@ -121,7 +122,8 @@ class Expander:
         if node.regions and self.fuser.is_active:
             # What is computed inside a branch or a loop is gone after it.
             captured = [leaf for free in free_nodes(node.regions) for leaf in self.whole(free, scope)]
-            self.fuser.force(captured + [leaf for arg in node.args for leaf in self.value(arg, scope)])
+            captured += [leaf for arg in node.args for leaf in self.value(arg, scope)]
+            self.fuser.force(self.fuser.by_element(captured))
         lower = _LOWERINGS.get(op.name) or (Expander._special if op.form == "special" else tensors.lower_operation)
         return lower(self, node, scope)
 
@@ -210,7 +212,7 @@ class Expander:
     def _match(self, node: Node, scope: Scope) -> Leaves:
         leaves = self.value(node.args[0], scope)
         starts = field_starts(node.args[0].type.element)
-        fields = (leaves[start:stop] for start, stop in zip(starts, starts[1:], strict=False))
+        fields = (leaves[start:stop] for start, stop in itertools.pairwise(starts))
         arms = [self._arm(region, scope, [next(fields) for _ in region.params]) for region in node.regions]
         return self._unless_none(leaves[0][1], lambda: self._choose(leaves[0][0], arms, 0), node, scope)
 

@@ -38,7 +38,9 @@ def explain(
     """`detail` is the exception that was raised, or a kernel's phrase. The token counts the operands to show."""
     node, shown = token or (None, 0)
     error: BaseException
-    if failure == "raised" and not isinstance(detail, MemoryError):
+    if isinstance(detail, RecursionError):
+        error = LimitError("calls through operations on tensors nest deeper than Python allows", field="call_depth")
+    elif failure == "raised" and not isinstance(detail, MemoryError):
         error = detail
     elif failure in ("steps", "depth", "memory", "raised"):
         error = _limit(failure, limits)

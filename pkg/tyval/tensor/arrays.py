@@ -66,9 +66,20 @@ def with_mask(data: Array, mask: Array | None) -> Array:
     return made  # type: ignore[no-any-return]
 
 
+def zeroed_under_mask(tensor: Any) -> Any:
+    """The same tensor, copied only if it has a None."""
+    data, mask = split_mask(tensor)
+    if mask is None or not mask.any():
+        return tensor
+    data = data.copy()
+    data[mask] = np.zeros((), data.dtype) if data.dtype != object else None
+    return with_mask(data, mask.copy())
+
+
 def require_memory(run: Run, shape: Sequence[int], itemsize: int) -> None:
     size, limit = math.prod(shape) * itemsize, run.settings.limits.memory
-    if size > (limit or 2**62):
+    # NumPy cannot describe a vast shape even if it is empty.
+    if size > (limit or 2**62) or math.prod(filter(None, shape)) * itemsize > 2**62:
         allowed = f"the memory limit of {limit:,} bytes" if limit else "any memory"
         raise LimitError(f"a tensor of shape {shape_text(tuple(shape))} needs more than {allowed}", field="memory")
 

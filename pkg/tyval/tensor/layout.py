@@ -89,7 +89,8 @@ def _reshape(run: Run, node: Node, tensor: Array, *shape: int) -> Array:
     _require_natural("a dimension", [length for length in shape if length != -1 or not is_open])
     if tensor.size % known if is_open else known != tensor.size:
         raise ShapeError(f"cannot reshape {shape_text(tensor.shape)} to {shape_text(shape)}")
-    require_memory(run, [max(length, 1) for length in shape] * (not tensor.flags.c_contiguous), tensor.itemsize)
+    if not (tensor.size and tensor.flags.c_contiguous):
+        require_memory(run, shape if not is_open else (tensor.size // known, known), tensor.itemsize)
     return _rearranged(tensor, lambda array: array.reshape(shape))
 
 
@@ -112,8 +113,11 @@ def _take(run: Run, node: Node, tensor: Array, indices: Any) -> Array:
         positions = np.where(unknown, 0, positions)
     shape = tensor.shape[:axis] + positions.shape + tensor.shape[axis + 1 :]
     require_memory(run, shape, tensor.itemsize)
+    if unknown is not None and unknown.all():
+        return with_mask(np.zeros(shape, tensor.dtype), np.ones(shape, bool))
     if positions.size and not -length <= positions.min() <= positions.max() < length:
-        bad = tuple(map(int, np.argwhere((positions < -length) | (positions >= length))[0]))
+        is_bad = (positions < -length) | (positions >= length)
+        bad = tuple(map(int, np.argwhere(is_bad if unknown is None else is_bad & ~unknown)[0]))
         message = f"index {positions[bad]} is out of range for axis {axis} of shape {shape_text(tensor.shape)}"
         raise EvalError(message, index=bad or None)
     taken = _rearranged(tensor, lambda array: np.take(array, positions, axis))

@@ -48,6 +48,15 @@ def _terms(run: Run, node: Node, data: Array, held: Type) -> Array:
     return terms  # type: ignore[no-any-return]
 
 
+def _first_overflow(run: Run, type_: Type, totals: Array, terms: Array) -> int:
+    operand = Node(OPS["param"], (), type_)
+    try:
+        map_columns(lower_single(Node(OPS["add"], (operand, operand), type_, "raise")), run, [totals, terms])
+    except EvalError as error:
+        return error.index[0] if error.index else 0
+    return 0
+
+
 def _in_order(run: Run, node: Node, tensor: Array) -> Any:
     name, options, result = node.op.name, node.attr, node.type.element
     if is_narrow(result) and result.kind == "integer":
@@ -87,11 +96,15 @@ def _in_order(run: Run, node: Node, tensor: Array) -> Any:
     else:
         policy = f"_{options.overflow}" if held.kind == "integer" else ""
         step, operands = kernel(f"{'mul' if name == 'prod' else 'add'}_{held}{policy}"), [None, terms]
+    shape = (length,) if options.axes is None else data.shape
     if failed_at := accumulate(step, run, states, operands):
-        raise EvalError(f"{result} overflow in {name}, at step {failed_at[1]}; use a wider accumulator")
+        index = None
+        if name == "cumsum" and not rounds:
+            place = *failed_at, _first_overflow(run, held, states[failed_at], terms[failed_at])
+            index = tuple(map(int, np.unravel_index(np.ravel_multi_index(place, terms.shape), shape)))
+        raise EvalError(f"{result} overflow in {name}, at step {failed_at[1]}; use a wider accumulator", index=index)
 
     if name == "cumsum":
-        shape = (length,) if options.axes is None else data.shape
         totals = np.ascontiguousarray(states[:, 1:]).reshape(shape)
         mask = None if mask is None else mask.reshape(shape).copy()
     else:
@@ -118,13 +131,11 @@ def _in_order(run: Run, node: Node, tensor: Array) -> Any:
 def _extreme_text(run: Run, node: Node, tensor: Array) -> Any:
     """`min` or `max` of text or bytes, by sorting positions."""
     data, mask = split_mask(tensor)
-    distinct, ranks = np.unique(
-        data if mask is None else np.where(mask, data.flat[mask.argmin()], data), return_inverse=True
-    )
+    empty = np.array(["" if node.type.element.kind == "str" else b""], data.dtype)
+    distinct, ranks = np.unique(data if mask is None else np.where(mask, empty, data), return_inverse=True)
     reduce, missing = (np.min, len(distinct)) if node.op.name == "min" else (np.max, -1)
     ranks = ranks.reshape(data.shape) if mask is None else np.where(mask, missing, ranks.reshape(data.shape))
     best = np.atleast_1d(reduce(ranks, node.attr.axes, keepdims=node.attr.keepdims, initial=missing))
-    empty = np.array(["" if node.type.element.kind == "str" else b""], data.dtype)
     is_none = best == missing
     found = with_mask(np.concatenate([distinct, empty])[best], is_none if mask is not None or is_none.any() else None)
     return found if node.type.shape else scalar_at(found, (0,), node.type.element)

@@ -8,7 +8,7 @@ from tyval.check.checker import Checked
 from tyval.check.coercion import adapt, coerce, meeting_type, settle
 from tyval.check.functions import Arguments, rule
 from tyval.check.functions.layout import arange, broadcast_to
-from tyval.check.weak import DEFAULT_TYPES, Computed, Fields, Literal, Value, Weak
+from tyval.check.weak import DEFAULT_TYPES, Computed, Fields, Literal, Value, Weak, can_take
 from tyval.errors import ShapeError, TypeMismatch
 from tyval.ir.nodes import Node, Region
 from tyval.ir.walk import free_nodes
@@ -87,6 +87,9 @@ def _typed_by_the_body(cx: Checker, args: Arguments, init: Value, source: Node, 
         result = _invoke(cx, function, [_stand_in(cx, init), *trial.params[1:]], None)
         trial.results = (settle(cx, result),)
     del cx.function.obligations[obligations:], cx.calls[calls:]
+    wanted = args.hint and args.hint.element
+    if wanted and all(isinstance(v, Literal | Computed) and can_take(v, wanted) for v in (init, result)):
+        init = adapt(cx, init, wanted)
     tensors = [node for node in free_nodes([trial]) if node.type.shape and node.attr is not _STAND_IN]
     tensors = [source, *tensors] if items and items[0].shape else tensors
     return _spread(cx, init, result, tensors)
