@@ -322,3 +322,11 @@ def test_the_memory_limit(source):
     with pytest.raises(tv.LimitError) as caught:
         tv.evaluate(source, {"v": np.ones((2000, 1)), "x": np.ones((1, 1, 1))}, limits=tv.Limits(memory=2**20))
     assert caught.value.field == "memory"
+
+
+@pytest.mark.parametrize("source", ["m @ m", "matmul(m, m, acc=bf16)", "conv(x, x[:, :, :100000])"])
+def test_the_step_limit(source):
+    inputs = {"m": np.ones((1000, 1000)), "x": np.ones((1, 1, 200_000))}
+    with pytest.raises(tv.LimitError) as caught:
+        tv.evaluate(source, inputs, limits=tv.Limits(steps=10_000))
+    assert caught.value.field == "steps"

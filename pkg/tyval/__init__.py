@@ -3,6 +3,9 @@
 The names in `__all__` are the public interface. The modules under this package are not part of it.
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from tyval._core.pool import get_num_threads, set_num_threads
 from tyval.adapters import Adapter, auto_adapter, boundary_adapter, convert
 from tyval.config import VERSION as __version__
@@ -35,16 +38,41 @@ from tyval.types.base import Type
 from tyval.types.formats import FloatFormat
 from tyval.values import Value, to_python
 
+# These are imported on first use, to keep `import tyval` quick.
+_HOMES = {
+    "Builder": "building.builder",
+    "Expression": "building.expression",
+    "Interpreter": "interpreter",
+    "Tensor": "interpreter",
+}
+if _typing.TYPE_CHECKING:
+    from tyval.building.builder import Builder
+    from tyval.building.expression import Expression
+    from tyval.interpreter import Interpreter, Tensor
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tyval' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(_importlib.import_module(f"tyval.{_HOMES[name]}"), name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES})
+
+
 __all__ = [
     "Adapter",
     "Budget",
     "BudgetError",
+    "Builder",
     "ConversionError",
     "Error",
     "EvalError",
+    "Expression",
     "Ext",
     "Flagged",
     "FloatFormat",
+    "Interpreter",
     "Kernel",
     "LimitError",
     "Limits",
@@ -56,6 +84,7 @@ __all__ = [
     "ShapeError",
     "Specialization",
     "Status",
+    "Tensor",
     "Type",
     "TypeMismatch",
     "UnknownName",

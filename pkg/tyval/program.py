@@ -141,7 +141,7 @@ class Program(Caller):
             limits = dataclasses.replace(options.limits, source_bytes=size)
             options = options._replace(overflow="raise", strict=False, returns=None, limits=limits)
         # Plain data only, so that what a release has stored does not depend on its classes.
-        stored = {
+        stored: dict[str, Any] = {
             "text": source.text,
             "path": source.path,
             "types": {name: str(type_) for name, type_ in types.items()},
@@ -153,6 +153,8 @@ class Program(Caller):
             "constants": payload and dict(payload.constants),
             "calls": payload and dict(payload.calls),
         }
+        if self._module.meanings:
+            stored["element_types"] = {type_: tuple(meaning) for type_, meaning in self._module.meanings.items()}
         return _restore, (_PICKLE_FORMAT, stored)
 
     def __copy__(self) -> Program:
@@ -243,7 +245,13 @@ def parse_text(source: object, limits: Limits, path: str | None = None) -> Parse
         return parse(Source(source, path), limits)
 
 
-def build(parsed: Parsed, types: Mapping[str, Type], options: Options, weak: Collection[str] = ()) -> Program:
+def build(
+    parsed: Parsed,
+    types: Mapping[str, Type],
+    options: Options,
+    weak: Collection[str] = (),
+    meanings: dict[Type, Any] | None = None,
+) -> Program:
     with ieee_defaults():
         module = check_parsed(
             parsed,
@@ -253,16 +261,24 @@ def build(parsed: Parsed, types: Mapping[str, Type], options: Options, weak: Col
             strict=options.strict,
             returns=options.returns,
             limits=options.limits,
+            element_types={type_.name: type_ for type_ in meanings or ()},
         )
+    module.meanings = meanings or {}
     return Program(module, options, types)
 
 
-def _compile(text: str, path: str | None, types: Mapping[str, object] | None, given: Mapping[str, Any]) -> Program:
+def compile_with(
+    text: str,
+    path: str | None,
+    types: Mapping[str, object] | None,
+    given: Mapping[str, Any],
+    meanings: dict[Type, Any] | None = None,
+) -> Program:
     options = read_options(given)
     if types is not None and not (hasattr(types, "items") and all(isinstance(name, str) for name in types)):
         raise TypeError(f"types must be a mapping from names to types, not {shorten(types)}")
     declared = {} if types is None else {name: input_type(name, spec) for name, spec in types.items()}
-    return build(parse_text(text, options.limits, path), declared, options)
+    return build(parse_text(text, options.limits, path), declared, options, (), meanings)
 
 
 def compile(source: str, types: Mapping[str, object] | None = None, /, **options: Unpack[OptionArguments]) -> Program:
@@ -272,14 +288,14 @@ def compile(source: str, types: Mapping[str, object] | None = None, /, **options
     that is not a lossless numeric widening. `returns` declares the closing expression's type. `payload` supplies
     the `extern`s, and `limits` bounds the cost.
     """
-    return _compile(source, None, types, options)
+    return compile_with(source, None, types, options)
 
 
 def load(
     path: str | os.PathLike[str], types: Mapping[str, object] | None = None, /, **options: Unpack[OptionArguments]
 ) -> Program:
     """`compile`, for a file of UTF-8 text, or UTF-16 with a byte order mark. Errors name the file."""
-    return _compile(read_source(path, read_options(options).limits), os.fspath(path), types, options)
+    return compile_with(read_source(path, read_options(options).limits), os.fspath(path), types, options)
 
 
 def read_source(path: str | os.PathLike[str], limits: Limits = DEFAULT_LIMITS) -> str:
@@ -307,4 +323,9 @@ def _restore(format_: int, stored: dict[str, Any]) -> Program:
     payload = None if stored["constants"] is None else Payload(stored["constants"], stored["calls"])
     options = {name: stored[name] for name in ("overflow", "strict", "returns", "engine")}
     options.update(payload=payload, limits=Limits(**stored["limits"]))
-    return _compile(stored["text"], stored["path"], stored["types"], options)
+    meanings = None
+    if "element_types" in stored:
+        from tyval.boundary.registered.meanings import Meaning
+
+        meanings = {type_: Meaning(*fields) for type_, fields in stored["element_types"].items()}
+    return compile_with(stored["text"], stored["path"], stored["types"], options, meanings)

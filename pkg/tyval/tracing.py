@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tyval._core.run import Run
-from tyval.boundary.executable import Executable
+from tyval.boundary.executable import Executable, identity
 from tyval.boundary.forms import Form
-from tyval.errors import EvalError
+from tyval.errors import EvalError, TypeMismatch
 from tyval.ir.extract import part_module
 from tyval.ir.walk import is_ambient, operands
 from tyval.running import Result, deliver, run_program
@@ -58,6 +58,14 @@ class Stepper:
             self._known[result] = Form(result.type.element, is_array, nullable, has_mask=has_mask), leaves
         self.flags |= self._run.flags
         return version.outputs(list(made)), Status(self._run.flags)
+
+    def assume(self, node: Node, value: Any) -> None:
+        """Take a value as the node's, without running it."""
+        version, leaves = identity(node.type).prepare(self._run, [value])
+        if version.forms[0].source is not node.type.element:
+            source = version.forms[0].source
+            raise TypeMismatch(f"{node.op.name} gives {node.type}, not {source}", source=source, target=node.type)
+        self._known[node] = version.forms[0], leaves
 
     def missing_for(self, results: Sequence[Node]) -> list[Node]:
         """The nodes that have to run to give these values, in order."""

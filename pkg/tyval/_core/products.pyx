@@ -221,3 +221,8 @@ def multiply_in_order(
         raise take_exception(&job.caller)
     run.flags |= job.flags
     return not job.stops
+
+
+def draw_steps(Run run not None, int64_t steps):
+    """Take steps from what the limits still allow, and say whether there were enough."""
+    return steps == 0 or atomic_add(&run.allowance.steps, -steps) >= steps

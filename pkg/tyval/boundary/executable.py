@@ -80,11 +80,20 @@ class Executable(TensorBackend):
         return version.outputs(version.plan(run, leaves))
 
     def operation(self, node: Node) -> HostFunction:
+        if node.type.element.kind == "registered" and node.op.family in ("Reductions", "Networks"):
+            from tyval.boundary.registered.arithmetic import whole_operation
+
+            return whole_operation(node, self.module.meanings, self.settings)
         if node.op.name != "call":
             return super().operation(node)
         from tyval.boundary.payload import payload_call
 
         return payload_call(node, self.settings.payload)
+
+    def by_rows(self, node: Node, variables: list[str]) -> HostFunction:
+        from tyval.boundary.registered.rows import ByRows
+
+        return ByRows(self, node, variables)
 
     def value(self, node: Node) -> list[Any]:
         if node.op.name != "extern":

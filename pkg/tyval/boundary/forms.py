@@ -15,7 +15,23 @@ from tyval.tensor.arrays import Array, WithMask, split_mask, with_mask
 from tyval.types.base import Type
 from tyval.types.dims import shape_text
 from tyval.types.scalars import (
-    BOOL, BYTES, C128, EXT, F64, HANDLE, HOST, I64, I128, JSON, SCALARS, STR, U64, U128, UNIT, integer_range, is_number,
+    BOOL,
+    BYTES,
+    C128,
+    EXT,
+    F64,
+    HANDLE,
+    HOST,
+    I64,
+    I128,
+    JSON,
+    SCALARS,
+    STR,
+    U64,
+    U128,
+    UNIT,
+    integer_range,
+    is_number,
 )  # fmt: skip
 from tyval.types.specs import from_dtype
 
@@ -122,7 +138,7 @@ def _is_numeric(data: Any) -> bool:
 
 
 def _only_item(data: Array, declared: Type) -> Any:
-    return _boxed(data, declared) if holds_codes(data, declared) else data[()]
+    return _boxed(data, declared) if holds_codes(data, declared) and declared.kind != "registered" else data[()]
 
 
 def holds_codes(data: Any, element: Type) -> bool:
@@ -164,6 +180,11 @@ def _boxed(item: Any, type_: Type) -> Box:
 
 
 def _scalar(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
+    if declared.kind == "registered":
+        if not (isinstance(value, np.generic) and value.dtype == declared.dtype):
+            message = f"a {declared} is given as a NumPy {declared.dtype}, not as {shorten(value)}"
+            raise TypeMismatch(message, target=declared)
+        return Form(declared), np.array(value)
     if declared is HANDLE and isinstance(value, np.ndarray):
         return Form(HANDLE), value
     descriptor = describe(declared)

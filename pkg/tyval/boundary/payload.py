@@ -21,7 +21,7 @@ from tyval.types.dims import shape_text
 from tyval.types.scalars import HOST, JSON, UNIT, is_heap
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping, Sequence
 
     from tyval.data import Payload
     from tyval.ir.nodes import Node
@@ -51,15 +51,7 @@ def payload_call(node: Node, payload: Payload | None) -> HostFunction:
         remaining = map(_read_only, operands)
         arguments = [from_leaves(remaining, param.type) for param in function.body.params]
         bound = dict(zip(function.shape_variables, remaining, strict=True))
-        try:
-            result = implementation(*arguments)
-        except Exception as error:
-            raise EvalError(f"{subject} raised {type(error).__name__}: {error}") from error
-        if isinstance(result, Flagged):
-            if not isinstance(result.status, Status):
-                raise TypeMismatch(f"{subject} must flag its result with a Status, not {shorten(result.status)}")
-            run.flags |= result.status.value
-            result = result.result
+        result = call_back(run, subject, implementation, arguments)
         try:
             leaves = _exact_leaves(run, result, function.result, bound, allows_none=False)
         except Error as error:
@@ -69,6 +61,20 @@ def payload_call(node: Node, payload: Payload | None) -> HostFunction:
 
     types = leaf_types(function.result)
     return call
+
+
+def call_back(run: Run, subject: str, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    """What a user's function returns, with its flags taken off and raised."""
+    try:
+        result = function(*map(_read_only, arguments))
+    except Exception as error:
+        raise EvalError(f"{subject} raised {type(error).__name__}: {error}") from error
+    if not isinstance(result, Flagged):
+        return result
+    if not isinstance(result.status, Status):
+        raise TypeMismatch(f"{subject} must flag its result with a Status, not {shorten(result.status)}")
+    run.flags |= result.status.value
+    return result.result
 
 
 def _exact_leaves(run: Run, value: Any, type_: Type, bound: Mapping[str, int], allows_none: bool) -> list[Any]:

@@ -178,7 +178,10 @@ class Binding(NamedTuple):
 class Module:
     """A whole program. The inputs are the parameters of `main`."""
 
-    __slots__ = ("bindings", "defaults", "externs", "functions", "has_registered", "main", "outputs", "source", "sums")
+    __slots__ = (
+        "bindings", "defaults", "externs", "functions", "has_registered", "main", "meanings", "outputs", "source",
+        "sums",
+    )  # fmt: skip
 
     def __init__(self, main: Function, outputs: tuple[str, ...], source: Source | None = None) -> None:
         self.main = main
@@ -192,10 +195,12 @@ class Module:
         self.bindings: list[Binding] = []
         self.has_registered = False
         """Whether element types that an interpreter supplies may occur."""
+        self.meanings: dict[Type, Any] = {}
+        """What the interpreter that is to run the module says of each. Only the run looks inside."""
 
     def with_main(self, main: Function, outputs: tuple[str, ...]) -> Module:
         """Another program over the same functions, types and externs."""
         made = Module(main, outputs, self.source)
         made.externs, made.functions, made.sums = self.externs, self.functions, self.sums
-        made.has_registered = self.has_registered
+        made.has_registered, made.meanings = self.has_registered, self.meanings
         return made

@@ -31,7 +31,10 @@ class Backend(Protocol):
     def fused(self, group: Group) -> HostFunction: ...
 
     def operation(self, node: Node) -> HostFunction:
-        """For a tensor operation, an extern call, or an operation on a registered type."""
+        """For a tensor operation or an extern call."""
+
+    def by_rows(self, node: Node, variables: list[str]) -> HostFunction:
+        """For work on registered elements. Takes the node's `operands`, then these shape variables."""
 
     def value(self, node: Node) -> list[Any]:
         """The leaves of an `extern` or of a tensor constant."""

@@ -114,7 +114,7 @@ class Expander:
     def node(self, node: Node, scope: Scope) -> Leaves:
         op = node.op
         if self.context.module.has_registered and tensors.is_registered(node):
-            return tensors.lower_operation(self, node, scope)
+            return tensors.lower_registered(self, node, scope)
         if node.mapped and scope.whole is None:
             return self.fuser.defer(node, scope.dims, lambda operand: self.value(operand, scope))
         if op.form == "pointwise":

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._core.value import describe
+from tyval.ir import walk
 from tyval.ir.nodes import Call, Function, Node
 from tyval.lower.context import leaf_types
 from tyval.lower.conversions import computing_type
@@ -13,6 +14,7 @@ from tyval.ops import OPS
 from tyval.types.base import tensor_of
 from tyval.types.dims import Polynomial, Quotient
 from tyval.types.scalars import BOOL, I64, I128, is_heap, is_narrow
+from tyval.types.shaped import registered_in
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -22,10 +24,37 @@ if TYPE_CHECKING:
     from tyval.types.base import Type
 
 
+def involves_registered(node: Node) -> bool:
+    """Whether a registered type occurs in the node, in its regions, or in the functions that it reaches."""
+    pending, seen = [node], set()
+    while pending:
+        inner = pending.pop()
+        if any(registered_in(other.type) for other in (inner, *inner.args)):
+            return True
+        for region in (inner.attr.function.body,) if inner.op.name == "call" else inner.regions:
+            if region not in seen:
+                seen.add(region)
+                pending += region.nodes
+    return False
+
+
 def is_registered(node: Node) -> bool:
-    """Whether an interpreter's own table gives this pointwise node its meaning."""
+    """Whether the node works on elements that only an interpreter's own table can read."""
     is_pointwise = node.op.form in ("pointwise", "special") and node.op.name != "is_none"
-    return is_pointwise and any(other.type.element.kind == "registered" for other in (node, *node.args))
+    return (node.mapped or is_pointwise) and involves_registered(node)
+
+
+def lower_registered(expander: Expander, node: Node, scope: Scope) -> Leaves:
+    graph, function = expander.graph, expander.context.backend.by_rows(node, list(scope.dims))
+    leaves = expander.fuser.force([expander.value(operand, scope)[0] for operand in walk.operands(node)])
+    valid = None
+    for data, flag in leaves:
+        if data.type.has_tensor or not node.mapped:
+            valid = graph.both(valid, flag)
+    types = leaf_types(node.type)
+    nullable = node.op.name == "element" and not node.mapped and expander.callees.has_holes()
+    leaves += [(term, None) for term in scope.dims.values()]
+    return graph.when(valid, lambda: graph.host(function, leaves, [(t, nullable) for t in types], node), types)
 
 
 def lower_operation(expander: Expander, node: Node, scope: Scope) -> Leaves:

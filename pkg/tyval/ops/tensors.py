@@ -9,7 +9,9 @@ WINDOW = "kernel, stride=None, padding=0, dilation=1, ceil_mode=False"
 
 
 def _reduction(name: str, options: str, doc: str, *, gives_none: bool = False) -> Op:
-    return Op(name, f"{name}(t, {options})", doc, form="reduction", fails=True, accepts_none=True, gives_none=gives_none)
+    return Op(
+        name, f"{name}(t, {options})", doc, form="reduction", fails=True, accepts_none=True, gives_none=gives_none
+    )
 
 
 def _tensor(name: str, usage: str, doc: str) -> Op:

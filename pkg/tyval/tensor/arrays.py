@@ -100,7 +100,8 @@ def from_values(run: Run, values: Sequence[Any], element: Type) -> Array:
     items = np.fromiter(values, object, len(values))
     mask = np.array([value is None for value in values]) if any(value is None for value in values) else None
     if element.kind == "registered":
-        return np.array(values, element.dtype)
+        blank = np.zeros((), element.dtype)
+        return with_mask(np.array([blank if value is None else value for value in values], element.dtype), mask)
     # The block loop reads an object column of any type, and writes that type's own storage.
     return with_mask(convert_array(run, items, element, element), mask)
 

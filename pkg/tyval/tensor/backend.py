@@ -47,6 +47,9 @@ class TensorBackend:
         compute = importlib.import_module(f"tyval.tensor.{_MODULE_OF[node.op.family]}").OPERATIONS[node.op.name]
         return lambda run, operands: [compute(run, node, *operands)]
 
+    def by_rows(self, node: Node, variables: list[str]) -> HostFunction:
+        raise UnsupportedError("this interpreter has no registered types", node.span)
+
     def value(self, node: Node) -> list[Any]:
         return [constant_tensor(Run(self.settings), node.attr, node.type.element)]
 

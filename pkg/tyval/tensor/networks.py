@@ -16,6 +16,7 @@ from tyval.ir.nodes import Node
 from tyval.lower.plans import lower_single
 from tyval.ops import OPS
 from tyval.tensor.arrays import Array, convert_array, from_values, require_memory, split_mask, with_mask
+from tyval.tensor.blas import spend
 from tyval.tensor.products import Multiply, matmul, multiply_numbers, product, widened, working_type
 from tyval.types.scalars import BOOL, integer_range
 from tyval.types.windows import conv_shape, pool_shape
@@ -84,6 +85,7 @@ def conv(run: Run, node: Node, x: Array, weight: Array, multiply: Multiply = mul
         part = totals[target].shape
         flat = (part[0], groups, depth, part[2] * line)
         require_memory(run, flat, data.itemsize)
+        spend(run, math.prod(flat), 2**8)
         columns = with_mask(patches[taken].reshape(flat), None if holes is None else holes[taken].reshape(flat))
         try:
             made, made_mask = split_mask(product(run, node, filters, columns, multiply))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import platform
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -10,14 +11,13 @@ import numpy as np
 from tyval._core.blocks import map_columns
 from tyval._core.dispatch import Routine
 from tyval._core.products import INTEGER_STEP, multiply_in_order
-from tyval._core.run import Run
 from tyval.errors import EvalError, ShapeError, UnsupportedError
 from tyval.ir.nodes import CastOptions, Node
 from tyval.lower.plans import lower_single
 from tyval.lower.routines import UNDERFLOW, kernel
 from tyval.ops import OPS
 from tyval.tensor.arrays import Array, convert_array, require_memory, scalar_at, split_mask, with_mask
-from tyval.tensor.blas import blas_product, merge_batches, product_shape
+from tyval.tensor.blas import blas_product, merge_batches, product_shape, spend
 from tyval.tensor.integer_products import exact_product, extent, holds, total_range
 from tyval.tensor.totals import rounding_step
 from tyval.types.catalog import widens
@@ -27,6 +27,7 @@ from tyval.types.scalars import F32, F64, I8, I128, integer_range, is_narrow
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from tyval._core.run import Run
     from tyval.types.base import Type
 
 Multiply: TypeAlias = "Callable[[Run, Node, Array, Array], Array]"
@@ -72,11 +73,12 @@ def multiply_numbers(run: Run, node: Node, left: Array, right: Array) -> Array:
 def _rounding(run: Run, node: Node, left: Array, right: Array, element: Type) -> Array:
     acc = node.attr.acc
     if acc is F64 or (acc is F32 and (element is F32 or widens(element, F32))):
-        attempt = Run(run.settings)
-        totals = _in_order(attempt, node, None, left, right, element, acc)
-        if _HAS_OUR_UNDERFLOW or not attempt.flags & UNDERFLOW:
-            run.flags |= attempt.flags
+        earlier, run.flags = run.flags, 0
+        totals = _in_order(run, node, None, left, right, element, acc)
+        if _HAS_OUR_UNDERFLOW or not run.flags & UNDERFLOW:
+            run.flags |= earlier
             return totals
+        run.flags = earlier
     totals = _in_order(run, node, rounding_step(acc, node.attr.overflow), left, right, element, F64)
     narrowing = Node(OPS["cast"], (Node(OPS["param"], (), F64),), acc, CastOptions(acc, "nearest_even", "ieee"))
     narrowed: Array = map_columns(lower_single(narrowing), run, [totals])[0]
@@ -89,6 +91,7 @@ def _in_order(
     """Totals of type `held`, by a kernel for one step, or else by the processor's own fused multiply-add."""
     shape = product_shape(left, right)
     require_memory(run, shape, held.dtype.itemsize)
+    spend(run, math.prod(shape) * left.shape[-1], 2**7 if step else 2**12)
     left, right = (
         operand if element is held and operand.flags.aligned else convert_array(run, operand, element, held)
         for operand in merge_batches(run, left, right)

@@ -70,3 +70,12 @@ def broadcast_all(shapes: Sequence[Shape]) -> Shape:
     for other in shapes:
         shape = broadcast(shape, other)
     return shape
+
+
+def registered_in(type_: Type) -> list[Type]:
+    """The element types in a type that only an interpreter gives a meaning."""
+    element = type_.element
+    if element.kind == "registered":
+        return [element]
+    fields = element.fields or [field for constructor in element.constructors for field in constructor.fields]
+    return [found for field in dict.fromkeys(fields) for found in registered_in(field)]

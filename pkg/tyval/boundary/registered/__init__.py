@@ -1,0 +1,1 @@
+"""Running operations on the element types that users register with an `Interpreter`."""
