@@ -209,7 +209,7 @@ def _name_versions(functions: dict[str, Function], origins: Mapping[Function, Fu
 
 
 def _used_externs(made: Module, source: Module) -> dict[str, Type]:
-    used = set()
+    used: set[str] = set()
     for root in (made.main.body, *made.defaults.values(), *(f.body for f in made.functions.values())):
         operands = list(root.results)
         for node in all_nodes(root):

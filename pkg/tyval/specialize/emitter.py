@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from tyval.specialize.budget import Meter
     from tyval.types.base import Type
 
+_LARGEST_BLANK = 2**16
 _BLANKS = {
     "bool": False, "integer": 0, "float": 1.0, "complex": 0j, "unit": (), "str": "", "bytes": b"", "json": 0,
     "register": 0,
@@ -171,7 +173,7 @@ def _blank(type_: Type) -> Step[Partial]:
     if type_.kind == "vec":
         return Known(type_, np.empty(0, type_.part.dtype))
     if type_.kind == "tensor" and type_.element.kind != "sum" and not is_heap(type_.element):
-        shape = [0 if dim is None else dim for dim in type_.shape]
-        if all(isinstance(dim, int) for dim in shape) and np.prod(shape, dtype=float) <= 2**16:  # type: ignore[arg-type]
-            return Known(type_, np.zeros(shape, type_.dtype))  # type: ignore[arg-type]
+        shape = [dim or 0 for dim in type_.shape if isinstance(dim, int | None)]
+        if len(shape) == len(type_.shape) and math.prod(shape) <= _LARGEST_BLANK:
+            return Known(type_, np.zeros(shape, type_.dtype))
     return Known(type_, _BLANKS.get(type_.kind))

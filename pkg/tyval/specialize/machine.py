@@ -154,7 +154,7 @@ class Machine:
         """The node on residual operands, not yet in any region."""
         self._require_code()
         name, type_, attr = node.op.name, frame.type_of(node), node.attr
-        args = []
+        args: list[Node] = []
         for arg in node.args:
             value, arg_type = self._value(arg, frame), frame.type_of(arg)
             if name == "element" and not args and isinstance(value, Known) and not value.extern:
@@ -254,7 +254,7 @@ class Machine:
     def _position(self, switch: Node, subject: Known, frame: Frame) -> int:
         literals, type_ = switch.attr, switch.args[0].type
         if type_.kind in ("bool", "integer", "str", "bytes"):
-            return literals.index(subject.data) if subject.data in literals else len(literals)  # type: ignore[no-any-return]
+            return literals.index(subject.data) if subject.data in literals else len(literals)
         equal = Node(OPS["eq"], switch.args * 2, BOOL)
         for at, literal in enumerate(literals):
             pair = [subject, Known(type_, scalar_data(literal, type_))]

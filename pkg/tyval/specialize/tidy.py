@@ -121,6 +121,7 @@ def _is_total(node: Node) -> bool:
         return False
     if op.form != "pointwise":
         return op.name in ("tuple", "field", "construct", "is_none")
-    parameters = op.signatures[0].parameters
-    signature = op.signature_for(node.args[parameters.index("T")].type if "T" in parameters else node.type)
-    return signature is not None and not signature.fails and not is_narrow(node.type)
+    if is_narrow(node.type):
+        return False
+    signature = op.signature_for(node.type) if node.type.kind == "float" and node.args[0].type is node.type else None
+    return not (signature.fails if signature else op.fails)
