@@ -90,7 +90,7 @@ def classify(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
     source, is_foreign = _element_form(data, element)
     rank = data.ndim
     if source.kind == "vec":
-        rank, mask = rank - 1, None if mask is None else mask.any(-1)
+        rank, mask = rank - 1, None if mask is None else np.asarray(mask.any(-1))
     elif source is HOST:
         mask = _either(mask, survey(data, element)[0])
     elif source is STR and isinstance(data, np.ndarray):

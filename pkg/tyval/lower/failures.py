@@ -47,7 +47,7 @@ def explain(
     else:
         assert node is not None
         error = _failure(node, failure, detail, operands[-shown:])
-    return error._at(node and node.span)._locate(source) if isinstance(error, Error) else error
+    return error._at(node.span if node else None)._locate(source) if isinstance(error, Error) else error
 
 
 def _limit(failure: str, limits: Limits) -> LimitError:

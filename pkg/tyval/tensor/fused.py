@@ -47,7 +47,7 @@ class Fused(FusedCall):
         if is_plain and not any(made.stacked) and made.masks == [None] * len(sinks):
             reduction = self.group.reduction
             if reduction is None or not (reduction.op.gives_none and reduction.type.shape):
-                self.reducers = reduction and self._reducers(reduction, counts=False)
+                self.reducers = self._reducers(reduction, counts=False) if reduction else None
                 self.plain = made.plan
         return remember(self.plans, (states, sinks), made, _PLANS_KEPT)
 

@@ -161,13 +161,25 @@ def _to_vec(run: Run, node: Node, tensor: Array) -> Array:
     return np.ascontiguousarray(data)
 
 
+def _flatten(run: Run, node: Node, tensor: Array) -> Array:
+    return _reshape(run, node, tensor, tensor.size)
+
+
+def _permute(run: Run, node: Node, tensor: Array) -> Array:
+    return _rearranged(tensor, lambda array: array.transpose(node.attr))
+
+
+def _from_vec(run: Run, node: Node, vec: Array) -> Array:
+    return vec
+
+
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "slice": _slice,
     "pack": _pack,
     "assume": _assume,
     "reshape": _reshape,
-    "flatten": lambda run, node, tensor: _reshape(run, node, tensor, tensor.size),
-    "permute": lambda run, node, tensor: _rearranged(tensor, lambda array: array.transpose(node.attr)),
+    "flatten": _flatten,
+    "permute": _permute,
     "broadcast_to": _broadcast_to,
     "concat": _concat,
     "stack": lambda run, node, *tensors: _stacked(run, tensors, node.attr),
@@ -175,5 +187,5 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "pad": _pad,
     "arange": _arange,
     "to_vec": _to_vec,
-    "from_vec": lambda run, node, vec: vec,
+    "from_vec": _from_vec,
 }
