@@ -61,7 +61,7 @@ class Tensor:
         if not isinstance(self._value, np.ndarray):
             return ()
         is_unpacked = self._dtype.kind == "vec" and self._value.dtype != object
-        return self._value.shape[: self._value.ndim - is_unpacked]
+        return tuple(self._value.shape[: self._value.ndim - is_unpacked])
 
     @property
     def name(self) -> str | None:

@@ -43,7 +43,7 @@ def _padded(run: Run, array: Array, kernel: Sequence[int], places: Sequence[int]
     require_memory(run, shape, array.itemsize)
     made = np.full(shape, fill, array.dtype)
     middle = [slice(before, before + n) for n, (before, _) in zip(array.shape[2:], window.padding, strict=True)]
-    made[(..., *middle)] = array
+    made[(slice(None), slice(None), *middle)] = array
     return made
 
 

@@ -40,7 +40,7 @@ _BRANCHES = ("if", "switch", "and", "or", "default_or")
 class _Rows(NamedTuple):
     """What a region sees."""
 
-    count: int
+    length: int
     columns: dict[Node, Any]
     """A column, or for a tuple a tuple of them."""
     whole: dict[Node, Array]
@@ -85,11 +85,11 @@ class ByRows:
         if node in rows.columns:
             return rows.columns[node]
         if node.op.name == "dim":
-            return np.broadcast_to(np.int64(rows.dims[node.attr]), rows.count)
+            return np.broadcast_to(np.int64(rows.dims[node.attr]), rows.length)
         if node.op.name == "const" and node.attr is None:
-            return _nothing(rows.count, node.type)
+            return _nothing(rows.length, node.type)
         (value,) = self.executable.value(node) if node.op.name == "extern" else self._part(node, [], rows, run)
-        return _each(_one(run, value, node.type), lambda array: np.broadcast_to(array, rows.count))
+        return _each(_one(run, value, node.type), lambda array: np.broadcast_to(array, rows.length))
 
     def tensor(self, node: Node, rows: _Rows) -> Any:
         return rows.whole[node] if node in rows.whole else self.executable.value(node)[0]
@@ -106,7 +106,7 @@ class ByRows:
 
     def evaluate(self, run: Run, node: Node, rows: _Rows) -> Any:
         try:
-            return self._evaluate(run, node, rows) if rows.count else _nothing(0, node.type, masked=False)
+            return self._evaluate(run, node, rows) if rows.length else _nothing(0, node.type, masked=False)
         except Error as error:
             raise error._at(node.span) from error.__cause__
 
@@ -159,7 +159,7 @@ class ByRows:
         else:
             choices = [is_none if name == "default_or" else is_none | (data == (name == "and"))]
         keeps_subject = name not in ("if", "switch")
-        made = with_mask(data.copy(), is_none.copy()) if keeps_subject else _nothing(rows.count, node.type)
+        made = with_mask(data.copy(), is_none.copy()) if keeps_subject else _nothing(rows.length, node.type)
         may_be_none = name != "default_or" and split_mask(subject)[1] is not None
         for region, chosen in zip(node.regions, choices, strict=True):
             at = np.flatnonzero(chosen if keeps_subject else chosen & ~is_none)
@@ -168,7 +168,7 @@ class ByRows:
             used = [free for free in operands(node) if free in rows.columns]
             columns = {free: _each(rows.columns[free], lambda array, at=at: array[at]) for free in used}  # type: ignore[misc]
             try:
-                arm = self.region(run, region, rows._replace(count=at.size, columns=columns))
+                arm = self.region(run, region, rows._replace(length=at.size, columns=columns))
             except EvalError as error:
                 error.index = error.index and (int(at[error.index[0]]),)
                 raise
@@ -181,7 +181,7 @@ class ByRows:
         return made if may_be_none else _each(made, lambda array: array, keeps_mask=False)
 
     def _call(self, run: Run, node: Node, rows: _Rows) -> Any:
-        spend(run, 2**15 + rows.count, 2**9)
+        spend(run, 2**15 + rows.length, 2**9)
         function = node.attr.function
         pairs = list(zip(function.body.params, node.args, strict=True))
         whole = {param: self.tensor(arg, rows) for param, arg in pairs if param.type.has_tensor}
@@ -194,7 +194,7 @@ class ByRows:
             {name: dims.substitute(dim, rows.dims) for name, dim in stated if dim is not None},
             function.obligations,
         )
-        return self.region(run, function.body, _Rows(rows.count, columns, whole, bound, in_function=True))
+        return self.region(run, function.body, _Rows(rows.length, columns, whole, bound, in_function=True))
 
     def _gather(self, run: Run, node: Node, rows: _Rows) -> Array:
         tensor, indices = self.tensor(node.args[0], rows), [self.column(run, arg, rows) for arg in node.args[1:]]
@@ -206,7 +206,7 @@ class ByRows:
             index = [int(position[outside.argmax()]) for position in positions]
             message = f"index {index[0] if len(index) == 1 else tuple(index)} is out of range"
             raise EvalError(f"{message} for shape {dims.shape_text(tensor.shape)}", index=(int(at[outside.argmax()]),))
-        made: Array = _nothing(rows.count, node.type)
+        made: Array = _nothing(rows.length, node.type)
         has_none = _store(made, at, _each(tensor, lambda array: array[positions]))
         return made if has_none or any(split_mask(i)[1] is not None for i in indices) else split_mask(made)[0]
 
@@ -224,7 +224,7 @@ class ByRows:
         (made,) = self._part(node, inputs, rows, run, values)
         if any(operand not in whole for operand in used):
             return made
-        return _each(_one(run, made, node.type), lambda array: np.broadcast_to(array, rows.count))
+        return _each(_one(run, made, node.type), lambda array: np.broadcast_to(array, rows.length))
 
     def _part(
         self, node: Node, inputs: Sequence[tuple[Node, Type]], rows: _Rows, run: Run, values: Sequence[Any] = ()
