@@ -11,7 +11,7 @@ unexport PYTHONPATH
 # Directories are listed too, so that removing a file rebuilds the wheel.
 SOURCES := meson.build pyproject.toml $(shell find pkg codegen -name __pycache__ -prune -o ! -name '*.so' -print)
 
-.PHONY: demo test test-slow lint bench docs install clean
+.PHONY: demo test test-slow test-peers lint bench docs install clean
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/group-%
 
@@ -25,6 +25,9 @@ test: install $(VENV)/group-test
 
 test-slow: install $(VENV)/group-test
 	$(PY) -m pytest -q -n auto -m slow
+
+test-peers: install $(VENV)/group-test
+	$(PY) tools/run_peer_suites.py
 
 lint: $(VENV)/group-lint
 	ci/lint.sh
