@@ -60,6 +60,11 @@ def test_layout_changes_nothing(acc):
         np.testing.assert_array_equal(got, np.einsum("ik,kj", left, right))
 
 
+def test_many_rows_against_a_transposed_matrix():
+    a = np.rint(normal(2, 300, 5, dtype="f4"))
+    np.testing.assert_array_equal(run("linear(a, a[0], acc=f32)", a=a), a @ a[0].T)
+
+
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float4_e2m1fn])
 def test_narrow_floats_give_f32(dtype):
     a = normal(4, 9, dtype=dtype)

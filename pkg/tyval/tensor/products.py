@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 Multiply: TypeAlias = "Callable[[Run, Node, Array, Array], Array]"
 """The product of two plain stacks of matrices whose shapes agree, for a `matmul` or `conv` node."""
 
+_ROWS_WORTH_A_COPY = 256
 # Other processors call a result tiny before rounding it, and the UNDERFLOW flag means after.
 _HAS_OUR_UNDERFLOW = platform.machine().lower() in ("x86_64", "amd64")
 
@@ -96,6 +97,10 @@ def _in_order(
         operand if element is held and operand.flags.aligned else convert_array(run, operand, element, held)
         for operand in merge_batches(run, left, right)
     )
+    if left.shape[-2] >= _ROWS_WORTH_A_COPY and right.strides[-1] != right.itemsize:
+        # The kernel gathers the right side again for each block of rows.
+        require_memory(run, right.shape, right.itemsize)
+        right = np.ascontiguousarray(right)
     totals = np.zeros(product_shape(left, right), held.dtype)
     batch = totals.shape[:-2]
     left, right = (m if m.shape[:-2] == batch else np.broadcast_to(m, batch + m.shape[-2:]) for m in (left, right))
