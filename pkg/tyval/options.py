@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 from tyval.data import Payload
-from tyval.errors import UnsupportedError, shorten
+from tyval.errors import shorten
 from tyval.limits import DEFAULT_LIMITS, Limits
+from tyval.native import require_llvm
 from tyval.types.base import Type
 
 if TYPE_CHECKING:
@@ -49,5 +50,5 @@ def read_options(given: Mapping[str, Any]) -> Options:
     if options.engine not in ENGINES:
         raise ValueError(f"unknown engine {options.engine!r}; the engines are {', '.join(ENGINES)}")
     if options.engine == "native":
-        raise UnsupportedError("this build of tyval has no native engine; use 'auto' or 'interpreter'")
+        require_llvm()
     return options if options.returns is None else options._replace(returns=Type(options.returns))

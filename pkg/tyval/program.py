@@ -44,7 +44,7 @@ class Program(Caller):
         self._module, self._options = module, options
         self._given_types = given_types
         """With the module's source, these compile to this program; None if it has no text of its own."""
-        self._executable = Executable(module, Settings(options.limits, options.payload))
+        self._executable = Executable(module, Settings(options.limits, options.payload, options.engine))
         self._names = tuple([param.attr for param in module.main.body.params])
         self._inferred: Collection[str] = ()
 

@@ -1,7 +1,7 @@
 # Building a BlockPlan from the lists that lowering makes.
 
 @cython.final
-cdef class BlockPlan:
+cdef class BlockPlan(Promotable):
     """Steps `(routine, target, live or -1, operands)`, of which the first `uniform_steps` use no column.
 
     `inputs` are `(descriptor, is a column)`, `constants` `(value, descriptor)` and `outputs`
@@ -65,7 +65,7 @@ cdef class BlockPlan:
             Py_CLEAR(self.constants[i].owner)
         free(self.memory)
 
-    cdef ScalarPlan scalar_plan(self):
+    cpdef ScalarPlan scalar_plan(self):
         if self.scalar is None:
             made = self.make_scalar()
             # Another thread may have got here first, and be running its plan without a reference.

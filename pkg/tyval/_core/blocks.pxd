@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 from tyval._core.abi cimport Bound, Context
 from tyval._core.arena cimport Arena
 from tyval._core.columns cimport MAX_RANK, Column, Space
-from tyval._core.run cimport Run
+from tyval._core.run cimport Promotable, Run
 from tyval._core.scalar cimport Machine, ScalarPlan
 from tyval._core.value cimport Value
 
@@ -25,7 +25,8 @@ cdef struct Output:
 
 
 # Registers are numbered: the inputs, the constants, then the rest.
-cdef class BlockPlan:
+cdef class BlockPlan(Promotable):
+    cdef public BlockPlan successor  # runs in this plan's place
     cdef void *memory
     cdef Step *steps
     cdef Output *outputs
@@ -41,7 +42,7 @@ cdef class BlockPlan:
     cdef ScalarPlan scalar
     cdef object make_scalar
 
-    cdef ScalarPlan scalar_plan(self)
+    cpdef ScalarPlan scalar_plan(self)
 
 
 # What one thread holds during a job.

@@ -2,13 +2,14 @@ from collections.abc import Callable
 from typing import Any
 
 from tyval._core.dispatch import Routine
-from tyval._core.run import Run
+from tyval._core.run import Promotable, Run
 from tyval._core.scalar import ScalarPlan
 from tyval._core.value import Descriptor
 
 class ShapesDiffer(Exception): ...
 
-class BlockPlan:
+class BlockPlan(Promotable):
+    successor: BlockPlan | None
     rows: int
     def __init__(
         self,
@@ -25,6 +26,7 @@ class BlockPlan:
         can_fail: bool,
         make_scalar: Callable[[], ScalarPlan],
     ) -> None: ...
+    def scalar_plan(self) -> ScalarPlan: ...
 
 def map_columns(
     plan: BlockPlan, run: Run, arguments: list[Any], outs: list[Any] | None = None, skips: bool = False

@@ -6,6 +6,7 @@ from cpython.ref cimport Py_CLEAR, Py_INCREF
 from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 from tyval._core.abi cimport TV_FAIL_INTERRUPTED, TV_FAIL_MEMORY, TV_FAIL_RAISED, TV_FAIL_VALUE, TV_OK
 from tyval._core.arena cimport keep, open_context, recycle, release
@@ -134,6 +135,12 @@ cdef void take_units(Job job, bint is_caller) noexcept nogil:
     tv_leave_ieee(environment)
 
 
+cdef double now() noexcept:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return time.tv_sec * 1e9 + time.tv_nsec
+
+
 cdef void take_units_together(void *job, bint is_caller) noexcept nogil:
     take_units(<Job>job, is_caller)
 
@@ -162,6 +169,8 @@ cdef class Job:
         cdef Descriptor descriptor
         if len(arguments) != plan.input_count:
             raise SystemError("a plan was handed the wrong number of inputs")
+        if plan.successor is not None:
+            plan = plan.successor
         for i in range(plan.input_count):
             if plan.is_column[i] and type(arguments[i]) is not PackedText:
                 capacity = max(capacity, cnp.PyArray_NDIM(<cnp.ndarray?>arguments[i]))
@@ -280,6 +289,8 @@ cdef class Job:
         self.next_unit, self.last_unit = 0, self.units
         self.grain = 1 + <int64_t>min(max(CLAIM_COST, min(cost / 64, SIGNAL_COST / 8)) / (self.unit_cost + 1), 1e9)
         cdef int helpers = <int>min(<double>thread_limit(), cost / THREAD_COST, <double>self.units) - 1
+        cdef bint is_timed = self.plan.promote is not None and (cost >= RELEASE_COST or self.plan.row_by_row)
+        cdef double started = now() if is_timed else 0
         if self.units == 0:
             pass
         elif needs_gil or (cost < RELEASE_COST and not self.plan.row_by_row):
@@ -287,7 +298,7 @@ cdef class Job:
         else:
             with nogil:
                 run_together(take_units_together, watch_signals, <void *>self, helpers)
-        return 0
+        return self.plan.charge(now() - started if is_timed else cost)
 
     cdef int conclude(self) except -1:
         """Raise the failure of the lowest row, or hand the skipped ones to the run."""

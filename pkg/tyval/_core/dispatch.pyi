@@ -9,10 +9,12 @@ CAST_POLICIES: tuple[str, ...]
 class Routine:
     name: str
     needs_gil: bool
-    held: tuple[Any, object]
+    held: tuple[Any, Any]
     def __init__(
         self, name: str, address: int, params: object = None, *, needs_gil: bool = False, keeps: object = None
     ) -> None: ...
+    @property
+    def addresses(self) -> tuple[int, int]: ...
     def packed(self) -> bytes: ...
 
 def supported_levels() -> tuple[str, ...]: ...

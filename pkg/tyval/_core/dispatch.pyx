@@ -44,6 +44,11 @@ cdef class Routine:
         elif params is not None:
             self.bound.params = <void *>params
 
+    @property
+    def addresses(self):
+        """Of the kernel and of its parameters."""
+        return <size_t>self.bound.kernel, <size_t>self.bound.params
+
     def packed(self):
         """The bytes of a `tv_routine`, for the parameters of a kernel that calls this one."""
         return (<char *>&self.bound)[:sizeof(Bound)]
@@ -122,7 +127,8 @@ def bind_cast(source, target, str rounding, str policy, *, report, forbid=0, see
     cdef bytes params = bytes(TV_CAST_PARAMS_SIZE)
     cdef KernelFunction kernel = binder(&spec, PyBytes_AS_STRING(params))
     verb = "accumulate" if accumulate else {"target": "cast", "source": "quantize", "flags": "flags"}[write]
-    return Routine(f"{verb}_{source}_{target}", <size_t>kernel, params)
+    described = source, target, rounding, policy, report, forbid
+    return Routine(f"{verb}_{source}_{target}", <size_t>kernel, params, keeps=described)
 
 
 use_level(os.environ.get("TYVAL_CPU") or LEVEL_NAMES[-1])

@@ -31,7 +31,14 @@ cdef struct Allowance:
 
 cdef class Settings:
     cdef Allowance allowance
-    cdef readonly object limits, payload
+    cdef readonly object limits, payload, engine
+
+
+# A plan that can ask for native code once it has run long enough.
+cdef class Promotable:
+    cdef public object promote
+    cdef public double patience
+    cdef int charge(self, double nanoseconds) except -1
 
 
 cdef class Run:

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from tyval.errors import EvalError
@@ -6,7 +7,12 @@ from tyval.limits import Limits
 class Settings:
     limits: Limits
     payload: Any
-    def __init__(self, limits: Limits, payload: object = None) -> None: ...
+    engine: str
+    def __init__(self, limits: Limits, payload: object = None, engine: str = "auto") -> None: ...
+
+class Promotable:
+    promote: Callable[[Any], None] | None
+    patience: float
 
 class Run:
     settings: Settings

@@ -14,11 +14,22 @@ from tyval._core.arena cimport raised
 cdef class Settings:
     """What every call of a program starts from."""
 
-    def __init__(self, limits, payload=None):
-        self.limits, self.payload = limits, payload
+    def __init__(self, limits, payload=None, engine="auto"):
+        self.limits, self.payload, self.engine = limits, payload, engine
         self.allowance.steps = limits.steps or INT64_MAX
         self.allowance.depth = limits.call_depth
         self.allowance.memory = limits.memory or PY_SSIZE_T_MAX
+
+
+cdef class Promotable:
+    """`promote(plan)` is called once, when the plan's runs have taken `patience` nanoseconds."""
+
+    cdef int charge(self, double nanoseconds) except -1:
+        self.patience -= nanoseconds
+        if self.patience < 0 and self.promote is not None:
+            promote, self.promote = self.promote, None
+            promote(self)
+        return 0
 
 
 @cython.final

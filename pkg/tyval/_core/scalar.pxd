@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, intptr_t
 
 from tyval._core.abi cimport Context
 from tyval._core.arena cimport Arena
-from tyval._core.run cimport Allowance, Run, Settings
+from tyval._core.run cimport Allowance, Promotable, Settings
 from tyval._core.value cimport Value
 
 
@@ -36,7 +36,8 @@ cdef struct Machine:
     Py_ssize_t capacity
     int64_t fuel  # steps until the next poll
     int64_t ration  # steps between polls
-    bint has_drawn
+    int64_t drawn
+    int poll_failure  # why native code was told to stop
     Allowance *allowance
     PyObject *run  # borrowed
     int (*poll)(void *watcher, Context *context) noexcept nogil
@@ -46,7 +47,13 @@ cdef struct Machine:
     Value local[LOCAL_SLOTS]
 
 
-cdef class ScalarPlan:
+# Gives the fuel that is left; or GAVE_UP, having written no slot, for the interpreter to run the plan again.
+ctypedef int64_t (*NativeCode)(Value *slots, Machine *machine, int64_t fuel, int64_t depth) noexcept nogil
+
+
+cdef class ScalarPlan(Promotable):
+    cdef NativeCode native
+    cdef int64_t native_depth
     cdef Instruction *code
     cdef Value *constants
     cdef Port *inputs
@@ -62,6 +69,7 @@ cdef class ScalarPlan:
     cdef Port *make_ports(self, list ports) except NULL
     cdef int open(self, Machine *machine, Allowance *allowance, PyObject *run) noexcept nogil
     cdef void close(self, Machine *machine) noexcept nogil
+    cdef int execute_natively(self, Machine *machine) noexcept nogil
     cdef int execute(self, Machine *machine, Py_ssize_t entry) noexcept nogil
     cdef int write(self, Machine *machine, Py_ssize_t position, object given) except -1
     cdef object read(self, Machine *machine, Py_ssize_t position)

@@ -1,13 +1,17 @@
 from collections.abc import Callable
 from typing import Any
 
-from tyval._core.run import Run
+from tyval._core.run import Promotable, Run
 from tyval._core.value import Descriptor
 from tyval.limits import Limits
 
 OPCODES: dict[str, int]
+NATIVE_REFUEL: int
+NATIVE_GAVE_UP: int
 
-class ScalarPlan:
+_Offsets = list[tuple[int | None, int | None]]
+
+class ScalarPlan(Promotable):
     holds_references: bool
     calls_host: bool
     has_loops: bool
@@ -21,4 +25,8 @@ class ScalarPlan:
         sites: dict[int, tuple[Any, list[tuple[int, Descriptor]]]],
         explain: Callable[[Any, str, Any, list[Any], Limits], BaseException],
     ) -> None: ...
+    @property
+    def is_native(self) -> bool: ...
+    def port_offsets(self) -> tuple[_Offsets, _Offsets]: ...
+    def install(self, address: int, depth: int, owner: object) -> None: ...
     def __call__(self, run: Run, arguments: list[Any]) -> list[Any]: ...

@@ -16,7 +16,7 @@ from tyval._core.abi cimport (
 # generated: types
 from tyval._core.arena cimport open_context, raised, recycle, release
 from tyval._core.dispatch cimport Routine
-from tyval._core.run cimport atomic_add, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
+from tyval._core.run cimport Run, atomic_add, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
 from tyval._core.value cimport BYTES, OBJECT, STR, VEC, Descriptor, box, unbox
 
 from tyval._core.dispatch import FAILURES
@@ -47,6 +47,11 @@ cdef enum:
 cdef enum:
     FUEL = 1 << 18
     MAX_ARITY = 40
+    GAVE_UP = -(1 << 30)
+    NOT_DONE = -1
+    # Rough times in nanoseconds, of a run that is too short for a clock, and of one step.
+    RUN_COST = 30
+    STEP_COST = 4
 
 OPCODES = {
     "halt": HALT, "move_word": MOVE_WORD, "move_wide": MOVE_WIDE, "move_reference": MOVE_REFERENCE,
@@ -76,6 +81,10 @@ cdef class HostCall:
     def __dealloc__(self):
         free(self.arguments)
         free(self.results)
+
+
+cdef object offset_of(intptr_t operand):
+    return operand - 1 if operand & 1 else None
 
 
 cdef inline bint is_true(char *frame, intptr_t operand) noexcept nogil:
@@ -183,14 +192,22 @@ cdef inline int call_kernel(KernelCall call, Machine *machine, char *frame, Valu
 cdef int refuel(Machine *machine) noexcept nogil:
     """Draw more steps from the allowance, after a look at signals."""
     cdef int failure = TV_OK
-    if machine.has_drawn:
+    if machine.drawn:
         failure = machine.poll(machine.watcher, &machine.context) if machine.poll else check_signals(&machine.context)
-    machine.has_drawn = True
+    machine.drawn += machine.ration
     cdef int64_t left = atomic_add(&machine.allowance.steps, -machine.ration)
     machine.fuel = min(left, machine.ration) - 1
     if left < machine.ration:
         atomic_add(&machine.allowance.steps, machine.ration - max(left, 0))
     return failure or (TV_FAIL_STEPS if left <= 0 else TV_OK)
+
+
+cdef int64_t refuel_native(Machine *machine) noexcept nogil:
+    machine.poll_failure = refuel(machine)
+    return GAVE_UP if machine.poll_failure else machine.fuel
+
+
+NATIVE_REFUEL, NATIVE_GAVE_UP = <size_t>refuel_native, GAVE_UP
 
 
 cdef int reserve(Machine *machine, Py_ssize_t slots) noexcept nogil:
@@ -299,7 +316,7 @@ cdef int interpret(Machine *machine, const Instruction *at, Py_ssize_t frame_slo
 
 
 @cython.final
-cdef class ScalarPlan:
+cdef class ScalarPlan(Promotable):
     """Instructions `(opcode, target, first, second, extra)`. An operand is a slot, or `~i` for constant `i`.
 
     A jump's target is a position; a comparison that jumps says so with `extra=True`. A kernel call is
@@ -390,7 +407,7 @@ cdef class ScalarPlan:
         open_context(&machine.context, &machine.arena, allowance.memory)
         machine.slots, machine.capacity = machine.local, min(self.frame_slots, LOCAL_SLOTS)
         machine.fuel, machine.allowance, machine.run, machine.poll = 0, allowance, run, NULL
-        machine.has_drawn, machine.stopped_at = False, NULL
+        machine.drawn, machine.stopped_at = 0, NULL
         # Steps that touch Python objects can be slow, so signals get a look more often.
         machine.ration = 64 if self.calls_host else FUEL >> 6 if self.holds_references else FUEL
         machine.ration = max(1, min(machine.ration, allowance.steps >> 6))
@@ -411,8 +428,36 @@ cdef class ScalarPlan:
         if machine.fuel > 0:
             atomic_add(&machine.allowance.steps, machine.fuel)
 
+    def port_offsets(self):
+        """For the inputs and for the outputs: where each port's data and validity lie in the frame, or None."""
+        cdef Py_ssize_t i
+        return (
+            [(offset_of(self.inputs[i].data), offset_of(self.inputs[i].valid)) for i in range(self.input_count)],
+            [(offset_of(self.outputs[i].data), offset_of(self.outputs[i].valid)) for i in range(self.output_count)],
+        )
+
+    def install(self, size_t address, int64_t depth, owner):
+        """Run this machine code from now on. Its calls may nest `depth` deep, and `owner` keeps it alive."""
+        self.kept.append(owner)
+        self.native_depth, self.native = depth, <NativeCode>address
+
+    @property
+    def is_native(self):
+        return self.native != NULL
+
+    cdef int execute_natively(self, Machine *machine) noexcept nogil:
+        cdef uint32_t flags = machine.context.flags
+        machine.poll_failure, machine.stopped_at = TV_OK, NULL
+        fuel = self.native(machine.slots, machine, machine.fuel, min(self.native_depth, machine.allowance.depth))
+        if fuel > GAVE_UP:
+            machine.fuel = fuel
+            return TV_OK if fuel >= 0 else refuel(machine)
+        machine.context.flags = flags
+        return NOT_DONE if machine.poll_failure in (TV_OK, TV_FAIL_STEPS) else machine.poll_failure
+
     cdef int execute(self, Machine *machine, Py_ssize_t entry) noexcept nogil:
-        return interpret(machine, self.code + entry, self.frame_slots)
+        cdef int failure = NOT_DONE if self.native == NULL else self.execute_natively(machine)
+        return interpret(machine, self.code + entry, self.frame_slots) if failure == NOT_DONE else failure
 
     cdef int write(self, Machine *machine, Py_ssize_t position, object given) except -1:
         return write_port(<char *>machine.slots, &self.inputs[position], given)
@@ -443,7 +488,7 @@ cdef class ScalarPlan:
             failure = self.execute(machine, entry)
         if failure:
             raise self.error(machine, failure, settings)
-        return 0
+        return 0 if self.promote is None else self.charge(RUN_COST + STEP_COST * (machine.drawn - machine.fuel))
 
     def __call__(self, Run run not None, list arguments not None):
         """The outputs for these inputs, each of which is None or exactly of its type."""

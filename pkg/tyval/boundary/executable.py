@@ -21,6 +21,7 @@ from tyval.limits import DEFAULT_LIMITS, with_headroom
 from tyval.lower.context import leaf_types
 from tyval.lower.plans import lower_entry
 from tyval.lower.scalar_plan import scalar_plan
+from tyval.native import offer_scalar
 from tyval.ops import OPS
 from tyval.tensor.arrays import from_values, is_masked, with_mask, zeroed_under_mask
 from tyval.tensor.backend import TensorBackend
@@ -129,6 +130,7 @@ class Version:
         is_whole = [form.nullable and (not form.has_mask or form.source.kind in ("tuple", "sum")) for form in forms]
         self.lowered = lowered = lower_entry(executable.context, entry, is_whole, any(form.has_mask for form in forms))
         self.plan = scalar_plan(lowered.graph, lowered.callees, module.source, lowered.inputs, lowered.outputs)
+        offer_scalar(self.plan, lowered, self.settings.engine)
 
         self.types = [result.type for result in entry.body.results]
         self._is_flat = len(lowered.outputs) == len(self.types)

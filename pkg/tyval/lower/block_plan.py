@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from tyval.types.base import Type
 
 Step: TypeAlias = "tuple[Routine, Term, Term | None, tuple[Term, ...]]"
-"""The routine, its result, the mask of live rows, and the operands."""
+"""The routine, its result, the mask of live rows, and the operands.
+
+A step with no operands only reserves a register, for a later step that writes several results.
+"""
 
 REGISTER_BYTES = 32 * 1024
 """What the registers that a block works on may take, so that they stay in the first-level cache."""
@@ -91,6 +94,7 @@ class Blocks:
         self.graph, self.is_column = graph, is_column
         self.uniform = {term for term, column in zip(graph.inputs, is_column, strict=True) if not column}
         self.once: list[Step] = []
+        self.unmerged: list[Step] = []
         self.steps: list[Step] | None = None
         self.results = [result for result in graph.body.results if result is not None]
         flattener = _Flattener(graph)
@@ -116,6 +120,7 @@ class Blocks:
                 self.once.append(step)
             else:
                 varying.append(step)
+        self.unmerged = varying
         self.steps = merge_chains(varying, uniform)
 
     def plan(self, callees: list[Graph], output_types: Sequence[Type], source: Source | None) -> BlockPlan:
@@ -130,11 +135,11 @@ class Blocks:
             sizes.append(size)
             return len(sizes) - 1
 
-        # A chain reads one copy of a scalar; other kernels need it repeated.
+        # Chains and native loops read one copy of a scalar; other kernels need it repeated.
         last_use: dict[Term, int] = {}
         for position, (routine, _, live, operands) in enumerate(steps):
             for term in operands if live is None else (*operands, live):
-                if term not in self.uniform or not routine.name.startswith("chain"):
+                if term not in self.uniform or not routine.name.startswith(("chain", "native")):
                     last_use[term] = position
         last_use.update(dict.fromkeys(results, len(steps)))
         for term, index in registers.items():
@@ -161,7 +166,7 @@ class Blocks:
             for term in {*operands, live or target, target}:
                 if last_use.get(term, position) == position and registers[term] >= before:
                     free.setdefault(sizes[registers[term]], []).append(registers[term])
-            cost += _cost(routine, target, operands)
+            cost += _cost(routine, target, operands) if operands else 0
 
         working_bytes = sum(sizes[before:]) + pinned_bytes + sum(descriptor.size for descriptor in descriptors)
         rows = MOST_ROWS
@@ -173,6 +178,7 @@ class Blocks:
             [
                 (routine, registers[target], -1 if live is None else registers[live], [registers[x] for x in operands])
                 for routine, target, live, operands in self.once + steps
+                if operands
             ],
             len(self.once),
             [(describe(term.type), column) for term, column in zip(graph.inputs, self.is_column, strict=True)],

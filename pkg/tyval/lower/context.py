@@ -13,7 +13,7 @@ from tyval.types.scalars import I32, JSON, UNIT
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
-    from tyval._core.run import Run
+    from tyval._core.run import Run, Settings
     from tyval.ir.nodes import Function, Module, Node
     from tyval.lower.fusion import Group
     from tyval.types.base import Type
@@ -27,6 +27,8 @@ _INLINE_DEPTH = 30
 
 class Backend(Protocol):
     """Runs what a plan cannot: operations on whole tensors, and calls into the payload."""
+
+    settings: Settings
 
     def fused(self, group: Group) -> HostFunction: ...
 

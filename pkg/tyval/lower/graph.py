@@ -52,6 +52,14 @@ class Term:
         self.blocks: tuple[Block, ...] = ()
         self.results: Sequence[Term] = ()
 
+    def through(self, arm: Block, results: Sequence[Term | None]) -> list[Term | None]:
+        """What `results` are when this branch takes that arm."""
+        chosen = dict(zip(self.results, arm.results, strict=True))
+        return [result and chosen.get(result, result) for result in results]
+
+    def is_call_giving(self, results: Sequence[Term | None]) -> bool:
+        return self.kind == "call" and list(self.results) == list(results)
+
 
 class Block:
     __slots__ = ("results", "terms")

@@ -81,6 +81,7 @@ class GroupPlan(NamedTuple):
     plan: BlockPlan
     blocks: Blocks
     callees: list[Graph]
+    output_types: list[Type]
     masks: list[int | None]
     """For each sink, which output is its mask; for a reduction, its count."""
     stacked: list[bool]
@@ -155,7 +156,7 @@ def lower_group(context: Context, group: Group, states: Sequence[State], sinks: 
             types.append(extra.type)
     graph.finish(results)
     blocks, graphs = Blocks(graph, is_column), callees.lower_all()
-    return GroupPlan(blocks.plan(graphs, types, context.module.source), blocks, graphs, masks, stacked)
+    return GroupPlan(blocks.plan(graphs, types, context.module.source), blocks, graphs, types, masks, stacked)
 
 
 def lower_single(node: Node, source: Source | None = None) -> BlockPlan:

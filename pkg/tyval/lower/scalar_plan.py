@@ -297,11 +297,10 @@ class Frame:
             self.block(terms[:-1], last)
             skip = self._jump_unless(last.args[0])
             for arm in last.blocks:
-                chosen = dict(zip(last.results, arm.results, strict=True))
-                self.tail(arm.terms, [chosen.get(result, result) if result else None for result in results])
+                self.tail(arm.terms, last.through(arm, results))
                 if arm is last.blocks[0]:
                     self.assembler.land(skip)
-        elif last is not None and last.kind == "call" and list(last.results) == list(results):
+        elif last is not None and last.is_call_giving(results):
             self.block(terms[:-1])
             self.size = max(self.size, len(last.args))
             self.move_together(enumerate(last.args))

@@ -13,6 +13,7 @@ from tyval.cache import remember
 from tyval.errors import EvalError, ShapeError
 from tyval.limits import with_headroom
 from tyval.lower.plans import GroupPlan, State, lower_group, steps_for
+from tyval.native import offer_blocks
 from tyval.tensor.arrays import WithMask, is_masked, split_mask, stack_rows, with_mask
 from tyval.types.dims import shape_text
 
@@ -43,6 +44,7 @@ class Fused(FusedCall):
         if (found := self.plans.get((states, sinks))) is not None:
             return found
         made = with_headroom(lambda: lower_group(self.context, self.group, states, sinks))
+        offer_blocks(made, self.context.module.source, self.context.backend.settings.engine)
         is_plain = all(state == "plain" for state in states) and len(sinks) == len(self.group.sinks)
         if is_plain and not any(made.stacked) and made.masks == [None] * len(sinks):
             reduction = self.group.reduction
