@@ -82,8 +82,11 @@ def evaluate(source: str, inputs: Any = None, /, *, out: Any = None, **options: 
     neighbours as a literal does. What is compiled is cached by text, options and types. The options are `compile`'s.
     """
     key: Hashable = source
-    if options or not isinstance(source, str):
-        key = (source, read_options(options)) if isinstance(source, str) else None
+    if options or type(source) is not str:
+        try:
+            hash(key := (source, *options.items()))
+        except TypeError:
+            key = None  # no valid source or option is unhashable, so making the formula will say what is wrong
     if out is None and (result := attempt_cached(_formulas, key, inputs)) is not MISSED:
         return result
     if (formula := _formulas.get(key)) is None:

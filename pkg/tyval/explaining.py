@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
 from tyval._core import dispatch
@@ -15,7 +16,8 @@ from tyval.tensor.fused import Fused
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from tyval.boundary.executable import Executable
+    from tyval._core.scalar import ScalarPlan
+    from tyval.boundary.executable import Executable, Version
     from tyval.lower.graph import Block, Graph, Term
 
 
@@ -29,12 +31,15 @@ def explain(executable: Executable) -> str:
     sections = [listing(executable.module)]
     for title, forms in plans.items():
         try:
-            lowered = executable.version(forms).lowered
-            lines = with_headroom(lambda: _Writer().graphs(lowered.graph, lowered.callees))  # noqa: B023 - called at once
+            lines = with_headroom(functools.partial(_plan_lines, executable.version(forms)))
         except UnknownName as missing:
             lines = [f"  none yet: {missing.message}"]
         sections.append("\n".join([f"{title}:", *lines]))
     return "\n\n".join(sections)
+
+
+def _plan_lines(version: Version) -> list[str]:
+    return _Writer().graphs(version.lowered.graph, version.lowered.callees, version.plan)
 
 
 class _Writer:
@@ -52,10 +57,11 @@ class _Writer:
     def listed(self, terms: Iterable[Term | None]) -> str:
         return ", ".join(map(self.name, terms))
 
-    def graphs(self, main: Graph, callees: list[Graph], indent: str = "  ") -> list[str]:
+    def graphs(self, main: Graph, callees: list[Graph], plan: ScalarPlan, indent: str = "  ") -> list[str]:
+        engine = "native code" if plan.is_native else "scalar loop"
         for graph in main, *callees:
             self.lines.append(
-                f"{indent}{'fn ' + graph.name if graph.name else 'scalar loop'}({self.listed(graph.inputs)})"
+                f"{indent}{'fn ' + graph.name if graph.name else engine}({self.listed(graph.inputs)})"
             )
             self.block(graph.body, indent + "  ")
         return self.lines
@@ -85,14 +91,16 @@ class _Writer:
             return
         made = function.plan_for(tuple(["plain" for _ in function.is_column]), tuple(function.group.sinks))
         blocks, reduction = made.blocks, function.group.reduction
-        how = "row by row" if blocks.steps is None else f"{made.plan.rows} rows a block, {dispatch.current_level()}"
+        how = "row by row" if blocks.steps is None else f"{(made.plan.successor or made.plan).rows} rows a block, {dispatch.current_level()}"
         then = f", then {reduction.op.name}" if reduction else ""
         self.lines.append(f"{start}block loop({self.listed(term.args)}): {how}{then}")
         if blocks.steps is None:
-            self.graphs(blocks.graph, made.callees, indent + "  ")
+            self.graphs(blocks.graph, made.callees, made.plan.scalar_plan(), indent + "  ")
             return
         self.lines.append(f"{indent}  take {self.listed(blocks.graph.inputs)}")
         for index, (routine, target, live, operands) in enumerate(blocks.once + blocks.steps):
+            if not operands:
+                continue
             names = [self.name(operand) for operand in operands]
             is_chain = routine.name.startswith("chain")
             text = (

@@ -7,7 +7,7 @@ every maths function, stays a call of its kernel.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tyval.lower.routines import INEXACT
@@ -17,8 +17,6 @@ from tyval.types.catalog import widens
 from tyval.types.scalars import BOOL, F64, integer_range, is_narrow
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from tyval._core.dispatch import Routine
     from tyval.lower.graph import Term
     from tyval.types.base import Type

@@ -110,15 +110,15 @@ class Code:
     def intrinsic(self, name: str, *operands: Operand, flag: str = "") -> Operand:
         """A call of `llvm.<name>` that gives its first operand's type. `flag` is a constant last argument."""
         element = operands[0].element
-        return Operand(self._call(name, self.type(element), operands, flag), element)
+        return Operand(self._call_intrinsic(name, self.type(element), operands, flag), element)
 
     def with_overflow(self, name: str, x: Operand, y: Operand) -> tuple[Operand, Operand]:
         pair = f"{{{self.type(x.element)}, {self.type('i1')}}}"
-        both = self._call(f"{name}.with.overflow", pair, (x, y), "")
+        both = self._call_intrinsic(f"{name}.with.overflow", pair, (x, y), "")
         result, overflows = (self.assign(f"extractvalue {pair} {both}, {index}") for index in (0, 1))
         return Operand(result, x.element), Operand(overflows, "i1")
 
-    def _call(self, name: str, result: str, operands: tuple[Operand, ...], flag: str) -> str:
+    def _call_intrinsic(self, name: str, result: str, operands: tuple[Operand, ...], flag: str) -> str:
         element = operands[0].element
         suffix = f"v{self.width}" * (self.width > 1) + {"float": "f32", "double": "f64"}.get(element, element)
         types = [self.type(operand.element) for operand in operands] + ["i1"] * bool(flag)
