@@ -117,7 +117,9 @@ def test_machine_code_goes_with_its_program(monkeypatch):
     from tyval.native.jit import MachineCode
 
     made, build = [], MachineCode.__init__
-    monkeypatch.setattr(MachineCode, "__init__", lambda self, *a, **k: made.append(weakref.ref(self)) or build(self, *a, **k))
+    monkeypatch.setattr(
+        MachineCode, "__init__", lambda self, *a, **k: made.append(weakref.ref(self)) or build(self, *a, **k)
+    )
     program = tv.compile("x * 3 + 1", {"x": "i64"}, engine="native")
     assert (program(2), program(np.arange(2)).tolist()) == (7, [1, 4])
     assert len(made) == 2 and all(code() for code in made)

@@ -246,4 +246,8 @@ def _cast(source: Type, target: Type, rounding: str, policy: str, report: int, f
 
     if target.kind == "float":
         return to_double if is_exact or (target is F64 and rounding == "nearest_even" and not forbid) else None
-    return to_integer if target is not BOOL and (is_exact or policy == "raise" or (policy == "wrap" and not report)) else None
+    return (
+        to_integer
+        if target is not BOOL and (is_exact or policy == "raise" or (policy == "wrap" and not report))
+        else None
+    )

@@ -174,7 +174,9 @@ class _Function(Code):
         for cell, term, value in zip(cells, terms, values, strict=True):
             # A value that does not matter is still read, and must not be LLVM's `undef`.
             element = element_of(term.type)
-            self.line(f"store {self.typed(self.view(value, element) if value else self.number(0, element))}, ptr {cell}")
+            self.line(
+                f"store {self.typed(self.view(value, element) if value else self.number(0, element))}, ptr {cell}"
+            )
 
     def get(self, cells: Sequence[str], terms: Sequence[Term]) -> None:
         for cell, term in zip(cells, terms, strict=True):
@@ -199,7 +201,9 @@ class _Function(Code):
             self.store(payload := self.offset(payloads, "i128", index + 1), operand)
             self.line(f"store ptr {payload}, ptr {self.offset(pointers, 'ptr', index)}")
         kernel, params = (f"inttoptr (i64 {address} to ptr)" for address in term.payload.addresses)
-        failure = self.assign(f"call i32 {kernel}(i64 1, ptr {payloads}, ptr {pointers}, ptr null, ptr {params}, ptr %machine)")
+        failure = self.assign(
+            f"call i32 {kernel}(i64 1, ptr {payloads}, ptr {pointers}, ptr null, ptr {params}, ptr %machine)"
+        )
         self.fail_if(self.binary("icmp ne", Operand(failure, "i32"), 0))
         self.values[term] = self.load(payloads, term.type)
 

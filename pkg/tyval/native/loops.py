@@ -35,7 +35,9 @@ def fuse_steps(blocks: Blocks) -> list[Step] | None:
     for position, part in reversed(list(enumerate(parts))):
         steps = [step for step, _ in part] if isinstance(part, list) else [part]
         made = {target: None for _, target, _, _ in steps}
-        reads = {term: None for _, _, live, operands in steps for term in (*operands, live) if term and term not in made}
+        reads = {
+            term: None for _, _, live, operands in steps for term in (*operands, live) if term and term not in made
+        }
         if isinstance(part, list):
             varying = [term for term in reads if term.kind != "const"]
             writes = [target for target in made if target in needed] or [steps[-1][1]]
@@ -160,10 +162,14 @@ def _write_loop(
     for flag, condition in turn.met.items():
         so_far = Operand(f"%{module.name()}", "i1")
         totals[flag] = turn.binary("or", so_far, condition).text
-        module.lines.insert(phis_at, f"{so_far.text} = phi {marks} [zeroinitializer, %{before}], [{totals[flag]}, %{body}]")
+        module.lines.insert(
+            phis_at, f"{so_far.text} = phi {marks} [zeroinitializer, %{before}], [{totals[flag]}, %{body}]"
+        )
     turn.line(f"%{following} = add nuw i64 %{row}, {turn.width}")
     turn.line(f"br i1 {turn.assign(f'icmp ult i64 %{following}, {stop}')}, label %{body}, label %{after}\n{after}:")
-    ends = {f: turn.assign(f"phi {marks} [zeroinitializer, %{before}], [{total}, %{body}]") for f, total in totals.items()}
+    ends = {
+        f: turn.assign(f"phi {marks} [zeroinitializer, %{before}], [{total}, %{body}]") for f, total in totals.items()
+    }
     packed = {flag: turn.assign(f"bitcast {marks} {end} to i{turn.width}") for flag, end in ends.items()}
     return {flag: turn.assign(f"icmp ne i{turn.width} {bits}, 0") for flag, bits in packed.items()}, after
 
