@@ -12,7 +12,15 @@ from table import Entry, entries, failure_type, write_if_changed
 HEADER = "/* Generated from the operation table. */\n"
 
 # Kernels that no row names, because they stand for several rows at once.
-COMPOUND_KERNELS = ("chain_f32", "chain_f64", "product_f32", "product_f64", "watch_overflow_f32", "watch_overflow_f64")
+COMPOUND_KERNELS = (
+    "chain_f32",
+    "chain_f64",
+    "product_f32",
+    "product_f64",
+    "seeded_counters",
+    "watch_overflow_f32",
+    "watch_overflow_f64",
+)
 
 
 def loop(entry: Entry) -> str:

@@ -16,7 +16,7 @@ from tyval.lower.graph import Graph
 from tyval.lower.routines import cast, exact_cast, kernel
 from tyval.ops import OPS
 from tyval.precision.pieces import cut, cut_point
-from tyval.types.scalars import BOOL, U8, U64
+from tyval.types.scalars import BOOL, U8, U16, U64
 
 if TYPE_CHECKING:
     from tyval._core.blocks import BlockPlan
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 Write = Literal["target", "source", "flags"]
 
-_RAMP_LENGTH = 8192
+_RAMP_LENGTH = 2**16
 _WORD = 2**64 - 1
 
 
@@ -47,15 +47,15 @@ class Caster:
         return self._lower(starts_vary=True)
 
     def _lower(self, starts_vary: bool) -> BlockPlan:
-        """Its inputs are the numbers; their mask, if any; and for chance a start, a ramp and `_seed_bits`."""
+        """Its inputs are the numbers; their mask, if any; and for chance a start, a ramp and the seed."""
         graph, is_column = Graph(), [True] * (1 + self.is_masked)
         operands = [graph.input(self.source)]
         present = graph.negate(graph.input(BOOL)) if self.is_masked else graph.true
         if self.source is BOOL:
             operands = [graph.apply(exact_cast(BOOL, U8), (operands[0],), U8)]
         if self.is_stochastic:
-            counter = graph.apply(kernel("add_u64_wrap"), (graph.input(U64), graph.input(U64)), U64)
-            operands.append(graph.apply(kernel("bitxor_u64"), (counter, graph.input(U64)), U64))
+            chance = graph.input(U64), graph.input(U16), graph.input(U64)
+            operands.append(graph.apply(kernel("seeded_counters"), chance, U64))
             is_column += [starts_vary, True, False]
 
         target, rounding, policy, _ = self.options
@@ -76,7 +76,7 @@ class Caster:
         if self.is_stochastic:
             if data.size > _RAMP_LENGTH:
                 return self._apply_in_pieces(run, columns, seed, offset, out)
-            columns += [offset, _ramp()[: data.size].reshape(data.shape), _seed_bits(seed)]
+            columns += [offset, _ramp()[: data.size].reshape(data.shape), seed]
         return _map(self.plan, run, columns, out)
 
     def _apply_in_pieces(self, run: Run, columns: list[Array], seed: int, offset: int, out: Array | None) -> Array:
@@ -89,15 +89,17 @@ class Caster:
         axis, length = cut_point(data.shape, _RAMP_LENGTH)
         outer, inner = data.shape[:axis], data.shape[axis + 1 :]
         step = math.prod(inner)
-        rows = np.arange(0, data.size, data.shape[axis] * step, np.uint64)[:, None]
         errors = []
         for piece in cut(data.shape, axis, length):
-            span = piece.length * step
-            starts = rows + np.arange(0, piece.runs * span, span, np.uint64) + ((offset + piece.start * step) & _WORD)
-            starts = starts.reshape(*outer, piece.runs, 1, *(1,) * len(inner))
-            chance = [starts, _ramp()[:span].reshape(piece.length, *inner), _seed_bits(seed)]
+            span, plan = piece.length * step, self.plan
+            starts: Any = (offset + piece.start * step) & _WORD
+            if outer or piece.runs > 1:
+                rows = np.arange(0, data.size, data.shape[axis] * step, dtype=np.uint64)[:, None]
+                starts = rows + np.arange(0, piece.runs * span, span, dtype=np.uint64) + starts
+                starts, plan = starts.reshape(*outer, piece.runs, 1, *(1,) * len(inner)), self._plan_for_pieces
+            chance = [starts, _ramp()[:span].reshape(piece.length, *inner), seed]
             try:
-                _map(self._plan_for_pieces, run, [*map(piece.of, columns), *chance], piece.of(out))
+                _map(plan, run, [*map(piece.of, columns), *chance], piece.of(out))
             except EvalError as error:
                 error.index = piece.index_in_whole(error.index or ())
                 errors.append(error)
@@ -120,20 +122,4 @@ def _layout(array: Array) -> tuple[Any, ...]:
 
 @functools.cache
 def _ramp() -> Array:
-    return np.arange(_RAMP_LENGTH, dtype=np.uint64)
-
-
-def _random_key(seed: int) -> int:
-    """As in kernels/casts/rounding.h."""
-    key = (seed + 0x9E3779B97F4A7C15) & _WORD
-    key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9 & _WORD
-    key = (key ^ key >> 27) * 0x94D049BB133111EB & _WORD
-    return key ^ key >> 31
-
-
-_KEY_OF_ZERO = _random_key(0)
-
-
-def _seed_bits(seed: int) -> int:
-    """A draw depends on `counter ^ key` alone, so flipping these bits of the counters makes seed 0 act as `seed`."""
-    return _random_key(seed) ^ _KEY_OF_ZERO
+    return np.arange(_RAMP_LENGTH, dtype=np.uint16)

@@ -3,6 +3,7 @@ kernel_includes = include_directories('.')
 kernel_sources = files(
   'casts/accumulate.c',
   'casts/bind.c',
+  'casts/counters.c',
   'casts/exact.c',
   'casts/from_f32.c',
   'casts/from_f64.c',

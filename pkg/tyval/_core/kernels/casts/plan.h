@@ -7,6 +7,7 @@
  *   widen.c                           narrow floats to f32, and f32 to f64
  *   integers.c, integer_to_float.c    casts from integers
  *   staging.c                         runs chains, shortcuts, and lengths that do not fill a vector
+ *   counters.c                        numbers the elements of an array for stochastic rounding
  *   overflow.c                        finds where narrow arithmetic overflowed its wide type too
  *   accumulate.c                      acc + a*b, rounded once
  *
@@ -87,6 +88,10 @@ TV_INLINE size_t output_size(const tv_cast_spec *spec) {
 
 TV_INLINE size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 TV_INLINE const uint8_t *live_from(const uint8_t *live, size_t start) { return live ? live + start : NULL; }
+
+TV_INLINE const void *counters_from(const cast_plan *plan, const void *const *in, size_t start) {
+    return plan->spec.rounding == TV_STOCHASTIC ? (const uint64_t *)in[1] + start : NULL;
+}
 
 /* Each CPU level has its own copy of every function that crosses a file. */
 #define prepare_plan TV_AT_LEVEL(cast_prepare_plan)

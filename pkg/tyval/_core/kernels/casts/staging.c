@@ -3,10 +3,6 @@
 
 enum { STAGE_ROWS = 512 };
 
-TV_INLINE const void *counters_from(const cast_plan *plan, const void *const *in, size_t start) {
-    return plan->spec.rounding == TV_STOCHASTIC ? (const uint64_t *)in[1] + start : NULL;
-}
-
 int cast_in_steps(TV_KERNEL_PARAMETERS) {
     const cast_chain *chain = params;
     const cast_plan *whole = &chain->whole;
@@ -40,8 +36,9 @@ int cast_in_spans(TV_KERNEL_PARAMETERS, shortcut convert) {
         size_t count = smaller(SPAN, n - start);
         const void *sources = (const char *)in[0] + start * plan->spec.source.size;
         void *results = (char *)out + start * output_size(&plan->spec);
-        if (LIKELY(!convert(count, results, sources, plan, pending_flags(plan, context)))) continue;
-        int failure = thorough_kernel(&plan->spec)(count, results, &sources, live_from(live, start), plan, context);
+        const void *operands[] = {sources, counters_from(plan, in, start)};
+        if (LIKELY(!convert(count, results, sources, operands[1], plan, pending_flags(plan, context)))) continue;
+        int failure = thorough_kernel(&plan->spec)(count, results, operands, live_from(live, start), plan, context);
         if (failure) return failure;
     }
     return TV_OK;

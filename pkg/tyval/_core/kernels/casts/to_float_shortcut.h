@@ -59,6 +59,12 @@ TV_INLINE addition_rules rules_for_addition(const cast_plan *plan, uint32_t pend
     };
 }
 
+/* When quantizing, the value above the largest stands for an infinity or a NaN, and is not one. */
+TV_INLINE bool trusts_cap(const cast_plan *plan, const addition_rules *rules, uint32_t pending, bool quantizes) {
+    bool saturates = rules->cap[0] == plan->to_float.largest_source && !rules->cap_flip[0];
+    return !watches_overflow(plan, pending) && (!quantizes || saturates);
+}
+
 #if VECTOR_BYTES == 64
 enum { ADDS_DIRECTED = true };
 
@@ -116,10 +122,7 @@ TV_INLINE bool round_by_addition(SHORTCUT_PARAMETERS, const int output, const bo
         store_code(out, i, bytes_of(output), add_and_round(bits, &rules, &seen, quantizes, directed)[0]);
     }
 
-    /* When quantizing, the value above the largest stands for an infinity or a NaN, and is not one. */
-    lane largest = plan->to_float.largest_source;
-    bool trusts_cap = !watches_overflow(plan, pending) && (!quantizes || (rules.cap[0] == largest && !rules.cap_flip[0]));
-    lane limit = trusts_cap ? SOURCE_INFINITY - 1 : largest;
+    lane limit = trusts_cap(plan, &rules, pending, quantizes) ? SOURCE_INFINITY - 1 : plan->to_float.largest_source;
     lane_mask doubts = less(splat(limit), seen.largest) | nonzero(seen.changed_bits);
     return any(pending & TV_INVALID ? doubts | nonzero(seen.signs & TOP_BIT) : doubts);
 }
