@@ -20,12 +20,10 @@ _HOST_DEVICES = (1, 3, 11, 13)
 """The processor's memory, memory pinned by CUDA or ROCm, and CUDA's managed memory."""
 _FAMILIES = {0: "i", 1: "u", 2: "f", 4: "bf", 5: "c"}
 _BOOL_CODE = 6
-_FORMATS = dict(
-    enumerate(
-        ("e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu", "e2m3fn", "e3m2fn", "e2m1fn"),
-        start=7,
-    )
-)  # fmt: skip
+_FORMATS = {
+    7: "e3m4", 8: "e4m3", 9: "e4m3b11fnuz", 10: "e4m3fn", 11: "e4m3fnuz", 12: "e5m2", 13: "e5m2fnuz", 14: "e8m0fnu",
+    15: "e2m3fn", 16: "e3m2fn", 17: "e2m1fn",
+}  # fmt: skip
 
 
 def from_dlpack(tensor: Any) -> Array:
