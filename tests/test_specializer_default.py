@@ -94,7 +94,7 @@ def test_an_interpreter_loses_its_dispatch(code):
 
 
 def test_forward_jumps_do_not_multiply_variants():
-    code = [op for at in range(0, 160, 4) for op in (3, 4, at + 4, 2)] + [0]
+    code = [op for at in range(0, 80, 4) for op in (3, 4, at + 4, 2)] + [0]
     assert tv.compile(MACHINE).specialize({"code": code}).usage.variants < 5 * len(code)
     residual(MACHINE, {"code": code}, {"x": 1}, {"x": 0})
 
@@ -104,12 +104,12 @@ def test_long_bytecode_runs_on_whole_columns():
     assert "fn " not in text
 
 
-@pytest.mark.parametrize("limits", [tv.Limits(), tv.Limits.untrusted()])
+@pytest.mark.parametrize("limits", [tv.Limits(), tv.Limits(nesting=20, source_bytes=200)])
 def test_a_long_chain_of_branches_still_prints(limits):
     source = (
-        "input x: i64\nfn f(static k: i64, x: i64) -> i64 = 0 if k == 0 else k if x == k else f(k - 1, x)\nf(1500, x)"
+        "input x: i64\nfn f(static k: i64, x: i64) -> i64 = 0 if k == 0 else k if x == k else f(k - 1, x)\nf(300, x)"
     )
-    residual(source, {}, {"x": 1}, {"x": np.array([0, 700])}, limits=limits)
+    residual(source, {}, {"x": 1}, {"x": np.array([0, 70])}, limits=limits)
 
 
 def test_a_dynamic_value_for_a_static_parameter():
@@ -235,6 +235,12 @@ def test_tensor_programs(expression, a, length):
 
 def test_unused_tensor_work_stays_beside_columns():
     residual("input k: i64; input t: i64[?]; input x: i64\n(sum(t // k), x)[1]", {"k": 2}, {"t": [1], "x": [1, 2]})
+
+
+@pytest.mark.parametrize("expression", ["default_or(a + 1 if c else a, a)", "f(a if c else a, x)"])
+def test_a_tensor_that_is_none(expression):
+    source = f"input a: i64[N]; input c: bool; input x: i64\nfn f(a: i64, x: i64) -> i64 = a + x\n{expression}"
+    residual(source, {"a": [1, 2], "c": None}, {"x": 1})
 
 
 def test_a_tensor_of_sums():

@@ -59,7 +59,8 @@ def _adapted(cx: Checker, expr: Expr, type_: Type, label: str) -> Node:
             error.message = f"{label}: {error.message}"
             raise
         is_none = node.op.name == "const" and node.attr is None
-        return conform(cx, node, without_variables(type_)) if is_none else node
+        is_mapped_over = node.type.has_tensor and not type_.has_tensor
+        return conform(cx, node, without_variables(type_)) if is_none and not is_mapped_over else node
 
 
 def without_variables(type_: Type) -> Type:

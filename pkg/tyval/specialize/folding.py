@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._core.run import Run, Settings
 from tyval.boundary.executable import Executable
-from tyval.check.calls import without_variables
 from tyval.data import Payload
 from tyval.errors import Error, EvalError
-from tyval.ir.nodes import Call, CastOptions, Function, Module, Node
-from tyval.ir.walk import all_nodes, call_components, operands
+from tyval.ir.nodes import CastOptions, Function, Module, Node
+from tyval.ir.walk import all_nodes, call_components, copy_node, operands
 from tyval.limits import Limits
 from tyval.lower.plans import lower_entry
 from tyval.lower.scalar_plan import scalar_plan
 from tyval.ops import OPS
 from tyval.specialize.budget import Budget, Meter
 from tyval.specialize.policy import FOLD_BYTES, FOLD_STEPS
+from tyval.specialize.shapes import settled, settled_call
 from tyval.specialize.values import Known, Partial, bulk, from_leaves, to_leaves
 from tyval.tensor.arrays import is_masked
 from tyval.types.base import Type
@@ -82,7 +82,7 @@ class Folder:
         has_masks = any(map(is_masked, leaves))
         is_compound = bool(node.regions) or node.op.name == "call"
         what = node if is_compound else (node.op, node.type, node.attr, *[arg.type for arg in given])
-        has_shapes = is_compound or node.type.has_tensor
+        has_shapes = is_compound or any(part.type.has_tensor for part in (node, *given))
         key = (what, nullable, has_masks, *(dims.items() if has_shapes else ()))
         if key not in self._plans:
             self._plans[key] = self._lower(node, scope, dims, nullable, has_masks)
@@ -107,19 +107,21 @@ class Folder:
     ) -> ScalarPlan | None:
         if scope.shape_variables and not _shape_variables(node).issubset(dims):
             return None
-        params = tuple(self.operands(node))
+        given = self.operands(node)
+        params = tuple([Node(OPS["param"], (), settled(operand.type, dims), "") for operand in given])
+        node = copy_node(node, dict(zip(given, params, strict=True)))
         if not node.regions:
-            params = tuple([Node(OPS["param"], (), arg.type, "") for arg in params])
-            node = Node(node.op, params, node.type, node.attr, node.span, (), node.mapped)
-        inner = Function("", params, node.type, tuple(dims))
-        inner.body.nodes, inner.body.results = [node], (node,)
-        # The shape variables are stated by a call, since the operands alone may not bind them.
-        inputs = tuple([Node(OPS["param"], (), without_variables(param.type), "") for param in params])
-        main = Function("main", inputs, None)
-        call = Node(OPS["call"], inputs, node.type, Call(inner, tuple(dims.values())))
-        main.body.nodes, main.body.results = [call], (call,)
+            # The plan also serves nodes whose operands are not all the same value.
+            node.args = params
+        main = Function("main", params, None)
+        main.body.nodes, main.body.results = [node], (node,)
+        for part in all_nodes(main.body) if dims else ():
+            for typed in (part, *(param for region in part.regions for param in region.params)):
+                typed.type = settled(typed.type, dims)
+            if part.op.name == "call":
+                part.attr = settled_call(part.attr, dims)
         module = Module(main, ("result",))
-        module.functions = {f.name: f for component in call_components(inner) for f in component}
+        module.functions = {f.name: f for component in call_components(main)[:-1] for f in component}
         module.has_registered = any(part.type.element.kind == "registered" for part in (node, *params))
         try:
             lowered = lower_entry(Executable(module, self.settings).context, main, nullable, has_masks)
@@ -129,9 +131,9 @@ class Folder:
 
 
 def _shape_variables(node: Node) -> frozenset[str]:
-    nodes = [node, *(inner for region in node.regions for inner in all_nodes(region))]
-    lengths = [dim for part in nodes for shape in shapes_in(part.type) for dim in shape]
-    return variables(lengths + [dim for part in nodes if part.op.name == "call" for dim in part.attr.dims])
+    made = [node, *(inner for region in node.regions for inner in all_nodes(region))]
+    lengths = [dim for part in (*made, *operands(node)) for shape in shapes_in(part.type) for dim in shape]
+    return variables(lengths + [dim for part in made if part.op.name == "call" for dim in part.attr.dims])
 
 
 def flag_raisers(flags: int, span: Span | None) -> list[tuple[Node, int]] | None:

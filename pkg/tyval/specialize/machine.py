@@ -12,10 +12,9 @@ from tyval.ops import OPS
 from tyval.specialize.folding import flag_raisers
 from tyval.specialize.frames import Step, Unwind, finish
 from tyval.specialize.policy import HELPER_FRAMES
-from tyval.specialize.shapes import call_shapes, settled
+from tyval.specialize.shapes import call_shapes, settled, settled_call
 from tyval.specialize.values import Aggregate, Hole, Known, Partial, is_none, is_tensor_of_sums, scalar_data
 from tyval.tensor.arrays import constant_tensor
-from tyval.types import dims as dimensions
 from tyval.types.base import tensor_of
 from tyval.types.scalars import BOOL, I64
 
@@ -165,7 +164,7 @@ class Machine:
                 operand = self._out.veiled(operand)
             args.append(operand)
         if name == "call":
-            attr = attr._replace(dims=tuple([dimensions.substitute(dim, frame.dims) for dim in attr.dims]))
+            attr = settled_call(attr, frame.dims)
         return Node(node.op, tuple(args), type_, attr, node.span, (), node.mapped)
 
     def _operation(self, node: Node, frame: Frame) -> Partial:

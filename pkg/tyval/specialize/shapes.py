@@ -33,6 +33,10 @@ def settled(type_: Type, dims: Mapping[str, int]) -> Type:
     return substitute(type_, dims) if dims and type_.has_tensor else type_
 
 
+def settled_call(call: Call, dims: Mapping[str, int]) -> Call:
+    return call._replace(dims=tuple([dimensions.substitute(dim, dims) for dim in call.dims]))
+
+
 def open_obligations(function: Function, dims: Mapping[str, int]) -> list[tuple[Polynomial, Span | None]]:
     left = [(dimensions.substitute(dim, dims), span) for dim, span in function.obligations]
     return [(dim, span) for dim, span in left if isinstance(dim, Polynomial)]
