@@ -75,9 +75,9 @@ def test_every_pair_of_kinds(operator):
     compared = 0
     for left, right in itertools.product(KIND_DTYPES, repeat=2):
         values = {"a": sample(rng, left), "b": sample(rng, right)}
-        if operator == "**" and right == "c16":
-            # For numexpr, 0 to any complex power is 0.
-            values["a"][values["a"] == 0] = 1
+        if operator == "**":
+            # For numexpr, 0 to any complex power is 0, and -1 to any negative integer power is -1.
+            values["a"][values["a"] == (0 if right == "c16" else -1)] = 1
         compared += compare(text, values, lifted=operator == "complex")
     assert compared
 
@@ -100,6 +100,8 @@ def test_constant_powers(optimization):
 def test_reductions(name):
     rng = np.random.default_rng(4)
     for dtype, axis in itertools.product(("i2", *KIND_DTYPES[1:]), (None, 0, 2, -1)):
+        if name in ("min", "max") and dtype in ("i2", "i4"):
+            continue  # numexpr raises SystemError
         compare(f"{name}(a * b, axis={axis})", {"a": sample(rng, dtype, (3, 2, 2)), "b": sample(rng, dtype, (2, 1))})
     holes = np.array([[np.nan, 1, -2], [3, np.nan, -np.inf], [np.nan] * 3])
     for dtype, axis in itertools.product(("f4", "f8"), (None, 0, 1)):

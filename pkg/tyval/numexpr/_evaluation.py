@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextvars
 import inspect
+import operator
 import sys
 import weakref
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from tyval.tensor.arrays import Array
 
 _FORMULAS_KEPT = 256
+_DTYPE_AND_RANK = operator.attrgetter("dtype", "ndim")
 _SETTINGS: dict[str, tuple[Any, ...]] = {
     "optimization": ("aggressive", "moderate", "none"),
     "truediv": ("auto", True, False),
@@ -43,19 +45,25 @@ class _Formula(Caller):
 
     def prepare(self, given: Sequence[Any]) -> tuple[Compiled, list[Array], bool]:
         """What to run, on which arrays, and whether the operands' classes and dtypes alone decided that."""
-        arrays = [np.asarray(value) for value in given]
-        form = form_of(arrays)
+        arrays = list(map(np.asarray, given))
+        exact = tuple(map(_DTYPE_AND_RANK, arrays))
+        if (compiled := self.forms.get(exact)) is not None:
+            return compiled, arrays, True
+        kinds = {name: _kind_of(name, array) for name, array in zip(self._names, arrays, strict=True)}
         naturals: tuple[str, ...] = ()
-        has_ulong = any([array.dtype.kind == "u" and array.itemsize == 8 for array in arrays])  # noqa: C419 - faster
-        if has_ulong:
+        is_by_class = True
+        if "ulong" in kinds.values():
             named = zip(self._names, given, arrays, strict=True)
             naturals = tuple([n for n, value, a in named if a.dtype.kind == "u" or (type(value) is int and value >= 0)])
-            form = form, naturals
+            # A Python int and a NumPy one have the same dtype, and only the first is judged by its sign.
+            is_by_class = not any(kind == "long" and not a.ndim for kind, a in zip(kinds.values(), arrays, strict=True))
+        form = form_of(arrays), naturals
         if (compiled := self.forms.get(form)) is None:
-            kinds = {name: _kind_of(name, array) for name, array in zip(self._names, arrays, strict=True)}
             tree = self.text.tree(kinds, self.optimization, naturals)
-            compiled = remember(self.forms, form, Compiled(tree, kinds, arrays), FORMS_KEPT)
-        return compiled, arrays, not (has_ulong and int in map(type, given))
+            compiled = remember(self.forms, form, Compiled(tree, kinds, arrays), 2 * FORMS_KEPT)
+        if is_by_class:
+            remember(self.forms, exact, compiled, 2 * FORMS_KEPT)
+        return compiled, arrays, is_by_class
 
     def run(self, given: list[Any], out: Any, order: str, casting: str) -> Array:
         is_plain = out is None and order == "K" and casting in LENIENT_CASTINGS
@@ -108,10 +116,10 @@ def look_up(names: Sequence[str], local_dict: Any, global_dict: Any, depth: int)
     if local_dict is None:
         frame = sys._getframe(depth)
         local_dict = frame.f_locals
-    values = []
+    values, is_dict = [], type(local_dict) is dict
     try:
         for name in names:
-            if type(local_dict) is dict:
+            if is_dict:
                 value = local_dict.get(name, MISSED)
             else:
                 try:

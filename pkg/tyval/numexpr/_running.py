@@ -32,6 +32,7 @@ LENIENT_CASTINGS = ("same_kind", "safe", "unsafe")
 """Under these, every call that a `Caller` has been taught is allowed."""
 _CASTINGS = ("no", "equiv", *LENIENT_CASTINGS)
 _ORDERS = ("K", "C", "F", "A")
+_PLAIN = frozenset((np.ndarray, float, int, bool))
 
 
 def form_of(arrays: Sequence[Array]) -> Hashable:
@@ -66,8 +67,12 @@ class Compiled:
         result = self._executable.module.main.body.results[0].type
         self._is_text, self._rank = tree.astKind == "bytes", len(result.shape)
         self._dtype = result.element.dtype
-        self._reductions = {node.value for node in postorder(tree) if node.astType == "op"}.intersection(REDUCTIONS)
+        reductions = [node for node in postorder(tree) if node.astType == "op" and node.value in REDUCTIONS]
+        self._reduces = bool(reductions)
+        self._inner_extremes = [node for node in reductions[:-1] if node.value in ("min", "max")]
+        """Over no elements these give None, which a later reduction would skip."""
         self._used = {node.value for node in postorder(tree) if node.astType == "variable"}
+        self._has_scalars = not all(array.ndim for array in arrays)
         self._has_str = any(type_.element is STR for type_ in inputs.values())
         self._has_text = self._is_text or "bytes" in kinds.values()
         self._version: Version | None = None
@@ -87,20 +92,20 @@ class Compiled:
         is_fortran = order == "F" or (order == "A" and all(array.flags.f_contiguous for array in arrays))
         layout: Any = "F" if is_fortran else "C"
         target = None
-        if not (self._reductions or self._is_text):
+        if not (self._reduces or self._is_text):
             shapes = {array.shape for name, array in zip(self._names, arrays, strict=True) if name in self._used}
             target = np.empty(np.broadcast_shapes(*shapes), self._dtype, layout)
         return np.asarray(self._compute(arrays, target), order=layout)
 
     def teach(self, learner: Caller, given: Sequence[Any]) -> None:
         """Let `learner` go straight to the plan for operands like those of a call that has just run."""
-        if self._version is None or self._has_text or self._copied_first:
+        needs_care = self._has_text or self._copied_first or self._inner_extremes
+        if self._version is None or needs_care or not _PLAIN.issuperset(map(type, given)):
             return
         found = self._version.signature(self._executable.inputs, given, self._names)
-        if found and (not self._rank or self._reductions):
+        if found and (self._reduces or not self._rank):
             if (dressed := self._signatures.get(found)) is None:
-                finish = self._finish if self._rank or self._reductions & {"min", "max"} else self._finish_scalar
-                dressed = Signature(self._version.plan, DEFAULT_SETTINGS, found.key, ("result",), finish)
+                dressed = Signature(self._version.plan, DEFAULT_SETTINGS, found.key, ("result",), self._finish)
                 remember(self._signatures, found, dressed, FORMS_KEPT)
             found = dressed
         if found:
@@ -140,7 +145,9 @@ class Compiled:
     def _compute(self, arrays: Sequence[Array], target: Array | None) -> Array:
         if self._is_text and self._tree.astType != "op":
             return np.array(self._text_of(self._tree, arrays))
-        values = [array if array.ndim else array.item() for array in arrays]
+        values = [array if array.ndim else array.item() for array in arrays] if self._has_scalars else list(arrays)
+        if self._inner_extremes and not all(array.size for array in arrays):
+            self._require_elements(values)
         run = Run(DEFAULT_SETTINGS)
         if target is not None:
             run.out = [target]
@@ -152,12 +159,18 @@ class Compiled:
         result = self._as_array(version.present(version.plan(run, values)))
         return result.astype(self._text_dtype(arrays)) if self._is_text else result
 
+    def _require_elements(self, values: Sequence[Any]) -> None:
+        inputs = {param.attr: param.type for param in self._executable.inputs}
+        for node in self._inner_extremes:
+            self._as_array(
+                *Executable(translate(node, inputs), DEFAULT_SETTINGS).outputs(Run(DEFAULT_SETTINGS), values)
+            )
+
     def _finish(self, leaves: list[Any]) -> Array:
+        if not self._rank and leaves[0] is not None:
+            return np.array(leaves[0], self._dtype)
         assert self._version is not None
         return self._as_array(self._version.present(leaves))
-
-    def _finish_scalar(self, leaves: list[Any]) -> Array:
-        return np.array(leaves[0], self._dtype)
 
     def _as_array(self, result: Any) -> Array:
         if type(result) is np.ndarray:
