@@ -176,6 +176,7 @@ def test_right_answers_where_numexpr_has_wrong_ones():
     same(ne.evaluate("i // -1", values), np.array([-(2**31), -(2**24) - 1], "i4"))
     same(ne.evaluate("i % -1", values), np.zeros(2, "i4"))
     same(ne.evaluate("i ** 51", values), values["i"] ** 51)
+    same(ne.evaluate("max(k)", {"k": np.array([2**62 + 1, 2**62])}), np.array(2**62 + 1))
     same(ne.evaluate("j ** k", {"j": -1, "k": np.array([-2, -1])}), np.array([1, -1]))
     same(ne.evaluate("i ** -1.0", values, optimization="moderate"), 1 / values["i"])
     same(ne.evaluate("contains(s, 'b')", {"s": np.array([b"a\0b"])}), np.array([True]))

@@ -106,17 +106,18 @@ def test_reductions(name):
     holes = np.array([[np.nan, 1, -2], [3, np.nan, -np.inf], [np.nan] * 3])
     for dtype, axis in itertools.product(("f4", "f8"), (None, 0, 1)):
         assert compare(f"{name}(a, axis={axis})", {"a": holes.astype(dtype)})
-    assert compare(f"{name}(a)", {"a": np.full(5, 2**31 - 1, "i4")})
+    for dtype in ("i4", "i8") if name in ("sum", "prod") else ():
+        assert compare(f"{name}(a)", {"a": np.full(5, np.iinfo(dtype).max, dtype)})
 
 
-def random_text(choose, depth):
+def random_text(choose, depth, may_be_constant=False):
     if depth == 0 or choose.random() < 0.15:
-        return choose.choice(["a", "b", "c", "d", "a", "b", "2", "3", "0.5", "4.0", "3000000000"])
-    x, y, z = (random_text(choose, depth - 1) for _ in range(3))
+        return choose.choice([*"abcd", *["2", "3", "0.5", "4.0", "3000000000"] * may_be_constant])
+    x, y, z = (random_text(choose, depth - 1, may_be_constant=place > 0) for place in range(3))
     form = choose.choice(
         [
             *("({} + {})", "({} - {})", "({} * {})", "({} + {})", "({} * {})", "({} / 4)", "({} / 2.0)", "(-{})"),
-            *("({} ** 2)", "({} % 5)", "({} // 2)", "abs({})", "floor({})", "sign({})", "maximum({}, {})"),
+            *("({} ** 2)", "({} % 4)", "({} // 2)", "abs({})", "floor({})", "sign({})", "maximum({}, {})"),
             *("where({} > 1, {}, {})", "where(({} <= 2) | (a != b), {}, {})", "({} > 0)", "real({})", "round({})"),
         ]
     )

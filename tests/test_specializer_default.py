@@ -255,6 +255,11 @@ def test_a_tensor_of_sums():
     assert "first := Add(1)" in residual(source, {"code": code}, *({"i": i} for i in range(6)))
 
 
+def test_a_tensor_of_sums_without_fields():
+    source = "type Op = Up | Down\ninput code: Op[N]; input x: i64\nx + sum(match code { Up => 1, Down => -1 }) + N"
+    assert residual(source, {"code": [V("Up"), V("Up"), V("Down")]}, {"x": 1}).endswith("x + 1 + 3\n")
+
+
 def test_the_payload_is_read_but_never_called():
     calls = []
     payload = tv.Payload({"table": np.array([1.0, 2.0])}, {"log": lambda x: calls.append(x) or x})

@@ -135,7 +135,7 @@ def _index_tensor(cx: Checker, tensor: Node, written: list[tree.Expr]) -> Node:
             operands += [bound for bound in bounds if bound]
             layout.append(tuple([bound is not None for bound in bounds]))
             with cx.at(item.span):
-                shape.append(_slice_length(length, bounds))
+                shape.append(slice_length(length, bounds))
             continue
         value = cx.value(item)
         require_in_range(value, length, item)
@@ -195,7 +195,7 @@ def _bound(cx: Checker, expr: tree.Expr | None) -> Node | None:
     return node
 
 
-def _slice_length(length: dims.Dim, bounds: Sequence[Node | None]) -> dims.Dim:
+def slice_length(length: dims.Dim, bounds: Sequence[Node | None]) -> dims.Dim:
     """The length, where no clamping can depend on the run."""
     known = [dimension_of(bound) if bound else None for bound in bounds]
     start, stop, step = known

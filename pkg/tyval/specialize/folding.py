@@ -73,10 +73,7 @@ class Folder:
     def fold(self, node: Node, values: Sequence[Partial], scope: Function, dims: Mapping[str, int]) -> Folded:
         """`values` are those of the node's `operands`, and `dims` the known shape variables of `scope`."""
         given = self.operands(node)
-        arguments = [
-            [value.data] if arg.type._leaves == 1 and isinstance(value, Known) else to_leaves(value, arg.type)
-            for arg, value in zip(given, values, strict=True)
-        ]
+        arguments = [to_leaves(value, arg.type) for arg, value in zip(given, values, strict=True)]
         leaves = [leaf for argument in arguments for leaf in argument]
         nullable = tuple([any(leaf is None for leaf in argument) for argument in arguments])
         has_masks = any(map(is_masked, leaves))

@@ -64,7 +64,7 @@ def total_type(name: str, element: Type, acc: Type | None) -> Type:
     return element if element.bits == 128 else I64 if element.signed or element is BOOL else U64
 
 
-def _reduced_shape(shape: Shape, options: Reduction) -> Shape:
+def reduced_shape(shape: Shape, options: Reduction) -> Shape:
     axes = options.axes or range(len(shape))
     if options.keepdims:
         return tuple([1 if axis in axes else dim for axis, dim in enumerate(shape)])
@@ -78,7 +78,7 @@ def reduce(cx: Checker, name: str, tensor: Node, options: Reduction) -> Node:
     elif name in ("min", "max") and element.kind != "registered" and not OPS["minimum"].signature_for(element):
         raise TypeMismatch(f"{name} takes values that have an order, not {element}", source=element)
     if name != "cumsum":
-        shape = _reduced_shape(shape, options)
+        shape = reduced_shape(shape, options)
     elif options.axes is None:
         shape = (count_of(shape),)
     return cx.build.emit(name, (tensor,), tensor_of(element, shape), options)

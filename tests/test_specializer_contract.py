@@ -217,7 +217,7 @@ def identity(policy):
 
 @pytest.mark.parametrize("seed", ["0", "4321"])
 def test_hashes_and_usage_are_locked(seed):
-    script = "import test_specializer as t; print({policy: t.identity(policy) for policy in t.LOCKED})"
+    script = "import test_specializer_contract as t; print({policy: t.identity(policy) for policy in t.LOCKED})"
     environment = os.environ | {"PYTHONHASHSEED": seed, "PYTHONPATH": os.pathsep.join(sys.path)}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
     assert ast.literal_eval(done.stdout) == LOCKED
