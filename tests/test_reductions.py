@@ -180,3 +180,20 @@ def test_an_integer_accumulator_follows_the_policy():
     assert run("(wrapping(sum(x, acc=i8)), saturating(sum(x, acc=i8)))", x=x) == (100, 27)
     with pytest.raises(tv.EvalError, match="overflow"):
         run("sum(x, acc=i8)", x=x)
+
+
+@pytest.mark.parametrize("dtype, worst", [("float64", np.inf), ("int8", 127), ("bool", True)])
+def test_none_never_wins_a_tie_for_the_extreme(dtype, worst):
+    x = np.ma.array([[0, worst, worst], [0, 0, 0]], dtype=dtype, mask=[[1, 0, 0], [1, 1, 1]])
+    assert tv.evaluate("argmin(x)", {"x": x}) == 1
+    assert tv.to_python(tv.evaluate("argmin(x, axis=1, keepdims=True)", {"x": x})) == [[1], [None]]
+
+
+@pytest.mark.parametrize("source", ["exp(a) * sin(b + 1) + a", "sum(exp(exp(a)) * b, axis=0)", "log(a) > cos(b)"])
+@pytest.mark.parametrize("masks", [False, True])
+def test_maths_on_a_broadcast_operand_gives_the_same_bits(source, masks):
+    a, b = np.linspace(0.1, 1, 300)[:, None], np.linspace(0, 5, 200)
+    spread = {name: np.broadcast_to(x, (300, 200)).copy() for name, x in {"a": a, "b": b}.items()}
+    if masks:
+        b, spread["b"] = np.ma.masked_greater(b, 4), np.ma.masked_greater(spread["b"], 4)
+    assert tv.to_python(tv.evaluate(source, {"a": a, "b": b})) == tv.to_python(tv.evaluate(source, spread))

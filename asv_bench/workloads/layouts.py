@@ -53,6 +53,7 @@ LAYOUTS: list[tuple[str, str, Callable[[], tuple[Any, ...]]]] = [
     ("sum", "sum(a)", lambda: (uniform(SIZE),)),
     ("sum, transposed", "sum(a)", lambda: (uniform(400, 600).T,)),
     ("sum of integers", "sum(a)", lambda: (integers("int64"),)),
+    ("mean of integers", "mean(a)", lambda: (integers("int64"),)),
     ("count", "sum(a > 0.5)", lambda: (uniform(SIZE),)),
     ("sum on axis 0", "sum(a, axis=0)", lambda: (uniform(400, 600),)),
     ("sum on axis 1", "sum(a, axis=1)", lambda: (uniform(400, 600),)),

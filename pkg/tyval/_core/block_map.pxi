@@ -119,16 +119,6 @@ cdef bint may_overlap(cnp.ndarray first, cnp.ndarray second) noexcept:
     return low[0] < high[1] and low[1] < high[0]
 
 
-cdef void order_by_strides(int *order, const Py_ssize_t *strides, int rank) noexcept:
-    """Sort the axes, longest stride first. An axis that is broadcast stays where it is."""
-    cdef int i, k
-    for i in range(1, rank):
-        k = i
-        while k and 0 < abs(strides[order[k - 1]]) < abs(strides[order[k]]):
-            order[k - 1], order[k] = order[k], order[k - 1]
-            k -= 1
-
-
 cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, bint skips_failures):
     cdef MapJob job = MapJob.__new__(MapJob)
     cdef int order[MAX_RANK]
@@ -143,10 +133,10 @@ cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, bint skip
                 guide = first + i
     # Finding the lowest failing row after a run in memory order takes a second run, on unchanged inputs.
     if job.rank > 1 and not (skips_failures or plan.row_by_row or (job.is_in_place and plan.can_fail)):
-        order_by_strides(order, job.full_strides + (job.dominant_column() if guide < 0 else guide) * job.rank, job.rank)
+        job.order_by_strides(order, job.dominant_column() if guide < 0 else guide)
     for i in range(plan.output_count):
         if job.arrays[first + i] is None:
-            array = job.arrays[first + i] = job.allocate(i, job.rank, job.shape, order)
+            array = job.arrays[first + i] = job.allocate(plan.output_types[i], job.rank, job.shape, order)
             describe_column(&job.columns[first + i], array, plan.output_types[i], &rank)
             job.lay_out(first + i, array, rank)
     if skips_failures:

@@ -8,7 +8,7 @@ from tyval._core.arena cimport Arena
 from tyval._core.columns cimport MAX_RANK, Column, Space
 from tyval._core.run cimport Promotable, Run
 from tyval._core.scalar cimport Machine, ScalarPlan
-from tyval._core.value cimport Value
+from tyval._core.value cimport Descriptor, Value
 
 
 cdef struct Step:
@@ -87,7 +87,8 @@ cdef class Job:
     cdef void lay_out(self, int position, object array, int rank) noexcept
     cdef void arrange(self, const int *order) noexcept
     cdef int dominant_column(self) noexcept
-    cdef object allocate(self, int position, int rank, const Py_ssize_t *shape, const int *order)
+    cdef void order_by_strides(self, int *order, int column) noexcept
+    cdef object allocate(self, Descriptor descriptor, int rank, const Py_ssize_t *shape, const int *order)
     cdef int perform(self) except -1
     cdef int conclude(self) except -1
     cdef int abandon(self, Lane *lane, int failure) noexcept nogil

@@ -19,7 +19,7 @@ from tyval._core.run cimport (
     atomic_add, atomic_or, atomic_read, atomic_write, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee,
 )
 from tyval._core.scalar cimport slot
-from tyval._core.value cimport STR, Descriptor, unbox
+from tyval._core.value cimport STR, unbox
 
 from tyval.errors import EvalError, LimitError
 
@@ -258,9 +258,18 @@ cdef class Job:
                 best, most = i, spanned
         return best
 
-    cdef object allocate(self, int position, int rank, const Py_ssize_t *shape, const int *order):
+    cdef void order_by_strides(self, int *order, int column) noexcept:
+        """Sort the axes as a column has them in memory. An axis that it is broadcast along stays where it is."""
+        cdef const Py_ssize_t *strides = self.full_strides + column * self.rank
+        cdef int i, k
+        for i in range(1, self.rank):
+            k = i
+            while k and 0 < abs(strides[order[k - 1]]) < abs(strides[order[k]]):
+                order[k - 1], order[k] = order[k], order[k - 1]
+                k -= 1
+
+    cdef object allocate(self, Descriptor descriptor, int rank, const Py_ssize_t *shape, const int *order):
         """A new array for an output, with its axes in this order in memory."""
-        cdef Descriptor descriptor = <Descriptor>self.plan.output_types[position]
         cdef cnp.dtype dtype = descriptor.dtype() if descriptor.storage <= STR else OBJECT_DTYPE
         cdef Py_ssize_t strides[MAX_RANK]
         cdef Py_ssize_t total = dtype.itemsize

@@ -9,8 +9,10 @@ cdef enum:
 cdef class Reducers:
     cdef const Reducer *each[MAX_REDUCERS]
     cdef int count, policy
+    cdef list total_types
     cdef tuple axes
     cdef bint keepdims
+    cdef bint needs_order  # whether a total depends on the order of its elements
     cdef object overflow
 
 

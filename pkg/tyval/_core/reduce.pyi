@@ -3,11 +3,12 @@ from typing import Any
 
 from tyval._core.blocks import BlockPlan
 from tyval._core.run import Run
+from tyval._core.value import Descriptor
 
 class Reducers:
     def __init__(
         self,
-        names: Sequence[str],
+        reducers: Sequence[tuple[str, Descriptor]],
         axes: tuple[int, ...] | None,
         keepdims: bool,
         policy: str,

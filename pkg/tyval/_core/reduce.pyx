@@ -28,10 +28,13 @@ cdef enum:
 
 @cython.final
 cdef class Reducers:
-    """A reducer for each output of a plan. `overflow(index)` makes the error for a total that does not fit."""
+    """`(name, descriptor of its total)` for each output of a plan. `overflow` makes the error for a total too large."""
 
-    def __init__(self, names, tuple axes, bint keepdims, str policy, overflow):
-        for name in names[:MAX_REDUCERS]:
+    def __init__(self, reducers, tuple axes, bint keepdims, str policy, overflow):
+        self.total_types = []
+        for name, descriptor in reducers[:MAX_REDUCERS]:
+            self.total_types.append(<Descriptor?>descriptor)
+            self.needs_order |= descriptor.type.kind in ("float", "complex") and name.startswith(("sum", "prod"))
             self.each[self.count] = find_reducer(name)
             self.count += 1
         self.axes, self.keepdims, self.policy, self.overflow = axes, keepdims, CAST_POLICIES.index(policy), overflow
@@ -80,6 +83,7 @@ cdef class ReduceJob(Job):
     cdef Py_ssize_t results, length, tile, tiles, segment, segments, stack_bytes, first_overflow
     cdef bint is_across  # the results vary fastest in the walk
     cdef char *totals[MAX_REDUCERS]
+    cdef int total_sizes[MAX_REDUCERS]
     cdef char *table[MAX_REDUCERS]  # with several segments, the partials of each
 
     def __dealloc__(self):
@@ -128,7 +132,7 @@ cdef class ReduceJob(Job):
         return TV_OK
 
     cdef void finish(self, int i, Py_ssize_t first, Py_ssize_t width, const char *partials) noexcept nogil:
-        cdef char *totals = self.totals[i] + first * self.size_of(i)
+        cdef char *totals = self.totals[i] + first * self.total_sizes[i]
         cdef Py_ssize_t done = self.reducers.each[i].finish(width, totals, partials, self.reducers.policy)
         if done < width:
             with gil:
@@ -204,12 +208,15 @@ cdef list reduce_rows(BlockPlan plan, Reducers reducers, Run run, list arguments
             if is_reduced[axis] == (job.is_across != turn):
                 order[placed] = axis
                 placed += 1
+    if job.results == 1 and job.rank > 1 and not reducers.needs_order:
+        job.order_by_strides(order, job.dominant_column())
     job.arrange(order)
 
     totals = []
     for i in range(reducers.count):
+        job.total_sizes[i] = (<Descriptor>reducers.total_types[i]).size
         if rank:
-            totals.append(job.allocate(i, rank, shape, NULL))
+            totals.append(job.allocate(reducers.total_types[i], rank, shape, NULL))
             job.totals[i] = cnp.PyArray_BYTES(totals[i])
         else:
             totals.append(Box.__new__(Box))
@@ -224,7 +231,7 @@ cdef list reduce_rows(BlockPlan plan, Reducers reducers, Run run, list arguments
         if job.segments > 1:
             job.join_segments(i)
         if rank == 0:
-            totals[i] = box(&(<Box>totals[i]).value, <Descriptor>plan.output_types[i])
+            totals[i] = box(&(<Box>totals[i]).value, <Descriptor>reducers.total_types[i])
     if job.first_overflow < job.results:
         raise reducers.overflow(job.first_overflow, tuple([shape[axis] for axis in range(rank)]))
     totals.append(job.length)

@@ -9,9 +9,8 @@ from tyval._core.blocks import BlockPlan
 from tyval._core.value import describe
 from tyval.lower.chains import merge_chains
 from tyval.lower.graph import Block, Graph, Term
-from tyval.lower.routines import kernel
+from tyval.lower.routines import COSTLY_OPERATIONS, kernel
 from tyval.lower.scalar_plan import scalar_plan
-from tyval.ops import OPS
 from tyval.types.scalars import BOOL, is_heap
 
 if TYPE_CHECKING:
@@ -32,8 +31,6 @@ REGISTER_BYTES = 32 * 1024
 MOST_ROWS = 4096
 _FEWEST_ROWS = 256
 _SCRATCH_BYTES = 4 * 2**20
-
-_HEAVY = frozenset(name for name, op in OPS.items() if any(s.home == "c" and "float" in s.over for s in op.signatures))
 
 
 class _NeedsRows(Exception):
@@ -201,4 +198,4 @@ def _cost(routine: Routine, target: Term, operands: tuple[Term, ...]) -> float:
     if is_heap(target.type) or is_heap(operands[0].type):
         return 8.0
     size = max(target.type.bits, operands[0].type.bits) / 64
-    return size * (0.6 if routine.name.rpartition("_")[0] in _HEAVY else 0.06 * len(operands)) * (8 if size > 1 else 1)
+    return size * (0.6 if routine.name.rpartition("_")[0] in COSTLY_OPERATIONS else 0.06 * len(operands)) * (8 if size > 1 else 1)

@@ -13,7 +13,7 @@ from tyval.ir.walk import operands, whole_operands
 from tyval.lower.context import leaf_types
 from tyval.lower.graph import Graph, Leaf, Leaves, Term
 from tyval.types.base import tensor_of
-from tyval.types.scalars import I64, UNIT
+from tyval.types.scalars import I64, I128, UNIT
 from tyval.types.shaped import shapes_in
 
 if TYPE_CHECKING:
@@ -57,11 +57,18 @@ class Group:
         self.sinks = sinks
         self.reduction = reduction
         self.total = total
-        """The type that the reduction takes its elements in."""
+        """The type of the reduction's total."""
         self.steps: list[Deferred] = []
         self.positions: dict[tuple[Term, Term | None, bool], int] = {}
         self.outputs: list[int | None] | None = None
         """For the last group of a program, which of its outputs each sink is."""
+
+    @property
+    def reduced_type(self) -> Type:
+        """What the reduction takes its elements in: the total's type, but for an exact total of 64-bit integers."""
+        assert self.total is not None
+        source = self.sinks[0].type.element
+        return source if self.total is I128 and source.bits == 64 else self.total
 
 
 class Fuser:

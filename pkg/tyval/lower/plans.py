@@ -141,8 +141,7 @@ def lower_group(context: Context, group: Group, states: Sequence[State], sinks: 
         ]
         extras = [valid and graph.negate(valid) for _, valid in leaves]
     else:
-        total = group.total
-        assert total is not None
+        total = group.reduced_type
         ((data, valid),), site = leaves, Node(OPS["fit"], group.reduction.args, total, None, group.reduction.span)
         results = [convert(graph, data, types[0], total, site)]
         if valid is not None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from tyval._core import dispatch
 from tyval._core.dispatch import Routine
+from tyval.ops import OPS
 
 if TYPE_CHECKING:
     from tyval.types.base import Type
@@ -14,6 +15,11 @@ if TYPE_CHECKING:
 # As in kernels/abi.h.
 INEXACT, OVERFLOW, UNDERFLOW, INVALID, SATURATED, WRAPPED, FLUSHED = (1 << bit for bit in range(7))
 ALL_FLAGS = FLUSHED - 1
+
+COSTLY_OPERATIONS = frozenset(
+    name for name, op in OPS.items() if any(s.home == "c" and "float" in s.over for s in op.signatures)
+)
+"""The maths functions, each of which takes about as long as ten additions."""
 
 
 @functools.cache

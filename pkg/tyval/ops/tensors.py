@@ -33,8 +33,8 @@ REDUCTIONS = (
     _reduction("cumsum", "axis=None, acc=None", "Running totals in index order; flattened without `axis`."),
     defined("var", f"var(t, {AXES}, ddof=0, acc=None)", "The variance, in two passes."),
     defined("std", f"std(t, {AXES}, ddof=0, acc=None)", "The standard deviation."),
-    defined("argmin", f"argmin(t, {AXES})", "Where the least element first stands, or the first NaN."),
-    defined("argmax", f"argmax(t, {AXES})", "Where the greatest element first stands, or the first NaN."),
+    _reduction("argmin", AXES, "Where the least element first stands, or the first NaN.", gives_none=True),
+    _reduction("argmax", AXES, "Where the greatest element first stands, or the first NaN.", gives_none=True),
     defined("nansum", f"nansum(t, {AXES}, acc=None)", "`sum`, skipping NaN."),
     defined("nanmean", f"nanmean(t, {AXES}, acc=None)", "`mean`, skipping NaN."),
 )  # fmt: skip

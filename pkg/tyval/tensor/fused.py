@@ -9,13 +9,16 @@ import numpy as np
 from tyval._core.blocks import ShapesDiffer, map_columns
 from tyval._core.entry import FusedCall
 from tyval._core.reduce import Reducers, reduce_columns
+from tyval._core.value import describe
 from tyval.cache import remember
 from tyval.errors import EvalError, ShapeError
 from tyval.limits import with_headroom
 from tyval.lower.plans import GroupPlan, State, lower_group, steps_for
 from tyval.native import offer_blocks
+from tyval.tensor import hoisting
 from tyval.tensor.arrays import WithMask, is_masked, split_mask, stack_rows, with_mask
 from tyval.types.dims import shape_text
+from tyval.types.scalars import I64
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -33,11 +36,13 @@ _REDUCER_OF = {"mean": "sum", "any": "max", "all": "min"}
 class Fused(FusedCall):
     """A group as a host function. Its plans are cached by which arguments are masked or None."""
 
-    def __init__(self, context: Context, group: Group) -> None:
+    def __init__(self, context: Context, group: Group, may_split: bool = True) -> None:
         self.context, self.group = context, group
         self.is_column = [data.type.has_tensor and not whole for data, _, whole in group.positions]
         self.is_vec = [data.type.element.kind == "vec" for data, _, _ in group.positions]
-        self.needs_equal_shapes = len(group.sinks) > 1
+        self.movable = hoisting.movable_steps(group) if may_split else []
+        self.splits: dict[tuple[Term, ...], tuple[Fused, Fused]] = {}
+        self.needs_equal_shapes = len(group.sinks) > 1 or bool(self.movable)
         self.plans: dict[tuple[tuple[State, ...], tuple[Term, ...]], GroupPlan] = {}
 
     def plan_for(self, states: tuple[State, ...], sinks: tuple[Term, ...]) -> GroupPlan:
@@ -56,12 +61,23 @@ class Fused(FusedCall):
     def call_slowly(self, run: Run, arguments: list[Any]) -> list[Any]:
         sinks = tuple(self.group.sinks)
         try:
-            if len(sinks) == 1 or len({self._shape(arguments, at) for at in range(len(arguments))} - {None}) <= 1:
+            if not self.needs_equal_shapes or self._have_one_shape(arguments):
                 return self._run(run, arguments, sinks)
-            return self._run_by_shape(run, arguments)
+            if self.movable and (moved := hoisting.worth_moving(self.movable, self._shapes(arguments))):
+                return self._run_split(run, arguments, moved)
+            return self._run(run, arguments, sinks) if len(sinks) == 1 else self._run_by_shape(run, arguments)
         except ShapesDiffer:
             self._shapes(arguments)
             raise
+
+    def _have_one_shape(self, arguments: Sequence[Any]) -> bool:
+        return len({self._shape(arguments, at) for at in range(len(arguments))} - {None}) <= 1
+
+    def _run_split(self, run: Run, arguments: list[Any], moved: tuple[Term, ...]) -> list[Any]:
+        if (parts := self.splits.get(moved)) is None:
+            first, rest = (Fused(self.context, part, may_split=False) for part in hoisting.split(self.group, moved))
+            parts = remember(self.splits, moved, (first, rest), _PLANS_KEPT)
+        return parts[1](run, arguments + parts[0]._run_by_shape(run, arguments))
 
     def _run(self, run: Run, arguments: Sequence[Any], sinks: tuple[Term, ...]) -> list[Any]:
         states: list[State] = []
@@ -112,9 +128,12 @@ class Fused(FusedCall):
             hint = "use a wider type, or choose wrapping(...) or saturating(...)"
             return EvalError(f"{total} overflow in {name}; {hint}", index=index)
 
-        names = [f"{_REDUCER_OF.get(name, name)}_{total}"] + ["sum_i64"] * counts
+        assert total is not None
+        reduced = self.group.reduced_type
+        reducer = _REDUCER_OF.get(name, name) if reduced is total else "exact_sum"
+        reducers = [(f"{reducer}_{reduced}", describe(total))] + [("sum_i64", describe(I64))] * counts
         policy = "raise" if name == "mean" else node.attr.overflow
-        return Reducers(names, node.attr.axes, node.attr.keepdims, policy, overflow)
+        return Reducers(reducers, node.attr.axes, node.attr.keepdims, policy, overflow)
 
     def _shape(self, arguments: Sequence[Any], at: int) -> tuple[int, ...] | None:
         if not self.is_column[at] or arguments[at] is None:

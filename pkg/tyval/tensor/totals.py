@@ -141,7 +141,30 @@ def _extreme_text(run: Run, node: Node, tensor: Array) -> Any:
     return found if node.type.shape else scalar_at(found, (0,), node.type.element)
 
 
+def _position_of_extreme(run: Run, node: Node, tensor: Array) -> Any:
+    data, mask = split_mask(tensor)
+    axis, keepdims = node.attr.axes and node.attr.axes[0], node.attr.keepdims
+    find, worst = (np.argmin, np.fmax) if node.op.name == "argmin" else (np.argmax, np.fmin)
+    is_none = None
+    if data.size == 0:
+        is_none = np.ones(data.shape, bool).all(axis, keepdims=keepdims)
+        found = np.zeros(is_none.shape, np.int64)
+        is_none = is_none if is_none.size or mask is not None else None
+    elif mask is None:
+        found = find(data, axis, keepdims=keepdims)
+    else:
+        # None stands in as the worst value there is. If it still wins, every element that is not None ties.
+        found = find(np.where(mask, worst.reduce(data, None), data), axis, keepdims=True)
+        won = mask.ravel()[found] if axis is None else np.take_along_axis(mask, found, axis)
+        is_none = mask.all(axis, keepdims=keepdims)
+        found = np.where(won, np.argmin(mask, axis, keepdims=True), found).reshape(is_none.shape)
+    if node.type.shape:
+        return with_mask(found.astype(np.int64, copy=False), is_none)
+    return None if is_none else int(found)
+
+
 OPERATIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("cumsum", "sum", "prod", "mean"), _in_order),
     **dict.fromkeys(("min", "max"), _extreme_text),
+    **dict.fromkeys(("argmin", "argmax"), _position_of_extreme),
 }

@@ -12,6 +12,7 @@ kernel_sources = files(
   'casts/nearest.c',
   'casts/overflow.c',
   'casts/staging.c',
+  'casts/wide.c',
   'casts/widen.c',
   'maths/complex.c',
   'maths/real_f32.c',

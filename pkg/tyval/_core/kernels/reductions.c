@@ -225,6 +225,13 @@ PRODUCT(u64, u64)
 PRODUCT(i128, u128)
 PRODUCT(u128, u128)
 
+/* The exact total of 64-bit integers is their partial, read as an i128. */
+static size_t finish_exactly(size_t n, void *out, const void *partials, int policy) {
+    memcpy(out, partials, n * sizeof(Sum128));
+    return n;
+}
+
+#define EXACT(T) {"exact_sum_" #T, sizeof(Sum128), 0, fold_sum_##T, combine_sum_##T, finish_exactly}
 #define NAMED(name, T) \
     {#name, sizeof(partial_##name), sizeof(partial_##name) == sizeof(tv_##T), fold_##name, combine_##name, finish_##name}
 #define TOTALS(T) NAMED(sum_##T, T), NAMED(prod_##T, T)
@@ -234,5 +241,6 @@ const tv_reducer TV_AT_LEVEL(reducers)[] = {
     TOTALS(i64), TOTALS(u64), TOTALS(i128), TOTALS(u128), TOTALS(f32), TOTALS(f64), TOTALS(c64), TOTALS(c128),
     BOUNDS(u8), BOUNDS(u16), BOUNDS(u32), BOUNDS(u64), BOUNDS(u128),
     BOUNDS(i8), BOUNDS(i16), BOUNDS(i32), BOUNDS(i64), BOUNDS(i128), BOUNDS(f32), BOUNDS(f64), BOUNDS(bool),
+    EXACT(i64), EXACT(u64),
     {NULL},
 };

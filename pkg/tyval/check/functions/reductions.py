@@ -156,19 +156,10 @@ def _position_of_extreme(cx: Checker, args: Arguments) -> Value:
     shape = tensor.type.shape
     if options.axes and len(options.axes) > 1:
         raise ShapeError(f"{args.name} runs over one axis or over all", args.expr("axis").span)
-    best = reduce(cx, args.name[3:], tensor, options._replace(keepdims=options.axes is not None))
-    is_best = compare(cx, "eq", tensor, best)
-    if tensor.type.element.kind == "float":
-        is_best = build.apply("bitor", is_best, build.apply("isnan", tensor))
-
-    axis = options.axes[0] if options.axes else None
-    counted = shape if axis is None else (shape[axis], *[1] * (len(shape) - axis - 1))
-    positions = build.emit("arange", (build.emit("size", (tensor,), I64, axis),), tensor_of(I64, (count_of(counted),)))
-    if len(counted) > 1:
-        first = len(shape) - len(counted)
-        lengths = [
-            build.length(tensor, at) if axis in (None, at) else build.const(1, I64) for at in range(first, len(shape))
-        ]
-        positions = build.emit("reshape", (positions, *lengths), tensor_of(I64, counted))
-    candidates = settle(cx, choose(cx, is_best, positions, Literal(None, None)))
-    return reduce(cx, "min", candidates, options)
+    name, element = args.name, tensor.type.element
+    if element is not BOOL and (not is_real(element) or is_narrow(element) or element.bits > 64):
+        # For any other type, look for the first element that equals the extreme.
+        best = reduce(cx, name[3:], tensor, options._replace(keepdims=options.axes is not None))
+        is_best = settle(cx, compare(cx, "eq", tensor, best))
+        name, tensor = "argmax", build.apply("bitor", is_best, build.apply("isnan", tensor)) if element.format else is_best
+    return build.emit(name, (tensor,), tensor_of(I64, _reduced_shape(shape, options)), options)

@@ -66,7 +66,7 @@ void prepare_plan(cast_plan *plan, const tv_cast_spec *spec) {
 
 static tv_kernel vector_kernel(const tv_cast_spec *spec) {
     bool to_integer = is_integer(&spec->target);
-    if (!fits_lanes(spec)) return NULL;
+    if (!fits_lanes(spec)) return wide_kernel(spec);
     if (is_integer(&spec->source)) return to_integer ? integer_kernel(spec) : integer_to_float_kernel(spec);
 
     tv_kernel kernel = widening_kernel(spec);

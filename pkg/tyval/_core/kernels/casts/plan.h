@@ -105,6 +105,7 @@ TV_INLINE const void *counters_from(const cast_plan *plan, const void *const *in
 #define f64_shortcut_kernel TV_AT_LEVEL(cast_f64_shortcut_kernel)
 #define nearest_kernel TV_AT_LEVEL(cast_nearest_kernel)
 #define widening_kernel TV_AT_LEVEL(cast_widening_kernel)
+#define wide_kernel TV_AT_LEVEL(cast_wide_kernel)
 #define integer_kernel TV_AT_LEVEL(cast_integer_kernel)
 #define integer_to_float_kernel TV_AT_LEVEL(cast_integer_to_float_kernel)
 
@@ -129,6 +130,7 @@ tv_kernel f64_shortcut_kernel(const tv_cast_spec *spec);
 tv_kernel nearest_kernel(const tv_cast_spec *spec);
 tv_kernel widening_kernel(const tv_cast_spec *spec);
 tv_kernel integer_kernel(const tv_cast_spec *spec);
+tv_kernel wide_kernel(const tv_cast_spec *spec);
 tv_kernel integer_to_float_kernel(const tv_cast_spec *spec);
 
 /* For a source of f32 or f64. */
