@@ -36,7 +36,11 @@ def use_threads(count: int) -> None:
 def as_array(result: Any) -> Any:
     if hasattr(result, "detach"):
         return result.double().numpy()
-    return np.ma.filled(result, 0).astype(np.complex128) if np.ma.isMaskedArray(result) else np.asarray(result).astype(np.complex128)
+    return (
+        np.ma.filled(result, 0).astype(np.complex128)
+        if np.ma.isMaskedArray(result)
+        else np.asarray(result).astype(np.complex128)
+    )
 
 
 def require_agreement(case: Case, name: str, ours: Any, theirs: Any) -> None:
@@ -96,7 +100,7 @@ def print_group(title: str, times: dict[str, dict[str, float]]) -> None:
         lines.append(["**Geometric mean**", "", *(f"**{figure(mean)}x**" for mean in means)])
     print(
         "\n".join(
-            "| " + " | ".join(cell.replace("*", r"\*") if "**" != cell[:2] else cell for cell in line) + " |"
+            "| " + " | ".join(cell.replace("*", r"\*") if cell[:2] != "**" else cell for cell in line) + " |"
             for line in lines
         ),
         end="\n\n",

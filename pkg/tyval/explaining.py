@@ -60,9 +60,7 @@ class _Writer:
     def graphs(self, main: Graph, callees: list[Graph], plan: ScalarPlan, indent: str = "  ") -> list[str]:
         engine = "native code" if plan.is_native else "scalar loop"
         for graph in main, *callees:
-            self.lines.append(
-                f"{indent}{'fn ' + graph.name if graph.name else engine}({self.listed(graph.inputs)})"
-            )
+            self.lines.append(f"{indent}{'fn ' + graph.name if graph.name else engine}({self.listed(graph.inputs)})")
             self.block(graph.body, indent + "  ")
         return self.lines
 
@@ -91,7 +89,11 @@ class _Writer:
             return
         made = function.plan_for(tuple(["plain" for _ in function.is_column]), tuple(function.group.sinks))
         blocks, reduction = made.blocks, function.group.reduction
-        how = "row by row" if blocks.steps is None else f"{(made.plan.successor or made.plan).rows} rows a block, {dispatch.current_level()}"
+        how = (
+            "row by row"
+            if blocks.steps is None
+            else f"{(made.plan.successor or made.plan).rows} rows a block, {dispatch.current_level()}"
+        )
         then = f", then {reduction.op.name}" if reduction else ""
         self.lines.append(f"{start}block loop({self.listed(term.args)}): {how}{then}")
         if blocks.steps is None:

@@ -54,7 +54,9 @@ cdef inline int run_steps(BlockPlan plan, Lane *lane, int first, int stop, size_
         for k in range(step.arity):
             lane.operands[k] = registers[step.operands[k]]
         live = NULL if step.live < 0 else <uint8_t *>registers[step.live]
-        failure = step.bound.kernel(count, registers[step.target], lane.operands, live, step.bound.params, &lane.context)
+        failure = step.bound.kernel(
+            count, registers[step.target], lane.operands, live, step.bound.params, &lane.context
+        )
         if failure:
             return failure
     return TV_OK
@@ -233,7 +235,9 @@ cdef class Job:
             self.is_reordered |= axis < before
             before, merges = axis, rank > 0
             for i in range(self.column_count if merges else 0):
-                merges &= self.columns[i].strides[rank - 1] == self.full_strides[i * self.rank + axis] * self.shape[axis]
+                merges &= (
+                    self.columns[i].strides[rank - 1] == self.full_strides[i * self.rank + axis] * self.shape[axis]
+                )
             rank += not merges
             self.space.shape[rank - 1] = self.shape[axis] * (self.space.shape[rank - 1] if merges else 1)
             for i in range(self.column_count):

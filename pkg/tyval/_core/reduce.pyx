@@ -144,7 +144,9 @@ cdef class ReduceJob(Job):
         while gap < self.segments:
             left = 0
             while left + gap < self.segments:
-                reducer.combine(self.results, self.table[i] + left * row_bytes, self.table[i] + (left + gap) * row_bytes)
+                reducer.combine(
+                    self.results, self.table[i] + left * row_bytes, self.table[i] + (left + gap) * row_bytes
+                )
                 left += 2 * gap
             gap *= 2
         self.finish(i, 0, self.results, self.table[i])

@@ -21,7 +21,7 @@ cnp.import_array()
 cdef extern from *:
     """
     #define TV_ASSERT_LAYOUT(value) \
-        _Static_assert(sizeof(value) <= 40 && _Alignof(__typeof__(value)) == 8, "a Value is at most 40 bytes, aligned to 8")
+        _Static_assert(sizeof(value) <= 40 && _Alignof(__typeof__(value)) == 8, "a Value fits 40 bytes, aligned to 8")
     #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
     #error "Payloads are laid out for little-endian processors."
     #endif

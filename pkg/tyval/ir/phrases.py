@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval.errors import Error, UnsupportedError
-from tyval.ir.spelling import ATOM, Text, Writer, complex_literal, fragment, literal, quote_name
+from tyval.ir.spelling import Text, Writer, complex_literal, fragment, literal, quote_name
 from tyval.syntax.expressions import AND, BINDING_POWER, COMPARISON, CONDITIONAL, NOT, OR, POSTFIX, POWER, SIGN
 from tyval.types import dims
 from tyval.types.base import Type, tensor_of

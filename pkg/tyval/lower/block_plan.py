@@ -198,4 +198,8 @@ def _cost(routine: Routine, target: Term, operands: tuple[Term, ...]) -> float:
     if is_heap(target.type) or is_heap(operands[0].type):
         return 8.0
     size = max(target.type.bits, operands[0].type.bits) / 64
-    return size * (0.6 if routine.name.rpartition("_")[0] in COSTLY_OPERATIONS else 0.06 * len(operands)) * (8 if size > 1 else 1)
+    return (
+        size
+        * (0.6 if routine.name.rpartition("_")[0] in COSTLY_OPERATIONS else 0.06 * len(operands))
+        * (8 if size > 1 else 1)
+    )

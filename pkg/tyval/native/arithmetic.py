@@ -140,36 +140,34 @@ _BITS: dict[str, Writer] = {
     "minimum": lambda use, x, y: use.code.intrinsic(use.by_sign("smin", "umin"), x, y),
     "maximum": lambda use, x, y: use.code.intrinsic(use.by_sign("smax", "umax"), x, y),
 }
-_WRITERS: dict[str, dict[str, Writer]] = {
-    "bool": _BITS,
-    "integer": {
-        **_BITS,
-        **dict.fromkeys(("add", "sub", "mul"), _ring),
-        **dict.fromkeys(("floordiv", "mod"), _divide),
-        **dict.fromkeys(("shl", "shr"), _shift),
-        "neg": _negate,
-        "abs": _magnitude,
-        "shift_count": _shift_count,
-        "rotl": lambda use, x, count: use.code.intrinsic("fshl", x, x, count),
-        "rotr": lambda use, x, count: use.code.intrinsic("fshr", x, x, count),
-        "popcount": _intrinsic("ctpop"),
-        "clz": _intrinsic("ctlz", "false"),
-        "ctz": _intrinsic("cttz", "false"),
-        "hash": _hash,
-        "select": lambda use, condition, x, y: use.code.select(condition, x, y),
-    },
-    "float": {
-        **{name: _instruction(f"f{name}") for name in ("add", "sub", "mul", "div")},
-        **{name: _instruction(f"fcmp {test}") for name, test in _TESTS.items()},
-        **{name: _intrinsic(name) for name in ("sqrt", "floor", "ceil", "trunc", "rint", "fma", "copysign")},
-        "minimum": _intrinsic("minimum"),
-        "maximum": _intrinsic("maximum"),
-        "abs": _intrinsic("fabs"),
-        "neg": lambda use, x: Operand(use.code.assign(f"fneg {use.code.typed(x)}"), x.element),
-        "isnan": lambda use, x: use.code.binary("fcmp uno", x, x),
-    },
-    "register": dict.fromkeys(("add", "sub", "mul"), _lanewise),
+_INTEGERS: dict[str, Writer] = {
+    **_BITS,
+    **dict.fromkeys(("add", "sub", "mul"), _ring),
+    **dict.fromkeys(("floordiv", "mod"), _divide),
+    **dict.fromkeys(("shl", "shr"), _shift),
+    "neg": _negate,
+    "abs": _magnitude,
+    "shift_count": _shift_count,
+    "rotl": lambda use, x, count: use.code.intrinsic("fshl", x, x, count),
+    "rotr": lambda use, x, count: use.code.intrinsic("fshr", x, x, count),
+    "popcount": _intrinsic("ctpop"),
+    "clz": _intrinsic("ctlz", "false"),
+    "ctz": _intrinsic("cttz", "false"),
+    "hash": _hash,
+    "select": lambda use, condition, x, y: use.code.select(condition, x, y),
 }
+_FLOATS: dict[str, Writer] = {
+    **{name: _instruction(f"f{name}") for name in ("add", "sub", "mul", "div")},
+    **{name: _instruction(f"fcmp {test}") for name, test in _TESTS.items()},
+    **{name: _intrinsic(name) for name in ("sqrt", "floor", "ceil", "trunc", "rint", "fma", "copysign")},
+    "minimum": _intrinsic("minimum"),
+    "maximum": _intrinsic("maximum"),
+    "abs": _intrinsic("fabs"),
+    "neg": lambda use, x: Operand(use.code.assign(f"fneg {use.code.typed(x)}"), x.element),
+    "isnan": lambda use, x: use.code.binary("fcmp uno", x, x),
+}
+_REGISTERS: dict[str, Writer] = dict.fromkeys(("add", "sub", "mul"), _lanewise)
+_WRITERS = {"bool": _BITS, "integer": _INTEGERS, "float": _FLOATS, "register": _REGISTERS}
 
 
 @functools.cache

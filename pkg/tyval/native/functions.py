@@ -128,7 +128,8 @@ class _Function(Code):
 
     def callee(self, graph: Graph) -> None:
         params = "".join(f", {element_of(term.type)} %p{index}" for index, term in enumerate(graph.inputs))
-        header = f"internal {self.convention} {_PAIR} {self.names[graph]}(ptr %machine, ptr %out, i64 %fuel, i64 %depth{params})"
+        name = f"internal {self.convention} {_PAIR} {self.names[graph]}"
+        header = f"{name}(ptr %machine, ptr %out, i64 %fuel, i64 %depth{params})"
         with self.defining(header, f"{_PAIR} {{i64 {NATIVE_GAVE_UP}, i64 0}}"):
             self.fail_if(Operand(self.assign(f"icmp slt i64 %depth, {_INLINE_LEVELS}"), "i1"))
             cells = self.cells_for(graph.inputs)
@@ -183,7 +184,7 @@ class _Function(Code):
             self.values[term] = Operand(self.assign(f"load {element_of(term.type)}, ptr {cell}"), element_of(term.type))
 
     def operands(self, terms: Sequence[Term | None]) -> list[Operand | None]:
-        return [term and self.value(term) for term in terms]
+        return [None if term is None else self.value(term) for term in terms]
 
     def block(self, terms: Sequence[Term]) -> None:
         self.frame_bytes += 8 * len(terms)

@@ -153,7 +153,7 @@ def _write_loop(
         return turn.offset(pointers[term], stored_as(term.type), f"%{row}")
 
     for (_, target, live, operands), write in run.steps:
-        turn.live = live and value_of(live)
+        turn.live = None if live is None else value_of(live)
         values[target] = write(turn, [value_of(operand) for operand in operands])
     for target in run.writes:
         turn.store(address_of(target), turn.view(values[target], element_of(target.type)))

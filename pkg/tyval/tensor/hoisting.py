@@ -50,7 +50,9 @@ def split(group: Group, moved: tuple[Term, ...]) -> tuple[Group, Group]:
     first, rest = Group(list(moved)), Group(group.sinks, group.reduction, group.total)
     first.positions, first.steps = group.positions, steps_for(group, moved)
     rest.positions = dict(group.positions)
-    rest.positions.update({(term, term.payload.valid, False): at for at, term in enumerate(moved, len(group.positions))})
+    rest.positions.update(
+        {(term, term.payload.valid, False): at for at, term in enumerate(moved, len(group.positions))}
+    )
     rest.steps, rest.outputs = group.steps, group.outputs
     rest.steps = steps_for(rest, group.sinks)
     return first, rest

@@ -161,5 +161,8 @@ def _position_of_extreme(cx: Checker, args: Arguments) -> Value:
         # For any other type, look for the first element that equals the extreme.
         best = reduce(cx, name[3:], tensor, options._replace(keepdims=options.axes is not None))
         is_best = settle(cx, compare(cx, "eq", tensor, best))
-        name, tensor = "argmax", build.apply("bitor", is_best, build.apply("isnan", tensor)) if element.format else is_best
-    return build.emit(name, (tensor,), tensor_of(I64, _reduced_shape(shape, options)), options)
+        name, tensor = (
+            "argmax",
+            build.apply("bitor", is_best, build.apply("isnan", tensor)) if element.format else is_best,
+        )
+    return build.emit(name, (tensor,), tensor_of(I64, reduced_shape(shape, options)), options)
