@@ -6,6 +6,9 @@ import importlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
+COPY = "copy"
 Contenders = dict[str, Callable[[], Any]]
 """Functions that do the same work and return its result, by name. One is "tyval"."""
 
@@ -28,3 +31,10 @@ def peer(module: str) -> Any:
         return importlib.import_module(module)
     except ImportError:
         return None
+
+
+def with_copy(contenders: Contenders, *inputs: Any) -> Contenders:
+    """Adds a plain copy that reads and writes, in all, as many bytes as these inputs and tyval's result hold."""
+    result = contenders["tyval"]()
+    arrays = [*inputs, *(result.values() if isinstance(result, dict) else [result])]
+    return {**contenders, COPY: np.ones(sum(getattr(array, "nbytes", 0) for array in arrays) // 2, np.uint8).copy}

@@ -11,7 +11,7 @@ import numpy as np
 
 import tyval as tv
 
-from .case import Case, Contenders, peer
+from .case import Case, Contenders, peer, with_copy
 
 SIZE = 100_000
 NARROW = (
@@ -38,7 +38,7 @@ def converting(values: Any, name: str) -> Contenders:
         torch.set_num_threads(1)
         tensor, dtype = tv.to_torch(values), getattr(torch, target.name)
         contenders["PyTorch"] = lambda: tensor.to(dtype)
-    return contenders
+    return with_copy(contenders, values)
 
 
 def encoding(name: str) -> Contenders:
@@ -59,7 +59,7 @@ def other_rounding(rounding: str) -> Contenders:
 
 def arithmetic(name: str) -> Contenders:
     a = tv.cast(samples(name), name)
-    return {"tyval": lambda: tv.evaluate("a*a + a", {"a": a}), "ml_dtypes": lambda: a * a + a}
+    return with_copy({"tyval": lambda: tv.evaluate("a*a + a", {"a": a}), "ml_dtypes": lambda: a * a + a}, a)
 
 
 def narrowing() -> Contenders:
@@ -67,17 +67,17 @@ def narrowing() -> Contenders:
     contenders: Contenders = {"tyval": lambda: tv.cast(values, "i16", return_status=True)[0]}
     if np.lib.NumpyVersion(np.__version__) >= "2.4.0":
         contenders["NumPy"] = lambda: values.astype(np.int16, casting="same_value")
-    return contenders
+    return with_copy(contenders, values)
 
 
 def cases() -> Iterator[Case]:
     for name in NARROW:
         yield Case("f32 to 8, 6 and 4 bits", name, SIZE, partial(encoding, name))
     for rounding in OTHER_ROUNDINGS:
-        yield Case("other roundings to f8e4m3fn", rounding, SIZE, partial(other_rounding, rounding), compares=False)
+        yield Case("Other roundings to f8e4m3fn", rounding, SIZE, partial(other_rounding, rounding), compares=False)
     for name in "f16", "bf16":
         yield Case("f32 to 16 bits", name, SIZE, partial(encoding, name))
     for name in "f8e4m3fn", "f8e5m2":
         yield Case("fp8", f"{name} to f32", SIZE, partial(decoding, name))
         yield Case("fp8", f"a*a + a in {name}", SIZE, partial(arithmetic, name))
-    yield Case("checked narrowing", "i64 to i16", SIZE, narrowing)
+    yield Case("Checked narrowing", "i64 to i16", SIZE, narrowing)

@@ -9,7 +9,7 @@ import numpy as np
 
 import tyval as tv
 
-from .case import Case, Contenders, peer
+from .case import Case, Contenders, peer, with_copy
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -31,22 +31,25 @@ FORMULAS = (
 SMALL_CALLS = 200
 
 
-def columns(dtype: str, rows: int) -> dict[str, Any]:
-    random = np.random.default_rng(0)
+def columns(formula: str, dtype: str, rows: int) -> dict[str, Any]:
+    random, names = np.random.default_rng(0), tv.free_names(formula)
     if dtype == "i64":
-        return {name: random.integers(0, 10**9, rows) for name in "ij"}
-    return {name: random.random(rows, tv.Type(dtype).dtype) for name in "abc"}
+        return {name: random.integers(0, 10**9, rows) for name in names}
+    return {name: random.random(rows, tv.Type(dtype).dtype) for name in names}
 
 
 def contenders(formula: str, dtype: str, rows: int) -> Contenders:
-    inputs = columns(dtype, rows)
+    inputs = columns(formula, dtype, rows)
     code, functions = compile(formula, "<formula>", "eval"), vars(np).copy()
-    made = {"tyval": lambda: tv.evaluate(formula, inputs), "NumPy": lambda: eval(code, functions, inputs)}
+    made = {
+        "tyval": lambda: tv.evaluate(formula, inputs, engine="interpreter"),
+        "NumPy": lambda: eval(code, functions, inputs),
+    }
     if numexpr := peer("numexpr"):
         made["numexpr"] = lambda: numexpr.evaluate(formula, inputs)
     if rows == 100_000 and (blosc2 := peer("blosc2")):
         made["blosc2"] = lambda: blosc2.evaluate(formula, inputs)
-    return made
+    return with_copy(made, *inputs.values())
 
 
 def small_calls(formula: str, dtype: str) -> Contenders:
@@ -55,7 +58,7 @@ def small_calls(formula: str, dtype: str) -> Contenders:
             evaluate(formula, inputs)
         return evaluate(formula, inputs)
 
-    inputs = columns(dtype, 10)
+    inputs = columns(formula, dtype, 10)
     made: Contenders = {"tyval": functools.partial(repeated, tv.evaluate)}
     if numexpr := peer("numexpr"):
         made["numexpr"] = functools.partial(repeated, numexpr.evaluate)

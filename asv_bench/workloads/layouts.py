@@ -9,7 +9,7 @@ import numpy as np
 
 import tyval as tv
 
-from .case import Case, Contenders
+from .case import Case, Contenders, with_copy
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -72,7 +72,8 @@ LAYOUTS: list[tuple[str, str, Callable[[], tuple[Any, ...]]]] = [
 def contenders(formula: str, arrays: Callable[[], tuple[Any, ...]]) -> Contenders:
     inputs = dict(zip("ab", arrays(), strict=False))
     code, functions = compile(formula, "<formula>", "eval"), vars(np).copy()
-    return {"tyval": lambda: tv.evaluate(formula, inputs), "NumPy": lambda: eval(code, functions, inputs)}
+    made = {"tyval": lambda: tv.evaluate(formula, inputs), "NumPy": lambda: eval(code, functions, inputs)}
+    return with_copy(made, *inputs.values())
 
 
 def cases() -> Iterator[Case]:

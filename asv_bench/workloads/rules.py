@@ -14,7 +14,7 @@ import numpy as np
 
 import tyval as tv
 
-from .case import Case, Contenders, peer
+from .case import Case, Contenders, peer, with_copy
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -41,10 +41,10 @@ fn total(n: i64, acc: i64) -> i64 = acc if n == 0 else total(n - 1, acc + n)
 FIB_N, FIB_CALLS, LOOP_TURNS = 24, 150_049, 200_000
 
 
-def scalar_rule() -> Contenders:
+def scalar_rule(engine: str) -> Contenders:
     names = {"price": 9.5, "qty": 12, "discount": 4.0, "rate": 0.2, "limit": 100.0}
     price, qty, discount, rate, limit = names.values()
-    rule = tv.compile(RULE, {name: type(value) for name, value in names.items()})
+    rule = tv.compile(RULE, {name: type(value) for name, value in names.items()}, engine=engine)
     code, empty = compile(RULE, "<rule>", "eval"), {"__builtins__": {}}
 
     def positional(function: Any) -> Any:
@@ -69,9 +69,9 @@ def scalar_rule() -> Contenders:
     return made
 
 
-def hash_graph() -> Contenders:
+def hash_graph(engine: str) -> Contenders:
     columns = np.random.default_rng(0).integers(0, 2**64, (3, HASH_ROWS), dtype=np.uint64)
-    program = tv.compile(HASH_GRAPH, overflow="wrap")
+    program = tv.compile(HASH_GRAPH, overflow="wrap", engine=engine)
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "hash_graph.so")
         source = Path(__file__).with_name("hash_graph.c")
@@ -85,7 +85,7 @@ def hash_graph() -> Contenders:
         return outputs
 
     cycle, tenant, op = columns
-    return {"tyval": lambda: program(cycle, tenant, op), "C": in_c}
+    return with_copy({"tyval": lambda: program(cycle, tenant, op), "C": in_c}, columns)
 
 
 def fib(n: int) -> int:
@@ -99,8 +99,8 @@ def total(n: int, acc: int) -> int:
     return acc
 
 
-def recursion(function: Any, *arguments: int) -> Contenders:
-    program = tv.compile(RECURSION).function(function.__name__)
+def recursion(engine: str, function: Any, *arguments: int) -> Contenders:
+    program = tv.compile(RECURSION, engine=engine).function(function.__name__)
     return {"tyval": lambda: program(*arguments), "CPython": lambda: function(*arguments)}
 
 
@@ -121,8 +121,12 @@ def partial_update() -> Contenders:
 
 
 def cases() -> Iterator[Case]:
-    yield Case("Scalar rule", "positional call", CALLS, scalar_rule)
-    yield Case("Hash graph", "100,000 rows", HASH_ROWS, hash_graph)
-    yield Case("Recursion", "naive Fibonacci", FIB_CALLS, functools.partial(recursion, fib, FIB_N))
-    yield Case("Recursion", "tail-recursive loop", LOOP_TURNS, functools.partial(recursion, total, LOOP_TURNS, 0))
+    for engine in ("interpreter", "native") if peer("llvmlite") else ("interpreter",):
+        yield Case("Scalar rule", engine, CALLS, functools.partial(scalar_rule, engine))
+        yield Case("Hash graph", engine, HASH_ROWS, functools.partial(hash_graph, engine))
+        yield Case(
+            "Recursion", f"naive Fibonacci, {engine}", FIB_CALLS, functools.partial(recursion, engine, fib, FIB_N)
+        )
+        make = functools.partial(recursion, engine, total, LOOP_TURNS, 0)
+        yield Case("Recursion", f"tail-recursive loop, {engine}", LOOP_TURNS, make)
     yield Case("Kernel", "set one of 100 inputs, then get", CALLS, partial_update)

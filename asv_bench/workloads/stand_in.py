@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 
-def on_floats(evaluate: Any, formula: str, calls: int, a: Any, b: Any, c: Any) -> Any:
+def on_floats(evaluate: Any, formula: str, calls: int, a: Any, b: Any = None, c: Any = None) -> Any:
     for _ in range(calls - 1):
         evaluate(formula)
     return evaluate(formula)
@@ -27,7 +27,7 @@ def on_integers(evaluate: Any, formula: str, calls: int, i: Any, j: Any) -> Any:
 
 
 def contenders(formula: str, dtype: str, rows: int, calls: int) -> Contenders:
-    inputs, caller = columns(dtype, rows), on_integers if dtype == "i64" else on_floats
+    inputs, caller = columns(formula, dtype, rows), on_integers if dtype == "i64" else on_floats
     modules = {"tyval": tyval.numexpr, "numexpr": peer("numexpr")}
     return {
         name: functools.partial(caller, module.evaluate, formula, calls, **inputs)

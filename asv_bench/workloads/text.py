@@ -9,7 +9,7 @@ import numpy as np
 
 import tyval as tv
 
-from .case import Case, Contenders, peer
+from .case import Case, Contenders, peer, with_copy
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -27,7 +27,7 @@ def parsing(target: str, storage: str) -> Contenders:
         packed, compute = arrow.array(texts), peer("pyarrow.compute")
         column = packed if storage == "Arrow" else column
         made["pyarrow"] = lambda: compute.cast(packed, arrow.from_numpy_dtype(numbers.dtype))
-    return made
+    return with_copy(made, column)
 
 
 def cases() -> Iterator[Case]:
