@@ -1,6 +1,7 @@
 """Integer arithmetic against Python's: every pair of 8-bit values, and the boundaries of the wider types."""
 
 import itertools
+import math
 import random
 
 import numpy as np
@@ -110,6 +111,27 @@ def test_division_of_a_long_column_by_one_divisor(type_):
     with pytest.raises(tv.EvalError, match="zero") as caught:
         given(x, 0)
     assert caught.value.index == (0,)
+
+
+@pytest.mark.parametrize("type_", ["i64", "u64"])
+@pytest.mark.parametrize("bits", [8, 33, 49, 50, 51, 54])
+def test_division_of_words_that_a_float_could_hold(type_, bits):
+    rng, least = random.Random(bits), -(2**bits) if type_ == "i64" else 0
+    program = tv.compile("(x // y, x % y)", {"x": type_, "y": type_})
+    sized = [3, 49, 2**bits - 1, *(rng.randrange(2**bits) >> rng.randrange(bits) | 1 for _ in range(60))]
+    for y in [*([divisor] * 99 for divisor in sized), sized * 9, [7] * 30 + [9] + [7] * 70]:
+        # Rounding would show beside a multiple of the divisor.
+        x = [min(max(rng.randrange(least, 2**bits) // d * d + rng.randint(-1, 1), least), 2**bits - 1) for d in y]
+        quotients, rests = map(tv.to_python, program(column(x, type_), column(y, type_)))
+        assert list(zip(quotients, rests, strict=True)) == list(map(divmod, x, y))
+
+
+@integers
+def test_one_overflowing_product_among_small_ones(type_):
+    root = math.isqrt(bounds(type_)[1])
+    for large in root, root + 1:
+        rows = [(3, 2)] * 70 + [(large, large)] + [(1, 5)] * 70
+        assert_rows("x * y", {"x": type_, "y": type_}, rows, [exactly("*", type_, "raise", *row) for row in rows])
 
 
 @pytest.mark.parametrize("type_", ["i8", "i32", "i64", "i128"])

@@ -40,8 +40,8 @@ def run(source, **inputs):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize(("threads", "block"), [(1, None), (3, None), (1, 2), (3, 16)])
 def test_float_sums_are_one_tree(dtype, threads, block):
-    shapes = [(length,) for length in (*range(1, 20), 1023, 2049, 4097, 300_001)]
-    shapes += [(3, 70_001), (70_001, 3), (5001, 9), (37, 2050), (13, 11, 17), (2, 1, 515)]
+    shapes = [(length,) for length in (*range(1, 20), 64, 72, 1000, 1023, 2049, 4097, 300_001)]
+    shapes += [(3, 70_001), (70_001, 3), (5001, 9), (37, 2050), (13, 11, 17), (2, 1, 515), (5, 24), (11, 200)]
     with configured(threads, block):
         for shape in shapes:
             x = noise(shape, dtype)
@@ -93,6 +93,17 @@ def test_a_total_may_leave_the_range_on_the_way(type_):
     with configured(threads=3):
         assert run("sum(x)", x=column([high] * 100_000 + [-high] * 100_000 + [3], type_)) == 3
     assert run("prod(x)", x=column([high, high, 0], type_)) == 0
+
+
+@pytest.mark.parametrize("type_", ["i64", "u64"])
+@pytest.mark.parametrize("shape", [(1, 40), (7, 9), (50, 37), (9000, 33), (3, 5000)])
+def test_integer_totals_down_columns_are_exact(type_, shape):
+    x = np.random.default_rng(0).integers(*bounds(type_), shape, tv.Type(type_).dtype, endpoint=True)
+    exact = x.astype(object).sum(axis=0).tolist()
+    with configured(threads=3):
+        assert run("saturating(sum(x, axis=0))", x=x) == [fit(total, type_, "saturate") for total in exact]
+        assert run("wrapping(sum(x, axis=0))", x=x) == [fit(total, type_, "wrap") for total in exact]
+        assert run("mean(x, axis=0)", x=x) == [float(total) / shape[0] for total in exact]
 
 
 def test_the_mean_of_integers_rests_on_the_exact_total():

@@ -117,9 +117,13 @@ cdef class ReduceJob(Job):
             for i in range(self.reducers.count):
                 if not self.is_across:
                     push(&stacks[i], taken, lane.results[i])
-                    continue
-                for k in range(taken):
-                    push(&stacks[i], 1, lane.results[i] + k * width * self.size_of(i))
+                elif stacks[i].reducer.absorb != NULL:
+                    if not stacks[i].pushed:
+                        push(&stacks[i], 0, NULL)
+                    stacks[i].reducer.absorb(width, taken, collapse(&stacks[i]), lane.results[i])
+                else:
+                    for k in range(taken):
+                        push(&stacks[i], 1, lane.results[i] + k * width * self.size_of(i))
             at += taken
         for i in range(self.reducers.count):
             if self.length == 0:

@@ -7,7 +7,7 @@
 enum { TREE_ELEMENTS = 2048 }; /* a power of two */
 
 /* A reduction whose partials are elements. Each level of the tree is one pass that halves a buffer. */
-#define TREE(name, T, pair, shortcut, ...)                                                                 \
+#define TREE(name, T, pair, shortcut, eighths, ...)                                                        \
     static inline void halve_##name(size_t rows, size_t length, T *restrict out, const T *restrict in) {   \
         size_t half = length / 2;                                                                          \
         if (length % 2 == 0) {                                                                             \
@@ -21,9 +21,13 @@ enum { TREE_ELEMENTS = 2048 }; /* a power of two */
     }                                                                                                      \
     static void fold_small_##name(size_t rows, size_t length, T *restrict out, const T *in) {              \
         T buffers[2][TREE_ELEMENTS * 3 / 5 + 1] __attribute__((aligned(64)));                              \
-        for (int turn = 0; length > 3; turn ^= 1, length = (length + 1) / 2) {                             \
-            halve_##name(rows, length, buffers[turn], in);                                                 \
-            in = buffers[turn];                                                                            \
+        for (int turn = 0; length > 3; in = buffers[turn], turn ^= 1) {                                    \
+            if (length % 8 == 0 && length > 8 && eighths(rows * length / 8, buffers[turn], in)) {          \
+                length /= 8;                                                                               \
+            } else {                                                                                       \
+                halve_##name(rows, length, buffers[turn], in);                                             \
+                length = (length + 1) / 2;                                                                 \
+            }                                                                                              \
         }                                                                                                  \
         if (length == 3)                                                                                   \
             for (size_t i = 0; i < rows; i++) out[i] = pair(pair(in[3 * i], in[3 * i + 1]), in[3 * i + 2]); \
@@ -68,9 +72,38 @@ enum { TREE_ELEMENTS = 2048 }; /* a power of two */
     }
 
 #define NO_SHORTCUT(...) 0
-#define FLOAT_TOTALS(T)                                   \
-    TREE(sum_##T, tv_##T, tv_add_##T, NO_SHORTCUT, 0)     \
-    TREE(prod_##T, tv_##T, tv_mul_##T, NO_SHORTCUT, 1)
+#define FLOAT_TOTALS(T, eighths)                                      \
+    TREE(sum_##T, tv_##T, tv_add_##T, NO_SHORTCUT, eighths, 0)        \
+    TREE(prod_##T, tv_##T, tv_mul_##T, NO_SHORTCUT, NO_SHORTCUT, 1)
+
+#if defined(__AVX2__) && !defined(__AVX512F__)
+#include <immintrin.h>
+
+/* Three levels at once. AVX2 is slow to shuffle across the halves of a vector, so only one level does. */
+#define PAIRS_f32(x, y) (_mm256_shuffle_ps(x, y, 0x88) + _mm256_shuffle_ps(x, y, 0xdd))
+#define FOURS_f32(in) PAIRS_f32(PAIRS_f32((in)[0], (in)[1]), PAIRS_f32((in)[2], (in)[3]))
+#define EIGHTS_f32(in) HALVES(ps, FOURS_f32(in), FOURS_f32(in + 4))
+#define PAIRS_f64(x, y) (_mm256_unpacklo_pd(x, y) + _mm256_unpackhi_pd(x, y))
+#define FOURS_f64(in) HALVES(pd, PAIRS_f64((in)[0], (in)[2]), PAIRS_f64((in)[4], (in)[6]))
+#define EIGHTS_f64(in) (FOURS_f64(in) + FOURS_f64(in + 1))
+#define HALVES(suffix, x, y) (_mm256_permute2f128_##suffix(x, y, 0x21) + _mm256_blend_##suffix(x, y, UPPER_##suffix))
+enum { UPPER_ps = 0xf0, UPPER_pd = 0xc };
+
+#define SUM_EIGHTHS(T, Vector)                                                                        \
+    static inline int sum_eighths_##T(size_t n, tv_##T *restrict out, const tv_##T *restrict in) {    \
+        const size_t width = sizeof(Vector) / sizeof(tv_##T);                                         \
+        size_t i = 0;                                                                                 \
+        for (; i + width <= n; i += width) *(Vector *)(out + i) = EIGHTS_##T((const Vector *)(in + 8 * i)); \
+        for (in += 8 * i; i < n; i++, in += 8)                                                        \
+            out[i] = ((in[0] + in[1]) + (in[2] + in[3])) + ((in[4] + in[5]) + (in[6] + in[7]));       \
+        return 1;                                                                                     \
+    }
+SUM_EIGHTHS(f32, __m256_u)
+SUM_EIGHTHS(f64, __m256d_u)
+#else
+#define sum_eighths_f32 NO_SHORTCUT
+#define sum_eighths_f64 NO_SHORTCUT
+#endif
 
 /* An extreme is the same in any order, so a long run is scanned straight through, as integer keys in the order of
  * the values. NaNs lie beyond both ends of that order. */
@@ -88,9 +121,9 @@ enum { TREE_ELEMENTS = 2048 }; /* a power of two */
         return 1;                                                                            \
     }
 
-#define EXTREMES(T, least, greatest)                               \
-    TREE(min_##T, tv_##T, tv_minimum_##T, scan_min_##T, greatest)  \
-    TREE(max_##T, tv_##T, tv_maximum_##T, scan_max_##T, least)
+#define EXTREMES(T, least, greatest)                                           \
+    TREE(min_##T, tv_##T, tv_minimum_##T, scan_min_##T, NO_SHORTCUT, greatest) \
+    TREE(max_##T, tv_##T, tv_maximum_##T, scan_max_##T, NO_SHORTCUT, least)
 
 #define WHOLE_EXTREMES(T, least, greatest) \
     SCAN(min_##T, T, T, , low)             \
@@ -109,10 +142,10 @@ enum { TREE_ELEMENTS = 2048 }; /* a power of two */
     SCAN(max_##T, T, I, key_##T, tv_maximum_##T(value_##T(low), value_##T(high)))                       \
     EXTREMES(T, -__builtin_inff(), __builtin_inff())
 
-FLOAT_TOTALS(f32)
-FLOAT_TOTALS(f64)
-FLOAT_TOTALS(c64)
-FLOAT_TOTALS(c128)
+FLOAT_TOTALS(f32, sum_eighths_f32)
+FLOAT_TOTALS(f64, sum_eighths_f64)
+FLOAT_TOTALS(c64, NO_SHORTCUT)
+FLOAT_TOTALS(c128, NO_SHORTCUT)
 FLOAT_EXTREMES(f32, i32, u32)
 FLOAT_EXTREMES(f64, i64, u64)
 WHOLE_EXTREMES(bool, 0, 1)
@@ -170,6 +203,27 @@ static inline Sum128 add_128(Sum128 x, Sum128 y) {
             }                                                                                \
             out[row] = (Sum128){(tv_u64)total, (tv_u64)(total >> 64)};                       \
         }                                                                                    \
+    }                                                                                        \
+    static void absorb_sum_##T(size_t n, size_t depth, void *partials, const void *elements) { \
+        enum { WIDTH = 16 };                                                                 \
+        const tv_##T *restrict in = elements;                                                \
+        Sum128 *restrict out = partials;                                                     \
+        size_t first = 0;                                                                    \
+        for (; depth > 1 && first + WIDTH <= n; first += WIDTH) {                            \
+            tv_u64 low[WIDTH] = {0}, high[WIDTH] = {0};                                      \
+            for (size_t k = 0; k < depth; k++)                                               \
+                _Pragma("GCC unroll 1") for (size_t i = 0; i < WIDTH; i++) {                 \
+                    low[i] += in[k * n + first + i];                                         \
+                    high[i] += in[k * n + first + i] >> 32;                                  \
+                }                                                                            \
+            /* `low` is the total modulo 2**64, and has carried if it lies below the part that `high` gives. */ \
+            for (size_t i = 0; i < WIDTH; i++) {                                             \
+                tv_u64 top = ((tv_##T)high[i] >> 32) + (low[i] < high[i] << 32);             \
+                out[first + i] = add_128(out[first + i], (Sum128){low[i], top});             \
+            }                                                                                \
+        }                                                                                    \
+        for (size_t k = 0; k < depth; k++, in += n)                                          \
+            for (size_t i = first; i < n; i++) out[i] = add_128(out[i], (Sum128){in[i], -(tv_u64)(in[i] < 0)}); \
     }                                                                                        \
     COMBINE(sum_##T, Sum128, add_128)                                                        \
     FINISH(sum_##T, T, u64, total.low, total.high == -(tv_u64)(result < 0), (tv_i64)total.high < 0)
@@ -231,16 +285,18 @@ static size_t finish_exactly(size_t n, void *out, const void *partials, int poli
     return n;
 }
 
-#define EXACT(T) {"exact_sum_" #T, sizeof(Sum128), 0, fold_sum_##T, combine_sum_##T, finish_exactly}
+#define WORD_SUM(name, T, finish) {name, sizeof(Sum128), 0, fold_sum_##T, combine_sum_##T, finish, absorb_sum_##T}
+#define WORD_TOTALS(T) \
+    WORD_SUM("sum_" #T, T, finish_sum_##T), WORD_SUM("exact_sum_" #T, T, finish_exactly), NAMED(prod_##T, T)
 #define NAMED(name, T) \
     {#name, sizeof(partial_##name), sizeof(partial_##name) == sizeof(tv_##T), fold_##name, combine_##name, finish_##name}
 #define TOTALS(T) NAMED(sum_##T, T), NAMED(prod_##T, T)
 #define BOUNDS(T) NAMED(min_##T, T), NAMED(max_##T, T)
 
 const tv_reducer TV_AT_LEVEL(reducers)[] = {
-    TOTALS(i64), TOTALS(u64), TOTALS(i128), TOTALS(u128), TOTALS(f32), TOTALS(f64), TOTALS(c64), TOTALS(c128),
+    WORD_TOTALS(i64), WORD_TOTALS(u64), TOTALS(i128), TOTALS(u128),
+    TOTALS(f32), TOTALS(f64), TOTALS(c64), TOTALS(c128),
     BOUNDS(u8), BOUNDS(u16), BOUNDS(u32), BOUNDS(u64), BOUNDS(u128),
     BOUNDS(i8), BOUNDS(i16), BOUNDS(i32), BOUNDS(i64), BOUNDS(i128), BOUNDS(f32), BOUNDS(f64), BOUNDS(bool),
-    EXACT(i64), EXACT(u64),
     {NULL},
 };

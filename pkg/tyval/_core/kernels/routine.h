@@ -21,6 +21,8 @@ typedef struct {
     void (*combine)(size_t n, void *left, const void *right);
     /* Returns n, or the position of the first result that overflows under TV_POLICY_RAISE. */
     size_t (*finish)(size_t n, void *out, const void *partials, int policy);
+    /* Where order does not matter, or else NULL: adds `depth` rows of n elements, one block at most, to n partials. */
+    void (*absorb)(size_t n, size_t depth, void *partials, const void *in);
 } tv_reducer;
 
 typedef struct {

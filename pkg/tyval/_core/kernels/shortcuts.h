@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-#include "integers.h"
+#include "floats.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -63,10 +63,45 @@ TV_INLINE size_t tv_divide_vectors(size_t n, tv_u64 *out, const tv_u64 *x, tv_u6
 #define tv_divide_vectors(...) 0
 #endif
 
+#if defined(__AVX2__) || defined(__aarch64__)
+/* Most 64-bit columns hold less than 2**50 in size. Then f64 gives the exact floor of a quotient, since (x + 1/2) / y
+ * lies further from a whole number than rounding can move it. Adding `bias` converts between the two types. */
+TV_INLINE int tv_divide_as_floats(size_t n, tv_u64 *restrict out, const tv_u64 *x, const tv_u64 *y, int is_signed,
+                                  int wants_rest, int is_constant) {
+    const double bias = 0x1.8p52, reciprocal = 1 / (double)y[0];
+    const tv_u64 bias_bits = tv_bits_f64(bias), least = is_signed ? -((tv_u64)1 << 49) : 0;
+    tv_u64 excess = (x[0] - least) | (x[n - 1] - least) | (y[0] - 1), differs = 0;
+    if (excess >> 50) return 0;
+    const double constant = (double)y[0];
+    for (size_t i = 0; i < n; i++) {
+        excess |= (x[i] - least) | (is_constant ? 0 : y[i] - 1);
+        differs |= is_constant ? y[i] ^ y[0] : 0;
+        double value = tv_from_bits_f64(x[i] + bias_bits) - bias;
+        double divisor = is_constant ? constant : tv_from_bits_f64(y[i] + bias_bits) - bias;
+        double quotient = __builtin_floor(is_constant ? (value + 0.5) * reciprocal : (value + 0.5) / divisor);
+        out[i] = tv_bits_f64((wants_rest ? __builtin_fma(-quotient, divisor, value) : quotient) + bias) - bias_bits;
+    }
+    return !(excess >> 50 | differs);
+}
+
+TV_INLINE int tv_divide_small(size_t n, tv_u64 *out, const tv_u64 *x, const tv_u64 *y, int is_signed, int wants_rest) {
+    int seems_constant = y[0] == y[1] && y[0] == y[n / 2] && y[0] == y[n - 1];
+    if (seems_constant && (y[0] & (y[0] - 1)) == 0) return 0;
+    return (seems_constant && tv_divide_as_floats(n, out, x, y, is_signed, wants_rest, 1)) ||
+           tv_divide_as_floats(n, out, x, y, is_signed, wants_rest, 0);
+}
+#else
+#define tv_divide_small(...) 0
+#endif
+
 /* The lanes are `bits` wide, which for 8-bit types is 16. */
 #define TV_DIVISION(T, bits)                                                                                     \
     TV_INLINE int tv_divide_##T(size_t n, tv_##T *restrict out, const tv_##T *x, const tv_##T *y, int wants_rest) { \
-        if (n < TV_SHORTCUT_ROWS || y[0] <= 0 || y[0] != y[n - 1]) return 0;                                     \
+        if (n < TV_SHORTCUT_ROWS) return 0;                                                                      \
+        if (bits == 64 &&                                                                                        \
+            tv_divide_small(n, (tv_u64 *)out, (const tv_u64 *)x, (const tv_u64 *)y, TV_IS_SIGNED(T), wants_rest)) \
+            return 1;                                                                                            \
+        if (y[0] <= 0 || y[0] != y[n - 1]) return 0;                                                             \
         const tv_##T divisor = y[0];                                                                             \
         tv_##T differs = 0;                                                                                      \
         for (size_t i = 0; i < n; i++) differs |= y[i] ^ divisor;                                                \
@@ -126,6 +161,31 @@ TV_SMALL_PRODUCTS(u64)
 #define TV_SHORTCUT_mul_u64_raise tv_small_products_u64
 #define TV_SHORTCUT_mul_i64_saturate tv_small_products_i64
 #define TV_SHORTCUT_mul_u64_saturate tv_small_products_u64
+
+/* Narrower products are checked in lanes of twice the width, unless the largest operands' product fits. */
+#define TV_BOUNDED_PRODUCTS(T, U)                                                                  \
+    TV_INLINE int tv_small_products_##T(size_t n, tv_##T *restrict out, const tv_##T *x, const tv_##T *y) { \
+        if (n < TV_SHORTCUT_ROWS) return 0;                                                        \
+        tv_##U x_most = 0, y_most = 0;                                                             \
+        for (size_t i = 0; i < n; i++) {                                                           \
+            x_most = tv_maximum_##U(x_most, tv_magnitude_##T(x[i]));                               \
+            y_most = tv_maximum_##U(y_most, tv_magnitude_##T(y[i]));                               \
+            out[i] = tv_mul_##T##_wrap(x[i], y[i], NULL);                                          \
+        }                                                                                          \
+        return (tv_u64)x_most * y_most <= (tv_u64)TV_MAX(T, U);                                    \
+    }
+TV_BOUNDED_PRODUCTS(i8, u8)
+TV_BOUNDED_PRODUCTS(u8, u8)
+TV_BOUNDED_PRODUCTS(i16, u16)
+TV_BOUNDED_PRODUCTS(u16, u16)
+TV_BOUNDED_PRODUCTS(i32, u32)
+TV_BOUNDED_PRODUCTS(u32, u32)
+#define TV_SHORTCUT_mul_i8_raise tv_small_products_i8
+#define TV_SHORTCUT_mul_u8_raise tv_small_products_u8
+#define TV_SHORTCUT_mul_i16_raise tv_small_products_i16
+#define TV_SHORTCUT_mul_u16_raise tv_small_products_u16
+#define TV_SHORTCUT_mul_i32_raise tv_small_products_i32
+#define TV_SHORTCUT_mul_u32_raise tv_small_products_u32
 #endif
 
 #endif
