@@ -11,8 +11,8 @@ import numpy as np
 from tyval.data import Payload
 from tyval.errors import UnsupportedError
 from tyval.ir.builder import Builder
-from tyval.ir.nodes import Call, Function, Module, Node
-from tyval.ir.walk import is_ambient, operands
+from tyval.ir.nodes import Function, Module, Node
+from tyval.ir.walk import call_components, free_nodes, is_ambient, operands
 from tyval.onnx.symbolic import MOST_ENTRIES
 from tyval.onnx.wires import Wire
 from tyval.options import Options
@@ -23,7 +23,7 @@ from tyval.types.scalars import BOOL, I64
 from tyval.types.specs import from_dtype
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
+    from collections.abc import Iterable, Sequence
 
     from tyval.limits import Limits
     from tyval.tensor.arrays import Array
@@ -42,7 +42,6 @@ class Emitter:
         self.build = Builder(self.module.main.body)
         self.limits = limits
         self.constants: dict[str, Array] = {}
-        self.calls: dict[str, Callable[..., Any]] = {}
         self._taken = set(taken)
         self._numbers = itertools.count(1)
 
@@ -54,8 +53,13 @@ class Emitter:
         return name
 
     def program(self, module: Module) -> Program:
+        """The program of a module that this emitter's nodes make up, with the functions and weights that it uses."""
+        functions = [function for component in call_components(module.main) for function in component]
+        module.functions = {function.name: function for function in functions if function is not module.main}
+        used = free_nodes(function.body for function in functions)
+        module.externs = {node.attr: node.type for node in used if node.op.name == "extern"}
         constants = {name: self.constants[name] for name in module.externs}
-        return Program(module, Options(payload=Payload(constants, self.calls), limits=self.limits))
+        return Program(module, Options(payload=Payload(constants), limits=self.limits))
 
     def scalar(self, value: Any, element: Type = I64) -> Wire:
         if isinstance(value, Wire):
@@ -66,6 +70,9 @@ class Emitter:
         node = self.build.const(python(value), element)
         known = np.array(node.attr, object) if element in (I64, BOOL) else None
         return Wire(self, node, known, is_closed=True)
+
+    def zero(self, element: Type) -> Wire:
+        return self.scalar("" if element.kind == "str" else 0, element)
 
     def constant(self, array: Array, weight: str | None = None) -> Wire:
         """A weight, and any long tensor, goes to the payload."""
@@ -80,7 +87,7 @@ class Emitter:
             array.flags.writeable = False
             return Wire(self, self.build.const(array, type_), known, is_closed=True)
         name = self.fresh(weight or "table")
-        self.constants[name], self.module.externs[name] = array, type_
+        self.constants[name] = array
         return Wire(self, self.build.extern(name, type_), is_closed=True)
 
     def wire(self, node: Node, sources: Iterable[Wire], known: Array | None = None) -> Wire:
@@ -110,14 +117,7 @@ class Emitter:
         return self.emit("arange", [count], tensor_of(I64, (count.dim,)))
 
     def product(self, lengths: Iterable[Wire | int]) -> Wire:
-        return self.scalar(math.prod(lengths))  # type: ignore[type-var]
-
-    def call_back(self, function: Callable[..., Any], argument: Wire) -> Wire:
-        """A call into the payload that gives a value of its argument's type, which has no shape variables."""
-        type_ = argument.node.type
-        callee = Function(self.fresh("rounded"), (self.build.param("x", type_),), type_, is_extern=True)
-        self.module.functions[callee.name], self.calls[callee.name] = callee, function
-        return self.emit("call", [argument], type_, Call(callee))
+        return self.scalar(math.prod(lengths))
 
     def evaluate(self, wire: Wire) -> Array:
         """The value of a closed wire."""

@@ -11,7 +11,7 @@ from onnx import AttributeProto, FunctionProto, defs
 
 from tyval.errors import ParseError, UnsupportedError, shorten
 from tyval.onnx.operators import OPERATORS
-from tyval.onnx.reading import domain_of, opsets_of
+from tyval.onnx.reading import domain_of, opsets_of, stored_in
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -43,7 +43,7 @@ def reads(node: NodeProto) -> list[str]:
     """The node's inputs, and what its subgraphs take from outside."""
     names = [name for name in node.input if name]
     for graph in subgraphs(node):
-        own = {value.name for values in (graph.input, graph.initializer) for value in values}
+        own = {*stored_in(graph), *(value.name for value in graph.input)}
         own.update(name for inner in graph.node for name in inner.output)
         used = [name for inner in graph.node for name in reads(inner)] + [value.name for value in graph.output]
         names += [name for name in used if name not in own]

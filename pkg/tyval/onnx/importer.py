@@ -15,28 +15,27 @@ from tyval.errors import (
     Error,
     LimitError,
     ParseError,
-    ShapeError,
     Source,
     TypeMismatch,
     UnsupportedError,
     shorten,
     unknown_name,
 )
-from tyval.ir.walk import all_nodes, call_components, prune
+from tyval.ir.nodes import Binding
+from tyval.ir.walk import prune
 from tyval.limits import with_headroom
 from tyval.onnx import graphs
 from tyval.onnx.emitter import Emitter, NeedsValues
-from tyval.onnx.operators import OPERATORS, Site, Subgraph
-from tyval.onnx.reading import domain_of, element_type, opsets_of, type_code
+from tyval.onnx.feeding import declared_element, declared_lengths
+from tyval.onnx.operators import OPERATORS, Site
+from tyval.onnx.reading import domain_of, opsets_of, stored_in, type_code
 from tyval.onnx.wires import Wire
 from tyval.syntax.tokens import KEYWORDS
 from tyval.types import dims
 from tyval.types.base import tensor_of
-from tyval.types.dims import shape_text
-from tyval.types.specs import from_dtype
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Iterable, Mapping, Sequence
 
     from onnx import FunctionProto, GraphProto, ValueInfoProto
 
@@ -48,17 +47,16 @@ if TYPE_CHECKING:
 
 _MOST_NODES = 1_000_000
 _MOST_NESTING = 40
+_MALFORMED = (ValueError, IndexError, OverflowError, checker.ValidationError, shape_inference.InferenceError)
 
 
 class Request(NamedTuple):
     """Which program to make of a model."""
 
-    outputs: tuple[str, ...] | None
-    """None is every node's float outputs."""
+    outputs: tuple[str, ...]
     shapes: Mapping[str, tuple[int, ...]]
     values: Mapping[str, Array]
     limits: Limits
-    rounding: Callable[[str, Array], Array] | None = None
 
 
 class _Scope(NamedTuple):
@@ -70,87 +68,95 @@ class _Scope(NamedTuple):
 
 
 def import_model(model: Model, request: Request) -> Program:
+    """The program's outputs are those of the request, in order. One whose name is taken gets a number after it."""
     graphs.require_operators(model, model.graph.node, model.opsets)
+    made = [name for node in model.graph.node for name in node.output]
+    if not all(isinstance(name, str) for name in (*model.inputs, *model.outputs, *made)):
+        raise ParseError("a name in the model is not UTF-8 text")
+    if not request.outputs:
+        raise ParseError("the model has no outputs")
+
+    def program() -> Program:
+        importer = _Importer(model, [*model.inputs, *request.outputs], request.limits)
+        importer.add_constants({name: model.weight(name) for name in model.weights()} | dict(request.values))
+        importer.add_inputs([info for info in model.graph.input if info.name not in request.values], request.shapes)
+        return importer.program(graphs.in_order(model.graph.node), request.outputs)
+
     with ieee_defaults():
-        return with_headroom(lambda: _Importer(model, request).program())
+        return with_headroom(program)
 
 
-def declared_element(info: ValueInfoProto) -> Type:
-    if (kind := info.type.WhichOneof("value")) != "tensor_type":
-        what = (kind or "no_type").replace("_", " ")
-        raise UnsupportedError(f"the input {shorten(info.name)} has {what}, and tyval takes only tensors")
-    return element_type(info.type.tensor_type.elem_type)
+def run_node(model: Model, node: NodeProto, operands: Mapping[str, Array], limits: Limits) -> dict[str, Array]:
+    """The outputs of one node of a model whose operators are all there, given all that it reads."""
+    outputs = tuple(filter(None, node.output))
+
+    def program() -> Program:
+        importer = _Importer(model, outputs, limits)
+        importer.add_constants(operands)
+        return importer.program([node], outputs)
+
+    with ieee_defaults():
+        made = with_headroom(program)
+    results = made.run().outputs if outputs else {}
+    return {name: np.asarray(results[name], type_.element.dtype) for name, type_ in made.outputs.items()}
 
 
 class _Importer:
-    def __init__(self, model: Model, request: Request) -> None:
-        self.model, self.request = model, request
-        made = [name for node in model.graph.node for name in node.output]
-        if not all(isinstance(name, str) for name in (*model.inputs, *model.outputs, *made)):
-            raise ParseError("a name in the model is not UTF-8 text")
-        self.emitter = Emitter([*model.inputs, *(request.outputs or made), *KEYWORDS], request.limits)
+    def __init__(self, model: Model, taken: Iterable[str], limits: Limits) -> None:
+        self.model = model
+        self.emitter = Emitter([*taken, *KEYWORDS], limits)
+        self.main = _Scope(ChainMap(), model.opsets, {})
         self.variables: dict[str, str] = {}
         self.count = 0
 
-    def program(self) -> Program:
-        graph, module = self.model.graph, self.emitter.module
-        scope = _Scope(ChainMap(), self.model.opsets, {})
-        self._initializers(graph, scope)
-        self._inputs(scope)
+    def add_constants(self, arrays: Mapping[str, Array], scope: _Scope | None = None) -> None:
+        for name, array in arrays.items():
+            (scope or self.main).wires[name] = self.emitter.constant(array, graphs.printable(name) or "weight")
 
-        # A line for each node stands in for source text, so that a failure in the run names its node.
-        lines, start = [], 0
-        floats = []
-        for node in graphs.in_order(graph.node):
-            lines.append(graphs.describe(node))
-            self.emitter.build.span = (start, start + len(lines[-1]))
-            start += len(lines[-1]) + 1
-            self._node(node, scope)
-            for name in node.output:
-                if (wire := scope.wires.get(name)) and wire.element.kind == "float":
-                    scope.wires[name] = self._rounded(name, wire)
-                    floats.append(name)
-        module.source = Source("\n".join(lines), "the model's nodes")
-        module.outputs = tuple(dict.fromkeys(floats if self.request.outputs is None else self.request.outputs))
-        if not module.outputs:
-            raise ParseError(f"the model has no {'float ' * (self.request.outputs is None)}outputs")
-        module.main.body.results = tuple(self._find(name, scope).node for name in module.outputs)
-        prune(module.main.body)
-
-        functions = [function for component in call_components(module.main) for function in component]
-        module.functions = {function.name: function for function in functions if function is not module.main}
-        regions = [function.body for function in functions]
-        nodes = [node for region in regions for node in all_nodes(region)]
-        regions += [region for node in nodes for region in node.regions]
-        used = [arg for node in nodes for arg in node.args] + [result for part in regions for result in part.results]
-        module.externs = {node.attr: node.type for node in used if node.op.name == "extern"}
-        return self.emitter.program(module)
-
-    def _inputs(self, scope: _Scope) -> None:
-        main, request, params = self.emitter.module.main, self.request, []
-        for info in self.model.graph.input:
-            if info.name in request.values:
-                self._input_type(info, request.values[info.name].shape)
-                scope.wires[info.name] = self.emitter.constant(request.values[info.name], info.name)
-            elif info.name in self.model.inputs:
-                if info.name in scope.wires:
+    def add_inputs(self, infos: Iterable[ValueInfoProto], shapes: Mapping[str, tuple[int, ...]]) -> None:
+        main, params = self.emitter.module.main, []
+        for info in infos:
+            if info.name in self.model.inputs:
+                if info.name in self.main.wires:
                     raise ParseError(f"the model has two inputs named {shorten(info.name)}")
-                params.append(self.emitter.build.param(info.name, self._input_type(info, request.shapes.get(info.name))))
-                scope.wires[info.name] = Wire(self.emitter, params[-1])
+                element = declared_element(info)
+                shape = shapes[info.name] if info.name in shapes else self._declared_shape(info)
+                params.append(self.emitter.build.param(info.name, tensor_of(element, shape)))
+                self.main.wires[info.name] = Wire(self.emitter, params[-1])
         main.body.params, main.shape_variables = tuple(params), tuple(self.variables.values())
 
-    def _input_type(self, info: ValueInfoProto, given: tuple[int, ...] | None) -> Type:
-        element, tensor = declared_element(info), info.type.tensor_type
-        stated = [dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None for dim in tensor.shape.dim]
-        if given is not None:
-            fits = len(given) == len(stated) and all(a in (None, b) for a, b in zip(stated, given, strict=True))
-            if tensor.HasField("shape") and not fits:
-                raise ShapeError(f"input {shorten(info.name)}: expected {shape_text(tuple(stated))}, got {list(given)}")
-            return tensor_of(element, given)
-        if not tensor.HasField("shape"):
+    def program(self, nodes: Iterable[NodeProto], outputs: Sequence[str]) -> Program:
+        module, body = self.emitter.module, self.emitter.module.main.body
+        # A line for each node stands in for source text, so that a failure in the run names its node.
+        lines, start, bindings = [], 0, []
+        for node in nodes:
+            lines.append(graphs.describe(node))
+            self.emitter.build.span = (start, start + len(lines[-1]))
+            start, first = start + len(lines[-1]) + 1, len(body.nodes)
+            self._node(node, self.main)
+            own = body.nodes[first:]
+            bindings += [(name, wire.node, own) for name in node.output if (wire := self.main.wires.get(name))]
+        module.source = Source("\n".join(lines), "the model's nodes")
+        body.results = tuple(self._find(name, self.main).node for name in outputs)
+        taken, names = {param.attr for param in body.params}, []
+        for name in outputs:
+            names.append(self.emitter.fresh(name) if name in taken else name)
+            taken.add(name)
+        module.outputs = tuple(names)
+        prune(body)
+        running = set(body.nodes)
+        module.bindings = [
+            Binding(name, value, tuple(filter(running.__contains__, own)))
+            for name, value, own in bindings
+            if value in running
+        ]
+        return self.emitter.program(module)
+
+    def _declared_shape(self, info: ValueInfoProto) -> dims.Shape:
+        if (lengths := declared_lengths(info)) is None:
             raise NeedsValues(f"the input {shorten(info.name)} has no rank; pass shapes= to load, or use an Evaluator")
-        named = [self._variable(dim.dim_param) for dim in tensor.shape.dim]
-        return tensor_of(element, tuple(name or length for name, length in zip(named, stated, strict=True)))
+        named = [self._variable(dim.dim_param) for dim in info.type.tensor_type.shape.dim]
+        return tuple(name or length for name, length in zip(named, lengths, strict=True))
 
     def _variable(self, name: str) -> dims.Dim:
         if not isinstance(name, str) or not re.search(r"[A-Za-z]", name):
@@ -158,28 +164,6 @@ class _Importer:
         if name not in self.variables:
             self.variables[name] = self.emitter.fresh(re.sub(r"\W+|^(?=\d)", "_", name[:60], flags=re.ASCII))
         return dims.variable(self.variables[name])
-
-    def _initializers(self, graph: GraphProto, scope: _Scope) -> None:
-        read = self.model.array if scope.depth else self.model.weight
-        arrays = {tensor.name: read(tensor) for tensor in graph.initializer}
-        arrays.update((tensor.values.name, self.model.dense(tensor)) for tensor in graph.sparse_initializer)
-        for name, array in arrays.items():
-            if self.request.rounding and from_dtype(array.dtype).kind == "float":
-                array = self._round(name, array.dtype, array)
-            scope.wires[name] = self.emitter.constant(array, graphs.printable(name) or "weight")
-
-    def _round(self, name: str, dtype: np.dtype[Any], value: Any) -> Array:
-        assert self.request.rounding is not None
-        given = np.asarray(value, dtype)
-        rounded = np.asarray(self.request.rounding(name, given), dtype)
-        if rounded.shape != given.shape:
-            raise ShapeError(f"rounding changed the shape of {shorten(name)} from {given.shape} to {rounded.shape}")
-        return rounded
-
-    def _rounded(self, name: str, wire: Wire) -> Wire:
-        if self.request.rounding is None:
-            return wire
-        return self.emitter.call_back(functools.partial(self._round, name, wire.element.dtype), wire)
 
     def _find(self, name: str, scope: _Scope) -> Wire:
         if (wire := scope.wires.get(name)) is None:
@@ -201,7 +185,7 @@ class _Importer:
             raise
         except Error as error:
             raise error._about(graphs.describe(node)) from None
-        except (ValueError, IndexError, OverflowError, checker.ValidationError, shape_inference.InferenceError) as error:
+        except _MALFORMED as error:
             raise ParseError(f"{graphs.describe(node)} is malformed: {error}") from error
         for name, result in zip(node.output, results, strict=False):
             if name in scope.wires.maps[0]:
@@ -234,23 +218,21 @@ class _Importer:
 
     def _attribute(self, attribute: AttributeProto, scope: _Scope) -> Any:
         match attribute.type:
-            case AttributeProto.TENSOR:
-                return self.model.array(attribute.t)
-            case AttributeProto.SPARSE_TENSOR:
-                return self.model.dense(attribute.sparse_tensor)
+            case AttributeProto.TENSOR | AttributeProto.SPARSE_TENSOR:
+                return self.model.array(helper.get_attribute_value(attribute))
             case AttributeProto.STRING:
                 return attribute.s.decode()
             case AttributeProto.STRINGS:
                 return [text.decode() for text in attribute.strings]
             case AttributeProto.GRAPH:
-                return Subgraph(functools.partial(self._subgraph, attribute.g, scope))
+                return functools.partial(self._subgraph, attribute.g, scope)
         return helper.get_attribute_value(attribute)
 
     def _subgraph(self, graph: GraphProto, outer: _Scope, arguments: Sequence[Wire]) -> list[Wire]:
         if len(arguments) != len(graph.input):
             raise ParseError(f"its subgraph takes {len(graph.input)} inputs, and is given {len(arguments)}")
         scope = outer._replace(wires=outer.wires.new_child(), depth=outer.depth + 1)
-        self._initializers(graph, scope)
+        self.add_constants({name: self.model.array(tensor) for name, tensor in stored_in(graph).items()}, scope)
         scope.wires.update(zip((info.name for info in graph.input), arguments, strict=True))
         for node in graphs.in_order(graph.node):
             self._node(node, scope)
@@ -301,8 +283,9 @@ def _check_attributes(schema: defs.OpSchema, given: Mapping[str, AttributeProto]
     for name, attribute in given.items():
         if name not in declared:
             raise ParseError(f"it has no attribute {shorten(name)} in this opset")
-        if attribute.type != int(declared[name].type):
-            raise ParseError(f"its attribute {name} must be of the kind {declared[name].type.name}")
+        kind: Any = declared[name].type
+        if attribute.type != kind.value:
+            raise ParseError(f"its attribute {name} must be of the kind {kind.name}")
     if missing := [name for name, attribute in declared.items() if attribute.required and name not in given]:
         raise ParseError(f"it lacks the attribute {missing[0]}")
 

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, SparseTensorProto, TensorProto, helper, numpy_helper
 
 from tyval.errors import ParseError, UnsupportedError, shorten
 from tyval.types.specs import from_dtype
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Collection, Iterable
 
-    from onnx import OperatorSetIdProto, SparseTensorProto
+    from onnx import GraphProto, OperatorSetIdProto
 
     from tyval.tensor.arrays import Array
     from tyval.types.base import Type
@@ -46,6 +46,11 @@ def opsets_of(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
     return {domain_of(entry.domain): entry.version for entry in imports}
 
 
+def stored_in(graph: GraphProto) -> dict[str, TensorProto | SparseTensorProto]:
+    sparse = {tensor.values.name: tensor for tensor in graph.sparse_initializer}
+    return {**{tensor.name: tensor for tensor in graph.initializer}, **sparse}
+
+
 class Model:
     """A parsed model. Each weight is read once, and serves every program that is made from it."""
 
@@ -63,9 +68,8 @@ class Model:
         self.graph = self.proto.graph
         self.opsets = opsets_of(self.proto.opset_import)
         self.functions = {(domain_of(f.domain), f.name, f.overload): f for f in self.proto.functions}
-        stored = {tensor.name for tensor in self.graph.initializer}
-        stored.update(tensor.values.name for tensor in self.graph.sparse_initializer)
-        self.inputs = [info.name for info in self.graph.input if info.name not in stored]
+        self._stored = stored_in(self.graph)
+        self.inputs = [info.name for info in self.graph.input if info.name not in self._stored]
         self.outputs = [info.name for info in self.graph.output]
         self._weights: dict[str, Array] = {}
 
@@ -77,20 +81,30 @@ class Model:
             cause = "it is a Git LFS pointer to one" if is_pointer else "it is cut short, or in another format"
             raise ParseError(f"{self.path or 'this'} is not an ONNX model: {cause}") from None
 
-    def weight(self, tensor: TensorProto) -> Array:
-        """An initializer of the main graph."""
-        if tensor.name not in self._weights:
-            self._weights[tensor.name] = self.array(tensor)
-        return self._weights[tensor.name]
+    def weights(self) -> Collection[str]:
+        """The names of the main graph's initializers."""
+        return self._stored.keys()
 
-    def array(self, tensor: TensorProto) -> Array:
+    def weight(self, name: str) -> Array:
+        if name not in self._weights:
+            self._weights[name] = self.array(self._stored[name])
+        return self._weights[name]
+
+    def array(self, tensor: TensorProto | SparseTensorProto) -> Array:
+        if isinstance(tensor, SparseTensorProto):
+            return self._dense(tensor)
         element, shape = element_type(tensor.data_type), tuple(tensor.dims)
         subject = f"the tensor {shorten(tensor.name)}"
         if min(shape, default=0) < 0:
             raise ParseError(f"{subject} has a negative length: {list(shape)}")
         if tensor.data_location == TensorProto.EXTERNAL:
+            if element.kind == "str":
+                raise ParseError(f"{subject} holds text, which cannot be external data")
             bits = element.bits if element.kind != "bool" else 8
             data = self._external(tensor, subject, -(-math.prod(shape) * bits // 8))
+            if bits >= 8:
+                # Not through protobuf, whose messages end at 2 GB.
+                return np.frombuffer(data, element.dtype).reshape(shape)
             tensor = TensorProto(data_type=tensor.data_type, dims=shape, raw_data=data)
         try:
             if math.prod(shape) > 8 * tensor.ByteSize():
@@ -101,7 +115,7 @@ class Model:
         array.flags.writeable = False
         return array
 
-    def dense(self, sparse: SparseTensorProto) -> Array:
+    def _dense(self, sparse: SparseTensorProto) -> Array:
         values, places = self.array(sparse.values), self.array(sparse.indices)
         try:
             array = np.zeros(tuple(sparse.dims), values.dtype)

@@ -219,6 +219,16 @@ class Wire:
         merged = [have if want is None else want for have, want in pairs]
         return self.loosened(differing)._layout("assume", [], merged, None, None)
 
+    def of_rank(self, rank: int, what: str) -> Wire:
+        return self.conform((None,) * rank, what)
+
+    def with_length(self, axis: int, length: Wire) -> Wire:
+        """The same tensor, once a reshape has checked one length that perhaps only the run knows."""
+        return self.reshape([length if at == axis else own for at, own in enumerate(self.lengths())])
+
+    def reversed(self, axis: int) -> Wire:
+        return self.part(axis, None, None, -1)
+
     def permute(self, axes: Iterable[int]) -> Wire:
         order = tuple(axes)
         if sorted(order) != list(range(self.rank)):
@@ -252,7 +262,9 @@ class Wire:
             [None if bound is None else self.emitter.scalar(bound) for bound in bounds.get(axis, (None, None, None))]
             for axis in range(self.rank)
         ]
-        shape = [slice_length(n, [b and b.node for b in part]) for n, part in zip(self.shape, parts, strict=True)]
+        shape = [
+            slice_length(n, [b.node if b else None for b in part]) for n, part in zip(self.shape, parts, strict=True)
+        ]
         layout = tuple(tuple(bound is not None for bound in part) for part in parts)
 
         def arrange(known: Array, *_: Array) -> Array:
@@ -318,6 +330,11 @@ def opaque(length: Wire) -> Wire:
     """A length that neither the importer nor the checker reads as a dimension."""
     build = length.emitter.build
     return Wire(length.emitter, build.apply("maximum", length.node, build.const(0, I64)))
+
+
+def broadcast_length(a: Wire, b: Wire) -> Wire:
+    """What two lengths broadcast to, if they do."""
+    return b if a.dim == 1 or (a.dim is not None and a.dim == b.dim) else where(b.equals(1), a, b)
 
 
 def reconciled(wires: Sequence[Wire], skipped: int = 0) -> list[Wire]:

@@ -11,6 +11,9 @@ from tyval.types.dims import Dim, Shape, shape_text
 if TYPE_CHECKING:
     from tyval.types.base import Type
 
+MOST_STEP = 2**24
+"""A bound on strides and their kin, which keeps offsets in bytes from overflowing."""
+
 
 class Window(NamedTuple):
     """How a window slides. The tuples have an entry for each spatial axis."""

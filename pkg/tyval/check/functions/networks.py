@@ -16,13 +16,10 @@ from tyval.types import dims
 from tyval.types.base import Type, tensor_of
 from tyval.types.dims import Shape, broadcast, shape_text
 from tyval.types.scalars import BOOL, F64, I64, is_number, is_real
-from tyval.types.windows import Window, conv_shape, pool_shape
+from tyval.types.windows import MOST_STEP, Window, conv_shape, pool_shape
 
 if TYPE_CHECKING:
     from tyval.check.checker import Checker
-
-_MOST = 2**24
-"""A bound on strides and their kin, which keeps offsets in bytes from overflowing."""
 
 
 @rule("relu")
@@ -129,9 +126,9 @@ def _for_each_axis(args: Arguments, name: str, rank: int) -> tuple[Any, ...]:
     entries = written if type(written) is tuple else (written,) * rank
     groups = [entry if type(entry) is tuple and is_padding else (entry, entry) for entry in entries]
     least = 0 if is_padding else 1
-    if not all(len(pair) == 2 and all(type(n) is int and least <= n <= _MOST for n in pair) for pair in groups):
+    if not all(len(pair) == 2 and all(type(n) is int and least <= n <= MOST_STEP for n in pair) for pair in groups):
         pairs = ", or a (before, after) pair of them" * is_padding
-        message = f"{name} of {args.name} takes constant integers from {least} to {_MOST}{pairs}"
+        message = f"{name} of {args.name} takes constant integers from {least} to {MOST_STEP}{pairs}"
         raise TypeMismatch(message, args.expr(name).span)
     if len(entries) != rank:
         message = f"{name} of {args.name} needs an entry for each of {rank} spatial axes, not {shorten(written)}"
@@ -162,8 +159,8 @@ def _conv(cx: Checker, args: Arguments) -> Value:
         raise ShapeError(message, args.expr("weight").span)
     stride, padding, dilation = (_for_each_axis(args, name, rank) for name in ("stride", "padding", "dilation"))
     groups = args.constant("groups", "a constant integer", int)
-    if not 1 <= groups <= _MOST:
-        raise ShapeError(f"groups of conv runs from 1 to {_MOST}, not {shorten(groups)}", args.expr("groups").span)
+    if not 1 <= groups <= MOST_STEP:
+        raise ShapeError(f"groups of conv runs from 1 to {MOST_STEP}, not {shorten(groups)}", args.expr("groups").span)
     window = Window(stride, padding, dilation, groups=groups, acc=_accumulator(args, element), overflow=cx.policy)
     shape = conv_shape(x.type.shape, weight.type.shape, window)
     return _biased(cx, args, _slide(cx, "conv", (x, weight), total_type("sum", element, window.acc), shape, window), 1)

@@ -85,6 +85,14 @@ def to_integers(scaled: Wire, zero: Wire) -> Wire:
     return (apply("rint", scaled.widened()) + zero.to(scaled.widened().element)).to(zero.element, "saturate")
 
 
+def requantized(totals: Wire, factor: Wire, zero: Wire) -> Wire:
+    """The totals of a quantised product, in the result's scale and type."""
+    scaled = totals.to(F32) * factor
+    if zero.element.kind == "integer":
+        return to_integers(scaled, zero)
+    return (scaled + zero.to(F32)).to(zero.element, "saturate")
+
+
 @operator("QuantizeLinear")
 def _quantize(site: Site, x: Wire, scale: Wire, zero: Wire | None = None) -> Wire:
     target = element_type(site.get("output_dtype")) if site.get("output_dtype") else zero.element if zero else U8
@@ -114,6 +122,6 @@ def _dequantize(site: Site, x: Wire, scale: Wire, zero: Wire | None = None) -> W
 def _dynamic_quantize(site: Site, x: Wire) -> list[Wire]:
     low = apply("minimum", x.reduce("min", range(x.rank), keepdims=False), 0)
     high = apply("maximum", x.reduce("max", range(x.rank), keepdims=False), 0)
-    scale = (high - low) / 255
+    scale = where(high.equals(low), 1, (high - low) / 255)
     zero = (-low / scale).to(U8, "saturate", "nearest_even")
     return [to_integers(x / scale, zero), scale, zero]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,15 +11,14 @@ from tyval.errors import ParseError, ShapeError
 from tyval.onnx.operators.table import Site, operator
 from tyval.onnx.reading import element_type
 from tyval.onnx.symbolic import is_natural
-from tyval.onnx.wires import Length, Wire, apply, concat, opaque, where
+from tyval.onnx.wires import Length, Operand, Wire, apply, broadcast_length, concat, opaque, where
 from tyval.types.dims import Polynomial
 from tyval.types.scalars import F64, I64, I128
 
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
 _CONSTANT_TYPES = {"value_float": "f4", "value_int": "i8", "value_string": "T"}
-
-
-def zero_of(x: Wire) -> Wire:
-    return x.like("" if x.element.kind == "str" else 0)
 
 
 @operator("Constant")
@@ -107,14 +107,8 @@ def _split(site: Site, x: Wire, operand: Wire | None = None) -> list[Wire]:
     if any(isinstance(size.dim, int) and size.dim < 0 for size in sizes):
         raise ShapeError(f"cannot split a length of {length.dim} into {[size.dim for size in sizes]}")
     ends = list(itertools.accumulate(sizes, initial=site.emitter.scalar(0)))
-    lengths = x.lengths()
-
-    def sized(tensor: Wire, size: Wire) -> Wire:
-        # Unlike a slice, a reshape fails if the sizes do not add up.
-        return tensor.reshape([*lengths[:axis], size, *lengths[axis + 1 :]])
-
-    x = sized(x, ends[-1])
-    return [sized(x.part(axis, ends[at], ends[at + 1]), size) for at, size in enumerate(sizes)]
+    x = x.with_length(axis, ends[-1])
+    return [x.part(axis, ends[at], ends[at + 1]).with_length(axis, size) for at, size in enumerate(sizes)]
 
 
 @operator("Slice")
@@ -135,11 +129,7 @@ def _slice(site: Site, x: Wire, *operands: Wire | None) -> Wire:
 @operator("Expand")
 def _expand(site: Site, x: Wire, shape: Wire) -> Wire:
     pairs = itertools.zip_longest(x.lengths()[::-1], shape.items("the shape")[::-1], fillvalue=site.emitter.scalar(1))
-    lengths = [
-        want if have.dim == 1 or (have.dim is not None and have.dim == want.dim) else where(want.equals(1), have, want)
-        for have, want in pairs
-    ]
-    return x.broadcast_to(lengths[::-1])
+    return x.broadcast_to([broadcast_length(have, want) for have, want in pairs][::-1])
 
 
 @operator("Tile", since=6)
@@ -155,11 +145,11 @@ def _pad(site: Site, x: Wire, pads: Wire | None = None, value: Wire | None = Non
     widths, axes = site.scalars("pads", pads) or [], x.axes(site.integers("axes", which) or range(x.rank))
     if len(widths) != 2 * len(axes):
         raise ShapeError(f"{len(axes)} axes need {2 * len(axes)} pads, not {len(widths)}")
-    margins: list[tuple[Length, Length]] = [(0, 0)] * x.rank
-    for axis, before, after in zip(axes, widths, widths[len(axes) :], strict=False):
-        if mode == "constant":
-            margins[axis] = apply("maximum", before, 0), apply("maximum", after, 0)
-        elif (before.dim, after.dim) != (0, 0):
+    margins = dict(zip(axes, zip(widths, widths[len(axes) :], strict=False), strict=True))
+    if mode == "constant":
+        return padded(x, margins, value.reshape([]) if value else site.get("value", site.emitter.zero(x.element)))
+    for axis, (before, after) in margins.items():
+        if (before.dim, after.dim) != (0, 0):
             x = _cropped(x, axis, before, after)
             length, before, after = x.length(axis), apply("maximum", before, 0), apply("maximum", after, 0)
             places = site.emitter.arange(before + length + after) - before
@@ -170,10 +160,17 @@ def _pad(site: Site, x: Wire, pads: Wire | None = None, value: Wire | None = Non
             else:
                 places = length - 1 - apply("abs", places % apply("maximum", 2 * length - 2, 1) - (length - 1))
             x = x.take(places, axis)
-    if mode == "constant":
-        x = x.pad(margins, value.reshape([]) if value else site.get("value") or zero_of(x))
-        for axis, before, after in zip(axes, widths, widths[len(axes) :], strict=False):
-            x = _cropped(x, axis, before, after)
+    return x
+
+
+def padded(x: Wire, margins: Mapping[int, tuple[Wire, Wire]], value: Operand) -> Wire:
+    """With margins of either sign on some axes."""
+    grown: list[tuple[Length, Length]] = [(0, 0)] * x.rank
+    for axis, (before, after) in margins.items():
+        grown[axis] = apply("maximum", before, 0), apply("maximum", after, 0)
+    x = x.pad(grown, value)
+    for axis, (before, after) in margins.items():
+        x = _cropped(x, axis, before, after)
     return x
 
 
@@ -223,7 +220,7 @@ def _range(site: Site, *operands: Wire) -> Wire:
 def _trilu(site: Site, x: Wire, k: Wire | None = None) -> Wire:
     diagonal = x.positions(x.axis(-1)) - x.positions(x.axis(-2))
     offset = k.reshape([]) if k else 0
-    return where(diagonal >= offset if site.get("upper") else diagonal <= offset, x, zero_of(x))
+    return where(diagonal >= offset if site.get("upper") else diagonal <= offset, x, site.emitter.zero(x.element))
 
 
 @operator("EyeLike")

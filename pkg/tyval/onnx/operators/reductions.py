@@ -20,7 +20,8 @@ def _shift(x: Wire, axes: Sequence[int]) -> Wire:
     return where(apply("isfinite", greatest), greatest, 0)
 
 
-@operator(*(f"Reduce{name}" for name in "Sum Prod Min Max Mean L1 L2 SumSquare LogSum LogSumExp".split()))
+@operator("ReduceSum", "ReduceProd", "ReduceMin", "ReduceMax", "ReduceMean")
+@operator("ReduceL1", "ReduceL2", "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp")
 def _reduce(site: Site, x: Wire, operand: Wire | None = None) -> Wire:
     axes = x.axes(site.integers("axes", operand) or ([] if site.get("noop_with_empty_axes") else range(x.rank)))
     keepdims, wide = bool(site.get("keepdims")), x.widened()
@@ -72,11 +73,11 @@ def _arg_extreme(site: Site, x: Wire) -> Wire:
 @operator("CumSum")
 def _cumsum(site: Site, x: Wire, operand: Wire) -> Wire:
     axis = x.axis(operand.to(I64).value("axis").item())
-    terms = x.part(axis, None, None, -1) if site.get("reverse") else x
+    terms = x.reversed(axis) if site.get("reverse") else x
     if site.get("exclusive"):
         terms = terms.pad([(int(at == axis), 0) for at in range(x.rank)], 0).part(axis, None, -1)
     totals = terms.cumsum(axis)
-    return totals.part(axis, None, None, -1) if site.get("reverse") else totals
+    return totals.reversed(axis) if site.get("reverse") else totals
 
 
 @operator("Softmax", "LogSoftmax", "Hardmax")
@@ -88,7 +89,13 @@ def _softmax(site: Site, x: Wire) -> Wire:
         lengths = x.lengths()
         flat = wide.reshape([*lengths[:axis], site.emitter.product(lengths[axis : axes.stop]), *lengths[axes.stop :]])
         return flat.positions(axis).equals(position_of("max", flat, axis)).to(x.element).reshape(lengths)
+    if site.name == "Softmax":
+        # The standard defines it by these steps, each in the input's type.
+        powers = apply("exp", x - x.reduce("max", axes))
+        return powers / powers.reduce("sum", axes)
     shifted = wide - wide.reduce("max", axes)
-    powers = apply("exp", shifted)
-    total = powers.reduce("sum", axes)
-    return (powers / total if site.name == "Softmax" else shifted - apply("log", total)).to(x.element)
+    # The greatest term is exactly 1. Kept apart, it cannot swallow the others.
+    is_greatest = shifted.equals(0)
+    others = where(is_greatest, 0, apply("exp", shifted)).reduce("sum", axes)
+    ties = is_greatest.to(I64).reduce("sum", axes) - 1
+    return (shifted - apply("log1p", others + ties.to(wide.element))).to(x.element)

@@ -16,13 +16,6 @@ if TYPE_CHECKING:
 _Emit = TypeVar("_Emit", bound=Callable[..., Any])
 
 
-class Subgraph(NamedTuple):
-    """A graph that is an attribute."""
-
-    emit: Callable[[Sequence[Wire]], list[Wire]]
-    """Imports it into the current region, for these arguments."""
-
-
 class Site(NamedTuple):
     """A node, apart from its inputs."""
 
@@ -31,7 +24,7 @@ class Site(NamedTuple):
     version: int
     """The opset in which the operator last changed, as of the model's."""
     attributes: Mapping[str, Any]
-    """With the standard's defaults."""
+    """With the standard's defaults. A graph is a function from wires to wires, which imports it where it is called."""
     outputs: tuple[bool, ...]
     """Whether each is wanted."""
 

@@ -1,0 +1,65 @@
+"""ONNX's own node tests, as the installed package makes them."""
+
+import pickle
+import re
+import warnings
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+import tyval as tv
+import tyval.onnx
+from tyval.ir.verify import verify
+
+# The standard leaves a cast out of an integer's range undefined, and the expanded LogSoftmax cases expect more
+# digits than their own graphs can give.
+MAY_DIFFER = re.compile(r"test_cast(like)?_FLOAT(16)?_to_U?INT[24]|test_logsoftmax_small_log_probability.*_expanded")
+
+
+def all_cases():
+    from onnx.backend.test.loader import load_model_tests
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return load_model_tests(kind="node")
+
+
+def _array(value):
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def assert_matches(got, wanted, rtol, atol):
+    """As strict as ONNX's runner, and exact on integers."""
+    assert len(got) == len(wanted)
+    for ours, theirs in zip(got, map(np.asarray, wanted), strict=True):
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        if ours.dtype == object or tv.Type(ours.dtype).kind in ("integer", "bool"):
+            assert ours.tolist() == theirs.tolist()
+        else:
+            wide = complex if ours.dtype.kind == "c" else float
+            bound = max(rtol, 2**-6) if ours.dtype.name == "bfloat16" else rtol
+            with np.errstate(invalid="ignore"):
+                np.testing.assert_allclose(ours.astype(wide), theirs.astype(wide), bound, atol)
+
+
+def assert_is_ordinary(program, feeds):
+    """It verifies, and its text compiles to a program with the same results."""
+    verify(program._module)
+    results, again = (each.run(feeds).outputs for each in (program, pickle.loads(pickle.dumps(program))))
+    assert list(results) == list(again)
+    for name, type_ in program.outputs.items():
+        first, second = (np.asarray(each[name], type_.element.dtype) for each in (results, again))
+        assert first.shape == second.shape
+        assert first.tobytes() == second.tobytes() or repr(first.tolist()) == repr(second.tolist())
+
+
+def run_case(case):
+    """Raises `UnsupportedError` if the case is refused, and anything else if it is wrong."""
+    prepared = tyval.onnx.backend.prepare(case.model)
+    for inputs, outputs in case.data_sets:
+        inputs = list(map(_array, inputs))
+        assert_matches(prepared.run(inputs), list(map(_array, outputs)), case.rtol, case.atol)
+    evaluator = prepared._evaluator
+    for program in filter(None, [*evaluator._general.values(), *evaluator._special.values()]):
+        assert_is_ordinary(program, dict(zip(evaluator.input_names, inputs, strict=True)))
