@@ -181,49 +181,52 @@ static inline Sum128 add_128(Sum128 x, Sum128 y) {
     return (Sum128){low, x.high + y.high + (low < x.low)};
 }
 
-/* Summing the two halves of each word apart needs no carries, and so vectorises. */
+/* Up to 2**30 words are summed with no carries, and so in vectors: once modulo 2**64, and once by their upper halves.
+ * Those are made unsigned by TV_MIN, since AVX2 has no signed shift of a word. */
+#define UPPER_HALF(T, x) (((x) ^ (tv_u64)TV_MIN(T, u64)) >> 32)
+#define WIDEN(x) ((Sum128){x, -(tv_u64)((x) < 0)})
+
+static inline Sum128 join_halves(tv_u64 wrapped, tv_u64 uppers, size_t count, int is_signed) {
+    uppers -= is_signed ? (tv_u64)count << 31 : 0;
+    return (Sum128){wrapped, ((tv_i64)uppers >> 32) + (wrapped < uppers << 32)};
+}
+
+typedef tv_u64 Words __attribute__((vector_size(32), aligned(8)));
+
 #define SUM_64(T)                                                                            \
     static void fold_sum_##T(size_t rows, size_t length, void *partials, const void *elements) { \
         const tv_##T *restrict in = elements;                                                \
         Sum128 *restrict out = partials;                                                     \
-        if (length == 1) {                                                                   \
-            for (size_t row = 0; row < rows; row++) out[row] = (Sum128){in[row], -(tv_u64)(in[row] < 0)}; \
-            return;                                                                          \
-        }                                                                                    \
         for (size_t row = 0; row < rows; row++, in += length) {                              \
-            tv_i128 total = 0;                                                               \
+            Sum128 total = {0, 0};                                                           \
             for (size_t start = 0; start < length; start += 1u << 30) {                      \
-                size_t stop = length - start < 1u << 30 ? length : start + (1u << 30);       \
-                tv_i64 low = 0, high = 0;                                                    \
-                for (size_t i = start; i < stop; i++) {                                      \
-                    low += in[i] & 0xffffffff;                                               \
-                    high += in[i] >> 32;                                                     \
+                size_t count = length - start < 1u << 30 ? length - start : 1u << 30;        \
+                tv_u64 wrapped = 0, uppers = 0;                                              \
+                _Pragma("GCC unroll 4") for (size_t i = start; i < start + count; i++) {     \
+                    wrapped += in[i];                                                        \
+                    uppers += UPPER_HALF(T, in[i]);                                          \
                 }                                                                            \
-                total += (tv_i128)high * 0x100000000 + low;                                  \
+                total = add_128(total, join_halves(wrapped, uppers, count, TV_IS_SIGNED(T))); \
             }                                                                                \
-            out[row] = (Sum128){(tv_u64)total, (tv_u64)(total >> 64)};                       \
+            out[row] = total;                                                                \
         }                                                                                    \
     }                                                                                        \
     static void absorb_sum_##T(size_t n, size_t depth, void *partials, const void *elements) { \
-        enum { WIDTH = 16 };                                                                 \
         const tv_##T *restrict in = elements;                                                \
         Sum128 *restrict out = partials;                                                     \
         size_t first = 0;                                                                    \
-        for (; depth > 1 && first + WIDTH <= n; first += WIDTH) {                            \
-            tv_u64 low[WIDTH] = {0}, high[WIDTH] = {0};                                      \
-            for (size_t k = 0; k < depth; k++)                                               \
-                _Pragma("GCC unroll 1") for (size_t i = 0; i < WIDTH; i++) {                 \
-                    low[i] += in[k * n + first + i];                                         \
-                    high[i] += in[k * n + first + i] >> 32;                                  \
-                }                                                                            \
-            /* `low` is the total modulo 2**64, and has carried if it lies below the part that `high` gives. */ \
-            for (size_t i = 0; i < WIDTH; i++) {                                             \
-                tv_u64 top = ((tv_##T)high[i] >> 32) + (low[i] < high[i] << 32);             \
-                out[first + i] = add_128(out[first + i], (Sum128){low[i], top});             \
+        for (; depth > 2 && first + 4 <= n; first += 4) {                                    \
+            Words wrapped = {0}, uppers = {0};                                               \
+            for (size_t k = 0; k < depth; k++) {                                             \
+                Words words = *(const Words *)(in + k * n + first);                          \
+                wrapped += words;                                                            \
+                uppers += UPPER_HALF(T, words);                                              \
             }                                                                                \
+            for (size_t i = 0; i < 4; i++)                                                   \
+                out[first + i] = add_128(out[first + i], join_halves(wrapped[i], uppers[i], depth, TV_IS_SIGNED(T))); \
         }                                                                                    \
         for (size_t k = 0; k < depth; k++, in += n)                                          \
-            for (size_t i = first; i < n; i++) out[i] = add_128(out[i], (Sum128){in[i], -(tv_u64)(in[i] < 0)}); \
+            for (size_t i = first; i < n; i++) out[i] = add_128(out[i], WIDEN(in[i]));       \
     }                                                                                        \
     COMBINE(sum_##T, Sum128, add_128)                                                        \
     FINISH(sum_##T, T, u64, total.low, total.high == -(tv_u64)(result < 0), (tv_i64)total.high < 0)
