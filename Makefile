@@ -11,7 +11,7 @@ unexport PYTHONPATH
 # Directories are listed too, so that removing a file rebuilds the wheel.
 SOURCES := meson.build pyproject.toml $(shell find pkg codegen -name __pycache__ -prune -o ! -name '*.so' -print)
 
-.PHONY: demo test test-slow test-peers lint bench docs install clean
+.PHONY: demo test test-slow test-native test-peers lint bench report compare docs install clean
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/group-%
 
@@ -26,6 +26,9 @@ test: install $(VENV)/group-test
 test-slow: install $(VENV)/group-test
 	$(PY) -m pytest -q -n auto -m slow
 
+test-native: install $(VENV)/group-test
+	$(PY) -m pytest -q -n auto --native
+
 test-peers: install $(VENV)/group-test
 	$(PY) tools/run_peer_suites.py
 
@@ -33,7 +36,14 @@ lint: $(VENV)/group-lint
 	ci/lint.sh
 
 bench: install $(VENV)/group-bench
-	$(PY) -m asv_bench.table
+	$(PY) -m asv_bench.table $(CASES)
+
+report: install $(VENV)/group-bench
+	$(PY) -m asv_bench.report
+
+BASE ?= HEAD~1
+compare: $(VENV)/group-bench
+	cd asv_bench && asv machine --yes >/dev/null && asv continuous --bench '$(or $(CASES),.)' $(BASE) HEAD
 
 docs: install
 	$(PY) tools/write_reference.py

@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import itertools
 import json
+import re
 import statistics
 from typing import TYPE_CHECKING
 
@@ -30,7 +31,9 @@ def figure(value: float) -> str:
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> str:
     rule = ["---" if column < text_columns else "---:" for column in range(len(header))]
-    return "\n".join("| " + " | ".join(line) + " |" for line in (header, rule, *rows))
+    # In a formula, a star is not emphasis and a bar ends no cell.
+    lines = ([cell if cell[:2] == "**" else re.sub(r"[*|]", r"\\\g<0>", cell) for cell in row] for row in rows)
+    return "\n".join("| " + " | ".join(line) + " |" for line in (header, rule, *lines))
 
 
 def group_table(title: str, group: Group, on_avx2: Group | None = None) -> str:
@@ -39,7 +42,7 @@ def group_table(title: str, group: Group, on_avx2: Group | None = None) -> str:
     rows = []
     for name, times in group.items():
         ours = times["tyval"]
-        row = [name.replace("*", r"\*").replace("|", r"\|"), figure(ours)]
+        row = [name, figure(ours)]
         row += [figure(on_avx2[name]["tyval"])] if on_avx2 else []
         row += [f"{figure(times[peer])} ({figure(times[peer] / ours)}x)" if peer in times else "" for peer in peers]
         row += [figure(ours / times[COPY]) if COPY in times else ""] if COPY in contenders else []

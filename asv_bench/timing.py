@@ -56,9 +56,9 @@ def seconds_for(work: Callable[[], Any], repeats: int) -> float:
     return (time.perf_counter() - start) / repeats
 
 
-def measure(case: Case, rounds: int, threads: int) -> Times:
-    """Each contender's best time. `threads` is for the cases that use more than one."""
-    contenders = case.make()
+def measure(case: Case, rounds: int, threads: int, alone: bool = False) -> Times:
+    """Each contender's best time. `threads` is for the cases that use more than one; `alone` drops the peers."""
+    contenders = {"tyval": case.make()["tyval"]} if alone else case.make()
     use_threads(threads if case.all_threads else 1)
     ours = contenders["tyval"]()
     for name, work in contenders.items():

@@ -74,7 +74,8 @@ def cases() -> Iterator[Case]:
     for name in NARROW:
         yield Case("f32 to 8, 6 and 4 bits", name, SIZE, partial(encoding, name))
     for rounding in OTHER_ROUNDINGS:
-        yield Case("Other roundings to f8e4m3fn", rounding, SIZE, partial(other_rounding, rounding), compares=False)
+        name = rounding if rounding == "stochastic" else f"deterministic: {rounding}"
+        yield Case("Other roundings to f8e4m3fn", name, SIZE, partial(other_rounding, rounding), compares=False)
     for name in "f16", "bf16":
         yield Case("f32 to 16 bits", name, SIZE, partial(encoding, name))
     for name in "f8e4m3fn", "f8e5m2":
