@@ -8,6 +8,7 @@ import pytest
 from oracles.reference import Failure, Tagged
 
 import tyval as tv
+from tyval.boundary.replay import fusible_choices
 from tyval.ir.verify import verify
 from tyval.lower import block_plan
 
@@ -137,9 +138,11 @@ def check_skipping(case, program, rows, outcomes):
 def check_tensors(case, rows, outcomes):
     columns = columns_of(case, rows)
     failing = [at for at, outcome in enumerate(outcomes) if isinstance(outcome, Failure)]
-    main = tv.compile(case.source, {name: f"{type_}[?]" for name, type_ in case.inputs.items()})._module.main
-    # A branch on a scalar chooses between whole tensors: its arms are passes of their own, and its None has no shape.
-    is_one_pass = not any(node.regions and not node.mapped and node.type.has_tensor for node in main.body.nodes)
+    module = tv.compile(case.source, {name: f"{type_}[?]" for name, type_ in case.inputs.items()})._module
+    main = module.main
+    # A loop over whole tensors takes passes of its own, as does a choice that gives a scalar too.
+    wholes = [node for node in main.body.nodes if node.regions and not node.mapped and node.type.has_tensor]
+    is_one_pass = fusible_choices(module).issuperset(wholes)
     if not is_one_pass and "None as" in case.source:
         return
     if not failing:

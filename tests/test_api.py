@@ -240,3 +240,15 @@ def test_errors_pickle_whole(source, class_, built_in):
     assert (type(again), str(again)) == (class_, str(error))
     for name in "line", "column", "index", "source", "target", "field", "name":
         assert getattr(again, name, None) == getattr(error, name, None)
+
+
+def test_every_public_callable_has_a_signature():
+    for name in tv.__all__:
+        public = getattr(tv, name)
+        if isinstance(public, type) and issubclass(public, BaseException):
+            continue
+        members = inspect.getmembers(public, inspect.isroutine) if isinstance(public, type) else []
+        for member, value in [(name, public), *members]:
+            if callable(value) and not member.startswith("_"):
+                inspect.signature(value)
+    assert list(inspect.signature(tv.compile("1").kernel().set).parameters) == ["name", "value"]

@@ -74,7 +74,7 @@ def test_a_none_tensor_reaches_what_takes_none():
         "second(lost * 2, u)": [1, 2],
         "lost + u": None,
     }.items():
-        text = f"fn second(a: i64, b: i64) -> i64 = b\nlost := t[:] if keep else u\n{source}"
+        text = f"fn second(a: i64, b: i64) -> i64 = b\nlost := t[:] if keep else cumsum(u)\n{source}"
         program = tv.compile(text.replace("t[:]", "t as i64[?]"), types)
         assert tv.to_python(program(np.arange(2), np.array([1, 2]), None)) == wanted, source
 

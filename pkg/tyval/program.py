@@ -12,7 +12,7 @@ from tyval._core.run import Run, Settings, ieee_defaults
 from tyval.boundary.executable import Executable
 from tyval.check import check_parsed
 from tyval.data import Payload
-from tyval.errors import Error, ParseError, Source, TypeMismatch, UnsupportedError, shorten, unknown_name
+from tyval.errors import Error, EvalError, ParseError, Source, TypeMismatch, UnsupportedError, shorten, unknown_name
 from tyval.interop import named_inputs
 from tyval.ir.nodes import Function, Module
 from tyval.limits import DEFAULT_LIMITS, Limits
@@ -222,7 +222,11 @@ class Program(Caller):
             version, leaves = executable.prepare(run, values, is_lenient=True)
         if learner and (signature := version.signature(executable.inputs, as_given, self._inferred)):
             learner._remember(signature)
-        return version.present(version.plan(run, leaves))
+        try:
+            return version.present(version.plan(run, leaves))
+        except EvalError:
+            executable.replay(run, version, leaves)
+            raise
 
 
 def _needs_declaration(type_: Type | None) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._core.run import Run
+from tyval.boundary.executable import overlaps
 from tyval.errors import EvalError, ShapeError, TypeMismatch, shorten, unknown_name
 from tyval.status import Status
 from tyval.tensor.arrays import from_values, is_masked, split_mask, with_mask
@@ -71,12 +72,8 @@ def _may_clobber(targets: list[Any], values: Sequence[Any]) -> bool:
         return False
     # Another library's array, or a tuple, may hide a view of a target.
     return any(
-        _overlaps(value, targets) if isinstance(value, np.ndarray) else not np.isscalar(value) for value in values
+        overlaps(value, targets) if isinstance(value, np.ndarray) else not np.isscalar(value) for value in values
     )
-
-
-def _overlaps(array: Any, targets: list[Any]) -> bool:
-    return any(target is not None and np.may_share_memory(array, target) for target in targets)
 
 
 def deliver(executable: Executable, outputs: list[Any], flags: int, out: Any) -> Result:
@@ -89,7 +86,7 @@ def _result(executable: Executable, outputs: list[Any], flags: int, targets: lis
     if len(targets) > 1:
         for index, output in enumerate(outputs):
             # An output may be a view of an input that another output is about to overwrite.
-            if isinstance(output, np.ndarray) and output is not targets[index] and _overlaps(output, targets):
+            if isinstance(output, np.ndarray) and output is not targets[index] and overlaps(output, targets):
                 outputs[index] = output.copy()
     for index, target in enumerate(targets):
         if target is not None:

@@ -11,6 +11,7 @@ _C = TypeVar("_C", bound=type[Caller])
 MISSED: object
 
 class Signature:
+    misses_on_failure: bool
     key: tuple[Any, ...]
     def __init__(
         self,

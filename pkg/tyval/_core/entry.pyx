@@ -62,6 +62,7 @@ cdef class Signature:
     cdef readonly tuple key
     cdef tuple names
     cdef object finish
+    cdef public bint misses_on_failure  # so that the slow way, which can look further into an EvalError, reports it
 
     def __init__(self, ScalarPlan plan not None, Settings settings not None, tuple expected, tuple names, finish):
         self.plan, self.settings, self.key, self.names, self.finish = plan, settings, expected, names, finish
@@ -127,6 +128,10 @@ cdef class Signature:
             if self.plan.output_count == 1:
                 return self.plan.read(&machine, 0)
             return {self.names[i]: self.plan.read(&machine, i) for i in range(self.plan.output_count)}
+        except ArithmeticError:
+            if self.misses_on_failure:
+                return MISS
+            raise
         finally:
             self.plan.close(&machine)
             tv_leave_ieee(environment)

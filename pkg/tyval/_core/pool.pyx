@@ -126,12 +126,12 @@ cdef void run_together(Task task, Watch watch, void *job, int helpers) noexcept 
 
 
 def get_num_threads():
-    """How many threads one call may use, the caller's included."""
+    """get_num_threads()\n--\n\nHow many threads one call may use, the caller's included."""
     return limit
 
 
 def set_num_threads(n):
-    """Set how many threads one call may use, and return the number before."""
+    """set_num_threads(n)\n--\n\nSet how many threads one call may use, and return the number before."""
     global limit
     if isinstance(n, bool) or not hasattr(n, "__index__") or n < 1:
         raise ValueError(f"the number of threads must be a positive integer, not {n!r}")

@@ -61,7 +61,7 @@ cdef class Session:
             stale[i] |= (<const uint64_t *>PyBytes_AS_STRING(fed))[i]
 
     def set(self, name, value, /):
-        """Give an input a new value, or None. If the value does not convert, the old one stays."""
+        """set($self, name, value, /)\n--\n\nGive an input a value, or None. If it does not convert, the old one stays."""
         cdef Value fresh
         cdef Value *held
         cdef const Port *port
@@ -87,7 +87,7 @@ cdef class Session:
         self.mark(entry[2])
 
     def get(self, name, /):
-        """An output's value for the inputs as they now are."""
+        """get($self, name, /)\n--\n\nAn output's value for the inputs as they now are."""
         cdef Py_ssize_t i, first
         cdef uint64_t due
         cdef int bit

@@ -13,8 +13,9 @@ from tyval._core.run import Run, Settings, ieee_defaults
 from tyval._core.value import Box
 from tyval.boundary.entries import entry_for, row_holding
 from tyval.boundary.forms import Form, classify
+from tyval.boundary.replay import fusible_choices
 from tyval.cache import remember
-from tyval.errors import Error, TypeMismatch, shorten
+from tyval.errors import Error, EvalError, TypeMismatch, shorten
 from tyval.ir.nodes import Function, Module, Node
 from tyval.ir.nullable import nullable_nodes
 from tyval.limits import DEFAULT_LIMITS, with_headroom
@@ -78,7 +79,41 @@ class Executable(TensorBackend):
 
     def outputs(self, run: Run, values: Sequence[Any]) -> list[Any]:
         version, leaves = self.prepare(run, values)
-        return version.outputs(version.plan(run, leaves))
+        try:
+            return version.outputs(version.plan(run, leaves))
+        except EvalError:
+            if (outputs := self.replay(run, version, leaves)) is None:
+                raise
+            return outputs
+
+    @functools.cached_property
+    def replayer(self) -> Executable | None:
+        """The same program with its choices between tensors fused, if it has any."""
+        if not (choices := fusible_choices(self.module)):
+            return None
+        made = Executable(self.module, self.settings)
+        made.context.fused_choices, made.replayer = choices, None
+        return made
+
+    def replay(self, run: Run, version: Version, leaves: list[Any]) -> list[Any] | None:
+        """After a failure, raise that of the lowest row, or skip the failing rows. None leaves it as it was."""
+        if version.has_rows or self.replayer is None:
+            return None
+        types = [type_ for param in version.entry.body.params for type_ in leaf_types(param.type)]
+        shapes = {getattr(leaf, "shape", None) for leaf, type_ in zip(leaves, types, strict=True) if type_.has_tensor}
+        if len(shapes) > 1 and any(None in type_.shape for type_ in types):
+            return None
+        # What the first run wrote to `out` may have replaced an input.
+        if run.out and any(isinstance(leaf, np.ndarray) and overlaps(leaf, run.out) for leaf in leaves):
+            return None
+        fused, run.flags = self.replayer.version(version.forms), 0
+        try:
+            outputs = fused.outputs(fused.plan(run, leaves))
+        except Error as error:
+            if isinstance(error, EvalError):
+                raise error from None
+            return None
+        return outputs if run.skips_failures else None
 
     def operation(self, node: Node) -> HostFunction:
         if node.type.element.kind == "registered" and node.op.family in ("Reductions", "Networks"):
@@ -152,6 +187,9 @@ class Version:
             self._masked = [index for index, result in enumerate(owners) if result in nullable and not self.has_rows]
             if any(form.has_mask for form in forms):
                 self._uncleared = [index for index in self._masked if not owners[index].mapped]
+        self._may_replay = (
+            not self.has_rows and any(p.type.has_tensor for p in executable.inputs) and executable.replayer is not None
+        )
         self._signatures: dict[tuple[Any, ...], Signature] = {}
 
     def outputs(self, leaves: list[Any]) -> list[Any]:
@@ -199,8 +237,13 @@ class Version:
                 self._copied or self._masked or any(t.element.kind == "sum" for t in self.types)
             )
             made = Signature(self.plan, self.settings, tuple(expected), self.names, None if is_simple else self.present)
+            made.misses_on_failure = self._may_replay
             return remember(self._signatures, key, made, _VERSIONS_KEPT)
         return self._signatures.get(key)
+
+
+def overlaps(array: Any, targets: Sequence[Any]) -> bool:
+    return any(target is not None and np.may_share_memory(array, target) for target in targets)
 
 
 def detached(value: Any, type_: Type) -> Any:

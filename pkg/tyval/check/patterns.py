@@ -14,7 +14,6 @@ from tyval.check.branches import Fork, Leaf, finish
 from tyval.check.coercion import extract, settle, widen
 from tyval.check.weak import Literal, Value
 from tyval.errors import LimitError, TypeMismatch, shorten, unknown_name
-from tyval.ir.builder import may_be_none
 from tyval.ir.nodes import Node, Region
 from tyval.syntax import tree
 from tyval.types.base import Type, tensor_of
@@ -56,7 +55,7 @@ def check_match(cx: Checker, match: tree.Match, hint: Type | None) -> Value:
     broadcasts = False
     if can_be_tested:
         decisions = compiler.fork(subject, rows, 0)
-    elif rows and not rows[0].tests and may_be_none(subject):
+    elif rows and not rows[0].tests and cx.build.may_be_none(subject):
         with cx.build.inside(Region()):
             only = compiler.decide(rows, 0)
         decisions, broadcasts = Fork(cx.build.region, "switch", subject, [only], ()), subject.type.has_tensor

@@ -173,12 +173,14 @@ class ProgramChecker(Checker):
             params = [Node(_PARAM, (), self.type_of(p.type), p.name.name, p.name.span) for p in declared]
             function.body.params, function.result = tuple(params), self.type_of(result)
             self.functions[name.name] = function
+        self.build.unfinished = set(self.functions.values())
         for declaration in declarations:
             function = self.functions[declaration.name.name]
             if declaration.body and function.result:
                 self._enter(function, externs)
                 function.body.results = (self.declared(declaration.body, function.result),)
                 prune(function.body)
+        self.build.unfinished = ()
 
     def _check_defaults(self, parsed: tree.Parsed, module: Module, externs: Mapping[str, Value]) -> None:
         types = {param.attr: param.type for param in module.main.body.params}

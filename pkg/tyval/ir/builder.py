@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tyval.errors import ShapeError
 from tyval.ir import masking
 from tyval.ir.nodes import Node, Region
+from tyval.ir.tuples import is_tensor_of_tuples
 from tyval.ir.walk import prune
 from tyval.ops import OPS
 from tyval.types import dims, shaped
@@ -17,9 +18,10 @@ from tyval.types.base import Type, tensor_of, tuple_of
 from tyval.types.scalars import BOOL, I64, is_narrow
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
+    from collections.abc import Callable, Collection, Iterable, Sequence
 
     from tyval.errors import Span
+    from tyval.ir.nodes import Function
     from tyval.ops import Op
     from tyval.types.dims import Dim, Shape
 
@@ -30,12 +32,16 @@ _ALWAYS_BROADCAST = ("and", "or", "default_or")
 class Builder:
     """Appends nodes to `region`, and gives each the current `span`."""
 
-    __slots__ = ("_broadcast_checks", "region", "span")
+    __slots__ = ("_broadcast_checks", "region", "span", "states", "unfinished")
 
     def __init__(self, region: Region) -> None:
         self.region = region
         self.span: Span | None = None
         self._broadcast_checks: set[Node] = set()
+        self.states: dict[Node, Collection[Node]] = {}
+        """The values that each loop's state is known to take."""
+        self.unfinished: Collection[Function] = ()
+        """The functions whose bodies are being made, and on which no type may depend."""
 
     def inside(self, region: Region) -> _Inside:
         """A context in which `region` is the current one."""
@@ -143,13 +149,21 @@ class Builder:
         """`value`, in a form that keeps `effect` from being pruned."""
         return self.field(self.make_tuple((effect, value)), 1)
 
+    def may_be_none(self, node: Node) -> bool:
+        """Whether a value without tensors may be None, or a tuple of tensors may be None for some of its elements."""
+        if node.type.has_tensor:
+            return is_tensor_of_tuples(node, self.states, self.unfinished)
+        name = node.op.name
+        return not (name in ("tuple", "construct") or (name == "const" and node.attr is not None))
+
     def is_none(self, node: Node) -> Node:
-        shapes = shaped.shapes_in(node.type) if masking.is_tensor_of_tuples(node) else [node.type.shape]
+        is_by_row = node.type.has_tensor and self.may_be_none(node)
+        shapes = shaped.shapes_in(node.type) if is_by_row else [node.type.shape]
         return self.map_over(shapes, OPS["is_none"], (node,), BOOL)
 
     def unless_none(self, subject: Node, make: Callable[[], Node]) -> Node:
         """What `make` gives, or None if `subject` is."""
-        if not may_be_none(subject):
+        if not self.may_be_none(subject):
             return make()
         with self.inside(Region()) as region:
             region.results = (make(),)
@@ -197,14 +211,6 @@ class _Inside:
 
     def __exit__(self, *_: object) -> None:
         self.builder.region = self.other
-
-
-def may_be_none(node: Node) -> bool:
-    """Whether a value without tensors may be None, or a tuple of tensors may be None for some of its elements."""
-    if node.type.has_tensor:
-        return masking.is_tensor_of_tuples(node)
-    name = node.op.name
-    return not (name in ("tuple", "construct") or (name == "const" and node.attr is not None))
 
 
 def has_policy(by_signature: bool, result: Type) -> bool:

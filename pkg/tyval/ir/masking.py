@@ -24,38 +24,41 @@ def runs_by_element(node: Node) -> bool:
         if name == "call":
             return not node.attr.function.result.has_tensor
         return name != "map" or not node.regions[0].results[0].type.has_tensor
-    if name in ("tuple", "field", "element"):
+    if name in ("tuple", "field", "element") or is_choice(node):
+        return True
+    if name == "is_none" and node.args[0].op.name == "tuple":
         return True
     if node.type.has_tensor or any(operand.type.has_tensor for operand in operands(node)):
         return False
     return not any(inner.type.has_tensor for region in node.regions for inner in all_nodes(region))
 
 
-def is_tensor_of_tuples(node: Node) -> bool:
-    """Whether a tuple of tensors was made element by element, so that it can be None for some and not for others."""
-    if node.type.kind != "tuple" or len({leaf.shape for leaf in leaves_of(node.type)}) > 1:
-        return False
-    while node.op.name == "field":
-        node = node.args[0]
-    return node.mapped
-
-
 def is_elementwise(region: Region) -> bool:
-    return all(runs_by_element(node) or _can_become_mapped(node) for node in region.nodes)
+    return all(runs_by_element(node) or _can_be_masked(node) for node in region.nodes)
 
 
-def _can_become_mapped(node: Node) -> bool:
-    """Whether the node chooses between tensors of one shape, so that choosing for each element is the same."""
-    if node.op.name not in BRANCHES or node.mapped or node.args[0].type.has_tensor:
-        return False
-    leaves = leaves_of(node.type)
+def _is_on_a_scalar(node: Node) -> bool:
+    """Whether the node is a branch on a scalar, and gives tensors of one shape, with or without scalars beside them."""
     return (
         node.type.has_tensor
+        and node.op.name in BRANCHES
+        and not (node.mapped or node.args[0].type.has_tensor)
         and distributes(node.type)
-        and all(leaf.shape == leaves[0].shape for leaf in leaves)
-        and all(region.results[0].type is node.type for region in node.regions)
-        and all(not region.params or is_elementwise(region) for region in node.regions)
+        and len(set(shapes_in(node.type))) == 1
     )
+
+
+def is_choice(node: Node) -> bool:
+    """Whether the node is a branch on a scalar whose arms compute tensors element by element."""
+    if not _is_on_a_scalar(node) or not all(runs_by_element(n) for region in node.regions for n in region.nodes):
+        return False
+    whole = set(taken_whole(node))
+    return not whole or whole.issubset(operands(node))
+
+
+def _can_be_masked(node: Node) -> bool:
+    """Whether the node is a choice, once its arms' work on whole tensors is moved out."""
+    return _is_on_a_scalar(node) and all(not region.params or is_elementwise(region) for region in node.regions)
 
 
 def taken_whole(node: Node) -> list[Node]:
@@ -71,10 +74,13 @@ def hoist(arm: Region, outer: Region, broadcast_checks: Collection[Node]) -> Non
     staying = set(arm.params)
     moving: set[Node] = set()
     for node in nodes:
-        if _can_become_mapped(node):
+        if _can_be_masked(node):
             for region in node.regions:
                 hoist(region, arm, broadcast_checks)
-            node.mapped = True
+            # One that gives a scalar too, or whose arms' types differ, keeps its own type by staying unmapped.
+            node.mapped = all(leaf.shape for leaf in leaves_of(node.type)) and all(
+                region.results[0].type is node.type for region in node.regions
+            )
         arm.nodes.append(node)
     for node in arm.nodes:
         takes_from_outside = node.op.name == "field" and node.args[0].type.has_tensor and node.args[0] not in staying

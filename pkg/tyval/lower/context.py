@@ -11,7 +11,7 @@ from tyval.types.base import tensor_of
 from tyval.types.scalars import I32, JSON, UNIT
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable, Collection, Iterable
 
     from tyval._core.run import Run, Settings
     from tyval.ir.nodes import Function, Module, Node
@@ -47,6 +47,9 @@ class Backend(Protocol):
     def object_adapter(self, node: Node) -> Callable[[Any], tuple[Any, int]]:
         """For an `admit` node: a Python object's value and flags."""
 
+    def all_none(self, type_: Type) -> HostFunction:
+        """Takes tensors, and gives one of their shape whose elements are None; None if they have no one shape."""
+
     def loop_step(self, name: str, type_: Type) -> HostFunction:
         """One of `item`, `start_buffer`, `start_list`, `append` and `stack`, for `fold` and `scan`."""
 
@@ -55,6 +58,8 @@ class Context:
     def __init__(self, module: Module, backend: Backend) -> None:
         self.module = module
         self.backend = backend
+        self.fused_choices: Collection[Node] = ()
+        """Branches on scalars that are to run element by element, like mapped ones."""
 
     @functools.cached_property
     def _functions(self) -> tuple[set[Function], set[Function]]:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._core.dispatch import Routine
 from tyval._core.value import describe
+from tyval.ir.masking import is_choice
 from tyval.ir.walk import free_nodes
 from tyval.lower import loops, tensors
+from tyval.lower.choices import carried_types, none_in_every_element, with_rows, without_rows
 from tyval.lower.context import field_starts, leaf_types
 from tyval.lower.conversions import constant
 from tyval.lower.fusion import Fuser
@@ -65,11 +67,10 @@ class Callees:
             graph = self.graphs[key]
             dims = {name: graph.input(I64) for name in function.shape_variables}
             arguments = [
-                [(graph.input(leaf), graph.input(BOOL) if nullable else None) for leaf in leaf_types(param.type)]
+                [(graph.input(leaf), graph.input(BOOL) if nullable else None) for leaf in carried_types(param.type)]
                 for param in function.body.params
             ]
-            expander = Expander(self, graph)
-            leaves = expander.closed(lambda: expander.body(function, arguments, dims))  # noqa: B023 - called at once
+            leaves = Expander(self, graph).callee(function, arguments, dims)
             graph.finish(flatten(graph.with_validity(leaves, nullable)))
         return list(self.graphs.values())
 
@@ -99,6 +100,12 @@ class Expander:
         leaves = self.region(function.body, arguments, scope)
         return leaves if len(function.body.results) == 1 else [(self.graph.const((), UNIT), None), *leaves]
 
+    def callee(self, function: Function, arguments: Sequence[Leaves], dims: dict[str, Term]) -> Leaves:
+        """The body of a function that stays a call, from and to the `carried_types`."""
+        fuser, body = self.fuser, function.body
+        given = [without_rows(fuser, leaves, param.type) for leaves, param in zip(arguments, body.params, strict=True)]
+        return self.closed(lambda: with_rows(fuser, self.body(function, given, dims), body.results[0].type))
+
     def region(self, region: Region, arguments: Sequence[Leaves], scope: Scope) -> Leaves:
         values = scope.values
         values.update(zip(region.params, arguments, strict=True))
@@ -115,7 +122,7 @@ class Expander:
         op = node.op
         if self.context.module.has_registered and tensors.is_registered(node):
             return tensors.lower_registered(self, node, scope)
-        if node.mapped and scope.whole is None:
+        if scope.whole is None and (node.mapped or node in self.context.fused_choices):
             return self.fuser.defer(node, scope.dims, lambda operand: self.value(operand, scope))
         if op.form == "pointwise":
             return [lower_pointwise(self.graph, node, [self.value(arg, scope)[0] for arg in node.args])]
@@ -179,10 +186,17 @@ class Expander:
         return leaves
 
     def _arm(self, region: Region, scope: Scope, arguments: Sequence[Leaves] = ()) -> Callable[[], Leaves]:
-        return lambda: self.closed(lambda: self.region(region, arguments, scope))
+        type_ = region.results[0].type if scope.whole is None else UNIT
+        return lambda: self.closed(lambda: with_rows(self.fuser, self.region(region, arguments, scope), type_))
 
     def _unless_none(self, valid: Term | None, build: Callable[[], Leaves], node: Node, scope: Scope) -> Leaves:
-        return build() if valid is None else self.graph.when(valid, build, self.types_of(node, scope))
+        if valid is None:
+            leaves = build()
+        elif scope.whole is None and is_choice(node):
+            leaves = self.graph.branch(valid, build, lambda: none_in_every_element(self, node, scope))
+        else:
+            leaves = self.graph.when(valid, build, self.types_of(node, scope))
+        return without_rows(self.fuser, leaves, node.type) if scope.whole is None else leaves
 
     def _if(self, node: Node, scope: Scope) -> Leaves:
         ((condition, valid),) = self.value(node.args[0], scope)
@@ -257,7 +271,7 @@ class Expander:
 
     def _map(self, node: Node, scope: Scope) -> Leaves:
         inner = Scope({free: self.whole(free, scope) for free in free_nodes(node.regions)}, scope.dims)
-        return self._arm(node.regions[0], inner, [self.value(node.args[0], scope)])()
+        return self.closed(lambda: self.region(node.regions[0], [self.value(node.args[0], scope)], inner))
 
     def _call(self, node: Node, scope: Scope) -> Leaves:
         graph, function = self.graph, node.attr.function
@@ -272,12 +286,14 @@ class Expander:
                 return self.body(function, arguments, dims)
             return self.closed(lambda: self.body(function, arguments, dims))
 
-        leaves = self.fuser.force([leaf for argument in arguments for leaf in argument])
-        types = leaf_types(function.result)
         if function.is_extern:
+            leaves = self.fuser.force([leaf for argument in arguments for leaf in argument])
             leaves += [(term, None) for term in dims.values()]
-            results = [(type_, type_ is JSON) for type_ in types]
+            results = [(type_, type_ is JSON) for type_ in leaf_types(function.result)]
             return graph.host(self.context.backend.operation(node), leaves, results, node)
+        pairs = zip(arguments, function.body.params, strict=True)
+        leaves = self.fuser.force([leaf for given, param in pairs for leaf in with_rows(self.fuser, given, param.type)])
+        types = carried_types(function.result)
         nullable = any(valid for _, valid in leaves) or self.context.makes_none(function) or self.callees.has_holes()
         made = graph.instruction(
             "call",
@@ -286,7 +302,7 @@ class Expander:
             [part for type_ in types for part in (type_, BOOL)[: 1 + nullable]],
         )
         made.site = node
-        return unflatten(made.results, [nullable] * len(types))
+        return without_rows(self.fuser, unflatten(made.results, [nullable] * len(types)), function.result)
 
 
 _LOWERINGS: dict[str, Callable[[Expander, Node, Scope], Leaves]] = {

@@ -89,7 +89,7 @@ class Fuser:
         self._count += 1
         made = Deferred(node, self._count, dims if node.regions or node.op.name == "call" else {})
         if node.regions or node.op.name in _TAKE_WHOLE:
-            whole, mapped = _split_operands(node)
+            whole, mapped = split_operands(node)
             made.whole = {operand: self.force(value_of(operand)) for operand in whole}
         else:
             mapped = node.args
@@ -103,12 +103,14 @@ class Fuser:
         for type_ in leaf_types(node.type):
             whole_type = type_ if type_.has_tensor else tensor_of(UNIT, shapes_in(node.type)[0])
             made.tensors.append(data := Term("pending", whole_type, (), made))
-            if not type_.has_tensor:
-                data = Term("const", UNIT, (), ())
-                self._presence[data] = made.tensors[-1]
-            results.append((data, made.valid))
+            results.append((data if type_.has_tensor else self.marker_for(data), made.valid))
         self._open.append(made)
         return results
+
+    def marker_for(self, presence: Term) -> Term:
+        """The first leaf of a tuple that is None where this tensor is."""
+        self._presence[marker := Term("const", UNIT, (), ())] = presence
+        return marker
 
     def by_element(self, leaves: Leaves) -> Leaves:
         """The leaves as a mapped node reads them."""
@@ -224,7 +226,7 @@ class Fuser:
         )
 
 
-def _split_operands(node: Node) -> tuple[list[Node], tuple[Node, ...]]:
+def split_operands(node: Node) -> tuple[list[Node], tuple[Node, ...]]:
     """What a mapped node uses whole, and what element by element. An operand can be both."""
     whole: dict[Node, None] = {}
     mapped: dict[Node, None] = {}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tyval._core.value import describe
 from tyval.ir.walk import free_nodes
-from tyval.lower.context import leaf_types
+from tyval.lower.choices import carried_types, with_rows, without_rows
 from tyval.lower.graph import Leaf, Leaves, Term, flatten, unflatten
 from tyval.lower.routines import access
 from tyval.lower.tensors import element_of, length_of
@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 
 
 def lower_loop(expander: Expander, node: Node, scope: Scope) -> Leaves:
-    graph, (body,) = expander.graph, node.regions
-    subject, start = (expander.fuser.force(expander.value(arg, scope)) for arg in node.args)
+    graph, fuser, (body,), state_type = expander.graph, expander.fuser, node.regions, node.args[1].type
+    subject = fuser.force(expander.value(node.args[0], scope))
+    start = fuser.force(with_rows(fuser, expander.value(node.args[1], scope), state_type))
     captured = [leaf for free in free_nodes(node.regions) for leaf in expander.value(free, scope)]
     has_items = node.op.name != "iterate"
     nullable = (
@@ -36,17 +37,17 @@ def lower_loop(expander: Expander, node: Node, scope: Scope) -> Leaves:
         count = length_of(graph, subject[0][0], 0) if has_items else subject[0][0]
         collectors = []
         if node.op.name == "scan":
-            results = zip(state_types, leaf_types(node.type), strict=True)
+            results = zip(state_types, carried_types(node.type), strict=True)
             collectors = [_Collector(expander, node, count, *types, nullable) for types in results]
         initial = flatten(graph.with_validity(start, nullable))
         index = Term("result", I64)
         carried = [Term("result", term.type) for term in initial]
 
         def turn() -> Leaves:
-            arguments = [unflatten(carried, layout)]
+            arguments = [without_rows(fuser, unflatten(carried, layout), state_type)]
             if has_items:
                 arguments.append([_item(expander, node, data, index) for data, _ in subject])
-            state = expander.closed(lambda: expander.region(body, arguments, scope))
+            state = expander.closed(lambda: with_rows(fuser, expander.region(body, arguments, scope), state_type))
             for collector, leaf in zip(collectors, state, strict=False):
                 collector.add(index, leaf)
             return state
@@ -57,7 +58,7 @@ def lower_loop(expander: Expander, node: Node, scope: Scope) -> Leaves:
         loop.blocks, loop.results, loop.site = (block,), carried, node
         return [collector.finish() for collector in collectors] or unflatten(carried, layout)
 
-    return graph.when(subject[0][1], run, expander.types_of(node, scope))
+    return without_rows(fuser, graph.when(subject[0][1], run, expander.types_of(node, scope)), node.type)
 
 
 def _item(expander: Expander, node: Node, tensor: Term, index: Term) -> Leaf:

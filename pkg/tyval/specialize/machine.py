@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._core.run import Run
 from tyval.errors import TypeMismatch, shorten
-from tyval.ir.masking import BRANCHES
+from tyval.ir.masking import BRANCHES, is_choice
 from tyval.ir.nodes import Node, Region
 from tyval.ops import OPS
 from tyval.specialize.folding import flag_raisers
 from tyval.specialize.frames import Step, Unwind, finish
 from tyval.specialize.policy import HELPER_FRAMES
 from tyval.specialize.shapes import call_shapes, settled, settled_call
-from tyval.specialize.values import Aggregate, Hole, Known, Partial, is_none, is_tensor_of_sums, scalar_data
-from tyval.tensor.arrays import constant_tensor
+from tyval.specialize.values import Aggregate, Hole, Known, Partial, is_none, is_tensor_of_sums, scalar_data, to_leaves
+from tyval.tensor.arrays import constant_tensor, is_masked
 from tyval.types.base import tensor_of
 from tyval.types.scalars import BOOL, I64
 
@@ -107,12 +107,17 @@ class Machine:
                 values[node] = yield self._call(node, frame)
             elif not node.regions:
                 values[node] = self._operation(node, frame)
-            elif name in BRANCHES and not node.mapped and not isinstance(self._value(node.args[0], frame), Hole):
+            elif name in BRANCHES and not node.mapped and self._is_decided(node, frame):
                 values[node] = yield self._known_branch(node, frame)
             else:
                 values[node] = self._folded_whole(node, frame) or (yield self._with_regions(node, frame))
             if is_top:
                 self.authors.update(dict.fromkeys(written[before:], node))
+
+    def _is_decided(self, branch: Node, frame: Frame) -> bool:
+        """Whether the branch can go. A choice between tensors stays where all its arms have a say in a shape."""
+        subject = self._value(branch.args[0], frame)
+        return not isinstance(subject, Hole) and not ((self._is_masked or is_none(subject)) and is_choice(branch))
 
     def _inline(self, region: Region, arguments: Sequence[Partial], frame: Frame) -> Step[Partial]:
         yield self._run(region, arguments, frame)
@@ -215,6 +220,8 @@ class Machine:
         if not all(value.is_known for value in values):
             return None
         value, flags, _ = self._folder.fold(node, values, frame.function, frame.dims)
+        if value is not None and node.type.kind == "tuple" and any(map(is_masked, to_leaves(value, node.type))):
+            return None  # no constant says which rows of a tuple are None
         if flags:
             if (raisers := flag_raisers(flags, node.span)) is None:
                 return None

@@ -75,9 +75,24 @@ class TensorBackend:
 
         return bind
 
+    def all_none(self, type_: Type) -> HostFunction:
+        return lambda run, tensors: [_all_none(run, type_, tensors)]
+
     def loop_step(self, name: str, type_: Type) -> HostFunction:
         step = _LOOP_STEPS[name]
         return lambda run, operands: [step(run, type_, *operands)]
+
+
+def _all_none(run: Run, type_: Type, tensors: list[Any]) -> Any:
+    try:
+        shape = np.broadcast_shapes(*(split_mask(tensor)[0].shape for tensor in tensors if tensor is not None))
+    except ValueError:
+        return None
+    if len(shape) != len(type_.shape):
+        return None
+    require_memory(run, shape, type_.dtype.itemsize)
+    data = np.full(shape, None) if type_.dtype == object else np.zeros(shape, type_.dtype)
+    return with_mask(data, np.ones(shape, bool))
 
 
 def _item(run: Run, type_: Type, tensor: Any, index: int) -> Any:

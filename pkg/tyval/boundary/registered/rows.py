@@ -18,7 +18,7 @@ from tyval.errors import Error, EvalError, LimitError, ShapeError, TypeMismatch,
 from tyval.ir.nodes import Function, Node, Region
 from tyval.ir.walk import all_nodes, copy_node, is_ambient, operands
 from tyval.lower.context import leaf_types
-from tyval.lower.fusion import _split_operands
+from tyval.lower.fusion import split_operands
 from tyval.lower.tensors import involves_registered
 from tyval.ops import OPS
 from tyval.tensor.arrays import Array, from_values, require_memory, scalar_at, split_mask, with_mask
@@ -57,7 +57,7 @@ class ByRows:
         self.operands, self.variables = list(operands(node)), variables
         if any(operand.type._leaves > 1 for operand in self.operands):
             raise _unsupported(node, "tuples or sums beside")
-        self.whole, self.mapped = _split_operands(node)
+        self.whole, self.mapped = split_operands(node)
         self._parts: dict[Node, Executable] = {}
 
     def __call__(self, run: Run, given: list[Any]) -> list[Any]:
@@ -214,7 +214,7 @@ class ByRows:
         used = [
             operand for operand in dict.fromkeys(operands(node)) if operand.op.name != "const" or operand.type.shape
         ]
-        whole, mapped = _split_operands(node)
+        whole, mapped = split_operands(node)
         if rows.in_function:
             whole = [operand for operand in used if operand.type.has_tensor]
         elif set(whole) & set(mapped):

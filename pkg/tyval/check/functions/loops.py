@@ -65,10 +65,20 @@ def _accumulate(cx: Checker, args: Arguments) -> Value:
     if isinstance(init, Weak):
         init = _typed_by_the_body(cx, args, init, source, items)
     state = init.type
-    with build.inside(_body(cx, args, [state, *items])) as body:
-        value = _invoke(cx, function, body.params, state)
-        with cx.at(function.body.span if isinstance(function, tree.Lambda) else function.span):
-            body.results = (coerce(cx, value, state),)
+
+    def checked_body(*states: Node) -> Region:
+        with build.inside(_body(cx, args, [state, *items])) as body:
+            build.states[body.params[0]] = states
+            value = _invoke(cx, function, body.params, state)
+            with cx.at(function.body.span if isinstance(function, tree.Lambda) else function.span):
+                body.results = (coerce(cx, value, state),)
+        return body
+
+    body = checked_body(init)
+    if state.has_tensor and build.may_be_none(body.results[0]) and not build.may_be_none(init):
+        # Later states can be None row by row, so the body must test them that way.
+        cx.spend(function.span[1] - function.span[0], "this nest of loops")
+        body = checked_body(init, *body.results)
     if args.name == "scan":
         if not distributes(state):
             raise ShapeError(f"{state} holds a tensor, so there is no tensor of it")

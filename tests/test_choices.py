@@ -1,0 +1,107 @@
+"""Branches on scalars, loops and calls over whole tensors give what the same program gives on columns."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import tyval as tv
+
+A, B, D = np.array([4, 5, 6]), np.array([1, 1, 0]), np.array([0, 1, 1])
+TYPES = {"a": "i64[?]", "b": "i64[?]", "d": "i64[?]", "c": "bool"}
+
+
+def programs(source, types, values):
+    """The program, its printed form, and its residuals on each input and on all."""
+    program = tv.compile(source, types)
+    for static in None, *([name] for name in types), types:
+        made = program if static is None else program.specialize({name: values[name] for name in static}).program
+        yield made
+        yield pickle.loads(pickle.dumps(made))
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["(a // b if c else a) + a // d", "a // b + (a // d if c else a)", "((a // b if c else a) if c else b) // d"],
+)
+@pytest.mark.parametrize("length", ["?", "N", "3"])
+def test_the_lowest_row_fails(source, length):
+    program = tv.compile(source, {name: type_.replace("?", length) for name, type_ in TYPES.items()})
+    assert program(A, A, A, True).shape == (3,)
+    for call in lambda: program(A, B, D, True), lambda: program.run({"a": A, "b": B, "d": D, "c": True}):
+        with pytest.raises(tv.EvalError) as caught:
+            call()
+        assert caught.value.index == (0,)
+    result = program.run({"a": A, "b": B, "d": D, "c": True}, errors="none")
+    assert result.failed.tolist() == [True, False, True]
+
+
+def test_a_choice_gives_one_arm_and_does_not_broadcast():
+    program = tv.compile("a // d if c else b * 2", TYPES)
+    assert program(A, B[:1], A, False).tolist() == [2]
+    assert program(A, B[:2], A, None) is None
+    with pytest.raises(tv.EvalError) as caught:
+        program(A, B[:2], B, True)
+    assert caught.value.index == (2,)
+
+
+@pytest.mark.parametrize(
+    ("source", "wanted"),
+    [
+        ("a * 2 if c else b", [None] * 3),
+        ("default_or(a * 2 if c else b, d)", [0, 1, 1]),
+        ("(a if c else b) is None", [True] * 3),
+        ("sum(a if c else b)", 0),
+        ("default_or(((a, 1) if c else (b, 2))[0], 7)", [7] * 3),
+        ("match c { True => a as str, False => b as str }", [None] * 3),
+    ],
+)
+def test_a_choice_on_none_keeps_its_shape(source, wanted):
+    values = {"a": A, "b": B, "d": D, "c": None}
+    for program in programs(source, TYPES, values):
+        assert tv.to_python(program.run(values).outputs["result"]) == wanted
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["((a // b, 1) if c else (a, 2))[0] if b != 0 else -1", "(0 if (a // b, d) is None else a) if b != 0 else -1"],
+)
+@pytest.mark.parametrize("c", [True, False])
+def test_a_tensor_condition_guards_a_choice_of_mixed_tuples(source, c):
+    values = {"a": A, "b": B, "d": D, "c": c}
+    for program in programs(source, TYPES, values):
+        assert program.run(values).outputs["result"].tolist() == [4, 5, -1]
+
+
+ROWS = """
+fn same(p: (i64[?], i64[?])) -> (i64[?], i64[?]) = p
+fn again(n: i64, p: (i64[?], i64[?])) -> (i64[?], i64[?]) = p if n == 0 else again(n - 1, p)
+fn pairs(a: i64[?], b: i64[?]) -> (i64[?], i64[?]) = (a, b) if b > 0 else None
+p := (a, b) if b > 0 else None
+"""
+
+
+@pytest.mark.parametrize(
+    "crossing",
+    [
+        "p",
+        "(p, 1)[0]",
+        "p if c else (cumsum(a), b)",
+        "(a, b) if not c else p",
+        "((p, 1) if c else ((a, b), 2))[0]",
+        "iterate(2, p, lambda s: s)",
+        "iterate(2, (a, b), lambda s: p)",
+        "iterate(2, (a, b), lambda s: (a, b) if b > 0 and not (s is None) else None)",
+        "fold(a, p, lambda s, x: None if s is None else (a, b))",
+        "scan(b, (0, 0), lambda s, x: (x, x) if x > 0 else None)",
+        "same(p)",
+        "again(3, p)",
+        "pairs(a, b)",
+    ],
+)
+def test_none_rows_of_tuples_cross_whole(crossing):
+    source = f"{ROWS}q := {crossing}\n(q is None, default_or(q, (8, 9))[1], match q {{ (x, y) => 1 }})"
+    values = {"a": A, "b": B, "d": D, "c": True}
+    for program in programs(source, TYPES, values):
+        found = tv.to_python(program.run(values).outputs["result"])
+        assert list(found) == [[False, False, True], [1, 1, 9], [1, 1, None]], program.to_source()
