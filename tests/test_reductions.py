@@ -208,3 +208,48 @@ def test_maths_on_a_broadcast_operand_gives_the_same_bits(source, masks):
     if masks:
         b, spread["b"] = np.ma.masked_greater(b, 4), np.ma.masked_greater(spread["b"], 4)
     assert tv.to_python(tv.evaluate(source, {"a": a, "b": b})) == tv.to_python(tv.evaluate(source, spread))
+
+
+@pytest.mark.parametrize("type_", ["i128", "u128"])
+def test_the_mean_of_128_bit_integers_rounds_the_exact_total_once(type_):
+    low, rng = -(2**127) if type_ == "i128" else 0, random.Random(type_)
+    tie = (2**53 + 1) << 74
+    rows = [[tie // 2, tie // 2, extra, 0] for extra in (0, 1)] + [[2**126, 2**126, tie // 2, 2**73 + 1], [low] * 4]
+    rows += [[2**100, 1, -(2**100), 2], [-tie // 2, -tie // 2, -1, 0]] if low else []
+    rows += [[(rng.getrandbits(128) + low) >> rng.choice((0, 0, 62, 100)) for _ in range(4)] for _ in range(200)]
+    program = tv.compile("(mean(x, axis=1), mean(x[0]), mean(x[:0]))", {"x": f"{type_}[?, ?]"})
+    means, first, empty = program(np.array(rows, object))
+    assert (means.tolist(), first, empty) == ([float(sum(row)) / 4 for row in rows], means[0], None)
+    assert tv.compile("mean(x)", {"x": f"{type_}[?]"})([2**100 + 2**48, None, 2**48]) == 2.0**99 + 2.0**48
+
+
+@pytest.mark.parametrize(
+    ("source", "index"),
+    [
+        ("sum(x, axis=1, acc=i8)", (1, 1)),
+        ("sum(x, axis=(0, 1), keepdims=True, acc=i8)", (0, 0, 1)),
+        ("prod(x + 1, axis=1, acc=i8)", (1, 1)),
+        ("sum(x, acc=i8)", None),
+        ("cumsum(x, axis=1, acc=i8)", (1, 1, 2)),
+        ("sum(x / 20, axis=1, acc=f4e2m1fn)", (1, 1)),
+        ("cumsum(x / 20, axis=1, acc=f4e2m1fn)", (1, 1, 2)),
+        ("matmul(permute(x, (0, 2, 1)), [1, 1, 1], acc=i8)", (1, 1)),
+        ("matmul([[0, 0, 1], [1, 1, 1]], x, acc=i8)", (1, 1, 1)),
+        ("matmul(x / 20, [[0.0, 1], [0, 1], [0, 1], [0, 1]], acc=f4e2m1fn)", (1, 0, 1)),
+        ("conv(reshape(x, (2, 1, 3, 4)), [[[[0], [0]]], [[[1], [1]]]], acc=i8)", (1, 1, 0, 2)),
+    ],
+)
+def test_an_accumulator_names_the_first_total_that_overflows(source, index):
+    x = np.zeros((2, 3, 4), "i1")
+    x[1] = [[0, 100, 100, 0], [0, 0, 100, 0], [0, 100, 0, 0]]
+    with pytest.raises(tv.EvalError, match="overflow") as caught:
+        run(source, x=x)
+    assert caught.value.index == index
+
+
+def test_a_convolution_names_the_first_total_that_overflows_among_its_parts(monkeypatch):
+    monkeypatch.setattr("tyval.tensor.networks._PATCH_BYTES", 1)
+    x, weight = np.array([[[0, 0, 0], [0, 0, 0]], [[0, 0, 2], [2, 0, 0]]]), np.eye(2, dtype="i8")[..., None] << 62
+    with pytest.raises(tv.EvalError, match="overflow") as caught:
+        run("conv(x, w)", x=x, w=weight)
+    assert caught.value.index == (1, 0, 2)

@@ -9,7 +9,7 @@ from tyval._core.dispatch import Routine
 from tyval._core.value import describe
 from tyval.ir.masking import is_choice
 from tyval.ir.walk import free_nodes
-from tyval.lower import loops, tensors
+from tyval.lower import loops, reductions, tensors
 from tyval.lower.choices import carried_types, none_in_every_element, with_rows, without_rows
 from tyval.lower.context import field_starts, leaf_types
 from tyval.lower.conversions import constant
@@ -321,6 +321,6 @@ _LOWERINGS: dict[str, Callable[[Expander, Node, Scope], Leaves]] = {
     "call": Expander._call,
     "element": tensors.lower_element,
     "size": tensors.lower_size,
-    **dict.fromkeys(("sum", "prod", "min", "max", "mean", "any", "all"), tensors.lower_reduction),
+    **dict.fromkeys(("sum", "prod", "min", "max", "mean", "any", "all"), reductions.lower_reduction),
     **dict.fromkeys(("fold", "scan", "iterate"), loops.lower_loop),
 }

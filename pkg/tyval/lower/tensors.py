@@ -8,12 +8,9 @@ from tyval._core.value import describe
 from tyval.ir import walk
 from tyval.ir.nodes import Call, Function, Node
 from tyval.lower.context import leaf_types
-from tyval.lower.conversions import computing_type
 from tyval.lower.routines import access, kernel
-from tyval.ops import OPS
-from tyval.types.base import tensor_of
 from tyval.types.dims import Polynomial, Quotient
-from tyval.types.scalars import BOOL, I64, I128, is_heap, is_narrow
+from tyval.types.scalars import BOOL, I64, is_heap
 from tyval.types.shaped import registered_in
 
 if TYPE_CHECKING:
@@ -21,7 +18,6 @@ if TYPE_CHECKING:
 
     from tyval.lower.expand import Expander, Scope
     from tyval.lower.graph import Graph, Leaf, Leaves, Term
-    from tyval.types.base import Type
 
 
 def involves_registered(node: Node) -> bool:
@@ -120,45 +116,6 @@ def lower_element(expander: Expander, node: Node, scope: Scope) -> Leaves:
         lambda: [element_of(expander, node, tensor, [data for data, _ in indices]) for tensor, _ in tensors],
         leaf_types(node.type.element),
     )
-
-
-def lower_reduction(expander: Expander, node: Node, scope: Scope) -> Leaves:
-    """The total and the count come from a fused run. What follows from them is written as IR, and lowered in turn."""
-    graph, name, options = expander.graph, node.op.name, node.attr
-    result, shape = node.type.element, node.type.shape
-    if options.acc is not None or is_heap(result):
-        return lower_operation(expander, node, scope)
-    total_type = computing_type(result) if is_narrow(result) else result
-    source = node.args[0].type.element
-    if name == "mean" and source.kind == "integer" and source.bits <= 64:
-        total_type = I128 if source.bits > 32 else I64
-    (operand,) = expander.value(node.args[0], scope)
-    total, count = expander.fuser.reduce(node, operand, tensor_of(total_type, shape))
-    if name not in ("min", "max", "mean"):
-        return [total]
-    if not shape:
-        total = total[0], graph.both(total[1], graph.apply(kernel("gt_i64"), (count[0], graph.const(0, I64)), BOOL))
-
-    def given(leaf: Leaf) -> Node:
-        scope.values[made := Node(OPS["param"], (), leaf[0].type)] = [leaf]
-        return made
-
-    def emit(op: str, type_: Type, *args: Node, attr: object = None) -> Node:
-        made = Node(OPS[op], args, tensor_of(type_, shape), attr, node.span, (), bool(shape))
-        scope.values[made] = expander.node(made, scope)
-        return made
-
-    answer = given(total)
-    if name == "mean":
-        divisor = given(count)
-        if options.ddof:
-            ddof, zero = (Node(OPS["const"], (), I64, value) for value in (options.ddof, 0))
-            divisor = emit("maximum", I64, emit("sub", I64, divisor, ddof, attr="saturate"), zero)
-        answer = answer if total_type is result else emit("fit", result, answer)
-        answer = emit("div", result, answer, emit("fit", result, divisor))
-    elif total_type is not result:
-        answer = emit("fit", result, answer)
-    return scope.values[answer]
 
 
 def bind_dims(

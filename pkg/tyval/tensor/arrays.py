@@ -19,7 +19,7 @@ from tyval.types.dims import shape_text
 from tyval.types.scalars import C128, F64, is_heap
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from tyval._core.blocks import BlockPlan
     from tyval._core.run import Run
@@ -82,6 +82,15 @@ def require_memory(run: Run, shape: Sequence[int], itemsize: int) -> None:
     if size > (limit or 2**62) or math.prod(filter(None, shape)) * itemsize > 2**62:
         allowed = f"the memory limit of {limit:,} bytes" if limit else "any memory"
         raise LimitError(f"a tensor of shape {shape_text(tuple(shape))} needs more than {allowed}", field="memory")
+
+
+def first_failing(count: int, fails: Callable[[slice], bool]) -> slice:
+    """The first of `count` independent parts that fails, given that one does."""
+    start, stop = 0, count
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        start, stop = (start, middle) if fails(slice(start, middle)) else (middle, stop)
+    return slice(start, stop)
 
 
 def convert_array(run: Run, array: Any, source: Type, target: Type, mode: str = "convert") -> Array:

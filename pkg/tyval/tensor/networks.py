@@ -79,7 +79,10 @@ def conv(run: Run, node: Node, x: Array, weight: Array, multiply: Multiply = mul
     line = math.prod(places[1:])
     lines = max(1, _PATCH_BYTES // max(1, groups * depth * line * data.itemsize))
     images = max(1, lines // places[0])
+    failures: dict[tuple[int, ...], EvalError] = {}
     for image, first in itertools.product(range(0, shape[0] if totals.size else 0, images), range(0, places[0], lines)):
+        if failures and not first:
+            break
         taken = (slice(image, image + images), *[slice(None)] * (1 + len(kernel)), slice(first, first + lines))
         target = (taken[0], slice(None), taken[-1])
         part = totals[target].shape
@@ -90,11 +93,20 @@ def conv(run: Run, node: Node, x: Array, weight: Array, multiply: Multiply = mul
         try:
             made, made_mask = split_mask(product(run, node, filters, columns, multiply))
         except EvalError as error:
-            error.index = None  # it counts within this part's matrices
-            raise
+            if error.index is None:
+                raise
+            # A later part of this image may fail in an earlier channel.
+            within = np.unravel_index(
+                np.ravel_multi_index(error.index, (flat[0], groups, filters.shape[1], flat[3])), part
+            )
+            error.index = tuple(map(int, (within[0] + image, within[1], within[2] + first, *within[3:])))
+            failures[error.index] = error
+            continue
         totals[target] = made.reshape(part)
         if is_none is not None and made_mask is not None:
             is_none[target] = made_mask.reshape(part)
+    if failures:
+        raise failures[min(failures)]
     return with_mask(totals, is_none)
 
 

@@ -16,7 +16,7 @@ from tyval.ir.nodes import CastOptions, Node
 from tyval.lower.plans import lower_single
 from tyval.lower.routines import UNDERFLOW, kernel
 from tyval.ops import OPS
-from tyval.tensor.arrays import Array, convert_array, require_memory, scalar_at, split_mask, with_mask
+from tyval.tensor.arrays import Array, convert_array, first_failing, require_memory, scalar_at, split_mask, with_mask
 from tyval.tensor.blas import blas_product, merge_batches, product_shape, spend
 from tyval.tensor.integer_products import exact_product, extent, holds, total_range
 from tyval.tensor.totals import rounding_step
@@ -101,16 +101,31 @@ def _in_order(
         # The kernel gathers the right side again for each block of rows.
         require_memory(run, right.shape, right.itemsize)
         right = np.ascontiguousarray(right)
-    totals = np.zeros(product_shape(left, right), held.dtype)
-    batch = totals.shape[:-2]
+    merged = product_shape(left, right)
+    batch = merged[:-2]
     left, right = (m if m.shape[:-2] == batch else np.broadcast_to(m, batch + m.shape[-2:]) for m in (left, right))
-    out = totals
-    if shape[-1] == 1:
-        # The kernels run along a row of totals, so one column is better taken as one row.
-        left, right, out = right.mT, left.mT, totals.mT
-    if not multiply_in_order(step or kernel(f"product_{held}"), step is not None, run, left, right, out):
-        raise EvalError(f"{node.attr.acc} overflow in a running total of {node.op.name}; use a wider accumulator")
-    return totals.reshape(shape)
+    routine = step or kernel(f"product_{held}")
+
+    def multiplied(a: Array, b: Array) -> Array | None:
+        out = totals = np.zeros((*a.shape[:-1], b.shape[-1]), held.dtype)
+        if b.shape[-1] == 1:
+            # The kernels run along a row of totals, so one column is better taken as one row.
+            a, b, out = b.mT, a.mT, totals.mT
+        return totals if multiply_in_order(routine, step is not None, run, a, b, out) else None
+
+    if (totals := multiplied(left, right)) is not None:
+        return totals.reshape(shape)
+    place: list[slice] = []
+
+    def fails(part: slice) -> bool:
+        *matrix, rows, columns = [*place, part, *[slice(None)] * len(merged)][: len(merged)]
+        return multiplied(left[(*matrix, rows)], right[(*matrix, slice(None), columns)]) is None
+
+    for length in merged:
+        place.append(first_failing(length, fails))
+    index = np.unravel_index(np.ravel_multi_index([part.start for part in place], merged), shape)
+    message = f"{node.attr.acc} overflow in a running total of {node.op.name}; use a wider accumulator"
+    raise EvalError(message, index=tuple(map(int, index)))
 
 
 def product(run: Run, node: Node, left: Array, right: Array, multiply: Multiply) -> Array:

@@ -16,7 +16,7 @@ from tyval.ir.nodes import CastOptions, Node
 from tyval.lower.plans import lower_single
 from tyval.lower.routines import ALL_FLAGS, kernel
 from tyval.ops import OPS
-from tyval.tensor.arrays import Array, convert_array, require_memory, scalar_at, split_mask, with_mask
+from tyval.tensor.arrays import Array, convert_array, first_failing, require_memory, scalar_at, split_mask, with_mask
 from tyval.types.catalog import widens
 from tyval.types.scalars import F64, I64, format_of, is_narrow
 
@@ -48,13 +48,18 @@ def _terms(run: Run, node: Node, data: Array, held: Type) -> Array:
     return terms  # type: ignore[no-any-return]
 
 
-def _first_overflow(run: Run, type_: Type, totals: Array, terms: Array) -> int:
-    operand = Node(OPS["param"], (), type_)
-    try:
-        map_columns(lower_single(Node(OPS["add"], (operand, operand), type_, "raise")), run, [totals, terms])
-    except EvalError as error:
-        return error.index[0] if error.index else 0
-    return 0
+def _first_failure(
+    run: Run, step: Routine, states: Array, operands: list[Array | None], outer: int, steps: int, neutral: Array
+) -> tuple[int, int]:
+    """The first place on the last axis whose total fails within so many steps, and the step at which it does."""
+
+    def attempt(part: slice) -> tuple[int, int] | None:
+        own = np.empty((1, 2, part.stop - part.start), states.dtype)
+        own[:, 0] = neutral
+        return accumulate(step, run, own, [t if t is None else t[outer : outer + 1, :steps, part] for t in operands])
+
+    place = first_failing(states.shape[2], lambda part: attempt(part) is not None)
+    return place.start, (attempt(place) or (0, 0))[1]
 
 
 def _in_order(run: Run, node: Node, tensor: Array) -> Any:
@@ -97,20 +102,20 @@ def _in_order(run: Run, node: Node, tensor: Array) -> Any:
         policy = f"_{options.overflow}" if held.kind == "integer" else ""
         step, operands = kernel(f"{'mul' if name == 'prod' else 'add'}_{held}{policy}"), [None, terms]
     shape = (length,) if options.axes is None else data.shape
+    kept = [1 if axis in axes else size for axis, size in enumerate(data.shape) if options.keepdims or axis not in axes]
     if failed_at := accumulate(step, run, states, operands):
-        index = None
-        if name == "cumsum" and not rounds:
-            place = *failed_at, _first_overflow(run, held, states[failed_at], terms[failed_at])
-            index = tuple(map(int, np.unravel_index(np.ravel_multi_index(place, terms.shape), shape)))
-        raise EvalError(f"{result} overflow in {name}, at step {failed_at[1]}; use a wider accumulator", index=index)
+        row, steps = failed_at[0], failed_at[1] + 1 if name == "cumsum" else length
+        column, at = _first_failure(run, step, states, operands, row, steps, neutral)
+        position, whole = (
+            ((row * length + at) * inner + column, shape) if name == "cumsum" else (row * inner + column, kept)
+        )
+        index = tuple(map(int, np.unravel_index(position, whole))) if whole else None
+        raise EvalError(f"{result} overflow in {name}, at step {at}; use a wider accumulator", index=index)
 
     if name == "cumsum":
         totals = np.ascontiguousarray(states[:, 1:]).reshape(shape)
         mask = None if mask is None else mask.reshape(shape).copy()
     else:
-        kept = [
-            1 if axis in axes else size for axis, size in enumerate(data.shape) if options.keepdims or axis not in axes
-        ]
         totals = states[:, length % 2].reshape(kept or [1])
         counts = np.full(totals.shape, length) if mask is None else (~mask).sum(axes).reshape(totals.shape)
         mask = counts == 0 if name == "mean" and (mask is not None or length == 0) else None
