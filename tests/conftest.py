@@ -1,3 +1,7 @@
+import os
+import sys
+from pathlib import Path
+
 import pytest
 
 import tyval as tv
@@ -30,3 +34,28 @@ def restore_thread_count():
     yield
     if tv.get_num_threads() != before:
         tv.set_num_threads(before)
+
+
+@pytest.fixture(name="tyval")
+def command(capsys, tmp_path, monkeypatch):
+    """Runs the command in an empty directory. It gives the output, or with `fails` the message."""
+    from tyval.cli import main
+
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(os.path.abspath, sys.path)))
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, data=None, fails=False):
+        if data is not None:
+            Path("d.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
+        status = main(arguments)
+        printed = capsys.readouterr()
+        assert status == int(fails), printed
+        assert not (fails and printed.out)
+        return printed.err if fails else printed.out
+
+    return run
+
+
+@pytest.fixture(params=[2**21, 16], ids=["one batch", "tiny batches"])
+def batch_bytes(request, monkeypatch):
+    monkeypatch.setattr("tyval.cli.files.table.BATCH_BYTES", request.param)

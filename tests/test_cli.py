@@ -13,30 +13,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tyval.cli import main
-
 COMMAND = [sys.executable, "-m", "tyval"]
 RULE = "input id: str; input unit_price: f64; input qty: u64; output code := id; output total := unit_price * qty"
 CLEAN = "id,unit_price,qty\n007,1234.5,2\nZoë,-0.25,1200\n"
 EXPECTED = "code,total\n007,2469.0\nZoë,-300.0\n"
-
-
-@pytest.fixture
-def tyval(capsys, tmp_path, monkeypatch):
-    """Runs the command in an empty directory. It gives the output, or with `fails` the message."""
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(os.path.abspath, sys.path)))
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, data=None, fails=False):
-        if data is not None:
-            Path("d.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
-        status = main(arguments)
-        printed = capsys.readouterr()
-        assert status == int(fails), printed
-        assert not (fails and printed.out)
-        return printed.err if fails else printed.out
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -121,7 +101,7 @@ def test_catalog(tyval):
         "sep=;\n" + CLEAN.replace(",", ";").replace("1234.5", "1.234,5").replace("0.25", "0,25"),
     ],
 )
-def test_a_file_as_people_save_it(tyval, data):
+def test_a_file_as_people_save_it(tyval, batch_bytes, data):
     assert tyval("run", RULE, "d.csv", data=data) == EXPECTED
 
 
@@ -144,14 +124,14 @@ def test_a_file_as_people_save_it(tyval, data):
         ("", ["empty"], None),
     ],
 )
-def test_an_unclear_file_is_refused_with_its_cause(tyval, data, parts, cure):
-    message = tyval("run", RULE, "d.csv", data=data, fails=True)
+def test_an_unclear_file_is_refused_with_its_cause(tyval, batch_bytes, data, parts, cure):
+    message = tyval("run", RULE, "d.csv", "-o", "o.csv", data=data, fails=True)
     assert all(part in message for part in parts), message
     if cure:
         assert tyval("run", RULE, "d.csv", *cure) == EXPECTED
 
 
-def test_undeclared_columns(tyval):
+def test_undeclared_columns(tyval, batch_bytes):
     data = f"big,real,flag,word\n{2**64 - 1},1,TRUE,a\n,2.5,false,7b\n"
     rule = "output b := big - 1; output r := sum(real); output f := not flag; output w := word + word"
     assert tyval("run", rule, "d.csv", data=data) == f"b,r,f,w\n{2**64 - 2},3.5,false,aa\n,3.5,true,7b7b\n"
@@ -198,7 +178,7 @@ def test_text_stays_text_on_a_terminal(tyval):
 
 def test_other_types_in_csv(tyval):
     rule = "input j: json; output a := j.a; output v := j.a as vec_i8; output b := b'hi'; output w := 2**100 as u128"
-    assert tyval("run", rule, "d.csv", data='j\n"{""a"": [1, 2]}"\n') == f'a,v,b,w\n"[1,2]","[1,2]",aGk=,{2**100}\n'
+    assert tyval("run", rule, "d.csv", data='j\n"{""a"": [1, 2]}"\n') == f'a,v,b,w\n"[1,2]","[1,2]",6869,{2**100}\n'
     assert "each part" in tyval("run", "(j, j)", "d.csv", fails=True)
 
 
@@ -247,10 +227,20 @@ def test_a_failure_leaves_the_old_output(tyval, rule):
     assert sorted(os.listdir()) == ["d.csv", "o.npz"]
 
 
-def test_a_missing_extra_gives_its_install_command(tyval, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    monkeypatch.delitem(sys.modules, "tyval.cli.files.csv_reader", raising=False)
-    assert 'pip install ".[arrow]"' in tyval("run", "x", "d.csv", data="x\n1\n", fails=True)
+@pytest.mark.parametrize(
+    ("module", "arguments", "extra"),
+    [
+        ("pyarrow", ["d.csv"], "arrow"),
+        ("pyarrow", ["d.jsonl", "-o", "o.parquet"], "arrow"),
+        ("safetensors", ["d.csv", "--from", "safetensors"], "safetensors"),
+    ],
+)
+def test_a_missing_extra_gives_its_install_command(tyval, monkeypatch, module, arguments, extra):
+    Path("d.jsonl").write_text('{"x": 1}')
+    monkeypatch.setitem(sys.modules, module, None)
+    for name in "csv_reader", "csv_cells", "parquet":
+        monkeypatch.delitem(sys.modules, f"tyval.cli.files.{name}", raising=False)
+    assert f'pip install ".[{extra}]"' in tyval("run", "x", *arguments, data="x\n1\n", fails=True)
 
 
 def test_pipes(tyval):

@@ -37,7 +37,9 @@ def test_python_examples(page, tmp_path, monkeypatch):
     assert not report, "".join(report)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/command-line.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", ROOT / "docs/command-line.md", ROOT / "docs/files.md"], ids=lambda page: page.name
+)
 def test_command_examples(page, tmp_path, monkeypatch, capsys):
     """`$ cat FILE` makes the file that it shows, and `$ tyval ...` must print what follows it."""
     monkeypatch.chdir(tmp_path)

@@ -13,9 +13,9 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from tyval.cli.terminal import printable
 from tyval.config import VERSION
 from tyval.errors import Error
+from tyval.terminal import printable
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

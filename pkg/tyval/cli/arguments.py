@@ -18,6 +18,8 @@ from tyval.program import Program, build, input_type, parse_text, read_source
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from tyval.types.base import Type
+
 
 def add_program_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("program", metavar="PROGRAM", help="a program's file, or its text")
@@ -62,11 +64,11 @@ class Draft:
     def is_declared(self, name: str) -> bool:
         return name in self.types or name in self._parsed.declared_inputs
 
-    def compile(self, values: Mapping[str, Any] | None = None) -> Program:
-        """The program, with undeclared inputs typed by `--set` and by these values, as `evaluate` types them."""
+    def compile(self, columns: Mapping[str, Type] | None = None) -> Program:
+        """The program, with undeclared inputs typed by `columns`, and by `--set` as `evaluate` types values."""
         literals = {name: _literal(text) for name, text in self.settings.items() if not self.is_declared(name)}
-        inferred = {name: infer(value) for name, value in {**(values or {}), **literals}.items()}
-        types = self.types | {name: found[0] for name, found in inferred.items()}
+        inferred = {name: infer(value) for name, value in literals.items()}
+        types = self.types | dict(columns or {}) | {name: found[0] for name, found in inferred.items()}
         try:
             return build(self._parsed, types, self._options, [name for name in inferred if inferred[name][1]])
         except UnknownName as error:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from tyval.adapters import convert
 from tyval.cli.arguments import Draft, add_program_arguments
-from tyval.cli.terminal import printable
 from tyval.evaluation import evaluate
+from tyval.terminal import printable
 from tyval.values import to_python
 
 if TYPE_CHECKING:

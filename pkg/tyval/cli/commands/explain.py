@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval.cli.arguments import Draft, add_program_arguments
-from tyval.cli.terminal import printable
+from tyval.terminal import printable
 
 if TYPE_CHECKING:
     import argparse

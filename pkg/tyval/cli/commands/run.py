@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from tyval._core.run import Run
-from tyval.adapters import convert
 from tyval.boundary.executable import DEFAULT_SETTINGS
 from tyval.cli.arguments import Draft, add_program_arguments
-from tyval.cli.files import FORMATS, format_of, read_table, write_table
-from tyval.cli.files.table import Column, FileError, ReadOptions, WriteOptions
-from tyval.cli.terminal import printable
+from tyval.cli.files import FORMATS, format_of, open_table, write_table
+from tyval.cli.files.table import Column, ReadOptions, WriteOptions
+from tyval.cli.progress import showing_progress
+from tyval.cli.rows import compile_for_columns, keeps_rows, refuse_pairs_of_rows
 from tyval.errors import EvalError, shorten, unknown_name
+from tyval.stored.tensors import FileError
 from tyval.tensor.arrays import from_values
-from tyval.types.base import Type
-from tyval.types.scalars import BYTES, STR
+from tyval.terminal import printable
+from tyval.types.dims import shape_text
 
 if TYPE_CHECKING:
-    from tyval.cli.files.table import Table
-    from tyval.program import Program
+    from collections.abc import Iterator, Sequence
+
+    from tyval.cli.files.table import Batch, Table
+    from tyval.types.base import Type
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -65,27 +69,98 @@ def execute(args: argparse.Namespace) -> None:
     source, target = format_of(args.data, args.from_, "--from"), format_of(args.output, args.to, "--to")
     unset = [name for name in draft.names if name not in draft.settings]
     wanted = [name for name in unset if name not in draft.defaulted] or unset
+    optional = [name for name in (*draft.defaulted, *draft.constant_names) if name not in draft.settings]
     wanted = [*dict.fromkeys(wanted + args.keep)]
-    options = ReadOptions(wanted, args.delimiter, args.decimal, args.encoding, args.null, args.footer)
-    table = read_table(args.data, source, options)
+    options = ReadOptions(wanted, optional, args.delimiter, args.decimal, args.encoding, args.null, args.footer)
 
-    optional = {*draft.defaulted, *draft.constant_names}
-    spelled = {
-        name: _find(table, name)
-        for name in (*unset, *draft.constant_names)
-        if name not in draft.settings and (name not in optional or table.find(name))
-    }
-    inputs = {name: table.column(own, None) for name, own in spelled.items() if not draft.is_declared(name)}
-    program = draft.compile(inputs)
-    inputs |= {name: table.column(own, program.inputs[name]) for name, own in spelled.items() if name not in inputs}
-    kept = [_kept(table, name) for name in dict.fromkeys(args.keep)]
-    for column in kept:
-        if column.name in program.outputs:
-            raise FileError(f"{shorten(column.name)} is both kept and an output; rename the output")
+    job = _Job(draft, args.errors)
+    writes_to_terminal = args.output == "-" and sys.stdout.isatty()
+    with showing_progress(job.state) as hide, open_table(args.data, source, options) as table:
+        job.prepare(table, [*unset, *optional], optional, args.keep)
+        batches = job.batches()
+        first = next(batches)
+        if writes_to_terminal:
+            hide()
+        write_table(args.output, target, itertools.chain([first], batches), WriteOptions(args.raw_text))
+    if job.first_failure:
+        summary = f"tyval: {job.failures:,} of {job.elements:,} rows failed; the first: {job.first_failure}"
+        print(printable(summary, keep_layout=True), file=sys.stderr)
 
-    outputs = _run(program, inputs | draft.parameters(program), table, args.errors)
-    columns = [_column(name, type_, outputs[name]) for name, type_ in program.outputs.items()]
-    write_table(args.output, target, kept + columns, WriteOptions(args.raw_text))
+
+class _Job:
+    """One program on its way through one table."""
+
+    def __init__(self, draft: Draft, errors: Literal["raise", "none"]) -> None:
+        self._draft, self._errors = draft, errors
+        self._table: Table | None = None
+        self._rows = self.elements = self.failures = 0
+        self.first_failure: EvalError | None = None
+
+    def state(self) -> tuple[str, float | None]:
+        return f"{self._rows:,} rows" if self._rows else "reading", self._table.fraction() if self._table else None
+
+    def prepare(self, table: Table, names: Sequence[str], optional: Sequence[str], keep: Sequence[str]) -> None:
+        self._table = table
+        self._columns = {name: _find(table, name) for name in names if name not in optional or table.find(name)}
+        """The file's spelling of each input that it fills."""
+        self._kept = {name: _find(table, name) for name in keep}
+        undeclared = {name: own for name, own in self._columns.items() if not self._draft.is_declared(name)}
+        found = table.infer([*dict.fromkeys(undeclared.values())], [*self._kept.values()])
+        self._inferred = {name: found[own] for name, own in undeclared.items()}
+        self._program = program = compile_for_columns(self._draft, self._inferred)
+        if table.is_tabular:
+            refuse_pairs_of_rows(program, self._columns)
+        for name, type_ in program.outputs.items():
+            if name in self._kept:
+                raise FileError(f"{shorten(name)} is both kept and an output; rename the output")
+            if type_.element.kind in ("tuple", "sum"):
+                raise FileError(f"the output {shorten(name)} is {type_}, which no file holds; make each part an output")
+
+    def batches(self) -> Iterator[list[Column]]:
+        table, program = self._table, self._program
+        assert table is not None
+        types = {own: program.inputs[name] for name, own in self._columns.items()}
+        ranks = {
+            0 if program.inputs[name].has_tensor else table.rank(own, types[own]) for name, own in self._columns.items()
+        }
+        # Arrays of different ranks broadcast from their last axes, so the first axis is not the same rows in each.
+        is_row_wise = len(ranks) == 1 and ranks != {0}
+        parameters = self._draft.parameters(program)
+        for batch in table.batches([*dict.fromkeys([*types, *self._kept.values()])], is_whole=not is_row_wise):
+            inputs = {name: batch.column(own, program.inputs[name]) for name, own in self._columns.items()}
+            outputs = self._run(inputs | parameters, batch, is_row_wise)
+            columns = [batch.kept(own, name) for name, own in self._kept.items()]
+            columns += [_column(name, type_, outputs[name]) for name, type_ in program.outputs.items()]
+            self._rows += len(columns[-1].values) if is_row_wise else 0
+            yield columns
+
+    def _run(self, inputs: dict[str, Any], batch: Batch, is_row_wise: bool) -> dict[str, Any]:
+        try:
+            result = self._program.run(inputs, errors=self._errors)
+        except EvalError as error:
+            raise self._placed(error, batch, is_row_wise) from None
+        if isinstance(result.failed, np.ndarray):
+            self.failures += int(np.count_nonzero(result.failed))
+        elif result.errors:
+            raise self._placed(result.errors[0], batch, is_row_wise)
+        self.elements += np.size(result.failed)
+        if result.errors and not self.first_failure:
+            self.first_failure = self._placed(result.errors[0], batch, is_row_wise)
+        return result.outputs
+
+    def _placed(self, error: EvalError, batch: Batch, is_row_wise: bool) -> EvalError:
+        assert self._table is not None
+        input_ = next((name for name in self._program.inputs if error.message.startswith(f"input {shorten(name)}")), "")
+        # After a slice, an index is no longer a row of the file.
+        is_row = input_ in self._columns if input_ else is_row_wise or keeps_rows(self._program)
+        if error.index and is_row and (is_row_wise or self._table.is_tabular):
+            row, *within = error.index
+            error.index = None
+            error._about(batch.place(row) + (f", element {shape_text(tuple(within))}" if within else ""))
+        if input_ in self._inferred and self._table.is_tabular:
+            declare = f"if the column is text, declare it, as in --type {input_}=str"
+            error.add_note(f"if it marks a missing value, give --null; {declare}")
+        return error
 
 
 def _find(table: Table, name: str) -> str:
@@ -96,43 +171,8 @@ def _find(table: Table, name: str) -> str:
     return own
 
 
-def _kept(table: Table, name: str) -> Column:
-    values = table.kept(_find(table, name))
-    element = Type(values.dtype)
-    return Column(name, element, convert(values, element) if element in (STR, BYTES) else values)
-
-
-def _run(program: Program, inputs: dict[str, Any], table: Table, errors: Any) -> dict[str, Any]:
-    def placed(error: EvalError) -> EvalError:
-        # After a slice, an index is no longer a row of the file.
-        is_row = error.index is not None and (_keeps_rows(program) or error.message.startswith("input "))
-        if is_row and error.index and (place := table.place(error.index[0])):
-            error.index = None
-            error._about(place)
-        return error
-
-    try:
-        result = program.run(inputs, errors=errors)
-    except EvalError as error:
-        raise placed(error) from None
-    if result.errors:
-        if not isinstance(result.failed, np.ndarray):
-            raise placed(result.errors[0])
-        count = f"{np.count_nonzero(result.failed):,} of {result.failed.size:,} rows failed"
-        print(printable(f"tyval: {count}; the first: {placed(result.errors[0])}", keep_layout=True), file=sys.stderr)
-    return result.outputs
-
-
-def _keeps_rows(program: Program) -> bool:
-    """Whether each tensor that the program makes has the rows of its inputs."""
-    makers = (node for node in program._module.main.body.nodes if node.type.has_tensor)
-    return all(node.op.family != "Layout" and node.op.form != "tensor" for node in makers)
-
-
 def _column(name: str, type_: Type, value: Any) -> Column:
     element = type_.element
-    if element.kind in ("tuple", "sum"):
-        raise FileError(f"the output {shorten(name)} is {type_}, which no file holds; make each part an output")
     if not isinstance(value, np.ndarray) or (element.kind == "vec" and value.dtype != object):
         value = from_values(Run(DEFAULT_SETTINGS), [value], element).reshape(())
     return Column(name, element, value)

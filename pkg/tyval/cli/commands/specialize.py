@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 
 from tyval.cli.arguments import Draft, add_program_arguments
-from tyval.cli.terminal import printable
 from tyval.errors import shorten
 from tyval.specialize.budget import Budget, Usage
+from tyval.terminal import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,16 +1,15 @@
-"""How a delimited text file is laid out: its encoding, its delimiter and its header."""
+"""How a delimited text file is laid out: its delimiter, its header and where its records end."""
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import itertools
 import re
-import unicodedata
 from typing import TYPE_CHECKING, NamedTuple
 
-from tyval.cli.files.table import FileError
+from tyval.cli.files.table import folded
+from tyval.stored.tensors import FileError
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -18,14 +17,7 @@ if TYPE_CHECKING:
     from tyval.cli.files.table import ReadOptions
 
 _DELIMITERS = ",;\t|"
-_HEAD_BYTES, _HEAD_ROWS = 2**20, 50
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
+HEAD_BYTES, _HEAD_ROWS = 2**20, 50
 
 
 class Layout(NamedTuple):
@@ -35,27 +27,6 @@ class Layout(NamedTuple):
     """How many lines there are up to the end of the header."""
     is_padded: bool
     """Whether a space follows each delimiter."""
-
-
-def as_utf8(data: bytes, label: str, stated: str | None) -> bytes:
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), stated or "utf-8")
-    try:
-        text = data.decode(encoding)
-    except LookupError:
-        raise FileError(f"unknown encoding {encoding!r}") from None
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        hint = "save it as UTF-8, or give its encoding, as in --encoding cp1252"
-        raise FileError(f"{label}, line {line}: the text is not {encoding.upper()}; {hint}") from None
-    if "\0" in text[:2]:
-        raise FileError(f"{label} starts with a NUL; if it is UTF-16, give --encoding utf-16-le or utf-16-be")
-    # DOS programs end a file with Ctrl-Z.
-    return text.lstrip("\ufeff").removesuffix("\x1a").encode(errors="replace")
-
-
-def folded(name: str) -> str:
-    """A name without what people vary in a header: case, and the spaces, hyphens or underscores between words."""
-    return re.sub(r"[\s_\-\u200b\ufeff]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
 
 
 def records(data: bytes, delimiter: str, skipped_lines: int = 0) -> Iterator[tuple[int, int, list[str]]]:
@@ -74,7 +45,7 @@ def find_layout(data: bytes, label: str, options: ReadOptions) -> Layout:
     wanted = {folded(name) for name in options.wanted}
     best, best_score = None, (0, 0)
     for delimiter in options.delimiter or _DELIMITERS:
-        for _, last, cells in itertools.islice(records(data[:_HEAD_BYTES], delimiter), _HEAD_ROWS):
+        for _, last, cells in itertools.islice(records(data, delimiter), _HEAD_ROWS):
             names = [cell.strip() for cell in cells]
             is_padded = len(cells) > 1 and all(cell[:1] == " " for cell in cells[1:] if cell) and any(cells[1:])
             if is_padded:
@@ -92,7 +63,18 @@ def _is_data_under(best: Layout | None, best_score: tuple[int, int], score: tupl
     return best is not None and best.delimiter == delimiter and score[0] == best_score[0] and best_score[1] > 1
 
 
-def body_of(data: bytes, layout: Layout, footer: int | None) -> bytes:
-    ends = itertools.islice(re.finditer(rb"\r\n|\r|\n|\Z", data), layout.lines)
-    body = data[max(match.end() for match in ends) :]
-    return b"".join(body.rstrip().splitlines(keepends=True)[:-footer]) if footer else body
+def header_size(head: bytes, layout: Layout) -> int:
+    """How many bytes there are up to the end of the header."""
+    return max(match.end() for match in itertools.islice(re.finditer(rb"\r\n|\r|\n|\Z", head), layout.lines))
+
+
+def end_of_records(delimiter: str, lines: bytes) -> int:
+    """Where the last record ends that leaves no quote open. Only a quote at the start of a cell opens one."""
+    if b'"' not in lines:
+        return len(lines)
+    within = rf"[^{re.escape(delimiter)}\r\n]"
+    closed = re.compile(rf"""(?:[^"]++|(?<={within})"|"(?:[^"]++|"")*+")*+""".encode())
+    end = len(lines)
+    while (match := closed.match(lines, 0, end)) and match.end() < end:
+        end = max(lines.rfind(b"\n", 0, match.end()), lines.rfind(b"\r", 0, match.end())) + 1
+    return end

@@ -1,217 +1,109 @@
-"""CSV and TSV in. pyarrow splits the cells; they stay text until the program's own adapters parse them."""
+"""CSV and TSV in. Cells stay text until the program's own adapters parse them."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import itertools
-import sys
 from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-from pyarrow import compute as pc
-from pyarrow import csv
-
 from tyval.adapters import convert
-from tyval.cli.files.csv_layout import as_utf8, body_of, find_layout, folded, records
-from tyval.cli.files.table import FileError, Table
-from tyval.errors import ConversionError, shorten
-from tyval.evaluation import evaluate
-from tyval.types.scalars import is_real
+from tyval.cli.files.csv_cells import Cells
+from tyval.cli.files.csv_layout import HEAD_BYTES, end_of_records, find_layout, header_size
+from tyval.cli.files.csv_numerals import Numerals, Survey, marks_shown, without_spaces
+from tyval.cli.files.table import Batch, Column, Table
+from tyval.cli.files.text_source import open_text
+from tyval.types.base import tensor_of
+from tyval.types.scalars import STR, is_real
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping, Sequence
+
     from tyval.cli.files.table import ReadOptions
+    from tyval.cli.files.text_source import TextSource
     from tyval.types.base import Type
 
-_BLOCK_BYTES = 2**24
-_LAST_ROW = "end of file"
-_TOTALS = ("total", "totals", "grand_total", "subtotal", "sum", "summe", "gesamt", "totale", "totaal", "合計", "合计")
-_SPACES = r" \x{a0}\x{202f}\x{2009}"
-_INTEGER = r"^[+-]?[0-9]+$"
-_ZERO_PADDED = r"^0[0-9]+$"
-_NUMBER_LIKE = rf"^[^\pL\pN]{{0,3}}[0-9][0-9.,'’{_SPACES}]*([eE][+-]?[0-9]+)?[^\pL\pN]{{0,3}}$|^[+-]?(?i:inf|nan)$"  # noqa: RUF001
-_COMMA_DECIMAL = r"^[+-]?[0-9.]*,[0-9]+([eE][+-]?[0-9]+)?$"
-_POINT_DECIMAL = r"^[+-]?[0-9,]*\.[0-9]+([eE][+-]?[0-9]+)?$"
-_ONE_GROUP = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
-
-def read(path: str, label: str, options: ReadOptions) -> Table:
-    if path == "-":
-        return _Delimited(sys.stdin.buffer.read(), label, options)
-    with open(path, "rb") as file:
-        return _Delimited(file.read(), label, options)
+@contextlib.contextmanager
+def read(path: str, label: str, options: ReadOptions) -> Iterator[Table]:
+    with open_text(path, label, options) as source:
+        yield _Delimited(source, label, options)
 
 
 class _Delimited(Table):
-    def __init__(self, data: bytes, label: str, options: ReadOptions) -> None:
-        self._label, self._options = label, options
-        data = as_utf8(data, label, options.encoding)
-        self._layout = find_layout(data, label, options)
+    def __init__(self, source: TextSource, label: str, options: ReadOptions) -> None:
+        self.label, self._source, self._options = label, source, options
+        head = source.peek(HEAD_BYTES)
+        self._layout = find_layout(head, label, options)
         self.names = self._layout.names
-        self._body = body_of(data, self._layout, options.footer)
-        cells = self._split()
-        trimmed = [pc.utf8_trim_whitespace(column) for column in cells.columns]
-        self._is_data = functools.reduce(pc.or_, [pc.not_equal(column, "") for column in trimmed])
-        self._cells = cells.filter(self._is_data)
-        self._refuse_second_header(trimmed)
-        if options.footer is None and self._cells.num_rows > 1:
-            self._refuse_totals()
+        source.skip(header_size(head, self._layout))
+        self._numerals: dict[str, Numerals] = {}
+        self._in_hand: list[Cells] = []
+        """The current batch and the next, which the source has passed."""
 
-    def find(self, name: str) -> str | None:
-        found = [own for own in self.names if own == name] or [own for own in self.names if folded(own) == folded(name)]
-        if len(found) > 1:
-            raise FileError(f"{self._label} has {len(found)} columns named {shorten(name)}; rename all but one")
-        return found[0] if found else None
+    def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
+        surveys = {name: Survey(name) for name in names}
+        for cells in self._read(self._source.ahead(), []) if names else ():
+            for survey in surveys.values():
+                survey.add(cells)
+        return {name: tensor_of(survey.type(), (None,)) for name, survey in surveys.items()}
 
-    def kept(self, name: str) -> Any:
-        return evaluate("text as str", {"text": self._text(name, is_trimmed=self._layout.is_padded)})
+    def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
+        return (_Rows(self, cells) for cells in self._read(self._source, self._in_hand, is_whole))
 
-    def column(self, name: str, declared: Type | None) -> Any:
-        if declared is None:
-            return self._inferred(name)
-        if declared.element.kind in ("str", "bytes"):
-            return self._text(name, is_trimmed=self._layout.is_padded)
-        text = self._text(name, is_trimmed=True)
-        return self._with_points(name, text) if is_real(declared.element) else text
+    def fraction(self) -> float | None:
+        return self._source.fraction()
 
-    def place(self, row: int) -> str:
-        record = pc.indices_nonzero(self._is_data)[row].as_py()
-        return self._place_of_record(record)
+    def numerals(self, cells: Cells, name: str) -> Any:
+        fresh = Numerals(name, self._options.decimal, self._layout.delimiter == ";")
+        return self._numerals.setdefault(name, fresh).plain(
+            cells, cells.text(name, is_trimmed=True), functools.partial(self._marks_of, name)
+        )
 
-    def _place_of_record(self, record: int) -> str:
-        found = records(self._body, self._layout.delimiter, self._layout.lines)
-        whole = (first for first, _, cells in found if len(cells) == len(self.names))
-        return f"{self._label}, line {next(itertools.islice(whole, record, None), '?')}"
-
-    def _split(self) -> Any:
-        delimiter, width = self._layout.delimiter, len(self.names)
-        keys = [str(index) for index in range(width)]
-        # Arrow lets a quote run to the end of the file. One that does will swallow this row.
-        last_row = f"\n{_LAST_ROW}{delimiter * (width - 1)}\n".encode()
-
-        def on_ragged_row(row: Any) -> str:
-            return "error" if row.text.replace(delimiter, "").strip() else "skip"
-
-        try:
-            cells = csv.read_csv(
-                pa.BufferReader(self._body + last_row),
-                csv.ReadOptions(column_names=keys, block_size=_BLOCK_BYTES, use_threads=False),
-                csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged_row),
-                csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string())),
-            )
-        except pa.ArrowInvalid as error:
-            raise self._malformed(last_row, str(error)) from None
-        if not cells.num_rows or cells[0][-1].as_py() != _LAST_ROW:
-            raise self._malformed(last_row, "a quote is never closed")
-        return cells.slice(0, cells.num_rows - 1)
-
-    def _malformed(self, last_row: bytes, cause: str) -> FileError:
-        delimiter, width = self._layout.delimiter, len(self.names)
-        for line, _, cells in records(self._body + last_row, delimiter, self._layout.lines):
-            if cells[-1].endswith(last_row.decode()):
-                return FileError(f"{self._label}, line {line}: a quote is never closed")
-            if len(cells) != width and "".join(cells).strip():
-                counts = f"expected {width} cells between {delimiter!r}, as in the header, got {len(cells)}"
-                return FileError(f"{self._label}, line {line}: {counts}: {shorten(delimiter.join(cells))}")
-        return FileError(f"{self._label}: {cause}")
-
-    def _refuse_second_header(self, trimmed: list[Any]) -> None:
-        if len(self.names) > 1:
-            pairs = zip(trimmed, self.names, strict=True)
-            same = [pc.equal(pc.utf8_ltrim(column, "\ufeff"), name) for column, name in pairs]
-            if (record := pc.index(functools.reduce(pc.and_, same), True).as_py()) >= 0:
-                raise FileError(f"{self._place_of_record(record)}: the header is repeated; remove that line")
-
-    def _refuse_totals(self) -> None:
-        last = self._cells.num_rows - 1
-        first_cell = next((text for column in self._cells.columns if (text := column[last].as_py().strip())), "")
-        if folded(first_cell.rstrip(":")) in _TOTALS:
-            hint = "give --footer 1 to drop it, or --footer 0 if it is data"
-            raise FileError(f"{self.place(last)}: the row {shorten(first_cell)} looks like totals; {hint}")
-
-    def _text(self, name: str, is_trimmed: bool) -> Any:
-        cells = self._cells[self.names.index(name)]
-        trimmed = pc.utf8_trim_whitespace(cells)
-        if self._layout.is_padded:
-            hint = "a space comes before its quote; remove the spaces after the delimiters"
-            self._refuse_any(name, trimmed, pc.starts_with(cells, ' "'), hint)
-        cells = trimmed if is_trimmed else cells
-        is_null = pc.or_(pc.equal(cells, ""), pc.is_in(trimmed, pa.array(self._options.nulls, pa.large_string())))
-        return pc.if_else(is_null, None, cells).combine_chunks()
-
-    def _refuse_any(self, name: str, text: Any, is_bad: Any, reason: str) -> None:
-        if (row := pc.index(is_bad, True).as_py()) >= 0:
-            raise FileError(f"{self.place(row)}, column {shorten(name)}: {shorten(text[row].as_py())}: {reason}")
-
-    def _with_points(self, name: str, text: Any) -> Any:
-        """Numerals as the adapters read them: with a decimal point, and without groups of thousands."""
-        if pc.any(_matches(text, rf"['\x{{2212}}{_SPACES}]")).as_py():
-            text = _ungrouped(pc.replace_substring(text, "\N{MINUS SIGN}", "-"), f"['{_SPACES}]", "[.,]")
-        decimal = self._options.decimal or self._evident_decimal(name, text)
-        if decimal is None:
-            return text
-        plain = _ungrouped(text, "[.]" if decimal == "," else ",", f"[{decimal}]")
-        if decimal == ".":
-            return plain
-        self._refuse_any(name, text, pc.match_substring(plain, "."), "a decimal point among decimal commas")
-        return pc.replace_substring(plain, ",", ".")
-
-    def _evident_decimal(self, name: str, text: Any) -> str | None:
-        """The decimal mark, if a cell shows it. A mark before three digits may as well group thousands."""
-        has_comma = pc.any(pc.match_substring(text, ",")).as_py()
-        if not has_comma and self._layout.delimiter != ";":
-            return None
-        marks = _decimal_marks([text])
-        if not marks and self._marks_in_file == ("," if has_comma else "."):
-            # Other columns may confirm that a mark is decimal. To drop one as a separator takes the column's own word.
-            marks = self._marks_in_file
-        if len(marks) == 1:
-            return marks[0]
-        hint = "give --decimal . or --decimal ,"
-        self._refuse_any(name, text, _matches(text, _ONE_GROUP), f"decimals or thousands? To say which, {hint}")
-        self._refuse_any(name, text, _matches(text, _COMMA_DECIMAL), "a decimal comma among decimal points")
-        return None
+    def _marks_of(self, name: str) -> tuple[set[str], set[str]]:
+        settled = {mark for numerals in self._numerals.values() if (mark := numerals.decimal)}
+        return self._marks_ahead[self.names.index(name)], settled.union(*self._marks_ahead)
 
     @functools.cached_property
-    def _marks_in_file(self) -> str:
-        return _decimal_marks(self._cells.columns)
+    def _marks_ahead(self) -> list[set[str]]:
+        """For each column, the decimal marks that it shows from the current batch on."""
+        marks: list[set[str]] = [set() for _ in self.names]
+        for part in self._in_hand, self._split(self._source.ahead()):
+            for cells in part:
+                for found, text in zip(marks, cells.trimmed_columns(), strict=True):
+                    found |= marks_shown(without_spaces(text), found)
+        return marks
 
-    def _inferred(self, name: str) -> Any:
-        """Bools, integers, floats or text. Numbers with a few bad cells are an error, and never become text."""
-        text = self._text(name, is_trimmed=True)
-        if pc.all(_matches(text, "^(?i:true|false)$")).as_py():
-            return convert(text, "bool")
-        declare = f"declare the column, as in --type {name}=str"
-        is_number = _matches(text, _NUMBER_LIKE)
-        is_word = pc.and_(pc.invert(is_number), pc.invert(_matches(text, r"^(?i:#?n/?a|null|none|[-?.])$")))
-        if (pc.sum(is_word).as_py() or 0) > (pc.sum(is_number).as_py() or 0):
-            return self._text(name, is_trimmed=self._layout.is_padded)
-        self._refuse_any(name, text, _matches(text, _ZERO_PADDED), f"a number or a code? To say which, {declare}")
-        text = self._with_points(name, text)
-        for type_ in ("i64", "u64", "i128", "u128") if pc.all(_matches(text, _INTEGER)).as_py() else ("f64",):
-            try:
-                return convert(text, type_)
-            except ConversionError as error:
-                failure = error
-        assert failure.index is not None
-        hint = f"if it marks a missing value, give --null; if the column is text, {declare}"
-        raise FileError(f"{self.place(failure.index[0])}, column {shorten(name)}: {failure.message}\n  {hint}")
+    def _split(self, source: TextSource, is_whole: bool = False) -> Iterator[Cells]:
+        for chunk in source.chunks(functools.partial(end_of_records, self._layout.delimiter), is_whole):
+            yield Cells(chunk, self._layout, self.label, self._options.nulls)
 
-
-def _matches(text: Any, pattern: str) -> Any:
-    return pc.match_substring_regex(text, pattern)
-
-
-def _ungrouped(text: Any, separator: str, decimal: str) -> Any:
-    """The cells without their separators of thousands, where those stand as they should."""
-    is_grouped = _matches(text, rf"^[+-]?[1-9][0-9]{{0,2}}({separator}[0-9]{{3}})+({decimal}[0-9]*)?$")
-    return pc.if_else(is_grouped, pc.replace_substring_regex(text, separator, ""), text)
+    def _read(self, source: TextSource, in_hand: list[Cells], is_whole: bool = False) -> Iterator[Cells]:
+        """Each batch waits for the next, so that the last is known to be the last."""
+        rows = 0
+        for cells in self._split(source, is_whole):
+            if not rows:
+                in_hand[:] = [cells]
+            elif cells.rows:
+                in_hand.append(cells)
+                yield in_hand[0]
+                del in_hand[0]
+            rows += cells.rows
+        if self._options.footer is None and rows > 1:
+            in_hand[0].refuse_totals()
+        yield in_hand[0]
 
 
-def _decimal_marks(columns: list[Any]) -> str:
-    """The marks that some cell uses in a way that can only be decimal."""
+class _Rows(Batch):
+    def __init__(self, table: _Delimited, cells: Cells) -> None:
+        self._table, self._cells = table, cells
 
-    def shows(pattern: str) -> bool:
-        clear = (pc.and_not(_matches(cells, pattern), _matches(cells, _ONE_GROUP)) for cells in columns)
-        return any(pc.any(found).as_py() for found in clear)
+    def column(self, name: str, type_: Type) -> Any:
+        if is_real(type_.element):
+            return self._table.numerals(self._cells, name)
+        return self._cells.text(name, is_trimmed=type_.element.kind not in ("str", "bytes"))
 
-    return "," * shows(_COMMA_DECIMAL) + "." * shows(_POINT_DECIMAL)
+    def kept(self, name: str, written_as: str) -> Column:
+        return Column(written_as, STR, convert(self._cells.text(name, is_trimmed=False), STR))
+
+    def place(self, row: int) -> str:
+        return self._cells.place(row)

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tyval.errors import Error
+from tyval.errors import shorten
+from tyval.stored.tensors import FileError
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Iterator, Mapping, Sequence
 
     from tyval.types.base import Type
 
-
-class FileError(Error, ValueError):
-    """A file cannot be read or written as asked."""
+BATCH_BYTES = 2**21
+"""About how much of a file is worked on at once."""
 
 
 class ReadOptions(NamedTuple):
     wanted: Sequence[str]
     """The names that will be asked for, by which a header is recognised."""
+    optional: Sequence[str] = ()
+    """Names that will be used if the file has them."""
     delimiter: str | None = None
     decimal: str | None = None
     encoding: str | None = None
@@ -28,26 +32,11 @@ class ReadOptions(NamedTuple):
     """How many lines at the end are not data. None if the user has not said."""
 
 
-class Table(ABC):
-    """The named columns of a file."""
-
-    names: Sequence[str]
-
-    def find(self, name: str) -> str | None:
-        """The file's own spelling of a name."""
-        return name if name in self.names else None
-
-    @abstractmethod
-    def column(self, name: str, declared: Type | None) -> Any:
-        """Values for an input of the declared type; without one, values of the type that the file suggests."""
-
-    def kept(self, name: str) -> Any:
-        """A column to be written out again unchanged."""
-        return self.column(name, None)
-
-    def place(self, row: int) -> str | None:
-        """Where a row is in the file, if its index does not say."""
-        return None
+class WriteOptions(NamedTuple):
+    raw_text: bool = False
+    is_terminal: bool = False
+    folder: str | None = None
+    """Where temporary files go."""
 
 
 class Column(NamedTuple):
@@ -57,8 +46,74 @@ class Column(NamedTuple):
     element: Type
     values: Any
     """An array, perhaps masked."""
+    original: Any = None
+    """For a column kept from Parquet, its Arrow field and array."""
 
 
-class WriteOptions(NamedTuple):
-    raw_text: bool = False
-    is_terminal: bool = False
+class Batch(ABC):
+    """Consecutive rows of a table."""
+
+    @abstractmethod
+    def column(self, name: str, type_: Type) -> Any:
+        """Values for an input of this type."""
+
+    @abstractmethod
+    def kept(self, name: str, written_as: str) -> Column:
+        """A column to be written out again unchanged."""
+
+    @abstractmethod
+    def place(self, row: int) -> str:
+        """Where a row of this batch is in the file."""
+
+
+class Table(ABC):
+    """The named columns of a file."""
+
+    label: str
+    names: Sequence[str]
+    is_tabular = True
+    """False where the columns are arrays of any shapes."""
+
+    def find(self, name: str) -> str | None:
+        """The file's own spelling of a name."""
+        found = [own for own in self.names if own == name] or [own for own in self.names if folded(own) == folded(name)]
+        if len(found) > 1:
+            raise FileError(f"{self.label} has {len(found)} columns named {shorten(name)}; rename all but one")
+        return found[0] if found else None
+
+    @abstractmethod
+    def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
+        """A tensor type for each of `names` that fits all its rows. This is called once, before `batches`."""
+
+    def rank(self, name: str, type_: Type) -> int:
+        """How many axes the column has, as values of this scalar type."""
+        return 1
+
+    @abstractmethod
+    def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
+        """At least one batch, and with `is_whole` exactly one. Only the named columns need be in it."""
+
+    @abstractmethod
+    def fraction(self) -> float | None:
+        """How much has been read, if that is known."""
+
+
+def folded(name: str) -> str:
+    """A name without what people vary in a header: case, and the spaces, hyphens or underscores between words."""
+    return re.sub(r"[\s_\-\u200b\ufeff]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
+
+
+def common_rows(columns: Iterable[Column]) -> list[Column]:
+    """Columns of one length, for a format that holds a table. A scalar fills its column."""
+    columns = list(columns)
+    lengths = {len(column.values) for column in columns if column.values.ndim}
+    if len(lengths) > 1:
+        raise FileError("outputs of different lengths do not fit one table; write .npz")
+    rows = lengths.pop() if lengths else 1
+    for name, element, *_ in columns:
+        if element.kind in ("unit", "register", "ext", "handle"):
+            raise FileError(f"the output {shorten(name)} is {element}, which no table holds")
+    return [
+        column if column.values.ndim else column._replace(values=column.values.reshape(1).repeat(rows))
+        for column in columns
+    ]

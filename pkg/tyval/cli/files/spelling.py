@@ -1,0 +1,50 @@
+"""Columns as text that reads back to the same values."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval.errors import Error, shorten
+from tyval.evaluation import evaluate
+from tyval.stored.tensors import FileError
+from tyval.tensor.arrays import split_mask, with_mask
+from tyval.types.scalars import is_narrow
+
+if TYPE_CHECKING:
+    from tyval.cli.files.table import Column
+    from tyval.tensor.arrays import Array
+
+quoted = json.encoder.encode_basestring
+"""Text as a JSON string."""
+
+
+def spelled(column: Column, none: str | None) -> Any:
+    """Each value as text. `none` stands for None; without it, the result is masked there."""
+    element, values = column.element, column.values
+    if element.kind == "json":
+        spelling, values = "to_json(x)", as_json_rows(values)
+    elif element.kind == "float" and is_narrow(element):
+        # The shortest numeral for 448 in f8e4m3fn is 450, which is another number to any other reader.
+        spelling = "x as f64 as str"
+    else:
+        spelling = "x as str"
+    if none is not None:
+        spelling = f"default_or({spelling}, '{none}')"
+    try:
+        text = evaluate(f"input x: {element}; {spelling}", {"x": values})
+    except Error as error:
+        raise FileError(f"the output {shorten(column.name)}: {error.message}") from None
+    return text if none is None else np.asarray(text)
+
+
+def as_json_rows(values: Array) -> Array:
+    """JSON values for a `json` input, which would parse a bare string as JSON text."""
+    data, mask = split_mask(values)
+    is_text = np.frompyfunc(str.__instancecheck__, 1, 1)(data).astype(bool)
+    if is_text.any():
+        data = data.copy()
+        data[is_text] = np.frompyfunc(json.encoder.encode_basestring_ascii, 1, 1)(data[is_text])
+    return with_mask(data, mask)
