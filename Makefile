@@ -11,7 +11,7 @@ unexport PYTHONPATH
 # Directories are listed too, so that removing a file rebuilds the wheel.
 SOURCES := meson.build pyproject.toml $(shell find pkg codegen -name __pycache__ -prune -o ! -name '*.so' -print)
 
-.PHONY: demo test test-slow test-native test-peers lint bench report compare docs install clean
+.PHONY: demo test test-slow test-onnx test-native test-peers lint bench report compare docs install clean
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/group-%
 

@@ -205,7 +205,9 @@ def slice_length(length: dims.Dim, bounds: Sequence[Node | None]) -> dims.Dim:
         return None
     if isinstance(length, int) and not any(isinstance(dim, dims.Polynomial) for dim in known):
         return len(range(length)[slice(*[dim if isinstance(dim, int) else None for dim in known])])
-    if isinstance(step, dims.Polynomial) or length is None:
+    # Bounds that stand for "no end" would overflow the arithmetic on dimensions.
+    is_far = any(isinstance(dim, int) and abs(dim) >= 2**61 for dim in known)
+    if isinstance(step, dims.Polynomial) or length is None or is_far:
         return None
     if step is not None and step < 0:
         return dims.divide(dims.add(length, -step - 1), -step) if start is None and stop is None else None

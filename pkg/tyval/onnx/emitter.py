@@ -97,8 +97,10 @@ class Emitter:
                 return self.constant(known.astype(node.type.element.dtype))
             if not known.ndim and known.item() is not None:
                 return self.scalar(known.item())
-            return Wire(self, node, known)
-        return Wire(self, node, is_closed=all(source.is_closed for source in sources))
+        else:
+            known = None
+        is_closed = all(source.is_closed for source in sources)
+        return Wire(self, node, None if is_closed else known, is_closed=is_closed)
 
     def emit(self, name: str, args: Sequence[Wire], type_: Type, attr: Any = None, known: Array | None = None) -> Wire:
         return self.wire(self.build.emit(name, [arg.node for arg in args], type_, attr), args, known)

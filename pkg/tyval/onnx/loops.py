@@ -8,7 +8,7 @@ from tyval.errors import TypeMismatch, UnsupportedError
 from tyval.ir.nodes import Call, Function, Node, Region
 from tyval.ir.walk import copy_region, free_nodes, is_ambient, prune
 from tyval.onnx.wires import Wire, concat
-from tyval.types import dims, shaped
+from tyval.types import dims
 from tyval.types.base import tensor_of, tuple_of
 from tyval.types.scalars import BOOL, I64
 
@@ -32,33 +32,46 @@ class UnequalRanks(UnsupportedError):
     """Two arms or two turns give a value different ranks, which no one type describes."""
 
 
-def _region(emitter: Emitter, make: Callable[[], Sequence[Wire]]) -> Region:
-    with emitter.build.inside(Region()) as region:
-        region.results = (emitter.build.make_tuple([wire.node for wire in make()]),)
-    return region
-
-
 def _fields(emitter: Emitter, node: Node) -> list[Wire]:
     return [Wire(emitter, emitter.build.field(node, at)) for at in range(len(node.type.fields))]
 
 
-def _require_alike(first: Sequence[Type], second: Sequence[Type], what: str) -> None:
-    if [type_.element for type_ in first] != [type_.element for type_ in second]:
-        raise TypeMismatch(f"{what} give {tuple_of(first)} and {tuple_of(second)}")
-    if any(len(a.shape) != len(b.shape) for a, b in zip(first, second, strict=True)):
-        raise UnequalRanks(f"{what} give {tuple_of(first)} and {tuple_of(second)}, whose ranks differ")
+def _either(first: Sequence[Wire], second: Sequence[Wire], what: str) -> list[Type]:
+    """The types that describe both lists: each length on which they differ is `?`."""
+    both = " and ".join(f"({', '.join(str(wire.node.type) for wire in wires)})" for wires in (first, second))
+    if [wire.element for wire in first] != [wire.element for wire in second]:
+        raise TypeMismatch(f"{what} give {both}")
+    if [wire.rank for wire in first] != [wire.rank for wire in second]:
+        raise UnequalRanks(f"{what} give {both}, whose ranks differ")
+    return [
+        tensor_of(a.element, tuple(m if m == n else None for m, n in zip(a.shape, b.shape, strict=True)))
+        for a, b in zip(first, second, strict=True)
+    ]
 
 
-def _branch(condition: Wire, arms: list[Region]) -> list[Wire]:
-    _require_alike(arms[0].results[0].type.fields, arms[1].results[0].type.fields, "its branches")
-    return _fields(condition.emitter, condition.emitter.build.branch("if", condition.node, arms))
+def _finish(emitter: Emitter, region: Region, wires: Sequence[Wire]) -> None:
+    with emitter.build.inside(region):
+        region.results = (emitter.build.make_tuple([wire.node for wire in wires]),)
 
 
 def choose(condition: Wire, then: Callable[[], Sequence[Wire]], otherwise: Callable[[], Sequence[Wire]]) -> list[Wire]:
     """Only the chosen arm runs. If the condition is known, only that arm is imported."""
     if condition.dim is not None:
         return list(then() if condition.dim else otherwise())
-    return _branch(condition, [_region(condition.emitter, arm) for arm in (then, otherwise)])
+    emitter, regions, made = condition.emitter, [Region(), Region()], []
+    for region, arm in zip(regions, (then, otherwise), strict=True):
+        with emitter.build.inside(region):
+            made.append(arm())
+    _either(made[0], made[1], "its branches")
+    # The IR's arms may differ in a length only if one of them has `?` for it.
+    with emitter.build.inside(regions[1]):
+        made[1] = [
+            b.loosened([axis for axis, dim in enumerate(a.shape) if dim not in (None, b.shape[axis])])
+            for a, b in zip(*made, strict=True)
+        ]
+    for region, wires in zip(regions, made, strict=True):
+        _finish(emitter, region, wires)
+    return _fields(emitter, emitter.build.branch("if", condition.node, regions))
 
 
 def repeat(
@@ -70,7 +83,7 @@ def repeat(
     """
     emitter, build, kept = count.emitter, count.emitter.build, len(states)
     first, remaining = (Wire(emitter, build.param(emitter.fresh(name), I64)) for name in ("first", "count"))
-    params, single = _one_turn(first, [state.node.type for state in states], turn)
+    params, single = _one_turn(first, states, turn)
     outer = [node for node in free_nodes([single]) if not is_ambient(node) and node not in (first.node, *params)]
     passed = {node: build.param(emitter.fresh("outer"), node.type) for node in outer}
     items = single.results[0].type.fields[1 + kept :]
@@ -99,8 +112,10 @@ def repeat(
         empty = [emitter.zero(item.element).broadcast_to(shape) for item, shape in zip(items, shapes, strict=True)]
         return [starts, *states, *empty]
 
+    arms = [copy_region(single, dict(passed)), Region()]
+    with build.inside(arms[1]):
+        _finish(emitter, arms[1], both_halves())
     with build.inside(function.body):
-        arms = [copy_region(single, dict(passed)), _region(emitter, both_halves)]
         function.body.results = (build.branch("if", remaining.equals(1).node, arms),)
     prune(function.body)
     made = choose(starts & (count > 0), lambda: call([emitter.scalar(0), count, *states], outer), no_turns)
@@ -108,20 +123,16 @@ def repeat(
 
 
 def _one_turn(
-    number: Wire, types: Sequence[Type], turn: Callable[[Wire, Sequence[Wire]], Turn]
+    number: Wire, states: Sequence[Wire], turn: Callable[[Wire, Sequence[Wire]], Turn]
 ) -> tuple[list[Node], Region]:
-    """The states, with `?` for each length that a turn changes, and the region of a turn on them."""
-    emitter = number.emitter
+    """The states as parameters, with `?` for each length that a turn changes, and the region of a turn on them."""
+    emitter, types = number.emitter, [state.node.type for state in states]
     while True:
-        params = [emitter.build.param(emitter.fresh("state"), type_) for type_ in types]
+        before = [Wire(emitter, emitter.build.param(emitter.fresh("state"), type_)) for type_ in types]
         with emitter.build.inside(Region()) as region:
-            made = turn(number, [Wire(emitter, param) for param in params])
-            wires = [made.goes_on, *made.states, *(item.unsqueeze([0]) for item in made.items)]
-            region.results = (emitter.build.make_tuple([wire.node for wire in wires]),)
-        after = [state.node.type for state in made.states]
-        _require_alike(types, after, "one turn and the next")
-        joined = [shaped.join(pair) for pair in zip(types, after, strict=True)]
-        if joined == types:
+            made = turn(number, before)
+            _finish(emitter, region, [made.goes_on, *made.states, *(item.unsqueeze([0]) for item in made.items)])
+        types, tried = _either(before, made.states, "one turn and the next"), types
+        if types == tried:
             prune(region)
-            return params, region
-        types = joined
+            return [wire.node for wire in before], region

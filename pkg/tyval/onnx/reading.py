@@ -120,8 +120,9 @@ class Model:
         try:
             array = np.zeros(tuple(sparse.dims), values.dtype)
             array[np.unravel_index(places, array.shape) if places.ndim == 1 else tuple(places.T)] = values
-        except (ValueError, IndexError, TypeError) as error:
-            raise ParseError(f"the sparse tensor {shorten(sparse.values.name)} is malformed: {error}") from None
+        except (ValueError, IndexError, TypeError, MemoryError) as error:
+            raise ParseError(f"the sparse tensor {shorten(sparse.values.name)} cannot be laid out: {error}") from None
+        array.flags.writeable = False
         return array
 
     def _external(self, tensor: TensorProto, subject: str, size: int) -> bytes:

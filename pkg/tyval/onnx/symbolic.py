@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 MOST_ENTRIES = 64
 """Longer tensors are data, not shapes."""
+_MOST_COEFFICIENT = 2**32
 
 
 def is_natural(entry: Any) -> bool:
@@ -27,6 +28,8 @@ def is_natural(entry: Any) -> bool:
 
 
 def _less(a: Any, b: Any) -> bool | None:
+    if isinstance(a, int) and isinstance(b, int):
+        return a < b
     gap = dims.subtract(b, a)
     return True if is_natural(dims.subtract(gap, 1)) else False if is_natural(dims.multiply(gap, -1)) else None
 
@@ -77,9 +80,12 @@ def pointwise(name: str, operands: Sequence[Array]) -> Array | None:
         if None in (entries[:1] if name == "if" else entries):
             return None
         try:
-            return _RULES[name](*entries)
+            made = _RULES[name](*entries)
         except (Error, TypeError):
             # It overflows, divides by zero or takes the bits of a polynomial: the run will tell.
             return None
+        # A dimension that overflows is an error, where ONNX's arithmetic wraps.
+        is_huge = isinstance(made, dims.Polynomial) and max(map(abs, made.terms.values())) > _MOST_COEFFICIENT
+        return None if is_huge else made
 
     return np.asarray(np.frompyfunc(entry, len(operands), 1)(*operands), object) if name in _RULES else None

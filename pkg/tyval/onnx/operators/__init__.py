@@ -8,7 +8,9 @@ from tyval.onnx.operators import (  # noqa: F401
     layout,
     normalisation,
     products,
+    recurrent,
     reductions,
+    resizing,
     windows,
 )
 from tyval.onnx.operators.table import OPERATORS, Site

@@ -19,7 +19,7 @@ _UNARY = {
 _BINARY = {
     "Add": "add", "And": "bitand", "BitwiseAnd": "bitand", "BitwiseOr": "bitor", "BitwiseXor": "bitxor",
     "Equal": "eq", "Greater": "gt", "GreaterOrEqual": "ge", "Less": "lt", "LessOrEqual": "le", "Mul": "mul",
-    "Or": "bitor", "Sub": "sub", "Xor": "bitxor",
+    "Or": "bitor", "StringConcat": "add", "Sub": "sub", "Xor": "bitxor",
 }  # fmt: skip
 
 
@@ -151,6 +151,10 @@ def activation(name: str, x: Wire, alpha: float = 0.0, beta: float = 0.0) -> Wir
             return x / (1 + apply("abs", x))
         case "Mish":
             return x * apply("tanh", apply("softplus", x))
+        case "Affine":
+            return x * alpha + beta
+        case "ScaledTanh":
+            return apply("tanh", x * beta) * alpha
         case "Relu":
             return apply("maximum", x, 0)
     return apply(_UNARY[name], x)

@@ -15,7 +15,7 @@ def _gather(site: Site, x: Wire, indices: Wire) -> Wire:
 
 @operator("GatherElements")
 def _gather_elements(site: Site, x: Wire, indices: Wire) -> Wire:
-    axis, indices = x.axis(site.get("axis")), indices.conform((None,) * x.rank, "indices")
+    axis, indices = x.axis(site.get("axis")), indices.of_rank(x.rank, "indices")
     return x.at([indices if at == axis else indices.positions(at) for at in range(x.rank)])
 
 

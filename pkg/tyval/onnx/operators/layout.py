@@ -184,7 +184,7 @@ def _cropped(x: Wire, axis: int, before: Wire, after: Wire) -> Wire:
 @operator("DepthToSpace", "SpaceToDepth")
 def _blocks(site: Site, x: Wire) -> Wire:
     size, is_depth_first = site.get("blocksize"), site.choice("mode", "DCR", "CRD") == "DCR"
-    batch, channels, height, width = x.conform((None,) * 4, "the input").lengths()
+    batch, channels, height, width = x.of_rank(4, "the input").lengths()
     if size < 1:
         raise ShapeError(f"blocksize must be positive, not {size}")
     if site.name == "SpaceToDepth":
@@ -225,6 +225,6 @@ def _trilu(site: Site, x: Wire, k: Wire | None = None) -> Wire:
 
 @operator("EyeLike")
 def _eye_like(site: Site, x: Wire) -> Wire:
-    x = x.conform((None, None), "the input")
+    x = x.of_rank(2, "the input")
     element = element_type(site.get("dtype")) if "dtype" in site.attributes else x.element
     return (x.positions(1) - x.positions(0)).equals(site.get("k")).to(element)

@@ -6,16 +6,44 @@ import re
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from tyval.check.functions.reductions import total_type
 from tyval.errors import ParseError, ShapeError, shorten
+from tyval.ir.nodes import Reduction
 from tyval.onnx.operators.casts import requantized
 from tyval.onnx.operators.table import Site, operator
-from tyval.onnx.wires import Wire, broadcast_length, matmul
+from tyval.onnx.wires import Wire, broadcast_length, reconciled
+from tyval.types import dims
+from tyval.types.base import tensor_of
+from tyval.types.dims import Polynomial, shape_text
 from tyval.types.scalars import F32, F64, I32
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Sequence
 
 _TERM = re.compile(r"[A-Za-z]*(\.\.\.)?[A-Za-z]*")
+
+
+def matmul(a: Wire, b: Wire) -> Wire:
+    """NumPy's product, in the operands' type."""
+    if not (a.rank and b.rank):
+        raise ShapeError(f"cannot multiply {shape_text(a.shape)} by {shape_text(b.shape)}")
+    inner = a.shape[-1], b.shape[-min(b.rank, 2)]
+    if None not in inner and inner[0] != inner[1]:
+        if isinstance(inner[0], int) and isinstance(inner[1], int):
+            raise ShapeError(f"cannot multiply {shape_text(a.shape)} by {shape_text(b.shape)}")
+        a = a.loosened([a.rank - 1])
+    a, b = reconciled([a, b], 2)
+    batch = list(dims.broadcast(a.shape[:-2], b.shape[:-2]))
+    unsure = [
+        back
+        for back in range(3, min(a.rank, b.rank) + 1)
+        if None in (a.shape[-back], b.shape[-back]) and isinstance(batch[2 - back], Polynomial)
+    ]
+    if unsure:
+        return matmul(*(wire.loosened([wire.rank - back for back in unsure]) for wire in (a, b)))
+    shape = (*batch, *a.shape[-2:-1], *(b.shape[-1:] if b.rank > 1 else ()))
+    options = Reduction(overflow="wrap" if a.element.kind == "integer" else "raise")
+    return a.emitter.emit("matmul", [a, b], tensor_of(total_type("sum", a.element, None), shape), options).to(a.element)
 
 
 @operator("MatMul")

@@ -1,4 +1,4 @@
-"""ONNX's own node tests, as the installed package makes them."""
+"""What the ONNX tests share: the package's own node tests, ONNX Runtime as an oracle, and small models."""
 
 import pickle
 import re
@@ -6,7 +6,9 @@ import warnings
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
 
 import tyval as tv
 import tyval.onnx
@@ -18,11 +20,21 @@ MAY_DIFFER = re.compile(r"test_cast(like)?_FLOAT(16)?_to_U?INT[24]|test_logsoftm
 
 
 def all_cases():
-    from onnx.backend.test.loader import load_model_tests
-
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return load_model_tests(kind="node")
+
+
+def model(text, opset=18):
+    """A model from ONNX's own text form, starting at the graph's inputs."""
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}, "local" : 1]> main {text}')
+
+
+def runtime(model, feeds):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
 
 
 def _array(value):
