@@ -142,3 +142,101 @@ def test_misuse():
     ]:
         with pytest.raises(error, match=message):
             attempt()
+
+
+V = tv.Variant
+
+
+def test_functions_sums_and_match_make_the_program_that_text_does():
+    text = tv.compile("""
+        type Shape = Dot | Rect(i64, (i64, bool)) | Named(str)
+        input s: Shape; input n: i64
+        fn even(n: i64) -> bool = True if n == 0 else odd(n - 1)
+        fn odd(n: i64) -> bool = False if n == 0 else even(n - 1)
+        fn area(s: Shape, static k: i64) -> i64 =
+            match s { Rect(-1, _) => k, Rect(a, (b, True)) => a // b, Named('x{') => 2, _ => 0 }
+        output area := area(s, 7)
+        output next := Rect(n, (n, even(n))) if n > 0 else Dot
+    """)
+    b = tv.Builder()
+    shape = b.sum_type("Shape", Dot=[], Rect=[int, "(i64, bool)"], Named=[str])
+    s, n = b.input("s", shape), b.input("n", int)
+    even, odd = (b.function(name, {"n": int}, bool) for name in ("even", "odd"))
+    even.define(lambda n: b.cond(n == 0, True, odd(n - 1)))
+    odd.define(lambda n: b.cond(n == 0, False, even(n=n - 1)))
+
+    @b.function("area", {"s": "Shape", "k": int}, int, static=["k"]).define
+    def area(s, k):
+        quotient = V("Rect", ..., (..., True)), lambda a, b: a // b
+        return b.match(s, (V("Rect", -1, ...), k), quotient, (V("Named", "x{"), 2), (..., 0))
+
+    b.output("area", area(s, 7))
+    b.output("next", b.cond(n > 0, V("Rect", n, (n, even(n))), V("Dot")))
+    program = pickle.loads(pickle.dumps(b.build()))
+    assert (program.inputs, program.outputs) == (text.inputs, text.outputs)
+    assert "static k" in program.to_source()
+    shapes = (
+        V("Dot"),
+        V("Rect", -1, (0, True)),
+        V("Rect", 9, (2, True)),
+        V("Rect", 9, (0, False)),
+        V("Named", "x{"),
+        None,
+    )
+    for count, given in enumerate(shapes):
+        assert program(given, count) == text(given, count)
+
+
+def test_a_generic_function_sees_its_shape_variables_and_constants():
+    b = tv.Builder()
+    weights, scale = b.constant(np.array([1.0, 10.0])), b.constant(2) * 3
+    padded = b.function("padded", {"v1": "f64[N]"}, "f64[N + 2]")
+    padded.define(lambda t: b.concat(((twice := t * b.dim("N")) + twice, weights * scale)))
+    count = b.function("count", {}, "i64[K]").define(lambda: b.arange(b.dim("K")))
+    add = b.function("plus", {"total": float, "item": float}, float).define(lambda total, item: total + item)
+    x = b.input("x", "f64[M]")
+    b.output("y", padded(x) + count["M + 2"]())
+    b.output("total", b.fold(x, scale, add))
+    assert tv.to_python(b.build()(np.array([1.0, 2.0]))) == {"y": [4, 9, 8, 63], "total": 9}
+
+
+def test_a_match_guards_what_only_its_arm_uses():
+    b = tv.Builder()
+    n = b.input("n", "i64[?]")
+    share = 12 // n
+    b.output("result", b.match(n, (0, -1), (..., lambda other: share * share + other)))
+    assert b.build()(np.array([0, 3])).tolist() == [-1, 19]
+
+
+def test_a_sum_from_another_program_is_declared():
+    b = tv.Builder()
+    s = b.input("s", tv.compile("type A = X(u8) | Y; type B = Z(A); input b: B; b").inputs["b"])
+    b.output("result", b.match(s, (V("Z", V("X", ...)), lambda x: x), (..., 0)))
+    assert b.build()(V("Z", V("X", 4))) == 4
+
+
+@pytest.mark.parametrize(
+    ("make", "error", "message"),
+    [
+        (lambda b, f, x: f.define(lambda n: n + x), tv.UnknownName, "'f' cannot see 'x'"),
+        (lambda b, f, x: f.define(lambda n: n / 2), tv.TypeMismatch, "f64"),
+        (lambda b, f, x: f.define(lambda n: n).define(lambda n: n), tv.ParseError, "already defined"),
+        (lambda b, f, x: f.define(lambda n: b.extern("n", int)), tv.ParseError, "hides the extern"),
+        (lambda b, f, x: (b.output("y", f(x)), b.build()), tv.ParseError, "has no body"),
+        (lambda b, f, x: (f.define(lambda n: b.output("y", n) or n), b.build()), tv.UnknownName, "cannot see 'n'"),
+        (lambda b, f, x: f(x, x), tv.TypeMismatch, "f"),
+        (lambda b, f, x: b.function("g", {}, int, static=["k"]), tv.UnknownName, "parameter 'k'"),
+        (lambda b, f, x: b.match(x, (0, 1)), tv.TypeMismatch, "no arm for _"),
+        (lambda b, f, x: b.match(x, ([0], 1)), tv.TypeMismatch, "a pattern is"),
+        (lambda b, f, x: b.match(x, 1), tv.TypeMismatch, "an arm is"),
+        (lambda b, f, x: b.constant(V("Nobody")), tv.UnknownName, "Nobody"),
+        (lambda b, f, x: b.sum_type("S", lower=[]), tv.TypeMismatch, "capital"),
+        (lambda b, f, x: b.sum_type("S", One="u8"), tv.TypeMismatch, "list of types"),
+        (lambda b, f, x: b.sum_type("u8", One=[]), tv.ParseError, "already a type"),
+        (lambda b, f, x: [b.sum_type(name, One=[]) for name in "ST"], tv.ParseError, "already a constructor"),
+    ],
+)
+def test_mistakes_in_functions_and_matches(make, error, message):
+    b = tv.Builder()
+    with pytest.raises(error, match=message):
+        make(b, b.function("f", {"n": int}, int), b.input("x", int))

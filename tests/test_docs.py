@@ -15,7 +15,7 @@ from tyval.cli import COMMANDS, main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-ARGUMENTS = {"airports.py": ["--rows", "100000"]}
+ARGUMENTS = {"attention.py": ["--tokens", "32", "--rounds", "1"], "airports.py": ["--rows", "100000"]}
 
 
 def blocks(page, language):

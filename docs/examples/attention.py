@@ -1,5 +1,6 @@
 """Causal self-attention with fp8 weights, bf16 activations and f32 accumulation, beside the same steps in NumPy."""
 
+import argparse
 import timeit
 
 import numpy as np
@@ -7,7 +8,7 @@ from ml_dtypes import bfloat16, float8_e4m3fn
 
 import tyval as tv
 
-BATCH, TOKENS, HEADS, WIDTH = 4, 256, 8, 512
+BATCH, HEADS, WIDTH = 4, 8, 512
 
 SOURCE = """
 input x: bf16[B, T, 512]
@@ -36,26 +37,32 @@ def in_numpy(x, qkv_weight, qkv_scale, out_weight, out_scale):
     def rounded(array):
         return array.astype(bfloat16).astype(np.float32)
 
+    tokens = x.shape[1]
     x = x.reshape(-1, WIDTH).astype(np.float32)
     centred = x - x.mean(-1, keepdims=True)
     normal = rounded(centred / np.sqrt((centred * centred).mean(-1, keepdims=True) + 1e-5))
     qkv = rounded(normal @ qkv_weight.astype(np.float32).T * qkv_scale)
-    q, k, v = qkv.reshape(BATCH, TOKENS, 3, HEADS, -1).transpose(2, 0, 3, 1, 4)
-    scores = np.where(np.tri(TOKENS, dtype=bool), q @ k.mT * 0.125, -np.inf)
+    q, k, v = qkv.reshape(BATCH, tokens, 3, HEADS, -1).transpose(2, 0, 3, 1, 4)
+    scores = np.where(np.tri(tokens, dtype=bool), q @ k.mT * 0.125, -np.inf)
     powers = np.exp(scores - scores.max(-1, keepdims=True))
     attention = rounded(powers / powers.sum(-1, keepdims=True))
     joined = rounded(attention @ v).transpose(0, 2, 1, 3).reshape(-1, WIDTH)
-    return (x + joined @ out_weight.astype(np.float32).T * out_scale).astype(bfloat16).reshape(BATCH, TOKENS, WIDTH)
+    return (x + joined @ out_weight.astype(np.float32).T * out_scale).astype(bfloat16).reshape(BATCH, tokens, WIDTH)
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tokens", type=int, default=256)
+    parser.add_argument("--rounds", type=int, default=10)
+    options = parser.parse_args()
+
     rng = np.random.default_rng(0)
     weights = {}
     for name, rows in ("qkv", 3 * WIDTH), ("out", WIDTH):
         matrix = rng.standard_normal((rows, WIDTH), np.float32) / WIDTH**0.5
         weights[f"{name}_scale"] = scale = np.abs(matrix).max(1) / 448
         weights[f"{name}_weight"] = tv.cast(matrix / scale[:, None], float8_e4m3fn)
-    x = rng.standard_normal((BATCH, TOKENS, WIDTH)).astype(bfloat16)
+    x = rng.standard_normal((BATCH, options.tokens, WIDTH)).astype(bfloat16)
 
     block = tv.compile(SOURCE, payload=tv.Payload(weights))
     ours, theirs = block(x).astype(np.float32), in_numpy(x, **weights).astype(np.float32)
@@ -63,7 +70,7 @@ def main():
     np.testing.assert_allclose(ours, theirs, rtol=2**-7, atol=2**-7)
     print(f"{np.mean(ours == theirs):.2%} of the outputs have NumPy's bits, and the rest are close")
     for name, call in ("tyval", lambda: block(x)), ("NumPy and ml_dtypes", lambda: in_numpy(x, **weights)):
-        print(f"{name}: {min(timeit.repeat(call, number=1, repeat=15)) * 1000:.1f} ms")
+        print(f"{name}: {min(timeit.repeat(call, number=1, repeat=options.rounds)) * 1000:.1f} ms")
 
 
 if __name__ == "__main__":

@@ -11,13 +11,17 @@ import numpy as np
 from tyval._core.run import ieee_defaults
 from tyval.boundary.forms import holds_codes
 from tyval.building.expression import Expression
-from tyval.building.terms import Inner, Layout, Piece, Term
+from tyval.building.functions import BuiltFunction
+from tyval.building.patterns import Arm, constructor_name, filled, spell_pattern
+from tyval.building.terms import Inner, Layout, Names, Piece, Term, reached_from
 from tyval.check import functions
+from tyval.check.checker import Checked
 from tyval.check.program import ProgramChecker
-from tyval.data import Payload
-from tyval.errors import Error, ParseError, Source, TypeMismatch, shorten, unknown_name
+from tyval.data import Payload, Variant
+from tyval.errors import Error, ParseError, Source, TypeMismatch, UnknownName, shorten, unknown_name
 from tyval.interpreter import Interpreter, Tensor
 from tyval.ir.nodes import Function, Region
+from tyval.ir.printer import sum_declaration
 from tyval.ir.spelling import literal, quote_name
 from tyval.limits import with_headroom
 from tyval.ops import POLICIES
@@ -29,7 +33,7 @@ from tyval.types.formats import FloatFormat
 from tyval.types.shaped import shapes_in
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping, Sequence
+    from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
     from tyval.check.weak import Value
     from tyval.program import Program
@@ -62,31 +66,33 @@ class Builder:
         if self._options.returns is not None:
             raise TypeError("a builder has no closing expression for `returns`; convert an output with astype")
         self._checker = _LiveChecker(self._options.overflow, self._options.strict, self._options.limits, {})
-        self._checker.function = Function("main", (), None)
+        self._checker.function = self._main = Function("main", (), None)
         self._policy = _known_policy(self._options.overflow)
         self._values: dict[Term, Value] = {}
         self._declarations: list[str] = []
         self._taken: set[str] = set()
         self._arrays: dict[Term, tuple[Type, Any]] = {}
         self._outputs: dict[str, Term] = {}
+        self._functions: list[BuiltFunction] = []
+        self._owners: dict[Term, Function] = {}
+        """For each name that only one function sees, that function."""
 
     def input(self, name: str, type: object, default: Any = _REQUIRED) -> Expression:
         """The program's next input. A default is Python data, such as a number, text or a list."""
         type_, initial = self._type(type), [] if default is _REQUIRED else [" = ", *self._spell(default)]
         if not all(isinstance(piece, str) for piece in initial):
             raise TypeMismatch(f"a default is Python data, such as a number or a list, not {shorten(default)}")
-        found = dims.variables([dim for shape in shapes_in(type_) for dim in shape])
-        main = self._checker.function
-        variables = sorted(found.difference(main.shape_variables))
+        main = self._main
+        variables = [variable for variable in _variables_in([type_]) if variable not in main.shape_variables]
         self._claim(name, *variables)
         main.shape_variables += tuple(variables)
         self._declarations.append(f"input {quote_name(name)}: {type_}{''.join(map(str, initial))}")
-        return self._leaf(self._checker.build.param(name, type_), name)
+        return self._leaf(self._checker.build.param(name, type_), name, main)
 
     def extern(self, name: str, type: object) -> Expression:
         """A constant that the payload supplies."""
         type_ = self._type(type)
-        if dims.variables([dim for shape in shapes_in(type_) for dim in shape]):
+        if _variables_in([type_]):
             raise TypeMismatch(f"an extern's type has no shape variables, unlike {type_}; write ? for an open length")
         self._claim(name)
         self._declarations.append(f"extern {quote_name(name)}: {type_}")
@@ -94,17 +100,48 @@ class Builder:
 
     def extern_function(self, name: str, parameters: Mapping[str, object], result: object) -> Callable[..., Expression]:
         """A call that the payload implements. Shape variables in its types are its own."""
-        checker, types = self._checker, {key: self._type(spec) for key, spec in parameters.items()}
-        if name in checker.functions or functions.find(name):
-            raise ParseError(f"{shorten(name)} is already a function")
-        variables = sorted(dims.variables([dim for t in types.values() for shape in shapes_in(t) for dim in shape]))
-        listed = ", ".join(f"{quote_name(key)}: {type_}" for key, type_ in types.items())
-        brackets = f"[{', '.join(variables)}]" * bool(variables)
-        text = f"extern fn {quote_name(name)}{brackets}({listed}) -> {self._type(result)}"
-        with self._checking():
-            checker._check_functions(parse(Source(text)).functions, {})
-        self._declarations.append(text)
+        self._declarations.append(f"extern {self._declare(name, parameters, result, ())}")
         return functools.partial(self._call, name)
+
+    def function(
+        self, name: str, parameters: Mapping[str, object], result: object, *, static: Collection[str] = ()
+    ) -> BuiltFunction:
+        """A `fn`, to be called, and to be given a body with its `define`. Shape variables in its types are its own."""
+        heading = self._declare(name, parameters, result, [static] if isinstance(static, str) else static)
+        self._functions.append(BuiltFunction(self, self._checker.functions[name], heading))
+        return self._functions[-1]
+
+    def sum_type(self, name: str, /, **constructors: Sequence[object]) -> Type:
+        """A sum, from each constructor's field types. A `Variant` of operands is then a value of it."""
+        cases = []
+        for case, fields in constructors.items():
+            if not isinstance(fields, list | tuple):
+                raise TypeMismatch(f"the fields of {shorten(case)} are a list of types, not {shorten(fields)}")
+            listed = ", ".join(str(self._type(field)) for field in fields)
+            cases.append(constructor_name(Variant(case)) + f"({listed})" * bool(fields))
+        _require_names([name])
+        with self._checking() as checker:
+            for case in constructors.keys() & (checker.constructors.keys() | checker.functions.keys()):
+                raise ParseError(f"{shorten(case)} is already a constructor or a function")
+            checker._declare_sums(parse(Source(f"type {quote_name(name)} = {' | '.join(cases)}; ()")).sums)
+        return checker.named_types[name]
+
+    def match(self, subject: Any, /, *arms: tuple[Any, Any]) -> Expression:
+        """The result of the first `(pattern, result)` that fits.
+
+        A pattern is a `Variant`, a tuple, a literal or `...`. A result that is a Python function gets what stands at
+        each `...`, from left to right.
+        """
+        pieces: list[Any] = ["match ", *self._spell(subject), " { "]
+        for arm in arms:
+            if not isinstance(arm, tuple | list) or len(arm) != 2:
+                raise TypeMismatch(f"an arm is a pair of a pattern and a result, not {shorten(arm)}")
+            pattern, result = spell_pattern(arm[0]), arm[1]
+            if callable(result):
+                pieces += [Arm(pattern, result), ", "]
+            else:
+                pieces += [*filled(pattern, "_" * len(pattern)), " => ", self._arm(result), ", "]
+        return self._make([*pieces, "}"])
 
     def constant(self, value: Any, type: object = None) -> Expression:
         """Python numbers and lists of them are weak, like literals. A NumPy value or a `Tensor` keeps its type."""
@@ -121,10 +158,10 @@ class Builder:
         return made if type is None else made.astype(type)
 
     def dim(self, name: str) -> Expression:
-        """The value of a shape variable that an input's type has."""
+        """The value of a shape variable of the inputs, or of the function that is being defined."""
         if name not in self._checker.function.shape_variables:
             raise unknown_name("shape variable", name, self._checker.function.shape_variables)
-        return self._leaf(self._checker.build.dim(dims.variable(name)), name)
+        return self._leaf(self._checker.build.dim(dims.variable(name)), name, self._checker.function)
 
     def cond(self, condition: Any, then: Any, otherwise: Any) -> Expression:
         """`then if condition else otherwise`. What only one arm uses runs only where that arm is chosen."""
@@ -164,12 +201,26 @@ class Builder:
         """The program so far. What no output needs is left out."""
         if not self._outputs:
             raise ParseError("a program needs an output")
-        layout, own = Layout(self._outputs, self._taken), self._options.payload or Payload()
-        layout.fresh = (name for name in layout.fresh if name not in own.constants)
-        arrays = {layout.name(term): entry for term, entry in self._arrays.items() if term in layout.reached}
-        lines = [*self._declarations, *(f"extern {name}: {type_}" for name, (type_, _) in arrays.items())]
-        lines += with_headroom(lambda: layout.statements(self._options.overflow))
-        options = self._options
+        options, own = self._options, self._options.payload or Payload()
+        params = [param.attr for function in self._checker.functions.values() for param in function.body.params]
+        variables = [name for function in self._checker.functions.values() for name in function.shape_variables]
+        names = Names({*self._taken, *own.constants, *params, *variables})
+        main, bodies = Layout(self._outputs, names), {}
+        self._require_in_reach(main.reached, self._main)
+        for built in self._functions:
+            if built._body is None:
+                raise ParseError(f"the function {shorten(built._function.name)} has no body; give it one with define")
+            bodies[built._heading] = Layout({"": built._body}, names)
+        reached = main.reached.union(*(body.reached for body in bodies.values()))
+        arrays = {names(term): entry for term, entry in self._arrays.items() if term in reached}
+        lines = [sum_declaration(type_) for type_ in self._sums()] + self._declarations
+        lines += [f"extern {name}: {type_}" for name, (type_, _) in arrays.items()]
+        lines += with_headroom(
+            lambda: (
+                [f"{heading} = {body.expression(options.overflow)}" for heading, body in bodies.items()]
+                + main.statements(options.overflow)
+            )
+        )
         if arrays:
             constants = {name: array for name, (_, array) in arrays.items()}
             options = options._replace(payload=Payload({**own.constants, **constants}, own.calls))
@@ -186,18 +237,64 @@ class Builder:
         return [*super().__dir__(), *(name for name in functions.names() if name not in _POLICY_FUNCTIONS)]
 
     def _type(self, spec: object) -> Type:
-        return self._interpreter._type(spec)
+        type_ = self._interpreter._type(spec, *self._sums())
+        self._checker._adopt_sums(type_)
+        return type_
+
+    def _sums(self) -> list[Type]:
+        return [type_ for type_ in self._checker.named_types.values() if type_.kind == "sum"]
+
+    def _declare(self, name: str, parameters: Mapping[str, object], result: object, static: Collection[str]) -> str:
+        """Make a function known to the checker, and give its heading."""
+        _require_names([name, *parameters])
+        checker, types = self._checker, {key: self._type(spec) for key, spec in parameters.items()}
+        if name in checker.functions or name in checker.constructors or functions.find(name):
+            raise ParseError(f"{shorten(name)} is already a function")
+        for key in set(static).difference(types):
+            raise unknown_name("parameter", str(key), types)
+        variables = _variables_in([*types.values(), result := self._type(result)])
+        brackets = f"[{', '.join(variables)}]" * bool(variables)
+
+        def heading(marked: Collection[str]) -> str:
+            listed = ", ".join(f"{'static ' * (key in marked)}{quote_name(key)}: {t}" for key, t in types.items())
+            return f"fn {quote_name(name)}{brackets}({listed}) -> {result}"
+
+        with self._checking():
+            checker._check_functions(parse(Source(f"extern {heading(())}")).functions, {})
+        return heading(static)
+
+    def _body_of(self, function: Function, make: Callable[..., Any]) -> Term:
+        assert function.result is not None
+        outer, self._checker.function = self._checker.function, function
+        try:
+            body = self.constant(make(*[self._leaf(param, param.attr, function) for param in function.body.params]))
+            self._require_in_reach(reached_from([body._term]), function)
+            with self._checking() as checker:
+                checker.declared(Checked(body._value, (0, 0)), function.result)
+        finally:
+            self._checker.function = outer
+        return body._term
+
+    def _require_in_reach(self, terms: Iterable[Term], function: Function) -> None:
+        own = {*function.shape_variables, *(param.attr for param in function.body.params)}
+        for term in terms:
+            if self._owners.get(term, function) is not function:
+                place = "an output" if function is self._main else f"the function {shorten(function.name)}"
+                raise UnknownName(f"{place} cannot see {shorten(term.name or 'that value')}; pass it as an argument")
+            if term.name in own and term not in self._owners:
+                raise ParseError(f"{shorten(term.name)} in {shorten(function.name)} hides the extern of that name")
 
     def _claim(self, *names: str) -> None:
+        _require_names(names)
         for name in names:
-            if not isinstance(name, str) or not name or not name.isprintable():
-                raise TypeError(f"a name is printable text, not {shorten(name)}")
             if name in self._taken or names.count(name) > 1:
                 raise ParseError(f"the name {shorten(name)} is already in use")
         self._taken.update(names)
 
-    def _leaf(self, value: Value, name: str | None = None) -> Expression:
+    def _leaf(self, value: Value, name: str | None = None, owner: Function | None = None) -> Expression:
         term = Term(name=name)
+        if owner:
+            self._owners[term] = owner
         self._values[term] = value
         return Expression(self, term, value)
 
@@ -212,6 +309,8 @@ class Builder:
             if value._builder is not self:
                 raise TypeMismatch("this expression belongs to another builder")
             return [value._term]
+        if isinstance(value, Variant):
+            return [constructor_name(value), *self._spell(value.fields)]
         if isinstance(value, list | tuple):
             items = [piece for item in value for piece in (*self._spell(item), ", ")]
             return ["[", *items[:-1], "]"] if isinstance(value, list) else ["(", *items, ")"]
@@ -230,13 +329,18 @@ class Builder:
         raise TypeMismatch(f"a {type(value).__name__} cannot be an operand: {shorten(value)}")
 
     def _call(self, name: str, /, *args: Any, **keywords: Any) -> Expression:
+        return self._apply(name, "", args, keywords)
+
+    def _apply(self, name: str, stated: str, args: Sequence[Any], keywords: Mapping[str, Any]) -> Expression:
         parameters = found.parameters if (found := functions.find(name)) else ()
-        pieces: list[Any] = [f"{quote_name(name)}("]
+        pieces: list[Any] = [f"{quote_name(name)}{stated}("]
         for at, (keyword, value) in enumerate([*((None, arg) for arg in args), *keywords.items()]):
             parameter = keyword or (parameters[at] if at < len(parameters) else None)
             pieces += [", " * bool(at), f"{quote_name(keyword)}=" if keyword else ""]
             if parameter in _GUARDED.get(name, ()):
                 pieces.append(self._arm(value))
+            elif isinstance(value, BuiltFunction):
+                pieces.append(quote_name(value._function.name))
             elif callable(value) and not isinstance(value, type):
                 pieces.append((value, 2 if name in ("fold", "scan") else 1))
             else:
@@ -250,14 +354,14 @@ class Builder:
         return Expression(self, term, value)
 
     def _check(self, pieces: list[Any]) -> Value:
-        """The checker's value for a form. A pair of a Python function and its arity is replaced by its `Inner`."""
+        """The checker's value for a form. An `Arm`, or a Python function with its arity, becomes an `Inner`."""
         scope: dict[str, Value] = {}
         bodies: dict[str, Callable[[], Value]] = {}
 
-        def make_body(at: int, function: Callable[..., Any], names: Sequence[str]) -> Value:
-            params = [self._leaf(self._checker.scope[name]) for name in names]
-            body = self._spell(function(*params))
-            pieces[at] = Inner(body, [param._term for param in params])
+        def make_body(at: int, function: Callable[..., Any], names: Sequence[str], arm: Arm | None) -> Value:
+            params = [self._leaf(self._checker.scope[name], None, self._checker.function) for name in names]
+            body, terms = self._spell(function(*params)), [param._term for param in params]
+            pieces[at] = Inner([*filled(arm.pattern, terms), " => ", Inner(body)]) if arm else Inner(body, terms)
             return self._check(body)
 
         def written(at: int, piece: Any) -> str:
@@ -268,8 +372,12 @@ class Builder:
                 return name
             if isinstance(piece, str):
                 return piece
+            if isinstance(piece, Arm):
+                names = [f"field{index}" for index in range(piece.pattern.count(None))]
+                bodies[f"body{at}"] = functools.partial(make_body, at, piece.body, names, piece)
+                return f"{''.join(map(str, filled(piece.pattern, names)))} => body{at}"
             names = ["state", "item"][-piece[1] :]
-            bodies[f"body{at}"] = functools.partial(make_body, at, piece[0], names)
+            bodies[f"body{at}"] = functools.partial(make_body, at, piece[0], names, None)
             return f"lambda {', '.join(names)}: body{at}"
 
         text = "".join([written(at, piece) for at, piece in enumerate(pieces)])
@@ -285,7 +393,7 @@ class Builder:
         checker = self._checker
         saved = checker.function, checker.scope, checker.bodies, checker.policy
         checker.policy = self._policy
-        checker.named_types = {type_.name: type_ for type_ in self._interpreter._meanings}
+        checker.named_types |= {type_.name: type_ for type_ in self._interpreter._meanings}
         try:
             with ieee_defaults(), checker.build.inside(Region()):
                 yield checker
@@ -296,6 +404,16 @@ class Builder:
             raise
         finally:
             checker.function, checker.scope, checker.bodies, checker.policy = saved
+
+
+def _require_names(names: Iterable[object]) -> None:
+    for name in names:
+        if not isinstance(name, str) or not name or not name.isprintable():
+            raise TypeError(f"a name is printable text, not {shorten(name)}")
+
+
+def _variables_in(types: Iterable[Type]) -> list[str]:
+    return sorted(dims.variables([dim for type_ in types for shape in shapes_in(type_) for dim in shape]))
 
 
 def _known_policy(policy: str) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from tyval.ir.spelling import Text, Writer, quote_name
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator, Mapping, Sequence
+    from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 _MAX_INLINED_DEPTH = 4
 _serials = itertools.count()
@@ -54,19 +54,35 @@ def terms_in(pieces: Sequence[Piece]) -> Iterator[Term]:
             yield piece
 
 
+def reached_from(roots: Iterable[Term]) -> set[Term]:
+    reached = set(roots)
+    pending = list(reached)
+    while pending:
+        found = set(terms_in(pending.pop().pieces)) - reached
+        reached |= found
+        pending += found
+    return reached
+
+
+class Names:
+    """Each term's name in the text, which is made up if it has none."""
+
+    def __init__(self, taken: Collection[str]) -> None:
+        self._fresh = (name for name in map("v{}".format, itertools.count(1)) if name not in taken)
+        self._names: dict[Term, str] = {}
+
+    def __call__(self, term: Term) -> str:
+        if term not in self._names:
+            self._names[term] = next(self._fresh) if term.name is None else term.name
+        return self._names[term]
+
+
 class Layout:
     """Gives each term the innermost place that all its uses can see, so that a conditional guards its arms."""
 
-    def __init__(self, outputs: Mapping[str, Term], taken: Collection[str]) -> None:
-        self.outputs, self.top = outputs, _Scope()
-        self.fresh = (name for name in map("v{}".format, itertools.count(1)) if name not in taken)
-        self.names: dict[Term, str] = {}
-        self.reached = set(outputs.values())
-        pending = list(self.reached)
-        while pending:
-            found = set(terms_in(pending.pop().pieces)) - self.reached
-            self.reached |= found
-            pending += found
+    def __init__(self, outputs: Mapping[str, Term], names: Names) -> None:
+        self.outputs, self.top, self.name = outputs, _Scope(), names
+        self.reached = reached_from(outputs.values())
 
         self.places = dict.fromkeys(outputs.values(), self.top)
         self.uses = Counter(outputs.values())
@@ -94,10 +110,13 @@ class Layout:
                 self.depths[piece] = depth
                 self.uses[piece] += 1
 
-    def name(self, term: Term) -> str:
-        if term not in self.names:
-            self.names[term] = next(self.fresh) if term.name is None else term.name
-        return self.names[term]
+    def expression(self, policy: str) -> str:
+        """The one output, as a function's body."""
+        return self._block(self.top, list(self.outputs.values()), policy)
+
+    def _block(self, scope: _Scope, pieces: Sequence[Piece], policy: str) -> str:
+        lines = [*self._bindings(scope, policy), self._text(pieces, policy)]
+        return f"{{ {'; '.join(lines)} }}" if len(lines) > 1 else lines[0]
 
     def statements(self, policy: str) -> list[str]:
         outputs = [f"output {quote_name(name)} := {self._text([term], policy)}" for name, term in self.outputs.items()]
@@ -114,8 +133,7 @@ class Layout:
         for piece in pieces:
             if isinstance(piece, Inner):
                 head = f"lambda {', '.join(map(self.name, piece.params))}: " if piece.params else ""
-                lines = [*self._bindings(self.scopes[id(piece)], policy), self._text(piece.pieces, policy)]
-                piece = head + (f"{{ {'; '.join(lines)} }}" if len(lines) > 1 else lines[0])
+                piece = head + self._block(self.scopes[id(piece)], piece.pieces, policy)
             elif isinstance(piece, Term):
                 is_named = piece in self.named or not piece.pieces
                 piece = quote_name(self.name(piece)) if is_named else f"({self._definition(piece, policy)})"

@@ -76,7 +76,7 @@ class _Printer(Phrases):
         functions = [self._function(function) for function in module.functions.values()]
         body = self._main()
         externs = [f"extern {quote_name(name)}: {self.type_name(type_)}" for name, type_ in self.externs.items()]
-        sums = [f"type {name} = {_constructors(type_)}" for name, type_ in self.sums.items()]
+        sums = [sum_declaration(type_) for type_ in self.sums.values()]
         return "\n\n".join("\n".join(part) for part in (sums, inputs + externs, functions, body) if part) + "\n"
 
     def type_name(self, type_: Type) -> str:
@@ -256,6 +256,10 @@ class _Printer(Phrases):
 
     def _is_waiting(self, node: Node) -> bool:
         return node not in self.names and not is_ambient(node)
+
+
+def sum_declaration(sum_: Type) -> str:
+    return f"type {sum_.name} = {_constructors(sum_)}"
 
 
 def _constructors(sum_: Type) -> str:
