@@ -29,6 +29,9 @@ test-slow: install $(VENV)/group-test
 test-native: install $(VENV)/group-test
 	$(PY) -m pytest -q -n auto --native
 
+test-onnx: install $(VENV)/group-test
+	$(PY) -m pytest -q -n auto -m slow -k onnx
+
 test-peers: install $(VENV)/group-test
 	$(PY) tools/run_peer_suites.py
 
