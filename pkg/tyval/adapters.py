@@ -83,7 +83,7 @@ def convert(value: Any, to: object, /, *, source: object = None) -> Any:
         raise no_adapter(origin, target)
     if origin.kind == "json" and isinstance(value, str):
         # With its type given, text is a JSON string rather than JSON to parse.
-        version = identity(origin, target).version((Form(origin),))
+        version = identity(origin, target).version(Run(DEFAULT_SETTINGS), (Form(origin),))
         return version.plan(run, [value])[0]
     if source is None and not is_array_like(value, target) and value is not None:
         value = classify(value, target, is_lenient=False)[1]

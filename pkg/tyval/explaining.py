@@ -6,6 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from tyval._core import dispatch
+from tyval._core.run import Run
 from tyval.boundary.forms import Form
 from tyval.errors import UnknownName, shorten
 from tyval.ir.listing import listing
@@ -28,22 +29,24 @@ def explain(executable: Executable) -> str:
         plans["plan on columns"] = tuple(
             [form._replace(is_array=form.is_array or not form.source.has_tensor) for form in plans["plan"]]
         )
+    run = Run(executable.settings)
     sections = [listing(executable.module)]
     for title, forms in plans.items():
         try:
-            lines = with_headroom(functools.partial(_plan_lines, executable.version(forms)))
+            lines = with_headroom(functools.partial(_plan_lines, run, executable.version(run, forms)))
         except UnknownName as missing:
             lines = [f"  none yet: {missing.message}"]
         sections.append("\n".join([f"{title}:", *lines]))
     return "\n\n".join(sections)
 
 
-def _plan_lines(version: Version) -> list[str]:
-    return _Writer().graphs(version.lowered.graph, version.lowered.callees, version.plan)
+def _plan_lines(run: Run, version: Version) -> list[str]:
+    return _Writer(run).graphs(version.lowered.graph, version.lowered.callees, version.plan)
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, run: Run) -> None:
+        self.run = run
         self.names: dict[Term, str] = {}
         self.lines: list[str] = []
 
@@ -87,7 +90,7 @@ class _Writer:
             what = "bind shapes" if term.site is None else term.site.op.name
             self.lines.append(f"{start}whole tensors: {what}({self.listed(term.args)})")
             return
-        made = function.plan_for(tuple(["plain" for _ in function.is_column]), tuple(function.group.sinks))
+        made = function.plan_for(self.run, tuple(["plain" for _ in function.is_column]), tuple(function.group.sinks))
         blocks, reduction = made.blocks, function.group.reduction
         how = (
             "row by row"

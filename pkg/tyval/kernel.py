@@ -13,6 +13,7 @@ from tyval.boundary.executable import about_input, adapt, detached
 from tyval.errors import Error, ShapeError, unknown_name
 from tyval.limits import with_headroom
 from tyval.lower.context import leaf_types
+from tyval.lower.effort import Effort
 from tyval.lower.segments import lower_segments
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class Kernel(Session):
         self._outputs = dict(zip(module.outputs, (result.type for result in module.main.body.results), strict=True))
         try:
             with ieee_defaults():
-                segments = with_headroom(lambda: lower_segments(executable.context))
+                segments = with_headroom(lambda: lower_segments(executable.context, Effort(executable.settings.limits)))
         except Error as error:
             raise error._locate(module.source) from None
         size = 8 * ((len(segments.entries) + 63) // 64)

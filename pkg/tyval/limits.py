@@ -6,7 +6,7 @@ import gc
 import sys
 import threading
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from tyval.errors import LimitError
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _T = TypeVar("_T")
+Field = Literal["steps", "memory", "call_depth"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +22,8 @@ class Limits:
     """What a program may use. Passing a limit is a `LimitError` whose `field` names it.
 
     `nesting` counts brackets, prefix operators and right-nested forms, not left-associative chains.
-    `steps` counts calls and loop turns, over all rows. `memory` is in bytes.
+    `steps` counts calls and loop turns, and other work at about four to a microsecond, over all rows of a call.
+    `memory` is the bytes that one call holds at a time.
     """
 
     source_bytes: int = 4 * 2**20
@@ -41,10 +43,21 @@ class Limits:
     @classmethod
     def untrusted(cls) -> Limits:
         """Limits for text that strangers wrote."""
-        return cls(source_bytes=2**15, nesting=50, call_depth=10_000, steps=2_000_000, memory=2**26)
+        return cls(source_bytes=2**14, nesting=50, call_depth=10_000, steps=2_000_000, memory=2**26)
 
 
 DEFAULT_LIMITS = Limits()
+
+
+def exceeded(limits: Limits, field: Field, what: str = "the program") -> LimitError:
+    """The error for a limit that a run has passed."""
+    if field == "steps":
+        return LimitError(f"{what} takes more than the limit of {limits.steps:,} steps", field=field)
+    if field == "call_depth":
+        return LimitError(f"calls nest deeper than the limit of {limits.call_depth:,}", field=field)
+    allowed = "there is" if limits.memory is None else f"the limit of {limits.memory:,} bytes leaves"
+    return LimitError(f"{what} needs more memory than {allowed}", field=field)
+
 
 _DEEP_RECURSION = 50_000
 _recursion_lock = threading.RLock()

@@ -43,7 +43,7 @@ class Stepper:
         """The results' values, and the flags that these nodes raised."""
         module = part_module(self._executable.module, nodes, results)
         known = [self._known[param] for param in module.main.body.params]
-        version = Executable(module, self._executable.settings).version(tuple([form for form, _ in known]))
+        version = Executable(module, self._executable.settings).version(self._run, tuple([form for form, _ in known]))
         self._run.flags = 0
         made = version.plan(self._run, [leaf for _, leaves in known for leaf in leaves])
         remaining = iter(made)

@@ -7,10 +7,10 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from tyval._core.abi cimport TV_FAIL_INDEX, TV_OK, Context, Ref
-from tyval._core.arena cimport keep, raised
+from tyval._core.arena cimport claim_objects, keep, raised, spend
 from tyval._core.dispatch cimport Routine
 from tyval._core.run cimport Run, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
-from tyval._core.value cimport BOOL, OBJECT, Descriptor, Value, accept, unbox
+from tyval._core.value cimport BOOL, OBJECT, STR, Descriptor, Value, accept, unbox
 
 cnp.import_array()
 
@@ -24,6 +24,7 @@ cdef extern from "numpy/arrayobject.h" nogil:
 
 cdef enum:
     STEPS_BETWEEN_SIGNALS = 1 << 20
+    SMALL_TEXT = 64
 
 ctypedef const void *const *Operands
 
@@ -124,7 +125,14 @@ cdef int heap_element(
                 return TV_FAIL_INDEX
             item = cnp.PyArray_GETITEM(<cnp.ndarray><PyObject *>tensor_at(operands, row), address)
             if unbox(item, <Descriptor>params, &value):
-                failure = failure or lend(&value, <Ref *>out + row, sizeof(Ref), context)
+                failure = lend(&value, <Ref *>out + row, sizeof(Ref), context)
+                if (<Descriptor>params).storage == STR:
+                    # NumPy made the text anew.
+                    length = value.payload.ref.size
+                    failure = failure or spend(context, 2.0 * length)
+                    failure = failure or claim_objects(context, length * (length > SMALL_TEXT))
+                if failure:
+                    break
     except BaseException as exception:
         return raised(context, exception)
     return failure

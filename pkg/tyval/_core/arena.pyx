@@ -4,6 +4,7 @@ from cpython.ref cimport Py_CLEAR, Py_INCREF
 from libc.stdlib cimport free, malloc
 
 from tyval._core.abi cimport TV_FAIL_MEMORY, TV_FAIL_RAISED, TV_OK
+from tyval._core.allowance cimport refund
 
 cdef enum:
     HEADER = 16
@@ -12,12 +13,15 @@ cdef enum:
 
 
 cdef char *allocate_chunk(Arena *arena, Py_ssize_t size) noexcept nogil:
-    if size < 0 or size > arena.limit - arena.total or size > (<Py_ssize_t>1 << 60):
+    if size < 0 or size > arena.limit - arena.total:
         return NULL
     size = (size + 7) & ~7
     cdef Py_ssize_t capacity = max(size, FIRST_CHUNK, min(2 * arena.total, LARGEST_GROWTH))
+    if not claim(arena.allowance, capacity):
+        return NULL
     cdef char *chunk = <char *>malloc(HEADER + capacity)
     if chunk == NULL:
+        refund(arena.allowance, capacity)
         return NULL
     (<void **>chunk)[0] = arena.chunks
     arena.chunks = chunk
@@ -57,6 +61,7 @@ cdef void free_chunks(void *chunk) noexcept nogil:
 
 
 cdef void recycle(Arena *arena) noexcept nogil:
+    cdef Py_ssize_t before = arena.total + arena.object_bytes
     if arena.kept != NULL:
         with gil:
             Py_CLEAR(arena.kept)
@@ -65,10 +70,19 @@ cdef void recycle(Arena *arena) noexcept nogil:
         (<void **>arena.chunks)[0] = NULL
         arena.cursor = <char *>arena.chunks + HEADER
         arena.total = arena.end - arena.cursor
+    arena.object_bytes = 0
+    refund(arena.allowance, before - arena.total)
+    if arena.allowance.counts_memory and arena.total > LARGEST_GROWTH:
+        free_last_chunk(arena)
 
 
 cdef void release(Arena *arena) noexcept nogil:
     recycle(arena)
+    free_last_chunk(arena)
+
+
+cdef void free_last_chunk(Arena *arena) noexcept nogil:
     free(arena.chunks)
+    refund(arena.allowance, arena.total)
     arena.cursor = arena.end = arena.chunks = NULL
     arena.total = 0

@@ -7,11 +7,13 @@ cdef class BlockPlan(Promotable):
     `inputs` are `(descriptor, is a column)`, `constants` `(value, descriptor)` and `outputs`
     `(source, home, descriptor)`. `cost` is a rough time for a row, in nanoseconds. `make_scalar()` gives the
     scalar plan with the same inputs and outputs, which runs the rows of a failing block, or with `row_by_row` all.
+    A row counts against a limit on steps as `block_work` in a block, and as `row_work` in the scalar plan.
     """
 
     def __init__(
         self, list steps, int uniform_steps, list inputs, list constants, list outputs, list sizes, *,
-        Py_ssize_t rows, double cost, bint row_by_row, bint can_fail, make_scalar,
+        Py_ssize_t rows, double cost, bint row_by_row, bint can_fail, make_scalar, double block_work=0,
+        double row_work=0,
     ):
         cdef Py_ssize_t operand_count = 0, i
         cdef Routine routine
@@ -21,6 +23,7 @@ cdef class BlockPlan(Promotable):
         self.step_count, self.uniform_steps, self.register_count = len(steps), uniform_steps, len(sizes)
         self.input_count, self.output_count = len(inputs), len(outputs)
         self.rows, self.cost, self.row_by_row, self.can_fail = rows, cost, row_by_row, can_fail
+        self.block_work, self.row_work = block_work, row_work
         self.make_scalar, self.input_types, self.output_types, self.routines = make_scalar, [], [], []
         self.memory = calloc(
             1,
@@ -48,6 +51,7 @@ cdef class BlockPlan(Promotable):
         for i, (source, home, descriptor) in enumerate(outputs):
             self.outputs[i].source, self.outputs[i].home = source, home
             self.output_types.append(<Descriptor?>descriptor)
+            self.gives_objects |= (<Descriptor>descriptor).storage == OBJECT
         for i, (routine, target, live, registers) in enumerate(steps):
             step = &self.steps[i]
             step.bound, step.target, step.live = routine.bound, target, live

@@ -4,6 +4,8 @@ cdef int run_each_row(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) n
     if lane.context.exception != NULL:
         with gil:
             take_exception(&lane.context)
+    if spend(&lane.context, job.plan.row_work * count):
+        return job.abandon(lane, TV_FAIL_STEPS)
     if lane.machine == NULL and open_machine(job, lane):
         return TV_FAIL_RAISED
     if job.plan.scalar.holds_references:
@@ -20,8 +22,11 @@ cdef int open_machine(Job job, Lane *lane) noexcept with gil:
         record(job, lane, -1, error)
         return TV_FAIL_RAISED
     lane.machine = <Machine *>malloc(sizeof(Machine))
-    if lane.machine == NULL or scalar.open(lane.machine, &job.run.allowance, <PyObject *>job.run):
-        return job.abandon(lane, TV_FAIL_MEMORY)
+    cdef int failure = TV_FAIL_MEMORY
+    if lane.machine != NULL:
+        failure = scalar.open(lane.machine, &job.run.allowance, <PyObject *>job.run)
+    if failure:
+        return job.abandon(lane, failure)
     lane.machine.poll, lane.machine.watcher = poll_job, lane
     return TV_OK
 
@@ -99,6 +104,8 @@ cdef bint skip_row(Job job, Lane *lane, Py_ssize_t row, int failure) noexcept no
     if failure == TV_FAIL_INTERRUPTED:
         return False
     if not (is_skipped and failure <= TV_FAIL_VALUE and lane.errors_kept >= ERRORS_KEPT):
+        # If this takes the last step, the next block finds out.
+        spend(&lane.context, ERROR_WORK)
         with gil:
             try:
                 error = job.plan.scalar.error(lane.machine, failure, job.run.settings)

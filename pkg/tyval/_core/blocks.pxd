@@ -36,8 +36,8 @@ cdef class BlockPlan(Promotable):
     cdef int step_count, uniform_steps, input_count, constant_count, output_count, register_count, widest
     cdef Py_ssize_t row_bytes
     cdef readonly Py_ssize_t rows
-    cdef double cost
-    cdef bint needs_gil, row_by_row, can_fail
+    cdef double cost, block_work, row_work
+    cdef bint needs_gil, row_by_row, can_fail, gives_objects
     cdef list input_types, output_types, routines
     cdef ScalarPlan scalar
     cdef object make_scalar
@@ -89,6 +89,7 @@ cdef class Job:
     cdef int dominant_column(self) noexcept
     cdef void order_by_strides(self, int *order, int column) noexcept
     cdef object allocate(self, Descriptor descriptor, int rank, const Py_ssize_t *shape, const int *order)
+    cdef double work_of_rows(self) noexcept
     cdef int perform(self) except -1
     cdef int conclude(self) except -1
     cdef int abandon(self, Lane *lane, int failure) noexcept nogil

@@ -25,6 +25,8 @@ class BlockPlan(Promotable):
         row_by_row: bool,
         can_fail: bool,
         make_scalar: Callable[[], ScalarPlan],
+        block_work: float = 0,
+        row_work: float = 0,
     ) -> None: ...
     def scalar_plan(self) -> ScalarPlan: ...
 

@@ -8,20 +8,20 @@ from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from tyval._core.abi cimport TV_FAIL_INTERRUPTED, TV_FAIL_MEMORY, TV_FAIL_RAISED, TV_FAIL_VALUE, TV_OK
-from tyval._core.arena cimport keep, open_context, recycle, release
+from tyval._core.abi cimport TV_FAIL_INTERRUPTED, TV_FAIL_MEMORY, TV_FAIL_RAISED, TV_FAIL_STEPS, TV_FAIL_VALUE, TV_OK
+from tyval._core.allowance cimport atomic_add, atomic_or, atomic_read, atomic_write, claim, refund
+from tyval._core.arena cimport keep, open_context, recycle, release, spend
 from tyval._core.columns cimport (
     LAST_AXIS, NATIVE, OBJECTS, STRINGS, TRUTH, PackedText, describe_column, in_place, repeat_first, transfer,
 )
 from tyval._core.dispatch cimport Routine
 from tyval._core.pool cimport run_together, thread_limit
-from tyval._core.run cimport (
-    atomic_add, atomic_or, atomic_read, atomic_write, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee,
-)
+from tyval._core.run cimport check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
 from tyval._core.scalar cimport slot
-from tyval._core.value cimport STR, unbox
+from tyval._core.value cimport OBJECT, STR, unbox
 
 from tyval.errors import EvalError, LimitError
+from tyval.limits import exceeded
 
 cnp.import_array()
 
@@ -34,6 +34,7 @@ cdef enum:
     LINE = 64
     LOCAL_WORDS = 1536
     ERRORS_KEPT = 5
+    ERROR_WORK = 40_000
 
 
 class ShapesDiffer(Exception):
@@ -109,9 +110,13 @@ cdef void take_units(Job job, bint is_caller) noexcept nogil:
         (2 * job.plan.register_count + 2 * job.plan.output_count + job.plan.widest) * sizeof(char *)
         + job.plan.row_bytes * job.rows + (2 * job.plan.register_count + 1) * LINE + job.spare_bytes
     )
-    cdef char *memory = <char *>local if size <= LOCAL_WORDS * 8 else <char *>malloc(size)
+    # Jobs can nest on the caller's thread. A helper's registers are not counted, lest the threads decide what fits.
+    cdef Py_ssize_t counted = size if is_caller and size > LOCAL_WORDS * 8 else 0
+    cdef bint has_room = claim(&job.run.allowance, counted)
+    cdef char *memory = <char *>local if size <= LOCAL_WORDS * 8 else <char *>malloc(size) if has_room else NULL
     environment = tv_enter_ieee()
-    open_context(&lane.context, &lane.arena, job.run.allowance.memory)
+    open_context(&lane.context, &lane.arena, &job.run.allowance)
+    lane.arena.lends_objects = job.plan.gives_objects
     lane.machine, lane.job, lane.is_caller, lane.errors_kept = NULL, <PyObject *>job, is_caller, 0
     if memory == NULL:
         failure = job.abandon(&lane, TV_FAIL_MEMORY)
@@ -134,6 +139,7 @@ cdef void take_units(Job job, bint is_caller) noexcept nogil:
     close_lane(job, &lane)
     if memory != <char *>local:
         free(memory)
+    refund(&job.run.allowance, counted if has_room else 0)
     tv_leave_ieee(environment)
 
 
@@ -282,7 +288,7 @@ cdef class Job:
             axis = step if order == NULL else order[step]
             strides[axis] = total
             total *= max(1, shape[axis])
-        if total > self.run.allowance.memory and self.size:
+        if total > self.run.allowance.memory:
             raise out_of_memory(self.run, total)
         Py_INCREF(dtype)
         try:
@@ -290,11 +296,29 @@ cdef class Job:
         except MemoryError:
             raise out_of_memory(self.run, total) from None
 
+    cdef double work_of_rows(self) noexcept:
+        """A generous time for the whole job, but for what depends on the lengths of values."""
+        cdef double row = self.plan.block_work
+        cdef int i, last = self.space.rank - 1
+        cdef const Column *column
+        for i in range(self.column_count):
+            column = &self.columns[i]
+            if column.encoding > TRUTH:
+                row += 60 if column.encoding == OBJECTS else 30
+            else:
+                row += 8 if abs(column.strides[last]) >= LINE else 0.3 + 0.12 * column.size
+            if not column.is_flat and self.size:
+                row += (10 + 10.0 * self.space.rank / self.space.shape[last - 1]) / self.space.shape[last]
+        cdef double start = 32 * row + 40.0 * self.plan.step_count + self.plan.row_bytes * self.rows
+        return start + 200.0 * self.units + row * self.size
+
     cdef int perform(self) except -1:
         """Run the units. `units` and `unit_cost` are set."""
         cdef bint needs_gil = self.plan.needs_gil
         cdef int i
         cdef double cost = self.units * self.unit_cost
+        if self.run.allowance.counts_steps:
+            self.run.spend(self.work_of_rows())
         if self.plan.row_by_row:
             needs_gil |= self.plan.scalar_plan().holds_references
         for i in range(self.column_count):
@@ -327,7 +351,10 @@ cdef class Job:
 
     cdef int abandon(self, Lane *lane, int failure) noexcept nogil:
         with gil:
-            error = take_exception(&lane.context) if failure == TV_FAIL_RAISED else out_of_memory(self.run, 0)
+            if failure == TV_FAIL_RAISED:
+                error = take_exception(&lane.context)
+            else:
+                error = exceeded(self.run.settings.limits, "steps" if failure == TV_FAIL_STEPS else "memory")
             record(self, lane, -1, error)
         return failure
 
@@ -335,6 +362,7 @@ cdef class Job:
         cdef int i, failure
         cdef uint32_t flags = lane.context.flags
         cdef const Output *output
+        cdef Py_ssize_t limit = lane.arena.limit
         if lane.arena.chunks != NULL or lane.arena.kept != NULL:
             recycle(&lane.arena)
         for i in range(self.plan.input_count):
@@ -351,7 +379,12 @@ cdef class Job:
             lane.results[i] = lane.registers[output.source]
         if self.plan.row_by_row or lane.uniform_failed:
             return run_each_row(self, lane, start, count)
-        if run_steps(self.plan, lane, self.plan.uniform_steps, self.plan.step_count, count):
+        if self.run.allowance.counts_memory:
+            # A block that needs more than its share runs row by row, which holds one row's temporaries at a time.
+            lane.arena.limit = lane.arena.total + self.run.settings.allowance.memory // (4 * thread_limit())
+        failure = run_steps(self.plan, lane, self.plan.uniform_steps, self.plan.step_count, count)
+        lane.arena.limit = limit
+        if failure:
             lane.context.flags = flags
             return run_each_row(self, lane, start, count)
         lane.context.flags |= lane.uniform_flags
@@ -371,13 +404,7 @@ cdef object OBJECT_DTYPE = cnp.PyArray_DescrFromType(cnp.NPY_OBJECT)
 
 
 cdef object out_of_memory(Run run, Py_ssize_t size):
-    wanted = f"a result of {size:,} bytes" if size else "the program"
-    limit = run.settings.limits.memory
-    return LimitError(
-        f"there is not enough memory for {wanted}" if limit is None else
-        f"{wanted} needs more than the memory limit of {limit:,} bytes",
-        field="memory",
-    )
+    return exceeded(run.settings.limits, "memory", f"a result of {size:,} bytes")
 
 
 include "block_map.pxi"

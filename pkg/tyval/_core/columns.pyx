@@ -6,8 +6,9 @@ from cpython.ref cimport Py_CLEAR, Py_INCREF
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from tyval._core.abi cimport TV_FAIL_MEMORY, TV_OK, Ref
-from tyval._core.arena cimport allocate, keep, raised
+from tyval._core.abi cimport TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Ref
+from tyval._core.allowance cimport claim_for_good
+from tyval._core.arena cimport allocate, allowance_of, keep, raised, spend
 from tyval._core.strings cimport (
     NPY_VSTRING, NpyString_acquire_allocator, NpyString_load, NpyString_pack, NpyString_release_allocator,
     PyArray_StringDTypeObject, npy_packed_static_string, npy_static_string, npy_string_allocator,
@@ -15,6 +16,9 @@ from tyval._core.strings cimport (
 from tyval._core.value cimport BOOL, BYTES, I128, STR, U128, VEC, Bits128, Value, box, unbox
 
 cnp.import_array()
+
+cdef enum:
+    OBJECT_BYTES = 100
 
 ctypedef fused Word:
     uint8_t
@@ -276,6 +280,8 @@ cdef int load_vecs(const Column *column, Tile tile, Ref *refs, Context *context)
             if column.is_swapped:
                 swap_bytes(copy, column.width * size, size)
             refs[i].data = copy
+            if spend(context, 4.0 * column.width):
+                return TV_FAIL_STEPS
     return TV_OK
 
 
@@ -312,16 +318,28 @@ cdef int load_ucs4(const Column *column, Tile tile, Ref *refs, Context *context)
                 size += 1
         refs[i].data, refs[i].size = text, size
         text += size
-    return TV_OK
+    return spend(context, 0.5 * tile.length * column.width)
+
+
+cdef int pay_to_store(const Ref *refs, Py_ssize_t count, int unit, int overhead, Context *context) noexcept nogil:
+    """Elements of text and of object arrays lie outside the array, where NumPy's allocator does not see them."""
+    cdef Py_ssize_t total = count * overhead, i
+    if not (allowance_of(context).counts_memory or allowance_of(context).counts_steps):
+        return TV_OK
+    for i in range(count):
+        total += refs[i].size * unit
+    return spend(context, 1.5 * total) if claim_for_good(allowance_of(context), total) else TV_FAIL_MEMORY
 
 
 cdef int move_strings(const Column *column, Tile tile, Ref *refs, bint storing, Context *context) noexcept nogil:
+    cdef int failure = pay_to_store(refs, tile.length, 1, 0, context) if storing else TV_OK
+    if failure:
+        return failure
     cdef npy_string_allocator *allocator = NpyString_acquire_allocator(<PyArray_StringDTypeObject *>column.dtype)
     cdef npy_static_string text
     cdef char *element
     cdef char *copy
-    cdef Py_ssize_t i
-    cdef int failure = TV_OK
+    cdef Py_ssize_t i, copied = 0
     for i in range(tile.length):
         element = tile.address + i * tile.stride
         if storing:
@@ -339,8 +357,9 @@ cdef int move_strings(const Column *column, Tile tile, Ref *refs, bint storing, 
                 failure = TV_FAIL_MEMORY
                 break
             refs[i].data = <char *>memcpy(copy, text.buf, text.size)
+            copied += text.size
     NpyString_release_allocator(allocator)
-    return failure
+    return failure or spend(context, copied)
 
 
 cdef int move_objects(const Column *column, Tile tile, char *buffer, bint storing, Context *context) noexcept with gil:
@@ -349,6 +368,11 @@ cdef int move_objects(const Column *column, Tile tile, char *buffer, bint storin
     cdef PyObject *element
     cdef Py_ssize_t i
     cdef int failure = TV_OK
+    if storing and STR <= descriptor.storage <= VEC:
+        unit = descriptor.part_size if descriptor.storage == VEC else 1
+        failure = pay_to_store(<const Ref *>buffer, tile.length, unit, OBJECT_BYTES, context)
+        if failure:
+            return failure
     value.owner = NULL
     try:
         for i in range(tile.length):

@@ -3,7 +3,7 @@
 from libc.string cimport memcmp, memcpy
 
 from tyval._core.abi cimport TV_FAIL_VALUE, Bound, Context, Format, Reducer, Ref, tv_u8, tv_u32, tv_u64
-from tyval._core.arena cimport allocate
+from tyval._core.arena cimport allocate, spend
 
 
 cdef extern from * nogil:
@@ -24,6 +24,14 @@ cdef struct Options:
 # Functions that hold the GIL fail by raising. The block loop turns the exception into a failure.
 cdef int refuse(int failure, const char *detail) except -1
 cdef int failure_of(object error, Context *context) noexcept
+
+
+cdef inline int require(int failure) except -1:
+    return refuse(failure, NULL) if failure else 0
+
+
+cdef inline int pay(Context *context, double work) except -1:
+    return require(spend(context, work))
 
 
 cdef inline int fail(Context *context, int failure, const char *detail) noexcept nogil:

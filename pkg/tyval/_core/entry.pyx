@@ -8,9 +8,10 @@ from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdlib cimport calloc, free
 
+from tyval._core.allowance cimport Allowance
 from tyval._core.blocks cimport BlockPlan, map_rows
 from tyval._core.reduce cimport Reducers, reduce_rows
-from tyval._core.run cimport Allowance, Run, Settings, start_run, tv_enter_ieee, tv_leave_ieee
+from tyval._core.run cimport Run, Settings, start_run, tv_enter_ieee, tv_leave_ieee
 from tyval._core.scalar cimport Machine, Port, ScalarPlan, slot
 from tyval._core.value cimport Descriptor, Value, accept, take_common, unbox
 
@@ -123,6 +124,8 @@ cdef class Signature:
             if failure or not self.fill(&machine, arguments):
                 return MISS
             self.plan.complete(&machine, 0, self.settings)
+            if allowance.counts_memory:
+                self.plan.require_room(&machine, 0, self.plan.output_count, self.settings)
             if self.finish is not None:
                 return self.finish([self.plan.read(&machine, i) for i in range(self.plan.output_count)])
             if self.plan.output_count == 1:

@@ -12,7 +12,7 @@ from libc.math cimport NAN, isfinite
 
 from tyval._core.abi cimport TV_FAIL_VALUE, TV_OK, tv_bool, tv_i64, tv_i128, tv_u8, tv_u64, tv_u128
 from tyval._core.arena cimport allocate
-from tyval._core.elements cimport append, load_short, refuse, same_bytes
+from tyval._core.elements cimport append, load_short, pay, refuse, same_bytes
 from tyval._core.numerals cimport NUMERAL_ROOM, write_f64, write_i64
 from tyval._core.parsing cimport round_ratio
 
@@ -21,6 +21,7 @@ import numpy as np
 cdef enum:
     KEY_CACHE_BITS = 8
     LONGEST_CACHED_KEY = 64
+    MEMBER_WORK = 120
 
 # Text that grows in the arena, and so within the run's limit on memory.
 cdef struct Writer:
@@ -36,7 +37,8 @@ cdef tuple NUMPY_OTHERS = (np.datetime64, np.timedelta64, np.void, np.longdouble
 cdef list recent_keys = [""] * (1 << KEY_CACHE_BITS)
 
 
-cdef int enter_container(int depth) except -1:
+cdef int enter_container(object container, int depth, Context *context) except -1:
+    pay(context, MEMBER_WORK * (1.0 + len(container)))
     if depth == MAX_DEPTH:
         refuse(TV_FAIL_VALUE, "the JSON is nested more than 500 deep, or contains itself")
     # Shared members can make a walk exponentially longer than the data.
@@ -193,85 +195,88 @@ cdef inline double json_order_f64(object value, double number) except? -2:
     return order(checked_number(value), number)
 
 
-cdef inline double json_order_json(object left, object right) except? -2:
+cdef inline double json_order_json(object left, object right, Context *context) except? -2:
     left, right = checked(left), checked(right)
     if isinstance(left, str) and isinstance(right, str):
-        utf8_of(left)
-        utf8_of(right)
+        pay(context, 3.0 * min(utf8_of(left).size, utf8_of(right).size))
     elif not (is_number(left) and is_number(right)):
         refuse(TV_FAIL_VALUE, "only two JSON numbers or two JSON strings have an order")
     return order(left, right)
 
 
 @cython.boundscheck(True)
-cdef bint are_equal(object left, object right, int depth) except -1:
+cdef bint are_equal(object left, object right, int depth, Context *context) except -1:
     """Unlike Python's `==`, this keeps true apart from 1, and takes a tuple for a list."""
     cdef Ref left_text, right_text
     cdef PyObject *other
     left, right = checked(left), checked(right)
     if isinstance(left, str) and isinstance(right, str):
         left_text, right_text = utf8_of(left), utf8_of(right)
+        pay(context, 0.2 * left_text.size)
         return left_text.size == right_text.size and same_bytes(left_text.data, right_text.data, left_text.size)
     if is_number(left) and is_number(right):
         return left == right
     if not (is_array(left) and is_array(right) or isinstance(left, dict) and isinstance(right, dict)):
         return left is right
-    enter_container(depth)
     if len(left) != len(right):
         return False
+    enter_container(left, depth, context)
     if is_array(left):
         for position, member in enumerate(left):
-            if not are_equal(member, right[position], depth + 1):
+            if not are_equal(member, right[position], depth + 1, context):
                 return False
         return True
     for key, member in left.items():
         other = PyDict_GetItemWithError(right, checked_key(key))
-        if other == NULL or not are_equal(member, <object>other, depth + 1):
+        pay(context, 0.5 * len(key))
+        if other == NULL or not are_equal(member, <object>other, depth + 1, context):
             return False
     return True
 
 
-cdef inline bint eq(object left, object right) except -1:
-    return are_equal(left, right, 0)
+cdef inline bint eq(object left, object right, Context *context) except -1:
+    return are_equal(left, right, 0, context)
 
 
-cdef inline bint ne(object left, object right) except -1:
-    return not are_equal(left, right, 0)
+cdef inline bint ne(object left, object right, Context *context) except -1:
+    return not are_equal(left, right, 0, context)
 
 
-cdef bint json_contains_json(object container, object wanted) except -1:
+cdef bint json_contains_json(object container, object wanted, Context *context) except -1:
     if is_array(checked(container)):
         for member in container:
-            if are_equal(member, wanted, 0):
+            pay(context, MEMBER_WORK)
+            if are_equal(member, wanted, 0, context):
                 return True
         return False
     if not isinstance(container, (dict, str)):
         refuse(TV_FAIL_VALUE, "expected a JSON array, object or string")
     if not isinstance(wanted, str):
         refuse(TV_FAIL_VALUE, "only text can be in a JSON object or string")
+    pay(context, 0.5 * len(wanted) + (8.0 * len(container) if isinstance(container, str) else 0))
     return wanted in container
 
 
-cdef inline bint json_contains_str(object container, Ref text) except -1:
-    return json_contains_json(container, decoded(text))
+cdef inline bint json_contains_str(object container, Ref text, Context *context) except -1:
+    return json_contains_json(container, decoded(text), context)
 
 
-cdef inline bint json_contains_bool(object container, tv_bool truth) except -1:
-    return json_contains_json(container, truth != 0)
+cdef inline bint json_contains_bool(object container, tv_bool truth, Context *context) except -1:
+    return json_contains_json(container, truth != 0, context)
 
 
-cdef inline bint json_contains_u128(object container, tv_u128 number) except -1:
-    return json_contains_json(container, number)
+cdef inline bint json_contains_u128(object container, tv_u128 number, Context *context) except -1:
+    return json_contains_json(container, number, context)
 
 
-cdef inline bint json_contains_integer(object container, tv_i128 number) except -1:
-    return json_contains_json(container, number)
+cdef inline bint json_contains_integer(object container, tv_i128 number, Context *context) except -1:
+    return json_contains_json(container, number, context)
 
 
-cdef inline bint json_contains_f64(object container, double number) except -1:
+cdef inline bint json_contains_f64(object container, double number, Context *context) except -1:
     if not isfinite(number) and is_array(container):
         return False
-    return json_contains_json(container, number)
+    return json_contains_json(container, number, context)
 
 
 # Serialising
@@ -315,6 +320,7 @@ cdef int write_string(Writer *writer, object string) except -1:
     cdef Ref text = utf8_of(string)
     cdef Py_ssize_t written = 0, i
     cdef tv_u8 byte
+    pay(writer.context, 2.0 * text.size)
     write(writer, b'"', 1)
     for i in range(text.size):
         byte = text.data[i]
@@ -336,6 +342,7 @@ cdef int write_number(Writer *writer, object number) except -1:
     if not overflow:
         writer.cursor = write_i64(writer.cursor, small)
         return 0
+    pay(writer.context, 20.0 * number.bit_length())
     try:
         digits = repr(number)
     except ValueError:
@@ -354,7 +361,7 @@ cdef int write_value(Writer *writer, object value, int depth) except -1:
         return write(writer, b"null", 4)
     if value is True or value is False:
         return write(writer, b"true", 4) if value is True else write(writer, b"false", 5)
-    enter_container(depth)
+    enter_container(value, depth, writer.context)
     if is_array(value):
         write(writer, b"[", 1)
         for member in value:

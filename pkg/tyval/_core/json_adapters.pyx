@@ -11,11 +11,25 @@ from tyval._core.abi cimport (
     TV_FAIL_FRACTION, TV_FAIL_MEMORY, TV_FAIL_RANGE, TV_FAIL_VALUE, TV_INEXACT, TV_OK, Context, Ref, tv_bool, tv_i64,
     tv_u64, tv_u128,
 )
-from tyval._core.elements cimport Options, load_word, new_value, refuse
+from tyval._core.arena cimport allowance_of, claim_objects
+from tyval._core.elements cimport Options, load_word, new_value, pay, refuse, require
 from tyval._core.json cimport MAX_DEPTH, checked, checked_number, give, number_to_f64, to_json, utf8_of
 from tyval._core.parsing cimport parse_integer, store_integer
 
 import json
+
+
+cdef enum:
+    # Rough sizes of Python's objects, in bytes.
+    MEMBER_BYTES = 40
+    LIST_BYTES = 88
+    DICT_BYTES = 184
+    TEXT_BYTES = 56
+
+
+cdef inline int make_room(Context *context, Py_ssize_t size) except -1:
+    pay(context, 8.0 * size)
+    return require(claim_objects(context, size))
 
 
 # To JSON
@@ -37,16 +51,19 @@ cdef inline int as_json_f64(double value, Ref *result, Context *context) except 
 
 
 cdef inline int as_json_str(Ref text, Ref *result, Context *context) except -1:
+    require(claim_objects(context, TEXT_BYTES + text.size))
     return give(PyUnicode_DecodeUTF8(text.data, text.size, NULL), result, context)
 
 
 cdef int vec_as_json_integer(Ref vec, Ref *result, Context *context) except -1:
+    make_room(context, LIST_BYTES + MEMBER_BYTES * vec.size)
     return give([<tv_i64>load_word(vec.data + 8 * i) for i in range(vec.size)], result, context)
 
 
 cdef int vec_as_json_float(Ref vec, Ref *result, Context *context) except -1:
     cdef Py_ssize_t i
     cdef double value = 0
+    make_room(context, LIST_BYTES + MEMBER_BYTES * vec.size)
     members = []
     for i in range(vec.size):
         memcpy(&value, vec.data + 8 * i, 8)
@@ -88,13 +105,27 @@ cdef bint nests_too_deep(Ref text) noexcept:
     return depth > MAX_DEPTH
 
 
+cdef Py_ssize_t parsed_bytes(Ref text) noexcept:
+    """About what the data will take. Punctuation inside strings only makes the guess higher."""
+    cdef Py_ssize_t total = MEMBER_BYTES + 2 * text.size, i
+    cdef char byte
+    for i in range(text.size):
+        byte = text.data[i]
+        total += MEMBER_BYTES * (byte == c',') + LIST_BYTES * (byte == c'[') + DICT_BYTES * (byte == c'{')
+        total += TEXT_BYTES // 2 * (byte == c'"')
+    return total
+
+
 cdef int parse_json(Ref text, Ref *result, Context *context) except -1:
+    if allowance_of(context).counts_steps or allowance_of(context).counts_memory:
+        make_room(context, parsed_bytes(text))
     if text.size > MAX_DEPTH and nests_too_deep(text):
         refuse(TV_FAIL_VALUE, "the JSON is nested more than 500 deep")
     raw = PyUnicode_DecodeUTF8(text.data, text.size, NULL)
     try:
         value = decode(raw)
     except (json.JSONDecodeError, NotStandard) as error:
+        make_room(context, DICT_BYTES + 3 * TEXT_BYTES)
         value = {"error": "invalid JSON", "message": str(error), "raw": raw}
     except ValueError:
         refuse(TV_FAIL_VALUE, "an integer has more digits than Python will read")
@@ -134,6 +165,7 @@ cdef inline int json_as_integer(
     object value, void *result, Py_ssize_t size, bint is_signed, const Options *options, Context *context
 ) except -1:
     if size == 16 and isinstance(value, str):
+        pay(context, 5.0 * len(value))
         return parse_integer(utf8_of(value), result, size, is_signed, context)
     return store_number(whole_number(value, False, options, context), result, size, is_signed)
 
@@ -157,6 +189,7 @@ cdef int read_array(object value, bint as_integers, Ref *result, const Options *
     cdef double *out = <double *>new_value(context, result, count, 8)
     if out == NULL:
         return TV_FAIL_MEMORY
+    pay(context, 150.0 * count)
     cdef int failure
     for i in range(count):
         if as_integers:
@@ -177,7 +210,7 @@ cdef inline int json_as_vec_float(object value, Ref *result, const Options *opti
 
 
 cdef inline int json_as_complex(object value, Ref *result, const Options *options, Context *context) except -1:
-    parts = tuple(value) if isinstance(value, (list, tuple)) else (value, 0)
+    parts = value if isinstance(value, (list, tuple)) else (value, 0)
     if len(parts) != 2:
         refuse(TV_FAIL_VALUE, "expected a JSON number, or an array of two")
     return read_array(parts, False, result, options, context)

@@ -30,12 +30,14 @@ scalar_loop = custom_target(
 
 extensions = {
   'access': {'c_args': ['-O3']},
+  'allocator': {},
   'arena': {},
   'blocks': {},
   'columns': {'c_args': ['-O3', '-funroll-loops']},
   'dispatch': {'sources': [files('kernels/levels.c'), kernel_names], 'link_with': kernel_libraries},
   'dlpack': {},
   'entry': {},
+  'metering': {},
   'pool': {},
   'products': {},
   'reduce': {},

@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 
 from tyval._core.abi cimport TV_FAIL_MEMORY, TV_OK, Context, Format, Ref, tv_bool, tv_i128, tv_u64, tv_u128
 from tyval._core.elements cimport (
-    Options, append, bad_value, each_byte, failure_of, leading_zeros, load_word, new_value, store_word,
+    Options, append, bad_value, each_byte, failure_of, leading_zeros, load_word, new_value, pay, store_word,
     trailing_zeros, view,
 )
 
@@ -246,6 +246,7 @@ cdef int spell_complex(Ref parts, Ref *result, const Options *options, Context *
 cdef int format_fixed_in_python(double value, tv_i64 precision, Ref *result, Context *context) noexcept with gil:
     cdef bytes text
     try:
+        pay(context, 1000 + 40.0 * (precision + 300 * (not -1e20 < value < 1e20)))
         text = format(value, f".{precision}f").encode()
     except BaseException as error:
         return failure_of(error, context)

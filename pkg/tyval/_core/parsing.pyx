@@ -7,7 +7,7 @@ from tyval._core.abi cimport (
 )
 from tyval._core.elements cimport (
     Options, bad_value, each_byte, failure_of, is_ascii_space, leading_zeros, load_short, load_word, new_value,
-    store_word, trailing_zeros, trimmed, view,
+    pay, store_word, trailing_zeros, trimmed, view,
 )
 
 
@@ -253,6 +253,7 @@ cdef inline int round_binary(Binary number, bint to_odd, double *result, Context
 
 
 cdef int round_ratio(object numerator, object denominator, bint to_odd, double *result, Context *context) except -1:
+    pay(context, 1500 + numerator.bit_length())
     shift = 65 - numerator.bit_length() + denominator.bit_length()
     quotient, remainder = divmod(numerator << max(shift, 0), denominator << max(-shift, 0))
     excess = quotient.bit_length() - 64
@@ -266,6 +267,7 @@ cdef int round_exactly(Numeral numeral, bint to_odd, double *result, Context *co
     """For a numeral of about the range of f64 that is too near a boundary for `approximate`."""
     cdef bytes digits
     try:
+        pay(context, 4000 + 200.0 * min(numeral.count, DECIDING_DIGITS))
         digits = numeral.spelling.data[:numeral.spelling.size].replace(b".", b"").lstrip(b"0")
         exponent = numeral.exponent + len(digits)
         digits = digits.rstrip(b"0")[:DECIDING_DIGITS + 1]

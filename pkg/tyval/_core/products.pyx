@@ -7,11 +7,10 @@ from libc.string cimport memcpy, memset
 from tyval._core.abi cimport (
     TV_FAIL_OVERFLOW, TV_INEXACT, TV_OK, TV_OVERFLOW, TV_UNDERFLOW, Bound, Context, tv_f64, tv_i128,
 )
+from tyval._core.allowance cimport atomic_add, atomic_or, atomic_read, atomic_write
 from tyval._core.dispatch cimport Routine
 from tyval._core.pool cimport run_together, thread_limit
-from tyval._core.run cimport (
-    Run, atomic_add, atomic_or, atomic_read, atomic_write, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee,
-)
+from tyval._core.run cimport Run, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
 
 cnp.import_array()
 
@@ -221,8 +220,3 @@ def multiply_in_order(
         raise take_exception(&job.caller)
     run.flags |= job.flags
     return not job.stops
-
-
-def draw_steps(Run run not None, int64_t steps):
-    """Take steps from what the limits still allow, and say whether there were enough."""
-    return steps == 0 or atomic_add(&run.allowance.steps, -steps) >= steps

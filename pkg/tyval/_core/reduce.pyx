@@ -229,6 +229,7 @@ cdef list reduce_rows(BlockPlan plan, Reducers reducers, Run run, list arguments
             job.totals[i] = <char *>&(<Box>totals[i]).value
     job.first_overflow = job.results
     job.divide_work()
+    run.spend((1.0 * job.size + 10.0 * job.results) * reducers.count)
     job.perform()
     if job.errors is not None and job.last_unit >= 0:
         find_first_failure(plan, run, arguments)

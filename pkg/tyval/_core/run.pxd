@@ -1,32 +1,14 @@
 # What lasts for one call of a program, across all its plans and threads.
 
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from tyval._core.abi cimport Context
+from tyval._core.allowance cimport Allowance
 
 
 cdef extern from "environment.h" nogil:
     uint64_t tv_enter_ieee()
     void tv_leave_ieee(uint64_t saved)
-
-
-cdef extern from * nogil:
-    """
-    #define tv_atomic_add(counter, amount) __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED)
-    #define tv_atomic_read(counter) __atomic_load_n(counter, __ATOMIC_RELAXED)
-    #define tv_atomic_write(counter, value) __atomic_store_n(counter, value, __ATOMIC_RELAXED)
-    #define tv_atomic_or(bits, more) __atomic_fetch_or(bits, more, __ATOMIC_RELAXED)
-    """
-    int64_t atomic_add "tv_atomic_add"(int64_t *counter, int64_t amount)  # gives the count before
-    int64_t atomic_read "tv_atomic_read"(int64_t *counter)
-    void atomic_write "tv_atomic_write"(int64_t *counter, int64_t value)
-    void atomic_or "tv_atomic_or"(uint32_t *bits, uint32_t more)
-
-
-cdef struct Allowance:
-    int64_t steps  # what is left; threads draw on it atomically
-    int64_t depth
-    Py_ssize_t memory
 
 
 cdef class Settings:
@@ -49,6 +31,12 @@ cdef class Run:
     cdef public bint skips_failures
     cdef public object failed
     cdef public list errors
+    cdef public object effort
+    cdef object allocator
+    cdef int host_depth
+
+    cdef void renew(self) noexcept
+    cpdef int spend(self, double work) except -1
 
 
 cdef Run start_run(Settings settings)

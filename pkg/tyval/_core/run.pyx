@@ -2,23 +2,27 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport Py_DECREF
 from libc.stdint cimport INT64_MAX
 
 from tyval._core.abi cimport TV_OK
+from tyval._core.allowance cimport FREE_STEPS, claim_for_good, draw_work
 from tyval._core.arena cimport raised
+
+from tyval.limits import exceeded
 
 
 @cython.final
 cdef class Settings:
     """What every call of a program starts from."""
 
-    def __init__(self, limits, payload=None, engine="auto"):
+    def __init__(self, limits, payload=None, engine="auto", *, free_steps=FREE_STEPS):
         self.limits, self.payload, self.engine = limits, payload, engine
         self.allowance.steps = limits.steps or INT64_MAX
         self.allowance.depth = limits.call_depth
-        self.allowance.memory = limits.memory or PY_SSIZE_T_MAX
+        self.allowance.memory = limits.memory or INT64_MAX
+        self.allowance.free_steps = free_steps
+        self.allowance.counts_steps, self.allowance.counts_memory = limits.steps is not None, limits.memory is not None
 
 
 cdef class Promotable:
@@ -39,11 +43,33 @@ cdef class Run:
     """One call: the flags so far, what the limits still allow, and what the caller asked for.
 
     `out` is None, or has an array or None for each output. With `skips_failures`, failing rows are marked in
-    `failed`, and the first few errors kept in `errors`.
+    `failed`, and the first few errors kept in `errors`. `effort` is what lowering may still do for this call.
     """
 
     def __init__(self, Settings settings not None):
         self.settings, self.allowance = settings, settings.allowance
+
+    cdef void renew(self) noexcept:
+        """Start another call. What the last one still holds goes on counting."""
+        cdef Py_ssize_t memory = self.allowance.memory + self.allowance.kept
+        self.allowance, self.effort = self.settings.allowance, None
+        self.allowance.memory = memory
+
+    cpdef int spend(self, double work) except -1:
+        """Count work, in estimated nanoseconds, against the limit on steps."""
+        if not draw_work(&self.allowance, work):
+            raise exceeded(self.settings.limits, "steps")
+        return 0
+
+    def hold(self, size):
+        """Count memory that NumPy's allocator does not see, until the call ends."""
+        if not claim_for_good(&self.allowance, min(size, 2**62)):
+            raise exceeded(self.settings.limits, "memory")
+
+    @property
+    def steps_taken(self):
+        cdef Allowance start = self.settings.allowance
+        return start.steps - max(self.allowance.steps, 0) + start.free_steps - max(self.allowance.free_steps, 0)
 
 
 cdef Run start_run(Settings settings):

@@ -4,8 +4,9 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, int64_t, intptr_t
 
 from tyval._core.abi cimport Context
+from tyval._core.allowance cimport Allowance
 from tyval._core.arena cimport Arena
-from tyval._core.run cimport Allowance, Promotable, Settings
+from tyval._core.run cimport Promotable, Settings
 from tyval._core.value cimport Value
 
 
@@ -72,6 +73,7 @@ cdef class ScalarPlan(Promotable):
     cdef int execute_natively(self, Machine *machine) noexcept nogil
     cdef int execute(self, Machine *machine, Py_ssize_t entry) noexcept nogil
     cdef int write(self, Machine *machine, Py_ssize_t position, object given) except -1
+    cdef int require_room(self, Machine *machine, Py_ssize_t first, Py_ssize_t count, Settings settings) except -1
     cdef object read(self, Machine *machine, Py_ssize_t position)
     cdef object error(self, Machine *machine, int failure, Settings settings)
     cdef int complete(self, Machine *machine, Py_ssize_t entry, Settings settings) except -1

@@ -14,9 +14,11 @@ from tyval._core.abi cimport (
     TV_FAIL_DEPTH, TV_FAIL_MEMORY, TV_FAIL_RAISED, TV_FAIL_STEPS, TV_OK, Bound, Ref,
 )
 # generated: types
-from tyval._core.arena cimport open_context, raised, recycle, release
+from tyval._core.allocator cimport call_counting_arrays
+from tyval._core.allowance cimport atomic_add, claim, refund
+from tyval._core.arena cimport open_context, raised, recycle, release, spend
 from tyval._core.dispatch cimport Routine
-from tyval._core.run cimport Run, atomic_add, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
+from tyval._core.run cimport Run, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
 from tyval._core.value cimport BYTES, OBJECT, STR, VEC, Descriptor, box, unbox
 
 from tyval._core.dispatch import FAILURES
@@ -49,6 +51,8 @@ cdef enum:
     MAX_ARITY = 40
     GAVE_UP = -(1 << 30)
     NOT_DONE = -1
+    SMALL_VALUE = 64  # bytes that the slot which refers to them stands for
+    MOST_HOST_DEPTH = 100  # each level takes some 20 KB of C's stack
     # Rough times in nanoseconds, of a run that is too short for a clock, and of one step.
     RUN_COST = 30
     STEP_COST = 4
@@ -83,6 +87,20 @@ cdef class HostCall:
         free(self.results)
 
 
+@cython.final
+@cython.no_gc
+cdef class Counted:
+    """The owner of text or a vec that counts against a limit on memory. Its machine drops it before the run ends."""
+
+    cdef object data
+    cdef Allowance *allowance
+    cdef Py_ssize_t size
+
+    def __dealloc__(self):
+        if self.allowance != NULL:
+            refund(self.allowance, self.size)
+
+
 cdef object offset_of(intptr_t operand):
     return operand - 1 if operand & 1 else None
 
@@ -95,6 +113,17 @@ cdef object read_port(char *frame, const Port *port):
     if port.valid and not is_true(frame, port.valid):
         return None
     return box(slot(frame, port.data), <Descriptor>port.descriptor)
+
+
+cdef Py_ssize_t boxed_bytes(char *frame, const Port *ports, Py_ssize_t count) noexcept:
+    """What reading these ports may copy. Many of them can refer to one long value."""
+    cdef Py_ssize_t total = 0, unit, i
+    for i in range(count):
+        descriptor = <Descriptor>ports[i].descriptor
+        if STR <= descriptor.storage <= VEC and (not ports[i].valid or is_true(frame, ports[i].valid)):
+            unit = descriptor.part_size if descriptor.storage == VEC else 1
+            total += unit * slot(frame, ports[i].data).payload.ref.size
+    return total
 
 
 cdef int write_port(char *frame, const Port *port, object given) except -1:
@@ -135,11 +164,18 @@ cdef int call_host(HostCall call, Machine *machine, char *frame) noexcept with g
     cdef Py_ssize_t i
     cdef Run run = <Run>machine.run
     cdef uint32_t earlier_flags = run.flags
+    cdef bint is_counted = run.allowance.counts_steps or run.allowance.counts_memory
+    cdef Py_ssize_t copied = boxed_bytes(frame, call.arguments, call.argument_count) if is_counted else 0
+    if run.host_depth == MOST_HOST_DEPTH:
+        return raised(&machine.context, RecursionError())
+    if not claim(&run.allowance, copied):
+        return TV_FAIL_MEMORY
+    run.host_depth += 1
     # The flags travel through the machine, which forgets those of a row that fails.
     run.flags = 0
     try:
         arguments = [read_port(frame, &call.arguments[i]) for i in range(call.argument_count)]
-        results = call.function(run, arguments)
+        results = call_counting_arrays(run, call.function, arguments) if is_counted else call.function(run, arguments)
         for i in range(call.result_count):
             write_port(frame, &call.results[i], results[i])
     except BaseException as exception:
@@ -147,10 +183,27 @@ cdef int call_host(HostCall call, Machine *machine, char *frame) noexcept with g
     finally:
         machine.context.flags |= run.flags
         run.flags = earlier_flags
-    return TV_OK
+        run.host_depth -= 1
+        refund(&run.allowance, copied)
+    return TV_FAIL_STEPS if run.allowance.steps < 0 else spend(&machine.context, 2.0 * copied)
 
 
-cdef int own_result(KernelCall call, char *frame, Value *target, Ref made) noexcept with gil:
+cdef object copy_of(const char *data, Py_ssize_t size, Allowance *allowance, Ref *copy):
+    cdef Counted owner = None
+    if allowance.counts_memory and size > SMALL_VALUE:
+        owner = Counted.__new__(Counted)
+        if not claim(allowance, size):
+            raise MemoryError
+        owner.allowance, owner.size = allowance, size
+    made = PyBytes_FromStringAndSize(data, size)
+    copy.data = PyBytes_AS_STRING(made)
+    if owner is None:
+        return made
+    owner.data = made
+    return owner
+
+
+cdef int own_result(KernelCall call, Machine *machine, char *frame, Value *target, Ref made) noexcept with gil:
     """A kernel's result is borrowed from an operand or the arena. Give `target` a reference that lasts."""
     cdef Value result
     cdef const Value *operand
@@ -164,10 +217,10 @@ cdef int own_result(KernelCall call, char *frame, Value *target, Ref made) noexc
             result.owner = operand.owner
         else:
             try:
-                copy = PyBytes_FromStringAndSize(made.data, size)
+                copy = copy_of(made.data, size, machine.allowance, &result.payload.ref)
             except MemoryError:
                 return TV_FAIL_MEMORY
-            result.payload.ref.data, result.owner = PyBytes_AS_STRING(copy), <PyObject *>copy
+            result.owner = <PyObject *>copy
     move_reference(target, &result)
     return TV_OK
 
@@ -181,9 +234,10 @@ cdef inline int call_kernel(KernelCall call, Machine *machine, char *frame, Valu
     if not call.makes_reference:
         failure = call.bound.kernel(1, target, operands, NULL, call.bound.params, &machine.context)
     else:
+        machine.arena.lends_objects = call.result.storage == OBJECT
         failure = call.bound.kernel(1, &made, operands, NULL, call.bound.params, &machine.context)
         if not failure:
-            failure = own_result(call, frame, target, made)
+            failure = own_result(call, machine, frame, target, made)
     if machine.arena.chunks != NULL or machine.arena.kept != NULL:
         recycle(&machine.arena)
     return failure
@@ -212,16 +266,22 @@ NATIVE_REFUEL, NATIVE_GAVE_UP = <size_t>refuel_native, GAVE_UP
 
 cdef int reserve(Machine *machine, Py_ssize_t slots) noexcept nogil:
     """Make the stack this long. New slots own nothing."""
-    if slots > machine.allowance.memory // <Py_ssize_t>sizeof(Value):
+    if not claim(machine.allowance, slots * sizeof(Value)):
         return TV_FAIL_MEMORY
     cdef Value *larger = <Value *>calloc(slots, sizeof(Value))
     if larger == NULL:
+        refund(machine.allowance, slots * sizeof(Value))
         return TV_FAIL_MEMORY
     memcpy(larger, machine.slots, machine.capacity * sizeof(Value))
+    free_stack(machine)
+    machine.slots, machine.capacity = larger, slots
+    return spend(&machine.context, 20.0 * slots)
+
+
+cdef inline void free_stack(Machine *machine) noexcept nogil:
     if machine.slots != machine.local:
         free(machine.slots)
-    machine.slots, machine.capacity = larger, slots
-    return TV_OK
+        refund(machine.allowance, machine.capacity * sizeof(Value))
 
 
 cdef int interpret(Machine *machine, const Instruction *at, Py_ssize_t frame_slots) noexcept nogil:
@@ -404,7 +464,7 @@ cdef class ScalarPlan(Promotable):
     cdef int open(self, Machine *machine, Allowance *allowance, PyObject *run) noexcept nogil:
         """Whatever this returns, `close` must follow."""
         cdef Py_ssize_t i
-        open_context(&machine.context, &machine.arena, allowance.memory)
+        open_context(&machine.context, &machine.arena, allowance)
         machine.slots, machine.capacity = machine.local, min(self.frame_slots, LOCAL_SLOTS)
         machine.fuel, machine.allowance, machine.run, machine.poll = 0, allowance, run, NULL
         machine.drawn, machine.stopped_at = 0, NULL
@@ -421,8 +481,7 @@ cdef class ScalarPlan(Promotable):
     cdef void close(self, Machine *machine) noexcept nogil:
         if self.holds_references:
             drop_references(machine.slots, machine.capacity)
-        if machine.slots != machine.local:
-            free(machine.slots)
+        free_stack(machine)
         if machine.arena.chunks != NULL or machine.arena.kept != NULL:
             release(&machine.arena)
         if machine.fuel > 0:
@@ -461,6 +520,12 @@ cdef class ScalarPlan(Promotable):
 
     cdef int write(self, Machine *machine, Py_ssize_t position, object given) except -1:
         return write_port(<char *>machine.slots, &self.inputs[position], given)
+
+    cdef int require_room(self, Machine *machine, Py_ssize_t first, Py_ssize_t count, Settings settings) except -1:
+        """For reading these outputs."""
+        if boxed_bytes(<char *>machine.slots, self.outputs + first, count) > machine.allowance.memory:
+            raise self.explain(None, "memory", None, [], settings.limits)
+        return 0
 
     cdef object read(self, Machine *machine, Py_ssize_t position):
         return read_port(<char *>machine.slots, &self.outputs[position])
@@ -504,6 +569,8 @@ cdef class ScalarPlan(Promotable):
             for i in range(self.input_count):
                 self.write(&machine, i, arguments[i])
             self.complete(&machine, 0, run.settings)
+            if run.allowance.counts_memory:
+                self.require_room(&machine, 0, self.output_count, run.settings)
             run.flags |= machine.context.flags
             return [self.read(&machine, i) for i in range(self.output_count)]
         finally:

@@ -8,11 +8,19 @@ from libc.stdint cimport uint64_t
 
 from tyval._core.run cimport Run, Settings, start_run, tv_enter_ieee, tv_leave_ieee
 from tyval._core.scalar cimport Machine, Port, ScalarPlan, slot
-from tyval._core.value cimport OBJECT, VEC, Descriptor, Value, accept
+from tyval._core.value cimport VEC, Descriptor, Value, accept
 
 
 cdef extern from *:
     int __builtin_ctzll(uint64_t)
+
+
+cdef inline int accept_in_ieee(object given, Descriptor descriptor, Value *value) except -1:
+    environment = tv_enter_ieee()
+    try:
+        return accept(given, descriptor, value)
+    finally:
+        tv_leave_ieee(environment)
 
 
 @cython.no_gc_clear
@@ -40,8 +48,8 @@ cdef class Session:
         self.words = (len(entries) + 63) // 64
         self.stale = bytearray(b"\xff" * (8 * self.words))
         self.is_open = True
-        if plan.open(&self.machine, &self.run.allowance, <PyObject *>self.run):
-            raise MemoryError
+        if failure := plan.open(&self.machine, &self.run.allowance, <PyObject *>self.run):
+            raise plan.error(&self.machine, failure, settings)
         for port in range(plan.input_count):
             plan.write(&self.machine, port, None)
 
@@ -72,7 +80,7 @@ cdef class Session:
             port = &self.plan.inputs[<Py_ssize_t>entry[0]]
             descriptor, fresh.owner = <Descriptor>port.descriptor, NULL
             # What the host could change later takes the slow way, which copies it.
-            if descriptor.storage != OBJECT and descriptor.storage != VEC and accept(value, descriptor, &fresh):
+            if descriptor.storage < VEC and accept_in_ieee(value, descriptor, &fresh):
                 held = slot(<char *>self.machine.slots, port.data)
                 if self.plan.holds_references:
                     Py_CLEAR(held.owner)
@@ -97,7 +105,8 @@ cdef class Session:
             raise self._unknown_output(name)
         cdef const uint64_t *needed = <const uint64_t *>PyBytes_AS_STRING(entry[2])
         cdef uint64_t *stale = <uint64_t *><char *>self.stale
-        self.run.allowance, self.machine.fuel, self.is_busy = self.run.settings.allowance, 0, True
+        self.run.renew()
+        self.machine.fuel, self.is_busy = 0, True
         environment = tv_enter_ieee()
         try:
             for i in range(self.words):
@@ -113,4 +122,5 @@ cdef class Session:
         first = entry[0]
         if entry[3] and (<Descriptor>self.plan.outputs[first].descriptor).storage < VEC:
             return self.plan.read(&self.machine, first)
+        self.plan.require_room(&self.machine, first, entry[1], self.run.settings)
         return self._value_from(name, [self.plan.read(&self.machine, first + i) for i in range(<Py_ssize_t>entry[1])])

@@ -3,7 +3,8 @@
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.string cimport memcmp
 
-from tyval._core.abi cimport TV_FAIL_INDEX, TV_FAIL_MEMORY, TV_OK, Context, Ref, tv_i64, tv_u8, tv_u64
+from tyval._core.abi cimport TV_FAIL_INDEX, TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Context, Ref, tv_i64, tv_u8, tv_u64
+from tyval._core.arena cimport allowance_of, spend
 from tyval._core.elements cimport (
     append, each_byte, fail, failure_of, load_short, load_word, new_value, same_bytes, store_word, swap_bytes,
     trailing_zeros, view,
@@ -222,6 +223,11 @@ cdef inline int add(Ref left, Ref right, Ref *result, Context *context) noexcept
 
 cdef int change_case_in_python(Ref text, bint to_upper, Ref *result, Context *context) noexcept with gil:
     cdef bytes changed
+    # Python works on three code points of four bytes for each one.
+    if 20 * text.size > allowance_of(context).memory:
+        return TV_FAIL_MEMORY
+    if spend(context, 300 + 20.0 * text.size):
+        return TV_FAIL_STEPS
     try:
         decoded = PyUnicode_DecodeUTF8(text.data, text.size, NULL)
         changed = (decoded.upper() if to_upper else decoded.lower()).encode()

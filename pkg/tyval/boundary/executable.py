@@ -18,13 +18,14 @@ from tyval.cache import remember
 from tyval.errors import Error, EvalError, TypeMismatch, shorten
 from tyval.ir.nodes import Function, Module, Node
 from tyval.ir.nullable import nullable_nodes
-from tyval.limits import DEFAULT_LIMITS, with_headroom
+from tyval.limits import DEFAULT_LIMITS, exceeded, with_headroom
 from tyval.lower.context import leaf_types
+from tyval.lower.effort import Effort, effort_of
 from tyval.lower.plans import lower_entry
 from tyval.lower.scalar_plan import scalar_plan
 from tyval.native import offer_scalar
 from tyval.ops import OPS
-from tyval.tensor.arrays import from_values, is_masked, with_mask, zeroed_under_mask
+from tyval.tensor.arrays import from_values, is_masked, text_bytes, with_mask, zeroed_under_mask
 from tyval.tensor.backend import TensorBackend
 from tyval.types.dims import variables
 from tyval.types.scalars import BOOL, BYTES, F64, I64, JSON, STR, UNIT
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from tyval.types.base import Type
 
 _VERSIONS_KEPT = 64
+_BOXED_BYTES = 160
 _BY_CLASS = {float: F64, int: I64, bool: BOOL, str: STR, bytes: BYTES, dict: JSON}
 
 
@@ -65,14 +67,14 @@ class Executable(TensorBackend):
         if any(form.nullable for form in forms) and not any(form.is_array for form in forms):
             # One plan serves every pattern of None among scalars.
             forms = [form._replace(nullable=True) for form in forms]
-        return self.version(tuple(forms)), leaves
+        return self.version(run, tuple(forms)), leaves
 
-    def version(self, forms: tuple[Form, ...]) -> Version:
+    def version(self, run: Run, forms: tuple[Form, ...]) -> Version:
         if (found := self._versions.get(forms)) is not None:
             return found
         try:
             with ieee_defaults():
-                made = with_headroom(lambda: Version(self, forms))
+                made = with_headroom(lambda: Version(self, forms, effort_of(run)))
         except Error as error:
             raise error._locate(self.module.source) from None
         return remember(self._versions, forms, made, _VERSIONS_KEPT)
@@ -106,7 +108,7 @@ class Executable(TensorBackend):
         # What the first run wrote to `out` may have replaced an input.
         if run.out and any(isinstance(leaf, np.ndarray) and overlaps(leaf, run.out) for leaf in leaves):
             return None
-        fused, run.flags = self.replayer.version(version.forms), 0
+        fused, run.flags = self.replayer.version(run, version.forms), 0
         try:
             outputs = fused.outputs(fused.plan(run, leaves))
         except Error as error:
@@ -154,7 +156,7 @@ class Executable(TensorBackend):
 class Version:
     """The plan for one form of arguments, and how its leaves become outputs."""
 
-    def __init__(self, executable: Executable, forms: tuple[Form, ...]) -> None:
+    def __init__(self, executable: Executable, forms: tuple[Form, ...], effort: Effort) -> None:
         module = executable.module
         self.forms, self.settings, self.names = forms, executable.settings, module.outputs
         self.entry = entry = entry_for(module.main, forms)
@@ -163,9 +165,10 @@ class Version:
         )
         # The None of a tensor's element travels in its mask; the plan tracks only whole values.
         is_whole = [form.nullable and (not form.has_mask or form.source.kind in ("tuple", "sum")) for form in forms]
-        self.lowered = lowered = lower_entry(executable.context, entry, is_whole, any(form.has_mask for form in forms))
+        has_masks = any(form.has_mask for form in forms)
+        self.lowered = lowered = lower_entry(executable.context, effort, entry, is_whole, has_masks)
         self.plan = scalar_plan(lowered.graph, lowered.callees, module.source, lowered.inputs, lowered.outputs)
-        offer_scalar(self.plan, lowered, self.settings.engine)
+        offer_scalar(self.plan, lowered, self.settings.engine, effort)
 
         self.types = [result.type for result in entry.body.results]
         self._is_flat = len(lowered.outputs) == len(self.types)
@@ -175,6 +178,8 @@ class Version:
             if (type_.has_tensor and data.kind in ("input", "const"))
             or (type_.element is JSON and executable.context.has_json_constants)
         ]
+        in_sums = (is_in_sum for type_ in self.types for is_in_sum in _in_sums(type_))
+        self._boxed = [index for index, is_in_sum in enumerate(in_sums) if is_in_sum]
         self._masked: list[int] = []
         self._uncleared: list[int] = []
         """The outputs that may hold an input's elements as they came, with anything under the mask."""
@@ -193,6 +198,8 @@ class Version:
         self._signatures: dict[tuple[Any, ...], Signature] = {}
 
     def outputs(self, leaves: list[Any]) -> list[Any]:
+        if self.settings.limits.memory is not None:
+            self._require_room(leaves)
         for index in self._copied:
             # The caller may change a result, which must not reach an input or the program.
             leaves[index] = detached(leaves[index], self.lowered.outputs[index][2])
@@ -207,6 +214,16 @@ class Version:
 
         remaining = iter(leaves)
         return [from_leaves(remaining, type_) for type_ in self.types]
+
+    def _require_room(self, leaves: list[Any]) -> None:
+        """For the copies and the Python objects that become of the leaves."""
+        sizes = [0 if not isinstance(leaf, np.ndarray) else leaf.size for leaf in leaves]
+        total = sum(sizes[index] for index in self._masked) + _BOXED_BYTES * sum(sizes[index] for index in self._boxed)
+        for index in (*self._copied, *self._uncleared, *self._boxed):
+            if sizes[index] and total <= (self.settings.limits.memory or 0):
+                total += leaves[index].nbytes + text_bytes(leaves[index])
+        if total > (self.settings.limits.memory or 0):
+            raise exceeded(self.settings.limits, "memory", "the result")
 
     def present(self, leaves: list[Any]) -> Any:
         """The one output, or a dict of several."""
@@ -244,6 +261,12 @@ class Version:
 
 def overlaps(array: Any, targets: Sequence[Any]) -> bool:
     return any(target is not None and np.may_share_memory(array, target) for target in targets)
+
+
+def _in_sums(type_: Type) -> list[bool]:
+    if type_.kind == "tuple":
+        return [False, *(is_in_sum for field in type_.fields for is_in_sum in _in_sums(field))]
+    return [type_.element.kind == "sum"] * type_._leaves
 
 
 def detached(value: Any, type_: Type) -> Any:

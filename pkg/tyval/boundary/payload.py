@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tyval._core.allocator import call_uncounted
 from tyval._core.run import Run, Settings
 from tyval.boundary.aggregates import from_leaves, to_leaves
 from tyval.boundary.executable import adapt
@@ -66,7 +67,7 @@ def payload_call(node: Node, payload: Payload | None) -> HostFunction:
 def call_back(run: Run, subject: str, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     """What a user's function returns, with its flags taken off and raised."""
     try:
-        result = function(*map(_read_only, arguments))
+        result = call_uncounted(run, function, map(_read_only, arguments))
     except Exception as error:
         raise EvalError(f"{subject} raised {type(error).__name__}: {error}") from error
     if not isinstance(result, Flagged):

@@ -9,6 +9,7 @@ from tyval._core.blocks import BlockPlan
 from tyval._core.value import describe
 from tyval.lower.chains import merge_chains
 from tyval.lower.graph import Block, Graph, Term
+from tyval.lower.metering import kernel_work
 from tyval.lower.routines import COSTLY_OPERATIONS, kernel
 from tyval.lower.scalar_plan import scalar_plan
 from tyval.types.scalars import BOOL, is_heap
@@ -30,6 +31,7 @@ REGISTER_BYTES = 32 * 1024
 """What the registers that a block works on may take, so that they stay in the first-level cache."""
 MOST_ROWS = 4096
 _FEWEST_ROWS = 256
+_ROW_WORK = 40
 _SCRATCH_BYTES = 4 * 2**20
 
 
@@ -190,6 +192,8 @@ class Blocks:
             row_by_row=self.steps is None,
             can_fail=self.can_fail,
             make_scalar=lambda: scalar_plan(graph, callees, source),
+            block_work=graph.work and sum(kernel_work(r.name, t.type, args, True) for r, t, _, args in self.unmerged),
+            row_work=graph.work and _ROW_WORK + graph.work + 5 * len(graph.inputs),
         )
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from tyval.ir.nullable import is_none_source
 from tyval.ir.walk import all_nodes, call_components, is_ambient, is_recursive
+from tyval.lower.metering import meter
 from tyval.types.base import tensor_of
 from tyval.types.scalars import I32, JSON, UNIT
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from tyval._core.run import Run, Settings
     from tyval.ir.nodes import Function, Module, Node
     from tyval.lower.fusion import Group
+    from tyval.lower.graph import Graph
     from tyval.types.base import Type
     from tyval.types.dims import Shape
 
@@ -140,6 +142,11 @@ class Context:
                     regions.append(inner.attr.function.body)
                     in_function = True
         return False
+
+    def meter(self, graph: Graph, is_entry: bool = False) -> None:
+        """Have a finished graph pay for its work, if there is a limit on steps."""
+        if self.backend.settings.limits.steps is not None:
+            graph.work = meter(graph, is_entry)
 
     def stays_a_call(self, function: Function) -> bool:
         return bool(self.module.functions) and function in self._functions[0]

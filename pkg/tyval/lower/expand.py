@@ -24,9 +24,11 @@ if TYPE_CHECKING:
 
     from tyval.ir.nodes import Function, Node, Region
     from tyval.lower.context import Context
+    from tyval.lower.effort import Effort
     from tyval.types.base import Type
 
 _INLINE_BUDGET = 300_000
+_FUNCTION_EFFORT = 5
 
 
 class Scope:
@@ -48,8 +50,8 @@ class Scope:
 class Callees:
     """The functions that stay calls, each lowered at most twice: with and without None."""
 
-    def __init__(self, context: Context, has_holes: Callable[[], bool]) -> None:
-        self.context = context
+    def __init__(self, context: Context, effort: Effort, has_holes: Callable[[], bool]) -> None:
+        self.context, self.effort = context, effort
         self.has_holes = has_holes
         """Whether any tensor in reach may have None among its elements."""
         self.graphs: dict[tuple[Function, bool], Graph] = {}
@@ -57,7 +59,8 @@ class Callees:
 
     def graph_of(self, function: Function, nullable: bool) -> Graph:
         if (function, nullable) not in self.graphs:
-            self.graphs[function, nullable] = Graph(function.name)
+            self.graphs[function, nullable] = Graph(function.name, self.effort)
+            self.effort.spend(_FUNCTION_EFFORT + sum(param.type._leaves for param in function.body.params))
             self._waiting.append((function, nullable))
         return self.graphs[function, nullable]
 
@@ -72,6 +75,7 @@ class Callees:
             ]
             leaves = Expander(self, graph).callee(function, arguments, dims)
             graph.finish(flatten(graph.with_validity(leaves, nullable)))
+            self.context.meter(graph)
         return list(self.graphs.values())
 
 
@@ -107,10 +111,11 @@ class Expander:
         return self.closed(lambda: with_rows(fuser, self.body(function, given, dims), body.results[0].type))
 
     def region(self, region: Region, arguments: Sequence[Leaves], scope: Scope) -> Leaves:
-        values = scope.values
+        values, spend = scope.values, self.graph.effort.spend
         values.update(zip(region.params, arguments, strict=True))
         for node in region.nodes:
-            values[node] = self.node(node, scope)
+            values[node] = leaves = self.node(node, scope)
+            spend(1 + len(leaves) // 8)
         return [leaf for result in region.results for leaf in self.value(result, scope)]
 
     def closed(self, build: Callable[[], Leaves]) -> Leaves:
@@ -143,6 +148,7 @@ class Expander:
                 return graph.nothing(self.types_of(node, scope))
             if not type_.has_tensor:
                 return [(constant(graph, node.attr, type_), None)]
+        graph.effort.spend(2 + getattr(node.attr, "size", 0) // 64 + type_._leaves)
         leaves = zip(self.context.backend.value(node), leaf_types(type_), strict=True)
         return [graph.nothing((t,))[0] if value is None else (graph.const(value, t), None) for value, t in leaves]
 
@@ -280,7 +286,8 @@ class Expander:
             for arg, param in zip(node.args, function.body.params, strict=True)
         ]
         dims = tensors.bind_dims(self, function, node.attr, arguments, scope.dims, node)
-        is_large = graph.size > _INLINE_BUDGET and function.name in self.context.module.functions
+        is_large = graph.size > _INLINE_BUDGET or not graph.effort.can_spare()
+        is_large = is_large and function.name in self.context.module.functions
         if not (function.is_extern or is_large or self.context.stays_a_call(function)):
             if scope.whole is None:
                 return self.body(function, arguments, dims)

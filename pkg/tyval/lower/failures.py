@@ -5,16 +5,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tyval.errors import ConversionError, Error, EvalError, LimitError, shorten
+from tyval.limits import exceeded
 from tyval.types.scalars import integer_range
 
 if TYPE_CHECKING:
     from tyval.errors import Source
     from tyval.ir.nodes import Node
-    from tyval.limits import Limits
+    from tyval.limits import Field, Limits
     from tyval.types.base import Type
 
 _CONVERSIONS = ("convert", "adapt", "admit", "fit", "cast", "quantize")
 _OVERFLOW_HINT = "; use a wider type, or choose wrapping(...) or saturating(...)"
+_FIELDS: dict[str, Field] = {"steps": "steps", "depth": "call_depth", "memory": "memory", "raised": "memory"}
 _REASONS = {
     "zero_division": "integer division by zero",
     "negative_exponent": "an integer to a negative power",
@@ -39,24 +41,15 @@ def explain(
     node, shown = token or (None, 0)
     error: BaseException
     if isinstance(detail, RecursionError):
-        error = LimitError("calls through operations on tensors nest deeper than Python allows", field="call_depth")
+        error = LimitError("calls through operations on tensors nest too deeply", field="call_depth")
     elif failure == "raised" and not isinstance(detail, MemoryError):
         error = detail
-    elif failure in ("steps", "depth", "memory", "raised"):
-        error = _limit(failure, limits)
+    elif failure in _FIELDS:
+        error = exceeded(limits, _FIELDS[failure])
     else:
         assert node is not None
         error = _failure(node, failure, detail, operands[-shown:])
     return error._at(node.span if node else None)._locate(source) if isinstance(error, Error) else error
-
-
-def _limit(failure: str, limits: Limits) -> LimitError:
-    if failure == "steps":
-        return LimitError(f"the program took more than the limit of {limits.steps:,} steps", field="steps")
-    if failure == "depth":
-        return LimitError(f"calls nest deeper than the limit of {limits.call_depth:,}", field="call_depth")
-    allowed = "there is" if limits.memory is None else f"the limit of {limits.memory:,} bytes"
-    return LimitError(f"the program needs more memory than {allowed}", field="memory")
 
 
 def _failure(node: Node, failure: str, detail: str | None, operands: list[Any]) -> EvalError:

@@ -105,6 +105,7 @@ class Fuser:
             made.tensors.append(data := Term("pending", whole_type, (), made))
             results.append((data if type_.has_tensor else self.marker_for(data), made.valid))
         self._open.append(made)
+        self.graph.effort.spend(len(results) // 2)
         return results
 
     def marker_for(self, presence: Term) -> Term:
@@ -182,6 +183,7 @@ class Fuser:
                 cone.add(term.payload)
                 for leaves in term.payload.mapped.values():
                     pending += [data for data, _ in leaves]
+        self.graph.effort.spend(len(cone) // 4)
         return cone
 
     def _store_repeated(self, sinks: Iterable[Term]) -> None:

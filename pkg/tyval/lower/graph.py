@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from tyval.lower.fold import fold
+from tyval.lower.effort import Effort
+from tyval.lower.fold import fold_within
 from tyval.lower.routines import kernel
 from tyval.types.scalars import BOOL, is_heap
 
@@ -76,8 +77,11 @@ Leaves: TypeAlias = list[Leaf]
 class Graph:
     """One function under construction."""
 
-    def __init__(self, name: str = "") -> None:
+    def __init__(self, name: str = "", effort: Effort | None = None) -> None:
         self.name = name
+        self.effort = effort or Effort()
+        self.work = 0.0
+        """Of one pass, where there is a limit on steps."""
         self.inputs: list[Term] = []
         self.body = self.block = Block()
         self.size = 0
@@ -122,12 +126,14 @@ class Graph:
         key = (routine, args, type_)
         if (found := self._shared.get(key)) is not None:
             return found
+        self.effort.left -= 1
         made = result = Term("kernel", type_, args, routine)
         for arg in args:
             if arg.kind != "const" or arg.payload is None:
                 break
         else:
-            value, raised = fold(routine, tuple([arg.type for arg in args]), type_, [arg.payload for arg in args])
+            types, values = tuple([arg.type for arg in args]), [arg.payload for arg in args]
+            value, raised = fold_within(self.effort, routine, types, type_, values)
             if value is not None:
                 result = self.const(value, type_)
                 if not raised:
@@ -147,6 +153,7 @@ class Graph:
         return twin
 
     def instruction(self, kind: TermKind, args: Sequence[Term], payload: Any, types: Sequence[Type]) -> Term:
+        self.effort.spend(2 + (len(args) + len(types)) // 2)
         made = Term(kind, BOOL, tuple(args), payload)
         made.results = [Term("result", type_) for type_ in types]
         made.must_run = kind != "branch"
@@ -192,6 +199,7 @@ class Graph:
         (first, yes), (second, no) = self.inside(then), self.inside(otherwise)
         made = self.instruction("branch", (condition,), None, ())
         made.blocks = first, second
+        self.effort.spend(len(yes) // 2)
         joined: dict[tuple[Term | None, Term | None], Term] = {(self.true, self.false): condition}
         results: list[Term] = []
 

@@ -11,6 +11,7 @@ from tyval.lower.context import leaf_types
 from tyval.lower.conversions import constant, convert
 from tyval.lower.expand import Callees, Expander, Scope
 from tyval.lower.graph import Graph, Leaf, Leaves, Term, flatten
+from tyval.lower.metering import meter
 from tyval.lower.operations import lower_pointwise
 from tyval.lower.tensors import bind_dims
 from tyval.ops import OPS
@@ -23,8 +24,11 @@ if TYPE_CHECKING:
     from tyval.errors import Source
     from tyval.ir.nodes import Function
     from tyval.lower.context import Context
+    from tyval.lower.effort import Effort
     from tyval.lower.fusion import Deferred, Group
     from tyval.types.base import Type
+
+_PLAN_EFFORT = 20
 
 State = Literal["plain", "none", "masked"]
 """What a group's argument is in one run. A tensor that is None, or that the run does not use, is one scalar None."""
@@ -38,14 +42,16 @@ class Lowered(NamedTuple):
 
 
 def open_entry(
-    context: Context, entry: Function, nullable: Sequence[bool], has_masks: bool
+    context: Context, effort: Effort, entry: Function, nullable: Sequence[bool], has_masks: bool
 ) -> tuple[Expander, list[Leaves], dict[str, Term]]:
     """A new graph's expander, with the entry's arguments as inputs and its shape variables bound.
 
     `nullable` says which parameters may be or hold a scalar None, and `has_masks` if any tensor has a mask.
     """
-    graph = Graph()
-    callees = Callees(context, lambda: context.reads_elements and (has_masks or any(nullable) or context.may_make_none))
+    graph = Graph(effort=effort)
+    callees = Callees(
+        context, effort, lambda: context.reads_elements and (has_masks or any(nullable) or context.may_make_none)
+    )
     expander = Expander(callees, graph)
     arguments = [
         [(graph.input(type_), graph.input(BOOL) if may_be_none else None) for type_ in leaf_types(param.type)]
@@ -56,8 +62,10 @@ def open_entry(
     return expander, arguments, bind_dims(expander, entry, binding, arguments, {}, None)
 
 
-def lower_entry(context: Context, entry: Function, nullable: Sequence[bool], has_masks: bool) -> Lowered:
-    expander, arguments, dims = open_entry(context, entry, nullable, has_masks)
+def lower_entry(
+    context: Context, effort: Effort, entry: Function, nullable: Sequence[bool], has_masks: bool
+) -> Lowered:
+    expander, arguments, dims = open_entry(context, effort, entry, nullable, has_masks)
     graph = expander.graph
     pending = expander.region(entry.body, arguments, Scope({}, dims))
     expander.fuser.last_group = None
@@ -66,6 +74,7 @@ def lower_entry(context: Context, entry: Function, nullable: Sequence[bool], has
         outputs = {data: index for index, (data, _) in enumerate(pending)}
         group.outputs = [outputs.get(sink) for sink in group.sinks]
     graph.finish(flatten(leaves))
+    context.meter(graph, is_entry=True)
     types = [type_ for result in entry.body.results for type_ in leaf_types(result.type)]
     return Lowered(
         graph,
@@ -88,9 +97,12 @@ class GroupPlan(NamedTuple):
     """For each sink, whether each row gives a whole tensor."""
 
 
-def lower_group(context: Context, group: Group, states: Sequence[State], sinks: Sequence[Term]) -> GroupPlan:
+def lower_group(
+    context: Context, effort: Effort, group: Group, states: Sequence[State], sinks: Sequence[Term]
+) -> GroupPlan:
     """The plan for one element of these sinks."""
-    graph = Graph()
+    graph = Graph(effort=effort)
+    effort.spend(_PLAN_EFFORT + len(group.positions) + len(group.steps))
     given: Leaves = []
     is_column = []
     for (data, _, is_whole), state in zip(group.positions, states, strict=True):
@@ -111,7 +123,7 @@ def lower_group(context: Context, group: Group, states: Sequence[State], sinks: 
         holes_can_arise = any(state != "plain" for state in states) or context.may_make_none
         return has_holes or (holes_can_arise and any(context.builds_tensors(step.node) for step in group.steps))
 
-    callees = Callees(context, functools.cache(may_have_holes))
+    callees = Callees(context, effort, functools.cache(may_have_holes))
     expander = Expander(callees, graph)
     elements: dict[Term, Leaf] = {}
 
@@ -154,6 +166,7 @@ def lower_group(context: Context, group: Group, states: Sequence[State], sinks: 
             results.append(extra)
             types.append(extra.type)
     graph.finish(results)
+    context.meter(graph, is_entry=True)
     blocks, graphs = Blocks(graph, is_column), callees.lower_all()
     return GroupPlan(blocks.plan(graphs, types, context.module.source), blocks, graphs, types, masks, stacked)
 
@@ -163,6 +176,7 @@ def lower_single(node: Node, source: Source | None = None) -> BlockPlan:
     graph = Graph()
     result, _ = lower_pointwise(graph, node, [(graph.input(arg.type.element), None) for arg in node.args])
     graph.finish([result])
+    graph.work = meter(graph, is_entry=True)
     return Blocks(graph, [True] * len(node.args)).plan([], [node.type.element], source)
 
 

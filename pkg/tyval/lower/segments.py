@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tyval._core.scalar import ScalarPlan
     from tyval.ir.nodes import Node
     from tyval.lower.context import Context
+    from tyval.lower.effort import Effort
 
 
 class Segments(NamedTuple):
@@ -29,11 +30,11 @@ class Segments(NamedTuple):
     needed_by_output: list[int]
 
 
-def lower_segments(context: Context) -> Segments:
+def lower_segments(context: Context, effort: Effort) -> Segments:
     """Every input may be None, and no slot is reused, so that values last from one run to the next."""
     main = context.module.main
     body = main.body
-    expander, arguments, dims = open_entry(context, main, [True] * len(body.params), has_masks=True)
+    expander, arguments, dims = open_entry(context, effort, main, [True] * len(body.params), has_masks=True)
     graph = expander.graph
     scope = Scope(dict(zip(body.params, arguments, strict=True)), dims)
     named = {*body.results, *(binding.value for binding in context.module.bindings)}
@@ -41,11 +42,13 @@ def lower_segments(context: Context) -> Segments:
     for node in body.nodes:
         before = len(graph.body.terms)
         leaves = expander.node(node, scope)
+        effort.spend(2 + len(leaves) // 8)
         scope.values[node] = expander.fuser.force(leaves) if node in named else leaves
         made_by.update(dict.fromkeys(graph.body.terms[before:], node))
     results = [expander.value(result, scope) for result in body.results]
     expander.fuser.settle([], 0)
     graph.finish([term for leaves in results for term in flatten(leaves)])
+    context.meter(graph, is_entry=True)
     terms = graph.body.terms
 
     reads = {term: 1 << position for position, leaves in enumerate(arguments) for term in flatten(leaves)}

@@ -18,12 +18,14 @@ if TYPE_CHECKING:
     from tyval._core.run import Promotable
     from tyval._core.scalar import ScalarPlan
     from tyval.errors import Source
+    from tyval.lower.effort import Effort
     from tyval.lower.graph import Graph
     from tyval.lower.plans import GroupPlan, Lowered
 
 PATIENCE = 1e9
 """Nanoseconds that a plan runs before `auto` compiles it: several times what loading LLVM and compiling take."""
 PATIENCE_PER_TERM = 2e6
+_EFFORT, _EFFORT_PER_TERM = 1500, 100
 
 
 def require_llvm() -> None:
@@ -34,26 +36,30 @@ def require_llvm() -> None:
         raise UnsupportedError(message) from None
 
 
-def offer_scalar(plan: ScalarPlan, lowered: Lowered, engine: str) -> None:
+def offer_scalar(plan: ScalarPlan, lowered: Lowered, engine: str, effort: Effort) -> None:
     if not plan.calls_host:
         outputs = [(data, valid) for data, valid, _ in lowered.outputs]
         promote = functools.partial(_compile_scalar, lowered.graph, lowered.callees, lowered.inputs, outputs)
-        _offer(plan, promote, [lowered.graph, *lowered.callees], engine)
+        _offer(plan, promote, [lowered.graph, *lowered.callees], engine, effort)
 
 
-def offer_blocks(made: GroupPlan, source: Source | None, engine: str) -> None:
+def offer_blocks(made: GroupPlan, source: Source | None, engine: str, effort: Effort) -> None:
     graph = made.blocks.graph
     # The plan will hold this function, which therefore must not hold the plan.
     promote = functools.partial(_compile_blocks, made._replace(plan=None), source)  # type: ignore[arg-type]
-    _offer(made.plan, promote, [graph, *made.callees], engine)
+    _offer(made.plan, promote, [graph, *made.callees], engine, effort)
 
 
-def _offer(plan: Promotable, promote: Callable[[Any], None], graphs: list[Graph], engine: str) -> None:
-    if engine == "native" or (engine == "auto" and not PATIENCE):
+def _offer(plan: Promotable, promote: Callable[[Any], None], graphs: list[Graph], engine: str, effort: Effort) -> None:
+    size = sum(graph.size for graph in graphs)
+    if engine == "interpreter" or not effort.can_spare(units := _EFFORT + _EFFORT_PER_TERM * size):
+        return
+    if engine == "native" or not PATIENCE:
+        effort.spend(units)
         promote(plan)
-    elif engine == "auto":
+    else:
         plan.promote = functools.partial(_if_installed, promote)
-        plan.patience = PATIENCE + PATIENCE_PER_TERM * sum(graph.size for graph in graphs)
+        plan.patience = PATIENCE + PATIENCE_PER_TERM * size
 
 
 def _if_installed(promote: Callable[[Any], None], plan: Promotable) -> None:

@@ -15,7 +15,7 @@ from tyval.ir.nodes import Binding, Function, Module, Node, Region
 from tyval.ir.verify import verify
 from tyval.ir.walk import all_nodes, call_components, is_ambient
 from tyval.limits import with_headroom
-from tyval.specialize.budget import Budget, Meter, Usage
+from tyval.specialize.budget import Budget, Meter, Usage, default_budget
 from tyval.specialize.emitter import Emitter
 from tyval.specialize.encoding import Encoder
 from tyval.specialize.folding import Folder, flag_raisers
@@ -51,7 +51,7 @@ def specialize(module: Module, options: Options, static: object, budget: object,
         raise TypeError(f"the static inputs must be a mapping from names to values, not {shorten(static)}")
     if not isinstance(budget, Budget | None):
         raise TypeError(f"the budget must be a Budget, not {shorten(budget)}")
-    limits, chosen = budget or Budget(), policy_named(policy)
+    limits, chosen = budget or default_budget(options.limits), policy_named(policy)
     try:
         with ieee_defaults():
             # The machine keeps its own stack, but the boundary and lowering recurse on nesting.
@@ -77,7 +77,7 @@ class _Attempt:
         request_hash = self._request_hash(inputs, flags, externs)
 
         versions = Versions(components, self._policy.generalises, out, meter)
-        folder = Folder(options.payload, options.limits.memory, meter)
+        folder = Folder(options.payload, options.limits, meter)
         machine = Machine(self._policy, self._known_externs(externs), versions, folder, out, meter)
         entry = self._entry(inputs, flags)
         frame = machine.build(entry)

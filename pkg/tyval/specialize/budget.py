@@ -9,6 +9,7 @@ from tyval.errors import BudgetError, shorten
 
 if TYPE_CHECKING:
     from tyval.errors import Span
+    from tyval.limits import Limits
     from tyval.program import Program
 
 
@@ -26,6 +27,8 @@ class Usage(NamedTuple):
 
 
 CAPS = Usage(10**8, 10**6, 10**6, 10**6, 10**6, 10**6, 10**6, 2**30)
+_STEPS_IN_UNIT, _FEWEST_UNITS = 64, 10_000
+_SHARES = {"work_units": 1, "partial_value_nodes": 1, "variants": 40, "dynamic_parameters": 4, "residual_nodes": 4}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,6 +49,15 @@ class Budget:
             value = getattr(self, name)
             if not isinstance(value, int) or isinstance(value, bool) or not 0 < value <= cap:
                 raise ValueError(f"the budget {name} must be an integer from 1 to {cap:,}, not {shorten(value)}")
+
+
+def default_budget(limits: Limits) -> Budget:
+    """Under a limit on steps, specialising takes about as long as a call may."""
+    if limits.steps is None:
+        return Budget()
+    units = min(_FEWEST_UNITS + limits.steps // _STEPS_IN_UNIT, Budget().work_units)
+    most = {name: min(units // share, getattr(Budget(), name)) for name, share in _SHARES.items()}
+    return Budget(**most, residual_bytes=min(256 * units, Budget().residual_bytes))
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from tyval.errors import Error, EvalError
 from tyval.ir.nodes import CastOptions, Function, Module, Node
 from tyval.ir.walk import all_nodes, call_components, copy_node, operands
 from tyval.limits import Limits
+from tyval.lower.effort import STEPS_IN_UNIT, Effort
 from tyval.lower.plans import lower_entry
 from tyval.lower.scalar_plan import scalar_plan
 from tyval.ops import OPS
@@ -34,6 +35,9 @@ if TYPE_CHECKING:
 # These look at a part of an operand, however large it is.
 _LOOKUPS = frozenset(("element", "size", "slice", "vec_get", "vec_len", "char_at", "len", "substr"))
 _LOOP_UNITS = FOLD_STEPS // 64
+_PLAN_EFFORT = 20
+_FREE_STEPS = 8 * FOLD_STEPS
+"""For work other than calls and loop turns: enough for a few passes over the largest tensor that is folded."""
 
 # Casts that between them raise each set of flags that a conversion can, the fewest flags first.
 _FLAG_SOURCES = (
@@ -54,11 +58,11 @@ class Folded(NamedTuple):
 
 
 class Folder:
-    def __init__(self, payload: Payload | None, memory: int | None, meter: Meter) -> None:
-        self._meter = meter
+    def __init__(self, payload: Payload | None, given: Limits, meter: Meter) -> None:
+        self._meter, self._effort = meter, Effort(given)
         # Without the payload's calls, a node that would reach one cannot be lowered, and so stays.
-        limits = Limits(steps=FOLD_STEPS, memory=min(memory or FOLD_BYTES, FOLD_BYTES))
-        self.settings = Settings(limits, payload and Payload(payload.constants))
+        limits = Limits(steps=FOLD_STEPS, memory=min(given.memory or FOLD_BYTES, FOLD_BYTES))
+        self.settings = Settings(limits, payload and Payload(payload.constants), free_steps=_FREE_STEPS)
         self._plans: dict[Hashable, ScalarPlan | None] = {}
         self._operands: dict[Node, Sequence[Node]] = {}
 
@@ -89,10 +93,13 @@ class Folder:
         spend = self._meter.spend
         spend("work_units", 1 + _LOOP_UNITS * is_compound + (0 if node.op.name in _LOOKUPS else bulk(leaves)))
         run = Run(self.settings)
+        run.effort = self._effort
         try:
             results = plan(run, leaves)
         except Error as error:
             return Folded(None, fails=isinstance(error, EvalError))
+        finally:
+            self._effort.spend(run.steps_taken // STEPS_IN_UNIT)
         spend("work_units", bulk(results))
         if node.op.name == "bitcast" and node.type.kind == "float" and results[0] != results[0]:
             # A constant does not keep a NaN's bits, and these were chosen.
@@ -121,10 +128,13 @@ class Folder:
         module.functions = {f.name: f for component in call_components(main)[:-1] for f in component}
         module.has_registered = any(part.type.element.kind == "registered" for part in (node, *params))
         try:
-            lowered = lower_entry(Executable(module, self.settings).context, main, nullable, has_masks)
+            lowered = lower_entry(Executable(module, self.settings).context, self._effort, main, nullable, has_masks)
             return scalar_plan(lowered.graph, lowered.callees, None, lowered.inputs, lowered.outputs)
         except Error:
             return None
+        finally:
+            # A limit ends the attempt, and never changes what is folded.
+            self._effort.spend(_PLAN_EFFORT)
 
 
 def _shape_variables(node: Node) -> frozenset[str]:
@@ -148,7 +158,7 @@ def flag_raisers(flags: int, span: Span | None) -> list[tuple[Node, int]] | None
 
 @functools.cache
 def _flag_sources() -> list[tuple[Node, int]]:
-    folder, scope, sources = Folder(None, None, Meter(Budget())), Function("", (), None), []
+    folder, scope, sources = Folder(None, Limits(), Meter(Budget())), Function("", (), None), []
     for value, source, target, rounding, overflow in _FLAG_SOURCES:
         operand = Node(OPS["const"], (), Type(source), value)
         cast = Node(OPS["cast"], (operand,), Type(target), CastOptions(Type(target), rounding, overflow))

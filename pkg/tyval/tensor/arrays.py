@@ -10,8 +10,9 @@ import numpy as np
 
 from tyval._core.blocks import map_columns
 from tyval._core.value import Box, describe
-from tyval.errors import LimitError, ShapeError
+from tyval.errors import ShapeError
 from tyval.ir.nodes import Node
+from tyval.limits import exceeded
 from tyval.lower.plans import lower_single
 from tyval.ops import OPS
 from tyval.types.base import Type
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from tyval._core.run import Run
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
+
+_ROW_WORK, _ELEMENT_WORK = 4000, 5
 
 
 class WithMask(NamedTuple):
@@ -77,11 +80,15 @@ def zeroed_under_mask(tensor: Any) -> Any:
 
 
 def require_memory(run: Run, shape: Sequence[int], itemsize: int) -> None:
-    size, limit = math.prod(shape) * itemsize, run.settings.limits.memory
-    # NumPy cannot describe a vast shape even if it is empty.
-    if size > (limit or 2**62) or math.prod(filter(None, shape)) * itemsize > 2**62:
-        allowed = f"the memory limit of {limit:,} bytes" if limit else "any memory"
-        raise LimitError(f"a tensor of shape {shape_text(tuple(shape))} needs more than {allowed}", field="memory")
+    limits = run.settings.limits
+    # An empty tensor counts by its other axes, which NumPy must describe and may walk.
+    if math.prod(filter(None, shape)) * itemsize > (limits.memory or 2**62):
+        raise exceeded(limits, "memory", f"a tensor of shape {shape_text(tuple(shape))}")
+
+
+def text_bytes(tensor: Array) -> int:
+    """About what a copy takes beyond its buffer."""
+    return int(np.strings.str_len(split_mask(tensor)[0]).sum()) if tensor.dtype.kind == "T" else 0
 
 
 def first_failing(count: int, fails: Callable[[slice], bool]) -> slice:
@@ -127,8 +134,9 @@ def scalar_at(tensor: Array, index: tuple[int, ...], element: Type) -> Any:
     return holder._unboxed()
 
 
-def stack_rows(rows: Array, type_: Type, leading: tuple[int, ...]) -> Array:
+def stack_rows(run: Run, rows: Array, type_: Type, leading: tuple[int, ...]) -> Array:
     """One tensor from an object array that has a tensor, or None, for each index of `leading`."""
+    run.spend(_ROW_WORK * rows.size)
     present = [row for row in rows.flat if row is not None]
     if present:
         shape = present[0].shape
@@ -138,11 +146,16 @@ def stack_rows(rows: Array, type_: Type, leading: tuple[int, ...]) -> Array:
     for row in present:
         if row.shape != shape:
             raise ShapeError(f"the results have different shapes, {shape_text(shape)} and {shape_text(row.shape)}")
+    require_memory(run, (rows.size, *shape), type_.dtype.itemsize)
+    run.spend(_ELEMENT_WORK * rows.size * math.prod(shape))
     data = np.zeros((rows.size, *shape), type_.dtype)
     has_none = len(present) < rows.size or any(map(is_masked, present))
     mask = np.ones(data.shape, bool) if has_none else None
     for position, row in enumerate(rows.flat):
         if row is not None:
+            if run.settings.limits.memory and data.dtype.kind == "T":
+                run.spend(_ROW_WORK)
+                run.hold(text_bytes(row))
             data[position], row_mask = split_mask(row)
             if mask is not None:
                 mask[position] = False if row_mask is None else row_mask

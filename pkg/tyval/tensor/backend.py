@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from tyval._core.run import Run
 from tyval.errors import UnsupportedError
 from tyval.lower.context import Context
 from tyval.tensor.arrays import constant_tensor, from_values, require_memory, split_mask, stack_rows, with_mask
+from tyval.tensor.costs import pay_for_operation
 from tyval.tensor.fused import Fused
 from tyval.types.binding import bind_shapes
 
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from tyval.types.dims import Shape
 
 _BINDINGS_KEPT = 128
+_STATE_BYTES = 128
+_BINDING_WORK = 30_000
 
 # The module of `tyval.tensor` whose OPERATIONS has each family. An entry is `(run, node, *operands) -> value`.
 _MODULE_OF = {"Layout": "layout", "Reductions": "totals", "Networks": "networks"}
@@ -45,7 +49,14 @@ class TensorBackend:
         if node.op.family not in _MODULE_OF:
             raise UnsupportedError(f"this interpreter has no {node.op.name} for {node.args[0].type}", node.span)
         compute = importlib.import_module(f"tyval.tensor.{_MODULE_OF[node.op.family]}").OPERATIONS[node.op.name]
-        return lambda run, operands: [compute(run, node, *operands)]
+        if self.settings.limits.steps is None and self.settings.limits.memory is None:
+            return lambda run, operands: [compute(run, node, *operands)]
+
+        def pay_and_compute(run: Run, operands: list[Any]) -> list[Any]:
+            pay_for_operation(run, node, operands)
+            return [compute(run, node, *operands)]
+
+        return pay_and_compute
 
     def by_rows(self, node: Node, variables: list[str]) -> HostFunction:
         raise UnsupportedError("this interpreter has no registered types", node.span)
@@ -57,6 +68,8 @@ class TensorBackend:
         raise UnsupportedError("this interpreter takes no columns of Python objects", node.span)
 
     def shape_binder(self, function: Function, declared: list[tuple[str, Shape]], known: list[str]) -> HostFunction:
+        is_metered = self.settings.limits.steps is not None
+
         @functools.lru_cache(maxsize=_BINDINGS_KEPT)
         def instance(shapes: tuple[Shape, ...], stated: tuple[int, ...]) -> list[Any]:
             given = dict(zip(known, stated, strict=True))
@@ -71,7 +84,12 @@ class TensorBackend:
                 else split_mask(tensor)[0].shape[: len(shape)]
                 for tensor, (_, shape) in zip(operands, declared, strict=False)
             ]
-            return instance(tuple(shapes), tuple(operands[len(declared) :]))
+            solved = instance.cache_info().misses if is_metered else 0
+            bound = instance(tuple(shapes), tuple(operands[len(declared) :]))
+            if is_metered and instance.cache_info().misses > solved:
+                dims = [*(dim for _, shape in declared for dim in shape), *(dim for dim, _ in function.obligations)]
+                run.spend(_BINDING_WORK + 1000 * (4 + len(bound)) * sum(len(str(dim)) for dim in dims))
+            return bound
 
         return bind
 
@@ -105,16 +123,21 @@ def _start_buffer(run: Run, type_: Type, count: int) -> Any:
     return np.empty(count, type_.dtype)
 
 
+def _append(run: Run, type_: Type, states: list[Any], state: Any) -> None:
+    run.hold(sys.getsizeof(state) if isinstance(state, str | bytes) else _STATE_BYTES)
+    states.append(state)
+
+
 def _stack(run: Run, type_: Type, states: list[Any]) -> Any:
     if len(type_.shape) == 1:
         return from_values(run, states, type_.element)
-    return stack_rows(np.fromiter(states, object, len(states)), type_, (len(states),))
+    return stack_rows(run, np.fromiter(states, object, len(states)), type_, (len(states),))
 
 
 _LOOP_STEPS: dict[str, Callable[..., Any]] = {
     "item": _item,
     "start_buffer": _start_buffer,
     "start_list": lambda run, type_, count: [],
-    "append": lambda run, type_, states, state: states.append(state),
+    "append": _append,
     "stack": _stack,
 }

@@ -7,20 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tyval._core.products import draw_steps
 from tyval._core.run import ieee_defaults
-from tyval.errors import LimitError
 from tyval.tensor.arrays import Array, require_memory
 
 if TYPE_CHECKING:
     from tyval._core.run import Run
-
-
-def spend(run: Run, work: int, work_per_step: int) -> None:
-    """Count work that the memory limit does not bound against `Limits.steps`, at about a microsecond a step."""
-    limit = run.settings.limits.steps
-    if limit and not draw_steps(run, min(work // work_per_step, limit + 1, 2**62)):
-        raise LimitError(f"the program would take more than the limit of {limit:,} steps", field="steps")
 
 
 def product_shape(left: Array, right: Array) -> tuple[int, ...]:
@@ -42,7 +33,7 @@ def merge_batches(run: Run, left: Array, right: Array) -> tuple[Array, Array]:
 def blas_product(run: Run, left: Array, right: Array) -> Array:
     shape = product_shape(left, right)
     require_memory(run, shape, left.itemsize)
-    spend(run, math.prod(shape) * left.shape[-1] * left.itemsize, 2**16)
+    run.spend(math.prod(shape) * left.shape[-1] * left.itemsize / 64 + 100 * math.prod(shape[:-2]))
     left, right = merge_batches(run, left, right)
     with np.errstate(all="ignore"), ieee_defaults():
         totals: Array = np.matmul(_in_blas_layout(run, left), _in_blas_layout(run, right))

@@ -13,6 +13,7 @@ from tyval._core.value import describe
 from tyval.cache import remember
 from tyval.errors import EvalError, ShapeError
 from tyval.limits import with_headroom
+from tyval.lower.effort import effort_of
 from tyval.lower.plans import GroupPlan, State, lower_group, steps_for
 from tyval.native import offer_blocks
 from tyval.tensor import hoisting
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from tyval.lower.graph import Term
 
 _PLANS_KEPT = 32
+_CALL_WORK, _STEP_WORK = 20_000, 5_000
 _REDUCER_OF = {"mean": "sum", "any": "max", "all": "min"}
 
 
@@ -45,11 +47,12 @@ class Fused(FusedCall):
         self.needs_equal_shapes = len(group.sinks) > 1 or bool(self.movable)
         self.plans: dict[tuple[tuple[State, ...], tuple[Term, ...]], GroupPlan] = {}
 
-    def plan_for(self, states: tuple[State, ...], sinks: tuple[Term, ...]) -> GroupPlan:
+    def plan_for(self, run: Run, states: tuple[State, ...], sinks: tuple[Term, ...]) -> GroupPlan:
         if (found := self.plans.get((states, sinks))) is not None:
             return found
-        made = with_headroom(lambda: lower_group(self.context, self.group, states, sinks))
-        offer_blocks(made, self.context.module.source, self.context.backend.settings.engine)
+        effort = effort_of(run)
+        made = with_headroom(lambda: lower_group(self.context, effort, self.group, states, sinks))
+        offer_blocks(made, self.context.module.source, self.context.backend.settings.engine, effort)
         is_plain = all(state == "plain" for state in states) and len(sinks) == len(self.group.sinks)
         if is_plain and not any(made.stacked) and made.masks == [None] * len(sinks):
             reduction = self.group.reduction
@@ -60,6 +63,7 @@ class Fused(FusedCall):
 
     def call_slowly(self, run: Run, arguments: list[Any]) -> list[Any]:
         sinks = tuple(self.group.sinks)
+        run.spend(_CALL_WORK + _STEP_WORK * (len(arguments) + len(self.group.steps)))
         try:
             if not self.needs_equal_shapes or self._have_one_shape(arguments):
                 return self._run(run, arguments, sinks)
@@ -75,6 +79,7 @@ class Fused(FusedCall):
 
     def _run_split(self, run: Run, arguments: list[Any], moved: tuple[Term, ...]) -> list[Any]:
         if (parts := self.splits.get(moved)) is None:
+            effort_of(run).spend(len(self.group.steps))
             first, rest = (Fused(self.context, part, may_split=False) for part in hoisting.split(self.group, moved))
             parts = remember(self.splits, moved, (first, rest), _PLANS_KEPT)
         return parts[1](run, arguments + parts[0]._run_by_shape(run, arguments))
@@ -92,7 +97,7 @@ class Fused(FusedCall):
                     masks.append(mask)
             else:
                 states.append("plain")
-        made = self.plan_for(tuple(states), sinks)
+        made = self.plan_for(run, tuple(states), sinks)
         if self.group.reduction is not None:
             return self._reduce(run, made, self.group.reduction, operands + masks)
 
@@ -103,7 +108,7 @@ class Fused(FusedCall):
             outs += [None] * sum(mask is not None for mask in made.masks)
         arrays = map_columns(made.plan, run, operands + masks, outs, bool(outputs) and run.skips_failures)
         return [
-            stack_rows(array, sink.type, array.shape)
+            stack_rows(run, array, sink.type, array.shape)
             if stacked
             else with_mask(array, None if at is None else arrays[at])
             for sink, array, at, stacked in zip(sinks, arrays, made.masks, made.stacked, strict=False)
@@ -166,6 +171,7 @@ class Fused(FusedCall):
         for sink in self.group.sinks:
             parts.setdefault(shapes[sink.payload], []).append(sink)
         results: dict[Term, Any] = {}
+        run.spend(_STEP_WORK * len(parts) * (len(arguments) + len(self.group.steps)))
         for sinks in parts.values():
             leaves = (leaf for step in steps_for(self.group, sinks) for part in step.mapped.values() for leaf in part)
             used = {self.group.positions.get((*leaf, False)) for leaf in leaves}

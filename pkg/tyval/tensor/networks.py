@@ -16,7 +16,6 @@ from tyval.ir.nodes import Node
 from tyval.lower.plans import lower_single
 from tyval.ops import OPS
 from tyval.tensor.arrays import Array, convert_array, from_values, require_memory, split_mask, with_mask
-from tyval.tensor.blas import spend
 from tyval.tensor.products import Multiply, matmul, multiply_numbers, product, widened, working_type
 from tyval.types.scalars import BOOL, integer_range
 from tyval.types.windows import conv_shape, pool_shape
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from tyval.types.windows import Window
 
 _PATCH_BYTES = 1 << 22
+_PART_WORK = 50_000
 _FOLDED_IN_TURN = 8
 
 
@@ -88,7 +88,7 @@ def conv(run: Run, node: Node, x: Array, weight: Array, multiply: Multiply = mul
         part = totals[target].shape
         flat = (part[0], groups, depth, part[2] * line)
         require_memory(run, flat, data.itemsize)
-        spend(run, math.prod(flat), 2**8)
+        run.spend(4 * math.prod(flat) + _PART_WORK)
         columns = with_mask(patches[taken].reshape(flat), None if holes is None else holes[taken].reshape(flat))
         try:
             made, made_mask = split_mask(product(run, node, filters, columns, multiply))

@@ -17,7 +17,7 @@ from tyval.lower.plans import lower_single
 from tyval.lower.routines import UNDERFLOW, kernel
 from tyval.ops import OPS
 from tyval.tensor.arrays import Array, convert_array, first_failing, require_memory, scalar_at, split_mask, with_mask
-from tyval.tensor.blas import blas_product, merge_batches, product_shape, spend
+from tyval.tensor.blas import blas_product, merge_batches, product_shape
 from tyval.tensor.integer_products import exact_product, extent, holds, total_range
 from tyval.tensor.totals import rounding_step
 from tyval.types.catalog import widens
@@ -92,7 +92,9 @@ def _in_order(
     """Totals of type `held`, by a kernel for one step, or else by the processor's own fused multiply-add."""
     shape = product_shape(left, right)
     require_memory(run, shape, held.dtype.itemsize)
-    spend(run, math.prod(shape) * left.shape[-1], 2**7 if step else 2**12)
+    # The kernels take a row of totals at a time, and a short one costs as much as a whole vector.
+    rows = math.prod(shape[: -2 if shape[-1] == 1 else -1])
+    run.spend((math.prod(shape) + 16 * rows) * (left.shape[-1] + 1) * (12 if step else 0.3))
     left, right = (
         operand if element is held and operand.flags.aligned else convert_array(run, operand, element, held)
         for operand in merge_batches(run, left, right)

@@ -11,7 +11,6 @@ from tyval.boundary.payload import call_back
 from tyval.errors import ShapeError, TypeMismatch, UnsupportedError, shorten, unknown_name
 from tyval.ops import ALIASES, OPS
 from tyval.tensor.arrays import Array, convert_array, require_memory, split_mask, with_mask
-from tyval.tensor.blas import spend
 from tyval.types.catalog import widens
 from tyval.types.dims import shape_text
 from tyval.types.scalars import BOOL, F32, F64, I64
@@ -98,7 +97,7 @@ def apply(run: Run, subject: str, function: Callback, operands: Sequence[Array],
     flat = [np.broadcast_to(operand, shape).reshape(-1) for operand in operands]
     if not flat[0].size:
         return np.empty(shape, result.dtype)
-    spend(run, 2**14 + flat[0].size, 2**9)
+    run.spend(2 * (2**14 + flat[0].size))
     made = call_back(run, subject, function, [*flat, *more])
     if type(made) is not np.ndarray or made.dtype != result.dtype:
         got = made.dtype if type(made) is np.ndarray else type(made).__name__

@@ -22,7 +22,6 @@ from tyval.lower.fusion import split_operands
 from tyval.lower.tensors import involves_registered
 from tyval.ops import OPS
 from tyval.tensor.arrays import Array, from_values, require_memory, scalar_at, split_mask, with_mask
-from tyval.tensor.blas import spend
 from tyval.types import dims
 from tyval.types.base import Type, tensor_of
 from tyval.types.binding import bind_shapes
@@ -181,7 +180,7 @@ class ByRows:
         return made if may_be_none else _each(made, lambda array: array, keeps_mask=False)
 
     def _call(self, run: Run, node: Node, rows: _Rows) -> Any:
-        spend(run, 2**15 + rows.length, 2**9)
+        run.spend(2 * (2**15 + rows.length))
         function = node.attr.function
         pairs = list(zip(function.body.params, node.args, strict=True))
         whole = {param: self.tensor(arg, rows) for param, arg in pairs if param.type.has_tensor}

@@ -1,0 +1,7 @@
+from collections.abc import Sequence
+
+from tyval._core.dispatch import Routine
+
+TOLL: Routine
+
+def metered(routine: Routine, operand_rates: Sequence[float], result_rate: float) -> Routine: ...

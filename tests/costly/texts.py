@@ -1,0 +1,182 @@
+"""Texts that are costly to compile. Each may use the input `n`, an `i64` that is 3."""
+
+import tyval as tv
+
+ROOM = tv.Limits.untrusted().source_bytes
+
+
+def filled(head, piece, tail="", joiner=""):
+    """As many pieces as the limit on the text allows. A piece has {i} for its number, and {j} for the one before."""
+    pieces, size = [], len(head.encode()) + len(tail.encode()) + 16
+    while size < ROOM:
+        pieces.append(piece.replace("{i}", str(len(pieces) + 1)).replace("{j}", str(len(pieces))))
+        size += len(pieces[-1].encode()) + len(joiner)
+    return head + joiner.join(pieces[:-1]) + tail.replace("{i}", str(len(pieces) - 1))
+
+
+def steps(head, piece, count, tail):
+    made = "".join(piece.replace("{i}", str(i)).replace("{j}", str(i - 1)) for i in range(1, count + 1))
+    return head + made + tail.replace("{i}", str(count))
+
+
+def nested(before, middle, after, depth):
+    return before * depth + middle + after * depth
+
+
+WIDE = steps("t0:=(n,n)\n", "t{i}:=(t{j},t{j})\n", 9, "")
+"""Binds `t9`, a tuple with a thousand fields."""
+WIDE_SUM = steps("type S0=A0(i64)|B0(i64)\n", "type S{i}=A{i}(S{j})|B{i}(S{j})\n", 9, "")
+LONG_FUNCTION = "fn f(x:i64)->i64=" + "^".join(f"x*{i}" for i in range(900)) + "\n"
+TABLE = "[" + ",".join("1" * 3000) + "]"
+LONG_TEXT = steps("s0:='a1'\n", "s{i}:=s{j}+s{j}\n", 13, "")
+SHAPES = "fn f[A,B,C,D,E,F](t:i64[A,B,C,D,E,F])->i64="
+CUBE = "reshape(arange(n),(1,1,1,1,1,-1))"
+
+TEXTS = {
+    # Nesting
+    **{
+        f"nested {name} {depth}": nested(before, "n", after, depth)
+        for name, before, after in [
+            ("brackets", "(", ")"), ("tensors", "[", "]"), ("tuples", "(", ",)"), ("minus", "-", ""), ("not", "~", ""),
+            ("blocks", "{a:=", ";a}"), ("powers", "1**", ""), ("calls", "abs(", ")"), ("else", "1 if n<0 else ", ""),
+            ("matches", "match n{0=>1,_=>", "}"), ("indices", "[1][", "]"), ("loops", "iterate(9,1,lambda s:", ")"),
+            ("maps", "sum(tabulate(9,lambda i:", "))"), ("weak folds", "fold([n],0,lambda s,x:s+1.5*", ")"),
+            ("where", "where(arange(n)>1,1,sum(", "))"), ("softmax", "softmax([1.0]*", ")"), ("var", "var([1]*", ")"),
+        ]
+        for depth in (15, 24, 48, ROOM // len(before + after) - 1)
+    },
+    "nested types": "n as " + nested("(", "i64", ",)", 5000),
+    "nested dimensions": "input t:i64[" + nested("(", "N", ")", 5000) + "];t",
+    "nested patterns": "match n{" + nested("(", "_", ",)", 5000) + "=>1}",
+    "nested targets": nested("(", "a", ",)", 5000) + ":=n;a",
+    "nested templates": '"' + "{n" * 5000 + '"',
+    "too long": "n" + "+n" * 10**7,
+    # Chains
+    **{
+        f"chain of {piece}": filled(head, piece)
+        for head, pieces in [
+            ("n", ["+n", "^1", "//n", "<n", "<<n", " as i8", " in(1,2)", "-n**2"]),
+            ("1", ["+1", "*9", "/3"]),
+            ("(n>0)", [" or n>0", "&(n>1)", " and None"]),
+            ("h:=n as f8e4m3fn;h", ["*h", "/3", "**2"]),
+            ("h:=n as bf16;h", ["*h", "/h"]),
+            ("h:=n as u4;h", ["%h"]),
+            ("h:=n as i128-2;h", ["+h**127"]),
+            ("h:=1j*n;h", ["/h"]),
+            ("h:=n if n>0 else None;h", ["%h", "^h"]),
+            ("t:=arange(n);t", ["+t", "[:]", "[t]", "+t@t", "+sum(t)", "-t[0]", "+var(t)", "+softmax(t)", "+[n]"]),
+            ("t:=[[1.0*n]];t", ["@t", "[0][None]"]),
+            ("t:=[n,None];t", ["+t", "+max(t)", "%t"]),
+            ("s:=n as str;s", ["+s", "[:]", "[0]", '+"{n}"']),
+            ("j:=n as json;j", [".a", "[0]", "+j"]),
+            ("n", [" as str as c64 as json as vec_f16 as bytes as i32", " as f16 as u4"]),
+        ]
+        for piece in pieces
+    },
+    "many bindings": filled("a0:=n\n", "a{i}:=a{j}^1\n", "a{i}"),
+    "many outputs": filled("", "output a{i}:=n+{i}\n"),
+    "many inputs": filled("", "input a{i}:i8=1\n", "n"),
+    "many costly defaults": filled("fn f(k:i64)->i64=iterate(10**6,k,lambda s:s^1)\n", "input a{i}:i64=f({i})\n", "n"),
+    "many large defaults": filled("", "input a{i}:i64[?]=arange(4000000)\n", "n"),
+    "many functions": filled("fn f0(x:i64)->i64=x\n", "fn f{i}(x:i64)->i64=f{j}(x)\n", "f{i}(n)"),
+    "many formats": filled("(", "n as float_e3m{i}_b1_fn,".replace("m{i}", "m2"), ")"),
+    "many constructors": filled("type S=", "A{i}", "\nA1==A2", "|"),
+    "many arms": filled("match n{", "{i}=>n,", "_=>0}"),
+    "many text arms": filled("match n as str{", "'{i}'=>n,", "_=>0}"),
+    "many fields": filled("(", "n,", ")"),
+    "many elements": filled("[", "n,", "]"),
+    "many rows": filled("[", "[n],", "]"),
+    "many candidates": filled("n in(", "{i},", ")"),
+    "many typed candidates": filled("n in(", "n,", ")"),
+    "many arguments": filled("max(", "n,", "n)"),
+    "many placeholders": filled('"', "{n}", '"'),
+    "many parameters": filled("fn f(", "a{i}:i8,", "z:i8)->i8=z\nn"),
+    "many joined": filled("t:=arange(n);concat((", "t,", "))"),
+    "many unknown neighbours": filled("", "a" * 60 + "{i}:=1\n", "a" * 60),
+    "long unknown name": "a" * 8000 + ":=1\n" + "a" * 4000 + "b" * 4000,
+    "unclosed": filled("'", "\\\\"),
+    "sums of growing chains": filled("t0:=arange(n)\n", "t{i}:=t{j}+sum(t{j})%2\n", "t{i}"),
+    "outputs of growing chains": filled("t0:=arange(n)\n", "output t{i}:=t{j}[1:2]+t{j}\n"),
+    "branches over a long chain": filled("t:=arange(n)" + "^1" * 3000 + "\n0", "+(sum(t) if n>{i} else 0)"),
+    # Literals
+    "huge integer": "9" * (ROOM - 1),
+    "huge hexadecimal": "0x" + "f" * (ROOM - 3),
+    "huge fraction": "0." + "9" * (ROOM - 3),
+    "huge exponent": "1e" + "9" * (ROOM - 3),
+    "tower": "9**9**9**9",
+    "huge shift": "1<<10**12",
+    "huge negative power": "10**-10**12",
+    "huge rounding": "(round(5,-10**12),round(1.5,10**12),round(n,-10**12))",
+    "large powers": filled("0", "+3**2500%7"),
+    "large divisions": filled("a:=3**2500;b:=7**700;0", "+a//b%2"),
+    "squared literals": steps("a0:=3\n", "a{i}:=a{j}*a{j}\n", 60, "a{i}"),
+    "table arithmetic": filled(f"t:={TABLE};t", "+t"),
+    "table powers": filled(f"t:={TABLE}*3;0", "+(t**2000%5)[0]"),
+    "table uses": filled(f"t:={TABLE};0", "+t[n]"),
+    "table outer products": f"t:={TABLE};t[:,None,None]*t[:,None]*t",
+    "doubled tables": steps("t0:=[1,2]\n", "t{i}:=[t{j},t{j}]\n", 30, "t{i}"),
+    "doubled constant text": steps("s0:='ab'\n", "s{i}:=s{j}+s{j}\n", 60, "s{i}"),
+    "many long constants": filled(LONG_TEXT + "(", "s13+'{i}',", ")"),
+    "searches of long constants": filled(LONG_TEXT + "0", "+len(replace(s13,'a','{i}'))"),
+    "parses of a long constant": filled("s:='[" + "[]," * 2000 + "1]';0", "+len(s as json)"),
+    "comparisons of a long constant": filled("j:='[" + "[]," * 2000 + "1]' as json;0", "+(j==j)"),
+    # Inlining
+    "doubling calls": steps("fn f0(x:i64)->i64=x^1\n", "fn f{i}(x:i64)->i64=f{j}(f{j}(x))\n", 80, "f{i}(n)"),
+    "doubling constant calls": steps("fn f0(x:i64)->i64=x^1\n", "fn f{i}(x:i64)->i64=f{j}(f{j}(x))\n", 80, "f{i}(1)"),
+    "doubling empty calls": steps("fn f0()->i64=1\n", "fn f{i}()->i64=f{j}()|f{j}()\n", 80, "f{i}()"),
+    "doubling tensor calls": steps(
+        "fn f0(x:i64)->i64=x^1\n", "fn f{i}(x:i64)->i64=max(f{j}([x]))^min(f{j}([x,1]))\n", 80, "f{i}(n)"
+    ),
+    "doubling generic calls": steps(
+        "fn f0[N](t:i64[N])->i64=N\n", "fn f{i}[N](t:i64[N])->i64=f{j}(t[1:])+f{j}(concat((t,t)))\n", 60, "f{i}([n])"
+    ),
+    "many sites": filled(LONG_FUNCTION + "0", "^f(n+{i})"),
+    "many constant sites": filled(LONG_FUNCTION + "0", "^f({i})"),
+    "many mapped sites": filled(LONG_FUNCTION + "t:=arange(n);0", "^max(f(t+{i}))"),
+    "many sites of a table": filled(f"fn f(x:i64)->i64={TABLE}[x]\n0", "+f(n)"),
+    "many sites of wide tuples": filled("fn f(n:i64)->i64={" + WIDE + "(t9 if n>0 else None)" + "[0]" * 10 + "}\n0", "+f(n)"),
+    "many loops": filled("0", "+iterate(n,{i},lambda s:s^n)"),
+    "many loops over a long function": filled(LONG_FUNCTION + "0", "^iterate(1,{i},f)"),
+    # Types and patterns
+    "doubling tuples": steps("t0:=(n,n)\n", "t{i}:=(t{j},t{j})\n", 60, "t{i}"),
+    "doubling weak tuples": steps("t0:=(1,2)\n", "t{i}:=(t{j},t{j})\n", 60, "t{i}"),
+    "doubling sums": steps("type S0=A0|B0\n", "type S{i}=A{i}(S{j})|B{i}(S{j})\n", 60, "n"),
+    "deepening tuples": filled("t0:=n\n", "t{i}:=(t{j},)\n", "t{i}"),
+    "wide outputs": filled(WIDE, "output a{i}:=t9\n"),
+    "wide choices": filled(WIDE + "u0:=t9\n", "u{i}:=u{j} if n>{i} else None\n", "u{i}"),
+    "wide comparisons": filled(WIDE + "0", "+(t9==t9)"),
+    "wide loops": filled(WIDE + "u0:=t9\n", "u{i}:=iterate(n,u{j},lambda s:(s[1],s[0]))\n", "u{i}"),
+    "wide scans": filled(WIDE, "output a{i}:=scan([n],t9,lambda s,x:s)\n"),
+    "wide maps": filled(WIDE, "output a{i}:=map([n],lambda x:t9)\n"),
+    "wide constructors": filled(WIDE_SUM + "fn f(s:S0)->S9=" + "".join(f"A{9 - i}(" for i in range(9)) + "s" + ")" * 9 + "\n[", "f(A0(n)),", "]"),
+    "wide inputs": filled(WIDE_SUM, "input a{i}:S9=None\n", "n"),
+    "wide parameters": filled(WIDE_SUM, "fn f{i}(a:S9,b:S9)->S9=f{i}(b,a)\noutput a{i}:=f{i}(None,None)\n"),
+    "wide layout": filled(WIDE_SUM + "s:S9:=None\n[s,s]", "[::-1]"),
+    "exponential match": "c:=n>0;match(" + "c," * 40 + "){" + "".join(
+        "(" + "".join("True," if k in (i, i + 20) else "_," for k in range(40)) + f")=>{i}," for i in range(20)
+    ) + "_=>0}",
+    "copied arms": "c:=n>0;" + nested("match(c,c,c){(True,True,_)=>1,(_,True,True)=>2,_=>", "n", "}", 20),
+    "broadcast comparisons": "t:=arange(n);" + nested("(0<", "t", "<5)", 40),
+    # Shapes
+    "expanding polynomial": SHAPES + "size(reshape(t,(" + "*".join(["(A+B+C+D+E+F)"] * 40) + f",)))\nf({CUBE})",
+    "expanding type": "input t:i64[" + "*".join(f"(A{i}+B{i})" for i in range(30)) + "];t",
+    "squared shapes": steps(SHAPES + "{t0:=concat((flatten(t),[1]))\n", "t{i}:=flatten(t{j}[:,None]+t{j})\n", 60, f"size(t{{i}})}}\nf({CUBE})"),
+    "halved shapes": filled(
+        "fn h[N](t:i64[N])->i64[N/2+N/3]=h(t)\n" + SHAPES + "{t0:=flatten(t)\n", "t{i}:=h(t{j})\n", f"size(t{{i}})}}\nf({CUBE})"
+    ),
+    "large polynomials in calls": filled(
+        "fn g[N](t:i64[N])->i64=N\n" + SHAPES + "{u:=t as i64[A,B,C,D,E,(A+B+C+D+E+F)*(A+B+C+D+E+F)*(A+B+C+F)];v:=flatten(u);0",
+        "+g(v)", f"}}\nf({CUBE})",
+    ),
+    "large polynomials in shapes": filled(
+        SHAPES + "{v:=flatten(pad(t,((1,0),(1,0),(1,0),(1,0),(1,0),(1,0))));size(v", "[None][0]", f")}}\nf({CUBE})"
+    ),
+    "large polynomials in joins": filled(
+        SHAPES + "{v:=flatten(pad(t,((1,0),(1,0),(1,0),(1,0),(1,0),(1,0))));size(concat((", "v,", f")))}}\nf({CUBE})"
+    ),
+    "long dimension": filled("input t:i64[N", "*N", "]=[1];t"),
+    "long sum of dimensions": filled("input t:i64[N", "+N/{i}", "]=[1];t"),
+    "large coefficients": filled("input t:i64[N", "*9223372036854775807", "]=[1];t"),
+    "many variables": filled("input t:i64[N", "+A{i}", "]=[1];t"),
+    "many axes": filled("[n]", "[None]"),
+}  # fmt: skip

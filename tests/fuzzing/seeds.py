@@ -1,0 +1,43 @@
+"""Where each target starts from, and the words that the fuzzer may splice in."""
+
+import ast
+from pathlib import Path
+
+import tyval as tv
+from fuzzing.targets import INPUTS
+from tyval.ops import OPS
+from tyval.types.scalars import SCALARS
+
+
+def _programs():
+    """Every text in the tests that parses, with its free names declared in turn as each kind of input."""
+    trees = [ast.parse(path.read_text(encoding="utf-8")) for path in sorted(Path(__file__).parents[1].glob("*.py"))]
+    texts = {node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)}
+    for text in sorted(text for text in texts if isinstance(text, str) and "(" in text and len(text) < 400):
+        try:
+            names = set(tv.free_names(text))
+        except tv.Error:
+            continue
+        if names <= set(INPUTS):
+            yield text
+
+
+SEEDS = {
+    "source": _programs,
+    "types": lambda: ["u8", "f32[N, 3]", "(str, (bool, i8[?]))", "f64[2 * (N + 1) / M - 3]", "float_e4m3_b7_fn[1]"],
+    "numbers": lambda: [
+        "0", "-12", " +1.50e2 ", "0.1", "9007199254740993", "2.4703282292062327e-324", "1.7976931348623158e308",
+        "340282366920938463463374607431768211455", "-inf", "(1+2j)", "[1, 2.5e3]", "true", "00ff", "AAECAw==",
+        "1.00000000000000011102230246251565404236316680908203125",
+    ],
+    "json": lambda: ['{"a": [1, -2.5e3, "\\u00e9\\n", null, true], "b": {}}', "[1, 2]", '"x"', "[" * 499 + "]" * 499],
+}  # fmt: skip
+
+_SYNTAX = """input output extern type fn match static lambda if else and or not in is as None True := => -> ** // << <=
+    ... 0x 1e308 1e-400 2j 9223372036854775807 18446744073709551616 f' b' \\u \\N{ ` axis= acc= keepdims= -1"""
+WORDS = {
+    "source": [*_SYNTAX.split(), *(f"{name}(" for name in OPS), *(f" as {name}" for name in SCALARS)],
+    "types": [*SCALARS, "float_e5m2_bn3_fnuz", "_finite", "[?]", "9223372036854775807", " * ", " / ", " - "],
+    "numbers": ["e-", "E+", "e308", "e-324", "infinity", "nan", "00000000", "99999999", "9223372036854775808", "false"],
+    "json": ["null", "true", "false", "NaN", "-Infinity", "\\ud83d", "\\ude00", "\\u0000", "1e999", '"a":', '\\"'],
+}

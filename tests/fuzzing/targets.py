@@ -1,0 +1,167 @@
+"""What must hold for any text at all. Each target raises if it does not."""
+
+import base64
+import contextlib
+import functools
+import json
+import math
+import re
+import struct
+from fractions import Fraction
+
+import numpy as np
+
+import tyval as tv
+
+REFUSED = "refused"
+INPUTS = {
+    "a": ("f32[3]", np.array([1.5, 0, -2], "f4")),
+    "b": ("u8", 200),
+    "c": ("bool", True),
+    "i": ("i32[?]", np.array([0, 2, -1], "i4")),
+    "j": ("json", {"a": [1, 2.5, None], "k": "v"}),
+    "m": ("f64[2, 3]", np.arange(6.0).reshape(2, 3)),
+    "n": ("i64", 3),
+    "s": ("str", " é12"),
+    "t": ("i64[N]", np.arange(4)),
+    "v": ("vec_f32", np.ones(3, "f4")),
+    "x": ("f64", -0.75),
+    "y": ("u64", 2**63),
+}
+_LIMITS = tv.Limits(source_bytes=2**14, nesting=50, call_depth=100, steps=20_000, memory=2**20)
+_ROOMY = tv.Limits(call_depth=100, steps=20_000, memory=2**20)
+_SPACE = " \t\n\v\f\r"
+_NUMERAL = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([+-]?[0-9]+))?")
+
+
+def _outcome(program):
+    try:
+        return repr(tv.to_python(program.run({name: INPUTS[name][1] for name in INPUTS}).outputs))
+    except tv.LimitError:
+        raise
+    except tv.Error as error:
+        assert str(error)
+        return REFUSED
+
+
+def check_source(text):
+    """Text compiles or raises a tv.Error. What compiles prints as text with the same types and the same result."""
+    try:
+        program = tv.compile(
+            text, {name: INPUTS[name][0] for name in tv.free_names(text) if name in INPUTS}, limits=_LIMITS
+        )
+    except tv.Error as error:
+        assert str(error)
+        return
+    with contextlib.suppress(tv.LimitError):
+        again = tv.compile(program.to_source(), payload=program.payload, limits=_ROOMY)
+        assert repr(again) == repr(program)
+        assert _outcome(again) == _outcome(program)
+
+
+def check_type(text):
+    """A type's name is refused, or gives the type that its own name gives."""
+    try:
+        type_ = tv.Type(text)
+    except tv.Error as error:
+        assert str(error)
+    else:
+        assert tv.Type(str(type_)) is type_
+
+
+@functools.cache
+def _compiled(source):
+    return tv.compile(source, {"s": "str"})
+
+
+def _read(source, text):
+    try:
+        return _compiled(source)(text)
+    except tv.EvalError:
+        return REFUSED
+
+
+def _python_integer(text, low, high):
+    if not (match := _NUMERAL.fullmatch(text.strip(_SPACE))):
+        return REFUSED
+    exponent = min(max(int(match[2] or 0), -2 * len(text)), 2 * len(text) + 40)
+    value = Fraction(match[1]) * Fraction(10) ** exponent
+    return int(value) if value.denominator == 1 and low <= value <= high else REFUSED
+
+
+def _python_float(text):
+    text = text.strip(_SPACE)
+    if re.fullmatch(r"[+-]?(inf|infinity|nan)", text, re.I | re.A):
+        return float(text)
+    return float(text) if _NUMERAL.fullmatch(text) and math.isfinite(float(text)) else REFUSED
+
+
+def _python_complex(text):
+    if not text.isascii() or re.search("[_\x1c-\x1f]", text):
+        return REFUSED
+    try:
+        value = complex(text)
+    except ValueError:
+        return REFUSED
+    overflows = math.isinf(value.real) + math.isinf(value.imag) > text.lower().count("inf")
+    return REFUSED if overflows else value
+
+
+def _python_vec(text, read):
+    if not (match := re.fullmatch(r"\[(.*)\]", text.strip(_SPACE), re.S)):
+        return REFUSED
+    parts = [part.strip(_SPACE) for part in match[1].split(",")] if match[1].strip(_SPACE) else []
+    values = [read(part) if part[-1:].isdigit() else REFUSED for part in parts]
+    return REFUSED if REFUSED in values else values
+
+
+def check_number(text):
+    """Numbers, vecs and bytes are read as Python reads them, and floats are written as it writes them."""
+    for name, low, high in ("i64", -(2**63), 2**63 - 1), ("u8", 0, 255), ("u128", 0, 2**128 - 1):
+        assert _read(f"s as {name}", text) == _python_integer(text, low, high)
+    real = _python_float(text)
+    assert repr(_read("s as f64", text)) == repr(real)
+    if real is not REFUSED:
+        assert _read("s as f64 as str", text) == repr(real)
+        assert _read("format_f64(s as f64, len(s) % 1075)", text) == f"{real:.{len(text) % 1075}f}"
+    if (narrow := _read("s as f32", text)) is not REFUSED and narrow == narrow:
+        # Rounding twice can differ from rounding once, but only by one place.
+        bits = [struct.unpack("i", struct.pack("f", min(abs(x), 3.4028234e38)))[0] for x in (narrow, real)]
+        assert abs(bits[0] - bits[1]) <= 1
+        assert _read("s as f32 as str as f32", text) == narrow
+    assert repr(_read("s as c128", text)) == repr(_python_complex(text))
+    assert repr(tv.to_python(_read("s as vec_f64", text))) == repr(_python_vec(text, _python_float))
+    whole = functools.partial(_python_integer, low=-(2**63), high=2**63 - 1)
+    assert tv.to_python(_read("s as vec_i64", text)) == _python_vec(text, whole)
+    is_hexadecimal = re.fullmatch("([0-9a-fA-F]{2})*", text.strip(_SPACE))
+    assert _read("s as bytes", text) == (bytes.fromhex(text) if is_hexadecimal else REFUSED)
+    is_base64 = len(text) % 4 == 0 and re.fullmatch("[A-Za-z0-9+/]*={0,2}", text)
+    assert _read("base64_decode(s)", text) == (base64.b64decode(text) if is_base64 else REFUSED)
+
+
+def _not_standard(name):
+    raise ValueError(name)
+
+
+def check_json(text):
+    """JSON is read and written as Python's module does, apart from what the manual lists as errors."""
+    got = _read("s as json", text)
+    try:
+        expected = json.loads(text, parse_constant=_not_standard)
+    except (ValueError, RecursionError):
+        assert got is REFUSED or got["raw"] == text
+        return
+    if got is REFUSED:
+        overflows = any(math.isinf(float(match[0])) for match in _NUMERAL.finditer(text))
+        assert overflows or text.count("[") + text.count("{") > 500
+        return
+    written = json.dumps(expected, ensure_ascii=False, separators=(",", ":"))
+    assert json.dumps(got, ensure_ascii=False, separators=(",", ":")) == written
+    if expected is not None and not re.search("[\ud800-\udfff]", written):
+        assert _read("to_json(s as json)", text) == written
+        assert _read("s as json == to_json(s as json) as json", text) is True
+    for target in "i128", "u8", "f32", "c128", "vec_f64", "vec_i8", "bytes", "str":
+        _read(f"s as json as {target}", text)
+
+
+TARGETS = {"source": check_source, "types": check_type, "numbers": check_number, "json": check_json}
