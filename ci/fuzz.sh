@@ -6,9 +6,14 @@ cd "$(dirname "$0")/.."
 seconds=$1
 shift
 [ $# -gt 0 ] || set -- source types numbers json
-CC=clang ci/instrumented.sh fuzz -fsanitize=fuzzer-no-link binary json json_adapters numerals parsing text
-runtime=$(python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so
 for target; do
-    LD_PRELOAD=$runtime ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \
-    PYTHONPATH=$PWD/build/fuzz/site:$PWD/tests python -m fuzzing "$target" build/fuzz -max_total_time="$seconds"
+    case $target in
+    numbers | json)
+        CC=clang ci/instrumented.sh fuzz -fsanitize=fuzzer-no-link binary json json_adapters numerals parsing text
+        LD_PRELOAD=$(python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so \
+        ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc PYTHONPATH=build/fuzz/site:tests \
+            python -m fuzzing "$target" build/fuzz -max_total_time="$seconds" ;;
+    *)
+        PYTHONPATH=tests${PYTHONPATH:+:$PYTHONPATH} python -m fuzzing "$target" build/fuzz -max_total_time="$seconds" ;;
+    esac
 done

@@ -69,7 +69,7 @@ cdef class Session:
             stale[i] |= (<const uint64_t *>PyBytes_AS_STRING(fed))[i]
 
     def set(self, name, value, /):
-        """set($self, name, value, /)\n--\n\nGive an input a value, or None. If it does not convert, the old one stays."""
+        """set($self, name, value, /)\n--\n\nGive an input a value or None. If that fails, the old one stays."""
         cdef Value fresh
         cdef Value *held
         cdef const Port *port
