@@ -40,12 +40,18 @@ from tyval.values import Value, to_python
 
 # These are imported on first use, to keep `import tyval` quick.
 _HOMES = {
+    "Audit": "auditing.report",
+    "AuditRow": "auditing.rows",
+    "audit": "auditing.sources",
     "Builder": "building.builder",
     "Expression": "building.expression",
     "Interpreter": "interpreter",
     "Tensor": "interpreter",
 }
 if _typing.TYPE_CHECKING:
+    from tyval.auditing.report import Audit
+    from tyval.auditing.rows import AuditRow
+    from tyval.auditing.sources import audit
     from tyval.building.builder import Builder
     from tyval.building.expression import Expression
     from tyval.interpreter import Interpreter, Tensor
@@ -62,6 +68,8 @@ else:
 
 __all__ = [
     "Adapter",
+    "Audit",
+    "AuditRow",
     "Budget",
     "BudgetError",
     "Builder",
@@ -92,6 +100,7 @@ __all__ = [
     "Value",
     "Variant",
     "__version__",
+    "audit",
     "auto_adapter",
     "boundary_adapter",
     "cast",

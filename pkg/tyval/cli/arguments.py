@@ -40,6 +40,12 @@ def _pair(text: str) -> tuple[str, str]:
     return name, value
 
 
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a count, got {shorten(text)}")
+    return int(text)
+
+
 class Draft:
     """The program that the arguments name: parsed, and waiting for the types of its other inputs."""
 

@@ -100,12 +100,7 @@ def cast_scaled(
     Unless `scales` are given, each is fitted to the largest magnitude that it covers, in `scale_type` (`f32` by
     default). The other options are those of `cast`.
     """
-    if isinstance(to, str) and to.startswith("mx"):
-        if to not in _MX_ELEMENTS:
-            raise UnknownName(f"unknown MX format {shorten(to)} (the formats are {' '.join(_MX_ELEMENTS)})")
-        if block is not None or scale_type is not None:
-            raise TypeMismatch(f"{to} fixes block and scale_type; to choose them, cast to {_MX_ELEMENTS[to]}")
-        to, block, scale_type = _MX_ELEMENTS[to], _MX_BLOCK, _MX_SCALE
+    to, block, scale_type = without_mx(to, block, scale_type)
     data, _, source, _ = read_unmasked("cast_scaled", x)
     target = Type(to)
     cast_options(
@@ -113,15 +108,12 @@ def cast_scaled(
     )
     axis, block = _grouping(data.ndim, axis, block)
     if scales is None:
-        scales = _fit_scales(data, source, target, Type(F32 if scale_type is None else scale_type), axis, block)
+        scales = fit_scales(data, source, target, Type(F32 if scale_type is None else scale_type), axis, block)
     else:
         scales = _usable(scales, scale_type)
     scaled = Scaled(np.empty_like(data, target.dtype), scales, axis=axis, block=block, source=target)
 
-    scale_type = Type(scaled.scales.dtype)
-    # A quotient that f32 flushes to zero would hide from a directed rounding.
-    is_exact = format_of(scale_type).mantissa_bits == 0 and rounding in ("up", "down", "to_odd")
-    wide = F64 if is_exact else _holding(source, scale_type)
+    wide = quotient_type(source, Type(scaled.scales.dtype), rounding)
     text, results = f"cast(x, {wide}) / scale", scaled.codes
     if rounding == "stochastic":
         results = np.empty_like(data, wide.dtype)
@@ -136,6 +128,23 @@ def cast_scaled(
     return (scaled, status) if return_status else scaled
 
 
+def without_mx(to: object, block: int | None, scale_type: object) -> tuple[object, int | None, object]:
+    """The same three options, with what the name of an MX format stands for."""
+    if not (isinstance(to, str) and to.startswith("mx")):
+        return to, block, scale_type
+    if to not in _MX_ELEMENTS:
+        raise UnknownName(f"unknown MX format {shorten(to)} (the formats are {' '.join(_MX_ELEMENTS)})")
+    if block is not None or scale_type is not None:
+        raise TypeMismatch(f"{to} fixes block and scale_type; to choose them, cast to {_MX_ELEMENTS[to]}")
+    return _MX_ELEMENTS[to], _MX_BLOCK, _MX_SCALE
+
+
+def quotient_type(source: Type, scale_type: Type, rounding: str) -> Type:
+    # A quotient that f32 flushes to zero would hide from a directed rounding.
+    is_exact = format_of(scale_type).mantissa_bits == 0 and rounding in ("up", "down", "to_odd")
+    return F64 if is_exact else _holding(source, scale_type)
+
+
 def _usable(given: Any, scale_type: object) -> Array:
     scales, _, type_, _ = read_unmasked("cast_scaled", given)
     if scale_type is not None or type_.kind != "float":
@@ -147,9 +156,7 @@ def _usable(given: Any, scale_type: object) -> Array:
     return scales
 
 
-def _fit_scales(
-    data: Array, source: Type, target: Type, scale_type: Type, axis: int | None, block: int | None
-) -> Array:
+def fit_scales(data: Array, source: Type, target: Type, scale_type: Type, axis: int | None, block: int | None) -> Array:
     format_ = scale_type.format
     if format_ is None or format_.encoding == "finite" or scale_type.dtype.kind == "u":
         raise TypeMismatch(f"scale_type must be a built-in float type that has NaN, not {scale_type}")

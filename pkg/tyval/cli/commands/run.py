@@ -11,7 +11,7 @@ import numpy as np
 
 from tyval._core.run import Run
 from tyval.boundary.executable import DEFAULT_SETTINGS
-from tyval.cli.arguments import Draft, add_program_arguments
+from tyval.cli.arguments import Draft, add_program_arguments, count
 from tyval.cli.files import FORMATS, format_of, open_table, write_table
 from tyval.cli.files.table import Column, ReadOptions, WriteOptions
 from tyval.cli.progress import showing_progress
@@ -42,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or ,")
     group.add_argument("--encoding", help="the encoding of text with no byte order mark (default: utf-8)")
     group.add_argument("--null", **many, metavar="TEXT", help="a cell that means None, besides the empty one")
-    group.add_argument("--footer", type=_count, metavar="LINES", help="how many lines at the end are not data")
+    group.add_argument("--footer", type=count, metavar="LINES", help="how many lines at the end are not data")
 
     group = parser.add_argument_group("writing")
     group.add_argument("-o", "--output", default="-", metavar="FILE", help="default: standard output")
@@ -56,12 +56,6 @@ def _delimiter(text: str) -> str:
     if len(text) != 1 or not text.isascii() or text.isalnum() or text in '"\r\n':
         raise argparse.ArgumentTypeError(f"expected one punctuation mark or `tab`, got {shorten(text)}")
     return text
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"expected a count, got {shorten(text)}")
-    return int(text)
 
 
 def execute(args: argparse.Namespace) -> None:

@@ -1,0 +1,1 @@
+"""What a checkpoint or a model loses in a narrow format."""
