@@ -261,3 +261,20 @@ def test_a_pointwise_result_is_never_the_input():
     a = np.arange(4)
     for source in "a", "a as i64", "+a", "a * 1":
         assert not np.shares_memory(tv.evaluate(source, {"a": a}), a), source
+
+
+@pytest.mark.parametrize("count", range(4))
+def test_a_list_of_tuples_is_rows_whatever_its_length(count):
+    program = tv.compile("p[0] - p[1]", {"p": "(i64, i64)"})
+    assert program([(10, 1), (20, 2), (30, 3)][:count]).tolist() == [9, 18, 27][:count]
+    assert program([(10, 1), None]).tolist() == [9, None]
+    assert program(([10, 20], [1, 2])).tolist() == [9, 18]
+    assert program([10, 1]) == 9
+
+
+def test_a_listed_vec_keeps_large_integers_beside_floats():
+    program = tv.compile("v", {"v": "vec_i64"})
+    assert program([2**53 + 1, 2.0]).tolist() == [2**53 + 1, 2]
+    for items in [2**53 + 1, 2.5], [2**53 + 1, 1e30], [2**53 + 1, float("inf")]:
+        with pytest.raises(tv.ConversionError):
+            program(items)

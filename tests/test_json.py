@@ -238,3 +238,12 @@ def test_no_reference_leaks():
         program(value, False)
         program.run(rows, errors="none")
     assert sys.getrefcount(member) == before
+
+
+def test_a_match_compares_json_numbers_exactly():
+    source = "match j.id { 9007199254740993 => 1, 3 => 2, 9007199254740992 => 3, 18446744073709551617 => 4, n => -n }"
+    program = tv.compile(source, {"j": "json"})
+    ids = [2**53 + 1, 3, 2**53, float(2**53), 2**64 + 1, 2**64, 5, None]
+    wanted = [1, 2, 3, 3, 4, -(2.0**64), -5, None]
+    assert [program({"id": id_}) for id_ in ids] == wanted
+    assert tv.compile(program.to_source())(np.array([{"id": id_} for id_ in ids])).tolist() == wanted

@@ -146,3 +146,11 @@ def test_serial_forms(name):
 def test_refused_conversions(value, source, target):
     with pytest.raises(tv.ConversionError):
         tv.convert(value, target, source=source)
+
+
+@pytest.mark.parametrize(
+    ("items", "type_"), [([1, 300], "vec_i8"), ([1.0, 1e9], "vec_f16"), ([1.0, np.nan], "vec_i32")]
+)
+def test_an_element_out_of_range_is_a_conversion_error(items, type_):
+    with pytest.raises(tv.ConversionError, match=f"does not fit in {type_[4:]}"):
+        tv.convert(items, type_)

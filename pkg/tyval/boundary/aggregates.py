@@ -35,7 +35,7 @@ def to_leaves(value: Any, type_: Type, adapt: Adapt) -> list[Any]:
         return [adapt(value, type_)]
     if value is None:
         return [None] * element._leaves
-    if isinstance(value, np.ndarray) or (element.kind == "sum" and isinstance(value, list)):
+    if isinstance(value, np.ndarray) or (isinstance(value, list) and _holds_rows(value, type_)):
         rows = value if isinstance(value, np.ndarray) else np.fromiter(value, object, len(value))
         return _rows_to_leaves(rows, element, adapt)
     if element.kind == "tuple":
@@ -55,6 +55,14 @@ def to_leaves(value: Any, type_: Type, adapt: Adapt) -> list[Any]:
         items = value.fields if name == value.name else [None] * len(fields)
         leaves += [leaf for item, field in zip(items, fields, strict=True) for leaf in to_leaves(item, field, adapt)]
     return leaves
+
+
+def _holds_rows(items: list[Any], type_: Type) -> bool:
+    """A list is rows, as for any type. One that cannot be, because it holds bare fields, is taken for one tuple."""
+    if type_.kind != "tuple":
+        return True
+    rows = [item for item in items if item is not None]
+    return not type_.has_tensor and all(isinstance(row, tuple) and len(row) == len(type_.fields) for row in rows)
 
 
 def _layouts(element: Type) -> tuple[list[tuple[str | None, int, int]], list[Type]]:

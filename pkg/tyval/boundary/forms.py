@@ -255,7 +255,9 @@ def _listed_vec(items: Any, declared: Type) -> tuple[Form, Any]:
     if mask is not None or not all(isinstance(item, int | float | np.number | np.bool_) for item in examples):
         raise ConversionError(f"cannot convert {shorten(items)} from list to {declared}: it must hold only numbers")
     if not all(isinstance(item, int | np.integer | np.bool_) for item in examples):
-        source = F64
+        # Beside floats, an f64 would round a large integer.
+        is_exact = declared.part.kind != "integer" or (least >= -(2**53) and greatest <= 2**53)
+        source = F64 if is_exact or not all(item % 1 == 0 for item in items) else I64
     elif narrowest_holding(least, greatest, [I64]) or declared.part.kind == "integer":
         source = I64
     else:

@@ -244,6 +244,7 @@ def as_index(cx: Checker, value: Value, role: str) -> Node:
     source = value.type.element
     if source.kind != "integer":
         hint = "; to select by a condition, use where" if source is BOOL else ""
+        hint = "; convert it with `as i64`" if source is JSON or source.kind == "float" else hint
         raise TypeMismatch(f"{role} must be an integer, not {source}{hint}", source=source, target=I64)
     node = settle(cx, value)
     return widen(cx, node, I64) if widens(source, I64) else cx.build.pointwise(OPS["convert"], (node,), I64)

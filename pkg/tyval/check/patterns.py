@@ -10,8 +10,10 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tyval.check import weak
-from tyval.check.branches import Fork, Leaf, finish
+from tyval.check.branches import Fork, Leaf, choose, finish
+from tyval.check.checker import Checked
 from tyval.check.coercion import extract, settle, widen
+from tyval.check.comparisons import relate
 from tyval.check.weak import Literal, Value
 from tyval.errors import LimitError, TypeMismatch, shorten, unknown_name
 from tyval.ir.nodes import Node, Region
@@ -42,6 +44,8 @@ class _Row(NamedTuple):
 def check_match(cx: Checker, match: tree.Match, hint: Type | None) -> Value:
     subject = cx.node(match.subject)
     if subject.type.element is JSON:
+        if any(_is_past_f64(pattern) for pattern, _ in match.arms):
+            return check_match(cx, _by_exact_comparison(cx, subject, match), hint)
         subject = _extracted(cx, subject, [pattern for pattern, _ in match.arms])
     for pattern, _ in match.arms:
         _check_pattern(cx, pattern, subject.type)
@@ -68,6 +72,25 @@ def check_match(cx: Checker, match: tree.Match, hint: Type | None) -> Value:
     if isinstance(decisions, Fork):
         return finish(cx, decisions, hint, broadcasts=broadcasts)
     return cx.build.after(subject, settle(cx, finish(cx, decisions, hint)))
+
+
+def _is_past_f64(pattern: tree.Expr) -> bool:
+    """Whether several JSON integers round to the same `f64` as this pattern."""
+    return isinstance(pattern, tree.Constant) and type(pattern.value) in (int, float) and abs(pattern.value) >= 2**53
+
+
+def _by_exact_comparison(cx: Checker, subject: Node, match: tree.Match) -> tree.Match:
+    """The same match on a pair: which of the large literals the JSON number equals, and the number as an `f64`."""
+    position: Value = Literal(-1, None)
+    arms: list[tuple[tree.Expr, tree.Expr]] = []
+    for at, (pattern, body) in reversed(list(enumerate(match.arms))):
+        pair: list[tree.Expr] = [tree.Name("_", pattern.span), pattern]
+        if _is_past_f64(pattern):
+            position = choose(cx, relate(cx, "==", subject, cx.value(pattern)), Literal(at, None), position)
+            pair = [tree.Constant(at, pattern.span), pair[0]]
+        arms.append((tree.Tuple(pair, pattern.span), body))
+    both = cx.build.make_tuple([settle(cx, position), settle(cx, extract(cx, subject, F64))])
+    return tree.Match(Checked(both, match.subject.span), arms[::-1], match.span)
 
 
 def _extracted(cx: Checker, subject: Node, patterns: list[tree.Expr]) -> Node:

@@ -296,8 +296,10 @@ def _weak_operands(node: Node) -> Container[int]:
 
 
 def _certain_failures(node: Node) -> list[int]:
-    """The constant indices that are out of range. They fail when reached, so the checker must not see them."""
+    """The constant operands that are out of range. They fail when reached, so the checker must not see them."""
     name, indexed = node.op.name, node.args[0].type if node.args else I64
+    if name == "format_u64" and node.args[1].op.name == "const" and node.args[1].attr not in (None, 2, 8, 10, 16):
+        return [1]
     lengths: Sequence[dims.Dim] = ()
     if name == "element":
         lengths = indexed.shape

@@ -57,7 +57,9 @@ def _failure(node: Node, failure: str, detail: str | None, operands: list[Any]) 
     reason = detail or _REASONS[failure]
     if name in _CONVERSIONS:
         target = node.attr.target if name == "quantize" else type_
-        if failure in ("range", "overflow") and not detail:
+        if failure in ("range", "overflow") and not detail and target.kind == "vec":
+            reason = f"an element does not fit in {target.part}"
+        elif failure in ("range", "overflow") and not detail:
             reason = _outside(operands[0], target)
             if name == "quantize" and _is_within(operands[0], target):
                 reason = f"{type_} cannot hold the rounded value"
@@ -74,6 +76,8 @@ def _failure(node: Node, failure: str, detail: str | None, operands: list[Any]) 
     if name == "element":
         index = operands[1] if len(operands) == 2 else tuple(operands[1:])
         return EvalError(f"index {index} is out of range for shape {list(operands[0].shape)}")
+    if name == "discretize":
+        reason = "expected a number, a finite range above 0 and at least one bucket"
     if failure == "negative_shift":
         return EvalError(f"{reason}: {operands[0]}")
     return EvalError(f"{reason} in {_spelled(node, operands)}")

@@ -11,6 +11,7 @@ from tyval.ops import OPS
 from tyval.specialize.frames import Step, finish
 from tyval.specialize.shapes import CallShapes, open_obligations, settled
 from tyval.specialize.values import Aggregate, Hole, Known, Partial
+from tyval.types.base import tensor_of
 from tyval.types.dims import variables
 from tyval.types.shaped import shapes_in
 
@@ -121,7 +122,11 @@ class Versions:
                 alias = aliases.setdefault((value.atom if isinstance(value, Hole) else value, declared), len(aliases))
                 if alias == len(made.params):
                     made.params.append((name, declared))
-                    made.operands.append((value, have))
+                    # Printed source must leave shapes that disagree to the run, which may never reach them.
+                    is_veiled = keeps_tensors and have.kind == declared.kind == "tensor"
+                    made.operands.append(
+                        (value, tensor_of(have.element, (None,) * len(have.shape)) if is_veiled else have)
+                    )
                 key.append(alias)
                 made.parts.append(alias)
         self._meter.spend("work_units", 1 + len(made.parts))

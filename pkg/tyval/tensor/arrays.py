@@ -62,7 +62,11 @@ def with_mask(data: Array, mask: Array | None) -> Array:
     if data.dtype.names:
         marks = np.repeat(mask[..., None], np.ma.make_mask_descr(data.dtype).itemsize, -1)
         mask = np.ascontiguousarray(marks).view(np.ma.make_mask_descr(data.dtype))[..., 0]
-    made: Any = data.view(np.ma.MaskedArray)
+        # For a record, NumPy works out a default fill, which overflows lanes of f16.
+        with np.errstate(over="ignore"):
+            made: Any = data.view(np.ma.MaskedArray)
+    else:
+        made = data.view(np.ma.MaskedArray)
     made._mask, made._sharedmask = mask, False
     # NumPy's default fill does not fit every dtype.
     made._fill_value = np.zeros((), data.dtype) if data.dtype != object else np.array(None)
