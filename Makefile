@@ -1,6 +1,7 @@
 # Every target does its own set-up, in .venv. All it needs is Python 3.11 or later and GCC or Clang.
 
 PYTHON ?= python3
+PYTHONS ?= python3.12 python3.13
 VENV := .venv
 PY := $(VENV)/bin/python
 PIP := $(PY) -m pip --quiet --disable-pip-version-check
@@ -11,7 +12,8 @@ unexport PYTHONPATH
 # Directories are listed too, so that removing a file rebuilds the wheel.
 SOURCES := meson.build pyproject.toml $(shell find pkg codegen -name __pycache__ -prune -o ! -name '*.so' -print)
 
-.PHONY: demo test test-slow test-onnx test-native test-peers lint bench report compare docs install clean
+.PHONY: demo test test-slow test-onnx test-native test-peers test-packages test-pythons test-aarch64
+.PHONY: lint bench report compare docs site install clean
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/group-%
 
@@ -20,6 +22,7 @@ demo: install $(VENV)/group-demo
 
 test: install $(VENV)/group-test
 	$(PY) ci/check_wheel.py dist/*.whl
+	$(PY) -m mypy.stubtest tyval._core --ignore-missing-stub --ignore-disjoint-bases --mypy-config-file pyproject.toml
 	$(PY) -m pytest -q -n auto
 	$(PY) ci/other_cpu_levels.py -q -n auto
 
@@ -48,8 +51,21 @@ BASE ?= HEAD~1
 compare: $(VENV)/group-bench
 	cd asv_bench && asv machine --yes >/dev/null && asv continuous --bench '$(or $(CASES),.)' $(BASE) HEAD
 
-docs: install
+docs: install $(VENV)/group-test
 	$(PY) tools/write_reference.py
+	$(PY) tests/public_interface.py
+
+site: $(VENV)/group-site
+	mkdocs build --strict
+
+test-packages: $(VENV)/group-build $(VENV)/group-packaging
+	ci/packages.sh
+
+test-pythons: install
+	ci/pythons.sh $(PYTHONS)
+
+test-aarch64: install
+	ci/aarch64.sh
 
 install: $(VENV)/installed
 

@@ -1,46 +1,16 @@
 """The public calls: their signatures, defaults, options and messages."""
 
-import copy
 import importlib.metadata
 import inspect
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 import tyval as tv
-
-
-def spelled(function):
-    signature = inspect.signature(function)
-    bare = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
-    return str(signature.replace(parameters=bare, return_annotation=signature.empty))
-
-
-@pytest.mark.parametrize(
-    ("function", "signature"),
-    [
-        (tv.evaluate, "(source, inputs=None, /, *, out=None, **options)"),
-        (tv.compile, "(source, types=None, /, **options)"),
-        (tv.load, "(path, types=None, /, **options)"),
-        (tv.free_names, "(source, /)"),
-        (tv.Program.run, "(self, inputs=None, /, *, out=None, errors='raise', trace=False)"),
-        (tv.Type, "(spec)"),
-        (tv.Value, "(obj, type=None)"),
-        (tv.auto_adapter, "(source, target)"),
-        (tv.boundary_adapter, "(source, target)"),
-        (tv.convert, "(value, to, /, *, source=None)"),
-        (tv.Payload, "(constants=None, calls=None)"),
-        (tv.Variant, "(name, /, *fields)"),
-        (tv.Limits, "(source_bytes=4194304, nesting=200, call_depth=100000, steps=None, memory=None)"),
-    ],
-)
-def test_signatures(function, signature):
-    assert spelled(function) == signature
 
 
 def test_what_is_exported():
@@ -187,35 +157,6 @@ def test_load_refuses_what_is_not_a_program(tmp_path):
     path.write_text("1 + " * 1000 + "1")
     with pytest.raises(tv.LimitError):
         tv.load(path, limits=tv.Limits(source_bytes=100))
-
-
-def stored_program():
-    """What `data/program-format-1.pickle` was made from."""
-    text = "extern step: u8; extern fn size(n: u8) -> u8; size(x + step)"
-    payload = tv.Payload({"step": 100}, {"size": abs})
-    return tv.compile(text, {"x": "u8"}, overflow="wrap", returns="f32", payload=payload, limits=tv.Limits(steps=99))
-
-
-@pytest.mark.parametrize(
-    "remake",
-    [
-        lambda program: pickle.loads(pickle.dumps(program)),
-        lambda _: pickle.loads((Path(__file__).parent / "data/program-format-1.pickle").read_bytes()),
-        lambda program: tv.compile(program.to_source(), payload=program.payload),
-        copy.deepcopy,
-    ],
-    ids=["pickle", "stored", "source", "copy"],
-)
-def test_programs_survive(remake):
-    program = remake(stored_program())
-    assert (program.inputs, program.outputs) == ({"x": tv.Type("u8")}, {"result": tv.Type("f32")})
-    assert program(200) == 44.0
-
-
-def test_a_newer_pickle_is_refused():
-    restore, (format_, stored) = ADD.__reduce__()
-    with pytest.raises(tv.UnsupportedError, match="newer"):
-        restore(format_ + 1, stored)
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ def spelling(usage: str, arity: int) -> str:
     name, is_call, _ = usage.partition("(")
     if is_call and name.isidentifier():
         return f"{name}({', '.join(f'x{position}' for position in range(arity))})"
-    return re.sub(r"\b[a-z]\b", lambda name: "x0" if name[0] == "x" else "x1", usage)
+    return re.sub(r"\b([a-z]|count)\b", lambda name: "x0" if name[0] == "x" else "x1", usage)
 
 
 def casts() -> Iterator[str]:

@@ -1,11 +1,14 @@
-"""Write docs/functions.md from the table of operations, and docs/catalog.md from the adapter catalog."""
+"""Write the manual's references to the functions, the types and the adapter catalog, from their tables."""
 
 from pathlib import Path
 
+import ml_dtypes
+
+from tyval import Type
 from tyval.check.functions import names
 from tyval.cli.commands.catalog import COMMON_TYPES, LEGEND, grid
 from tyval.ops import ALIASES, FAMILIES, OPS, Op, Signature
-from tyval.types.scalars import SCALARS
+from tyval.types.scalars import SCALARS, integer_range
 
 DOCS = Path(__file__).parent.parent / "docs"
 NOTICE = "<!-- Written by tools/write_reference.py. Run `make docs` to bring it up to date. -->"
@@ -23,6 +26,13 @@ Every operator and built-in function. [The language](language.md) says how opera
   is any integer.
 - **Fails** marks what can raise an `EvalError`, for some types or under some policy.
 - A None operand gives None, unless the meaning says otherwise."""
+
+SPECIAL_VALUES = {"ieee": "Infinity, NaN, -0", "fn": "NaN, -0", "fnuz": "NaN", "finite": "-0"}
+
+TYPES_OPENING = """\
+Every built-in scalar type. A name counts bits, so `i8` is one byte. [Numbers](numbers.md) and
+[Values and adapters](values.md) say how they behave, and [the language](language.md) builds tensors, tuples and sums
+from them."""
 
 CATALOG_OPENING = """\
 Which conversions exist, and which of them can fail. A row is a source, and a column is the target whose row has that
@@ -69,7 +79,38 @@ def catalog_page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
-PAGES = {"functions.md": functions_page, "catalog.md": catalog_page}
+def table(header: str, rows: list[str]) -> str:
+    return "\n".join([f"| {header} |", "|---" * (header.count("|") + 1) + "|", *(f"| {row} |" for row in rows)])
+
+
+def storage(type_: Type) -> str:
+    return "fields `lo` and `hi`" if type_.dtype.names == ("lo", "hi") else f"`{type_.dtype}`"
+
+
+def float_row(type_: Type) -> str:
+    info, format_ = ml_dtypes.finfo(type_.dtype), type_.format
+    sizes = (f"{float(size):.6g}" for size in (info.max, info.smallest_normal, info.smallest_subnormal))
+    specials = SPECIAL_VALUES[format_.encoding] if type_.signed else "NaN; no sign" + ", no zero" * bool(info.min)
+    cells = format_.exponent_bits, format_.mantissa_bits, format_.bias, *sizes, specials
+    return " | ".join([f"`{type_}`", storage(type_), *map(str, cells)])
+
+
+def types_page() -> str:
+    def of(*kinds: str) -> list[Type]:
+        return [type_ for type_ in SCALARS.values() if type_.kind in kinds]
+
+    integers = [f"`{t}` | {storage(t)} | {' | '.join(f'{end:,}' for end in integer_range(t))}" for t in of("integer")]
+    floats = "Type | An array holds | Exponent bits | Mantissa bits | Bias | Largest | Least normal | Least | Also"
+    kinds = [kind for kind in dict.fromkeys(t.kind for t in SCALARS.values()) if kind not in ("integer", "float")]
+    others = [f"{kind} | {' '.join(f'`{type_}`' for type_ in of(kind))}" for kind in kinds]
+    parts = ["# Types", NOTICE, TYPES_OPENING]
+    parts += ["## Integers", table("Type | An array holds | Least | Greatest", integers)]
+    parts += ["## Floats", table(floats, list(map(float_row, of("float"))))]
+    parts += ["## The rest", table("Kind | Types", others)]
+    return "\n\n".join(parts) + "\n"
+
+
+PAGES = {"functions.md": functions_page, "types.md": types_page, "catalog.md": catalog_page}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 from tyval._core.dispatch import Routine
 from tyval._core.run import Promotable, Run
@@ -8,6 +8,7 @@ from tyval._core.value import Descriptor
 
 class ShapesDiffer(Exception): ...
 
+@final
 class BlockPlan(Promotable):
     successor: BlockPlan | None
     rows: int

@@ -1,7 +1,8 @@
-from typing import Any
+from typing import Any, final
 
 from numpy.typing import NDArray
 
+@final
 class PackedText:
     offsets: NDArray[Any]
     data: NDArray[Any]

@@ -1,5 +1,6 @@
-from typing import Any
+from typing import Any, final
 
+@final
 class Borrowed:
     address: int
     device_type: int
@@ -10,4 +11,4 @@ class Borrowed:
     shape: tuple[int, ...]
     strides: tuple[int, ...] | None
     __array_interface__: dict[str, Any]
-    def __init__(self, capsule: object) -> None: ...
+    def __new__(cls, capsule: object) -> Borrowed: ...

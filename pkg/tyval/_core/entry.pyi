@@ -1,5 +1,5 @@
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, final
 
 from tyval._core.blocks import BlockPlan
 from tyval._core.reduce import Reducers
@@ -10,6 +10,7 @@ _C = TypeVar("_C", bound=type[Caller])
 
 MISSED: object
 
+@final
 class Signature:
     misses_on_failure: bool
     key: tuple[Any, ...]

@@ -1,10 +1,11 @@
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, final
 
 from tyval._core.blocks import BlockPlan
 from tyval._core.run import Run
 from tyval._core.value import Descriptor
 
+@final
 class Reducers:
     def __init__(
         self,

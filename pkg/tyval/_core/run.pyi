@@ -1,9 +1,10 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 from tyval.errors import EvalError
 from tyval.limits import Limits
 
+@final
 class Settings:
     limits: Limits
     payload: Any
@@ -16,6 +17,7 @@ class Promotable:
     promote: Callable[[Any], None] | None
     patience: float
 
+@final
 class Run:
     settings: Settings
     flags: int
@@ -30,6 +32,7 @@ class Run:
     @property
     def steps_taken(self) -> int: ...
 
+@final
 class ieee_defaults:
     def __enter__(self) -> None: ...
     def __exit__(self, *exception: object) -> None: ...

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 from tyval._core.run import Promotable, Run
 from tyval._core.value import Descriptor
@@ -11,6 +11,7 @@ NATIVE_GAVE_UP: int
 
 _Offsets = list[tuple[int | None, int | None]]
 
+@final
 class ScalarPlan(Promotable):
     holds_references: bool
     calls_host: bool

@@ -1,13 +1,15 @@
-from typing import Any
+from typing import Any, final
 
 from tyval.types.base import Type
 
 CARRIERS: tuple[str, ...]
 REGISTER_VIEWS: tuple[str, ...]
 
+@final
 class Descriptor:
     type: Type
     size: int
+    def __init__(self, type_: Type) -> None: ...
 
 class Box:
     def _fill(self, descriptor: Descriptor, given: object) -> None: ...
