@@ -5,8 +5,6 @@
 
 typedef tv_c128 (*unary_function)(tv_c128);
 
-/* Which NaN an operation passes on depends on the CPU and on the compiler's choice of operand order. */
-static tv_c128 canonical(tv_c128 z) { return make(isnan(z.re) ? NAN : z.re, isnan(z.im) ? NAN : z.im); }
 static tv_c128 widen(tv_c64 z) { return make(z.re, z.im); }
 static tv_c64 narrow(tv_c128 z) { return (tv_c64){(float)z.re, (float)z.im}; }
 

@@ -30,6 +30,9 @@ static double safe_factor(tv_c128 z) {
     return is_tiny(z) ? 0x1p200 : 1;
 }
 
+/* Which NaN an operation passes on depends on the CPU and on the compiler's choice of operand order. */
+static tv_c128 canonical(tv_c128 z) { return make(isnan(z.re) ? NAN : z.re, isnan(z.im) ? NAN : z.im); }
+
 /* Arithmetic */
 
 /* GCC's vectoriser fuses alternating sums of products even under -ffp-contract=off, unless they pass through memory. */
@@ -163,7 +166,8 @@ static tv_c128 complex_pow(tv_c128 z, tv_c128 w) {
         exponent = multiply(direction_of(w), direction_of(log));
         exponent = make(exponent.re * INFINITY, exponent.im * INFINITY);
     }
-    return complex_exp(exponent);
+    /* The sign of a NaN here could become that of a zero in the result. */
+    return complex_exp(canonical(exponent));
 }
 
 /* Hyperbolic and circular functions */
