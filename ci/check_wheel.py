@@ -1,4 +1,4 @@
-"""Fail unless a wheel holds every Python file of the source, its own extensions, and nothing else."""
+"""Fail unless a wheel holds the source's Python files, extensions and public headers, and nothing else."""
 
 import sys
 import sysconfig
@@ -15,6 +15,7 @@ def main(wheel: str) -> None:
     suffix = sysconfig.get_config_var("EXT_SUFFIX")
     expected = {path.as_posix() for path in sources if path.suffix in (".py", ".pyi", ".typed")}
     expected |= {path.with_suffix(suffix).as_posix() for path in sources if path.suffix == ".pyx"}
+    expected |= {path.as_posix() for path in sources if path.parent.name == "include"}
     faults = [f"missing: {name}" for name in expected - held] + [f"stray: {name}" for name in held - expected]
     if faults:
         sys.exit("\n".join([f"{wheel} does not match the source", *sorted(faults)]))

@@ -155,7 +155,7 @@ def test_arrow_columns(type_, tail):
     for column in whole, whole[11:2000], whole[:0], *chunked:
         values = column.to_pylist()
         assert tv.to_python(tv.evaluate("x", {"x": column})) == values
-        assert tv.evaluate("x is None", {"x": column}).tolist() == [value is None for value in values]
+        assert tv.evaluate("x is None", {"x": column}).to_pylist() == [value is None for value in values]
         assert tv.to_python(tv.evaluate("x[::-2]", {"x": column})) == values[::-2]
 
 

@@ -24,6 +24,7 @@ from tyval.errors import (
     UnsupportedError,
 )
 from tyval.evaluation import evaluate
+from tyval.foreign import get_include
 from tyval.interop.dlpack import to_torch
 from tyval.kernel import Kernel
 from tyval.limits import Limits
@@ -111,6 +112,7 @@ __all__ = [
     "count_flags",
     "evaluate",
     "free_names",
+    "get_include",
     "get_num_threads",
     "load",
     "pack",

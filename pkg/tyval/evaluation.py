@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from tyval._core.entry import MISSED, Caller, attempt_cached
 from tyval.boundary.inference import infer
+from tyval.boundary.origins import origin_of
 from tyval.cache import remember
 from tyval.errors import Error, UnknownName, shorten, unknown_name
-from tyval.interop import named_inputs
+from tyval.interop.tables import named_inputs
 from tyval.options import OptionArguments, Options, read_options
 from tyval.program import Program, build, parse_text
 from tyval.running import run_program
@@ -33,7 +34,8 @@ class _Formula(Caller):
         self._absent = parsed.constant_names
         self.programs: dict[Hashable, Program] = {}
 
-    def call(self, inputs: Mapping[str, Any], out: Any) -> Any:
+    def bind(self, inputs: Mapping[str, Any]) -> tuple[Program, list[Any]]:
+        """The program for these values' types, and its arguments."""
         parsed = self.parsed
         shadowed = [name for name in parsed.constant_names if name in inputs]
         types: dict[str, Type] = {}
@@ -41,8 +43,9 @@ class _Formula(Caller):
         for name in (*parsed.free_names, *shadowed):
             if name not in inputs:
                 continue
+            given = inputs[name]
             try:
-                types[name], is_weak, values[name] = infer(inputs[name])
+                types[name], is_weak, values[name] = infer(given)
             except Error as error:
                 raise error._about(f"input {shorten(name)}") from None
             if is_weak:
@@ -51,12 +54,17 @@ class _Formula(Caller):
         if (program := self.programs.get(key)) is None:
             program = remember(self.programs, key, self._build(types, weak, inputs), _PROGRAMS_KEPT)
         values.update({name: inputs[name] for name in parsed.declared_inputs if name in inputs})
-        ordered = program._gather(values)
+        return program, program._gather(values)
+
+    def call(self, inputs: Mapping[str, Any], out: Any) -> Any:
+        program, ordered = self.bind(inputs)
+        as_given = [inputs.get(name, value) for name, value in zip(program._names, ordered, strict=True)]
+        origin = origin_of(program._executable.inputs, as_given, inputs)
         if out is not None:
             outputs = run_program(program._executable, ordered, out).outputs
             return outputs if len(outputs) > 1 else outputs.popitem()[1]
-        as_given = [inputs.get(name, value) for name, value in zip(program._names, ordered, strict=True)]
-        return program._call_with(ordered, as_given, self if program._names == self._names else None)
+        result = program._call_with(ordered, as_given, self if program._names == self._names else None)
+        return origin.present(result, program.outputs) if origin else result
 
     def _build(self, types: dict[str, Type], weak: list[str], inputs: Mapping[str, Any]) -> Program:
         try:
@@ -81,14 +89,22 @@ def evaluate(source: str, inputs: Any = None, /, *, out: Any = None, **options: 
     Types come from the values. An array is a tensor of its rank, and a Python `int` or `float` adapts to its
     neighbours as a literal does. What is compiled is cached by text, options and types. The options are `compile`'s.
     """
-    key: Hashable = source
-    if options or type(source) is not str:
-        try:
-            hash(key := (source, *options.items()))
-        except TypeError:
-            key = None  # no valid source or option is unhashable, so making the formula will say what is wrong
+    key = _key(source, options) if options or type(source) is not str else source
     if out is None and (result := attempt_cached(_formulas, key, inputs)) is not MISSED:
         return result
+    return formula_for(source, options).call(named_inputs(inputs), out)
+
+
+def formula_for(source: str, options: Mapping[str, Any]) -> _Formula:
+    key = _key(source, options) if options or type(source) is not str else source
     if (formula := _formulas.get(key)) is None:
         formula = remember(_formulas, key, _Formula(source, read_options(options)), _FORMULAS_KEPT)
-    return formula.call(named_inputs(inputs), out)
+    return formula
+
+
+def _key(source: str, options: Mapping[str, Any]) -> Hashable:
+    try:
+        hash(key := (source, *options.items()))
+    except TypeError:
+        return None  # no valid source or option is unhashable, so making the formula will say what is wrong
+    return key

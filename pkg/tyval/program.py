@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 from tyval._core.entry import MISSED, Caller, call_without_tuples
 from tyval._core.run import Run, Settings, ieee_defaults
 from tyval.boundary.executable import Executable
+from tyval.boundary.origins import origin_of
 from tyval.check import check_parsed
 from tyval.data import Payload
 from tyval.errors import Error, EvalError, ParseError, Source, TypeMismatch, UnsupportedError, shorten, unknown_name
-from tyval.interop import named_inputs
+from tyval.foreign import low_level_callable
+from tyval.interop.tables import named_inputs
 from tyval.ir.nodes import Function, Module
 from tyval.limits import DEFAULT_LIMITS, Limits
 from tyval.options import OptionArguments, Options, read_options
@@ -81,11 +83,18 @@ class Program(Caller):
         if errors not in ("raise", "none"):
             raise ValueError(f"errors must be 'raise' or 'none', not {errors!r}")
         values = self._gather(named_inputs(inputs))
+        origin = origin_of(self._executable.inputs, values)
         if trace:
             from tyval.tracing import run_traced
 
-            return run_traced(self._executable, values, out, errors == "none")
-        return run_program(self._executable, values, out, errors == "none")
+            result = run_traced(self._executable, values, out, errors == "none")
+        else:
+            result = run_program(self._executable, values, out, errors == "none")
+        if origin and out is None:
+            result.outputs = origin.columns(result.outputs, self.outputs)
+            types = {name: value.type for name, value, _ in self._module.bindings}
+            result.values = origin.columns(result.values, types)
+        return result
 
     def kernel(self) -> Kernel:
         """A new `Kernel`: this program with inputs that keep their values."""
@@ -118,6 +127,13 @@ class Program(Caller):
 
         module, usage, hashes = specialize(self._module, self._options, static, budget, policy)
         return Specialization(Program(module, self._options), usage, *hashes)
+
+    def to_scipy(self) -> Any:
+        """A `scipy.LowLevelCallable` for `quad` and its kin. Inputs after the first come from their `args`.
+
+        SciPy cannot be told of a failure, so one surfaces when it returns, as the cause of a `SystemError`.
+        """
+        return low_level_callable(self._executable)
 
     def to_source(self) -> str:
         """Text that compiles to this program with no `types` and no `overflow`, given `payload=program.payload`."""
@@ -212,7 +228,9 @@ class Program(Caller):
             values = self._gather({**dict(zip(names, args, strict=False)), **kwargs})
             if (result := self._attempt(values)) is not MISSED:
                 return result
-        return self._call_with(values, values, self)
+        origin = origin_of(self._executable.inputs, values)
+        result = self._call_with(values, values, self)
+        return origin.present(result, self.outputs) if origin else result
 
     def _call_with(self, values: Sequence[Any], as_given: Sequence[Any], learner: Caller | None) -> Any:
         """Run, and teach `learner` to recognise arguments like `as_given`."""

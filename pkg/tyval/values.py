@@ -9,9 +9,13 @@ import numpy as np
 from tyval._core.run import Run
 from tyval._core.value import Box, describe, register_classes
 from tyval.boundary.executable import DEFAULT_SETTINGS, adapt, detached
+from tyval.boundary.forms import as_array
 from tyval.boundary.inference import infer
 from tyval.data import Ext, Variant
 from tyval.errors import TypeMismatch
+from tyval.interop import known
+from tyval.interop.tables import named_inputs
+from tyval.tensor.arrays import with_mask
 from tyval.types.base import Type
 from tyval.types.scalars import SCALARS, U64, integer_of, is_heap, is_real
 
@@ -123,6 +127,14 @@ register_classes(Value, Ext)
 _HOLDERS = np.ndarray, np.generic, Value, Variant, tuple
 
 
+def as_numpy(column: Any) -> Any:
+    """Any library's array as an ndarray, which is masked if it can hold None."""
+    data, mask = as_array(column, None)
+    return with_mask(
+        data if isinstance(data, np.ndarray) else adapt(Run(DEFAULT_SETTINGS), data, Type(data.dtype)), mask
+    )
+
+
 def to_python(result: Any, /) -> Any:
     """Any result as Python data: arrays become nested lists, with None where they are masked."""
     if isinstance(result, Value):
@@ -131,8 +143,12 @@ def to_python(result: Any, /) -> Any:
         return Variant(result.name, *map(to_python, result.fields))
     if isinstance(result, tuple):
         return tuple(map(to_python, result))
-    if isinstance(result, dict) and any(isinstance(item, _HOLDERS) for item in result.values()):
+    if isinstance(result, dict) and any(isinstance(item, _HOLDERS) or known(item)[0] for item in result.values()):
         return {name: to_python(item) for name, item in result.items()}
+    if known(result)[1] in ("DataFrame", "Table", "RecordBatch"):
+        return {name: to_python(column) for name, column in named_inputs(result).items()}
+    if known(result)[0]:
+        result = as_numpy(result)
     if not isinstance(result, np.ndarray | np.generic):
         return result
     from tyval.boundary.aggregates import python_values

@@ -11,8 +11,9 @@ from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 from tyval._core.abi cimport TV_FAIL_INTERRUPTED, TV_FAIL_MEMORY, TV_FAIL_RAISED, TV_FAIL_STEPS, TV_FAIL_VALUE, TV_OK
 from tyval._core.allowance cimport atomic_add, atomic_or, atomic_read, atomic_write, claim, refund
 from tyval._core.arena cimport keep, open_context, recycle, release, spend
+from tyval._core.chunks cimport Chunks
 from tyval._core.columns cimport (
-    LAST_AXIS, NATIVE, OBJECTS, STRINGS, TRUTH, PackedText, describe_column, in_place, repeat_first, transfer,
+    LAST_AXIS, NATIVE, OBJECTS, STRINGS, TRUTH, describe_column, in_place, repeat_first, transfer,
 )
 from tyval._core.dispatch cimport Routine
 from tyval._core.pool cimport run_together, thread_limit
@@ -180,7 +181,7 @@ cdef class Job:
         if plan.successor is not None:
             plan = plan.successor
         for i in range(plan.input_count):
-            if plan.is_column[i] and type(arguments[i]) is not PackedText:
+            if plan.is_column[i] and type(arguments[i]) is not Chunks:
                 capacity = max(capacity, cnp.PyArray_NDIM(<cnp.ndarray?>arguments[i]))
         self.plan, self.run, self.column_count, self.arrays = plan, run, count, [None] * count
         self.memory = calloc(count + 1, sizeof(Column) + sizeof(Value) + 2 * capacity * sizeof(Py_ssize_t))

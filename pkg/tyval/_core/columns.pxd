@@ -3,6 +3,7 @@
 from cpython.object cimport PyObject
 
 from tyval._core.abi cimport Context
+from tyval._core.chunks cimport ChunkList
 from tyval._core.value cimport Descriptor
 
 
@@ -25,7 +26,7 @@ cdef enum Encoding:
     STRINGS  # StringDType
     UCS4
     PADDED_BYTES
-    PACKED  # an offset into `base`; the next offset ends the value
+    CHUNKED  # an address is `data` plus the row
     LAST_AXIS  # a vec
     OBJECTS
 
@@ -38,15 +39,10 @@ cdef struct Column:
     int part_size
     bint is_flat  # the last stride alone takes it through the whole space
     bint is_swapped
-    Py_ssize_t width, width_stride  # of fixed-width text, a vec, or an offset
-    const char *base
+    Py_ssize_t width, width_stride  # of fixed-width text or a vec
+    const ChunkList *chunks
     PyObject *descriptor
     PyObject *dtype
-
-
-cdef class PackedText:
-    cdef readonly object offsets, data
-    cdef readonly bint is_text
 
 
 # Fills in all but the strides. Returns the array whose leading `rank[0]` axes are the rows.

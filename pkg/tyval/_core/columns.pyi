@@ -1,14 +1,1 @@
-from typing import Any, final
-
-from numpy.typing import NDArray
-
-@final
-class PackedText:
-    offsets: NDArray[Any]
-    data: NDArray[Any]
-    is_text: bool
-    def __init__(self, offsets: NDArray[Any], data: NDArray[Any], is_text: bool) -> None: ...
-    @property
-    def shape(self) -> tuple[int]: ...
-    @property
-    def ndim(self) -> int: ...
+"""Loading and storing blocks of rows. Only other extensions use it."""

@@ -1,14 +1,14 @@
 """Loading and storing blocks of rows."""
 
-cimport cython
 cimport numpy as cnp
 from cpython.ref cimport Py_CLEAR, Py_INCREF
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from tyval._core.abi cimport TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Ref
 from tyval._core.allowance cimport claim_for_good
 from tyval._core.arena cimport allocate, allowance_of, keep, raised, spend
+from tyval._core.chunks cimport Chunks, load_rows, rows_in_place
 from tyval._core.strings cimport (
     NPY_VSTRING, NpyString_acquire_allocator, NpyString_load, NpyString_pack, NpyString_release_allocator,
     PyArray_StringDTypeObject, npy_packed_static_string, npy_static_string, npy_string_allocator,
@@ -28,29 +28,13 @@ ctypedef fused Word:
     Bits128
 
 
-@cython.final
-cdef class PackedText:
-    """A column of text or bytes laid end to end, as Arrow has it: row `i` is `data[offsets[i]:offsets[i + 1]]`."""
-
-    def __init__(self, cnp.ndarray offsets not None, cnp.ndarray data not None, bint is_text):
-        self.offsets, self.data, self.is_text = offsets, data, is_text
-
-    @property
-    def shape(self):
-        return (len(self.offsets) - 1,)
-
-    @property
-    def ndim(self):
-        return 1
-
-
 cdef object describe_column(Column *column, object given, Descriptor descriptor, int *rank):
     cdef cnp.ndarray array
     column.size, column.part_size, column.descriptor = descriptor.size, descriptor.part_size, <PyObject *>descriptor
-    if type(given) is PackedText:
-        array = (<PackedText>given).offsets[:-1]
-        column.encoding, column.base = PACKED, cnp.PyArray_BYTES((<PackedText>given).data)
-        column.data, column.width, rank[0] = cnp.PyArray_BYTES(array), cnp.PyArray_ITEMSIZE(array), 1
+    if type(given) is Chunks:
+        array = (<Chunks>given).positions()
+        column.encoding, column.chunks = CHUNKED, &(<Chunks>given).held
+        column.data, rank[0] = cnp.PyArray_BYTES(array), 1
         return array
 
     array = given
@@ -102,6 +86,8 @@ cdef inline char *locate(const Column *column, const Space *space, Py_ssize_t ro
 
 cdef char *in_place(const Column *column, const Space *space, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t length = space.shape[space.rank - 1]
+    if column.encoding == CHUNKED and space.rank == 1 and column.strides[0]:
+        return rows_in_place(column.chunks, start, count)
     if (column.encoding != NATIVE and column.encoding != TRUTH) or column.strides[space.rank - 1] != column.size:
         return NULL
     if not column.is_flat and start % length + count > length:
@@ -183,8 +169,10 @@ cdef int move_tile(const Column *column, Tile tile, char *buffer, bint storing, 
             failure = load_ucs4(column, tile, <Ref *>buffer, context)
         elif column.encoding == LAST_AXIS:
             failure = load_vecs(column, tile, <Ref *>buffer, context)
+        elif column.encoding == CHUNKED:
+            load_chunked(column, tile, buffer)
         else:
-            load_views(column, tile, <Ref *>buffer)
+            load_padded(column, tile, <Ref *>buffer)
         if failure:
             break
         tile.address += tile.run_stride
@@ -247,22 +235,20 @@ cdef void normalise_truth(uint8_t *buffer, Py_ssize_t count) noexcept nogil:
         buffer[i] = buffer[i] != 0
 
 
-cdef void load_views(const Column *column, Tile tile, Ref *refs) noexcept nogil:
+cdef void load_padded(const Column *column, Tile tile, Ref *refs) noexcept nogil:
     cdef Py_ssize_t i, size
     cdef const char *element
     for i in range(tile.length):
-        element = tile.address + i * tile.stride
-        if column.encoding == PADDED_BYTES:
-            size = column.width
-            while size and element[size - 1] == 0:
-                size -= 1
-            refs[i].data, refs[i].size = element, size
-        elif column.width == 4:
-            refs[i].data = column.base + (<const int32_t *>element)[0]
-            refs[i].size = (<const int32_t *>element)[1] - (<const int32_t *>element)[0]
-        else:
-            refs[i].data = column.base + (<const int64_t *>element)[0]
-            refs[i].size = (<const int64_t *>element)[1] - (<const int64_t *>element)[0]
+        element, size = tile.address + i * tile.stride, column.width
+        while size and element[size - 1] == 0:
+            size -= 1
+        refs[i].data, refs[i].size = element, size
+
+
+cdef void load_chunked(const Column *column, Tile tile, char *buffer) noexcept nogil:
+    load_rows(column.chunks, tile.address - column.data, tile.length if tile.stride else 1, buffer)
+    if not tile.stride:
+        repeat_first(buffer, column.size, tile.length)
 
 
 cdef int load_vecs(const Column *column, Tile tile, Ref *refs, Context *context) noexcept nogil:

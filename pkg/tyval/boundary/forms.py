@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tyval._core.columns import PackedText
+from tyval._core.chunks import Chunks
 from tyval._core.value import Box, accepted, describe, is_exactly
 from tyval.data import Ext, Variant
 from tyval.errors import ConversionError, ShapeError, TypeMismatch, UnsupportedError, shorten
-from tyval.tensor.arrays import Array, WithMask, split_mask, with_mask
+from tyval.interop import import_array
+from tyval.tensor.arrays import Array, WithMask, either, split_mask, with_mask
 from tyval.types.base import Type
 from tyval.types.dims import shape_text
 from tyval.types.scalars import (
@@ -66,7 +67,7 @@ def is_array_like(value: object, declared: Type | None) -> bool:
         return False
     if isinstance(value, list | tuple | range):
         return declared is None or declared.kind not in ("json", "vec", "unit")
-    return type(value) is PackedText or type(value) is WithMask or any(hasattr(value, p) for p in _ARRAY_PROTOCOLS)
+    return type(value) in (Chunks, WithMask) or any(hasattr(value, p) for p in _ARRAY_PROTOCOLS)
 
 
 def classify(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
@@ -92,14 +93,14 @@ def classify(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
     if source.kind == "vec":
         rank, mask = rank - 1, None if mask is None else np.asarray(mask.any(-1))
     elif source is HOST:
-        mask = _either(mask, survey(data, element)[0])
+        mask = either(mask, survey(data, element)[0])
     elif source is STR and isinstance(data, np.ndarray):
         from tyval._core.survey import has_surrogates, missing_strings
 
         if data.dtype.kind == "U" and has_surrogates(data):
             source, data = HOST, data.astype(object)
         elif not isinstance(getattr(data.dtype, "na_object", ""), str):
-            mask, is_foreign = _either(mask, missing_strings(data)), True
+            mask, is_foreign = either(mask, missing_strings(data)), True
     if declared.has_tensor and rank != len(declared.shape):
         raise ShapeError(f"expected {declared}, got shape {shape_text(data.shape[:rank])}")
     if mask is not None:
@@ -108,29 +109,27 @@ def classify(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
 
 
 def as_array(value: Any, element: Type | None) -> tuple[Any, Array | None]:
-    """An ndarray or packed text, and its mask."""
-    if isinstance(value, np.ndarray | WithMask | PackedText):
+    """An ndarray or chunks, and its mask."""
+    if isinstance(value, np.ndarray | WithMask | Chunks):
         data, mask = split_mask(value)
-        return data if type(data) is PackedText else np.asarray(data), mask
-    if isinstance(value, list | tuple | range):
+    elif isinstance(value, list | tuple | range):
         try:
             # NumPy would read [1, 2**63] as floats.
             return np.array(value, dtype=object), None
         except ValueError:
             return np.fromiter(value, object, len(value)), None
-    from tyval.interop import import_array
-
-    return import_array(value)
+    else:
+        data, mask = import_array(value)
+    if type(data) is not Chunks:
+        return np.asarray(data), mask
+    # One vec, or the codes of a format, must be one array.
+    return data.joined() if element and (element.kind == "vec" or _has_no_dtype(element)) else data, mask
 
 
 def survey(data: Array, element: Type | None) -> tuple[Array | None, list[Any], int, int]:
     from tyval._core.survey import survey_objects
 
     return survey_objects(data, missing_markers(), element is not None and element.kind in ("str", "bytes"))
-
-
-def _either(first: Array | None, second: Array | None) -> Array | None:
-    return first if second is None else second if first is None else first | second
 
 
 def _is_numeric(data: Any) -> bool:
@@ -143,13 +142,16 @@ def _only_item(data: Array, declared: Type) -> Any:
 
 def holds_codes(data: Any, element: Type) -> bool:
     """Whether an array is the storage of a type that has no dtype of its own."""
-    has_no_dtype = element.kind == "registered" or element.name.startswith("float_")
-    return has_no_dtype and isinstance(data, np.ndarray) and data.dtype.newbyteorder("=") == element.dtype
+    return _has_no_dtype(element) and isinstance(data, np.ndarray) and data.dtype.newbyteorder("=") == element.dtype
+
+
+def _has_no_dtype(element: Type) -> bool:
+    return element.kind == "registered" or element.name.startswith("float_")
 
 
 def _element_form(data: Any, element: Type) -> tuple[Type, bool]:
-    if type(data) is PackedText:
-        return (STR if data.is_text else BYTES), True
+    if type(data) is Chunks:
+        return from_dtype(data.dtype), True
     if holds_codes(data, element):
         return element, not data.dtype.isnative
     if data.dtype == object:

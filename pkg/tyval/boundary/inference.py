@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval._core.columns import PackedText
 from tyval.boundary.forms import as_array, is_array_like, missing_markers, narrowest_holding, scalar_type, survey
 from tyval.errors import ConversionError, TypeMismatch, shorten
 from tyval.tensor.arrays import WithMask
 from tyval.types.base import tensor_of, tuple_of
-from tyval.types.scalars import BOOL, BYTES, C128, F64, I64, I128, JSON, SCALARS, STR, U64, U128, UNIT, is_number
+from tyval.types.scalars import BOOL, C128, F64, I64, I128, JSON, SCALARS, U64, U128, UNIT, is_number
 from tyval.types.specs import from_dtype
 
 if TYPE_CHECKING:
@@ -41,10 +40,7 @@ def infer(value: Any) -> tuple[Type, bool, Any]:
         return scalar_type(value)[0] or infer(int(value))[0], False, value
 
     data, mask = as_array(value, None)
-    if type(data) is PackedText:
-        element = STR if data.is_text else BYTES
-    else:
-        element = _held_by(data) if data.dtype == object else from_dtype(data.dtype)
+    element = _held_by(data) if data.dtype == object else from_dtype(data.dtype)
     if element is JSON and class_ is list:
         return JSON, False, value
     return tensor_of(element, (None,) * data.ndim), False, data if mask is None else WithMask(data, mask)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tyval._core.chunks import Chunks
 from tyval._core.run import Run
 from tyval.boundary.executable import DEFAULT_SETTINGS, adapt
 from tyval.boundary.forms import is_array_like
@@ -40,6 +41,7 @@ def read_numbers(verb: str, x: Any, source: object = None) -> Numbers:
         given = shorten(x) if element is UNIT or element.kind == "json" else element
         raise TypeMismatch(f"{verb} takes real numbers, not {given}; tyval.convert converts the rest", source=element)
     data, mask = split_mask(value)
+    data = data.joined() if type(data) is Chunks else data
     is_typed = isinstance(data, np.ndarray) and data.dtype != object
     if not isinstance(data, np.ndarray):
         data, mask = split_mask(from_values(Run(DEFAULT_SETTINGS), [value], element).reshape(()))

@@ -73,6 +73,11 @@ def with_mask(data: Array, mask: Array | None) -> Array:
     return made  # type: ignore[no-any-return]
 
 
+def either(first: Array | None, second: Array | None) -> Array | None:
+    """The union of two masks."""
+    return first if second is None else second if first is None else first | second
+
+
 def zeroed_under_mask(tensor: Any) -> Any:
     """The same tensor, copied only if it has a None."""
     data, mask = split_mask(tensor)

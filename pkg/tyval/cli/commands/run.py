@@ -17,6 +17,7 @@ from tyval.cli.files.table import Column, ReadOptions, WriteOptions
 from tyval.cli.progress import showing_progress
 from tyval.cli.rows import compile_for_columns, keeps_rows, refuse_pairs_of_rows
 from tyval.errors import EvalError, shorten, unknown_name
+from tyval.interop import without_library
 from tyval.stored.tensors import FileError
 from tyval.tensor.arrays import from_values
 from tyval.terminal import printable
@@ -130,7 +131,7 @@ class _Job:
 
     def _run(self, inputs: dict[str, Any], batch: Batch, is_row_wise: bool) -> dict[str, Any]:
         try:
-            result = self._program.run(inputs, errors=self._errors)
+            result = self._program.run({name: without_library(inputs[name]) for name in inputs}, errors=self._errors)
         except EvalError as error:
             raise self._placed(error, batch, is_row_wise) from None
         if isinstance(result.failed, np.ndarray):

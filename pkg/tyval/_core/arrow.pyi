@@ -1,0 +1,33 @@
+from typing import Any, NamedTuple
+
+from numpy.typing import DTypeLike, NDArray
+
+class Field(NamedTuple):
+    format: str
+    name: str
+    extension: str | None
+    children: tuple[Field, ...]
+    dictionary: Field | None
+
+class Imported:
+    length: int
+    offset: int
+    buffer_count: int
+    may_have_nulls: bool
+    dictionary: Imported
+    def child(self, position: int) -> Imported: ...
+    def buffer(self, position: int, dtype: DTypeLike, start: int, count: int) -> NDArray[Any]: ...
+
+def read_array(schema_capsule: object, array_capsule: object) -> tuple[Field, list[Imported]]: ...
+def read_stream(capsule: object) -> tuple[Field, list[Imported]]: ...
+
+class Exported:
+    def __init__(
+        self,
+        format: str,
+        length: int,
+        null_count: int,
+        buffers: tuple[NDArray[Any] | None, ...],
+        child: Exported | None = None,
+    ) -> None: ...
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...

@@ -1,0 +1,277 @@
+"""The structs of Arrow's C data interface, in and out of their capsules. `interop/` knows what they mean."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.object cimport PyObject
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy
+
+from collections import namedtuple
+
+import numpy as np
+
+cnp.import_array()
+
+
+cdef struct ArrowSchema:
+    const char *format
+    const char *name
+    const char *metadata
+    int64_t flags, n_children
+    ArrowSchema **children
+    ArrowSchema *dictionary
+    void (*release)(ArrowSchema *) noexcept nogil
+    void *private_data
+
+
+cdef struct ArrowArray:
+    int64_t length, null_count, offset, n_buffers, n_children
+    const void **buffers
+    ArrowArray **children
+    ArrowArray *dictionary
+    void (*release)(ArrowArray *) noexcept nogil
+    void *private_data
+
+
+cdef struct ArrowArrayStream:
+    int (*get_schema)(ArrowArrayStream *, ArrowSchema *) noexcept nogil
+    int (*get_next)(ArrowArrayStream *, ArrowArray *) noexcept nogil
+    const char *(*get_last_error)(ArrowArrayStream *) noexcept nogil
+    void (*release)(ArrowArrayStream *) noexcept nogil
+    void *private_data
+
+
+cdef enum:
+    NULLABLE = 2
+
+cdef extern from * nogil:
+    bint is_running "Py_IsInitialized"()
+
+Field = namedtuple("Field", "format name extension children dictionary")
+
+
+cdef object read_field(const ArrowSchema *schema):
+    return Field(
+        schema.format.decode(),
+        "" if schema.name == NULL else schema.name.decode(errors="replace"),
+        None if schema.metadata == NULL else extension_name(schema.metadata),
+        tuple([read_field(schema.children[i]) for i in range(schema.n_children)]),
+        None if schema.dictionary == NULL else read_field(schema.dictionary),
+    )
+
+
+cdef object extension_name(const char *metadata):
+    """Metadata is a count of pairs, then each key and each value after its length."""
+    cdef int32_t count = 0, size = 0
+    cdef list texts = []
+    memcpy(&count, metadata, 4)
+    metadata += 4
+    for _ in range(2 * count):
+        memcpy(&size, metadata, 4)
+        texts.append(metadata[4:4 + size])
+        metadata += 4 + size
+    name = dict(zip(texts[::2], texts[1::2])).get(b"ARROW:extension:name")
+    return name and name.decode(errors="replace")
+
+
+@cython.final
+@cython.no_gc
+cdef class Imported:
+    """An array, or a part of one. The producer's memory is held until the last view of any part goes."""
+
+    cdef ArrowArray own
+    cdef const ArrowArray *array
+    cdef Imported whole
+
+    def __cinit__(self):
+        self.array = &self.own
+
+    def __dealloc__(self):
+        if self.own.release != NULL:
+            self.own.release(&self.own)
+
+    cdef Imported part(self, const ArrowArray *array):
+        cdef Imported made = Imported.__new__(Imported)
+        if array == NULL:
+            raise ValueError("an array lacks a part that its type has")
+        made.array, made.whole = array, self
+        return made
+
+    @property
+    def length(self):
+        return self.array.length
+
+    @property
+    def offset(self):
+        return self.array.offset
+
+    @property
+    def buffer_count(self):
+        return self.array.n_buffers
+
+    @property
+    def may_have_nulls(self):
+        return self.array.null_count != 0 and self.array.n_buffers > 0 and self.array.buffers[0] != NULL
+
+    @property
+    def dictionary(self):
+        return self.part(self.array.dictionary)
+
+    def child(self, int64_t position):
+        return self.part(self.array.children[position] if 0 <= position < self.array.n_children else NULL)
+
+    def buffer(self, int64_t position, dtype, Py_ssize_t start, Py_ssize_t count):
+        """A read-only view of `count` elements, from element `start` of a buffer."""
+        if count == 0:
+            return np.empty(0, dtype)
+        if min(start, count) < 0 or not 0 <= position < self.array.n_buffers or self.array.buffers[position] == NULL:
+            raise ValueError("an array lacks a buffer that its type has")
+        cdef Py_ssize_t width = np.dtype(dtype).itemsize
+        cdef cnp.npy_intp size = count * width
+        cdef char *address = <char *>self.array.buffers[position] + start * width
+        view = cnp.PyArray_SimpleNewFromData(1, &size, cnp.NPY_UINT8, address)
+        cnp.set_array_base(view, self)
+        cnp.PyArray_CLEARFLAGS(view, cnp.NPY_ARRAY_WRITEABLE)
+        return view.view(dtype)
+
+
+def read_array(schema_capsule, array_capsule):
+    """The field and a list of the one array, which is moved out of its capsule."""
+    cdef ArrowSchema *schema = <ArrowSchema *>PyCapsule_GetPointer(schema_capsule, "arrow_schema")
+    cdef ArrowArray *array = <ArrowArray *>PyCapsule_GetPointer(array_capsule, "arrow_array")
+    if schema.release == NULL or array.release == NULL:
+        raise ValueError("its capsule has been used already")
+    cdef Imported made = Imported.__new__(Imported)
+    made.own = array[0]
+    array.release = NULL
+    return read_field(schema), [made]
+
+
+def read_stream(capsule):
+    """The field and all the arrays. The capsule still releases the stream."""
+    cdef ArrowArrayStream *stream = <ArrowArrayStream *>PyCapsule_GetPointer(capsule, "arrow_array_stream")
+    cdef ArrowSchema schema
+    cdef Imported made
+    cdef int failure
+    cdef list arrays = []
+    if stream.release == NULL:
+        raise ValueError("its capsule has been used already")
+    with nogil:
+        failure = stream.get_schema(stream, &schema)
+    if failure:
+        raise stream_error(stream, failure)
+    try:
+        field = read_field(&schema)
+    finally:
+        schema.release(&schema)
+    while True:
+        made = Imported.__new__(Imported)
+        with nogil:
+            failure = stream.get_next(stream, &made.own)
+        if failure:
+            made.own.release = NULL
+            raise stream_error(stream, failure)
+        if made.own.release == NULL:
+            return field, arrays
+        arrays.append(made)
+
+
+cdef object stream_error(ArrowArrayStream *stream, int failure):
+    cdef const char *message = stream.get_last_error(stream)
+    reason = "no reason given" if message == NULL else message.decode(errors="replace")
+    return OSError(failure, f"the Arrow stream failed: {reason}")
+
+
+@cython.final
+cdef class Exported:
+    """An array for any consumer of the PyCapsule interface, over contiguous arrays. `child` has a list's items."""
+
+    cdef bytes format
+    cdef int64_t length, null_count
+    cdef tuple buffers
+    cdef const void *addresses[3]
+    cdef Exported child
+
+    def __cinit__(self, str format not None, length, null_count, tuple buffers not None, Exported child=None):
+        self.format, self.length, self.null_count = format.encode(), length, null_count
+        self.buffers, self.child = buffers, child
+        if len(buffers) > 3 or not all([buffer is None or buffer.flags.c_contiguous for buffer in buffers]):
+            raise SystemError("an exported array has at most three buffers, all contiguous")
+        for i, buffer in enumerate(buffers):
+            self.addresses[i] = NULL if buffer is None else cnp.PyArray_DATA(<cnp.ndarray?>buffer)
+
+    def __arrow_c_array__(self, requested_schema=None):
+        cdef ArrowSchema *schema = <ArrowSchema *>allocate(sizeof(ArrowSchema))
+        schema_capsule = PyCapsule_New(schema, "arrow_schema", drop_schema_capsule)
+        cdef ArrowArray *array = <ArrowArray *>allocate(sizeof(ArrowArray))
+        array_capsule = PyCapsule_New(array, "arrow_array", drop_array_capsule)
+        self.fill(schema, array, "")
+        return schema_capsule, array_capsule
+
+    cdef int fill(self, ArrowSchema *schema, ArrowArray *array, const char *name) except -1:
+        schema.format, schema.name, schema.flags = self.format, name, NULLABLE
+        array.length, array.null_count = self.length, self.null_count
+        array.n_buffers, array.buffers = len(self.buffers), self.addresses
+        Py_INCREF(self)
+        schema.private_data, schema.release = <void *>self, release_schema
+        Py_INCREF(self)
+        array.private_data, array.release = <void *>self, release_array
+        if self.child is None:
+            return 0
+        # One allocation holds the list of one child, and then the child.
+        schema.children = <ArrowSchema **>allocate(sizeof(void *) + sizeof(ArrowSchema))
+        schema.children[0], schema.n_children = <ArrowSchema *>(schema.children + 1), 1
+        array.children = <ArrowArray **>allocate(sizeof(void *) + sizeof(ArrowArray))
+        array.children[0], array.n_children = <ArrowArray *>(array.children + 1), 1
+        return self.child.fill(schema.children[0], array.children[0], "item")
+
+
+cdef void *allocate(size_t size) except NULL:
+    cdef void *memory = calloc(1, size)
+    if memory == NULL:
+        raise MemoryError
+    return memory
+
+
+cdef void let_go(void *owner) noexcept with gil:
+    Py_XDECREF(<PyObject *>owner)
+
+
+ctypedef fused Struct:
+    ArrowSchema
+    ArrowArray
+
+
+cdef void release(Struct *held) noexcept nogil:
+    """A consumer may call this on any thread, and after Python has gone."""
+    if held.n_children and held.children[0].release != NULL:
+        held.children[0].release(held.children[0])
+    free(held.children)
+    held.release = NULL
+    if is_running():
+        let_go(held.private_data)
+
+
+cdef void release_schema(ArrowSchema *schema) noexcept nogil:
+    release(schema)
+
+
+cdef void release_array(ArrowArray *array) noexcept nogil:
+    release(array)
+
+
+cdef void drop(Struct *held) noexcept:
+    if held.release != NULL:
+        held.release(held)
+    free(held)
+
+
+cdef void drop_schema_capsule(object capsule) noexcept:
+    drop(<ArrowSchema *>PyCapsule_GetPointer(capsule, "arrow_schema"))
+
+
+cdef void drop_array_capsule(object capsule) noexcept:
+    drop(<ArrowArray *>PyCapsule_GetPointer(capsule, "arrow_array"))

@@ -1,0 +1,115 @@
+"""Programs on Dask arrays and dataframes. Nothing runs until a result is computed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
+
+try:
+    import dask
+    import dask.array as da
+except ImportError as error:
+    raise ImportError('tyval.dask needs Dask: pip install "dask[array,dataframe]"', name="dask") from error
+
+from tyval.dask._arrays import run_on_arrays
+from tyval.dask._task import Task
+from tyval.errors import TypeMismatch, UnsupportedError, shorten
+from tyval.interop import known
+from tyval.interop.tables import Table, named_inputs, with_values
+from tyval.precision.casts import cast as cast_now
+from tyval.program import Program
+from tyval.types.base import Type
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from tyval.options import OptionArguments
+
+__all__ = ["Result", "cast", "evaluate", "run"]
+
+
+class Result(NamedTuple):
+    """What `run` gives. All of it is lazy, and `dask.compute(result)` runs each chunk once."""
+
+    outputs: dict[str, Any]
+    status: Any
+    """The union of every chunk's flags: a lazy scalar that computes to a `Status`."""
+    failed: Any
+    """With `errors="none"`, a bool for each row that says it failed; otherwise False."""
+
+
+def run(
+    program: Program | str,
+    inputs: Any,
+    values: Mapping[str, Any] | None = None,
+    /,
+    *,
+    errors: Literal["raise", "none"] = "raise",
+    position: str | None = None,
+    **options: Unpack[OptionArguments],
+) -> Result:
+    """`Program.run` on each chunk of a Dask dataframe, or of a mapping with Dask arrays or series in it.
+
+    Text takes its types from the inputs, as in `tyval.evaluate`. `values` are further inputs. The input that `position`
+    names gets each row's place in the whole, in C order, as a `u64`: the `counter` that a stochastic cast needs.
+    A program that needs more than one row at a time is refused.
+    """
+    if errors not in ("raise", "none"):
+        raise ValueError(f"errors must be 'raise' or 'none', not {errors!r}")
+    if not isinstance(program, Program | str) or (options and isinstance(program, Program)):
+        raise TypeError(f"expected text, or a Program and no options; got {shorten(program)}")
+    task = Task(program, dict(options), errors == "none", position)
+    is_frame = known(inputs) == ("dask", "DataFrame")
+    named = with_values(Table(inputs.columns, inputs.__getitem__) if is_frame else named_inputs(inputs), values)
+    used = task.used(named)
+    for name, value in used.items():
+        if dask.is_dask_collection(value) and not (hasattr(type(value), "ndim") and value.ndim):
+            raise UnsupportedError(f"the lazy input {shorten(name)} is no column; compute it first")
+    if is_frame or any(known(value) == ("dask", "Series") for value in used.values()):
+        from tyval.dask._frames import run_on_frames
+
+        return Result(*run_on_frames(task, used))
+    return Result(*run_on_arrays(task, used))
+
+
+def evaluate(
+    program: Program | str,
+    inputs: Any,
+    values: Mapping[str, Any] | None = None,
+    /,
+    *,
+    position: str | None = None,
+    **options: Unpack[OptionArguments],
+) -> Any:
+    """`run`'s one output; or for several, a dataframe if the input was one, and otherwise a dict."""
+    outputs = run(program, inputs, values, position=position, **options).outputs
+    if len(outputs) == 1:
+        return outputs.popitem()[1]
+    if known(inputs) == ("dask", "DataFrame"):
+        from tyval.dask._frames import as_frame
+
+        return as_frame(outputs)
+    return outputs
+
+
+def cast(
+    x: Any,
+    to: object,
+    /,
+    *,
+    rounding: str | None = None,
+    overflow: str | None = None,
+    seed: int | None = None,
+    return_status: bool = False,
+) -> Any:
+    """`tyval.cast` of a Dask array. The bits are those of casting it whole, stochastic rounding included."""
+    if not isinstance(x, da.Array):
+        raise TypeMismatch(f"expected a Dask array, got {shorten(x)}")
+    # This checks the arguments, before they become text.
+    cast_now(da.utils.meta_from_array(x, 1), to, rounding=rounding, overflow=overflow, seed=seed)
+    given = {"rounding": rounding, "overflow": overflow, "seed": seed if seed is None else int(seed)}
+    arguments = "".join(f", {name}={value!r}" for name, value in given.items() if value is not None)
+    if seed is None:
+        result = run(f"cast(x, {Type(to)}{arguments})", {"x": x})
+    else:
+        result = run(f"cast(x, {Type(to)}{arguments}, counter=i)", {"x": x}, position="i")
+    return (result.outputs["result"], result.status) if return_status else result.outputs["result"]

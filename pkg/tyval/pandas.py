@@ -1,0 +1,133 @@
+"""tyval on pandas frames: `query` and `eval` in the whole language, and an engine for pandas' own."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from tyval.errors import ParseError, ShapeError, TypeMismatch, shorten
+from tyval.evaluation import evaluate
+from tyval.interop.tables import Table, named_inputs, with_values
+
+try:
+    import pandas as pd
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError("tyval.pandas needs pandas: pip install pandas", name="pandas") from error
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from tyval.options import OptionArguments
+
+__all__ = ["eval", "query", "register"]
+
+
+def eval(
+    frame: pd.DataFrame, source: str, values: Mapping[str, Any] | None = None, /, **options: Unpack[OptionArguments]
+) -> Any:
+    """`tyval.evaluate` on a frame's columns, its index, and further named `values`.
+
+    The index is `index`, and its levels go by their names, unless a column has that name.
+    """
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeMismatch(f"expected a pandas DataFrame, got {type(frame).__name__}")
+    try:
+        return evaluate(source, with_values(_with_index(frame), values), **options)
+    except ParseError as error:
+        if error.message.endswith("got '@'"):
+            raise error._about("a variable is named without @, and passed in the third argument") from None
+        raise
+
+
+def query(
+    frame: pd.DataFrame, source: str, values: Mapping[str, Any] | None = None, /, **options: Unpack[OptionArguments]
+) -> pd.DataFrame:
+    """The rows for which the program is true. As in SQL, a row for which it is None is left out."""
+    chosen = eval(frame, source, values, **options)
+    if chosen is None or isinstance(chosen, bool):
+        chosen = np.full(len(frame), bool(chosen))
+    if getattr(getattr(chosen, "dtype", None), "kind", "") != "b":
+        given = f"a column of {chosen.dtype}" if hasattr(chosen, "dtype") else shorten(chosen)
+        given = "several outputs" if isinstance(chosen, dict | pd.DataFrame) else given
+        raise TypeMismatch(f"a query must give a bool for each row, and this gives {given}")
+    if chosen.shape != (len(frame),):
+        raise ShapeError(f"a query must give a bool for each of {len(frame)} rows, and this gives shape {chosen.shape}")
+    if isinstance(chosen, pd.Series) and not chosen.index.equals(frame.index):
+        raise ShapeError("the query's result has another index than the frame; align its values first")
+    if not isinstance(chosen.dtype, np.dtype):
+        chosen = chosen.to_numpy(bool, na_value=False)
+    return frame.take(np.flatnonzero(np.ma.filled(chosen, False) if np.ma.isMaskedArray(chosen) else chosen))
+
+
+def _with_index(frame: pd.DataFrame) -> Table:
+    columns, index = named_inputs(frame), frame.index
+    levels = [name for name in dict.fromkeys([*index.names, "index"]) if isinstance(name, str) and name not in columns]
+
+    def column(name: str) -> Any:
+        if name in columns:
+            return columns[name]
+        return pd.Series(index.get_level_values(name) if name in index.names else index.to_flat_index(), index)
+
+    return Table([*dict.fromkeys(columns), *levels], column, "DataFrame")
+
+
+def register() -> None:
+    """Add `engine="tyval"` to pandas' `eval` and `query`. pandas reads the text, and tyval does the arithmetic."""
+    from pandas.core.computation.engines import ENGINES
+
+    ENGINES["tyval"] = _Engine
+
+
+class _Engine:
+    """What pandas asks of an engine: it is made from a parsed expression, and evaluates it."""
+
+    has_neg_frac = True
+
+    def __init__(self, expr: Any) -> None:
+        self._root = expr.terms
+
+    def evaluate(self) -> Any:
+        from pandas.core.computation.align import align_terms
+
+        if not hasattr(self._root, "operands"):
+            return self._root.value
+        terms: dict[str, Any] = {}
+        source = _spelled(self._root, terms)
+        labelled = [term.value for term in terms.values() if isinstance(term.value, pd.Series | pd.DataFrame)]
+        if not labelled:
+            return evaluate(source, _values(terms))
+        if all(value.ndim == 1 and value.index.equals(labelled[0].index) for value in labelled):
+            # pandas' own alignment is slow even when there is nothing to align.
+            class_, axes = labelled[0]._constructor, {"index": labelled[0].index}
+        else:
+            class_, axes, _ = align_terms(self._root)
+        result = class_(evaluate(source, _values(terms)), **axes, copy=False)
+        names = {value.name for value in labelled if value.ndim == 1}
+        if result.ndim == 1 and len(names) == 1:
+            result.name = names.pop()
+        return result
+
+
+def _values(terms: Mapping[str, Any]) -> dict[str, Any]:
+    """Without their labels, which agree by now."""
+    return {
+        name: term.value._values if isinstance(term.value, pd.Series) else term.value for name, term in terms.items()
+    }
+
+
+def _spelled(node: Any, terms: dict[str, Any]) -> str:
+    """pandas' tree as tyval text. Its variables get names of our own, and join `terms`."""
+    if not hasattr(node, "operands"):
+        if type(node).__name__ == "Constant" and type(node.value) in (int, float):
+            return f"({node.value!r})"
+        name = str(node.name).removeprefix("__pd_eval_local_")
+        name = name if name.isidentifier() and not name.startswith("BACKTICK_QUOTED") else "value"
+        while name in terms and terms[name].value is not node.value:
+            name += "_"
+        terms.setdefault(name, node)
+        return f"`{name}`"
+    operands = [_spelled(operand, terms) for operand in node.operands]
+    if node.op.isidentifier():
+        return f"{node.op}({', '.join(operands)})"
+    return f"({node.op}{operands[0]})" if len(operands) == 1 else f"({operands[0]} {node.op} {operands[1]})"
