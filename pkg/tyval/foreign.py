@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
+from tyval._core.run import Run
 from tyval.boundary.forms import Form
 from tyval.errors import TypeMismatch, shorten
 from tyval.types.base import Type
@@ -61,4 +62,4 @@ def _function(executable: Executable, inputs: Sequence[Type], outputs: Sequence[
         if param.type.has_tensor or param.type.kind in ("tuple", "sum"):
             message = f"compiled code cannot pass {shorten(param.attr)} ({param.type}); fix it with specialize"
             raise TypeMismatch(message, target=param.type)
-    return Function(executable.version(tuple(map(Form, inputs))).plan, executable.settings, module.outputs)
+    return Function(executable.version(Run(executable.settings), tuple(map(Form, inputs))).plan, executable.settings, module.outputs)

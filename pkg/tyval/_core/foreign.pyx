@@ -10,7 +10,8 @@ from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from tyval._core.abi cimport TV_FAIL_VALUE, TV_OK, Context
-from tyval._core.run cimport Allowance, Run, Settings, start_run, take_exception, tv_enter_ieee, tv_leave_ieee
+from tyval._core.allowance cimport Allowance
+from tyval._core.run cimport Run, Settings, start_run, take_exception, tv_enter_ieee, tv_leave_ieee
 from tyval._core.scalar cimport Machine, Port, ScalarPlan, slot
 from tyval._core.value cimport BOOL, Descriptor, Value
 

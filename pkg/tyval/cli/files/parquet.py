@@ -22,6 +22,7 @@ from tyval.cli.files.streams import regular_file
 from tyval.cli.files.table import Batch, Column, Table, common_rows
 from tyval.errors import Error, shorten
 from tyval.evaluation import evaluate
+from tyval.interop import without_library
 from tyval.precision.casts import cast
 from tyval.stored.tensors import FileError
 from tyval.tensor.arrays import split_mask, with_mask
@@ -125,7 +126,7 @@ class _Rows(Batch):
         if element is JSON and types.is_nested(field.type):
             values = _objects(array)
         else:
-            values = evaluate(f"input x: {element}; x", {"x": self.column(name, element)})
+            values = evaluate(f"input x: {element}; x", {"x": without_library(self.column(name, element))})
         return Column(written_as, element, values, (field.with_name(written_as), array))
 
     def place(self, row: int) -> str:
