@@ -144,12 +144,13 @@ def test_the_pages_example(consumer):
 
     program, totals = tv.compile("sqrt(x)", {"x": "f64"}), []
     consumer.total(program, values)
-    references = sys.getrefcount(program._executable.settings)
+    settings = program._executable.settings
+    references = sys.getrefcount(settings)
     threads = [threading.Thread(target=lambda: totals.append(consumer.total(program, values))) for _ in range(4)]
     [thread.start() for thread in threads]
     [thread.join() for thread in threads]
     assert totals == [sum(map(math.sqrt, values))] * 4
-    assert sys.getrefcount(program._executable.settings) == references
+    assert sys.getrefcount(settings) == references
 
 
 def test_programs_that_take_the_gil(consumer):
