@@ -253,3 +253,16 @@ def test_a_convolution_names_the_first_total_that_overflows_among_its_parts(monk
     with pytest.raises(tv.EvalError, match="overflow") as caught:
         run("conv(x, w)", x=x, w=weight)
     assert caught.value.index == (1, 0, 2)
+
+
+@pytest.mark.parametrize("rows", [3, 300])
+def test_work_on_operands_that_the_types_stretch_gives_the_same_bits_and_flags(rows):
+    source = "e := exp(x + (1 - cast(keep, f32)) * -9); e / sqrt(sum(e, axis=1, keepdims=True) + 1)"
+    x, keep = np.random.default_rng(0).random((rows, 200), "f4"), np.arange(200)[None] % 2
+    keep[0, 0] = -(2**24) - 1
+    whole = np.broadcast_to(keep, x.shape).copy()
+    ours = tv.compile(source, {"x": "f32[N, M]", "keep": "i64[1, M]"}).run({"x": x, "keep": keep})
+    powers = tv.evaluate("exp(x + (1 - cast(keep, f32)) * -9)", {"x": x, "keep": whole})
+    roots = tv.evaluate("sqrt(sum(e, axis=1, keepdims=True) + 1)", {"e": powers})
+    np.testing.assert_array_equal(ours.outputs["result"], powers / roots)
+    assert ours.status == tv.Status.INEXACT

@@ -37,4 +37,5 @@ class FusedCall:
     plain: BlockPlan | None
     reducers: Reducers | None
     needs_equal_shapes: bool
+    fewest_split_rows: float
     def __call__(self, run: Run, arguments: list[Any]) -> list[Any]: ...

@@ -226,6 +226,7 @@ cdef class FusedCall:
     cdef public BlockPlan plain
     cdef public Reducers reducers
     cdef public bint needs_equal_shapes
+    cdef public double fewest_split_rows  # unequal shapes that broadcast to fewer rows run plainly all the same
 
     def __call__(self, Run run not None, list arguments not None):
         if self.plain is not None and run.out is None and not run.skips_failures and self.are_plain(arguments):
@@ -239,6 +240,7 @@ cdef class FusedCall:
 
     cdef bint are_plain(self, list arguments) noexcept:
         cdef Py_ssize_t i
+        cdef bint is_even = True
         first = None
         for i in range(len(arguments)):
             given = arguments[i]
@@ -248,6 +250,19 @@ cdef class FusedCall:
             elif self.needs_equal_shapes and self.plain.is_column[i]:
                 if first is None:
                     first = given
-                elif not cnp.PyArray_SAMESHAPE(first, given):
-                    return False
-        return True
+                is_even &= cnp.PyArray_SAMESHAPE(first, given)
+        return is_even or self.rows_of(arguments) < self.fewest_split_rows
+
+    cdef double rows_of(self, list arguments) noexcept:
+        """A bound on the size of the columns' broadcast."""
+        cdef Py_ssize_t i, longest, back = 0
+        cdef double rows = 1
+        cdef bint has_axis = True
+        while has_axis:
+            back, longest, has_axis = back + 1, 1, False
+            for i in range(len(arguments)):
+                given = arguments[i]
+                if self.plain.is_column[i] and cnp.PyArray_NDIM(given) >= back:
+                    longest, has_axis = max(longest, cnp.PyArray_DIM(given, cnp.PyArray_NDIM(given) - back)), True
+            rows *= longest
+        return rows

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from tyval.ir.nullable import is_none_source
@@ -102,6 +103,15 @@ class Context:
             for body in bodies
             for node in all_nodes(body)
         )
+
+    @functools.cached_property
+    def reused(self) -> set[Node]:
+        """The nodes whose value is read more than once."""
+        bodies = [function.body for function in (self.module.main, *self.module.functions.values())]
+        reads = Counter(result for body in bodies for result in body.results)
+        for node in (node for body in bodies for node in all_nodes(body)):
+            reads.update([*node.args, *(result for region in node.regions for result in region.results)])
+        return {node for node, count in reads.items() if count > 1}
 
     @functools.cached_property
     def may_make_none(self) -> bool:

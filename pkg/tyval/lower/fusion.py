@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from tyval.ir.walk import operands, whole_operands
 from tyval.lower.context import leaf_types
 from tyval.lower.graph import Graph, Leaf, Leaves, Term
+from tyval.lower.routines import COSTLY_OPERATIONS
 from tyval.types.base import tensor_of
 from tyval.types.scalars import I64, I128, UNIT
 from tyval.types.shaped import shapes_in
@@ -170,6 +171,11 @@ class Fuser:
         return self._emit(
             Group([operand[0]], node, total.element), operand[1], [total, tensor_of(I64, total.shape)], node
         )
+
+    def stored_if_costly(self, leaf: Leaf) -> Leaf:
+        """A tensor that is read again, computed now if that takes a maths function."""
+        is_costly = any(deferred.node.op.name in COSTLY_OPERATIONS for deferred in self._cone([leaf[0]]))
+        return self.force([leaf])[0] if is_costly else leaf
 
     def _is_waiting(self, term: Term) -> bool:
         return term.kind == "pending" and term not in self._made

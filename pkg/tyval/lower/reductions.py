@@ -46,6 +46,8 @@ class _Steps:
         """The total, and how many elements that are not None went into it."""
         expander, node, graph = self._expander, self._node, self._expander.graph
         (leaf,) = expander.value(operand, self._scope)
+        if node.type.shape and operand in expander.context.reused:
+            leaf = expander.fuser.stored_if_costly(leaf)
         total, count = expander.fuser.reduce(node, leaf, tensor_of(type_, node.type.shape))
         if node.op.name in ("min", "max", "mean") and not node.type.shape:
             has_any = graph.apply(kernel("gt_i64"), (count[0], graph.const(0, I64)), BOOL)

@@ -45,6 +45,7 @@ class Fused(FusedCall):
         self.movable = hoisting.movable_steps(group) if may_split else []
         self.splits: dict[tuple[Term, ...], tuple[Fused, Fused]] = {}
         self.needs_equal_shapes = len(group.sinks) > 1 or bool(self.movable)
+        self.fewest_split_rows = hoisting.FEWEST_ROWS if len(group.sinks) == 1 else 0
         self.plans: dict[tuple[tuple[State, ...], tuple[Term, ...]], GroupPlan] = {}
 
     def plan_for(self, run: Run, states: tuple[State, ...], sinks: tuple[Term, ...]) -> GroupPlan:
@@ -67,7 +68,7 @@ class Fused(FusedCall):
         try:
             if not self.needs_equal_shapes or self._have_one_shape(arguments):
                 return self._run(run, arguments, sinks)
-            if self.movable and (moved := hoisting.worth_moving(self.movable, self._shapes(arguments))):
+            if self.movable and (moved := hoisting.worth_moving(self.group, self.movable, self._shapes(arguments))):
                 return self._run_split(run, arguments, moved)
             return self._run(run, arguments, sinks) if len(sinks) == 1 else self._run_by_shape(run, arguments)
         except ShapesDiffer:

@@ -1,0 +1,44 @@
+"""A real model from ONNX. It is downloaded from huggingface.co, once."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .case import Case, Contenders, Unavailable, peer
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+BATCH, TOKENS = 8, 128
+
+
+def minilm() -> Contenders:
+    try:
+        importer, reference = map(importlib.import_module, ("tyval.onnx", "onnx.reference"))
+        # NumPy's BLAS does the products, and tyval's own setting does not reach it.
+        importlib.import_module("threadpoolctl").threadpool_limits(1, "blas")
+        path = importlib.import_module("huggingface_hub").hf_hub_download(MODEL, "onnx/model.onnx")
+    except Exception as error:
+        raise Unavailable(f"{MODEL} cannot be fetched and loaded: {error}") from error
+    random = np.random.default_rng(0)
+    feeds = {
+        "input_ids": random.integers(1000, 30_000, (BATCH, TOKENS)),
+        "attention_mask": (np.arange(TOKENS) < random.integers(TOKENS // 2, TOKENS + 1, (BATCH, 1))).astype("int64"),
+        "token_type_ids": np.zeros((BATCH, TOKENS), "int64"),
+    }
+    program, evaluator = importer.load(path), reference.ReferenceEvaluator(path)
+    made = {"tyval": lambda: program(**feeds), "onnx.reference": lambda: evaluator.run(None, feeds)[0]}
+    if runtime := peer("onnxruntime"):
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = 1
+        session = runtime.InferenceSession(path, options)
+        made["ONNX Runtime"] = lambda: session.run(None, feeds)[0]
+    return made
+
+
+def cases() -> Iterator[Case]:
+    yield Case("Models", f"MiniLM-L6, {BATCH} x {TOKENS} tokens", BATCH * TOKENS, minilm, tolerance=1e-4)
