@@ -11,13 +11,14 @@ import itertools
 import json
 import re
 import statistics
+import sys
 from typing import TYPE_CHECKING
 
 import tyval as tv
 
 from .timing import Times, measure
 from .workloads import all_cases
-from .workloads.case import COPY, Case
+from .workloads.case import COPY, Case, Unavailable
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
@@ -64,7 +65,14 @@ def measured_groups(words: Sequence[str], rounds: int) -> Iterator[tuple[str, Gr
         if not words or any(word in f"{case.group}: {case.name}" for word in words):
             groups.setdefault(case.group, []).append(case)
     for title, cases in groups.items():
-        yield title, {case.name: measure(case, rounds, threads) for case in cases}
+        group = {}
+        for case in cases:
+            try:
+                group[case.name] = measure(case, rounds, threads)
+            except Unavailable as reason:
+                print(f"Skipped {title}: {case.name}, because {reason}", file=sys.stderr)
+        if group:
+            yield title, group
 
 
 def main() -> None:

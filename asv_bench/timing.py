@@ -35,18 +35,18 @@ def as_array(result: Any) -> Any:
     return np.asarray(np.ma.filled(result, 0) if np.ma.isMaskedArray(result) else result).astype(np.complex128)
 
 
-def agree(ours: Any, theirs: Any) -> bool:
+def agree(ours: Any, theirs: Any, absolute: float = 1e-6) -> bool:
     if isinstance(ours, dict):
-        return all(agree(value, theirs[key]) for key, value in ours.items())
+        return all(agree(value, theirs[key], absolute) for key, value in ours.items())
     if isinstance(ours, tuple) and not isinstance(theirs, tuple):
-        return agree(ours[0], theirs)
+        return agree(ours[0], theirs, absolute)
     if ours is None:
         return True
     if getattr(ours, "dtype", np.dtype(bool)).kind in "iu":
         return bool(np.all(ours == np.asarray(theirs)))
     # Peers sum in other orders and compute f32 in f64, which moves sums a little and flips a few comparisons.
     tolerance = 2e-2 if np.ndim(ours) == 0 else 1e-5
-    return bool(np.isclose(as_array(ours), as_array(theirs), tolerance, 1e-6, equal_nan=True).mean() >= 0.99999)
+    return bool(np.isclose(as_array(ours), as_array(theirs), tolerance, absolute, equal_nan=True).mean() >= 0.99999)
 
 
 def seconds_for(work: Callable[[], Any], repeats: int) -> float:
@@ -62,7 +62,7 @@ def measure(case: Case, rounds: int, threads: int, alone: bool = False) -> Times
     use_threads(threads if case.all_threads else 1)
     ours = contenders["tyval"]()
     for name, work in contenders.items():
-        if name not in ("tyval", COPY) and case.compares and not agree(ours, work()):
+        if name not in ("tyval", COPY) and case.compares and not agree(ours, work(), case.tolerance):
             raise SystemExit(f"{case.group}: {case.name}: {name} and tyval disagree")
     del ours
     repeats = {name: max(1, int(ROUND_SECONDS / seconds_for(work, 1))) for name, work in contenders.items()}

@@ -23,6 +23,12 @@ class Case(NamedTuple):
     all_threads: bool = False
     compares: bool = True
     """Whether the contenders' results should agree."""
+    tolerance: float = 1e-6
+    """By how much they may differ near zero."""
+
+
+class Unavailable(Exception):
+    """A workload's data cannot be had, so it is skipped."""
 
 
 def peer(module: str) -> Any:

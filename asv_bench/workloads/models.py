@@ -20,7 +20,7 @@ def minilm() -> Contenders:
     try:
         importer, reference = map(importlib.import_module, ("tyval.onnx", "onnx.reference"))
         # NumPy's BLAS does the products, and tyval's own setting does not reach it.
-        importlib.import_module("threadpoolctl").threadpool_limits(1, "blas")
+        on_one_thread = importlib.import_module("threadpoolctl").ThreadpoolController().wrap(limits=1)
         path = importlib.import_module("huggingface_hub").hf_hub_download(MODEL, "onnx/model.onnx")
     except Exception as error:
         raise Unavailable(f"{MODEL} cannot be fetched and loaded: {error}") from error
@@ -37,7 +37,7 @@ def minilm() -> Contenders:
         options.intra_op_num_threads = 1
         session = runtime.InferenceSession(path, options)
         made["ONNX Runtime"] = lambda: session.run(None, feeds)[0]
-    return made
+    return {name: on_one_thread(work) for name, work in made.items()}
 
 
 def cases() -> Iterator[Case]:

@@ -7,6 +7,7 @@ from typing import ClassVar
 import tyval as tv
 
 from . import all_cases
+from .case import Unavailable
 
 _CASES = {f"{case.group}: {case.name}": case for case in all_cases()}
 
@@ -20,7 +21,11 @@ class Workloads:
         case = _CASES[name]
         if not case.all_threads:
             tv.set_num_threads(1)
-        self.work = case.make()["tyval"]
+        try:
+            self.work = case.make()["tyval"]
+        except Unavailable as reason:
+            # This is how asv is told to skip.
+            raise NotImplementedError(reason) from reason
         self.work()
 
     def time_tyval(self, name: str) -> None:
