@@ -1,6 +1,8 @@
 """Loaded models as programs, the evaluator and the backend, control flow, and watching a run."""
 
 import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,6 +13,7 @@ from onnx_support import assert_is_ordinary, assert_matches, model, runtime
 import tyval as tv
 from tyval.onnx import Evaluator, backend, load
 from tyval.onnx.observing import observe
+from tyval.onnx.operators import OPERATORS
 from tyval.onnx.reading import Model
 
 WEIGHT = np.linspace(-1, 1, 300, dtype="f4").reshape(3, 100)
@@ -154,6 +157,16 @@ def test_the_backend():
     assert backend.is_compatible(layer())
     assert not backend.is_compatible(model("(float[2, 2] x) => (y) { y = Det(x) }"))
     assert (backend.supports_device("CPU"), backend.supports_device("CUDA:0")) == (True, False)
+
+
+def test_the_manual_lists_every_operator():
+    page = (Path(__file__).parent.parent / "docs/onnx.md").read_text(encoding="utf-8")
+    assert set(OPERATORS) - set(re.findall(r"\w+", page)) == set()
+
+
+def test_casts_that_the_standard_leaves_undefined():
+    program = load(model("(float[n] x) => (y) { y = Cast<to = 3>(x) }"))
+    assert program(np.array([200.9, -129.5, np.nan, np.inf], "f4")).tolist() == [-56, 127, 0, 0]
 
 
 def test_limits_apply():
