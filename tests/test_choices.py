@@ -105,3 +105,37 @@ def test_none_rows_of_tuples_cross_whole(crossing):
     for program in programs(source, TYPES, values):
         found = tv.to_python(program.run(values).outputs["result"])
         assert list(found) == [[False, False, True], [1, 1, 9], [1, 1, None]], program.to_source()
+
+
+@pytest.mark.parametrize("source", ["a[1:] * d[1:] if c else b[1:]", "((cumsum(a), 1) if c else (b, 2))[0]"])
+def test_a_branch_over_whole_tensors_gives_one_none_however_it_is_folded(source):
+    values = {"a": A, "b": B, "d": D, "c": None}
+    for program in programs(source, TYPES, values):
+        assert program.run(values).outputs["result"] is None
+
+
+V = tv.Variant
+SUM = tv.compile("type S = Y | Z((f32, (bool, u8))); input s: S[N]; s").inputs["s"]
+
+
+@pytest.mark.parametrize(
+    ("type_", "given", "wanted"),
+    [
+        (SUM, [V("Z", (1.0, (True, 2))), V("Y")], None),
+        (SUM, [V("Z", None), V("Z", (1.0, None)), V("Z", (None, (None, None))), None], None),
+        (SUM, [], None),
+        ("json[N]", ['"text"', '"[1]"', "[1]", None], ["text", "[1]", [1], None]),
+        ("str[N]", ["a", "b"], None),
+        ("vec_f32[N]", [], None),
+        ("c64[N]", [1j, None], None),
+    ],
+)
+def test_tensors_of_any_element_are_chosen_matched_and_kept(type_, given, wanted):
+    source = "(t, t if c else t, match t { _ => 1 })"
+    wanted = (wanted or given, [None] * len(given), [None if item is None else 1 for item in given])
+    values = {"t": np.fromiter(given, object, len(given)), "c": None}
+    for program in programs(source, {"t": type_, "c": "bool"}, values):
+        assert tv.to_python(program.run(values).outputs["result"]) == wanted, program.to_source()
+    kernel = tv.compile(source, {"t": type_, "c": "bool"}).kernel()
+    kernel.set("t", values["t"])
+    assert tv.to_python(kernel.get("result")) == wanted

@@ -62,7 +62,7 @@ class Kernel(Session):
         run = Run(self._executable.settings)
 
         def own(item: Any, type_: Type) -> Any:
-            return detached(adapt(run, item, type_, is_one_value=True), type_)
+            return detached(adapt(run, item, type_, is_one_value=param.type.kind != "tensor"), type_)
 
         param = self._inputs[name]
         try:

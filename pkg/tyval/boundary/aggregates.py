@@ -98,6 +98,7 @@ def _rows_to_leaves(rows: Array, element: Type, adapt: Adapt) -> list[Any]:
             for leaf in to_leaves(np.fromiter(column, object, len(column)).reshape(data.shape), field, adapt):
                 # A field that a row's constructor lacks is never looked at, so it does not make the column nullable.
                 held, unknown = split_mask(leaf)
+                leaf = np.zeros(data.shape, UNIT.dtype) if element.kind == "sum" and type(leaf) is tuple else leaf
                 leaves.append(held if unknown is not None and not (unknown & ~is_other).any() else leaf)
     return leaves
 

@@ -16,7 +16,7 @@ from tyval.errors import Error, EvalError, ShapeError, TypeMismatch, shorten, un
 from tyval.limits import DEFAULT_LIMITS
 from tyval.lower.context import leaf_types
 from tyval.status import Status
-from tyval.tensor.arrays import scalar_at
+from tyval.tensor.arrays import scalar_at, split_mask, with_mask
 from tyval.types import dims
 from tyval.types.dims import shape_text
 from tyval.types.scalars import HOST, JSON, UNIT, is_heap
@@ -97,7 +97,9 @@ def _exact_leaves(run: Run, value: Any, type_: Type, bound: Mapping[str, int], a
             raise TypeMismatch(f"expected {wanted}, got a masked array", target=wanted)
         if form.is_array != wanted.has_tensor:
             raise ShapeError(f"expected {wanted}, got shape {shape_text(np.shape(item))}")
-        if form.is_foreign:
+        if wanted.element is JSON:
+            given = with_mask(*split_mask(given))  # this is data, in which text is a JSON string
+        elif form.is_foreign:
             given = adapt(run, item, wanted.element)
         shape = tuple(dims.substitute(dim, bound) for dim in wanted.shape)
         if form.is_array and any(dim not in (None, length) for dim, length in zip(shape, given.shape, strict=True)):

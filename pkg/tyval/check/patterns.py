@@ -59,7 +59,7 @@ def check_match(cx: Checker, match: tree.Match, hint: Type | None) -> Value:
     broadcasts = False
     if can_be_tested:
         decisions = compiler.fork(subject, rows, 0)
-    elif rows and not rows[0].tests and cx.build.may_be_none(subject):
+    elif rows and not rows[0].tests and (subject.type.kind == "tensor" or cx.build.may_be_none(subject)):
         with cx.build.inside(Region()):
             only = compiler.decide(rows, 0)
         decisions, broadcasts = Fork(cx.build.region, "switch", subject, [only], ()), subject.type.has_tensor

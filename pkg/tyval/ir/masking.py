@@ -56,6 +56,12 @@ def is_choice(node: Node) -> bool:
     return not whole or whole.issubset(operands(node))
 
 
+def has_shape_on_none(branch: Node) -> bool:
+    """Whether a branch over whole tensors gives None for each element on None: its type or its arms tell the shape."""
+    shapes = shapes_in(branch.type)
+    return bool(shapes) and not branch.mapped and (all(None not in shape for shape in shapes) or is_choice(branch))
+
+
 def _can_be_masked(node: Node) -> bool:
     """Whether the node is a choice, once its arms' work on whole tensors is moved out."""
     return _is_on_a_scalar(node) and all(not region.params or is_elementwise(region) for region in node.regions)

@@ -83,8 +83,8 @@ class Phrases(Writer):
     def _array(self, node: Node) -> Text:
         array, type_ = node.attr, node.type
         element = type_.part if type_.kind == "vec" else type_.element
-        if None in type_.shape:
-            # A literal would tell the checker its lengths.
+        if None in type_.shape or element.kind == "vec":
+            # A literal would tell the checker its lengths, or be taken for one vec.
             return self.extern_for(node, array, type_)
         if array.size == 0 and array.ndim > 1:
             return self.call("reshape", [Text(f"[] as {self.type_name(element)}[0]"), Text(str(array.shape))])
@@ -100,9 +100,9 @@ class Phrases(Writer):
 
     def _items(self, array: np.ndarray[Any, Any], element: Type) -> list[Text] | None:
         """Each element as a literal, if all have one."""
-        flat = array.reshape(-1)
         if np.ma.isMaskedArray(array) or (element.kind == "float" and array.dtype.kind in "ui"):
             return None
+        flat = array.reshape(-1)
         if element.kind == "integer" and array.dtype.names:
             values = [high << 64 | low for low, high in flat.tolist()]
         elif element.kind in ("integer", "float"):

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval.ir.tuples import has_rows
-from tyval.ir.walk import operands
 from tyval.lower.context import leaf_types
 from tyval.lower.fusion import split_operands
+from tyval.lower.tensors import evaluate_dim
 from tyval.types.base import tensor_of
 from tyval.types.scalars import UNIT
 from tyval.types.shaped import shapes_in
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tyval.ir.nodes import Node
     from tyval.lower.expand import Expander, Scope
     from tyval.lower.fusion import Fuser
-    from tyval.lower.graph import Leaves
+    from tyval.lower.graph import Leaf, Leaves
     from tyval.types.base import Type
 
 
@@ -62,13 +62,17 @@ def without_rows(fuser: Fuser, leaves: Leaves, type_: Type) -> Leaves:
 
 
 def none_in_every_element(expander: Expander, node: Node, scope: Scope) -> Leaves:
-    """What a choice on None gives: as on columns, tensors of the shape that its arms read."""
-    graph, by_element = expander.graph, split_operands(node)[1]
-    read = [leaf for operand in operands(node) if operand in by_element for leaf in expander.value(operand, scope)]
-    tensors = expander.fuser.force([leaf for leaf in read if leaf[0].type.has_tensor])
-    return [
-        graph.host(expander.context.backend.all_none(type_), tensors, [(type_, True)], node)[0]
-        if type_.has_tensor
-        else graph.nothing((type_,))[0]
-        for type_ in leaf_types(node.type)
-    ]
+    """What a branch on None gives, as on columns: tensors of the shape that its type has, or that its arms read."""
+    graph = expander.graph
+
+    def leaf(type_: Type) -> Leaf:
+        if not type_.has_tensor:
+            return graph.nothing((type_,))[0]
+        if None in type_.shape:
+            read = [part for operand in split_operands(node)[1] for part in expander.value(operand, scope)]
+            given = expander.fuser.force([part for part in read if part[0].type.has_tensor])
+        else:
+            given = [(evaluate_dim(graph, dim, scope.dims, node), None) for dim in type_.shape if dim is not None]
+        return graph.host(expander.context.backend.all_none(type_), given, [(type_, True)], node)[0]
+
+    return [leaf(type_) for type_ in leaf_types(node.type)]

@@ -51,7 +51,7 @@ class Backend(Protocol):
         """For an `admit` node: a Python object's value and flags."""
 
     def all_none(self, type_: Type) -> HostFunction:
-        """Takes tensors, and gives one of their shape whose elements are None; None if they have no one shape."""
+        """A tensor of Nones. Takes its lengths; for a type with `?`, tensors, and gives None unless they broadcast."""
 
     def loop_step(self, name: str, type_: Type) -> HostFunction:
         """One of `item`, `start_buffer`, `start_list`, `append` and `stack`, for `fold` and `scan`."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._core.dispatch import Routine
 from tyval._core.value import describe
-from tyval.ir.masking import is_choice
+from tyval.ir.masking import has_shape_on_none
 from tyval.ir.walk import free_nodes
 from tyval.lower import loops, reductions, tensors
 from tyval.lower.choices import carried_types, none_in_every_element, with_rows, without_rows
@@ -198,7 +198,7 @@ class Expander:
     def _unless_none(self, valid: Term | None, build: Callable[[], Leaves], node: Node, scope: Scope) -> Leaves:
         if valid is None:
             leaves = build()
-        elif scope.whole is None and is_choice(node):
+        elif scope.whole is None and has_shape_on_none(node):
             leaves = self.graph.branch(valid, build, lambda: none_in_every_element(self, node, scope))
         else:
             leaves = self.graph.when(valid, build, self.types_of(node, scope))

@@ -129,7 +129,7 @@ def bind_dims(
     """The callee's shape variables, by arithmetic on the caller's where the checker settled them."""
     graph = expander.graph
     stated = zip(function.shape_variables, call.dims, strict=True)
-    known = {name: _evaluate(graph, dim, outer, site) for name, dim in stated if dim is not None}
+    known = {name: evaluate_dim(graph, dim, outer, site) for name, dim in stated if dim is not None}
     if not call.checks_shapes and len(known) == len(function.shape_variables):
         return known
     declared, tensors = [], []
@@ -144,7 +144,7 @@ def bind_dims(
     return {name: data for name, (data, _) in zip(function.shape_variables, bound, strict=True)}
 
 
-def _evaluate(graph: Graph, dim: int | Polynomial, dims: dict[str, Term], site: Node | None) -> Term:
+def evaluate_dim(graph: Graph, dim: int | Polynomial, dims: dict[str, Term], site: Node | None) -> Term:
     def apply(name: str, left: Term, right: Term) -> Term:
         return graph.apply(kernel(f"{name}_i64_raise"), (left, right), I64, site, True)
 
@@ -155,7 +155,7 @@ def _evaluate(graph: Graph, dim: int | Polynomial, dims: dict[str, Term], site: 
         term = None if coefficient == 1 and monomial else graph.const(coefficient, I64)
         for factor in monomial:
             if isinstance(factor, Quotient):
-                value = apply("floordiv", *(_evaluate(graph, part, dims, site) for part in factor))
+                value = apply("floordiv", *(evaluate_dim(graph, part, dims, site) for part in factor))
             else:
                 value = dims[factor]
             term = value if term is None else apply("mul", term, value)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval.ir.nodes import Node, Region
+from tyval.lower.context import field_starts
 from tyval.ops import OPS
 from tyval.specialize.encoding import Encoder
 from tyval.specialize.frames import Step, finish
@@ -21,14 +22,16 @@ from tyval.specialize.values import (
     literal_of,
     to_leaves,
 )
+from tyval.tensor.arrays import split_mask
 from tyval.types.base import tensor_of, tuple_of
-from tyval.types.scalars import I32, I64, UNIT, is_heap
+from tyval.types.scalars import BOOL, I32, I64, UNIT, is_heap
 
 if TYPE_CHECKING:
     from collections.abc import Hashable, Iterable
 
     from tyval.specialize.budget import Meter
     from tyval.types.base import Type
+    from tyval.types.dims import Shape
 
 _LARGEST_BLANK = 2**16
 _BLANKS = {
@@ -47,6 +50,8 @@ class Emitter:
         """The nodes that are there only to raise flags, and those flags."""
         self.dispensable: set[Node] = set()
         """The nodes that build a value and do nothing else."""
+        self.whole_branches: set[Node] = set()
+        """The branches whose source works on whole tensors, and so gives one None, of no shape, on None."""
         self._built: dict[tuple[Partial, Type], Node] = {}
         self._constants: dict[Hashable, Node] = {}
         self._objects: dict[int, Any] = {}
@@ -97,6 +102,12 @@ class Emitter:
         unit = self.operand(Known(UNIT, ()), UNIT)
         return self._build("field", (self._build("tuple", (unit, constant), tuple_of([UNIT, I64])),), I64, 1)
 
+    def unsized(self, tensor: Node) -> Node:
+        """The whole tensor, as a slice whose lengths the checker cannot tell."""
+        rank, start = len(tensor.type.shape), self.veiled(self.operand(Known(I64, 0), I64))
+        type_ = tensor_of(tensor.type.element, (None,) * rank)
+        return self._build("slice", (tensor, *[start] * rank), type_, ((True, False, False),) * rank)
+
     def blank(self, type_: Type) -> Node:
         """A value for a place that a failure keeps from being reached. None would make the result nullable."""
         return self.operand(finish(_blank(type_)), type_)
@@ -139,6 +150,23 @@ class Emitter:
             self._constants[key] = Node(OPS["const"], (), type_, data)
         return self._constants[key]
 
+    def _column(self, leaves: list[Any], element: Type, shape: Shape) -> Step[Node]:
+        """One field of every element of a tensor of sums."""
+        type_ = tensor_of(element, shape)
+        if element.kind != "tuple":
+            return (yield self._operand(from_leaves(leaves, type_, self._meter), type_))  # type: ignore[no-any-return]
+        fields = []
+        for field, start in zip(element.fields, field_starts(element), strict=False):
+            fields.append((yield self._column(leaves[start : start + field._leaves], field, shape)))
+        node = self._build("tuple", fields, type_)
+        if (mask := split_mask(leaves[0])[1]) is None:
+            return node
+        absent, present, flags = Region(), Region(), tensor_of(BOOL, shape)
+        absent.results, present.results = (self._constant(Known(element, None), element),), (node,)
+        node = self._build("if", (self._constant(Known(flags, mask), flags),), type_)
+        node.regions, node.mapped = (absent, present), True
+        return node
+
     def _tensor_of_sums(self, leaves: list[Any], type_: Type) -> Step[Node]:
         """No constant holds sums, so each element is constructed under its tag."""
         sum_, shape, at = type_.element, type_.shape, 1
@@ -146,9 +174,7 @@ class Emitter:
         for index, (_, fields) in enumerate(sum_.constructors):
             args = []
             for field in fields:
-                column = tensor_of(field, shape)
-                value = from_leaves(leaves[at : at + field._leaves], column, self._meter)
-                args.append((yield self._operand(value, column)))
+                args.append((yield self._column(leaves[at : at + field._leaves], field, shape)))
                 at += field._leaves
             constructions.append((index, tuple(args)))
         arms = []

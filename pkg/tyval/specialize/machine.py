@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._core.run import Run
 from tyval.errors import TypeMismatch, shorten
-from tyval.ir.masking import BRANCHES, is_choice
+from tyval.ir.masking import BRANCHES, has_shape_on_none, is_choice
 from tyval.ir.nodes import Node, Region
 from tyval.ops import OPS
 from tyval.specialize.folding import flag_raisers
@@ -115,9 +115,11 @@ class Machine:
                 self.authors.update(dict.fromkeys(written[before:], node))
 
     def _is_decided(self, branch: Node, frame: Frame) -> bool:
-        """Whether the branch can go. A choice between tensors stays where all its arms have a say in a shape."""
+        """Whether the branch can go. One over tensors stays where more than the chosen arm has a say in a shape."""
         subject = self._value(branch.args[0], frame)
-        return not isinstance(subject, Hole) and not ((self._is_masked or is_none(subject)) and is_choice(branch))
+        if isinstance(subject, Hole) or (self._is_masked and is_choice(branch)):
+            return False
+        return not (is_none(subject) and has_shape_on_none(branch))
 
     def _inline(self, region: Region, arguments: Sequence[Partial], frame: Frame) -> Step[Partial]:
         yield self._run(region, arguments, frame)
@@ -293,6 +295,8 @@ class Machine:
             yield self._write(region, holes, frame, arms[-1])
         self._is_conditional, self._is_masked = outside
         residual.regions = tuple(arms)
+        if name in BRANCHES and node.type.has_tensor and not node.mapped and not has_shape_on_none(node):
+            out.whole_branches.add(residual)
         return self._hole(out.append(residual))
 
     def _call(self, node: Node, frame: Frame) -> Step[Partial]:

@@ -9,15 +9,18 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from tyval.ir.masking import BRANCHES
+from tyval.ir.masking import BRANCHES, is_choice
+from tyval.ir.nodes import Node
 from tyval.ir.walk import all_nodes
+from tyval.ops import OPS
 from tyval.specialize.frames import Step, finish
-from tyval.types.scalars import is_narrow
+from tyval.types.base import tensor_of
+from tyval.types.scalars import I64, is_narrow
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
 
-    from tyval.ir.nodes import Function, Node, Region
+    from tyval.ir.nodes import Function, Region
     from tyval.specialize.emitter import Emitter
 
 
@@ -98,7 +101,21 @@ class Tidier:
                 needed.update(node.args)
                 for inner in node.regions:
                     yield self._prune(inner, needed)
+                if node in self._out.whole_branches and is_choice(node):
+                    _keep_whole(node.regions[0])
         region.nodes = kept[::-1]
+
+
+def _keep_whole(arm: Region) -> None:
+    """Give back an operation on a whole tensor to an arm that folding has left with none."""
+    (result,) = arm.results
+    if result.type.kind == "tensor":
+        arm.nodes.append(
+            Node(OPS["slice"], (result, Node(OPS["const"], (), I64, 1)), result.type, ((False, False, True),))
+        )
+        arm.results = (arm.nodes[-1],)
+    else:
+        arm.nodes.append(Node(OPS["arange"], (Node(OPS["const"], (), I64, 0),), tensor_of(I64, (0,))))
 
 
 def _is_field_of_new_tuple(node: Node) -> bool:

@@ -11,7 +11,6 @@ from tyval.ops import OPS
 from tyval.specialize.frames import Step, finish
 from tyval.specialize.shapes import CallShapes, open_obligations, settled
 from tyval.specialize.values import Aggregate, Hole, Known, Partial
-from tyval.types.base import tensor_of
 from tyval.types.dims import variables
 from tyval.types.shaped import shapes_in
 
@@ -88,6 +87,10 @@ class Versions:
             self.pending.append(Version(source, residual, inside, dims, stretch, sightings))
         stated = tuple([shapes.stated[name] for name in residual.shape_variables])
         operands = tuple([self._out.operand(*operand) for operand in signature.operands])
+        if shapes.mismatches:
+            # Printed source must leave shapes that disagree to the run, which may never reach them.
+            pairs = zip(operands, residual.body.params, strict=True)
+            operands = tuple([self._out.unsized(arg) if param.type.kind == "tensor" else arg for arg, param in pairs])
         return Call(residual, stated, shapes.is_checked or None in stated), operands
 
     def _signature(
@@ -122,11 +125,7 @@ class Versions:
                 alias = aliases.setdefault((value.atom if isinstance(value, Hole) else value, declared), len(aliases))
                 if alias == len(made.params):
                     made.params.append((name, declared))
-                    # Printed source must leave shapes that disagree to the run, which may never reach them.
-                    is_veiled = keeps_tensors and have.kind == declared.kind == "tensor"
-                    made.operands.append(
-                        (value, tensor_of(have.element, (None,) * len(have.shape)) if is_veiled else have)
-                    )
+                    made.operands.append((value, have))
                 key.append(alias)
                 made.parts.append(alias)
         self._meter.spend("work_units", 1 + len(made.parts))

@@ -94,18 +94,20 @@ class TensorBackend:
         return bind
 
     def all_none(self, type_: Type) -> HostFunction:
-        return lambda run, tensors: [_all_none(run, type_, tensors)]
+        return lambda run, given: [_all_none(run, type_, given)]
 
     def loop_step(self, name: str, type_: Type) -> HostFunction:
         step = _LOOP_STEPS[name]
         return lambda run, operands: [step(run, type_, *operands)]
 
 
-def _all_none(run: Run, type_: Type, tensors: list[Any]) -> Any:
-    try:
-        shape = np.broadcast_shapes(*(split_mask(tensor)[0].shape for tensor in tensors if tensor is not None))
-    except ValueError:
-        return None
+def _all_none(run: Run, type_: Type, given: list[Any]) -> Any:
+    shape = tuple(given)
+    if None in type_.shape:
+        try:
+            shape = np.broadcast_shapes(*(split_mask(tensor)[0].shape for tensor in given if tensor is not None))
+        except ValueError:
+            return None
     if len(shape) != len(type_.shape):
         return None
     require_memory(run, shape, type_.dtype.itemsize)
