@@ -13,7 +13,7 @@ def main(wheel: str) -> None:
         held = {name for name in archive.namelist() if ".dist-info/" not in name and not name.endswith("/")}
     sources = [path.relative_to(SOURCE) for path in SOURCE.rglob("*")]
     suffix = sysconfig.get_config_var("EXT_SUFFIX")
-    expected = {path.as_posix() for path in sources if path.suffix in (".py", ".pyi", ".typed")}
+    expected = {path.as_posix() for path in sources if path.suffix in (".py", ".pyi", ".typed", ".css", ".js")}
     expected |= {path.with_suffix(suffix).as_posix() for path in sources if path.suffix == ".pyx"}
     expected |= {path.as_posix() for path in sources if path.parent.name == "include"}
     faults = [f"missing: {name}" for name in expected - held] + [f"stray: {name}" for name in held - expected]

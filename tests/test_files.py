@@ -125,6 +125,15 @@ def test_arrays_in_other_layouts(tyval, batch_bytes):
     assert "safetensors keeps" in tyval("run", "x", "d.npz", fails=True)
 
 
+def test_a_mapped_file_can_be_its_own_output(tyval):
+    x = np.arange(2**20).reshape(2, -1).T
+    np.save("d.npy", x)
+    safetensors.numpy.save_file({"a": np.ones(3, "u8"), "x": x.copy()}, "d.safetensors")
+    for name in "d.npy", "d.safetensors":
+        tyval("run", "x - max(x)", name, "-o", "d.npy")
+        np.testing.assert_array_equal(np.load("d.npy"), x - x.max())
+
+
 def test_parquet_columns_that_tyval_lacks(tyval, batch_bytes):
     source = pa.table(
         {
@@ -222,7 +231,7 @@ def test_json_values_are_kept_as_they_are(tyval, batch_bytes):
     write("d.jsonl", "\n".join(map(json.dumps, rows)))
     printed = tyval("run", "c['k']", "d.jsonl", "-k", "a", "-k", "b", "-k", "c", "--to", "jsonl")
     assert records(printed) == [row | {"result": k} for row, k in zip(rows, ["[1", None, None], strict=True)]
-    assert "line 2" in tyval("run", "a + a", "d.jsonl", fails=True)
+    assert "line 1, key 'a': '12' is text" in tyval("run", "a + a", "d.jsonl", fails=True)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 "use strict";
 const table = document.querySelector("table");
 const rows = [...table.tBodies[0].rows];
-const nameOf = (row) => row.cells[1].textContent;
+const described = (row) => row.cells[1].textContent;
+const bare = (row) => row.querySelector("bdi").textContent;
 const collator = new Intl.Collator("en", { numeric: true });
 
 for (const button of table.querySelectorAll("th button")) {
@@ -13,7 +14,7 @@ for (const button of table.querySelectorAll("th button")) {
     for (const other of heading.parentElement.cells) other.ariaSort = null;
     heading.ariaSort = ascending ? "ascending" : "descending";
     const key = (row) => Number(row.cells[column].dataset.key);
-    const order = (a, b) => (column === 1 ? collator.compare(nameOf(a), nameOf(b)) : key(a) - key(b) || 0);
+    const order = (a, b) => (column === 1 ? collator.compare(bare(a), bare(b)) : key(a) - key(b) || 0);
     table.tBodies[0].append(...rows.sort((a, b) => (ascending ? order(a, b) : order(b, a))));
   });
 }
@@ -21,7 +22,7 @@ for (const button of table.querySelectorAll("th button")) {
 const filter = document.querySelector("input");
 filter.hidden = false;
 filter.addEventListener("input", () => {
-  for (const row of rows) row.hidden = !nameOf(row).toLowerCase().includes(filter.value.toLowerCase());
+  for (const row of rows) row.hidden = !described(row).toLowerCase().includes(filter.value.toLowerCase());
 });
 
 table.addEventListener("mousemove", (event) => {

@@ -103,7 +103,7 @@ class Scheme:
         unit = {
             "tensor": "tensor",
             "channel": f"index of axis {self.axis}",
-            "block": f"{self.block} on axis {self.axis}",
+            "block": f"block of {self.block} on axis {self.axis}",
         }
         return f"{words}, one {self.scale_type} scale for each {unit[self.scale]}"
 

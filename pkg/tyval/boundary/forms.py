@@ -142,7 +142,10 @@ def _only_item(data: Array, declared: Type) -> Any:
 
 def holds_codes(data: Any, element: Type) -> bool:
     """Whether an array is the storage of a type that has no dtype of its own."""
-    return _has_no_dtype(element) and isinstance(data, np.ndarray) and data.dtype.newbyteorder("=") == element.dtype
+    if not (_has_no_dtype(element) and isinstance(data, np.ndarray)):
+        return False
+    # StringDType has no byte order to change.
+    return bool((data.dtype if data.dtype.isnative else data.dtype.newbyteorder("=")) == element.dtype)
 
 
 def _has_no_dtype(element: Type) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tyval.errors import Error, ShapeError, shorten
+from tyval.errors import Error, ShapeError, TypeMismatch, shorten
 from tyval.ir.walk import operands, whole_operands
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def compile_for_columns(draft: Draft, inferred: Mapping[str, Type]) -> Program:
     try:
         by_row = draft.compile({name: type_.element for name, type_ in inferred.items()})
     except Error:
-        return draft.compile(inferred)
+        return _compile_whole(draft, inferred)
     if not inferred:
         return by_row
     try:
@@ -35,6 +35,15 @@ def compile_for_columns(draft: Draft, inferred: Mapping[str, Type]) -> Program:
     columns = {param for param in whole._module.main.body.params if param.attr in inferred}
     gives_scalars = not any(type_.has_tensor for type_ in by_row.outputs.values())
     return by_row if gives_scalars and _only_maps(whole._module.main.body, columns) else whole
+
+
+def _compile_whole(draft: Draft, inferred: Mapping[str, Type]) -> Program:
+    try:
+        return draft.compile(inferred)
+    except TypeMismatch as error:
+        if types := ", ".join(f"{name}: {type_.element}" for name, type_ in inferred.items()):
+            error.add_note(f"the file's values suggest {types}; --type declares another")
+        raise
 
 
 def _only_maps(region: Region, derived: set[Node]) -> bool:

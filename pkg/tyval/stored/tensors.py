@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import math
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
@@ -47,8 +48,14 @@ class Stored(NamedTuple):
         return self._bytes(self.shape)
 
     def read(self) -> Array:
+        """The whole tensor. A large one in a plain file is mapped, so it need not fit in memory."""
+        shape = self.shape[::-1] if self.is_fortran else self.shape
         with self.open() as stream:
-            return self._next(stream, self.shape[::-1]).T if self.is_fortran else self._next(stream, self.shape)
+            if isinstance(stream, io.BufferedReader) and self.nbytes > _BYTES_AT_ONCE:
+                array = self._elements(np.memmap(stream, np.uint8, "r", stream.tell(), self.nbytes), shape)
+            else:
+                array = self._next(stream, shape)
+        return array.T if self.is_fortran else array
 
     def runs(self, rows: int) -> Generator[Array]:
         """The tensor, an even number of rows at a time."""
@@ -69,6 +76,9 @@ class Stored(NamedTuple):
             part = data[start : start + _BYTES_AT_ONCE]
             if stream.readinto(part) != part.size:  # type: ignore[attr-defined]
                 raise EOFError("the data ends early")
+        return self._elements(data, shape)
+
+    def _elements(self, data: Array, shape: tuple[int, ...]) -> Array:
         return unpack(data, self.dtype, shape) if self.is_packed else np.ndarray(shape, self.dtype, data)
 
 

@@ -152,7 +152,7 @@ class _Job:
             row, *within = error.index
             error.index = None
             error._about(batch.place(row) + (f", element {shape_text(tuple(within))}" if within else ""))
-        if input_ in self._inferred and self._table.is_tabular:
+        if input_ in self._inferred and " from str " in error.message:
             declare = f"if the column is text, declare it, as in --type {input_}=str"
             error.add_note(f"if it marks a missing value, give --null; {declare}")
         return error

@@ -12,10 +12,10 @@ import numpy as np
 
 from tyval.adapters import convert
 from tyval.boundary.forms import narrowest_holding
-from tyval.cli.files.spelling import as_json_rows
+from tyval.cli.files.spelling import json_text
 from tyval.cli.files.table import Batch, Column, Table, folded
 from tyval.cli.files.text_source import open_text
-from tyval.errors import ConversionError, shorten
+from tyval.errors import EvalError, shorten
 from tyval.stored.tensors import FileError
 from tyval.types.base import tensor_of
 from tyval.types.scalars import BOOL, F64, I64, I128, JSON, STR, U64, U128
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _AS_DATA = json.JSONDecoder()
 _AS_TEXT = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+_TEXT_OR_NONE = np.dtypes.StringDType(na_object=None)
 _BOOL_TEXT = {True: "true", False: "false"}
 _KINDS = {bool: "a bool", int: "a number", float: "a number", str: "text", list: "an array", dict: "an object"}
 _EXACT_IN_F64 = 2**53
@@ -104,23 +105,32 @@ class _Records(Batch):
 
     def column(self, name: str, type_: Type) -> Any:
         element = type_.element
-        if element is JSON:
-            return as_json_rows(_objects(self.values(name)[0]))
-        if element.kind == "vec":
-            return _objects(self.values(name)[0])
+        if element.kind in ("json", "vec"):
+            values, classes = self.values(name)
+            with self._placing(name):
+                return _objects(values) if element is JSON and classes <= {list, dict} else json_text(values)
         values, classes = self.values(name, _AS_TEXT)
         if len(type_.shape) > 1:
             return values
         if error := self.first_error(name, values, classes & {list, dict}, f"not {element}; declare it as json"):
             raise error
-        return _objects(list(map(_BOOL_TEXT.get, values, values)) if bool in classes else values)
+        try:
+            return np.array(list(map(_BOOL_TEXT.get, values, values)) if bool in classes else values, _TEXT_OR_NONE)
+        except UnicodeEncodeError:
+            # The input's adapter will find the lone surrogate, and its row.
+            return _objects(values)
 
     def kept(self, name: str, written_as: str) -> Column:
         if (element := self._table.kept_types[name]) is JSON:
             return Column(written_as, JSON, _objects(self.values(name)[0]))
-        try:
+        with self._placing(name):
             return Column(written_as, element, convert(self.column(name, element), element, source=STR))
-        except ConversionError as error:
+
+    @contextlib.contextmanager
+    def _placing(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except EvalError as error:
             raise FileError(f"{self.place((error.index or (0,))[0])}, key {shorten(name)}: {error.message}") from None
 
     def place(self, row: int) -> str:
@@ -180,18 +190,22 @@ class _Survey:
         self._name = name
         self._classes: set[type] = set()
         self._least = self._greatest = 0
-        self._mixed: FileError | None = None
+        self._first_of: dict[type, FileError | None] = {}
+        """The error for the first text and for the first bool, should the key have other values too."""
 
     def add(self, records: _Records) -> None:
         values, classes = records.values(self._name)
         if int in classes:
             integers = list(filter(int.__instancecheck__, values))
             self._least, self._greatest = min(self._least, min(integers)), max(self._greatest, max(integers))
-        known, self._classes = self._classes, self._classes | classes
-        if not self._mixed and len({_KINDS[class_] for class_ in self._classes}) > 1:
-            usual = _KINDS[next(iter(known), None) or type(next(value for value in values if value is not None))]
-            reason = f"where an earlier line has {usual}; give --null, or a type as in --type {self._name}=f64"
-            self._mixed = records.first_error(self._name, values, [c for c in classes if _KINDS[c] != usual], reason)
+        for class_ in classes & {str, bool} - self._classes:
+            reason = f"unlike other lines; give --null, or a type as in --type {self._name}=str"
+            self._first_of[class_] = records.first_error(self._name, values, [class_], reason)
+        self._classes |= classes
+
+    @property
+    def _mixed(self) -> FileError | None:
+        return self._first_of.get(str, self._first_of.get(bool)) if len(self._classes) > 1 else None
 
     def type(self) -> Type:
         if self._classes & {list, dict}:

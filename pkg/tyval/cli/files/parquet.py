@@ -17,7 +17,7 @@ from pyarrow import parquet, types
 from tyval.adapters import convert
 from tyval.boundary.inference import infer
 from tyval.cli.files import table
-from tyval.cli.files.spelling import as_json_rows, spelled
+from tyval.cli.files.spelling import spelled
 from tyval.cli.files.streams import regular_file
 from tyval.cli.files.table import Batch, Column, Table, common_rows
 from tyval.errors import Error, shorten
@@ -113,10 +113,8 @@ class _Rows(Batch):
         if _TYPE_KEY not in (field.metadata or {}) and not types.is_fixed_size_list(field.type):
             return array
         shape, flat = _flattened(array)
-        if own.element is JSON:
-            return flat.to_numpy(zero_copy_only=False).reshape(shape)
         try:
-            return convert(flat, own.element).reshape(shape)
+            return convert(flat, STR if own.element is JSON else own.element).reshape(shape)
         except Error as error:
             raise FileError(f"{self._label}, column {shorten(name)}: {error.message}") from None
 
@@ -176,7 +174,7 @@ def _flattened(array: Any) -> tuple[list[int], Any]:
 
 
 def _objects(array: Any) -> Any:
-    return as_json_rows(np.fromiter(array.to_pylist(), object, len(array)))
+    return np.fromiter(array.to_pylist(), object, len(array))
 
 
 def write(stream: BinaryIO, batches: Iterator[list[Column]], options: WriteOptions) -> None:

@@ -10,7 +10,6 @@ import numpy as np
 from tyval.errors import Error, shorten
 from tyval.evaluation import evaluate
 from tyval.stored.tensors import FileError
-from tyval.tensor.arrays import split_mask, with_mask
 from tyval.types.scalars import is_narrow
 
 if TYPE_CHECKING:
@@ -25,7 +24,7 @@ def spelled(column: Column, none: str | None) -> Any:
     """Each value as text. `none` stands for None; without it, the result is masked there."""
     element, values = column.element, column.values
     if element.kind == "json":
-        spelling, values = "to_json(x)", as_json_rows(values)
+        spelling, values = "to_json(x[0])", _in_arrays(values.tolist())
     elif element.kind == "float" and is_narrow(element):
         # The shortest numeral for 448 in f8e4m3fn is 450, which is another number to any other reader.
         spelling = "x as f64 as str"
@@ -40,11 +39,10 @@ def spelled(column: Column, none: str | None) -> Any:
     return text if none is None else np.asarray(text)
 
 
-def as_json_rows(values: Array) -> Array:
-    """JSON values for a `json` input, which would parse a bare string as JSON text."""
-    data, mask = split_mask(values)
-    is_text = np.frompyfunc(str.__instancecheck__, 1, 1)(data).astype(bool)
-    if is_text.any():
-        data = data.copy()
-        data[is_text] = np.frompyfunc(json.encoder.encode_basestring_ascii, 1, 1)(data[is_text])
-    return with_mask(data, mask)
+def json_text(values: list[Any]) -> Any:
+    """JSON data as a column of text, for an input to parse. Given as objects, its strings would be parsed twice."""
+    return evaluate("input x: json; to_json(x[0])", {"x": _in_arrays(values)})
+
+
+def _in_arrays(values: list[Any]) -> Array:
+    return np.fromiter(map(list, zip(values)), object, len(values))
