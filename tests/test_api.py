@@ -193,3 +193,27 @@ def test_every_public_callable_has_a_signature():
             if callable(value) and not member.startswith("_"):
                 inspect.signature(value)
     assert list(inspect.signature(tv.compile("1").kernel().set).parameters) == ["name", "value"]
+
+
+@pytest.mark.parametrize("shape", ["", "[N]"])
+def test_a_trace_has_none_in_a_row_from_where_it_fails(shape):
+    source = "before := a + 1; share := before // b; output after := default_or(share, 7) + 12 // (a - 3)"
+    program = tv.compile(source, {"a": f"i64{shape}", "b": f"i64{shape}"})
+    result = program.run({"a": np.array([1, 2, 3]), "b": np.array([0, 1, 1])}, errors="none", trace=True)
+    assert tv.to_python(result.values) == {"before": [2, 3, 4], "share": [None, 3, 4], "after": [None, -9, None]}
+
+
+@pytest.mark.parametrize("shape", ["", "[N]"])
+def test_a_trace_changes_no_output(shape):
+    source = "p := (a, b) if b > 0 else None; gone := p is None; output c := default_or(p, (8, 9))[0]; output d := 1"
+    program = tv.compile(f"{source}; output e := gone", {"a": f"i64{shape}", "b": f"i64{shape}"})
+    values = {"a": np.array([1, 2]), "b": np.array([0, 1])}
+    traced = program.run(values, trace=True)
+    assert tv.to_python(traced.outputs) == tv.to_python(program.run(values).outputs)
+    assert traced.values["gone"].tolist() == [True, False]
+
+
+def test_a_trace_takes_a_column_of_tuples_with_none():
+    program = tv.compile("gone := p is None; output y := n if gone else p[0]", {"p": "(i64, i64)", "n": "i64"})
+    traced = program.run({"p": [(1, 2), None], "n": 7}, trace=True)
+    assert tv.to_python(traced.values) == {"gone": [False, True], "y": [1, 7]}

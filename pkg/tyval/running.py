@@ -60,7 +60,7 @@ def run_program(executable: Executable, values: Sequence[Any], out: Any = None, 
             raise
         outputs, run.flags, run.failed, run.errors = [None] * len(types), 0, True, [error]
     if isinstance(run.failed, np.ndarray):
-        outputs = [_without(output, run.failed) for output in outputs]
+        outputs = [none_where(output, run.failed) for output in outputs]
     result = _result(executable, outputs, run.flags, targets)
     result.failed, result.errors = False if run.failed is None else run.failed, run.errors or []
     return result
@@ -140,10 +140,10 @@ def _store(run: Run, value: Any, type_: Type, target: Any, name: str) -> Any:
     return target
 
 
-def _without(output: Any, failed: Any) -> Any:
+def none_where(output: Any, failed: Any) -> Any:
     """The output with its failed rows None."""
     if isinstance(output, tuple):
-        return tuple(_without(field, failed) for field in output)
+        return tuple(none_where(field, failed) for field in output)
     if not isinstance(output, np.ndarray) or output.shape[: failed.ndim] != failed.shape:
         return output
     data, mask = split_mask(output)

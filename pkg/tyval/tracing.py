@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tyval._core.run import Run
 from tyval.boundary.executable import Executable, identity
 from tyval.boundary.forms import Form
 from tyval.errors import EvalError, TypeMismatch
 from tyval.ir.extract import part_module
 from tyval.ir.walk import is_ambient, operands
-from tyval.running import Result, deliver, run_program
+from tyval.running import Result, deliver, none_where, run_program
 from tyval.status import Status
 from tyval.tensor.arrays import is_masked
 
@@ -32,27 +34,33 @@ class Stepper:
         self._run.skips_failures = skips
         version, leaves = executable.prepare(self._run, values)
         self.flags = self._run.flags
+        self._failed: dict[tuple[int, ...], Any] = {}
+        """The rows that have been skipped so far, by the shape of the part that they failed in."""
         self._known: dict[Node, tuple[Form, list[Any]]] = {}
         remaining = iter(leaves)
         for param, form in zip(executable.inputs, version.forms, strict=True):
-            self._known[param] = form, [next(remaining) for _ in range(param.type._leaves)]
+            self._known[param] = form, [next(remaining) for _ in range(max(param.type._leaves, form.source._leaves))]
         for param in executable.inputs:
             self.step((), [param])
 
-    def step(self, nodes: Sequence[Node], results: Sequence[Node]) -> tuple[list[Any], Status]:
+    def step(self, nodes: Sequence[Node], results: Sequence[Node], is_last: bool = False) -> tuple[list[Any], Status]:
         """The results' values, and the flags that these nodes raised."""
-        module = part_module(self._executable.module, nodes, results)
+        module = part_module(self._executable.module, nodes, results, keeps_inputs=is_last)
         known = [self._known[param] for param in module.main.body.params]
         version = Executable(module, self._executable.settings).version(self._run, tuple([form for form, _ in known]))
-        self._run.flags = 0
+        self._run.flags, self._run.failed = 0, None
         made = version.plan(self._run, [leaf for _, leaves in known for leaf in leaves])
+        if isinstance(failed := self._run.failed, np.ndarray):
+            self._failed[failed.shape] = failed | self._failed.get(failed.shape, False)
+        for rows in self._failed.values():
+            made = [none_where(leaf, rows) for leaf in made]
         remaining = iter(made)
         for result in results:
             leaves = [next(remaining) for _ in range(result.type._leaves)]
             has_mask = any(map(is_masked, leaves))
             nullable = has_mask or any(leaf is None for leaf in leaves)
-            if version.has_rows and result.type.has_tensor:
-                # A tensor for each row cannot be handed on whole; a later part that needs it makes it again.
+            if (version.has_rows and result.type.has_tensor) or (has_mask and result.type.kind == "tuple"):
+                # Neither a tensor for each row nor a tuple's None rows can be handed on; a later part makes it again.
                 continue
             is_array = version.has_rows or result.type.kind == "tensor"
             self._known[result] = Form(result.type.element, is_array, nullable, has_mask=has_mask), leaves
@@ -88,7 +96,7 @@ def run_traced(executable: Executable, values: Sequence[Any], out: Any, skips: b
             (traced[name],), statuses[name] = stepper.step(stepper.missing_for([value]), [value])
         if not skips:
             results = module.main.body.results
-            outputs, _ = stepper.step(stepper.missing_for(results), results)
+            outputs, _ = stepper.step(stepper.missing_for(results), results, is_last=True)
     except EvalError:
         # The program's own error is that of the lowest row, which need not be in the first binding to fail.
         result = run_program(executable, values, out, skips)

@@ -25,10 +25,15 @@ def function_module(module: Module, function: Function) -> Module:
     return module.with_main(main, ("result",))
 
 
-def part_module(module: Module, nodes: Sequence[Node], results: Sequence[Node]) -> Module:
-    """The program that runs some nodes of `main`. Its inputs are the values they use, and those that bind shapes."""
+def part_module(module: Module, nodes: Sequence[Node], results: Sequence[Node], keeps_inputs: bool = False) -> Module:
+    """The program that runs some nodes of `main`. Its inputs are the values they use, and those that bind shapes.
+
+    With `keeps_inputs` it has all the inputs of `main`, and so the same rows.
+    """
     whole = module.main
-    shaped = tuple([param for param in whole.body.params if param.type.has_tensor and whole.shape_variables])
+    shaped = tuple(
+        [param for param in whole.body.params if keeps_inputs or (param.type.has_tensor and whole.shape_variables)]
+    )
     main = Function("main", shaped, None, whole.shape_variables)
     main.body.nodes, main.body.results = list(nodes), tuple(results)
     main.body.params += tuple([node for node in free_nodes([main.body]) if not is_ambient(node)])
