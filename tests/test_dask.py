@@ -67,7 +67,7 @@ def test_arrays_broadcast_and_stay_lazy():
     ],
 )
 def test_what_is_pointwise_runs(source):
-    whole = {"a": GRID, "n": COUNTS, "flag": False}
+    whole = {"a": GRID, "n": COUNTS, "flag": np.array(False)}
     lazy = tyval.dask.evaluate(source, {**whole, "a": da.from_array(GRID, 11), "n": da.from_array(COUNTS, (4, 20))})
     expected = tv.evaluate(source, whole)
     assert (lazy.dtype, lazy.compute().tolist()) == (expected.dtype, expected.tolist())
@@ -141,11 +141,24 @@ def test_frames(frame, partitions):
     assert result.status.compute() == tv.Status.INEXACT
 
     program = tv.compile("100 // (n - 20)", {"n": "i32"})
-    with pytest.raises(tv.EvalError, match=f"partition {partitions // 2}"):
+    with pytest.raises(tv.EvalError, match="the row labelled 200"):
         tyval.dask.evaluate(program, lazy).compute()
     (done,) = dask.compute(tyval.dask.run(program, lazy, errors="none"))
     assert done.failed[done.failed].index.tolist() == [200]
     assert done.outputs["result"][done.outputs["result"].isna()].index.tolist() == [200, 330]
+
+
+def test_positions_survive_dasks_rewrites(frame, tmp_path):
+    frame = frame.set_axis(np.arange(40) // 3)
+    dd.from_pandas(frame, 8).to_parquet(tmp_path)
+    for lazy in dd.from_pandas(frame, 8), dd.read_parquet(tmp_path):
+        # Some partitions are left empty, the first among them.
+        for chosen in lazy, lazy[((lazy.x > 1.5) & (lazy.x < 2.5)) | (lazy.x > 4)]:
+            made = tyval.dask.evaluate("output p := i; output self := x + n", chosen, position="i")
+            whole = chosen.compute()
+            assert made.p.compute().tolist() == list(range(len(whole)))
+            assert_series_equal(made["self"].compute(), (whole.x + whole.n).rename("self"))
+            assert made.tail(1).p.tolist() == [len(whole) - 1]
 
 
 def test_each_partition_runs_once(frame):
@@ -173,6 +186,9 @@ def test_bad_calls(frame):
         (tv.UnsupportedError, "sizes", lambda: tyval.dask.run("x + i", {"x": ones[ones > 0]}, position="i")),
         (tv.UnknownName, "did you mean 'when'", lambda: tyval.dask.run("wen", lazy)),
         (tv.UnknownName, "position", lambda: tyval.dask.run("x", lazy, position="i")),
+        (tv.TypeMismatch, "a name", lambda: tyval.dask.run("x", ones)),
+        (tv.UnsupportedError, "no Dask", lambda: tyval.dask.run("i", lazy, position="i")),
+        (tv.UnsupportedError, "vec_f64", lambda: tyval.dask.run("input v: vec_f64; vec_sum(v)", {"v": ones})),
         (tv.TypeMismatch, "both", lambda: tyval.dask.run("x + n", lazy, position="n")),
         (tv.TypeMismatch, "needs a seed", lambda: tyval.dask.cast(ones, "bf16", rounding="stochastic")),
         (tv.ShapeError, "broadcast", lambda: tyval.dask.run("x + y", {"x": ones, "y": ones[1:]})),

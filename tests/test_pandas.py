@@ -39,6 +39,8 @@ def frame():
         "a > 0.5 and not flag or b == 3",
         "(a > 0.5) & ~flag | (b != 2)",
         "sqrt(a) + arctan2(a, b) + abs(log1p(a)) + floor(a)",
+        "-flag + (a > 0.9) * (+flag)",
+        "flag * b + flag",
         "n * 2 + b",
         "n > 1 or flag",
         "s == 'oslo' and b in [1, 2, 3]",
@@ -68,6 +70,23 @@ def test_the_engine_aligns_and_assigns(frame):
     assert pd.eval("1 + 2 * 3", engine="tyval") == 7
     text = "c = a + b\nd = c * 2"
     assert_frame_equal(frame.eval(text, engine="tyval"), frame.eval(text, engine="python"))
+
+
+@pytest.mark.parametrize("engine", ["tyval", "python", "numexpr"])
+def test_registering_leaves_the_callers_names_in_reach(frame, engine):
+    tyval.pandas.register()
+    limit, frame = 4, frame[["a", "b"]].rename_axis("row key")
+
+    def one_call_down():
+        return frame.query("b > @limit", engine=engine, level=1)
+
+    for chosen in frame.query("b > @limit", engine=engine), one_call_down():
+        assert_frame_equal(chosen, frame[frame.b > limit])
+    frame = frame.reset_index(drop=True)
+    for chosen in frame.query("b > @limit", engine=engine), one_call_down():
+        assert_frame_equal(chosen, frame[frame.b > limit])
+    assert frame.eval("b + k + @limit", engine=engine, resolvers=[{"k": 1}]).tolist() == (frame.b + 5).tolist()
+    assert frame.eval("ilevel_0 + 1", engine=engine).tolist() == list(range(1, 51))
 
 
 def test_the_engine_has_tyvals_arithmetic():

@@ -216,12 +216,13 @@ def test_lists():
         assert total(pl.Series(values, dtype=dtype)).to_list() == [3, None, 7.5]
     assert tv.evaluate("v", {"v": pa.array(values)}).to_pylist() == values
     assert tv.evaluate("v", {"v": pl.Series(values)}).to_list() == values
+    assert tv.evaluate("v", {"v": pa.array([[255], []], pa.list_(pa.uint8()))}).to_pylist() == [[255], []]
     assert tv.evaluate("m @ [1, 2]", {"m": pl.Series(values[::2], dtype=pl.Array(float, 2))}).to_list() == [5, 12]
 
 
 def test_the_index_is_kept():
     index = pd.MultiIndex.from_tuples([("b", 1), ("a", 1), ("a", 1)])
-    frame = pd.DataFrame({"a": np.array([1, 2, 3], np.uint8), "when": pd.Timestamp(0), 7: 0}, index)
+    frame = pd.DataFrame({"a": np.array([1, 2, 3], np.uint8), "when": pd.Timestamp(0), pd.NA: 0}, index)
     assert_series_equal(tv.evaluate("a * 2", frame), (frame.a * 2).rename(None))
     named = tv.evaluate("output y := a + b", {"a": frame.a, "b": pl.Series([1, 1, 1])})
     assert_series_equal(named, pd.Series([2, 3, 4], index, name="y"))
@@ -291,6 +292,7 @@ def test_types_that_tables_lack(make):
 
 def test_polars_own_types():
     assert tv.evaluate("x + 1", {"x": pl.Series([2**100, None], dtype=pl.Int128)}).to_list() == [2**100 + 1, None]
+    assert tv.evaluate("output y := x", {"x": pl.Series([1])}).name == "y"
     for dtype in pl.Categorical, pl.Enum(["b", "a"]), pl.Object:
         assert tv.evaluate("s + 'x'", {"s": pl.Series(["a", None, "b"], dtype=dtype)}).to_list() == ["ax", None, "bx"]
     assert tv.evaluate("x is None", {"x": pl.Series([None, None])}).to_list() == [True, True]
@@ -306,6 +308,8 @@ def test_labels_must_agree():
     ):
         with pytest.raises(tv.ShapeError, match="'a' and 'b' have different indexes"):
             call()
+    with pytest.raises(tv.ShapeError, match="different indexes"):
+        tv.evaluate("t[0] + t[1]", {"t": (a, b)})
     assert program(a, b.sort_index()).to_dict() == {"p": 21, "q": 12}
     assert tv.evaluate("a * 2", {"a": a, "b": b}).to_dict() == {"p": 2, "q": 4}
     look_up = tv.compile("t[i]", {"t": "i64[?]", "i": "i64"})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -16,11 +17,15 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError("tyval.pandas needs pandas: pip install pandas", name="pandas") from error
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
 
     from tyval.options import OptionArguments
 
 __all__ = ["eval", "query", "register"]
+
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+_ON_BOOLS = {("+", 2): "|", ("*", 2): "&", ("-", 1): "~", ("+", 1): "", ("|", 2): "|", ("&", 2): "&", ("~", 1): "~"}
+"""What pandas means by an operator with this many bools. As integers, a query would take them for labels."""
 
 
 def eval(
@@ -76,7 +81,29 @@ def register() -> None:
     """Add `engine="tyval"` to pandas' `eval` and `query`. pandas reads the text, and tyval does the arithmetic."""
     from pandas.core.computation.engines import ENGINES
 
-    ENGINES["tyval"] = _Engine
+    if ENGINES.get("tyval") is not _Engine:
+        ENGINES["tyval"] = _Engine
+        pd.DataFrame.eval = _sparing_the_index(pd.DataFrame.eval)
+
+
+def _sparing_the_index(own_eval: Callable[..., Any]) -> Callable[..., Any]:
+    """pandas copies a frame's index several times in case the text names it, which takes longer than most queries."""
+
+    @functools.wraps(own_eval)
+    def frame_eval(self: Any, expr: Any, *, level: int = 0, **kwargs: Any) -> Any:
+        if kwargs.get("engine") != "tyval" or "inplace" in kwargs or _may_name_an_axis(self, expr):
+            return own_eval(self, expr, level=level + 1, **kwargs)
+        resolvers = (*kwargs.pop("resolvers", ()), self._get_cleaned_column_resolvers())
+        return pd.eval(expr, level=level + 1, resolvers=resolvers, **{"target": self, **kwargs})
+
+    return frame_eval
+
+
+def _may_name_an_axis(frame: Any, text: Any) -> bool:
+    names = [str(name) for axis in frame.axes for name in axis.names if name is not None]
+    if not (isinstance(text, str) and all(name.isidentifier() for name in names)):
+        return True
+    return any(name in text for name in ("index", "columns", "level_", *names))
 
 
 class _Engine:
@@ -93,7 +120,7 @@ class _Engine:
         if not hasattr(self._root, "operands"):
             return self._root.value
         terms: dict[str, Any] = {}
-        source = _spelled(self._root, terms)
+        source, _ = _spelled(self._root, terms)
         labelled = [term.value for term in terms.values() if isinstance(term.value, pd.Series | pd.DataFrame)]
         if not labelled:
             return evaluate(source, _values(terms))
@@ -101,7 +128,7 @@ class _Engine:
             # pandas' own alignment is slow even when there is nothing to align.
             class_, axes = labelled[0]._constructor, {"index": labelled[0].index}
         else:
-            class_, axes, _ = align_terms(self._root)
+            class_, axes = align_terms(self._root)[:2]
         result = class_(evaluate(source, _values(terms)), **axes, copy=False)
         names = {value.name for value in labelled if value.ndim == 1}
         if result.ndim == 1 and len(names) == 1:
@@ -116,18 +143,21 @@ def _values(terms: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _spelled(node: Any, terms: dict[str, Any]) -> str:
-    """pandas' tree as tyval text. Its variables get names of our own, and join `terms`."""
+def _spelled(node: Any, terms: dict[str, Any]) -> tuple[str, bool]:
+    """pandas' tree as tyval text, and whether it gives bools. Its variables get names of our own, and join `terms`."""
     if not hasattr(node, "operands"):
         if type(node).__name__ == "Constant" and type(node.value) in (int, float):
-            return f"({node.value!r})"
+            return f"({node.value!r})", False
         name = str(node.name).removeprefix("__pd_eval_local_")
         name = name if name.isidentifier() and not name.startswith("BACKTICK_QUOTED") else "value"
         while name in terms and terms[name].value is not node.value:
             name += "_"
         terms.setdefault(name, node)
-        return f"`{name}`"
-    operands = [_spelled(operand, terms) for operand in node.operands]
+        return f"`{name}`", node.type is bool or getattr(node.type, "kind", None) == "b"
+    operands, are_bools = zip(*[_spelled(operand, terms) for operand in node.operands], strict=True)
     if node.op.isidentifier():
-        return f"{node.op}({', '.join(operands)})"
-    return f"({node.op}{operands[0]})" if len(operands) == 1 else f"({operands[0]} {node.op} {operands[1]})"
+        return f"{node.op}({', '.join(operands)})", False
+    is_logic = all(are_bools) and (node.op, len(operands)) in _ON_BOOLS
+    symbol = _ON_BOOLS[node.op, len(operands)] if is_logic else node.op
+    text = f"({symbol}{operands[0]})" if len(operands) == 1 else f"({operands[0]} {symbol} {operands[1]})"
+    return text, is_logic or symbol in _COMPARISONS

@@ -1,4 +1,4 @@
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self, final
 
 from numpy.typing import DTypeLike, NDArray
 
@@ -9,6 +9,7 @@ class Field(NamedTuple):
     children: tuple[Field, ...]
     dictionary: Field | None
 
+@final
 class Imported:
     length: int
     offset: int
@@ -21,13 +22,14 @@ class Imported:
 def read_array(schema_capsule: object, array_capsule: object) -> tuple[Field, list[Imported]]: ...
 def read_stream(capsule: object) -> tuple[Field, list[Imported]]: ...
 
+@final
 class Exported:
-    def __init__(
-        self,
+    def __new__(
+        cls,
         format: str,
         length: int,
         null_count: int,
         buffers: tuple[NDArray[Any] | None, ...],
         child: Exported | None = None,
-    ) -> None: ...
+    ) -> Self: ...
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...

@@ -1,17 +1,18 @@
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 
+@final
 class Chunks:
     dtype: np.dtype[Any]
     shape: tuple[int]
-    def __init__(
-        self,
+    def __new__(
+        cls,
         pieces: Sequence[tuple[NDArray[Any], Sequence[NDArray[Any]] | None, NDArray[Any] | None]],
         dtype: np.dtype[Any],
-    ) -> None: ...
+    ) -> Self: ...
     @property
     def ndim(self) -> int: ...
     def joined(self) -> Any: ...

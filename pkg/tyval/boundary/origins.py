@@ -78,7 +78,7 @@ class Origin:
         library = importlib.import_module(self._library)
         if self._library == "polars":
             if has_format(element):
-                return library.Series(name, export_column(column, element))
+                return library.Series(export_column(column, element)).alias(name)
             return library.Series(name, _as_objects(column, element).tolist(), library.Object)
         if not has_format(element) or (element.kind == "integer" and element.bits > 64):
             hint = f"; write {_HINTS[element.kind]}" if element.kind in _HINTS else ""
@@ -105,15 +105,18 @@ def _as_objects(column: Array, element: Type) -> Array:
 
 def origin_of(params: Sequence[Node], values: Sequence[Any], inputs: object = None) -> Origin | None:
     """None for NumPy's and Python's own values. It refuses inputs whose labels differ."""
-    if set(map(known_class, map(type, values))) <= _UNKNOWN:
+    classes = set(map(type, values))
+    if tuple not in classes and set(map(known_class, classes)) <= _UNKNOWN:
         return None
     rows: list[tuple[str, Any]] = []
     wholes: list[tuple[str, Any]] = []
-    for param, value in zip(params, values, strict=True):
-        declared = param.type
-        if declared is not HANDLE and is_array_like(value, declared):
+    pending = [(param.attr, param.type, value) for param, value in zip(params, values, strict=True)]
+    for name, declared, value in pending:
+        if type(value) is tuple and declared.kind == "tuple":
+            pending += [(f"{name}[{at}]", *pair) for at, pair in enumerate(zip(declared.fields, value, strict=False))]
+        elif declared is not HANDLE and is_array_like(value, declared):
             is_one_vec = declared.kind == "vec" and getattr(getattr(value, "dtype", None), "kind", "O") in "iuf"
-            (wholes if declared.has_tensor or is_one_vec else rows).append((param.attr, value))
+            (wholes if declared.has_tensor or is_one_vec else rows).append((name, value))
     require_same_labels(rows)
     require_same_labels(wholes)
     # Beside rows, a tensor is a look-up table, and says nothing of the results.

@@ -59,12 +59,16 @@ def run(
         raise TypeError(f"expected text, or a Program and no options; got {shorten(program)}")
     task = Task(program, dict(options), errors == "none", position)
     is_frame = known(inputs) == ("dask", "DataFrame")
+    if not is_frame and (isinstance(inputs, da.Array) or known(inputs)[0] == "dask"):
+        raise TypeMismatch("expected a Dask dataframe or a mapping; give the array a name, as in {'x': array}")
     named = with_values(Table(inputs.columns, inputs.__getitem__) if is_frame else named_inputs(inputs), values)
     used = task.used(named)
     for name, value in used.items():
         if dask.is_dask_collection(value) and not (hasattr(type(value), "ndim") and value.ndim):
             raise UnsupportedError(f"the lazy input {shorten(name)} is no column; compute it first")
-    if is_frame or any(known(value) == ("dask", "Series") for value in used.values()):
+    if not any(map(dask.is_dask_collection, used.values())):
+        raise UnsupportedError("the program uses no Dask array or column; run it with tyval.evaluate")
+    if any(known(value) == ("dask", "Series") for value in used.values()):
         from tyval.dask._frames import run_on_frames
 
         return Result(*run_on_frames(task, used))

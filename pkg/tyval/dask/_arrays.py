@@ -31,9 +31,9 @@ def run_on_arrays(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], A
         require_declared(task, name, array.dtype)
     metas = {name: _empty(array) for name, array in lazy.items()}
     if task.position:
-        metas[task.position] = np.empty((0,) * max((array.ndim for array in lazy.values()), default=1), np.uint64)
+        metas[task.position] = np.empty((0,) * max(array.ndim for array in lazy.values()), np.uint64)
     program = task.bind(inputs | metas)[0]
-    rows = row_inputs(program._module, metas if lazy else (), inputs)
+    rows = row_inputs(program._module, metas, inputs)
 
     cut = set().union(*rows.values())
     inferred = {name: program.inputs[name] for name in program._inferred}
@@ -50,9 +50,7 @@ def run_on_arrays(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], A
 
     work = functools.partial(_run_block, task, constants, tuple(columns))
     examples = work(((0,),) * rank, *map(_empty, unified), block_id=(0,) * rank)
-    done = da.map_blocks(
-        _Bound(work, chunks), *unified, chunks=chunks, meta=np.empty((0,) * rank, object), token="tyval"
-    )
+    done = da.map_blocks(_Bound(work, chunks), *unified, chunks=chunks, meta=np.empty((0,) * rank, object))
     outputs = {name: done.map_blocks(_output, name, meta.dtype, meta=meta) for name, meta in examples.outputs.items()}
     failed = done.map_blocks(_failed, meta=np.empty((0,) * rank, bool)) if task.skips else False
     flags = done.map_blocks(_flags, chunks=(1,) * rank, meta=np.empty((0,) * rank, np.uint8))
@@ -61,6 +59,8 @@ def run_on_arrays(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], A
 
 class _Bound:
     """Dask would search a function's own arguments for keys and collections, and walk every item of a list."""
+
+    __name__ = "tyval"
 
     def __init__(self, work: Any, chunks: tuple[tuple[Any, ...], ...]) -> None:
         self._work, self._chunks = work, chunks

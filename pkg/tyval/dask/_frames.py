@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -14,9 +12,6 @@ import pandas as pd
 from tyval.dask._rows import require_one_shape, row_inputs
 from tyval.dask._task import Task, require_declared, require_dtype, union
 from tyval.errors import EvalError, ShapeError, UnsupportedError, shorten
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
 # No output can have these labels, which are not text.
 _FLAGS, _FAILED = 0, 1
@@ -32,19 +27,17 @@ def run_on_frames(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], A
     if len({(column.npartitions, column.divisions) for column in columns.values()}) > 1:
         raise ShapeError(f"the series {', '.join(columns)} are partitioned differently; put them in one dataframe")
     metas = {name: column._meta for name, column in columns.items()}
-    positions = {task.position: np.empty(0, np.uint64)} if task.position and columns else {}
-    rows = row_inputs(task.bind(inputs | metas | positions)[0]._module, metas | positions, inputs)
+    if task.position:
+        columns[task.position] = _positions(next(iter(columns.values())))
+        metas[task.position] = columns[task.position]._meta
+    rows = row_inputs(task.bind(inputs | metas)[0]._module, metas, inputs)
     for name in set().union(*rows.values()) & set(constants):
         raise UnsupportedError(f"{shorten(name)} is in memory, and cannot be cut as the dataframe is; make it a column")
-    require_one_shape(rows, dict.fromkeys(metas | positions, (2,)))
+    require_one_shape(rows, dict.fromkeys(metas, (2,)))
 
     work = _Work(task, constants, tuple(columns))
-    meta = work.meta = work(None, *metas.values())
-    lengths = None
-    if task.position:
-        partitions = next(iter(columns.values())).to_delayed()
-        lengths = dask.delayed(_starts, pure=True)([dask.delayed(len, pure=True)(part) for part in partitions])
-    done = dd.map_partitions(_partition, *columns.values(), work, lengths, meta=meta, enforce_metadata=False)
+    meta = work.meta = work(*metas.values())
+    done = dd.map_partitions(work, *columns.values(), meta=meta, enforce_metadata=False)
     outputs = {name: done[name] for name in meta.columns if isinstance(name, str)}
     if list(outputs) == ["result"]:
         outputs["result"] = outputs["result"].rename(None)
@@ -53,41 +46,42 @@ def run_on_frames(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], A
 
 
 def as_frame(outputs: dict[str, Any]) -> Any:
-    first, *others = outputs
-    return outputs[first].to_frame(first).assign(**{name: outputs[name] for name in others})
+    meta = _side_by_side(*(column._meta for column in outputs.values()))
+    return dd.map_partitions(_side_by_side, *outputs.values(), meta=meta)
+
+
+def _side_by_side(*columns: Any) -> Any:
+    return pd.concat(columns, axis=1)
+
+
+def _positions(column: Any) -> Any:
+    """A running count, and not each partition's number: Dask renumbers partitions when it selects or fuses them."""
+    return (column.isna().astype(np.int64) * 0 + 1).cumsum().astype(np.uint64) - np.uint64(1)
 
 
 class _Work:
+    __name__ = "tyval"
+
     def __init__(self, task: Task, constants: dict[str, Any], names: tuple[str, ...]) -> None:
         self._task, self._constants, self._names = task, constants, names
         self.meta: Any = None
 
-    def __call__(self, start: int | None, *columns: Any) -> Any:
-        inputs, index = self._constants | dict(zip(self._names, columns, strict=True)), columns[0].index
-        if self._task.position:
-            inputs[self._task.position] = np.arange(len(index), dtype=np.uint64) + np.uint64(start or 0)
-        result = self._task.run(inputs)
-        made: dict[Any, Any] = {name: column._values for name, column in result.outputs.items()}
+    def __call__(self, *columns: Any) -> Any:
+        index = columns[0].index
+        try:
+            result = self._task.run(self._constants | dict(zip(self._names, columns, strict=True)))
+        except EvalError as error:
+            if error.index is None:
+                raise
+            (label,), error.index = index[error.index[0] :][:1].tolist(), None
+            raise error._about(f"the row labelled {shorten(label)}") from None
+        made: dict[Any, Any] = dict(result.outputs)
         for name in made if self.meta is not None else ():
             require_dtype(name, made[name].dtype, self.meta[name].dtype)
-        made = {name: pd.Series(values, dtype=values.dtype, copy=False) for name, values in made.items()}
         made[_FLAGS] = np.full(len(index), result.status.value, np.uint8)
         if self._task.skips:
             made[_FAILED] = np.broadcast_to(result.failed, len(index)).copy()
-        return pd.DataFrame(made, copy=False).set_axis(index)
-
-
-def _partition(*arguments: Any, partition_info: Any = None) -> Any:
-    *columns, work, starts = arguments
-    number = partition_info["number"]
-    try:
-        return work(starts and starts[number], *columns)
-    except EvalError as error:
-        raise error._about(f"partition {number}") from None
-
-
-def _starts(lengths: Sequence[int]) -> list[int]:
-    return list(itertools.accumulate(lengths, initial=0))
+        return pd.DataFrame(made, index, copy=False)
 
 
 def _flags(column: Any) -> int:

@@ -16,25 +16,23 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Iterator, Mapping
 
     from tyval.ir.nodes import Module, Node, Region
+    from tyval.types.base import Type
 
 
 def row_inputs(module: Module, lazy: Collection[str], inputs: Mapping[str, Any]) -> dict[str, set[str]]:
     """For each output, the inputs that give it its rows: the lazy ones, and those that broadcast against them."""
-    if not lazy:
-        raise UnsupportedError("the program uses no Dask array or column; run it with tyval.evaluate")
     params = {param.attr: param for param in module.main.body.params}
     for name, result in zip(module.outputs, module.main.body.results, strict=True):
         if result.type.element.kind == "tuple":
             _refuse(module, result, f"the output {shorten(name)} is a tuple; make each field an output")
-    for name in lazy:
-        if params[name].type.element.kind in ("tuple", "vec"):
-            _refuse(module, params[name], f"the input {shorten(name)} is {params[name].type}, which cannot be lazy")
     columns = {
         name
         for name, param in params.items()
-        if not param.type.has_tensor
-        and (name in lazy or (param.type.kind != "vec" and is_array_like(inputs.get(name), param.type)))
+        if not param.type.has_tensor and (name in lazy or _is_column(inputs.get(name), param.type))
     }
+    for name in *lazy, *columns:
+        if params[name].type.element.kind in ("tuple", "vec"):
+            _refuse(module, params[name], f"a column of {params[name].type.element} cannot be cut into chunks")
     if not columns:
         return _tensor_rows(module, [params[name] for name in lazy])
     for name in set(lazy) - columns:
@@ -43,6 +41,13 @@ def row_inputs(module: Module, lazy: Collection[str], inputs: Mapping[str, Any])
         if result.type.has_tensor:
             _refuse(module, result, f"the output {shorten(name)} is a tensor for each row, which no chunk holds")
     return dict.fromkeys(module.outputs, columns)
+
+
+def _is_column(value: Any, declared: Type) -> bool:
+    if not is_array_like(value, declared):
+        return False
+    is_last_axis = declared.kind == "vec" and getattr(value, "dtype", None) != "O"
+    return bool(getattr(value, "ndim", 1) > is_last_axis)
 
 
 def require_one_shape(rows: Mapping[str, set[str]], shapes: Mapping[str, tuple[Any, ...]]) -> None:

@@ -68,7 +68,7 @@ def import_array(value: Any) -> tuple[Any, Array | None]:
     refuse_lazy(value)
     if library == "xarray":
         return import_array(value.data)
-    if (library, class_) == ("polars", "Series") and value.dtype.is_object():
+    if (library, class_) == ("polars", "Series") and str(value.dtype) == "Object":
         return value.to_numpy(), None
     if speaks_arrow(value):
         from tyval.interop.arrow import import_column, read_capsules

@@ -210,6 +210,9 @@ def _lists(field: Field, rows: Rows, mask: Array | None) -> Array:
         lists = items[span].reshape(rows.length, size, *items.shape[1:])
         has_null = None if nulls is None else nulls[span].reshape(rows.length, size).any(1)
     else:
+        if items.dtype.kind == "u" and items.itemsize < 8:
+            # There is no vec of unsigned integers, but a wider one holds them.
+            items = items.astype(f"i{2 * items.itemsize}")
         is_view = field.format.startswith("+v")
         offsets = rows.read(1, _OFFSETS[field.format], extra=not is_view)
         starts = offsets[: rows.length]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 class Table(Mapping[str, Any]):
     def __init__(self, names: Iterable[Any], column: Callable[[str], Any], class_: str = "") -> None:
-        self._names, self._column = list(names), column
+        self._names, self._column = [name for name in names if isinstance(name, str)], column
         self._read: dict[str, Any] = {}
         self.class_ = class_
         """The name of the table's class, if it is one that results can be given back as."""
