@@ -15,7 +15,10 @@ import pytest
 
 import tyval as tv
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/self/status")
+pytestmark = [
+    pytest.mark.measures_process,
+    pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/self/status"),
+]
 
 COLUMN_SOURCES = [
     "2*a + 3*b",

@@ -61,7 +61,9 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'tyval' has no attribute {name!r}")
-        return globals().setdefault(name, getattr(_importlib.import_module(f"tyval.{_HOMES[name]}"), name))
+        # Python reads a module's literals in the rounding mode of the moment.
+        with _importlib.import_module("tyval._core.run").ieee_defaults():
+            return globals().setdefault(name, getattr(_importlib.import_module(f"tyval.{_HOMES[name]}"), name))
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_HOMES})

@@ -8,6 +8,7 @@ from tyval._core.run import Run
 from tyval.boundary.executable import DEFAULT_SETTINGS, adapt, identity
 from tyval.boundary.forms import Form, classify, is_array_like
 from tyval.errors import TypeMismatch
+from tyval.ieee import in_ieee
 from tyval.types.base import Type
 from tyval.types.catalog import adapter_class, is_lossless, no_adapter
 from tyval.types.scalars import HOST
@@ -57,6 +58,7 @@ def auto_adapter(source: object, target: object) -> Adapter | None:
     return adapter if adapter and adapter.total else None
 
 
+@in_ieee
 def convert(value: Any, to: object, /, *, source: object = None) -> Any:
     """A Python value or an array through the boundary adapter, as `value as to` converts it.
 

@@ -14,6 +14,7 @@ from tyval.boundary.forms import holds_codes
 from tyval.cache import remember
 from tyval.data import Payload
 from tyval.errors import Error, Source, TypeMismatch, UnknownName, UnsupportedError, shorten
+from tyval.ieee import in_ieee
 from tyval.ir.walk import all_nodes, operands
 from tyval.precision.casts import cast
 from tyval.program import Program, compile_with
@@ -146,6 +147,7 @@ class Interpreter:
             options["returns"] = self._type(options["returns"])
         return compile_with(source, None, types, options, self._meanings)
 
+    @in_ieee
     def cast_tensor(
         self, tensor: Any, to: object, /, rounding: str | None = None, **options: Any
     ) -> tuple[Tensor, Status]:
@@ -175,6 +177,7 @@ class Interpreter:
         )
         return _tensor(array, target), Status(run.flags)
 
+    @in_ieee
     def eval(self, program: Program, payload: Payload | None, arguments: Any) -> tuple[tuple[Tensor, ...], Status]:
         """The outputs, in order, and the flags. Each intermediate is freed after its last use.
 
@@ -185,6 +188,7 @@ class Interpreter:
         outputs = [_tensor(result.outputs[name], type_, name) for name, type_ in program.outputs.items()]
         return tuple(outputs), result.status
 
+    @in_ieee
     def run(self, program: Program, payload: Payload | None, arguments: Any) -> tuple[tuple[Tensor, ...], Status]:
         """The value of every node of the program, in the order in which they run, and the flags."""
         from tyval.tracing import Stepper
@@ -197,6 +201,7 @@ class Interpreter:
         ]
         return tuple(tensors), Status(stepper.flags)
 
+    @in_ieee
     def eval_node(
         self, program: Program, payload: Payload | None, arguments: Any, values: Sequence[Tensor], node: int
     ) -> tuple[Tensor, Status]:

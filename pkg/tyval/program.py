@@ -15,6 +15,7 @@ from tyval.check import check_parsed
 from tyval.data import Payload
 from tyval.errors import Error, EvalError, ParseError, Source, TypeMismatch, UnsupportedError, shorten, unknown_name
 from tyval.foreign import low_level_callable
+from tyval.ieee import in_ieee
 from tyval.interop.tables import named_inputs
 from tyval.ir.nodes import Function, Module
 from tyval.limits import DEFAULT_LIMITS, Limits
@@ -66,6 +67,7 @@ class Program(Caller):
         own = self._options.payload or Payload()
         return Payload({**own.constants, **self._printed[1]}, own.calls) if self._printed[1] else own
 
+    @in_ieee
     def run(
         self,
         inputs: Any = None,
@@ -111,6 +113,7 @@ class Program(Caller):
             raise unknown_name("function", name, functions)
         return Program(function_module(self._module, functions[name]), self._options)
 
+    @in_ieee
     def specialize(
         self,
         static: Mapping[str, Any],
@@ -139,6 +142,7 @@ class Program(Caller):
         """Text that compiles to this program with no `types` and no `overflow`, given `payload=program.payload`."""
         return self._printed[0]
 
+    @in_ieee
     def explain(self) -> str:
         """A listing of the types, the inserted adapters and the plans."""
         from tyval.explaining import explain
@@ -184,19 +188,21 @@ class Program(Caller):
         return f"<Program ({inputs}) -> ({outputs})>"
 
     @functools.cached_property
+    @in_ieee
     def _printed(self) -> tuple[str, dict[str, object]]:
         from tyval.ir.printer import to_source
 
         return to_source(self._module)
 
     @functools.cached_property
+    @in_ieee
     def _defaults(self) -> dict[str, Any]:
-        values = {}
+        values, run = {}, Run(self._executable.settings)
         for name, region in self._module.defaults.items():
             main = Function("main", (), None)
             main.body = region
             executable = Executable(self._module.with_main(main, (name,)), self._executable.settings)
-            (values[name],) = executable.outputs(Run(executable.settings), [])
+            (values[name],) = executable.outputs(run, [])
         return values
 
     def _gather(self, inputs: Mapping[str, Any]) -> list[Any]:
@@ -232,12 +238,12 @@ class Program(Caller):
         result = self._call_with(values, values, self)
         return origin.present(result, self.outputs) if origin else result
 
+    @in_ieee
     def _call_with(self, values: Sequence[Any], as_given: Sequence[Any], learner: Caller | None) -> Any:
         """Run, and teach `learner` to recognise arguments like `as_given`."""
         executable = self._executable
         run = Run(executable.settings)
-        with ieee_defaults():
-            version, leaves = executable.prepare(run, values, is_lenient=True)
+        version, leaves = executable.prepare(run, values, is_lenient=True)
         if learner and (signature := version.signature(executable.inputs, as_given, self._inferred)):
             learner._remember(signature)
         try:
@@ -260,11 +266,11 @@ def input_type(name: str, spec: object) -> Type:
         raise error._about(f"input {shorten(name)}") from None
 
 
+@in_ieee
 def parse_text(source: object, limits: Limits, path: str | None = None) -> Parsed:
     if not isinstance(source, str):
         raise TypeError(f"the source must be a str, not {type(source).__name__}")
-    with ieee_defaults():
-        return parse(Source(source, path), limits)
+    return parse(Source(source, path), limits)
 
 
 def build(

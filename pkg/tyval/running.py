@@ -10,6 +10,7 @@ import numpy as np
 from tyval._core.run import Run
 from tyval.boundary.executable import overlaps
 from tyval.errors import EvalError, ShapeError, TypeMismatch, shorten, unknown_name
+from tyval.ieee import in_ieee
 from tyval.status import Status
 from tyval.tensor.arrays import from_values, is_masked, split_mask, with_mask
 from tyval.types.dims import shape_text
@@ -45,6 +46,7 @@ class Result:
         return f"Result(outputs={self.outputs!r}, status={self.status}{failures})"
 
 
+@in_ieee
 def run_program(executable: Executable, values: Sequence[Any], out: Any = None, skips: bool = False) -> Result:
     module = executable.module
     types = [result.type for result in module.main.body.results]

@@ -13,6 +13,7 @@ from tyval.boundary.forms import as_array
 from tyval.boundary.inference import infer
 from tyval.data import Ext, Variant
 from tyval.errors import TypeMismatch
+from tyval.ieee import in_ieee
 from tyval.interop import known
 from tyval.interop.tables import named_inputs
 from tyval.tensor.arrays import with_mask
@@ -27,6 +28,7 @@ class Value(Box):
 
     __slots__ = ()
 
+    @in_ieee
     def __init__(self, obj: Any, type: object = None) -> None:
         if type is not None:
             target = Type(type)
@@ -66,12 +68,14 @@ class Value(Box):
             return int(self._unboxed()) % 2**64
         return int.from_bytes(self._bytes(), "little") & (1 << self._type.bits) - 1
 
+    @in_ieee
     def item(self) -> Any:
         """The Python value; for a register, the tuple of its lanes."""
         if self._type.kind == "register" and self._carrier != "none":
             return tuple(np.frombuffer(self._bytes(), self._type.part.dtype).tolist())
         return detached(self._unboxed(), self._type)
 
+    @in_ieee
     def to(self, type: object) -> Value:
         """The value through the boundary adapter to another type, as `as` converts it."""
         from tyval.adapters import convert
@@ -111,6 +115,7 @@ class Value(Box):
         is_plain = self._carrier != "none" and not is_heap(self._type)
         return _restore, (self._type.name, is_plain, self._bytes() if is_plain else self._unboxed())
 
+    @in_ieee
     def __repr__(self) -> str:
         return f"Value({self.item()!r}, {self._type.name!r})"
 
@@ -135,6 +140,7 @@ def as_numpy(column: Any) -> Any:
     )
 
 
+@in_ieee
 def to_python(result: Any, /) -> Any:
     """Any result as Python data: arrays become nested lists, with None where they are masked."""
     if isinstance(result, Value):

@@ -72,7 +72,7 @@ RUNS = {
     "vast broadcast": "sum(broadcast_to(n,(10**6,10**6,10**6)))",
     "vast outer product": "t:=arange(10**5*n);t[:,None]*t",
     "vast reduced product": "t:=arange(10**5*n);sum(t[:,None]^t)",
-    "vast reduced cube": "t:=arange(300*n) as u8;max(t[:,None,None,None]^t[:,None,None]^t[:,None]^t)",
+    "vast reduced cube": "t:=(arange(300*n)%256) as u8;max(t[:,None,None,None]^t[:,None,None]^t[:,None]^t)",
     "vast narrow product": "t:=arange(10**6*n);sum(t[:,None,None]^t[:2000,None]^[1,2],axis=(0,1))",
     "vast costly product": "t:=arange(10**4*n)*1j;sum(t[:,None]**t)",
     "vast margin": "pad([n],((10**12,0),))",
@@ -93,7 +93,7 @@ RUNS = {
     "many live tensors": filled(LONG + "(", "t+{i},", ")"),
     "many masked tensors": filled("t:=broadcast_to([n as u8],(5*10**7,)) if n>0 else None\n(", "t[{i}:],", ")"),
     "many copied constants": filled("input t:i64[?]=arange(4*10**6)\n(", "t,", ")"),
-    "held tensors": held("s:=arange(10**6)", "i64[?]", "cumsum(v&0)"),
+    "held tensors": "fn f(t:i64[?])->i64=f(cumsum(t&0))+t[0]\nf(arange(10**5*n))",
     "held small tensors": filled("fn f(t:i64[?])->i64={u:=(", "t[{i}:],", ");f(t)+size(concat(u))}\nf([n])"),
     "many masks": "t:=[n,None];u:=[n,n];" + steps(f"iterate({FOREVER},0,lambda k:k+1+0*default_or(sum(0", "+(t if k>>{i}&1==0 else u)", 12, "+u" * 500 + "),0))"),
     "many shapes": repeated("", "size(f(arange(k)))").replace("as i64&0", "%999+1") + "\nfn f[N](t:i64[N])->i64[N]=t",
@@ -133,7 +133,7 @@ RUNS = {
             (IMAGE, [
                 "size(conv(x[k:],x[:,:,:500,:500]))", "size(conv(x[k:],x[:,:,:3,:3]))", "size(conv(x[k:],x[:,:,:1,:1],padding=1000))",
                 "size(conv(x[k:],x[:,:,:3,:3],acc=f16))", "size(max_pool(x[k:],500,stride=1))", "size(avg_pool(x[k:],2,stride=1))",
-                "size(max_pool(x[k:],10**9,padding=10**9-1,stride=10**9))", "size(conv(x[k:],x[:,:,:2,:2],dilation=10**5,padding=10**5))",
+                "size(max_pool(x[k:],10**5,padding=10**5-1,stride=10**5))", "size(conv(x[k:],x[:,:,:2,:2],dilation=10**5,padding=10**5))",
             ]),
             (text(22), [
                 "len(s[k:])", "len(s+s[:k])", "contains(s[k:],'a1a1b')", "len(replace(s[k:],'a',''))", "len(replace(s[k:],'','b'))",
@@ -160,7 +160,7 @@ RUNS = {
     },
     # Text, vecs and JSON
     "doubling text": text(60) + "s",
-    "doubling bytes": "iterate(60+n,b'ab',lambda b:b as str as json as str as bytes+b)",
+    "doubling bytes": "iterate(60+n,b'ab',lambda b:b as str as bytes+b)",
     "doubling base64": "iterate(900+n,b'ab',lambda b:base64_decode(base64_encode(b+b)))",
     "doubling vecs": "iterate(60+n,b'a' as vec_i8,lambda v:v as vec_i64 as bytes as vec_i8)",
     "doubling escapes": "iterate(60+n,'\"',lambda s:to_json(s as json))",
@@ -186,7 +186,7 @@ RUNS = {
         f"text in {body}": text(20) + body
         for body in ["broadcast_to(s,(10**6,))", "flatten(broadcast_to([s],(10**3,10**3)))", "take([s],arange(10**6)*0)",
                      "pad([''],((10**6,0),),s)", "s+arange(10**6) as str", "[s][arange(10**6)*0]", "where(arange(10**6)>0,s,'')",
-                     "sum(len(s+arange(10**6) as str))", "max(broadcast_to(s as bytes,(10**6,)))", "iterate(60,[s],lambda t:concat((t,t)))",
+                     "sum(len(s+arange(10**6) as str))", "max(broadcast_to(s as bytes,(10**6,)))", "iterate(60,[s][:n],lambda t:concat((t,t)))",
                      "map(arange(10**6),lambda i:s as bytes)", "map(arange(10**6),lambda i:s[i:] as json)"]
     },
     "deep JSON": text(22, "[") + "s as json",

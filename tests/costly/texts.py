@@ -165,7 +165,7 @@ TEXTS = {
         "fn h[N](t:i64[N])->i64[N/2+N/3]=h(t)\n" + SHAPES + "{t0:=flatten(t)\n", "t{i}:=h(t{j})\n", f"size(t{{i}})}}\nf({CUBE})"
     ),
     "large polynomials in calls": filled(
-        "fn g[N](t:i64[N])->i64=N\n" + SHAPES + "{u:=t as i64[A,B,C,D,E,(A+B+C+D+E+F)*(A+B+C+D+E+F)*(A+B+C+F)];v:=flatten(u);0",
+        "fn g[N](t:i64[N])->i64=N\n" + SHAPES + "{u:=t as i64[A,B,C,D,E,F];v:=flatten(pad(u,((1,0),(1,0),(1,0),(1,0),(1,0),(1,0))));0",
         "+g(v)", f"}}\nf({CUBE})",
     ),
     "large polynomials in shapes": filled(

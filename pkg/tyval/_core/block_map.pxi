@@ -55,7 +55,7 @@ cdef class MapJob(Job):
             self.unit_rows = self.rows * BLOCKS_IN_UNIT
         self.align()
         self.units = (self.size - self.lead + self.unit_rows - 1) // self.unit_rows
-        self.unit_cost = min(self.unit_rows, self.size) * self.plan.cost
+        self.unit_cost = min(self.unit_rows, self.size) * self.row_cost
         return self.perform()
 
     cdef void align(self) noexcept:

@@ -73,13 +73,13 @@ cdef class Job:
     cdef list arrays
     cdef int rank, column_count
     cdef Py_ssize_t shape[MAX_RANK]
-    cdef Py_ssize_t size, rows, spare_bytes
+    cdef Py_ssize_t size, rows, spare_bytes, block_bytes
     cdef Space space
     cdef bint is_reordered
     cdef uint8_t *failed  # a mark for each row, when failures are skipped
     cdef int64_t units, grain, next_unit
     cdef int64_t last_unit  # units after this one need not run
-    cdef double unit_cost
+    cdef double row_cost, unit_cost
     cdef uint32_t flags
     cdef list errors  # (row, exception); a row of -1 is an exception that ends the job
 

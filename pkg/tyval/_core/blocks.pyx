@@ -36,6 +36,8 @@ cdef enum:
     LOCAL_WORDS = 1536
     ERRORS_KEPT = 5
     ERROR_WORK = 40_000
+    BLOCK_BYTES = 1 << 26
+    BLOCK_COST = 200_000
 
 
 class ShapesDiffer(Exception):
@@ -173,7 +175,7 @@ cdef class Job:
 
     cdef int bind(self, BlockPlan plan, Run run, list arguments) except -1:
         cdef int count = plan.input_count + plan.output_count, i, axis, rank, capacity = 1
-        cdef Py_ssize_t length
+        cdef Py_ssize_t length, rows, scalar_bytes = 0
         cdef Py_ssize_t *extent
         cdef Descriptor descriptor
         if len(arguments) != plan.input_count:
@@ -183,6 +185,7 @@ cdef class Job:
         for i in range(plan.input_count):
             if plan.is_column[i] and type(arguments[i]) is not Chunks:
                 capacity = max(capacity, cnp.PyArray_NDIM(<cnp.ndarray?>arguments[i]))
+        rows = plan.rows
         self.plan, self.run, self.column_count, self.arrays = plan, run, count, [None] * count
         self.memory = calloc(count + 1, sizeof(Column) + sizeof(Value) + 2 * capacity * sizeof(Py_ssize_t))
         if self.memory == NULL:
@@ -201,6 +204,8 @@ cdef class Job:
             if not plan.is_column[i]:
                 if arguments[i] is not None and not unbox(arguments[i], descriptor, &self.scalars[i]):
                     raise SystemError(f"a plan expected {descriptor.type}, and was handed {type(arguments[i])}")
+                if STR <= descriptor.storage < OBJECT:
+                    scalar_bytes += self.scalars[i].payload.ref.size
                 continue
             array = self.arrays[i] = describe_column(&self.columns[i], arguments[i], descriptor, &rank)
             self.rank = max(self.rank, rank)
@@ -210,6 +215,10 @@ cdef class Job:
                     extent[0] = length
                 elif length != 1 and length != extent[0]:
                     raise ShapesDiffer
+        # Every row may read the whole of a long scalar, and blocks must stay short for signals to be seen.
+        self.row_cost = plan.cost + scalar_bytes // 64
+        while rows > 1 and rows * (scalar_bytes // 64) > BLOCK_COST:
+            rows //= 2
         self.size = 1
         for axis in range(self.rank):
             self.shape[axis] = length = self.shape[capacity - self.rank + axis]
@@ -220,7 +229,10 @@ cdef class Job:
             if plan.is_column[i]:
                 array = self.arrays[i]
                 self.lay_out(i, array, cnp.PyArray_NDIM(array) - (self.columns[i].encoding == LAST_AXIS))
-        self.rows = max(1, min(plan.rows, self.size))
+        self.rows = max(1, min(rows, self.size))
+        self.block_bytes = BLOCK_BYTES
+        if run.allowance.counts_memory:
+            self.block_bytes = min(self.block_bytes, run.settings.allowance.memory // (4 * thread_limit()))
         return 0
 
     cdef void lay_out(self, int position, object array, int rank) noexcept:
@@ -380,9 +392,8 @@ cdef class Job:
             lane.results[i] = lane.registers[output.source]
         if self.plan.row_by_row or lane.uniform_failed:
             return run_each_row(self, lane, start, count)
-        if self.run.allowance.counts_memory:
-            # A block that needs more than its share runs row by row, which holds one row's temporaries at a time.
-            lane.arena.limit = lane.arena.total + self.run.settings.allowance.memory // (4 * thread_limit())
+        # A block that needs more than its share runs row by row, which holds one row's temporaries at a time.
+        lane.arena.limit = lane.arena.total + self.block_bytes
         failure = run_steps(self.plan, lane, self.plan.uniform_steps, self.plan.step_count, count)
         lane.arena.limit = limit
         if failure:

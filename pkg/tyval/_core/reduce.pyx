@@ -184,7 +184,7 @@ cdef class ReduceJob(Job):
         self.stack_bytes = (depth * self.tile * partial_size + 63) & ~63
         self.spare_bytes = self.reducers.count * self.stack_bytes
         self.units = self.tiles * self.segments
-        self.unit_cost = self.tile * min(self.segment, self.length) * self.plan.cost
+        self.unit_cost = self.tile * min(self.segment, self.length) * self.row_cost
         return 0
 
 

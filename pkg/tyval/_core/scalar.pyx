@@ -51,6 +51,7 @@ cdef enum:
     MAX_ARITY = 40
     GAVE_UP = -(1 << 30)
     NOT_DONE = -1
+    LONG_VALUE = 1 << 16  # a kernel takes long enough on these that signals get a look before each
     SMALL_VALUE = 64  # bytes that the slot which refers to them stands for
     MOST_HOST_DEPTH = 100  # each level takes some 20 KB of C's stack
     # Rough times in nanoseconds, of a run that is too short for a clock, and of one step.
@@ -70,6 +71,7 @@ cdef class KernelCall:
     cdef Bound bound
     cdef Descriptor result
     cdef bint makes_reference
+    cdef bint has_length  # the first operand is text, bytes or a vec
     cdef bint may_share  # the first operand is text or bytes, which the result may be a part of
     cdef int arity
     cdef intptr_t operands[MAX_ARITY]
@@ -231,6 +233,8 @@ cdef inline int call_kernel(KernelCall call, Machine *machine, char *frame, Valu
     cdef int i, failure
     for i in range(call.arity):
         operands[i] = slot(frame, call.operands[i])
+    if call.has_length and (<const Ref *>operands[0]).size > LONG_VALUE and check_signals(&machine.context):
+        return TV_FAIL_RAISED
     if not call.makes_reference:
         failure = call.bound.kernel(1, target, operands, NULL, call.bound.params, &machine.context)
     else:
@@ -422,6 +426,7 @@ cdef class ScalarPlan(Promotable):
                 for k, operand in enumerate(first):
                     kernel.operands[k] = self.operand(operand)
                 kernel.makes_reference = kernel.result.storage >= STR
+                kernel.has_length = (<Descriptor>sites[i][1][0][1]).storage in (STR, BYTES, VEC)
                 kernel.may_share = (<Descriptor>sites[i][1][0][1]).storage in (STR, BYTES)
                 self.holds_references |= kernel.makes_reference or routine.needs_gil
                 self.kept += kernel, routine
@@ -457,7 +462,8 @@ cdef class ScalarPlan(Promotable):
             raise MemoryError
         for i, (data, valid, descriptor) in enumerate(ports):
             made[i].data, made[i].valid = self.operand(data), 0 if valid is None else self.operand(valid)
-            made[i].descriptor = <PyObject *>descriptor  # interned for good
+            made[i].descriptor = <PyObject *>descriptor
+            self.kept.append(descriptor)
             self.holds_references |= (<Descriptor?>descriptor).storage >= STR
         return made
 

@@ -15,14 +15,6 @@ cdef extern from *:
     int __builtin_ctzll(uint64_t)
 
 
-cdef inline int accept_in_ieee(object given, Descriptor descriptor, Value *value) except -1:
-    environment = tv_enter_ieee()
-    try:
-        return accept(given, descriptor, value)
-    finally:
-        tv_leave_ieee(environment)
-
-
 @cython.no_gc_clear
 cdef class Session:
     """The plan is cut into segments, each ending in a halt. A set of segments is a mask, as little-endian bytes.
@@ -70,6 +62,13 @@ cdef class Session:
 
     def set(self, name, value, /):
         """set($self, name, value, /)\n--\n\nGive an input a value or None. If that fails, the old one stays."""
+        environment = tv_enter_ieee()
+        try:
+            self.write(name, value)
+        finally:
+            tv_leave_ieee(environment)
+
+    cdef inline int write(self, name, value) except -1:
         cdef Value fresh
         cdef Value *held
         cdef const Port *port
@@ -80,23 +79,24 @@ cdef class Session:
             port = &self.plan.inputs[<Py_ssize_t>entry[0]]
             descriptor, fresh.owner = <Descriptor>port.descriptor, NULL
             # What the host could change later takes the slow way, which copies it.
-            if descriptor.storage < VEC and accept_in_ieee(value, descriptor, &fresh):
+            if descriptor.storage < VEC and accept(value, descriptor, &fresh):
                 held = slot(<char *>self.machine.slots, port.data)
                 if self.plan.holds_references:
                     Py_CLEAR(held.owner)
                 held[0] = fresh
                 slot(<char *>self.machine.slots, port.valid).payload.word = True
                 self.mark(entry[2])
-                return
+                return 0
         leaves = self._leaves_for(name, value)
         self.require_idle()
         for offset, leaf in enumerate(leaves):
             self.plan.write(&self.machine, entry[0] + offset, leaf)
         self.mark(entry[2])
+        return 0
 
     def get(self, name, /):
         """get($self, name, /)\n--\n\nAn output's value for the inputs as they now are."""
-        cdef Py_ssize_t i, first
+        cdef Py_ssize_t i
         cdef uint64_t due
         cdef int bit
         self.require_idle()
@@ -116,10 +116,13 @@ cdef class Session:
                     self.plan.complete(&self.machine, self.entries[64 * i + bit], self.run.settings)
                     stale[i] &= ~(<uint64_t>1 << bit)
                     due &= due - 1
+            return self.read(name, entry)
         finally:
             self.is_busy = False
             tv_leave_ieee(environment)
-        first = entry[0]
+
+    cdef inline object read(self, name, tuple entry):
+        cdef Py_ssize_t first = entry[0], i
         if entry[3] and (<Descriptor>self.plan.outputs[first].descriptor).storage < VEC:
             return self.plan.read(&self.machine, first)
         self.plan.require_room(&self.machine, first, entry[1], self.run.settings)

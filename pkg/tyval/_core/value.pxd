@@ -58,6 +58,7 @@ cdef enum Storage:
 
 
 cdef class Descriptor:
+    cdef object __weakref__
     cdef readonly object type
     cdef Storage storage
     cdef readonly int size  # of the payload, in bytes

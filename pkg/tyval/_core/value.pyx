@@ -10,9 +10,12 @@ from cpython.ref cimport Py_CLEAR, Py_INCREF
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.float cimport FLT_MAX
 from libc.math cimport fabs
+from libc.stdint cimport UINT32_MAX
 from libc.string cimport memcpy
 
 from tyval._core.abi cimport TV_INEXACT, TV_OK, Context
+
+import weakref
 
 from tyval._core.dispatch import bind_cast
 
@@ -38,6 +41,7 @@ CARRIERS = (
 REGISTER_VIEWS = ("reg128", "i8x16", "i16x8", "i32x4", "i64x2", "f16x8", "f32x4", "f64x2")
 
 cdef dict descriptors = {}
+cdef object custom_descriptors = weakref.WeakValueDictionary()  # text can name formats without end
 cdef object LOW_64 = (1 << 64) - 1
 cdef object box_class = Box
 cdef object ext_class = Box
@@ -90,11 +94,20 @@ def describe(type_):
     """The descriptor of a scalar type. All tensors share one, since the core sees only a reference."""
     key = None if type_.kind in ("tensor", "registered") else type_
     cdef Descriptor found = descriptors.get(key)
+    if found is None and key is not None and type_.name.startswith("float_"):
+        found = custom_descriptors.get(type_.name)
+        return found if found is not None else describe_custom(type_)
     if found is None:
         found = Descriptor(type_)
         found.type_id = len(descriptors)
         found = descriptors.setdefault(key, found)
     return found
+
+
+cdef Descriptor describe_custom(type_):
+    cdef Descriptor made = Descriptor(type_)
+    made.type_id = UINT32_MAX
+    return custom_descriptors.setdefault(type_.name, made)
 
 
 def register_classes(value_class, opaque_class):

@@ -199,7 +199,7 @@ class Version:
 
     def outputs(self, leaves: list[Any]) -> list[Any]:
         if self.settings.limits.memory is not None:
-            self._require_room(leaves)
+            self._require_room(leaves, self.settings.limits.memory)
         for index in self._copied:
             # The caller may change a result, which must not reach an input or the program.
             leaves[index] = detached(leaves[index], self.lowered.outputs[index][2])
@@ -215,14 +215,16 @@ class Version:
         remaining = iter(leaves)
         return [from_leaves(remaining, type_) for type_ in self.types]
 
-    def _require_room(self, leaves: list[Any]) -> None:
+    def _require_room(self, leaves: list[Any], most: int) -> None:
         """For the copies and the Python objects that become of the leaves."""
         sizes = [0 if not isinstance(leaf, np.ndarray) else leaf.size for leaf in leaves]
         total = sum(sizes[index] for index in self._masked) + _BOXED_BYTES * sum(sizes[index] for index in self._boxed)
         for index in (*self._copied, *self._uncleared, *self._boxed):
-            if sizes[index] and total <= (self.settings.limits.memory or 0):
+            if sizes[index] and total <= most:
                 total += leaves[index].nbytes + text_bytes(leaves[index])
-        if total > (self.settings.limits.memory or 0):
+        copied_json = [leaves[index] for index in self._copied if self.lowered.outputs[index][2].element is JSON]
+        total += _BOXED_BYTES * _members(copied_json, most // _BOXED_BYTES)
+        if total > most:
             raise exceeded(self.settings.limits, "memory", "the result")
 
     def present(self, leaves: list[Any]) -> Any:
@@ -261,6 +263,18 @@ class Version:
 
 def overlaps(array: Any, targets: Sequence[Any]) -> bool:
     return any(target is not None and np.may_share_memory(array, target) for target in targets)
+
+
+def _members(pending: list[Any], most: int) -> int:
+    """Of JSON values at all depths, as far as `most`. A container counts twice."""
+    count = 0
+    while pending and count <= most:
+        value = pending.pop()
+        value = value.ravel().tolist() if isinstance(value, np.ndarray) else value
+        if isinstance(value, list | tuple | dict):
+            count += 1 + len(value)
+            pending.extend(value.values() if isinstance(value, dict) else value)
+    return count
 
 
 def _in_sums(type_: Type) -> list[bool]:

@@ -56,8 +56,9 @@ class Form(NamedTuple):
 
 
 def missing_markers() -> tuple[object, ...]:
+    # Another thread may be part of the way through importing either.
     pandas, masked = sys.modules.get("pandas"), sys.modules.get("numpy.ma")
-    return (None, *((pandas.NA, pandas.NaT) if pandas else ()), *((masked.masked,) if masked else ()))
+    return None, getattr(pandas, "NA", None), getattr(pandas, "NaT", None), getattr(masked, "masked", None)
 
 
 def is_array_like(value: object, declared: Type | None) -> bool:

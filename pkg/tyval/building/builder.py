@@ -19,6 +19,7 @@ from tyval.check.checker import Checked
 from tyval.check.program import ProgramChecker
 from tyval.data import Payload, Variant
 from tyval.errors import Error, ParseError, Source, TypeMismatch, UnknownName, shorten, unknown_name
+from tyval.ieee import in_ieee
 from tyval.interpreter import Interpreter, Tensor
 from tyval.ir.nodes import Function, Region
 from tyval.ir.printer import sum_declaration
@@ -197,6 +198,7 @@ class Builder:
         self._claim(name)
         self._outputs[name] = term
 
+    @in_ieee
     def build(self) -> Program:
         """The program so far. What no output needs is left out."""
         if not self._outputs:

@@ -9,6 +9,7 @@ from tyval.errors import Error, Source
 from tyval.limits import DEFAULT_LIMITS, Limits, with_headroom
 from tyval.ops import POLICIES
 from tyval.syntax import Parsed, parse
+from tyval.types.dims import paying
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Mapping
@@ -61,9 +62,13 @@ def check_parsed(
     """`check`, for text that is already parsed. `parsed` is left as it was."""
     if overflow not in POLICIES:
         raise ValueError(f"unknown overflow policy {overflow!r}; the policies are {', '.join(POLICIES)}")
+
+    def attempt() -> Module:
+        checker = ProgramChecker(overflow, strict, limits, element_types)
+        with paying(lambda units: checker.spend(units, "the arithmetic on shapes")):
+            return checker.module(parsed, types, weak, returns)
+
     try:
-        return with_headroom(
-            lambda: ProgramChecker(overflow, strict, limits, element_types).module(parsed, types, weak, returns)
-        )
+        return with_headroom(attempt)
     except Error as error:
         raise error._locate(parsed.source) from None

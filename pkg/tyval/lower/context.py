@@ -183,14 +183,17 @@ def _makes_none(nodes: Iterable[Node], results: Iterable[Node], sources: set[Fun
 
 def leaf_types(type_: Type) -> list[Type]:
     """A tuple is a unit that says whether it is None, then its fields. A sum is its tag, then every field."""
+    return list(_aggregate_leaves(type_)) if type_.element.kind in ("tuple", "sum") else [type_]
+
+
+@functools.lru_cache(maxsize=256)
+def _aggregate_leaves(type_: Type) -> tuple[Type, ...]:
     element = type_.element
     if element.kind == "tuple":
-        return [UNIT, *(leaf for field in element.fields for leaf in leaf_types(field))]
-    if element.kind == "sum":
-        fields = (field for constructor in element.constructors for field in constructor.fields)
-        leaves = [I32, *(leaf for field in fields for leaf in leaf_types(field))]
-        return [tensor_of(leaf, type_.shape) for leaf in leaves]
-    return [type_]
+        return UNIT, *(leaf for field in element.fields for leaf in leaf_types(field))
+    fields = (field for constructor in element.constructors for field in constructor.fields)
+    leaves = [I32, *(leaf for field in fields for leaf in leaf_types(field))]
+    return tuple([tensor_of(leaf, type_.shape) for leaf in leaves])
 
 
 @functools.lru_cache(maxsize=256)

@@ -116,7 +116,9 @@ class Expander:
         for node in region.nodes:
             values[node] = leaves = self.node(node, scope)
             spend(1 + len(leaves) // 8)
-        return [leaf for result in region.results for leaf in self.value(result, scope)]
+        leaves = [leaf for result in region.results for leaf in self.value(result, scope)]
+        spend(len(leaves) // 4)
+        return leaves
 
     def closed(self, build: Callable[[], Leaves]) -> Leaves:
         """What `build` gives, with every tensor that it put off computed by its end."""

@@ -23,14 +23,14 @@ _SIZED_WORK = {
     "char_at_bytes": (20, 0), "len_bytes": (10, 0), "substr_bytes": (20, 0), "vec_get": (10, 0), "vec_len": (10, 0),
     "add": (40, 0.5), "eq": (10, 0.1), "ne": (10, 0.1), "len": (10, 0.3), "parse": (60, 12), "replace": (60, 15),
     "contains": (40, 6), "spell": (120, 0), "spell_vec": (60, 120), "spell_complex": (250, 0), "format": (120, 0),
-    "json": (120, 2), "to_json": (200, 0), "from_host": (300, 0), "cast_vec": (40, 8),
+    "json": (200, 2), "to_json": (200, 0), "from_host": (300, 0), "cast_vec": (40, 8),
 }  # fmt: skip
 _OTHER_SIZED_WORK = 50, 2.5
 _NUMERIC_WORK = {
     "fmod": 600,
     "mod_f": 600,
     "floordiv_f": 600,
-    "round_digits": 400,
+    "round_digits": 30,
     "mod": 12,
     "floordiv": 12,
     "pow": 150,
@@ -38,6 +38,7 @@ _NUMERIC_WORK = {
 _HOST_WORK = {"conv": 100_000, "max_pool": 100_000, "avg_pool": 100_000, "matmul": 60_000, "pack": 20_000}
 _OTHER_HOST_WORK = 15_000
 _FUSED_WORK = 2_000
+_ROUNDING_AS_TEXT = 12_000
 
 
 def meter(graph: Graph, is_entry: bool = False) -> float:
@@ -49,7 +50,7 @@ def meter(graph: Graph, is_entry: bool = False) -> float:
 
 
 def _meter_block(graph: Graph, block: Block) -> float:
-    total = 2.0 * len(block.results)
+    total = 3.0 * len(block.results)
     for term in block.terms:
         if term.kind == "kernel":
             _pay_by_length(term)
@@ -105,6 +106,8 @@ def kernel_work(name: str, result: Type, operands: tuple[Term, ...], in_block: b
         return _sized_work(name)[0] + (0 if in_block else 60)
     if name.startswith("element"):
         return 10 * len(operands)
+    if name.startswith("round_digits_f") and (operands[1].kind != "const" or abs(operands[1].payload or 0) > 22):
+        return _ROUNDING_AS_TEXT
     return _numeric_work(name, result, operands[0].type, in_block)
 
 
@@ -115,6 +118,6 @@ def _numeric_work(name: str, result: Type, operand: Type, in_block: bool) -> flo
     if name.rpartition("_")[0] in COSTLY_OPERATIONS:
         work = max(work, 15 if in_block else 60)
     elif name.startswith(("cast", "quantize", "flags")):
-        work = 4 if in_block else 30
-    work = work or ((2 if "float" in kinds else 0.7) if in_block else 5)
+        work = 4 if in_block else 40
+    work = work or ((2 if "float" in kinds else 0.7) if in_block else 5 + 3 * ("float" in kinds))
     return work * (10 if "complex" in kinds else 5 if bits > 64 else 1)

@@ -53,6 +53,7 @@ def open_entry(
         context, effort, lambda: context.reads_elements and (has_masks or any(nullable) or context.may_make_none)
     )
     expander = Expander(callees, graph)
+    effort.spend(_PLAN_EFFORT + sum(param.type._leaves for param in entry.body.params))
     arguments = [
         [(graph.input(type_), graph.input(BOOL) if may_be_none else None) for type_ in leaf_types(param.type)]
         for param, may_be_none in zip(entry.body.params, nullable, strict=True)
@@ -73,6 +74,7 @@ def lower_entry(
     if group := expander.fuser.last_group:
         outputs = {data: index for index, (data, _) in enumerate(pending)}
         group.outputs = [outputs.get(sink) for sink in group.sinks]
+    effort.spend(len(leaves))
     graph.finish(flatten(leaves))
     context.meter(graph, is_entry=True)
     types = [type_ for result in entry.body.results for type_ in leaf_types(result.type)]

@@ -164,17 +164,25 @@ class Frame:
         """Moves whose targets may be one another's sources."""
         pending = {to: (self.operand(term), term.type) for to, term in moves if term and self.operand(term) != to}
         readers = Counter(source for source, _ in pending.values())
-        while pending:
-            ready = [target for target in pending if not readers[target]]
-            if not ready:
-                target, (source, type_) = next(iter(pending.items()))
-                self.add(_move_for(type_), spare := self.fresh(), source)
-                pending[target] = spare, type_
-                readers[source] -= 1
-            for target in ready:
+
+        def follow(target: int) -> None:
+            """Each move may free its source for the next."""
+            while target in pending and not readers[target]:
                 source, type_ = pending.pop(target)
                 self.add(_move_for(type_), target, source)
                 readers[source] -= 1
+                target = source
+
+        for target in list(pending):
+            follow(target)
+        # What is left goes round in cycles.
+        for target in list(pending):
+            if target in pending:
+                source, type_ = pending[target]
+                self.add(_move_for(type_), spare := self.fresh(), source)
+                pending[target] = spare, type_
+                readers[source] -= 1
+                follow(source)
 
     def site(self, term: Term, operands: Sequence[Term] = ()) -> None:
         shown = [(self.operand(operand), describe(operand.type)) for operand in operands]

@@ -14,6 +14,7 @@ import numpy as np
 from tyval._core.entry import MISSED, Caller
 from tyval.cache import remember
 from tyval.errors import shorten
+from tyval.ieee import in_ieee
 from tyval.numexpr._kinds import kind_of_dtype
 from tyval.numexpr._parsing import Text
 from tyval.numexpr._running import FORMS_KEPT, LENIENT_CASTINGS, Compiled, form_of
@@ -39,10 +40,12 @@ _HOLDERS_OF_PRIVATE_COPY = 3  # the frame, our variable, and the argument of `ge
 class _Formula(Caller):
     """One text under one setting, and what has been compiled for it."""
 
+    @in_ieee
     def __init__(self, text: Text, optimization: str) -> None:
         self.text, self.optimization, self._names = text, optimization, text.names
         self.forms: dict[Hashable, Compiled] = {}
 
+    @in_ieee
     def prepare(self, given: Sequence[Any]) -> tuple[Compiled, list[Array], bool]:
         """What to run, on which arrays, and whether the operands' classes and dtypes alone decided that."""
         arrays = list(map(np.asarray, given))
@@ -65,6 +68,7 @@ class _Formula(Caller):
             remember(self.forms, exact, compiled, 2 * FORMS_KEPT)
         return compiled, arrays, is_by_class
 
+    @in_ieee
     def run(self, given: list[Any], out: Any, order: str, casting: str) -> Array:
         is_plain = out is None and order == "K" and casting in LENIENT_CASTINGS
         result: Array

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._core.blocks import map_columns
-from tyval._core.run import Run
+from tyval._core.run import Run, ieee_defaults
 from tyval.boundary.executable import DEFAULT_SETTINGS
 from tyval.cache import remember
 from tyval.check.cast_options import cast_options, check_seed
 from tyval.errors import TypeMismatch
+from tyval.ieee import in_ieee
 from tyval.lower.routines import ALL_FLAGS, FLUSHED
 from tyval.precision.operands import check_out, read_numbers, whole_number
 from tyval.precision.pieces import slabs
@@ -81,6 +82,7 @@ def quantize(
     return _convert("source", x, format, rounding, overflow, seed, offset, out, return_status, source)
 
 
+@in_ieee
 def cast_flags(
     x: Any,
     to: object,
@@ -97,6 +99,7 @@ def cast_flags(
     return _convert("flags", x, to, rounding, overflow, seed, offset, out, False, source)
 
 
+@in_ieee
 def count_flags(
     x: Any,
     to: object,
@@ -149,11 +152,12 @@ def _convert(
         except TypeError:
             key = None
     if caster is None:
-        numbers = read_numbers(_VERBS[write], x, source)
-        caster = _choose(numbers, to, rounding, overflow, write, ALL_FLAGS if return_status else 0)
-        if key is not None and numbers.data is x:
-            remember(_for_plain_arrays, key, caster, _CASTERS_KEPT)
-        result = _apply(run, caster, numbers, *_chance(rounding, seed, offset), out)
+        with ieee_defaults():
+            numbers = read_numbers(_VERBS[write], x, source)
+            caster = _choose(numbers, to, rounding, overflow, write, ALL_FLAGS if return_status else 0)
+            if key is not None and numbers.data is x:
+                remember(_for_plain_arrays, key, caster, _CASTERS_KEPT)
+            result = _apply(run, caster, numbers, *_chance(rounding, seed, offset), out)
     elif seed is None and offset == 0 and not caster.is_stochastic:
         (result,) = map_columns(caster.plan, run, [x])
     else:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tyval.check.cast_options import cast_options
 from tyval.errors import ConversionError, ShapeError, TypeMismatch, UnknownName, shorten
+from tyval.ieee import in_ieee
 from tyval.precision.casts import cast
 from tyval.precision.operands import read_unmasked, whole_number
 from tyval.precision.pieces import Piece, cut
@@ -59,6 +60,7 @@ class Scaled:
             shapes = f"{shape_text(expected)}, not {shape_text(self.scales.shape)}"
             raise ShapeError(f"codes of shape {shape_text(self.codes.shape)} need scales of shape {shapes}")
 
+    @in_ieee
     def decode(self, to: object = "f32", /) -> Array:
         """The values, as an array of a float type."""
         target = Type(to)
@@ -79,6 +81,7 @@ class Scaled:
         return f"<Scaled {codes} with {Type(self.scales.dtype)} scales, axis={self.axis}, block={self.block}>"
 
 
+@in_ieee
 def cast_scaled(
     x: Any,
     to: object,

@@ -15,6 +15,7 @@ from tyval.ir.nodes import Binding, Function, Module, Node, Region
 from tyval.ir.verify import verify
 from tyval.ir.walk import all_nodes, call_components, is_ambient
 from tyval.limits import with_headroom
+from tyval.lower.effort import Effort
 from tyval.specialize.budget import Budget, Meter, Usage, default_budget
 from tyval.specialize.emitter import Emitter
 from tyval.specialize.encoding import Encoder
@@ -26,6 +27,7 @@ from tyval.specialize.statics import read_externs, read_inputs
 from tyval.specialize.tidy import Tidier
 from tyval.specialize.values import Hole, Known, Partial, from_leaves, is_tensor_of_sums
 from tyval.specialize.versions import Version, Versions
+from tyval.types.dims import paying
 from tyval.types.shaped import shapes_in
 
 if TYPE_CHECKING:
@@ -63,10 +65,14 @@ def specialize(module: Module, options: Options, static: object, budget: object,
 class _Attempt:
     def __init__(self, module: Module, options: Options, budget: Budget, policy: Policy) -> None:
         self._module, self._options, self._budget, self._policy = module, options, budget, policy
-        self._meter = Meter(budget)
+        self._meter, self._effort = Meter(budget), Effort(options.limits)
         self._out = Emitter(self._meter)
 
     def run(self, static: Mapping[str, Any]) -> Residual:
+        with paying(self._effort.spend):
+            return self._run(static)
+
+    def _run(self, static: Mapping[str, Any]) -> Residual:
         module, options, meter, out = self._module, self._options, self._meter, self._out
         inputs, flags = read_inputs(module, static, Settings(options.limits))
         defaults = {name: region for name, region in module.defaults.items() if name not in static}
@@ -77,7 +83,7 @@ class _Attempt:
         request_hash = self._request_hash(inputs, flags, externs)
 
         versions = Versions(components, self._policy.generalises, out, meter)
-        folder = Folder(options.payload, options.limits, meter)
+        folder = Folder(options.payload, options.limits.memory, meter, self._effort)
         machine = Machine(self._policy, self._known_externs(externs), versions, folder, out, meter)
         entry = self._entry(inputs, flags)
         frame = machine.build(entry)

@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 # These look at a part of an operand, however large it is.
 _LOOKUPS = frozenset(("element", "size", "slice", "vec_get", "vec_len", "char_at", "len", "substr"))
 _LOOP_UNITS = FOLD_STEPS // 64
-_PLAN_EFFORT = 20
 _FREE_STEPS = 8 * FOLD_STEPS
 """For work other than calls and loop turns: enough for a few passes over the largest tensor that is folded."""
 
@@ -58,10 +57,10 @@ class Folded(NamedTuple):
 
 
 class Folder:
-    def __init__(self, payload: Payload | None, given: Limits, meter: Meter) -> None:
-        self._meter, self._effort = meter, Effort(given)
+    def __init__(self, payload: Payload | None, memory: int | None, meter: Meter, effort: Effort) -> None:
+        self._meter, self._effort = meter, effort
         # Without the payload's calls, a node that would reach one cannot be lowered, and so stays.
-        limits = Limits(steps=FOLD_STEPS, memory=min(given.memory or FOLD_BYTES, FOLD_BYTES))
+        limits = Limits(steps=FOLD_STEPS, memory=min(memory or FOLD_BYTES, FOLD_BYTES))
         self.settings = Settings(limits, payload and Payload(payload.constants), free_steps=_FREE_STEPS)
         self._plans: dict[Hashable, ScalarPlan | None] = {}
         self._operands: dict[Node, Sequence[Node]] = {}
@@ -134,7 +133,7 @@ class Folder:
             return None
         finally:
             # A limit ends the attempt, and never changes what is folded.
-            self._effort.spend(_PLAN_EFFORT)
+            self._effort.spend(0)
 
 
 def _shape_variables(node: Node) -> frozenset[str]:
@@ -158,7 +157,7 @@ def flag_raisers(flags: int, span: Span | None) -> list[tuple[Node, int]] | None
 
 @functools.cache
 def _flag_sources() -> list[tuple[Node, int]]:
-    folder, scope, sources = Folder(None, Limits(), Meter(Budget())), Function("", (), None), []
+    folder, scope, sources = Folder(None, None, Meter(Budget()), Effort()), Function("", (), None), []
     for value, source, target, rounding, overflow in _FLAG_SOURCES:
         operand = Node(OPS["const"], (), Type(source), value)
         cast = Node(OPS["cast"], (operand,), Type(target), CastOptions(Type(target), rounding, overflow))

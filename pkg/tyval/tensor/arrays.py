@@ -11,7 +11,7 @@ import numpy as np
 from tyval._core.blocks import map_columns
 from tyval._core.value import Box, describe
 from tyval.errors import ShapeError
-from tyval.ir.nodes import Node
+from tyval.ir.nodes import CastOptions, Node
 from tyval.limits import exceeded
 from tyval.lower.plans import lower_single
 from tyval.ops import OPS
@@ -118,6 +118,16 @@ def convert_array(run: Run, array: Any, source: Type, target: Type, mode: str = 
 @functools.lru_cache(maxsize=128)
 def _adapter_plan(source: Type, target: Type, mode: str) -> BlockPlan:
     return lower_single(Node(OPS[mode], (Node(OPS["param"], (), source),), target))
+
+
+def cast_array(run: Run, array: Array, source: Type, options: CastOptions) -> Array:
+    made: Array = map_columns(_cast_plan(source, options), run, [array])[0]
+    return made
+
+
+@functools.lru_cache(maxsize=128)
+def _cast_plan(source: Type, options: CastOptions) -> BlockPlan:
+    return lower_single(Node(OPS["cast"], (Node(OPS["param"], (), source),), options.target, options))
 
 
 def from_values(run: Run, values: Sequence[Any], element: Type) -> Array:

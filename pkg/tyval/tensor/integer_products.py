@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tyval._core.run import Run
     from tyval.types.base import Type
 
+_PASS_WORK = 15_000
 _DIGIT_BITS = 16
 _DIGIT_MASK = (1 << _DIGIT_BITS) - 1
 _TERMS_AT_ONCE = 1 << 53 - 2 * _DIGIT_BITS
@@ -87,6 +88,7 @@ def _total_digits(run: Run, left: list[Array], right: list[Array], result: Type)
     """Long multiplication. The last digit, which lies beyond the result's width, carries the sign and all above."""
     shape = (max(len(left) + len(right), result.bits // _DIGIT_BITS + 2), *product_shape(left[0], right[0]))
     require_memory(run, shape, 8)
+    run.spend(_PASS_WORK * (len(left) * len(right) + shape[0]))
     digits = np.zeros(shape, np.int64)
     for start in range(0, left[0].shape[-1], _TERMS_AT_ONCE):
         terms = slice(start, start + _TERMS_AT_ONCE)

@@ -8,15 +8,21 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from tyval._core.blocks import map_columns
 from tyval._core.dispatch import Routine
 from tyval._core.products import INTEGER_STEP, multiply_in_order
 from tyval.errors import EvalError, ShapeError, UnsupportedError
 from tyval.ir.nodes import CastOptions, Node
-from tyval.lower.plans import lower_single
 from tyval.lower.routines import UNDERFLOW, kernel
-from tyval.ops import OPS
-from tyval.tensor.arrays import Array, convert_array, first_failing, require_memory, scalar_at, split_mask, with_mask
+from tyval.tensor.arrays import (
+    Array,
+    cast_array,
+    convert_array,
+    first_failing,
+    require_memory,
+    scalar_at,
+    split_mask,
+    with_mask,
+)
 from tyval.tensor.blas import blas_product, merge_batches, product_shape
 from tyval.tensor.integer_products import exact_product, extent, holds, total_range
 from tyval.tensor.totals import rounding_step
@@ -81,9 +87,7 @@ def _rounding(run: Run, node: Node, left: Array, right: Array, element: Type) ->
             return totals
         run.flags = earlier
     totals = _in_order(run, node, rounding_step(acc, node.attr.overflow), left, right, element, F64)
-    narrowing = Node(OPS["cast"], (Node(OPS["param"], (), F64),), acc, CastOptions(acc, "nearest_even", "ieee"))
-    narrowed: Array = map_columns(lower_single(narrowing), run, [totals])[0]
-    return narrowed
+    return cast_array(run, totals, F64, CastOptions(acc, "nearest_even", "ieee"))
 
 
 def _in_order(
@@ -94,7 +98,7 @@ def _in_order(
     require_memory(run, shape, held.dtype.itemsize)
     # The kernels take a row of totals at a time, and a short one costs as much as a whole vector.
     rows = math.prod(shape[: -2 if shape[-1] == 1 else -1])
-    run.spend((math.prod(shape) + 16 * rows) * (left.shape[-1] + 1) * (12 if step else 0.3))
+    run.spend((math.prod(shape) + 16 * rows) * (left.shape[-1] + 1) * (16 if step else 0.3))
     left, right = (
         operand if element is held and operand.flags.aligned else convert_array(run, operand, element, held)
         for operand in merge_batches(run, left, right)

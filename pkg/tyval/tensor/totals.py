@@ -10,13 +10,19 @@ import numpy as np
 
 from tyval._core import dispatch
 from tyval._core.access import accumulate
-from tyval._core.blocks import map_columns
 from tyval.errors import EvalError, UnsupportedError
 from tyval.ir.nodes import CastOptions, Node
-from tyval.lower.plans import lower_single
 from tyval.lower.routines import ALL_FLAGS, kernel
-from tyval.ops import OPS
-from tyval.tensor.arrays import Array, convert_array, first_failing, require_memory, scalar_at, split_mask, with_mask
+from tyval.tensor.arrays import (
+    Array,
+    cast_array,
+    convert_array,
+    first_failing,
+    require_memory,
+    scalar_at,
+    split_mask,
+    with_mask,
+)
 from tyval.types.catalog import widens
 from tyval.types.scalars import F64, I64, format_of, is_narrow
 
@@ -42,10 +48,9 @@ def _terms(run: Run, node: Node, data: Array, held: Type) -> Array:
         return convert_array(run, data, source, held, "fit" if source is held else "convert")
     if overflow == "saturate":
         raise UnsupportedError(f"a saturating accumulator must hold every {source}, and {held} does not")
-    narrowing = Node(OPS["cast"], node.args, held, CastOptions(held, "toward_zero", overflow))
-    flags, (terms,) = run.flags, map_columns(lower_single(narrowing), run, [data])
+    flags, terms = run.flags, cast_array(run, data, source, CastOptions(held, "toward_zero", overflow))
     run.flags = flags
-    return terms  # type: ignore[no-any-return]
+    return terms
 
 
 def _first_failure(
@@ -125,10 +130,7 @@ def _in_order(run: Run, node: Node, tensor: Array) -> Any:
     if mask is not None:
         totals[mask] = np.zeros((), totals.dtype)
     if rounds:
-        rounding = Node(
-            OPS["cast"], (Node(OPS["param"], (), F64),), result, CastOptions(result, "nearest_even", "ieee")
-        )
-        (totals,) = map_columns(lower_single(rounding), run, [totals])
+        totals = cast_array(run, totals, F64, CastOptions(result, "nearest_even", "ieee"))
     totals = with_mask(totals, mask)
     return totals if node.type.shape else scalar_at(totals, (0,), result)
 

@@ -2,14 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from tyval.errors import LimitError, ShapeError
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Callable, Iterable, Iterator, Mapping
 
 _MAX_SPELLING = 2000
+_payer: ContextVar[Callable[[int], None] | None] = ContextVar("payer", default=None)
+
+
+@contextlib.contextmanager
+def paying(spend: Callable[[int], None]) -> Iterator[None]:
+    """Have `spend` told of the work on large polynomials, which a short text can ask for again and again."""
+    token = _payer.set(spend)
+    try:
+        yield
+    finally:
+        _payer.reset(token)
+
+
+def _pay(units: int) -> None:
+    if units and (spend := _payer.get()):
+        spend(units)
 
 
 class Quotient(NamedTuple):
@@ -39,6 +57,7 @@ class Polynomial:
                 names |= {factor} if isinstance(factor, str) else variables(factor)
         self.text = " ".join(parts)
         self.variables = frozenset(names)
+        _pay(len(self.text) // 48)
         if len(self.text) > _MAX_SPELLING:
             raise LimitError("a shape expression is too large", field="nesting")
 
@@ -68,6 +87,8 @@ def variables(dims: Iterable[Dim]) -> frozenset[str]:
 def add(left: Dim, right: Dim) -> Dim:
     if left is None or right is None:
         return None
+    if isinstance(left or right, Polynomial) and 0 in (left, right):
+        return left or right
     total = dict(_terms(left))
     for monomial, coefficient in _terms(right).items():
         total[monomial] = total.get(monomial, 0) + coefficient
@@ -81,6 +102,9 @@ def subtract(left: Dim, right: Dim) -> Dim:
 def multiply(left: Dim, right: Dim) -> Dim:
     if left is None or right is None:
         return 0 if 0 in (left, right) else None
+    if 1 in (left, right) and isinstance(other := right if left == 1 else left, Polynomial):
+        return other
+    _pay(len(_terms(left)) * len(_terms(right)) // 4)
     product: dict[Monomial, int] = {}
     for first, a in _terms(left).items():
         for second, b in _terms(right).items():
