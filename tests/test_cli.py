@@ -60,6 +60,7 @@ def test_eval(tyval, arguments, printed):
         (["check", "x", "-t", "x=u64", "--returns", "f64", "--strict"], ["strict"]),
         (["run", "x", "absent.csv"], ["absent.csv", "No such file"]),
         (["run", "x", "book.xlsx"], ["--from"]),
+        (["run", "x", "d.parquet", "--footer", "1"], ["only for text"]),
         (["catalog", "u8[2]"], ["scalar"]),
     ],
 )

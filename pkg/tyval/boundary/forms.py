@@ -66,7 +66,7 @@ def is_array_like(value: object, declared: Type | None) -> bool:
         return declared is not HANDLE or value.dtype == object
     if declared is HANDLE or isinstance(value, np.generic):
         return False
-    if isinstance(value, list | tuple | range):
+    if isinstance(value, list | tuple | range) and type(value) is not WithMask:
         return declared is None or declared.kind not in ("json", "vec", "unit")
     return type(value) in (Chunks, WithMask) or any(hasattr(value, p) for p in _ARRAY_PROTOCOLS)
 

@@ -67,6 +67,7 @@ def execute(args: argparse.Namespace) -> None:
     optional = [name for name in (*draft.defaulted, *draft.constant_names) if name not in draft.settings]
     wanted = [*dict.fromkeys(wanted + args.keep)]
     options = ReadOptions(wanted, optional, args.delimiter, args.decimal, args.encoding, args.null, args.footer)
+    options = options._replace(keeps_arrow=target is FORMATS["parquet"])
 
     job = _Job(draft, args.errors)
     writes_to_terminal = args.output == "-" and sys.stdout.isatty()

@@ -48,6 +48,10 @@ def format_of(path: str, stated: str | None, flag: str) -> Format:
 
 
 def open_table(path: str, format_: Format, options: ReadOptions) -> contextlib.AbstractContextManager[Table]:
+    if not format_.is_text and (
+        options.delimiter or options.decimal or options.encoding or options.nulls or options.footer
+    ):
+        raise FileError("--delimiter, --decimal, --encoding, --null and --footer are only for text formats")
     opened: contextlib.AbstractContextManager[Table] = _function(format_.reader)(path, label_of(path), options)
     return opened
 

@@ -45,7 +45,7 @@ def read(path: str, label: str, options: ReadOptions) -> Iterator[Table]:
         with _reading(label):
             file = parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
             schema = file.schema_arrow
-        yield _Parquet(label, file, schema)
+        yield _Parquet(label, file, schema, options.keeps_arrow)
 
 
 @contextlib.contextmanager
@@ -57,9 +57,9 @@ def _reading(label: str) -> Iterator[None]:
 
 
 class _Parquet(Table):
-    def __init__(self, label: str, file: Any, schema: Any) -> None:
+    def __init__(self, label: str, file: Any, schema: Any, keeps_arrow: bool) -> None:
         self.label, self._file, self._schema, self.names = label, file, schema, schema.names
-        self._rows_read = 0
+        self._rows_read, self.keeps_arrow = 0, keeps_arrow
 
     def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
         found = {name: _type_of(self._schema.field(name)) for name in names}
@@ -79,7 +79,7 @@ class _Parquet(Table):
             with _reading(self.label):
                 whole = self._file.read(list(names), use_threads=False)
                 whole.validate(full=True)
-            yield _Rows(self.label, whole, 0)
+            yield _Rows(self, whole, 0)
             return
         size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
         rows = min(_MOST_ROWS, max(1, table.BATCH_BYTES * metadata.num_rows // max(1, size)))
@@ -89,7 +89,7 @@ class _Parquet(Table):
                 for batch in self._file.iter_batches(rows, [group], list(names), use_threads=False):
                     batch.validate(full=True)
                     self._rows_read += batch.num_rows
-                    yield _Rows(self.label, batch, self._rows_read - batch.num_rows)
+                    yield _Rows(self, batch, self._rows_read - batch.num_rows)
         if self._rows_read != metadata.num_rows:
             raise FileError(
                 f"{self.label} is damaged: it lists {metadata.num_rows:,} rows, and has {self._rows_read:,}"
@@ -100,8 +100,8 @@ class _Parquet(Table):
 
 
 class _Rows(Batch):
-    def __init__(self, label: str, batch: Any, start: int) -> None:
-        self._label, self._batch, self._start = label, batch, start
+    def __init__(self, source: _Parquet, batch: Any, start: int) -> None:
+        self._label, self._keeps_arrow, self._batch, self._start = source.label, source.keeps_arrow, batch, start
 
     def column(self, name: str, type_: Type) -> Any:
         field, array = self._batch.schema.field(name), self._array(name)
@@ -121,11 +121,13 @@ class _Rows(Batch):
     def kept(self, name: str, written_as: str) -> Column:
         field, array = self._batch.schema.field(name), self._array(name)
         element = (_type_of(field) or STR).element
+        if self._keeps_arrow:
+            return Column(written_as, element, np.broadcast_to(0, len(array)), (field.with_name(written_as), array))
         if element is JSON and types.is_nested(field.type):
             values = _objects(array)
         else:
             values = evaluate(f"input x: {element}; x", {"x": without_library(self.column(name, element))})
-        return Column(written_as, element, values, (field.with_name(written_as), array))
+        return Column(written_as, element, values)
 
     def place(self, row: int) -> str:
         return f"{self._label}, row {self._start + row + 1}"

@@ -30,6 +30,8 @@ class ReadOptions(NamedTuple):
     nulls: Sequence[str] = ()
     footer: int | None = None
     """How many lines at the end are not data. None if the user has not said."""
+    keeps_arrow: bool = False
+    """Whether the writer takes a kept column's Arrow array, and so needs no values."""
 
 
 class WriteOptions(NamedTuple):
