@@ -186,6 +186,7 @@ def test_quad():
     assert integrate.quad(bell, -np.inf, np.inf, args=(3,))[0] == pytest.approx(3 * math.sqrt(2 * math.pi), 1e-10)
     product = tv.compile("x * y * y", {"x": "f64", "y": "f64"}).to_scipy()
     assert integrate.nquad(product, [(0, 2), (0, 3)])[0] == pytest.approx(18, 1e-12)
+    assert integrate.dblquad(product, 0, 3, 0, 2)[0] == pytest.approx(18, 1e-12)
 
 
 @pytest.mark.filterwarnings("ignore::scipy.integrate.IntegrationWarning")
