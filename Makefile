@@ -13,7 +13,7 @@ unexport PYTHONPATH
 SOURCES := meson.build pyproject.toml $(shell find pkg codegen -name __pycache__ -prune -o ! -name '*.so' -print)
 
 .PHONY: demo test test-slow test-onnx test-native test-peers test-packages test-pythons test-aarch64
-.PHONY: lint bench report compare docs site install clean
+.PHONY: sanitize fuzz limits growth lint bench report compare docs site install clean
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/group-%
 
@@ -37,6 +37,20 @@ test-onnx: install $(VENV)/group-test
 
 test-peers: install $(VENV)/group-test
 	$(PY) tools/run_peer_suites.py
+
+sanitize: install $(VENV)/group-test
+	ci/sanitize.sh -n auto $(TESTS)
+
+FUZZ_SECONDS ?= 300
+fuzz: install $(VENV)/group-fuzz
+	ci/fuzz.sh $(FUZZ_SECONDS) $(TARGETS)
+
+limits: install $(VENV)/group-test
+	PYTHONPATH=tests $(PY) -m costly
+	PYTHONPATH=tests $(PY) -m costly.kernels
+
+growth: install $(VENV)/group-test
+	PYTHONPATH=tests $(PY) -m costly.growth
 
 lint: $(VENV)/group-lint
 	ci/lint.sh

@@ -35,8 +35,8 @@ def pay_for_operation(run: Run, node: Node, operands: Sequence[Any]) -> None:
     run.spend(_ELEMENT_WORK.get(name, _OTHER_ELEMENT_WORK) * elements + 2000 * len(tensors))
     if node.type.element.kind == "str" and tensors:
         size = _text_made(node, tensors, operands)
-        run.spend(size * (30 if name in ("min", "max") else 3))
         run.hold(size)
+        run.spend(size * (30 if name in ("min", "max") else 3))
     elif name == "broadcast_to" and isinstance(operands[0], str):
         run.hold(len(operands[0].encode()) * math.prod(max(length, 0) for length in operands[1:]))
     elif name in ("min", "max"):
