@@ -41,6 +41,22 @@ def test_tail_calls_take_no_stack():
     assert native("pair")(60, 1, 0.0) == (3**60, 30.0)
 
 
+def test_tail_calls_between_functions_of_few_and_many_arguments():
+    source = """
+    fn few(n: i64, a: i128) -> i128 = a if n == 0 else many(n - 1, a, n, n > 3, 2, 3, 4, 5)
+    fn many(n: i64, a: i128, b: i64, c: bool, d: u8, e: i64, f: i64, g: i64) -> i128 =
+        few(n, (a * 7 + b + c + d + e + f + g) % 1009)
+    few(n, 1) + many(n, 1, 1, True, 1, 1, 1, 1)
+    """
+    results = [tv.compile(source, {"n": "i64"}, engine=engine)(10**5) for engine in ("interpreter", "native")]
+    assert results[0] == results[1]
+
+
+def test_a_cast_of_vecs_stays_a_kernel():
+    widened = tv.compile("v as vec_f64", {"v": "vec_i8"}, engine="native")(np.array([[1, 2], [3, 4]], "i1"))
+    assert tv.to_python(widened) == [[1, 2], [3, 4]]
+
+
 def test_deep_recursion_spares_a_small_stack():
     results, before = [], threading.stack_size(256 * 1024)
     try:

@@ -14,7 +14,7 @@ from tyval.lower.routines import INEXACT
 from tyval.native.code import Code, Operand, element_of
 from tyval.ops import OPS, POLICIES, kernel_name
 from tyval.types.catalog import widens
-from tyval.types.scalars import BOOL, F64, integer_range, is_narrow
+from tyval.types.scalars import BOOL, F64, integer_range, is_heap, is_narrow
 
 if TYPE_CHECKING:
     from tyval._core.dispatch import Routine
@@ -187,7 +187,7 @@ def _rows() -> dict[str, tuple[str, Type, str | None, list[Type]]]:
 
 def inliner(routine: Routine, operands: Sequence[Term], result: Type, on_vectors: bool) -> Inliner | None:
     """What writes this step out, or None if its kernel should be called."""
-    if routine.name.startswith("cast_"):
+    if routine.name.startswith("cast_") and not is_heap(result):
         return _cast(*routine.held[1])
     if (row := _rows().get(routine.name)) is None:
         return None

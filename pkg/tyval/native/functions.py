@@ -38,13 +38,13 @@ def compile_plan(plan: ScalarPlan, graph: Graph, callees: list[Graph], inputs: L
     module = Module()
     names = {callee: f"@f{index}" for index, callee in enumerate(callees)}
     has_mutual_tails = any(call.payload is not callee for callee in callees for call in _tail_calls(callee))
-    convention = "tailcc" if has_mutual_tails else "fastcc"
+    shared_arguments = max(len(callee.inputs) for callee in callees) if has_mutual_tails else 0
     largest = 0
     for callee in callees:
-        writer = _Function(module, names, convention)
+        writer = _Function(module, names, shared_arguments)
         writer.callee(callee)
         largest = max(largest, writer.frame_bytes)
-    entry = _Function(module, names, convention)
+    entry = _Function(module, names, shared_arguments)
     entry.entry(graph, inputs, outputs, *plan.port_offsets())
     if entry.frame_bytes < _STACK_BYTES // 4:
         code = MachineCode(module.text(), module.keeps, optimises=True)
@@ -78,11 +78,14 @@ class _Function(Code):
 
     A function takes the machine, a place for its results, the fuel and the depth that is left. It gives the fuel,
     and its result too if that is one word.
+
+    Where functions end in calls of one another, all take their arguments through one buffer, of `shared_arguments`
+    cells. Their prototypes are then equal and fit the registers; a `tailcc` call with stack arguments can crash.
     """
 
-    def __init__(self, module: Module, names: dict[Graph, str], convention: str) -> None:
+    def __init__(self, module: Module, names: dict[Graph, str], shared_arguments: int) -> None:
         super().__init__(module)
-        self.names, self.convention = names, convention
+        self.names, self.shared_arguments, self.buffer = names, shared_arguments, "%arguments"
         self.values: dict[Term, Operand] = {}
         self.cells: list[str] = []
         self.frame_bytes = 96
@@ -119,6 +122,7 @@ class _Function(Code):
                         yield term, self.offset("%slots", "i8", place)
 
         with self.defining("i64 @entry(ptr %slots, ptr %machine, i64 %fuel, i64 %depth)", f"i64 {NATIVE_GAVE_UP}"):
+            self.buffer = self.cell("i128", self.shared_arguments)
             for term, pointer in ports(inputs, input_offsets):
                 self.values[term] = self.load(pointer, term.type)
             self.block(graph.body.terms)
@@ -127,13 +131,16 @@ class _Function(Code):
             self.line(f"ret i64 {self.assign(f'load i64, ptr {self.fuel}')}")
 
     def callee(self, graph: Graph) -> None:
-        params = "".join(f", {element_of(term.type)} %p{index}" for index, term in enumerate(graph.inputs))
-        name = f"internal {self.convention} {_PAIR} {self.names[graph]}"
+        given = [Operand(f"%p{index}", element_of(term.type)) for index, term in enumerate(graph.inputs)]
+        params = f", ptr {self.buffer}" if self.shared_arguments else "".join(f", {self.typed(x)}" for x in given)
+        name = f"internal fastcc {_PAIR} {self.names[graph]}"
         header = f"{name}(ptr %machine, ptr %out, i64 %fuel, i64 %depth{params})"
         with self.defining(header, f"{_PAIR} {{i64 {NATIVE_GAVE_UP}, i64 0}}"):
             self.fail_if(Operand(self.assign(f"icmp slt i64 %depth, {_INLINE_LEVELS}"), "i1"))
             cells = self.cells_for(graph.inputs)
-            self.put(cells, graph.inputs, [Operand(f"%p{i}", element_of(t.type)) for i, t in enumerate(graph.inputs)])
+            if self.shared_arguments:
+                given = [self.load(self.offset(self.buffer, "i128", i), t.type) for i, t in enumerate(graph.inputs)]
+            self.put(cells, graph.inputs, given)
             self.line("br label %again\nagain:")
             self.take_step()
             self.get(cells, graph.inputs)
@@ -241,9 +248,12 @@ class _Function(Code):
     def _invoke(self, term: Term, prefix: str, out: str, depth: str) -> str:
         callee = term.payload
         pairs = zip(term.args, callee.inputs, strict=True)
-        arguments = "".join(f", {self.typed(self.view(self.value(arg), element_of(to.type)))}" for arg, to in pairs)
+        given = [self.view(self.value(arg), element_of(to.type)) for arg, to in pairs]
+        arguments = f", ptr {self.buffer}" if self.shared_arguments else "".join(f", {self.typed(x)}" for x in given)
+        for index, value in enumerate(given if self.shared_arguments else ()):
+            self.store(self.offset(self.buffer, "i128", index), value)
         fuel = self.assign(f"load i64, ptr {self.fuel}")
-        target = f"{self.convention} {_PAIR} {self.names[callee]}"
+        target = f"fastcc {_PAIR} {self.names[callee]}"
         return self.assign(f"{prefix} {target}(ptr %machine, ptr {out}, i64 {fuel}, i64 {depth}{arguments})")
 
     def _call(self, term: Term) -> None:
