@@ -332,3 +332,15 @@ def test_shapes_that_static_inputs_set_at_odds_fail_only_if_reached():
     assert residual([4, 5, 6], False) == 0
     with pytest.raises(tv.ShapeError):
         residual([4, 5, 6], True)
+
+
+def test_recursion_on_known_arguments_folds_and_can_feed_a_static_parameter():
+    program = tv.compile("""
+        input labels: u8[?]; input n: i64; input x: i64
+        fn fib(n: i64) -> i64 = n if n < 2 else fib(n - 1) + fib(n - 2)
+        fn find(labels: u8[?], at: i64) -> i64 = at if labels[at] == 7 else find(labels, at + 1)
+        fn shifted(static by: i64, x: i64) -> i64 = x + by
+        shifted(find(labels, 0), x) * fib(n)
+    """)
+    assert program.specialize({"labels": [1, 4, 7], "n": 20}).program.to_source().endswith("\n(x + 2) * 6765\n")
+    assert program.specialize({"labels": [7], "n": 25}).program(2) == 2 * 75025

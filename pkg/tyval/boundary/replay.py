@@ -20,22 +20,22 @@ if TYPE_CHECKING:
 
 def fusible_choices(module: Module) -> frozenset[Node]:
     """The choices whose arms have one shape, given that the inputs with a `?` do."""
-    if module.has_registered or any(function.is_extern for function in module.functions.values()):
+    functions = module.functions.values()
+    choices = [
+        node
+        for function in (module.main, *functions)
+        for node in all_nodes(function.body)
+        if node.regions and is_choice(node) and all(leaf.shape for leaf in leaves_of(node.type))
+    ]
+    if not choices or module.has_registered or any(function.is_extern for function in functions):
         return frozenset()
     like_inputs = set(module.main.body.params)
     for node in module.main.body.nodes:
-        if node.type.has_tensor and (runs_by_element(node) or is_choice(node)):
+        if node.type.has_tensor and runs_by_element(node):
             whole = whole_operands(node)
             if like_inputs.issuperset(o for o in operands(node) if o.type.has_tensor and o not in whole):
                 like_inputs.add(node)
-    return frozenset(
-        node
-        for function in (module.main, *module.functions.values())
-        for node in all_nodes(function.body)
-        if is_choice(node)
-        and all(leaf.shape for leaf in leaves_of(node.type))
-        and (node in like_inputs or not _has_open_length((node, *operands(node))))
-    )
+    return frozenset(node for node in choices if node in like_inputs or not _has_open_length((node, *operands(node))))
 
 
 def _has_open_length(nodes: Iterable[Node]) -> bool:

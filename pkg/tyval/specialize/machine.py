@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._core.run import Run
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 # The checker works out these operations' shapes from constant operands.
 _SHAPED_BY_OPERANDS = ("slice", "reshape", "broadcast_to", "pad", "arange")
+_MISSES_ALLOWED = 16
 
 
 class _LeavesCode(Unwind):
@@ -68,6 +70,7 @@ class Machine:
         self._policy, self._externs, self._versions = policy, externs, versions
         self._folder, self._out, self._meter = folder, out, meter
         self._constants: dict[Node, Known] = {}
+        self._misses: Counter[Function] = Counter()
         self._version: Version
         self._helpers = 0
         """How many helper frames are open. While any is, nothing is written."""
@@ -299,6 +302,16 @@ class Machine:
             out.whole_branches.add(residual)
         return self._hole(out.append(residual))
 
+    def _folded_recursion(self, call: Node, arguments: Sequence[Partial], frame: Frame) -> Partial | None:
+        """The value of a recursive function on known arguments, unless it has too often been costly or failed."""
+        function = call.attr.function
+        is_known = function in self._versions.recursive and all(value.is_known for value in arguments)
+        if not is_known or self._misses[function] == _MISSES_ALLOWED:
+            return None
+        value = self._folded_whole(call, frame)
+        self._misses[function] += value is None
+        return value
+
     def _call(self, node: Node, frame: Frame) -> Step[Partial]:
         function = node.attr.function
         if function.is_extern:
@@ -309,6 +322,8 @@ class Machine:
         types = [frame.type_of(arg) for arg in node.args]
         if self._policy.generalises:
             _require_static(node, arguments)
+            if not node.mapped and (folded := self._folded_recursion(node, arguments, frame)):
+                return folded
         shapes = call_shapes(node.attr, arguments, types, frame.dims)
         is_settled = not shapes.is_checked and len(shapes.known) == len(function.shape_variables)
         fails = False

@@ -20,7 +20,7 @@ FOLD_STEPS = 2**16
 FOLD_BYTES = 2**24
 """A fold that needs more steps or memory than these is left to the run."""
 
-_REVISION = 1
+_REVISION = 2
 """Goes up whenever the same request would give another residual, usage or hash."""
 
 _CORE_SCALARS = ("unit", "bool", "i64", "f64")
