@@ -67,7 +67,6 @@ class Program(Caller):
         own = self._options.payload or Payload()
         return Payload({**own.constants, **self._printed[1]}, own.calls) if self._printed[1] else own
 
-    @in_ieee
     def run(
         self,
         inputs: Any = None,

@@ -10,6 +10,7 @@ from tyval._core.run import Run
 from tyval.boundary.executable import Executable, identity
 from tyval.boundary.forms import Form
 from tyval.errors import EvalError, TypeMismatch
+from tyval.ieee import in_ieee
 from tyval.ir.extract import part_module
 from tyval.ir.walk import is_ambient, operands
 from tyval.running import Result, deliver, none_where, run_program
@@ -86,6 +87,7 @@ class Stepper:
         return nodes[::-1]
 
 
+@in_ieee
 def run_traced(executable: Executable, values: Sequence[Any], out: Any, skips: bool) -> Result:
     module = executable.module
     traced: dict[str, Any] = {}

@@ -45,6 +45,7 @@ RUNS = {
     "endless static loops": "fn f(static k:i64,x:i64)->i64=f(iterate(10**5,k,lambda s:s)&1|k+1,x) if x>0 else 0\nf(1,n)",
     "endless static products": "fn f(static k:i64,x:i64)->i64=f(k+1,x)+sum(arange(500)[:,None]*arange(500+k%2)) if x>0 else 0\nf(1,n)",
     "fibonacci": "fn f(k:i64)->i64=k if k<2 else f(k-1)+f(k-2)\nf(n*30)",
+    "many-way recursion": "fn f(k:i64)->i64=" + "f(" * 20 + "k" + ")" * 20 + " if k>0 else k\nf(n)",
     "ackermann": "fn a(m:i64,k:i64)->i64=k+1 if m==0 else a(m-1,1 if k==0 else a(m,k-1))\na(n+1,4)",
     "recursion through maps": "fn f(k:i64)->i64=sum(f([k,k]))\nf(n)",
     "recursion through wide maps": "fn f(k:i64)->i64=sum(f(arange(10**5)))\nf(n)",

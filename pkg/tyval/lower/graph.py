@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from tyval.ir.nodes import Node
     from tyval.types.base import Type
 
+_MOVES_IN_CALL = 24
+
 TermKind = Literal["input", "const", "kernel", "host", "call", "branch", "loop", "result", "pending"]
 
 
@@ -85,6 +87,8 @@ class Graph:
         self.inputs: list[Term] = []
         self.body = self.block = Block()
         self.size = 0
+        self.moves = 0
+        """Roughly how many values its calls, loops and branches pass along."""
         self._shared: dict[Hashable, Term] = {}
         self._constants: dict[Hashable, Term] = {}
         self.true, self.false = self.const(True, BOOL), self.const(False, BOOL)
@@ -154,6 +158,7 @@ class Graph:
 
     def instruction(self, kind: TermKind, args: Sequence[Term], payload: Any, types: Sequence[Type]) -> Term:
         self.effort.spend(2 + (len(args) + len(types)) // 2)
+        self.moves += len(args) + len(types) + _MOVES_IN_CALL * (kind == "call")
         made = Term(kind, BOOL, tuple(args), payload)
         made.results = [Term("result", type_) for type_ in types]
         made.must_run = kind != "branch"
@@ -219,6 +224,7 @@ class Graph:
             left, right = self._mattering(a), self._mattering(b)
             leaves.append((join(left, right, (left or right or a[0]).type), valid))
         made.results = results
+        self.moves += len(results)
         return leaves
 
     def _mattering(self, leaf: Leaf) -> Term | None:

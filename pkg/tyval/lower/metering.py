@@ -36,6 +36,7 @@ _NUMERIC_WORK = {
     "pow": 150,
 }
 _HOST_WORK = {"conv": 100_000, "max_pool": 100_000, "avg_pool": 100_000, "matmul": 60_000, "pack": 20_000}
+_HOST_WORK |= dict.fromkeys(("sum", "prod", "mean", "cumsum", "min", "max"), 40_000)
 _OTHER_HOST_WORK = 15_000
 _FUSED_WORK = 2_000
 _ROUNDING_AS_TEXT = 12_000

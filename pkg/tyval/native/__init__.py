@@ -52,7 +52,8 @@ def offer_blocks(made: GroupPlan, source: Source | None, engine: str, effort: Ef
 
 def _offer(plan: Promotable, promote: Callable[[Any], None], graphs: list[Graph], engine: str, effort: Effort) -> None:
     size = sum(graph.size for graph in graphs)
-    if engine == "interpreter" or not effort.can_spare(units := _EFFORT + _EFFORT_PER_TERM * size):
+    moves = sum(graph.moves + len(graph.inputs) + len(graph.body.results) for graph in graphs)
+    if engine == "interpreter" or not effort.can_spare(units := _EFFORT + _EFFORT_PER_TERM * (size + moves)):
         return
     if engine == "native" or not PATIENCE:
         effort.spend(units)

@@ -57,7 +57,7 @@ class Polynomial:
                 names |= {factor} if isinstance(factor, str) else variables(factor)
         self.text = " ".join(parts)
         self.variables = frozenset(names)
-        _pay(len(self.text) // 48)
+        _pay(len(self.text) // 32)
         if len(self.text) > _MAX_SPELLING:
             raise LimitError("a shape expression is too large", field="nesting")
 
