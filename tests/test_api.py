@@ -217,3 +217,27 @@ def test_a_trace_takes_a_column_of_tuples_with_none():
     program = tv.compile("gone := p is None; output y := n if gone else p[0]", {"p": "(i64, i64)", "n": "i64"})
     traced = program.run({"p": [(1, 2), None], "n": 7}, trace=True)
     assert tv.to_python(traced.values) == {"gone": [False, True], "y": [1, 7]}
+
+
+@pytest.mark.parametrize(
+    ("declaration", "wanted"),
+    [
+        ("""json = '"text"' as json""", "text"),
+        ("json = '[1]' as json", [1]),
+        ("""json[3] = ['"a"' as json, None, '[1]' as json]""", ["a", None, [1]]),
+        ("""(json, f64[1]) = ('"a"' as json, [1.0])""", ("a", [1.0])),
+        ("""S = Held('"a"' as json)""", tv.Variant("Held", "a")),
+        ("vec_f32 = [1.0]", [1.0]),
+    ],
+)
+def test_a_default_is_taken_as_it_is(declaration, wanted):
+    program = tv.compile(f"type S = Held(json); input x: {declaration}; x")
+    assert tv.to_python(program()) == tv.to_python(program.kernel().get("result")) == wanted
+
+
+def test_changing_a_result_does_not_change_a_default():
+    program = tv.compile("input j: json = '[1]' as json; input t: f64[?] = [1.0]; (j, t[:1])")
+    items, view = program()
+    items.append(2)
+    assert not view.flags.writeable
+    assert tv.to_python(program()) == ([1], [1.0])

@@ -263,3 +263,13 @@ def test_a_bad_registration_adds_nothing(arguments, error):
     with pytest.raises(error):
         interpreter.register(*arguments)
     assert not interpreter.supports("q")
+
+
+def test_registered_elements_in_residuals_and_in_tested_tuples():
+    interpreter = tv.Interpreter()
+    interpreter.register("code", "int16", pointwise={"add": np.add})
+    source = "input a: code[N]; input b: code[N]; input m: bool[N]; (a if (a + a, m) is None else a + b) if m else a"
+    program, codes, mask = interpreter.compile(source), np.array([1, 2], "int16"), np.array([True, False])
+    residual = program.specialize({"a": codes}).program
+    assert program(codes, codes, mask).tolist() == residual(codes, mask).tolist() == [2, 2]
+    assert pickle.loads(pickle.dumps(residual))(codes, mask).tolist() == [2, 2]

@@ -101,7 +101,7 @@ class Program(Caller):
         """A new `Kernel`: this program with inputs that keep their values."""
         from tyval.kernel import Kernel
 
-        return Kernel(self._executable, self._defaults)
+        return Kernel(self._executable, {name: self._default(name) for name in self._module.defaults})
 
     def function(self, name: str, /) -> Program:
         """One `fn` as a program, whose inputs are its parameters."""
@@ -204,13 +204,21 @@ class Program(Caller):
             (values[name],) = executable.outputs(run, [])
         return values
 
+    def _default(self, name: str) -> Any:
+        value, type_ = self._defaults[name], self._module.defaults[name].results[0].type
+        if type_.kind in ("bool", "integer", "float", "str"):
+            return value
+        from tyval.values import as_argument
+
+        return as_argument(value, type_)
+
     def _gather(self, inputs: Mapping[str, Any]) -> list[Any]:
         values = []
         for name in self._names:
             if name in inputs:
                 values.append(inputs[name])
             elif name in self._module.defaults:
-                values.append(self._defaults[name])
+                values.append(self._default(name))
             else:
                 unused = [other for other in inputs if isinstance(other, str) and other not in self._names]
                 hint = unknown_name("input", name, unused).message.partition(";")[2]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import json
 from typing import Any
 
 import numpy as np
@@ -167,3 +169,23 @@ def to_python(result: Any, /) -> Any:
         with np.errstate(invalid="ignore"):
             values = np.frompyfunc(to_python, 1, 1)(values, out=np.empty_like(values))
     return values.tolist()
+
+
+def as_argument(result: Any, type_: Type) -> Any:
+    """A result as an argument of the same value, through which nothing can change the original."""
+    if isinstance(result, np.ndarray) and result.dtype == object and type_.has_tensor:
+        rows = np.ma.filled(result, np.array(None)).ravel()
+        return np.fromiter((as_argument(row, type_.element) for row in rows), object, rows.size).reshape(result.shape)
+    if result is None or type_.kind in ("ext", "handle"):
+        return result
+    if type_.kind == "json":
+        # Bare text would be parsed.
+        return Value(json.dumps(result), type_) if isinstance(result, str) else copy.deepcopy(result)
+    if type_.kind == "tuple":
+        return tuple(map(as_argument, result, type_.fields))
+    if isinstance(result, Variant):
+        return Variant(result.name, *map(as_argument, result.fields, dict(type_.constructors)[result.name]))
+    if isinstance(result, np.ndarray):
+        result = result.view()
+        result.flags.writeable = False
+    return result

@@ -115,6 +115,8 @@ class ByRows:
             return self._branch(run, node, rows)
         if name == "tuple":
             return tuple([self.column(run, arg, rows) for arg in node.args])
+        if name == "is_none" and node.args[0].op.name == "tuple":
+            return np.zeros(rows.length, bool)
         if name == "field":
             return self.column(run, node.args[0], rows)[node.attr]
         if not involves_registered(node):
