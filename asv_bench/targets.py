@@ -61,6 +61,8 @@ TARGETS = (
     Target("The same on columns", "Specializer", "", "written out", 0.8),
     Target("The numexpr stand-in, 100,000 rows", "numexpr stand-in, 100,000 rows", "", "numexpr", 3),
     Target("The numexpr stand-in, 10 rows", "numexpr stand-in, 10 rows", "", "numexpr", 3),
+    Target('df.query(engine="tyval")', 'df.query(engine="tyval"), a million rows', "", "numexpr", 2),
+    Target("df.query with the stand-in", "df.query, stand-in, a million rows", "", "numexpr", 2),
     Target("MiniLM-L6 from ONNX", "Models", "MiniLM", "onnx.reference", 2),
     Target("MiniLM-L6 from ONNX", "Models", "MiniLM", "ONNX Runtime", 0.6),
     Target("Compiling 20 operations", "Compiling", "", "numexpr", 0.5),

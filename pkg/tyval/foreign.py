@@ -62,4 +62,6 @@ def _function(executable: Executable, inputs: Sequence[Type], outputs: Sequence[
         if param.type.has_tensor or param.type.kind in ("tuple", "sum"):
             message = f"compiled code cannot pass {shorten(param.attr)} ({param.type}); fix it with specialize"
             raise TypeMismatch(message, target=param.type)
-    return Function(executable.version(Run(executable.settings), tuple(map(Form, inputs))).plan, executable.settings, module.outputs)
+    return Function(
+        executable.version(Run(executable.settings), tuple(map(Form, inputs))).plan, executable.settings, module.outputs
+    )

@@ -43,6 +43,7 @@ __all__ = [
     "validate",
 ]
 
+is_cpu_amd_intel = False  # numexpr has deprecated it, and never sets it
 ncores = detect_number_of_cores()
 # Unless the environment asks for a number, importing leaves tyval's own setting alone.
 nthreads = _init_num_threads() if utils._requested_threads() else get_num_threads()
