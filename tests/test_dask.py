@@ -1,6 +1,7 @@
 """`tyval.dask`. The oracles are NumPy and pandas, and for casts the same program on the whole array."""
 
 import os
+import pickle
 import sys
 from pathlib import Path
 
@@ -167,6 +168,13 @@ def test_each_partition_runs_once(frame):
     source = "extern fn see(x: f64) -> f64; output p := see(x); output q := x + 1"
     dask.compute(tyval.dask.run(source, dd.from_pandas(frame, 3), payload=payload))
     assert sorted(seen) == frame.x.tolist()
+
+
+def test_deep_errors_still_pickle_once_dask_is_imported():
+    for source in "(" * 300 + "1" + ")" * 300, "-(" * 95 + "1 + 'a'" + ")" * 95, "abs(" * 190 + "'a'" + ")" * 190:
+        with pytest.raises(tv.Error) as caught:
+            tv.evaluate(source)
+        assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 
 def test_bad_calls(frame):

@@ -8,7 +8,7 @@ import threading
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from tyval.errors import LimitError
+from tyval.errors import Error, LimitError
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -59,8 +59,17 @@ def exceeded(limits: Limits, field: Field, what: str = "the program") -> LimitEr
     return LimitError(f"{what} needs more memory than {allowed}", field=field)
 
 
+_DEEP_TRACEBACK = 50
 _DEEP_RECURSION = 50_000
 _recursion_lock = threading.RLock()
+
+
+def _without_deep_traceback(error: Error) -> Error:
+    """Hundreds of a pass's frames tell a user nothing, and overflow the stack where they are pickled, as Dask does."""
+    entry, depth = error.__traceback__, 0
+    while entry is not None and depth < _DEEP_TRACEBACK:
+        entry, depth = entry.tb_next, depth + 1
+    return error if entry is None else error.with_traceback(None)
 
 
 def with_headroom(work: Callable[[], _T]) -> _T:
@@ -76,6 +85,8 @@ def with_headroom(work: Callable[[], _T]) -> _T:
     gc.disable()
     try:
         return work()
+    except Error as error:
+        raise _without_deep_traceback(error)  # noqa: B904 - the same error, with its own cause
     except RecursionError:
         pass
     finally:
@@ -86,6 +97,8 @@ def with_headroom(work: Callable[[], _T]) -> _T:
         sys.setrecursionlimit(max(before, _DEEP_RECURSION))
         try:
             return work()
+        except Error as error:
+            raise _without_deep_traceback(error)  # noqa: B904
         except RecursionError:
             raise LimitError("the program nests too deeply to compile", field="nesting") from None
         finally:
