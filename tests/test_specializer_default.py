@@ -324,10 +324,9 @@ def test_the_command_prints_a_program(capsys):
     assert "from 1 to 1,000,000" in capsys.readouterr().err
 
 
-def test_shapes_that_static_inputs_set_at_odds_fail_only_if_reached():
-    source = (
-        "input a: i64[N]; input b: i64[N]; input c: bool; fn half[K](x: i64[2 * K]) -> i64 = K; half(b) if c else 0"
-    )
+@pytest.mark.parametrize("function", ["f[K](x: i64[2 * K]) -> i64 = K", "f[K](x: i64[K]) -> i64 = sum(arange(K - 4))"])
+def test_shapes_that_static_inputs_set_at_odds_fail_only_if_reached(function):
+    source = f"input a: i64[N]; input b: i64[N]; input c: bool; fn {function}; f(b) if c else 0"
     residual = pickle.loads(pickle.dumps(tv.compile(source).specialize({"a": [1, 2, 3]}).program))
     assert residual([4, 5, 6], False) == 0
     with pytest.raises(tv.ShapeError):

@@ -56,6 +56,8 @@ def call_shapes(call: Call, values: Sequence[Partial], types: Sequence[Type], ou
         stated = {name: dimensions.substitute(dim, outer) for name, dim in stated.items()}
         bound = bind_shapes(declared, actual, (), _numbers(stated), function.obligations)
     except ShapeError:
+        if _fails_unstated(function, declared, actual):
+            stated = dict.fromkeys(stated)  # the checker would refuse numbers in printed source, reached or not
         return CallShapes({}, stated, is_checked=True, mismatches=True)
     known = {
         name: length
@@ -68,6 +70,20 @@ def call_shapes(call: Call, values: Sequence[Partial], types: Sequence[Type], ou
         for want, have in zip(wanted, got, strict=True)
     )
     return CallShapes(known, stated, call.checks_shapes and is_open)
+
+
+def _fails_unstated(function: Function, declared: list[tuple[str, Shape]], actual: list[Shape]) -> bool:
+    """Whether the call has the same type, and still fails, if only its arguments bind its shape variables."""
+
+    def fails(shapes: list[Shape]) -> bool:
+        try:
+            bind_shapes(declared, shapes, function.shape_variables, {}, function.obligations)
+        except ShapeError:
+            return True
+        return False
+
+    has_variables = function.result and variables([dim for shape in shapes_in(function.result) for dim in shape])
+    return not has_variables and fails(actual) and not fails([(None,) * len(shape) for shape in actual])
 
 
 def input_shapes(main: Function, static: Mapping[str, Partial]) -> dict[str, int]:
