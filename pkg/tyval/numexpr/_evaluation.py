@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval._core.entry import MISSED, Caller
+from tyval._core.entry import MISSED, Caller, attempt_cached
 from tyval.cache import remember
 from tyval.errors import shorten
 from tyval.ieee import in_ieee
@@ -164,11 +164,26 @@ def evaluate(
     is_usual = type(ex) is str and sanitize is None and not (kwargs or disable_cache)
     if not is_usual or (formula := _formulas.get(ex)) is None:
         formula = _formula_for(ex, sanitize, kwargs, not disable_cache)
-    # numexpr's default depth counts one more frame of its own.
-    result = formula.run(look_up(formula._names, local_dict, global_dict, _frame_depth - 1), out, order, casting)
+    result: Any = MISSED
+    if is_usual and out is None and order == "K" and casting in LENIENT_CASTINGS:
+        # Most calls find every name in one dict, and need no Python from there on.
+        if local_dict is not None:
+            result = attempt_cached(_formulas, ex, local_dict)
+        else:
+            # numexpr's default depth counts two more frames of its own.
+            frame = sys._getframe(_frame_depth - 2)
+            result = attempt_cached(_formulas, ex, found := frame.f_locals)
+            if frame.f_code.co_flags & _COPIES_LOCALS and sys.getrefcount(found) <= _HOLDERS_OF_PRIVATE_COPY:
+                found.clear()
+            del found
+    if result is MISSED:
+        result = formula.run(look_up(formula._names, local_dict, global_dict, _frame_depth - 1), out, order, casting)
     if not disable_cache:
-        _last.set((formula, None if out is None else weakref.ref(out), order, casting))
-    return result
+        last = formula, None if out is None else weakref.ref(out), order, casting
+        # Setting a context variable costs far more than reading it.
+        if out is not None or _last.get(None) != last:
+            _last.set(last)
+    return result  # type: ignore[no-any-return]
 
 
 def validate(
