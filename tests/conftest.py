@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -59,3 +60,16 @@ def command(capsys, tmp_path, monkeypatch):
 @pytest.fixture(params=[2**21, 16], ids=["one batch", "tiny batches"])
 def batch_bytes(request, monkeypatch):
     monkeypatch.setattr("tyval.cli.files.table.BATCH_BYTES", request.param)
+
+
+@pytest.fixture
+def peak_memory():
+    """The command's peak in bytes. Long work would load LLVM, whose fixed 70 MB would pass for growth."""
+    script = "import sys; sys.modules['llvmlite'] = None; from tyval.cli import main; assert not main(sys.argv[1:])"
+
+    def measure(*arguments):
+        command = [sys.executable, "-c", f"{script}; print(open('/proc/self/status').read())", *arguments]
+        status = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+    return measure

@@ -6,7 +6,6 @@ import os
 import re
 import runpy
 import shlex
-import subprocess
 import sys
 from collections import Counter
 from html.parser import HTMLParser
@@ -305,14 +304,11 @@ def test_a_missing_extra(tyval, monkeypatch):
 
 
 @pytest.mark.slow
-def test_memory_stays_near_one_tensor(tyval):
-    peak = "import sys, tyval.cli; tyval.cli.main(sys.argv[1:]); print(open('/proc/self/status').read())"
+def test_memory_stays_near_one_tensor(tyval, peak_memory):
     peaks = []
     for count, size in (1, 2**10), (10, 2**24):
         safetensors.numpy.save_file(dict.fromkeys(map(str, range(count)), np.ones(size, "f4")), "w.safetensors")
-        command = [sys.executable, "-c", peak, "audit", "w.safetensors", "--to", "mxfp4"]
-        status = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        peaks.append(int(status.split("VmHWM:")[1].split()[0]) * 1024)
+        peaks.append(peak_memory("audit", "w.safetensors", "--to", "mxfp4"))
     assert peaks[1] - peaks[0] < 1.5 * 2**26, peaks
 
 

@@ -140,21 +140,26 @@ def test_parquet_columns_that_tyval_lacks(tyval, batch_bytes):
             "Day": [datetime.date(2024, 1, 31), None, datetime.date(2024, 2, 1)],
             "price": [decimal.Decimal("19.99"), decimal.Decimal("0.01"), None],
             "meta": [{"n": 1, "tag": "a"}, {"n": 0, "tag": None}, None],
+            "vec": [[1.5], None, []],
             "kind": pa.array(["a", "b", "a"]).dictionary_encode(),
         }
     )
     parquet.write_table(source, "d.parquet", row_group_size=2)
-    keep = ["-k", "Day", "-k", "price", "-k", "meta", "-k", "kind"]
+    keep = ["-k", "Day", "-k", "price", "-k", "meta", "-k", "vec", "-k", "kind"]
     tyval("run", "meta.n + 1", "d.parquet", *keep, "-o", "o.parquet")
     assert parquet.read_table("o.parquet").to_pydict() == source.to_pydict() | {"result": [2, 1, None]}
-    assert parquet.read_schema("o.parquet").types[:4] == source.schema.types
+    assert parquet.read_schema("o.parquet").types[:5] == source.schema.types
     assert records(tyval("run", "price * 2", "d.parquet", *keep, "-t", "price=f64", "--to", "jsonl"))[0] == {
         "Day": "2024-01-31",
         "price": "19.99",
         "meta": {"n": 1, "tag": "a"},
+        "vec": [1.5],
         "kind": "a",
         "result": 39.98,
     }
+    parquet.write_table(pa.table({"v": [[1, None]]}), "holes.parquet")
+    assert "'v' has a null inside" in tyval("run", "vec_len(v)", "holes.parquet", fails=True)
+    assert tyval("run", "len(v)", "holes.parquet", "-t", "v=json") == "result\n2\n"
     assert "--type price=" in tyval("run", "price * 2", "d.parquet", fails=True)
     assert "d.parquet, row 2" in tyval("run", "1 // (meta.n as i64)", "d.parquet", "-o", "o.csv", fails=True)
 
@@ -362,13 +367,11 @@ def test_a_pipe_streams_shows_progress_and_leaves_nothing_when_killed(tyval):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("format_", FORMATS)
-def test_memory_is_flat(tyval, format_):
-    peak = "import sys, tyval.cli; tyval.cli.main(sys.argv[1:]); print(open('/proc/self/status').read())"
+def test_memory_is_flat(tyval, peak_memory, format_):
     peaks = []
     for rows in 10**6, 10**7:
         np.save("x.npy", np.random.default_rng(1).random(rows))
         tyval("run", "output x := a", "x.npy", "-o", f"d.{format_}")
-        command = [sys.executable, "-c", peak, "run", "x * 2", f"d.{format_}", "-o", f"o.{format_}"]
-        status = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        peaks.append(int(status.split("VmHWM:")[1].split()[0]))
-    assert peaks[1] - peaks[0] < 60_000, peaks
+        command = ["run", "x * 2", f"d.{format_}", "-o", f"o.{format_}"]
+        peaks.append(peak_memory(*command))
+    assert peaks[1] - peaks[0] < 60 * 2**20, peaks

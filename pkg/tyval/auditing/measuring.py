@@ -51,7 +51,8 @@ _BIN_COUNT, _BIN_OF_ONE = 2048 + 64, 1023 + 64
 
 @functools.cache
 def _program(text: str) -> Program:
-    return compile(text)
+    # Native code would gain little here, and loading it takes more memory than most tensors.
+    return compile(text, engine="interpreter")
 
 
 class _Differences:
@@ -87,12 +88,14 @@ class _Differences:
 
 def measure(name: str, tensor: Array, scheme: Scheme, offset: int = 0) -> AuditRow:
     differences, bins = _Differences(tensor.size), np.zeros(_BIN_COUNT, np.int64)
+    places = np.empty(min(tensor.size, SLAB), np.int64)
     counts: Counter[str] = Counter()
     try:
         for start, values, scaled, results in scheme.slabs(tensor, offset):
             differences.add(values, results)
             counts.update(count_flags(scaled, scheme.format, **scheme.modes(offset + start)))
-            bins += np.bincount(_program(_BINS)(scaled), minlength=_BIN_COUNT)
+            _program(_BINS).run({"x": scaled}, out=places[: scaled.size])
+            bins += np.bincount(places[: scaled.size], minlength=_BIN_COUNT)
             if scheme.scale:
                 # A quotient may vanish before it is rounded.
                 counts.update(dict.fromkeys(("FLUSHED", "UNDERFLOW"), _vanished(values, scaled)))

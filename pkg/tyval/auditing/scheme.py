@@ -27,7 +27,7 @@ SCALES = ("tensor", "channel", "block")
 
 
 class Slab(NamedTuple):
-    """Some consecutive elements of a tensor, flat, as `f64`."""
+    """Some consecutive elements of a tensor, flat, as `f64`. The next slab overwrites them."""
 
     start: int
     values: Array
@@ -65,22 +65,29 @@ class Scheme:
         if self.scale_type:
             source, axis = Type(tensor.dtype), self._axis_for(tensor.ndim)
             scales = fit_scales(tensor, source, self.format, self.scale_type, axis, self.block)
-            divide = f"cast(x, {(wide := quotient_type(source, self.scale_type, self.rounding))}) / cast(scale, {wide})"
+            wide = quotient_type(source, self.scale_type, self.rounding)
+            divide = f"(cast(x, {wide}) / cast(scale, {wide})) as f64"
+        # Fresh arrays for each slab would cost more in page faults than all the arithmetic.
+        buffers = np.empty((3, min(tensor.size, SLAB)))
         for index in slabs(tensor.shape, SLAB):
             part = tensor[index]
-            values = scaled = cast(part, F64).reshape(-1)
+            values, scaled, results = (buffer[: part.size].reshape(part.shape) for buffer in buffers)
+            cast(part, F64, out=values)
             if self.scale_type:
                 own = _scales_of(index, tensor.shape, scales, axis, self.block)
-                scaled = cast(evaluate(divide, {"x": part, "scale": own}), F64).reshape(-1)
+                evaluate(divide, {"x": part, "scale": own}, out=scaled)
+            else:
+                scaled = values
             try:
-                results = cast(cast(scaled, self.format, **self.modes(offset + start)), F64, source=self.format)
+                codes = cast(scaled.reshape(-1), self.format, **self.modes(offset + start))
             except EvalError as error:
                 error.index = tuple(map(int, np.unravel_index(start + (error.index or (0,))[0], tensor.shape)))
                 raise
+            cast(codes, F64, source=self.format, out=results.reshape(-1))
             if self.scale_type:
-                results = evaluate("code * (scale as f64)", {"code": results.reshape(part.shape), "scale": own})
-            yield Slab(start, values, scaled, results.reshape(-1))
-            start += values.size
+                evaluate("code * (scale as f64)", {"code": results, "scale": own}, out=results)
+            yield Slab(start, values.reshape(-1), scaled.reshape(-1), results.reshape(-1))
+            start += part.size
 
     def apply(self, tensor: Array, offset: int) -> Array:
         """The rounded values, in the tensor's own type."""

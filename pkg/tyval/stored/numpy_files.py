@@ -31,7 +31,7 @@ def open_numpy(path: str, label: str) -> Iterator[Stored | dict[str, Stored]]:
     with open(path, "rb") as file:
         is_archive = file.read(2) == b"PK"
     if not is_archive:
-        yield _described(lambda: open(path, "rb"), os.path.getsize(path), label)
+        yield _described(lambda: open(path, "rb"), os.path.getsize(path), label)  # noqa: SIM115
         return
     with _reading(label):
         archive = zipfile.ZipFile(path)

@@ -110,6 +110,8 @@ class _Rows(Batch):
             return self._text(name)
         if types.is_nested(field.type) and JSON in (own.element, type_):
             return _objects(array)
+        if own.element.kind == "vec" and _flattened(array)[1].flatten().null_count:
+            raise FileError(f"{self._label}: the column {shorten(name)} has a null inside a list; declare it as json")
         if _TYPE_KEY not in (field.metadata or {}) and not types.is_fixed_size_list(field.type):
             return array
         shape, flat = _flattened(array)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from tyval.types.base import Type
 
-BATCH_BYTES = 2**21
+BATCH_BYTES = 2**20
 """About how much of a file is worked on at once."""
 
 
