@@ -65,6 +65,11 @@ TARGETS = (
     Target("df.query with the stand-in", "df.query, stand-in, a million rows", "", "numexpr", 2),
     Target("MiniLM-L6 from ONNX", "Models", "MiniLM", "onnx.reference", 2),
     Target("MiniLM-L6 from ONNX", "Models", "MiniLM", "ONNX Runtime", 0.6),
+    Target('`df.query` with `engine="tyval"`', 'df.query(engine="tyval"), a million rows', "", "numexpr", 2),
+    Target("`df.query` after `install()`", "df.query, stand-in, a million rows", "", "numexpr", 2),
+    Target("`tyval.pandas.query`", "tyval.pandas.query, a million rows", "", "numexpr", 2),
+    Target("MiniLM-L6 from ONNX", "Models", "", "onnx.reference", 2),
+    Target("MiniLM-L6 from ONNX", "Models", "", "ONNX Runtime", 0.6),
     Target("Compiling 20 operations", "Compiling", "", "numexpr", 0.5),
     Target("Importing", "Importing", "", "NumPy and ml_dtypes", 1 / 1.5),
 )

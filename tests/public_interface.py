@@ -13,7 +13,7 @@ from tyval.ops import OPS
 from tyval.types.scalars import SCALARS
 
 SNAPSHOT = Path(__file__).parent / "data/public-interface.txt"
-MODULES = ("tyval", "tyval.numexpr", "tyval.onnx", "tyval.onnx.backend")
+MODULES = ("tyval", "tyval.dask", "tyval.numexpr", "tyval.pandas", "tyval.onnx", "tyval.onnx.backend")
 ONLY_RETURNED = ("Adapter", "Expression", "Kernel", "Program", "Result", "Specialization")
 PROTOCOLS = ("__call__", "__iter__", "__len__", "__getitem__")
 

@@ -1,6 +1,6 @@
 """A typed evaluator for scalars, columns and tensors, with no silent wrong value.
 
-The names in `__all__` are the public interface. The modules under this package are not part of it.
+The public interface is the names in `__all__`, and the modules `dask`, `numexpr`, `onnx` and `pandas`.
 """
 
 import importlib as _importlib
