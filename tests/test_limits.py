@@ -37,6 +37,8 @@ ESCAPES = [
     ("call", "text in take([s],arange(10**6)*0)", "memory"),
     ("column", "text in where(arange(10**6)>0,s,'')", "memory"),
     ("call", "wide case change", "memory"),
+    ("specialize", "wide layout", "source_bytes"),
+    ("native", "recursion with wide frames", "memory"),
     ("specialize nothing", "endless counting", "variants"),
 ]
 

@@ -128,9 +128,9 @@ class Graph:
     ) -> Term:
         """A kernel's result. A constant that fails or raises a flag leaves its kernel to run when it is reached."""
         key = (routine, args, type_)
+        self.effort.left -= 1
         if (found := self._shared.get(key)) is not None:
             return found
-        self.effort.left -= 1
         made = result = Term("kernel", type_, args, routine)
         for arg in args:
             if arg.kind != "const" or arg.payload is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tyval.ir.walk import operands
 from tyval.lower.context import leaf_types
@@ -13,7 +13,7 @@ from tyval.lower.plans import open_entry
 from tyval.lower.scalar_plan import Assembler, Frame
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
 
     from tyval._core.scalar import ScalarPlan
     from tyval.ir.nodes import Node
@@ -65,15 +65,15 @@ def lower_segments(context: Context, effort: Effort) -> Segments:
     mentions: dict[Node, int] = {}
     needs: dict[Term, int] = {}
     for position, (result, leaves) in enumerate(zip(body.results, results, strict=True)):
-        mentions[result] = mentions.get(result, 0) | 1 << position
-        needs.update({term: needs.get(term, 0) | 1 << position for term in flatten(leaves)})
+        _include(mentions, [result], bit := 1 << position)
+        _include(needs, flatten(leaves), bit)
     for node in reversed(body.nodes):
-        mentions.update({other: mentions.get(other, 0) | mentions.get(node, 0) for other in operands(node)})
+        _include(mentions, operands(node), mentions.get(node, 0))
     for term in reversed(terms):
         mask = 0 if not term.must_run else mentions.get(made_by[term], 0) if term in made_by else -1
         for value in term, *term.results:
-            mask |= needs.get(value, 0)
-        needs.update({used: needs.get(used, 0) | mask for used in (term, *_uses(term))})
+            mask = _union(mask, needs.get(value, 0))
+        _include(needs, (term, *_uses(term)), mask)
 
     assembler = Assembler()
     frame = Frame(assembler, graph, reuses_slots=False)
@@ -94,6 +94,16 @@ def lower_segments(context: Context, effort: Effort) -> Segments:
     inputs = [leaf for leaves in arguments for leaf in leaves]
     plan = assembler.plan(frame, expander.callees.lower_all(), context.module.source, inputs, outputs)
     return Segments(plan, entries, fed, needed)
+
+
+def _union(first: int, second: int) -> int:
+    """With thousands of outputs masks are long, so equal ones are shared."""
+    return first if not second or first is second else first | second if first else second
+
+
+def _include(masks: dict[Any, int], keys: Iterable[Any], mask: int) -> None:
+    for key in keys:
+        masks[key] = _union(masks.get(key, 0), mask)
 
 
 def _uses(term: Term) -> Iterator[Term]:

@@ -98,7 +98,7 @@ class Folder:
         except Error as error:
             return Folded(None, fails=isinstance(error, EvalError))
         finally:
-            self._effort.spend(run.steps_taken // STEPS_IN_UNIT)
+            self._effort.spend(run.steps_taken // STEPS_IN_UNIT + _leaf_effort(node, len(leaves)))
         spend("work_units", bulk(results))
         if node.op.name == "bitcast" and node.type.kind == "float" and results[0] != results[0]:
             # A constant does not keep a NaN's bits, and these were chosen.
@@ -134,6 +134,11 @@ class Folder:
         finally:
             # A limit ends the attempt, and never changes what is folded.
             self._effort.spend(0)
+
+
+def _leaf_effort(node: Node, given: int) -> int:
+    """A wide tuple or sum goes in and out a leaf at a time, and a tensor of them takes an operation for each."""
+    return (given + node.type._leaves) // 8 * (12 if node.type.has_tensor else 1)
 
 
 def _shape_variables(node: Node) -> frozenset[str]:

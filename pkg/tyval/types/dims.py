@@ -102,6 +102,8 @@ def subtract(left: Dim, right: Dim) -> Dim:
 def multiply(left: Dim, right: Dim) -> Dim:
     if left is None or right is None:
         return 0 if 0 in (left, right) else None
+    if isinstance(left, int) and isinstance(right, int) and abs(left * right) < 2**63:
+        return left * right
     if 1 in (left, right) and isinstance(other := right if left == 1 else left, Polynomial):
         return other
     _pay(len(_terms(left)) * len(_terms(right)) // 4)
@@ -150,6 +152,7 @@ def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
     """Replace the variables that `values` names, all at once."""
     if not isinstance(dim, Polynomial):
         return dim
+    _pay(len(dim.text) // 16)
     total: Dim = 0
     for monomial, coefficient in dim.terms.items():
         term: Dim = coefficient
