@@ -139,3 +139,9 @@ def test_tensors_of_any_element_are_chosen_matched_and_kept(type_, given, wanted
     kernel = tv.compile(source, {"t": type_, "c": "bool"}).kernel()
     kernel.set("t", values["t"])
     assert tv.to_python(kernel.get("result")) == wanted
+
+
+@pytest.mark.parametrize("source", ["fold(a // d, k as u8, lambda s, x: s)", "(a // d)[k as u8]"])
+def test_a_tensor_fails_before_the_operands_after_it(source):
+    with pytest.raises(tv.EvalError, match="division by zero"):
+        tv.compile(source, {"a": "i64[N]", "d": "i64[N]", "k": "i64"})(A, D, -1)

@@ -174,7 +174,7 @@ def to_python(result: Any, /) -> Any:
 def as_argument(result: Any, type_: Type) -> Any:
     """A result as an argument of the same value, through which nothing can change the original."""
     if isinstance(result, np.ndarray) and result.dtype == object and type_.has_tensor:
-        rows = np.ma.filled(result, np.array(None)).ravel()
+        rows = np.where(np.ma.getmaskarray(result), np.array(None), np.ma.getdata(result)).ravel()
         return np.fromiter((as_argument(row, type_.element) for row in rows), object, rows.size).reshape(result.shape)
     if result is None or type_.kind in ("ext", "handle"):
         return result

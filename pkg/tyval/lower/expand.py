@@ -113,9 +113,16 @@ class Expander:
     def region(self, region: Region, arguments: Sequence[Leaves], scope: Scope) -> Leaves:
         values, spend = scope.values, self.graph.effort.spend
         values.update(zip(region.params, arguments, strict=True))
+        looped: set[Node] | None = None
         for node in region.nodes:
             values[node] = leaves = self.node(node, scope)
             spend(1 + len(leaves) // 8)
+            if node.mapped and scope.whole is None:
+                if looped is None:
+                    looped = {other.args[0] for other in region.nodes if other.op.name in ("fold", "scan", "element")}
+                if node in looped:
+                    # It will be needed whole, and computing it now keeps its failure ahead of the next operand's.
+                    self.fuser.force(leaves)
         leaves = [leaf for result in region.results for leaf in self.value(result, scope)]
         spend(len(leaves) // 4)
         return leaves
