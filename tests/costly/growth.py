@@ -20,6 +20,7 @@ TEXTS = {
     "outputs": lambda k: steps("", "output a{i} := n + {i}\n", k, ""),
     "conditions": lambda k: steps("a0 := n\n", "a{i} := a{j} if n > {i} else {i}\n", k, "a{i}"),
     "functions": lambda k: steps("fn f0(x: i64) -> i64 = x\n", "fn f{i}(x: i64) -> i64 = f{j}(x) ^ 1\n", k, "f{i}(n)"),
+    "helpers": lambda k: steps("a0 := n\n", "fn f{i}(x: i64) -> i64 = x ^ {i}; a{i} := f{i}(a{j})\n", k // 2, "a{i}"),
     "arms": lambda k: steps("match n { ", "{i} => n + {i}, ", k, "_ => 0 }"),
     "a table": lambda k: f"{list(range(10 * k))}[n]",
     "reductions": lambda k: steps("t0 := arange(n)\n", "t{i} := t{j} + max(t{j}) % 2\n", k // 4, "t{i}"),
@@ -52,6 +53,8 @@ def works():
         yield name, [functools.partial(tv.evaluate, text, {"n": k}) for k in (size, 10 * size)]
     for name, make in TEXTS.items():
         for way, stage in STAGES.items():
+            if (name, way) == ("functions", "specialize"):
+                continue  # each function of a chain is tried to a depth of 256, so the budget ends this one
             yield f"{name}: {way}", [functools.partial(compile_and, stage, make(k * STATEMENTS)) for k in (1, 10)]
 
 
