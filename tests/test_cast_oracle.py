@@ -50,6 +50,11 @@ def available(names):
     return [name for name in names if name not in recent or hasattr(ml_dtypes, recent[name])]
 
 
+def skip_if_ml_dtypes_breaks_ties_otherwise(name):
+    if name == "f8e8m0fnu" and float(ml_dtypes.float8_e8m0fnu(3.0)) != 4:
+        pytest.skip("ml_dtypes 0.5.0 takes a tie to the even exponent, where later ones take it up")
+
+
 def array_of(codes, name):
     size = dtype_of(name).itemsize
     if size == 16:
@@ -290,6 +295,7 @@ def test_quantize_is_a_cast_there_and_back(source, target):
 
 @pytest.mark.parametrize("target", available(name for name in FLOATS if FLOATS[name].bits <= 16))
 def test_nearest_even_equals_ml_dtypes(target):
+    skip_if_ml_dtypes_breaks_ties_otherwise(target)
     high_halves = np.arange(2**16, dtype="u4")[:, None] << 16
     low_halves = np.array([0, 1, 0xFFF, 0x1000, 0x1001, 0x3000, 0x7FFF, 0x8000, 0x8001, 0xFFFF], "u4")
     sources = (high_halves | low_halves).reshape(-1).view("f4")

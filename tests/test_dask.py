@@ -130,6 +130,8 @@ def test_frames(frame, partitions):
     lazy = dd.from_pandas(frame, partitions)
     made = tyval.dask.evaluate("output m := n * k; output t := s + '!'; output big := x > 1", lazy, {"k": 2})
     expected = pd.DataFrame({"m": frame.n * 2, "t": frame.s + "!", "big": frame.x > 1})
+    if expected.t.dtype == object:
+        expected = expected.astype({"t": "string"})  # before pandas 3
     assert made.dtypes.tolist() == expected.dtypes.tolist()
     assert_frame_equal(made.compute(), expected)
     assert_series_equal(tyval.dask.evaluate("x + n", {"x": lazy.x, "n": lazy.n}).compute(), frame.x + frame.n)

@@ -137,7 +137,8 @@ def test_refusals_name_the_input(value, class_):
 
 
 ARROW_VALUES = {
-    **dict.fromkeys([pa.int8(), pa.uint16(), pa.int64(), pa.float16(), pa.float32()], (1, 2, 100)),
+    **dict.fromkeys([pa.int8(), pa.uint16(), pa.int64(), pa.float32()], (1, 2, 100)),
+    pa.float16(): tuple(np.array([1, 2, 100], np.float16)),
     pa.uint64(): (0, 2**64 - 1, 2**53 + 1),
     pa.bool_(): (True, False, False),
     **dict.fromkeys([pa.string(), pa.large_string(), pa.string_view()], ("", "Zoë", "a long\0text " * 3)),

@@ -211,6 +211,8 @@ def test_complex_cuts_and_special_values_match_numpy(name, dtype):
     parts = [0.0, -0.0, 0.75, -0.75, 1, -1, 2.5, -2.5, np.inf, -np.inf, np.nan]
     z = join(*every_combination(parts, 2), dtype)
     got, expected = run(f"{name}(x)", z), getattr(np, name)(z.astype(np.complex128)).astype(dtype)
+    if name == "arccosh":
+        expected.imag[(z.real == 0) & np.isnan(z.imag)] = np.pi / 2  # as in C17; NumPy 2.0 gives C99's NaN
     # C99 leaves signs open beside a NaN, and where an infinite part stands for an unknown angle.
     settled = np.isfinite(z) | ~(np.isnan(z) | np.isnan(expected) | (name in ("exp", "tan", "tanh")))
     assert_matches(got[settled], expected[settled], [z[settled]], ulps=32)

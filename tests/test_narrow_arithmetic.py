@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 import pytest
 from oracles import rounding as oracle
-from test_cast_oracle import FORMATS, array_of, available, codes_of, public
+from test_cast_oracle import FORMATS, array_of, available, codes_of, public, skip_if_ml_dtypes_breaks_ties_otherwise
 
 import tyval as tv
 
@@ -36,6 +36,7 @@ def compiled(text, name, **options):
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_operators_equal_ml_dtypes(name):
+    skip_if_ml_dtypes_breaks_ties_otherwise(name)
     a, b = pairs(name)
     is_finite = FORMATS[name].encoding == "finite"
     with np.errstate(all="ignore"):

@@ -316,9 +316,9 @@ True
 >>> values = np.random.default_rng(0).random(1_000_001)
 >>> column = pd.Series(values)
 >>> np.array_equal(column / 10.0, values / 10.0), last_text()
-(True, 'left_value / right_value')
+(True, '..._value / ..._value')
 >>> np.array_equal(column > 0.5, values > 0.5), last_text()
-(True, 'left_value > right_value')
+(True, '..._value > ..._value')
 >>> rows = np.zeros(50_000, [("flag", "?"), ("x", "f8"), ("n", "i2")])
 >>> rows["flag"], rows["x"], rows["n"] = values[:50_000] > 0.5, np.sort(values[:50_000]), np.arange(50_000) % 7
 >>> with tables.open_file("big.h5", "w") as file:
@@ -339,6 +339,6 @@ def test_the_tools_that_use_numexpr(tmp_path):
     (tmp_path / "tools.txt").write_text("\n".join([*examples, TOOLS]), encoding="utf-8")
     environment = os.environ | {"TYVAL_NUM_THREADS": "", "NUMEXPR_NUM_THREADS": "3", "NUMEXPR_MAX_THREADS": "5"}
     environment["PYTHONPATH"] = str(Path(tv.__file__).parent.parent)
-    command = [sys.executable, "-m", "doctest", "tools.txt"]
+    command = [sys.executable, "-m", "doctest", "-o", "ELLIPSIS", "tools.txt"]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -234,14 +234,15 @@ def test_the_index_is_kept():
 
 
 def test_pandas_dtypes_follow_dtypes_and_not_values():
+    text = "string" if pd.__version__.startswith("2.") else "str"
     for dtype, values, result in [
         ("int64", [1, 2], "int64"), ("Int16", [1, 2], "Int16"), ("Float32", [1, 2], "Float32"),
         ("int8[pyarrow]", [1, 2], "Int8"), ("boolean", [True, False], "boolean"), ("category", [1, 2], "Int64"),
-        ("object", [1, 2], "Int64"), ("string[python]", ["a", "b"], "str"), ("Sparse[int]", [0, 2], "int64"),
+        ("object", [1, 2], "Int64"), ("string[python]", ["a", "b"], text), ("Sparse[int]", [0, 2], "int64"),
     ]:  # fmt: skip
         made = tv.evaluate("x", {"x": pd.Series(values, dtype=dtype)})
         assert (str(made.dtype), made.tolist()) == (result, values)
-    for dtype in "str", "string[python]", "string[pyarrow]":
+    for dtype in text, "string[python]", "string[pyarrow]":
         assert plain(tv.evaluate("len(s)", {"s": pd.Series([None, None], dtype=dtype)})) == [None, None]
     assert tv.evaluate("x is None", {"x": pd.Series([np.nan])}).tolist() == [False]
     assert plain(tv.evaluate("x + y", {"x": pd.Series([1]), "y": pd.NA})) == [None]
@@ -374,7 +375,11 @@ def test_bad_tables():
 WITHOUT_PYARROW = """
 import sys, tyval as tv
 assert not {"pandas", "polars", "pyarrow", "dask", "scipy", "xarray"} & set(sys.modules)
-sys.modules["pyarrow"] = None
+class Absent:
+    def find_spec(name, *_):
+        if name == "pyarrow":
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, Absent)
 import pandas as pd, polars as pl
 for library in pl, pd:
     kept = tv.evaluate("output t := s + '!'; output n := len(s)", library.DataFrame({"s": ["ab", None]}))
