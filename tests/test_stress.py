@@ -191,7 +191,7 @@ def test_more_elements_than_fit_in_31_bits():
         size,
         200,
     )
-    assert tv.evaluate("sum(x[::-1] > 1) + sum(reshape(x, (-1, 2)), axis=0)", inputs).tolist() == [
+    assert tv.evaluate("sum(x[::-1] > 1) as u64 + sum(reshape(x, (-1, 2)), axis=0)", inputs).tolist() == [
         size // 2 + 1,
         size // 2 + 200,
     ]
