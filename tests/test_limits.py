@@ -58,6 +58,15 @@ def test_a_costly_program_is_stopped(way, name, field, warm):
 
 
 @pytest.mark.parametrize("engine", ["interpreter", "native"])
+@pytest.mark.parametrize("type_, large", [("f64", 1e308), ("f32", 3e38)])
+def test_a_remainder_pays_by_its_quotient(engine, type_, large):
+    program = tv.compile("x % y + 1", {"x": type_, "y": type_}, limits=tv.Limits(steps=30_000), engine=engine)
+    assert program(np.full(10**5, 7.5), 2).tolist() == [2.5] * 10**5
+    with pytest.raises(tv.LimitError, match="steps"):
+        program(np.full(10**5, large), 1 / large)
+
+
+@pytest.mark.parametrize("engine", ["interpreter", "native"])
 def test_an_ordinary_rule_runs_on_a_large_table(engine):
     text = "price * qty > 100 and startswith(lower(name), 'a') or code as u8 == 7"
     rows = 200_000

@@ -154,7 +154,7 @@ RUNS = {
             (array(6, "9" * 4000) + "j:=(\"[\"+s+\"]\") as json", ["len(to_json(j[k]))+0", "len(s[k:] as json)+1", "j[0][k]>j[0][1]"]),
             (text(22) + "j:=('[\"'+s+'\",\"'+s+'\"]') as json", ["j[k]==j[1]", "j[k]<j[1]", "'b' in j[k]", "len(j[k] as str)", "j[s[k:]] is None"]),
             ("", ["len(format_f64(1e308+k,1074))", "len(format_f64(5e-324*(k+1),1074))", "len(format_f64(1.5+k,20))", "len((k+0.1) as str)",
-                  "len(\"{k}x\" as json)", "round(1e300+k,-290)>0", "round(1e-300*(k+1),310)>0", "len((k+0.1j) as c64 as str)"]),
+                  "len(\"{k}x\" as json)", "1e308%(3e-308*(k+1))>0", "round(1e300+k,-290)>0", "round(1e-300*(k+1),310)>0", "len((k+0.1j) as c64 as str)"]),
             (TEXTS_IN_TENSOR, ["sum(len(t[k:]))", "len(max(t[k:]))", "size(concat((t,t[k:])))", "s[k:] in t", "len(t[k])"]),
         ]
         for body in bodies

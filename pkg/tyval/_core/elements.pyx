@@ -3,8 +3,12 @@
 from libc.string cimport memset
 
 from tyval._core.abi cimport TV_FAIL_MEMORY, TV_FAIL_VALUE
-from tyval._core.arena cimport raised
+from tyval._core.arena cimport raised, spend
 from tyval._core.dispatch cimport Routine, find_reducer, format_of
+
+
+cdef enum:
+    EXCEPTION_WORK = 1000
 
 
 cdef class Refusal(Exception):
@@ -20,6 +24,8 @@ cdef int refuse(int failure, const char *detail) except -1:
 
 
 cdef int failure_of(object error, Context *context) noexcept:
+    # If this takes the last step, the next payment finds out.
+    spend(context, EXCEPTION_WORK)
     if isinstance(error, Refusal):
         return fail(context, (<Refusal>error).failure, (<Refusal>error).detail)
     if isinstance(error, UnicodeEncodeError):

@@ -26,15 +26,8 @@ _SIZED_WORK = {
     "json": (200, 2), "to_json": (200, 0), "from_host": (300, 0), "cast_vec": (40, 8),
 }  # fmt: skip
 _OTHER_SIZED_WORK = 50, 2.5
-_NUMERIC_WORK = {
-    "fmod": 600,
-    "mod_f": 600,
-    "floordiv_f": 600,
-    "round_digits": 30,
-    "mod": 12,
-    "floordiv": 12,
-    "pow": 150,
-}
+_NUMERIC_WORK = {"fmod": 12, "mod": 12, "floordiv": 12, "round_digits": 30, "pow": 150}
+_REMAINDERS = {f"{name}_{type_}" for name in ("fmod", "mod", "floordiv") for type_ in ("f32", "f64")}
 _HOST_WORK = {"conv": 100_000, "max_pool": 100_000, "avg_pool": 100_000, "matmul": 60_000, "pack": 20_000}
 _HOST_WORK |= dict.fromkeys(("sum", "prod", "mean", "cumsum", "min", "max"), 40_000)
 _OTHER_HOST_WORK = 15_000
@@ -51,10 +44,10 @@ def meter(graph: Graph, is_entry: bool = False) -> float:
 
 
 def _meter_block(graph: Graph, block: Block) -> float:
-    total = 3.0 * len(block.results)
+    total = 5.0 * len(block.results)
     for term in block.terms:
         if term.kind == "kernel":
-            _pay_by_length(term)
+            _pay_by_operands(term)
             total += kernel_work(term.payload.name, term.type, term.args, in_block=False)
         elif term.kind == "branch":
             total += 2 + max([_meter_block(graph, arm) for arm in term.blocks])
@@ -85,10 +78,12 @@ def _has_length(type_: Type) -> bool:
     return type_.kind in ("str", "bytes", "vec")
 
 
-def _pay_by_length(term: Term) -> None:
-    from tyval._core.metering import metered
+def _pay_by_operands(term: Term) -> None:
+    from tyval._core.metering import metered, metered_remainder
 
-    if _has_length(term.type) or any(_has_length(arg.type) for arg in term.args):
+    if term.payload.name in _REMAINDERS:
+        term.payload = metered_remainder(term.payload, term.type is F64)
+    elif _has_length(term.type) or any(_has_length(arg.type) for arg in term.args):
         rate = _sized_work(term.payload.name)[1]
         rates = [rate * _has_length(arg.type) for arg in term.args]
         # A result may be copied, and its memory is new.
@@ -119,6 +114,6 @@ def _numeric_work(name: str, result: Type, operand: Type, in_block: bool) -> flo
     if name.rpartition("_")[0] in COSTLY_OPERATIONS:
         work = max(work, 15 if in_block else 60)
     elif name.startswith(("cast", "quantize", "flags")):
-        work = 4 if in_block else 40
+        work = 4 if in_block else 60
     work = work or ((2 if "float" in kinds else 0.7) if in_block else 5 + 3 * ("float" in kinds))
     return work * (10 if "complex" in kinds else 5 if bits > 64 else 1)
