@@ -155,11 +155,30 @@ cdef void load_numbers(Chunk chunk, Py_ssize_t first, Py_ssize_t count, char *bu
             memcpy(buffer + i * size, chunk.values + at * size, size)
 
 
+cdef inline bint load_in_order(Chunk *chunk, int width, Py_ssize_t first, Py_ssize_t count, Ref *refs) noexcept nogil:
+    """The usual case, of offsets that rise and end within their buffer. False if they do not."""
+    cdef const char *offsets = chunk.values + first * width
+    cdef const char *text = chunk.texts[0].data
+    cdef uint64_t start = read_unsigned(offsets, width, 0), stop, signs = start
+    cdef Py_ssize_t i
+    for i in range(count):
+        stop = read_unsigned(offsets, width, i + 1)
+        refs[i].data, refs[i].size = <const char *>(<size_t>text + start), stop - start
+        signs |= stop | (stop - start)
+        start = stop
+    return signs >> 63 == 0 and start <= <uint64_t>chunk.texts[0].size
+
+
 cdef void load_texts(Chunk chunk, Py_ssize_t first, Py_ssize_t count, Ref *refs) noexcept nogil:
     """What lies under a null may be anything, so a place outside the buffers reads as empty."""
     cdef Py_ssize_t i
     cdef uint64_t at, start, size, which
     cdef const char *view
+    if chunk.layout == OFFSETS and chunk.indices == NULL and chunk.text_count:
+        if load_in_order(&chunk, 4, first, count, refs) if chunk.value_size == 4 else (
+            load_in_order(&chunk, 8, first, count, refs)
+        ):
+            return
     for i in range(count):
         at = first + i if chunk.indices == NULL else read_unsigned(chunk.indices, chunk.index_size, first + i)
         refs[i].data, refs[i].size = chunk.values, 0

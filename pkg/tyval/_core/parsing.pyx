@@ -416,7 +416,8 @@ cdef inline int parse_float(Ref text, double *result, const Options *options, Co
         return parse_any_float(text, options.to_odd, result, context)
 
     # A division of exact numbers rounds correctly, but does not tell whether it rounded.
-    cdef bint may_divide = size <= 16 and context.flags & TV_INEXACT and not options.to_odd
+    # It would do for up to 16 bytes, but floats printed in full vary about that length, and would be mispredicted.
+    cdef bint may_divide = size <= 14 and context.flags & TV_INEXACT and not options.to_odd
     if may_divide or decimals == 0 or digits == 0:
         result[0] = <double><tv_i64>digits / <double>tv_whole_powers_of_ten[decimals]
     else:
