@@ -64,7 +64,7 @@ def test_lists_and_shapes():
     assert tv.cast([], "f16").shape == (0,)
 
 
-@pytest.mark.parametrize("shape", [(70,), (200_001,), (3, 70_001), (1001, 7, 11), (2, 3, 300, 90)])
+@pytest.mark.parametrize("shape", [(70,), (800_001,), (3, 270_001), (4001, 7, 11), (2, 3, 1200, 90)])
 @pytest.mark.parametrize("offset", [0, 2**32 - 40, 2**64 - 40])
 def test_stochastic_counters_are_the_index_in_c_order(shape, offset):
     x = noise(*shape)
@@ -102,12 +102,12 @@ def test_stochastic_kernels_agree_whatever_the_source(to, overflow):
 
 @pytest.mark.parametrize("options", [{}, CHANCE])
 def test_the_error_is_that_of_the_lowest_index(options):
-    x = np.zeros((3, 70_001))
-    x[1, 70_000], x[2, 5] = 300, 400
+    x = np.zeros((3, 270_001))
+    x[1, 270_000], x[2, 5] = 300, 400
     for given in layouts(x):
         with pytest.raises(tv.ConversionError, match=r"300\.0 from f64 to u8.*\(1, 70000\)") as caught:
             tv.cast(given, "u8", **options)
-        assert caught.value.index == (1, 70_000)
+        assert caught.value.index == (1, 270_000)
     with pytest.raises(tv.ConversionError, match="i8 cannot hold") as caught:
         tv.quantize(np.int8(127), "f8e4m3fn", rounding="up")
     assert caught.value.index is None
@@ -126,14 +126,14 @@ def test_masked_rows_neither_fail_nor_flag(options):
 
 @pytest.mark.parametrize("options", [{}, CHANCE])
 def test_out_may_overlap(options):
-    x = noise(200_001)
+    x = noise(800_001)
     expected = tv.quantize(x[:-1], "f8e5m2", **options)
     for shift in 0, 1:
         memory = x.copy()
-        out = memory[shift : shift + 200_000]
+        out = memory[shift : shift + 800_000]
         assert tv.quantize(memory[:-1], "f8e5m2", out=out, **options) is out
         np.testing.assert_array_equal(out, expected)
-    np.testing.assert_array_equal(tv.quantize(x[:-1], "f8e5m2", out=np.empty(200_000, ">f4"), **options), expected)
+    np.testing.assert_array_equal(tv.quantize(x[:-1], "f8e5m2", out=np.empty(800_000, ">f4"), **options), expected)
 
 
 def test_source_names_the_format_of_codes():

@@ -16,7 +16,7 @@ from tyval.lower.graph import Graph
 from tyval.lower.routines import cast, exact_cast, kernel
 from tyval.ops import OPS
 from tyval.precision.pieces import cut, cut_point
-from tyval.types.scalars import BOOL, U8, U16, U64
+from tyval.types.scalars import BOOL, U8, U32, U64
 
 if TYPE_CHECKING:
     from tyval._core.blocks import BlockPlan
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 Write = Literal["target", "source", "flags"]
 
-_RAMP_LENGTH = 2**16
+_RAMP_LENGTH = 2**18  # cutting an array into pieces costs as much as rounding a tenth of this
 _WORD = 2**64 - 1
 
 
@@ -54,7 +54,7 @@ class Caster:
         if self.source is BOOL:
             operands = [graph.apply(exact_cast(BOOL, U8), (operands[0],), U8)]
         if self.is_stochastic:
-            chance = graph.input(U64), graph.input(U16), graph.input(U64)
+            chance = graph.input(U64), graph.input(U32), graph.input(U64)
             operands.append(graph.apply(kernel("seeded_counters"), chance, U64))
             is_column += [starts_vary, True, False]
 
@@ -122,4 +122,4 @@ def _layout(array: Array) -> tuple[Any, ...]:
 
 @functools.cache
 def _ramp() -> Array:
-    return np.arange(_RAMP_LENGTH, dtype=np.uint16)
+    return np.arange(_RAMP_LENGTH, dtype=np.uint32)
