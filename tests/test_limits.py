@@ -10,6 +10,9 @@ from costly.child import measure
 from costly.runs import RUNS
 from costly.texts import TEXTS
 from costly.ways import WAYS, compiled, warm_up
+from differential import check_case, check_tensor_case
+from oracles.generator import random_program
+from oracles.tensor_generator import random_tensor_program
 
 import tyval as tv
 
@@ -76,6 +79,15 @@ def test_an_ordinary_rule_runs_on_a_large_table(engine):
     rule = tv.compile(text, types, limits=tv.Limits.untrusted(), engine=engine)
     expected = (columns["qty"] > 10) & (columns["name"] == "Ada") | (columns["code"] == "7")
     np.testing.assert_array_equal(rule(**columns), expected)
+
+
+@pytest.mark.parametrize("seed", [*range(5000, 5006), *(pytest.param(s, marks=pytest.mark.slow) for s in range(150))])
+def test_counting_changes_no_answer(seed, monkeypatch):
+    counted = tv.Limits(steps=2**50, memory=2**40)
+    monkeypatch.setattr(tv, "compile", functools.partial(tv.compile, limits=counted))
+    monkeypatch.setattr(tv, "evaluate", functools.partial(tv.evaluate, limits=counted))
+    check_case(random_program(seed), seed)
+    check_tensor_case(random_tensor_program(seed), seed)
 
 
 def test_a_long_rule_compiles():
