@@ -51,7 +51,7 @@ def flag_names(status):
     return {flag.name for flag in status}
 
 
-def _outcome(case, row):
+def expected(case, row):
     try:
         return case.expect(row)
     except Failure as failure:
@@ -108,7 +108,7 @@ def check_kernel(case, program, rows, rng):
         for name in rng.sample(list(row), rng.randint(1, 2)):
             kernel.set(name, other[name])
             row[name] = other[name]
-        if isinstance(outcome := _outcome(case, row), Failure):
+        if isinstance(outcome := expected(case, row), Failure):
             with pytest.raises(tv.EvalError):
                 [kernel.get(name) for name in case.outputs]
         else:
@@ -180,7 +180,7 @@ def check_case(case, seed):
     assert (printed.inputs, printed.outputs) == (program.inputs, program.outputs)
     for none in 0, 0.2:
         rows = [case.draw(rng, none, rng.choice((0, 0.1, 0.5))) for _ in range(37)]
-        outcomes = [_outcome(case, row) for row in rows]
+        outcomes = [expected(case, row) for row in rows]
         good = [pair for pair in zip(rows, outcomes, strict=True) if not isinstance(pair[1], Failure)]
         check_scalars(case, program, rows, outcomes)
         check_scalars(case, printed, rows[:12], outcomes[:12])

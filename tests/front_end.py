@@ -7,6 +7,7 @@ from tyval.errors import Source
 from tyval.ir.printer import listing, to_source
 from tyval.ir.verify import verify
 from tyval.ir.walk import all_nodes
+from tyval.limits import DEFAULT_LIMITS
 from tyval.syntax import parse
 from tyval.types.base import Type
 
@@ -74,7 +75,8 @@ INPUTS = {
 
 
 def compiled(text, types=None, **options):
-    module = check(Source(text), {name: Type(spec) for name, spec in (types or {}).items()}, **options)
+    parsed = parse(Source(text), options.get("limits", DEFAULT_LIMITS))
+    module = check(parsed, {name: Type(spec) for name, spec in (types or {}).items()}, **options)
     verify(module)
     return module
 

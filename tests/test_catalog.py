@@ -8,6 +8,7 @@ import random
 import ml_dtypes
 import numpy as np
 import pytest
+from arrays import objects
 
 import tyval as tv
 
@@ -20,13 +21,6 @@ VECS = [f"vec_{element}" for element in ("i8", "i16", "i32", "i64", "f16", "f32"
 ALL = NUMBERS + SERIAL + VECS
 
 
-def column(values):
-    array = np.empty(len(values), object)
-    for position, value in enumerate(values):
-        array[position] = value
-    return array
-
-
 def integer_range(name):
     bits = int(name[1:])
     return (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) if name[0] == "i" else (0, 2**bits - 1)
@@ -37,7 +31,7 @@ def samples(name, exhaustive_bits=8):
     """A column of every value of a narrow type, or of the edges and some random values of a wide one."""
     rng = random.Random(0)
     if name in SERIAL:
-        return column({"str": ["", "é"], "bytes": [b"", b"\xff"], "json": [{"a": [1, None]}, "text", 0.5]}[name])
+        return objects({"str": ["", "é"], "bytes": [b"", b"\xff"], "json": [{"a": [1, None]}, "text", 0.5]}[name])
     if name in VECS:
         return samples(name[4:])[:, None]
     if name in ("bool", "c64", "c128"):
@@ -114,7 +108,7 @@ def outside(target, values):
 @pytest.mark.parametrize("source", REALS)
 def test_class_b_fails_exactly_outside_its_range(source):
     values = samples(source, 16)
-    numbers = column(tv.to_python(values))
+    numbers = objects(tv.to_python(values))
     with np.errstate(invalid="ignore"):
         for target in REALS:
             if source != target and not tv.auto_adapter(source, target):
@@ -127,8 +121,8 @@ def test_class_b_fails_exactly_outside_its_range(source):
 @pytest.mark.parametrize("form", ["str", "json"])
 @pytest.mark.parametrize("target", REALS)
 def test_serial_sources_fail_exactly_outside_the_range(form, target):
-    numbers = column(tv.to_python(samples("i128")) + tv.to_python(samples("u128")) + list(range(-300, 300)))
-    result = run(f"x as {target}", form, column([str(x) for x in numbers]) if form == "str" else numbers)
+    numbers = objects(tv.to_python(samples("i128")) + tv.to_python(samples("u128")) + list(range(-300, 300)))
+    result = run(f"x as {target}", form, objects([str(x) for x in numbers]) if form == "str" else numbers)
     assert result.failed.tolist() == outside(target, numbers).tolist()
     direct = run(f"x as {target}", "i128", samples("i128")).outputs["result"]
     assert spelled(result.outputs["result"])[: len(direct)] == spelled(direct)
@@ -142,7 +136,7 @@ def test_bytes_are_the_little_endian_storage(name):
     candidates = [bytes(length) for length in range(18)] + [b"\xff" * size]
     has_spare_bits = name != "bool" and tv.Type(name).bits < 8
     expected = [length != size for length in range(18)] + [has_spare_bits]
-    assert run(f"x as {name}", "bytes", column(candidates)).failed.tolist() == expected
+    assert run(f"x as {name}", "bytes", objects(candidates)).failed.tolist() == expected
 
 
 def test_custom_formats():

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from arrays import objects
 
 import tyval as tv
 
@@ -133,7 +134,7 @@ SUM = tv.compile("type S = Y | Z((f32, (bool, u8))); input s: S[N]; s").inputs["
 def test_tensors_of_any_element_are_chosen_matched_and_kept(type_, given, wanted):
     source = "(t, t if c else t, match t { _ => 1 })"
     wanted = (wanted or given, [None] * len(given), [None if item is None else 1 for item in given])
-    values = {"t": np.fromiter(given, object, len(given)), "c": None}
+    values = {"t": objects(given), "c": None}
     for program in programs(source, {"t": type_, "c": "bool"}, values):
         assert tv.to_python(program.run(values).outputs["result"]) == wanted, program.to_source()
     kernel = tv.compile(source, {"t": type_, "c": "bool"}).kernel()

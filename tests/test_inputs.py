@@ -8,16 +8,11 @@ import tracemalloc
 import numpy as np
 import pyarrow as pa
 import pytest
+from arrays import unaligned
 
 import tyval as tv
 
 STRINGS = np.dtypes.StringDType
-
-
-def unaligned(array):
-    made = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
-    made[...] = array
-    return made
 
 
 def field(array):

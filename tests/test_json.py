@@ -10,17 +10,11 @@ import sys
 
 import numpy as np
 import pytest
+from arrays import objects
 
 import tyval as tv
 
 LEAVES = [None, True, False, 0, -7, 2**63, -(10**30), 0.1, -0.0, 1e300, "", 'a"\\/\b\f\n\r\t\0\x1f\x7f', "é😀", "[{"]
-
-
-def column(values):
-    array = np.empty(len(values), object)
-    for position, value in enumerate(values):
-        array[position] = value
-    return array
 
 
 def document(rng, depth=3):
@@ -40,7 +34,7 @@ def run(source, **documents):
     """The result for one row, which a column of that row must repeat."""
     program = tv.compile(source, dict.fromkeys(documents, "json"))
     alone = program(**documents)
-    assert tv.to_python(program(**{name: column([value] * 3) for name, value in documents.items()})) == [alone] * 3
+    assert tv.to_python(program(**{name: objects([value] * 3) for name, value in documents.items()})) == [alone] * 3
     return alone
 
 
@@ -49,9 +43,9 @@ def test_serialising_and_parsing():
     documents = [document(rng) for _ in range(1000)]
     compact = [json.dumps(value, separators=(",", ":"), ensure_ascii=False) for value in documents]
     serialise, parse = tv.compile("to_json(j)", {"j": "json"}), tv.compile("s as json", {"s": "str"})
-    assert tv.to_python(serialise(column(documents))) == compact == [serialise(value) for value in documents]
+    assert tv.to_python(serialise(objects(documents))) == compact == [serialise(value) for value in documents]
     spaced = [json.dumps(value, indent=1) for value in documents]
-    assert repr(tv.to_python(parse(column(spaced)))) == repr(documents) == repr([parse(text) for text in spaced])
+    assert repr(tv.to_python(parse(objects(spaced)))) == repr(documents) == repr([parse(text) for text in spaced])
 
 
 def test_a_string_converts_to_its_content():
@@ -139,7 +133,7 @@ def test_access(source, expected):
 def test_keys_from_a_column():
     table = {f"{'k' * (number % 90)}-{number}-suffix__": number for number in range(3000)}
     program = tv.compile("json_get(j, key) as i64", {"j": "json", "key": "str"})
-    assert tv.to_python(program(table, column(list(table) * 2))) == list(table.values()) * 2
+    assert tv.to_python(program(table, objects(list(table) * 2))) == list(table.values()) * 2
 
 
 @pytest.mark.parametrize(
@@ -165,7 +159,7 @@ def test_numbers_compare_exactly(name, others):
     for symbol, compare in ("<", operator.lt), ("==", operator.eq), ("!=", operator.ne), (">=", operator.ge):
         program = tv.compile(f"j[0] {symbol} x", {"j": "json", "x": name})
         for other in others:
-            found = tv.to_python(program(column([[number] for number in numbers]), other))
+            found = tv.to_python(program(objects([[number] for number in numbers]), other))
             assert found == [compare(number, other) for number in numbers]
 
 
@@ -231,7 +225,7 @@ def test_no_reference_leaks():
     member = ["x" * 10]
     value = {"member": member, "bad": math.nan}
     program = tv.compile("to_json(j.member) + (j.bad as str if fail else '')", {"j": "json", "fail": "bool"})
-    rows = {"j": column([value] * 100), "fail": np.arange(100) % 2 == 0}
+    rows = {"j": objects([value] * 100), "fail": np.arange(100) % 2 == 0}
     program.run(rows, errors="none")
     before = sys.getrefcount(member)
     for _ in range(10):

@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from arrays import objects
 from differential import column
 
 import tyval as tv
@@ -33,10 +34,6 @@ COPIES = {
     "map(x, lambda item: item)": lambda x: x,
 }
 NUMBERS = ("u1", "i2", "u4", "i8", "f2", "f4", "f8", "c8", "c16", ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn)
-
-
-def objects(values):
-    return np.fromiter(values, object, 12)
 
 
 ELEMENTS = {

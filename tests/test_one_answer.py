@@ -5,8 +5,8 @@ import pickle
 import random
 import re
 
-import numpy as np
 import pytest
+from arrays import objects
 from differential import plain
 
 import tyval as tv
@@ -125,7 +125,7 @@ def check(seed):
         assert outcome(residual, row) == outcome(pickle.loads(pickle.dumps(residual)), row) == want, (case, row, static)
 
     def columns(chosen):
-        listed = {name: np.fromiter((row[name] for row in chosen), object, len(chosen)) for name in types}
+        listed = {name: objects([row[name] for row in chosen]) for name in types}
         # A JSON string comes back as text, which would go in again as text to parse.
         return {
             name: x if types[name] == "json" else tv.compile("x", {"x": types[name]})(x) for name, x in listed.items()

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from arrays import objects
 from differential import column
 
 import tyval as tv
@@ -18,10 +19,6 @@ fn apply(d: Discount, x: u64) -> u64 = match d {
 }
 """
 DOT = "fn dot[N](a: f64[N], b: f64[N]) -> f64 = sum(a * b)\n"
-
-
-def objects(*values):
-    return np.fromiter(values, object, len(values))
 
 
 def test_recursion_on_scalars_and_columns():
@@ -100,10 +97,10 @@ def test_sums_in_and_out():
     apply = tv.compile(DISCOUNTS + "0").function("apply")
     discounts = [tv.Variant("Nothing"), tv.Variant("Flat", 300), tv.Variant("Percent", 10), None]
     assert [apply(discount, 200) for discount in discounts] == [200, 0, 180, None]
-    assert apply(objects(*discounts), 200).tolist() == [200, 0, 180, None]
-    assert tv.compile(DISCOUNTS + "input d: Discount\nd")(objects(*discounts)).tolist() == discounts
+    assert apply(objects(discounts), 200).tolist() == [200, 0, 180, None]
+    assert tv.compile(DISCOUNTS + "input d: Discount\nd")(objects(discounts)).tolist() == discounts
     for bad in tv.Variant("Flot", 1), tv.Variant("Flat"), tv.Variant("Percent", 300), 5:
-        for given in bad, objects(discounts[0], bad):
+        for given in bad, objects([discounts[0], bad]):
             with pytest.raises(tv.Error, match="input 'd'"):
                 apply(given, 200)
 
@@ -122,15 +119,15 @@ def test_a_sum_within_a_constructor_that_was_not_chosen():
 def test_columns_of_tuples():
     program = tv.compile("input t: (u8, (str, f64))\n(t[1][0], t[0] + t[1][1])")
     assert program((1, ("a", 0.5))) == ("a", 1.5)
-    for given in objects((1, ("a", 0.5)), (2, ("a", 0.5))), (np.array([1, 2]), ("a", 0.5)):
+    for given in objects([(1, ("a", 0.5)), (2, ("a", 0.5))]), (np.array([1, 2]), ("a", 0.5)):
         assert [field.tolist() for field in program(given)] == [["a", "a"], [1.5, 2.5]]
 
 
 def test_a_none_in_a_column_of_tuples():
     program = tv.compile("input t: (u8, u8)\nt is None")
-    assert program(objects((1, 2), None, (None, None))).tolist() == [False, True, False]
+    assert program(objects([(1, 2), None, (None, None)])).tolist() == [False, True, False]
     rows = [tv.Variant("Holds", fields) for fields in ((1, 2), None, (None, None))]
-    assert tv.compile("type S = Holds((u8, u8))\ninput s: S\ns")(objects(*rows)).tolist() == rows
+    assert tv.compile("type S = Holds((u8, u8))\ninput s: S\ns")(objects(rows)).tolist() == rows
 
 
 def test_a_missing_case_is_named():

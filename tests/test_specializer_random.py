@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from differential import check_columns, check_scalars, check_skipping, column, plain, tensor
+from differential import check_columns, check_scalars, check_skipping, column, expected, plain, tensor
 from oracles.generator import random_program
 from oracles.reference import Failure
 from oracles.tensor_generator import random_tensor_program
@@ -14,13 +14,6 @@ from oracles.tensor_generator import random_tensor_program
 import tyval as tv
 
 SMALL = tv.Budget(variants=3000)
-
-
-def expected(case, row):
-    try:
-        return case.expect(row)
-    except Failure as failure:
-        return failure
 
 
 def check_program(seed):

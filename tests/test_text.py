@@ -11,23 +11,18 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from arrays import objects
 
 import tyval as tv
 
 ALPHABETS = ["ab", "abXY z\0", "aé€😀 ", " \t\n\x1c\x85\xa0\u2003\u3000a", "ßİΣσǅ@[`{AZaz"]
 
 
-def column(values):
-    array = np.empty(len(values), object)
-    array[:] = values
-    return array
-
-
 def check(source, types, rows, oracle):
     """The program agrees with the oracle on a column of all the rows, and on some of them alone."""
     program = tv.compile(source, types)
     expected = [oracle(*row) for row in rows]
-    found = tv.to_python(program(*(column(values) for values in zip(*rows, strict=True))))
+    found = tv.to_python(program(*(objects(values) for values in zip(*rows, strict=True))))
     assert [(row, got) for row, got, want in zip(rows, found, expected, strict=True) if repr(got) != repr(want)] == []
     for row, want in list(zip(rows, expected, strict=True))[:: len(rows) // 100 + 1]:
         assert repr(program(*row)) == repr(want), row
@@ -101,7 +96,7 @@ def test_slices_and_indices(kind):
 
 def test_dead_rows_are_not_read():
     program = tv.compile("(s as u8) if len(s) < 3 else 0", {"s": "str"})
-    assert tv.to_python(program(column(["12", "twelve", None, "7"]))) == [12, 0, None, 7]
+    assert tv.to_python(program(objects(["12", "twelve", None, "7"]))) == [12, 0, None, 7]
 
 
 def test_text_respects_the_limit_on_memory():
@@ -188,8 +183,8 @@ def test_only_numerals_parse(target):
             for digits in "".join(rng.choices("0123456789", k=size)), "0." + "1" * size, "123." + "4" * size:
                 samples.append(digits[:position] + intruder + digits[position + 1 :])
     samples += [f"{'1' * a}.{'2' * b}.{'3' * c}" for a, b, c in itertools.product(range(10), repeat=3)]
-    result = tv.compile(f"s as {target}", {"s": "str"}).run({"s": column(samples)}, errors="none")
-    assert column(samples)[~result.failed].tolist() == []
+    result = tv.compile(f"s as {target}", {"s": "str"}).run({"s": objects(samples)}, errors="none")
+    assert objects(samples)[~result.failed].tolist() == []
 
 
 def test_bools():
@@ -255,7 +250,7 @@ def test_text_rounds_once_to_a_narrow_float(target):
     low = np.abs(np.random.default_rng(17).normal(0, 100, 200)).astype(dtype)
     high = np.nextafter(low, dtype.type("inf"))
     even = np.where(low.view(f"u{dtype.itemsize}") % 2, high, low)
-    found = tv.convert(column(list(around_midpoints(low.tolist(), high.tolist()))), target, source="str")
+    found = tv.convert(objects(list(around_midpoints(low.tolist(), high.tolist()))), target, source="str")
     assert found.tolist() == np.stack([even, high, low, high, low], axis=1).ravel().tolist()
 
 
@@ -263,9 +258,9 @@ def test_parsing_reports_flags():
     exact = ["0.5", "12.25", "1e22", "9007199254740992", "0.000244140625", "0e999", str(Decimal.from_float(5e-324))]
     inexact = ["0.1", "1e23", "9007199254740993", "0.5" + "0" * 30 + "1", "123456.789012"]
     program = tv.compile("s as f64", {"s": "str"})
-    assert not program.run({"s": column(exact)}).status
+    assert not program.run({"s": objects(exact)}).status
     assert {program.run({"s": text}).status for text in inexact} == {tv.Status.INEXACT}
-    assert program.run({"s": column(["0.1", "1e-320"])}).status == tv.Status.INEXACT | tv.Status.UNDERFLOW
+    assert program.run({"s": objects(["0.1", "1e-320"])}).status == tv.Status.INEXACT | tv.Status.UNDERFLOW
     assert tv.compile("s as f16", {"s": "str"}).run({"s": "2049"}).status == tv.Status.INEXACT
 
 

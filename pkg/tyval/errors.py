@@ -143,6 +143,10 @@ def unknown_name(what: str, name: str, known: Iterable[str], span: Span | None =
     return error
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def shorten(value: object) -> str:
     """A value's repr, short enough for a message however large or deep the value is."""
     import reprlib

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tyval._core.run import Run
 from tyval.boundary.forms import Form
 from tyval.errors import TypeMismatch, shorten
+from tyval.optional import importing
 from tyval.types.base import Type
 from tyval.types.scalars import BOOL, F64, is_number
 
@@ -34,10 +35,8 @@ def function_for(program: Any, signature: str) -> Function:
 
 
 def low_level_callable(executable: Executable) -> Any:
-    try:
+    with importing("scipy", "a LowLevelCallable"):
         from scipy import LowLevelCallable
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError("a LowLevelCallable needs SciPy: pip install scipy", name="scipy") from error
     if not executable.inputs:
         raise TypeMismatch("SciPy passes the variable of integration, and the program has no input for it")
     return LowLevelCallable(*_function(executable, [F64] * len(executable.inputs), [F64]).for_scipy())

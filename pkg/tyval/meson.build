@@ -3,6 +3,8 @@ operation_table = codegen_table + files(
   'ops/adapters.py',
   'ops/numeric.py',
   'ops/row.py',
+  'ops/structure.py',
+  'ops/tensors.py',
   'ops/values.py',
   'types/scalars.py',
 )

@@ -10,11 +10,10 @@ import numpy as np
 from tyval.errors import ParseError, ShapeError, TypeMismatch, shorten
 from tyval.evaluation import evaluate
 from tyval.interop.tables import Table, named_inputs, with_values
+from tyval.optional import importing
 
-try:
+with importing("pandas", "tyval.pandas"):
     import pandas as pd
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("tyval.pandas needs pandas: pip install pandas", name="pandas") from error
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping

@@ -11,7 +11,7 @@ from tyval._core.entry import MISSED, Caller, call_without_tuples
 from tyval._core.run import Run, Settings, ieee_defaults
 from tyval.boundary.executable import Executable
 from tyval.boundary.origins import origin_of
-from tyval.check import check_parsed
+from tyval.check import check
 from tyval.data import Payload
 from tyval.errors import Error, EvalError, ParseError, Source, TypeMismatch, UnsupportedError, shorten, unknown_name
 from tyval.foreign import low_level_callable
@@ -288,7 +288,7 @@ def build(
     meanings: dict[Type, Any] | None = None,
 ) -> Program:
     with ieee_defaults():
-        module = check_parsed(
+        module = check(
             parsed,
             types,
             weak=weak,

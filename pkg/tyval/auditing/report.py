@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tyval.auditing import wording
 from tyval.auditing.rows import ORDERS, AuditRow, decibels
-from tyval.errors import shorten
+from tyval.errors import counted, shorten
 from tyval.terminal import printable
 
 if TYPE_CHECKING:
@@ -96,16 +96,16 @@ class Audit:
 
     def _summary(self) -> list[str]:
         totals = self._totals()
-        counted = f"{wording.counted(len(self.rows), 'tensor')}, {wording.counted(totals['size'], 'value')}"
+        extent = f"{counted(len(self.rows), 'tensor')}, {counted(totals['size'], 'value')}"
         lost = ", ".join(f"{totals[name]:,} {name}" for name in ("overflow", "underflow", "flushed"))
-        skipped = f"; {wording.counted(len(self.skipped), 'tensor')} left alone" * bool(self.skipped)
-        return [f"{self._source} in {self._scheme}", f"{counted}: {lost}{skipped}", *self._findings()]
+        skipped = f"; {counted(len(self.skipped), 'tensor')} left alone" * bool(self.skipped)
+        return [f"{self._source} in {self._scheme}", f"{extent}: {lost}{skipped}", *self._findings()]
 
     def _findings(self) -> list[str]:
         if self._threshold is None:
             broken = sum(row.max_error == math.inf for row in self.rows)
             if broken:
-                return [f"Finite values become NaN or infinite in {wording.counted(broken, 'tensor')}."]
+                return [f"Finite values become NaN or infinite in {counted(broken, 'tensor')}."]
             return [f"Over all values: {wording.loss(self._totals()['snr_db'])}."]
         if row := self.diverged:
             found = [f"The first node to diverge is {wording.full_name(row)}: {wording.cause(row)}."]
@@ -118,7 +118,7 @@ class Audit:
         return self.table()
 
     def __repr__(self) -> str:
-        return f"<Audit of {shorten(self._source)} in {self._scheme.format}, {wording.counted(len(self.rows), 'row')}>"
+        return f"<Audit of {shorten(self._source)} in {self._scheme.format}, {counted(len(self.rows), 'row')}>"
 
 
 def _finite(data: Any) -> Any:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
+from tyval.errors import counted
+
 if TYPE_CHECKING:
     from tyval.auditing.rows import AuditRow
 
@@ -39,10 +41,6 @@ FIELDS = (
 
 def full_name(row: AuditRow) -> str:
     return f"{row.name} ({row.operator})" if row.operator else row.name
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def loss(snr_db: float) -> str:

@@ -11,7 +11,7 @@ from tyval._core.survey import boxed, join_rows, split_rows
 from tyval._core.value import describe
 from tyval.boundary.forms import is_array_like
 from tyval.data import Variant
-from tyval.errors import ConversionError, TypeMismatch, shorten, unknown_name
+from tyval.errors import ConversionError, TypeMismatch, counted, shorten, unknown_name
 from tyval.lower.context import leaf_types
 from tyval.tensor.arrays import Array, split_mask, with_mask
 from tyval.types.base import Type, tensor_of
@@ -51,7 +51,7 @@ def to_leaves(value: Any, type_: Type, adapt: Adapt) -> list[Any]:
     leaves: list[Any] = [names.index(value.name)]
     for name, fields in element.constructors:
         if name == value.name and len(value.fields) != len(fields):
-            raise TypeMismatch(f"{name} takes {len(fields)} field{'s' * (len(fields) != 1)}, got {shorten(value)}")
+            raise TypeMismatch(f"{name} takes {counted(len(fields), 'field')}, got {shorten(value)}")
         items = value.fields if name == value.name else [None] * len(fields)
         leaves += [leaf for item, field in zip(items, fields, strict=True) for leaf in to_leaves(item, field, adapt)]
     return leaves

@@ -32,6 +32,7 @@ from tyval.types.scalars import (
     U128,
     UNIT,
     integer_range,
+    is_custom,
     is_number,
 )  # fmt: skip
 from tyval.types.specs import from_dtype
@@ -150,7 +151,7 @@ def holds_codes(data: Any, element: Type) -> bool:
 
 
 def _has_no_dtype(element: Type) -> bool:
-    return element.kind == "registered" or element.name.startswith("float_")
+    return element.kind == "registered" or is_custom(element)
 
 
 def _element_form(data: Any, element: Type) -> tuple[Type, bool]:

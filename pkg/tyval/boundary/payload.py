@@ -16,7 +16,7 @@ from tyval.errors import Error, EvalError, ShapeError, TypeMismatch, shorten, un
 from tyval.limits import DEFAULT_LIMITS
 from tyval.lower.context import leaf_types
 from tyval.status import Status
-from tyval.tensor.arrays import scalar_at, split_mask, with_mask
+from tyval.tensor.arrays import read_only, scalar_at, split_mask, with_mask
 from tyval.types import dims
 from tyval.types.dims import shape_text
 from tyval.types.scalars import HOST, JSON, UNIT, is_heap
@@ -38,7 +38,7 @@ def payload_constant(node: Node, payload: Payload | None) -> list[Any]:
         leaves = _exact_leaves(Run(Settings(DEFAULT_LIMITS)), constants[node.attr], node.type, {}, allows_none=True)
     except Error as error:
         raise error._about(f"the payload's constant {shorten(node.attr)}")._at(node.span) from None
-    return [_read_only(leaf) for leaf in leaves]
+    return [_guarded(leaf) for leaf in leaves]
 
 
 def payload_call(node: Node, payload: Payload | None) -> HostFunction:
@@ -49,7 +49,7 @@ def payload_call(node: Node, payload: Payload | None) -> HostFunction:
     implementation = calls[function.name]
 
     def call(run: Run, operands: list[Any]) -> list[Any]:
-        remaining = map(_read_only, operands)
+        remaining = map(_guarded, operands)
         arguments = [from_leaves(remaining, param.type) for param in function.body.params]
         bound = dict(zip(function.shape_variables, remaining, strict=True))
         result = call_back(run, subject, implementation, arguments)
@@ -67,7 +67,7 @@ def payload_call(node: Node, payload: Payload | None) -> HostFunction:
 def call_back(run: Run, subject: str, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     """What a user's function returns, with its flags taken off and raised."""
     try:
-        result = call_uncounted(run, function, map(_read_only, arguments))
+        result = call_uncounted(run, function, map(_guarded, arguments))
     except Exception as error:
         raise EvalError(f"{subject} raised {type(error).__name__}: {error}") from error
     if not isinstance(result, Flagged):
@@ -117,9 +117,5 @@ def _blank(type_: Type) -> Any:
     return False if is_heap(type_) else scalar_at(np.zeros(1, type_.dtype), (0,), type_)
 
 
-def _read_only(value: Any) -> Any:
-    if not isinstance(value, np.ndarray) or not value.flags.writeable:
-        return value
-    view = value.view()
-    view.flags.writeable = False
-    return view
+def _guarded(value: Any) -> Any:
+    return read_only(value) if isinstance(value, np.ndarray) and value.flags.writeable else value

@@ -5,50 +5,22 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval.check.program import ProgramChecker
-from tyval.errors import Error, Source
+from tyval.errors import Error
 from tyval.limits import DEFAULT_LIMITS, Limits, with_headroom
 from tyval.ops import POLICIES
-from tyval.syntax import Parsed, parse
 from tyval.types.dims import paying
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Mapping
 
     from tyval.ir.nodes import Module
+    from tyval.syntax import Parsed
     from tyval.types.base import Type
 
-__all__ = ["check", "check_parsed"]
+__all__ = ["check"]
 
 
 def check(
-    source: Source,
-    types: Mapping[str, Type],
-    *,
-    weak: Collection[str] = (),
-    overflow: str = "raise",
-    strict: bool = False,
-    returns: Type | None = None,
-    limits: Limits = DEFAULT_LIMITS,
-    element_types: Mapping[str, Type] = {},
-) -> Module:
-    """The IR of a program's text. Errors come located.
-
-    Each entry of `types` is an input. Those named in `weak` adapt to their neighbours as literals do.
-    `element_types` names the registered types that the text may mention.
-    """
-    return check_parsed(
-        parse(source, limits),
-        types,
-        weak=weak,
-        overflow=overflow,
-        strict=strict,
-        returns=returns,
-        limits=limits,
-        element_types=element_types,
-    )
-
-
-def check_parsed(
     parsed: Parsed,
     types: Mapping[str, Type],
     *,
@@ -59,7 +31,11 @@ def check_parsed(
     limits: Limits = DEFAULT_LIMITS,
     element_types: Mapping[str, Type] = {},
 ) -> Module:
-    """`check`, for text that is already parsed. `parsed` is left as it was."""
+    """The IR of a program. `parsed` is left as it was, and errors come located.
+
+    Each entry of `types` is an input. Those named in `weak` adapt to their neighbours as literals do.
+    `element_types` names the registered types that the text may mention.
+    """
     if overflow not in POLICIES:
         raise ValueError(f"unknown overflow policy {overflow!r}; the policies are {', '.join(POLICIES)}")
 

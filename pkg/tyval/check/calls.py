@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tyval.check import functions, pointwise
 from tyval.check.coercion import adapt, conform
-from tyval.errors import Error, ShapeError, TypeMismatch, shorten, unknown_name
+from tyval.errors import Error, ShapeError, TypeMismatch, counted, shorten, unknown_name
 from tyval.ir.nodes import Call, Function, Node
 from tyval.ops import OPS
 from tyval.types import dims
@@ -73,7 +73,7 @@ def _constructor(cx: Checker, call: Apply) -> Node:
     sum_, index = cx.constructors[name]
     types = sum_.constructors[index].fields
     if call.keywords or len(call.args) != len(types):
-        wanted = f"{len(types)} field{'s' * (len(types) != 1)}"
+        wanted = counted(len(types), "field")
         raise TypeMismatch(f"{name} takes {wanted}, by position; got {len(call.args) + len(call.keywords)}")
     args, shapes = [], []
     for expr, type_ in zip(call.args, types, strict=True):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
 
-try:
+from tyval.optional import importing
+
+with importing("dask", "tyval.dask", 'pip install "dask[array,dataframe]"'):
     import dask
     import dask.array as da
-except ImportError as error:
-    raise ImportError('tyval.dask needs Dask: pip install "dask[array,dataframe]"', name="dask") from error
 
 from tyval.dask._arrays import run_on_arrays
 from tyval.dask._task import Task

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval.errors import TypeMismatch, UnsupportedError, shorten
+from tyval.optional import importing
 from tyval.tensor.arrays import split_mask
 from tyval.types.base import Type
 from tyval.types.scalars import SCALARS
@@ -84,10 +85,8 @@ def to_torch(array: Any, /) -> Any:
 
     It shares the array's memory, unless that is read-only, byte-swapped, unaligned or runs backwards.
     """
-    try:
+    with importing("torch", "to_torch"):
         import torch
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError("to_torch needs PyTorch: pip install torch", name="torch") from error
 
     if not isinstance(array, np.ndarray | np.generic):
         raise TypeMismatch(f"to_torch takes a NumPy array, not {shorten(array)}")

@@ -11,7 +11,7 @@ from tyval._core.chunks import pack_text
 from tyval.errors import ConversionError, TypeMismatch, UnsupportedError
 from tyval.interop.arrow import Piece, assemble, import_column, read_capsules
 from tyval.interop.arrow_export import export_column
-from tyval.tensor.arrays import split_mask
+from tyval.tensor.arrays import read_only, split_mask
 from tyval.types.scalars import STR
 
 if TYPE_CHECKING:
@@ -29,17 +29,17 @@ def import_pandas(value: Any) -> tuple[Any, Array | None]:
         dtypes = set(value.dtypes)
         if len(dtypes) > 1 or not all(isinstance(dtype, np.dtype) for dtype in dtypes):
             raise TypeMismatch("a frame is a matrix only if its columns have one NumPy dtype; use to_numpy(dtype)")
-        return _read_only(value.to_numpy()), None
+        return read_only(value.to_numpy()), None
     dtype = value.dtype
     if isinstance(dtype, np.dtype):
-        data = _read_only(np.asarray(value.to_numpy()))
+        data = read_only(np.asarray(value.to_numpy()))
         return data, np.zeros(len(data), bool) if dtype.kind == "O" else None
     array = value if isinstance(value, pd.api.extensions.ExtensionArray) else value.array
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         data, mask = import_column(*read_capsules(array.__arrow_array__()))
         return data, np.zeros(data.shape, bool) if mask is None else mask
     if isinstance(array, pd.arrays.BooleanArray | pd.arrays.IntegerArray | pd.arrays.FloatingArray):
-        return _read_only(array._data), _read_only(array._mask)
+        return read_only(array._data), read_only(array._mask)
     if isinstance(dtype, pd.CategoricalDtype):
         return _categorical(array)
     if isinstance(dtype, pd.StringDtype):
@@ -49,12 +49,6 @@ def import_pandas(value: Any) -> tuple[Any, Array | None]:
     if isinstance(array, pd.arrays.SparseArray | pd.arrays.NumpyExtensionArray):
         return import_pandas(pd.Series(np.asarray(array), copy=False))
     raise UnsupportedError(f"no tyval type holds a column of {dtype}")
-
-
-def _read_only(array: Array) -> Array:
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def _packed(texts: Array) -> Piece:

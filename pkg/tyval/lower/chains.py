@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from tyval.lower.block_plan import Step
     from tyval.lower.graph import Term
 
-# As in kernels/chain.c: a step is an operation plus where its operand comes from.
-_SCALAR, _PRODUCT = 1, 2
+# As in kernels/chain.c: a step is an operation plus where its operand comes from, which is 1 for a scalar.
+_PRODUCT = 2
 _LOAD, _ADD, _SUB, _SUB_FROM, _MUL, _DIV, _DIV_INTO = range(0, 28, 4)
 _SQUARE, _NEG, _ABS, _SQRT, _END = range(28, 33)
 

@@ -9,7 +9,7 @@ from tyval.ir.nodes import CastOptions
 from tyval.lower.fold import fold
 from tyval.lower.routines import ALL_FLAGS, FLUSHED, INEXACT, cast, exact_cast, kernel
 from tyval.types.catalog import adapter_class, widens
-from tyval.types.scalars import BOOL, F32, F64, I16, U8, U128, format_of, is_heap, is_narrow
+from tyval.types.scalars import BOOL, F32, F64, I16, U8, U128, format_of, is_custom, is_heap, is_narrow
 
 if TYPE_CHECKING:
     from tyval.ir.nodes import Node
@@ -46,7 +46,7 @@ def computing_type(type_: Type) -> Type:
     format_ = format_of(type_)
     # Rounding to f32 first is harmless if it has twice the precision, over the whole range.
     rounds_once = format_.mantissa_bits <= 10 and format_.smallest_subnormal >= 2.0**-100
-    return F32 if rounds_once or not type_.name.startswith("float_") else F64
+    return F32 if rounds_once or not is_custom(type_) else F64
 
 
 def widen(graph: Graph, term: Term, type_: Type) -> Term:

@@ -10,6 +10,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tyval.errors import UnsupportedError
+from tyval.optional import install_extra
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -32,7 +33,7 @@ def require_llvm() -> None:
     try:
         importlib.import_module("tyval.native.jit")
     except ImportError as error:
-        message = f'engine="native" needs llvmlite 0.45 or later ({error}); in a clone, run: pip install ".[native]"'
+        message = f'engine="native" needs llvmlite 0.45 or later ({error}); {install_extra("native")}'
         raise UnsupportedError(message) from None
 
 

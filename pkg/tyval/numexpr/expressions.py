@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval.errors import LimitError, shorten
+from tyval.errors import LimitError, counted, shorten
 from tyval.numexpr._kinds import INTEGERS, KIND_OF_CLASS, KINDS, RANKS, kind_of_constant
 
 if TYPE_CHECKING:
@@ -243,7 +243,7 @@ def _expanded_power(base: ExpressionNode, exponent: float) -> ExpressionNode:
 def _function(name: str, arity: int, kind_for: Callable[[str], str]) -> Callable[..., ExpressionNode]:
     def call(*operands: Any) -> ExpressionNode:
         if len(operands) != arity:
-            raise TypeError(f"{name} takes {arity} argument{'s' * (arity > 1)}, not {len(operands)}")
+            raise TypeError(f"{name} takes {counted(arity, 'argument')}, not {len(operands)}")
         nodes = tuple(map(as_node, operands))
         if _are_constant(*nodes) and name != "contains":
             return _folded(complex if name == "complex" else getattr(np, name), *nodes)

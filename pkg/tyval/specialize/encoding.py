@@ -22,7 +22,7 @@ from tyval.specialize.values import literal_of
 from tyval.tensor.arrays import convert_array, split_mask
 from tyval.types.base import Type
 from tyval.types.dims import Polynomial
-from tyval.types.scalars import F64
+from tyval.types.scalars import F64, is_custom
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
@@ -118,7 +118,7 @@ class Encoder:
         if element.kind == "complex":
             flat = flat.astype("c16").view("f8")
         elif element.kind == "float":
-            is_coded = element.name.startswith("float_") and flat.dtype.kind == "u"
+            is_coded = is_custom(element) and flat.dtype.kind == "u"
             with np.errstate(invalid="ignore"):
                 flat = convert_array(Run(DEFAULT_SETTINGS), flat, element, F64) if is_coded else flat.astype("f8")
         if element.kind in ("float", "complex"):

@@ -10,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tyval.errors import Error
+from tyval.optional import install_extra
 from tyval.precision.packing import unpack
 
 if TYPE_CHECKING:
@@ -30,8 +31,7 @@ def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        install = f'pip install ".[{extra}]"'
-        raise FileError(f"this format needs {error.name}; in a clone of tyval, run {install}") from None
+        raise FileError(f"this format needs {error.name}; {install_extra(extra)}") from None
 
 
 class Stored(NamedTuple):

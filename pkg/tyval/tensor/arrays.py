@@ -17,7 +17,7 @@ from tyval.lower.plans import lower_single
 from tyval.ops import OPS
 from tyval.types.base import Type
 from tyval.types.dims import shape_text
-from tyval.types.scalars import C128, F64, is_heap
+from tyval.types.scalars import C128, F64, is_custom, is_heap
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -183,7 +183,7 @@ def stack_rows(run: Run, rows: Array, type_: Type, leading: tuple[int, ...]) -> 
 
 def constant_tensor(run: Run, array: Array, element: Type) -> Array:
     """The tensor for an IR constant, whose elements may be literals that have yet to be rounded."""
-    if array.dtype != element.dtype or (element.name.startswith("float_") and array.dtype.kind != "u"):
+    if array.dtype != element.dtype or (is_custom(element) and array.dtype.kind != "u"):
         if array.dtype == object and element.kind == "integer":
             array = convert_array(run, array, element, element)
         elif array.dtype == object:
@@ -191,6 +191,10 @@ def constant_tensor(run: Run, array: Array, element: Type) -> Array:
             array = convert_array(run, array.astype(wide.dtype), wide, element, "fit")
         else:
             array = convert_array(run, array, Type(array.dtype), element, "fit")
-    frozen = array.view()
-    frozen.flags.writeable = False
-    return frozen
+    return read_only(array)
+
+
+def read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -97,6 +97,11 @@ def is_narrow(type_: Type) -> bool:
     return type_.kind == "integer" and type_.bits < 8
 
 
+def is_custom(type_: Type) -> bool:
+    """Whether the type is a user's `FloatFormat`, which has no dtype, so that its arrays hold unsigned codes."""
+    return type_.name.startswith("float_")
+
+
 def is_heap(type_: Type) -> bool:
     """Whether a value of the type is a reference to memory outside its slot."""
     return type_.kind in ("str", "bytes", "json", "vec", "ext", "handle", "registered", "host", "tensor")

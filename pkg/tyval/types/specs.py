@@ -11,7 +11,7 @@ import numpy as np
 from tyval.errors import Error, Source, TypeMismatch, UnknownName, UnsupportedError, shorten, unknown_name
 from tyval.types.base import Type, custom_float
 from tyval.types.formats import FloatFormat
-from tyval.types.scalars import BOOL, BYTES, C128, F64, I64, SCALARS, STR, is_narrow
+from tyval.types.scalars import BOOL, BYTES, C128, F64, I64, SCALARS, STR, is_custom, is_narrow
 
 _PYTHON_TYPES: dict[object, Type] = {bool: BOOL, int: I64, float: F64, complex: C128, str: STR, bytes: BYTES}
 _ALIASES = {
@@ -86,7 +86,7 @@ def from_dtype(dtype: np.dtype[Any]) -> Type:
 @functools.lru_cache(maxsize=256)
 def dtype_of(element: Type) -> np.dtype[Any]:
     storage = element._storage
-    if is_narrow(element) and not hasattr(np, storage) and not element.name.startswith("float_"):
+    if is_narrow(element) and not hasattr(np, storage) and not is_custom(element):
         # Importing ml_dtypes can take longer than importing NumPy, so it waits until one of its types is wanted.
         import ml_dtypes
 

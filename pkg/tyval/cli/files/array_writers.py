@@ -21,6 +21,7 @@ from tyval.stored.tensors import FileError
 from tyval.tensor.arrays import split_mask
 from tyval.types.base import Type
 from tyval.types.dims import shape_text
+from tyval.types.scalars import is_custom
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -162,7 +163,7 @@ def _for_numpy(column: Column) -> Array:
         if evaluate(r"any(endswith(text, '\x00'))", {"text": data.reshape(-1)}):
             raise FileError(f"{subject} has text that ends in NUL, which NumPy's files would drop; write CSV")
         return data.astype(f"U{np.strings.str_len(data).max(initial=1)}")
-    if data.dtype.hasobject or data.dtype.isbuiltin == 2 or column.element.name.startswith("float_"):
+    if data.dtype.hasobject or data.dtype.isbuiltin == 2 or is_custom(column.element):
         others = "safetensors or Parquet" if column.element in _CODES else "Parquet"
         raise FileError(f"{subject} is {column.element}, which NumPy's files cannot hold; write {others}")
     return data
