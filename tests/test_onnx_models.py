@@ -1,4 +1,4 @@
-"""Whole models against ONNX Runtime. MiniLM is downloaded from huggingface.co, once."""
+"""Whole models against ONNX Runtime. MiniLM is downloaded from the Hugging Face Hub, once."""
 
 import pickle
 from pathlib import Path
