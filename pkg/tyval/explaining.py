@@ -9,8 +9,8 @@ from tyval._core import dispatch
 from tyval._core.run import Run
 from tyval.boundary.forms import Form
 from tyval.errors import UnknownName, shorten
+from tyval.headroom import with_headroom
 from tyval.ir.listing import listing
-from tyval.limits import with_headroom
 from tyval.lower.chains import spell_chain
 from tyval.tensor.fused import Fused
 

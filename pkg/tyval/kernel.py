@@ -11,7 +11,7 @@ from tyval._core.session import Session
 from tyval.boundary.aggregates import from_leaves, to_leaves
 from tyval.boundary.executable import about_input, adapt, detached
 from tyval.errors import Error, ShapeError, unknown_name
-from tyval.limits import with_headroom
+from tyval.headroom import with_headroom
 from tyval.lower.context import leaf_types
 from tyval.lower.effort import Effort
 from tyval.lower.segments import lower_segments

@@ -2,18 +2,11 @@
 
 from __future__ import annotations
 
-import gc
-import sys
-import threading
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import Literal
 
-from tyval.errors import Error, LimitError
+from tyval.errors import LimitError
 
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-_T = TypeVar("_T")
 Field = Literal["steps", "memory", "call_depth"]
 
 
@@ -57,49 +50,3 @@ def exceeded(limits: Limits, field: Field, what: str = "the program") -> LimitEr
         return LimitError(f"calls nest deeper than the limit of {limits.call_depth:,}", field=field)
     allowed = "there is" if limits.memory is None else f"the limit of {limits.memory:,} bytes leaves"
     return LimitError(f"{what} needs more memory than {allowed}", field=field)
-
-
-_DEEP_TRACEBACK = 50
-_DEEP_RECURSION = 50_000
-_recursion_lock = threading.RLock()
-
-
-def _without_deep_traceback(error: Error) -> Error:
-    """Hundreds of a pass's frames tell a user nothing, and overflow the stack where they are pickled, as Dask does."""
-    entry, depth = error.__traceback__, 0
-    while entry is not None and depth < _DEEP_TRACEBACK:
-        entry, depth = entry.tb_next, depth + 1
-    return error if entry is None else error.with_traceback(None)
-
-
-def with_headroom(work: Callable[[], _T]) -> _T:
-    """Run a repeatable pass that recurses on nesting, which may be deeper than Python's default allows.
-
-    Calls between Python functions take no C stack, so a higher recursion limit is safe. It is raised only
-    for the rare program that needs it, because the setting is shared by all threads.
-
-    The cycle collector rests meanwhile. A pass keeps nearly all that it makes, and going over that again and
-    again would triple the time for a large program.
-    """
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return work()
-    except Error as error:
-        raise _without_deep_traceback(error)  # noqa: B904 - the same error, with its own cause
-    except RecursionError:
-        pass
-    finally:
-        if was_collecting:
-            gc.enable()
-    with _recursion_lock:
-        before = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(before, _DEEP_RECURSION))
-        try:
-            return work()
-        except Error as error:
-            raise _without_deep_traceback(error)  # noqa: B904
-        except RecursionError:
-            raise LimitError("the program nests too deeply to compile", field="nesting") from None
-        finally:
-            sys.setrecursionlimit(before)

@@ -16,9 +16,10 @@ from tyval.boundary.forms import Form, classify
 from tyval.boundary.replay import fusible_choices
 from tyval.cache import remember
 from tyval.errors import Error, EvalError, TypeMismatch, shorten
+from tyval.headroom import with_headroom
 from tyval.ir.nodes import Function, Module, Node
 from tyval.ir.nullable import nullable_nodes
-from tyval.limits import DEFAULT_LIMITS, exceeded, with_headroom
+from tyval.limits import DEFAULT_LIMITS, exceeded
 from tyval.lower.context import leaf_types
 from tyval.lower.effort import Effort, effort_of
 from tyval.lower.plans import lower_entry

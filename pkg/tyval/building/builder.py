@@ -14,18 +14,17 @@ from tyval.building.expression import Expression
 from tyval.building.functions import BuiltFunction
 from tyval.building.patterns import Arm, constructor_name, filled, spell_pattern
 from tyval.building.terms import Inner, Layout, Names, Piece, Term, reached_from
-from tyval.check import functions
+from tyval.check import functions, known_policy
 from tyval.check.checker import Checked
 from tyval.check.program import ProgramChecker
 from tyval.data import Payload, Variant
 from tyval.errors import Error, ParseError, Source, TypeMismatch, UnknownName, shorten, unknown_name
+from tyval.headroom import with_headroom
 from tyval.ieee import in_ieee
 from tyval.interpreter import Interpreter, Tensor
 from tyval.ir.nodes import Function, Region
 from tyval.ir.printer import sum_declaration
 from tyval.ir.spelling import literal, quote_name
-from tyval.limits import with_headroom
-from tyval.ops import POLICIES
 from tyval.options import OptionArguments, read_options
 from tyval.syntax import parse, tree
 from tyval.types import dims
@@ -68,7 +67,7 @@ class Builder:
             raise TypeError("a builder has no closing expression for `returns`; convert an output with astype")
         self._checker = _LiveChecker(self._options.overflow, self._options.strict, self._options.limits, {})
         self._checker.function = self._main = Function("main", (), None)
-        self._policy = _known_policy(self._options.overflow)
+        self._policy = known_policy(self._options.overflow)
         self._values: dict[Term, Value] = {}
         self._declarations: list[str] = []
         self._taken: set[str] = set()
@@ -186,7 +185,7 @@ class Builder:
     @contextlib.contextmanager
     def overflow(self, policy: str) -> Iterator[None]:
         """A context whose operations have this overflow policy: "raise", "wrap" or "saturate"."""
-        outer, self._policy = self._policy, _known_policy(policy)
+        outer, self._policy = self._policy, known_policy(policy)
         try:
             yield
         finally:
@@ -416,9 +415,3 @@ def _require_names(names: Iterable[object]) -> None:
 
 def _variables_in(types: Iterable[Type]) -> list[str]:
     return sorted(dims.variables([dim for type_ in types for shape in shapes_in(type_) for dim in shape]))
-
-
-def _known_policy(policy: str) -> str:
-    if policy not in POLICIES:
-        raise ValueError(f"unknown overflow policy {policy!r}; the policies are {', '.join(POLICIES)}")
-    return policy

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from tyval.check.program import ProgramChecker
 from tyval.errors import Error
-from tyval.limits import DEFAULT_LIMITS, Limits, with_headroom
+from tyval.headroom import with_headroom
+from tyval.limits import DEFAULT_LIMITS, Limits
 from tyval.ops import POLICIES
 from tyval.types.dims import paying
 
@@ -17,7 +18,13 @@ if TYPE_CHECKING:
     from tyval.syntax import Parsed
     from tyval.types.base import Type
 
-__all__ = ["check"]
+__all__ = ["check", "known_policy"]
+
+
+def known_policy(overflow: str) -> str:
+    if overflow not in POLICIES:
+        raise ValueError(f"unknown overflow policy {overflow!r}; the policies are {', '.join(POLICIES)}")
+    return overflow
 
 
 def check(
@@ -36,8 +43,7 @@ def check(
     Each entry of `types` is an input. Those named in `weak` adapt to their neighbours as literals do.
     `element_types` names the registered types that the text may mention.
     """
-    if overflow not in POLICIES:
-        raise ValueError(f"unknown overflow policy {overflow!r}; the policies are {', '.join(POLICIES)}")
+    known_policy(overflow)
 
     def attempt() -> Module:
         checker = ProgramChecker(overflow, strict, limits, element_types)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval.errors import shorten
+from tyval.headroom import with_headroom
 from tyval.ir.nodes import Call, Function, Module, Node, Region
 from tyval.ir.spelling import quote_name
-from tyval.limits import with_headroom
 from tyval.types.catalog import is_lossless
 from tyval.types.dims import shape_text
 

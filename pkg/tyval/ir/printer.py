@@ -6,12 +6,12 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from tyval.errors import UnsupportedError
+from tyval.headroom import with_headroom
 from tyval.ir.listing import listing
 from tyval.ir.masking import BRANCHES
 from tyval.ir.phrases import Phrases
 from tyval.ir.spelling import ATOM, Text, quote_name
 from tyval.ir.walk import all_nodes, free_nodes, is_ambient, operands
-from tyval.limits import with_headroom
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence

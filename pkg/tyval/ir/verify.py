@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval.errors import Error
+from tyval.headroom import with_headroom
 from tyval.ir import masking
 from tyval.ir.builder import has_policy
 from tyval.ir.nodes import Call, CastOptions, Function, Module, Node, Reduction, Region
 from tyval.ir.walk import is_ambient
-from tyval.limits import with_headroom
 from tyval.ops import POLICIES
 from tyval.types import dims, shaped
 from tyval.types.base import Type, tensor_of, tuple_of

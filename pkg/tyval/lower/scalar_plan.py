@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._core.scalar import OPCODES, ScalarPlan
 from tyval._core.value import describe
-from tyval.limits import with_headroom
+from tyval.headroom import with_headroom
 from tyval.lower.failures import explain
 from tyval.lower.graph import Graph, Leaves, Term, unflatten
 from tyval.types.scalars import I64, is_heap

@@ -9,7 +9,8 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from tyval.errors import LimitError, shorten, unknown_name
-from tyval.limits import DEFAULT_LIMITS, with_headroom
+from tyval.headroom import with_headroom
+from tyval.limits import DEFAULT_LIMITS
 from tyval.numexpr.expressions import (
     REDUCTIONS,
     ConstantNode,

@@ -21,9 +21,9 @@ from tyval.errors import (
     shorten,
     unknown_name,
 )
+from tyval.headroom import with_headroom
 from tyval.ir.nodes import Binding
 from tyval.ir.walk import prune
-from tyval.limits import with_headroom
 from tyval.onnx import graphs
 from tyval.onnx.emitter import Emitter, NeedsValues
 from tyval.onnx.feeding import declared_element, declared_lengths

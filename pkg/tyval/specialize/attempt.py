@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tyval._core.run import Settings, ieee_defaults
 from tyval.boundary.executable import about_input
 from tyval.errors import Error, shorten
+from tyval.headroom import with_headroom
 from tyval.ir.nodes import Binding, Function, Module, Node, Region
 from tyval.ir.verify import verify
 from tyval.ir.walk import all_nodes, call_components, is_ambient
-from tyval.limits import with_headroom
 from tyval.lower.effort import Effort
 from tyval.specialize.budget import Budget, Meter, Usage, default_budget
 from tyval.specialize.emitter import Emitter

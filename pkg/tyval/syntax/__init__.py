@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval.errors import Error, LimitError, Source
-from tyval.limits import DEFAULT_LIMITS, Limits, with_headroom
+from tyval.headroom import with_headroom
+from tyval.limits import DEFAULT_LIMITS, Limits
 from tyval.syntax.statements import ProgramParser
 from tyval.syntax.tokens import Cursor
 from tyval.syntax.tree import Parsed

@@ -12,7 +12,7 @@ from tyval._core.reduce import Reducers, reduce_columns
 from tyval._core.value import describe
 from tyval.cache import remember
 from tyval.errors import EvalError, ShapeError
-from tyval.limits import with_headroom
+from tyval.headroom import with_headroom
 from tyval.lower.effort import effort_of
 from tyval.lower.plans import GroupPlan, State, lower_group, steps_for
 from tyval.native import offer_blocks

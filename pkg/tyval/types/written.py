@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval.errors import Error, ShapeError, unknown_name
-from tyval.limits import with_headroom
+from tyval.headroom import with_headroom
 from tyval.syntax import parse_type
 from tyval.syntax.tree import Binary, Constant, Expr, Name, WrittenType
 from tyval.types import dims
