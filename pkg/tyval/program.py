@@ -20,7 +20,7 @@ from tyval.interop.tables import named_inputs
 from tyval.ir.nodes import Function, Module
 from tyval.limits import DEFAULT_LIMITS, Limits
 from tyval.options import OptionArguments, Options, read_options
-from tyval.running import Result, run_program
+from tyval.running import Result, run_program, skips_failures
 from tyval.specialize.budget import Budget, Specialization
 from tyval.syntax import parse
 from tyval.types.base import Type
@@ -81,16 +81,15 @@ class Program(Caller):
         `out` is an array to write the output to, or for several a dict or a tuple. With `errors="none"` a row that
         fails gives None and raises no flags. `trace` adds each named binding's value and flags.
         """
-        if errors not in ("raise", "none"):
-            raise ValueError(f"errors must be 'raise' or 'none', not {errors!r}")
+        skips = skips_failures(errors)
         values = self._gather(named_inputs(inputs))
         origin = origin_of(self._executable.inputs, values)
         if trace:
             from tyval.tracing import run_traced
 
-            result = run_traced(self._executable, values, out, errors == "none")
+            result = run_traced(self._executable, values, out, skips)
         else:
-            result = run_program(self._executable, values, out, errors == "none")
+            result = run_program(self._executable, values, out, skips)
         if origin and out is None:
             result.outputs = origin.columns(result.outputs, self.outputs)
             types = {name: value.type for name, value, _ in self._module.bindings}

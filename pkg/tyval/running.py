@@ -47,6 +47,12 @@ class Result:
 
 
 @in_ieee
+def skips_failures(errors: str) -> bool:
+    if errors not in ("raise", "none"):
+        raise ValueError(f"errors must be 'raise' or 'none', not {errors!r}")
+    return errors == "none"
+
+
 def run_program(executable: Executable, values: Sequence[Any], out: Any = None, skips: bool = False) -> Result:
     module = executable.module
     types = [result.type for result in module.main.body.results]

@@ -17,6 +17,7 @@ from tyval.interop import known
 from tyval.interop.tables import Table, named_inputs, with_values
 from tyval.precision.casts import cast as cast_now
 from tyval.program import Program
+from tyval.running import skips_failures
 from tyval.types.base import Type
 
 if TYPE_CHECKING:
@@ -53,11 +54,10 @@ def run(
     names gets each row's place in the whole, in C order, as a `u64`: the `counter` that a stochastic cast needs.
     A program that needs more than one row at a time is refused.
     """
-    if errors not in ("raise", "none"):
-        raise ValueError(f"errors must be 'raise' or 'none', not {errors!r}")
+    skips = skips_failures(errors)
     if not isinstance(program, Program | str) or (options and isinstance(program, Program)):
         raise TypeError(f"expected text, or a Program and no options; got {shorten(program)}")
-    task = Task(program, dict(options), errors == "none", position)
+    task = Task(program, dict(options), skips, position)
     is_frame = known(inputs) == ("dask", "DataFrame")
     if not is_frame and (isinstance(inputs, da.Array) or known(inputs)[0] == "dask"):
         raise TypeMismatch("expected a Dask dataframe or a mapping; give the array a name, as in {'x': array}")

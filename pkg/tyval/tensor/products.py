@@ -25,7 +25,7 @@ from tyval.tensor.arrays import (
 )
 from tyval.tensor.blas import blas_product, merge_batches, product_shape
 from tyval.tensor.integer_products import exact_product, extent, holds, total_range
-from tyval.tensor.totals import rounding_step
+from tyval.tensor.totals import check_accumulator, rounding_step
 from tyval.types.catalog import widens
 from tyval.types.dims import shape_text
 from tyval.types.scalars import F32, F64, I8, I128, integer_range, is_narrow
@@ -65,8 +65,7 @@ def multiply_numbers(run: Run, node: Node, left: Array, right: Array) -> Array:
     acc, overflow = node.attr.acc, node.attr.overflow
     if result.kind != "integer":
         return blas_product(run, left, right) if acc is None else _rounding(run, node, left, right, element)
-    if is_narrow(result):
-        raise UnsupportedError(f"an integer accumulator has at least 8 bits, and {result} has {result.bits}")
+    check_accumulator(result)
     # The order of the terms cannot show in a total that wraps, or that never leaves its type.
     if acc is None or overflow == "wrap" or holds(result, total_range(extent(left), extent(right), left.shape[-1])):
         return exact_product(run, left, right, element, result, overflow, node.op.name)

@@ -42,6 +42,11 @@ def rounding_step(acc: Type, overflow: str) -> Routine:
     return dispatch.bind_cast(F64, acc, "nearest_even", policy, report=ALL_FLAGS, accumulate=True)
 
 
+def check_accumulator(result: Type) -> None:
+    if is_narrow(result) and result.kind == "integer":
+        raise UnsupportedError(f"an integer accumulator has at least 8 bits, and {result} has {result.bits}")
+
+
 def _terms(run: Run, node: Node, data: Array, held: Type) -> Array:
     source, overflow = node.args[0].type.element, node.attr.overflow
     if held.kind != "integer" or source is held or widens(source, held):
@@ -69,8 +74,7 @@ def _first_failure(
 
 def _in_order(run: Run, node: Node, tensor: Array) -> Any:
     name, options, result = node.op.name, node.attr, node.type.element
-    if is_narrow(result) and result.kind == "integer":
-        raise UnsupportedError(f"an integer accumulator has at least 8 bits, and {result} has {result.bits}")
+    check_accumulator(result)
     rounds = options.acc is not None and result.kind == "float"
     held = F64 if rounds else result
     data, mask = split_mask(tensor)
