@@ -105,7 +105,7 @@ def test_the_error_is_that_of_the_lowest_index(options):
     x = np.zeros((3, 270_001))
     x[1, 270_000], x[2, 5] = 300, 400
     for given in layouts(x):
-        with pytest.raises(tv.ConversionError, match=r"300\.0 from f64 to u8.*\(1, 70000\)") as caught:
+        with pytest.raises(tv.ConversionError, match=r"300\.0 from f64 to u8.*\(1, 270000\)") as caught:
             tv.cast(given, "u8", **options)
         assert caught.value.index == (1, 270_000)
     with pytest.raises(tv.ConversionError, match="i8 cannot hold") as caught:
