@@ -146,3 +146,55 @@ def test_tensors_of_any_element_are_chosen_matched_and_kept(type_, given, wanted
 def test_a_tensor_fails_before_the_operands_after_it(source):
     with pytest.raises(tv.EvalError, match="division by zero"):
         tv.compile(source, {"a": "i64[N]", "d": "i64[N]", "k": "i64"})(A, D, -1)
+
+
+_FAILING = {"a": "i64[N]", "d": "i64[N]", "k": "i64"}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "t := a // d; s := k as u8; sum(t) + s",
+        "t := a // d; s := a[k * 99]; sum(t) + s",
+        "t := a // d; s := (k as u8 if k < 0 else 0); sum(t) + s",
+        "t := a // d; s := take(a, a + 99); t + s",
+        "fn down(n: i64) -> u8 = n as u8 if n < -3 else down(n - 1)\nt := a // d; s := down(k); sum(t) + s",
+        "fn late(t: i64[?], n: i64) -> i64 = n as u8 + sum(t)\nlate(a // d, k)",
+    ],
+)
+def test_work_that_is_put_off_fails_before_what_follows_it(source):
+    program, a = tv.compile(source, _FAILING), np.array([4, 5, 6])
+    for k in (-1, -1, np.array([-1, -1])):
+        with pytest.raises(tv.EvalError, match="division by zero"):
+            program(a, np.array([1, 0, 1]), k if np.ndim(k) == 0 or "sum(t)" in source else -1)
+    with pytest.raises(tv.EvalError, match=r"out of range|runs from"):
+        program(a, a, -1)
+
+
+@pytest.mark.parametrize(("d", "message"), [([0, 1], "division by zero"), ([1, 0], "runs from")])
+def test_a_scalar_fails_in_the_first_row_of_tensors_as_of_columns(d, message):
+    for types in (_FAILING, dict.fromkeys(_FAILING, "i64")):
+        with pytest.raises(tv.EvalError, match=message):
+            tv.compile("a // d + k as u8", types)(np.array([4, 5]), np.array(d), -1)
+
+
+@pytest.mark.parametrize("made", ["shifted(b, a)", "map(a, lambda y: b + y)", "pair(b, a)[0]"])
+@pytest.mark.parametrize(
+    ("use", "expected"),
+    [
+        ("t + 1", lambda t: t + 1),
+        ("t * t - b", lambda t: t * t - B),
+        ("t if t > 5 else 0", lambda t: np.where(t > 5, t, 0)),
+        ("shifted(b, t)", lambda t: t[..., None] + B),
+        ("sum(t)", np.sum),
+        ("mean(t, axis=1)", lambda t: t.mean(1)),
+        ("max(t, axis=0)", lambda t: t.max(0)),
+        ("t - max(t, axis=1, keepdims=true)", lambda t: t - t.max(1, keepdims=True)),
+    ],
+)
+def test_a_tensor_for_each_row_feeds_pointwise_work_and_reductions(made, use, expected):
+    functions = (
+        "fn shifted(x: i64[3], y: i64) -> i64[3] = x + y; fn pair(x: i64[3], y: i64) -> (i64[3], i64) = (x + y, y)"
+    )
+    program = tv.compile(f"{functions}; t := {made}; {use}", {"a": "i64[N]", "b": "i64[3]"})
+    np.testing.assert_array_equal(program(A[:2], B), expected(A[:2, None] + B), strict=True)

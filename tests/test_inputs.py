@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import itertools
+import sys
 import tracemalloc
 
 import numpy as np
@@ -274,3 +275,51 @@ def test_a_listed_vec_keeps_large_integers_beside_floats():
     for items in [2**53 + 1, 2.5], [2**53 + 1, 1e30], [2**53 + 1, float("inf")]:
         with pytest.raises(tv.ConversionError):
             program(items)
+
+
+_OBJECTS = [
+    *(True, 3, -1, 300, 2**53 + 1, 2**63, -(2**100), 2**127, 2**200, 0.1, 2.0, 1e300, 1 + 2j, 0j),
+    *("12", "0.1", "true", "null", "[1, 2]", "x", "\ud800", np.str_("7"), b"12", b"\xff", {"a": 1}, (1, 2.5)),
+    *(np.float64(0.1), np.float32(2), np.int8(-3), np.uint64(2**63), np.bool_(True), np.timedelta64(1), np.void(b"a")),
+    *([], [1, True], [0.1, 2], [np.float64(1), 2], [2**53 + 1, 1.0], [2**63], [1, None], ["1"], [[1]]),
+    *(np.array([0.1, 2]), np.arange(4, dtype="i2")[::2], np.arange(2, dtype="u1"), np.array([1, 2], ">i4")),
+]
+
+
+@pytest.mark.parametrize("type_", ["bool", "u8", "i128", "f32", "bf16", "c64", "str", "json", "vec_f32", "vec_i64"])
+def test_an_object_in_a_column_is_adapted_as_it_is_alone(type_):
+    program = tv.compile("x", {"x": type_})
+
+    def outcome(given):
+        try:
+            result = program.run({"x": given})
+        except tv.Error as error:
+            return type(error), error.message
+        return tv.to_python(result.outputs["result"]), result.status
+
+    for item in _OBJECTS:
+        if isinstance(item, list | tuple | np.ndarray) and not type_.startswith("vec"):
+            continue
+        value, rest = outcome(item)
+        wanted = value if isinstance(value, type) else [value] * 2
+        assert outcome(np.fromiter([item] * 2, object, 2)) == (wanted, rest), item
+
+
+@pytest.mark.parametrize(
+    ("type_", "items"),
+    [
+        ("f32", ["1.5", 1, 0.1, True, 2**70, np.int16(3), np.float64(0.1)]),
+        ("vec_f32", [[1, 2], (0.5, 1), np.ones(3)]),
+        ("json", [1, 0.5, "[1]"]),
+    ],
+)
+def test_objects_are_adapted_with_no_python_for_each_row(type_, items):
+    program, calls = tv.compile("x is None", {"x": type_}), []
+    column = np.fromiter(items * 1000, object)
+    program(column)
+    sys.setprofile(lambda frame, event, _: calls.append(event))
+    try:
+        program(column)
+    finally:
+        sys.setprofile(None)
+    assert calls.count("call") < 500

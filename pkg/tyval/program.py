@@ -254,8 +254,8 @@ class Program(Caller):
             learner._remember(signature)
         try:
             return version.present(version.plan(run, leaves))
-        except EvalError:
-            executable.replay(run, version, leaves)
+        except EvalError as error:
+            executable.replay(run, version, leaves, error)
             raise
 
 

@@ -88,7 +88,20 @@ def read_float(numeral):
     return value
 
 
-cdef object decode = json.JSONDecoder(parse_float=read_float, parse_constant=reject_constant).decode
+cdef object decoder = json.JSONDecoder(parse_float=read_float, parse_constant=reject_constant)
+cdef object scan = decoder.scan_once
+
+
+cdef object decode(str raw):
+    """The decoder's own method is Python code around its compiled scanner, so it is left to explain failures."""
+    bare = raw.strip(" \t\n\r")
+    try:
+        value, end = scan(bare, 0)
+        if end == len(bare):
+            return value
+    except (StopIteration, json.JSONDecodeError):
+        pass
+    return decoder.decode(raw)
 
 
 cdef bint nests_too_deep(Ref text) noexcept:

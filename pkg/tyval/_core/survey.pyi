@@ -1,7 +1,10 @@
-from typing import Any
+from collections.abc import Callable
+from typing import Any, final
 
 from numpy.typing import NDArray
 
+from tyval._core.run import Settings
+from tyval._core.scalar import ScalarPlan
 from tyval._core.value import Descriptor
 
 def survey_objects(
@@ -16,3 +19,14 @@ def split_rows(
 def join_rows(
     tags: list[int | None], layouts: list[tuple[str | None, int, int]], fields: list[list[Any]], variant_class: type
 ) -> NDArray[Any]: ...
+
+@final
+class ObjectAdapter:
+    def __init__(
+        self,
+        settings: Settings,
+        sources_of: Callable[[type], list[Descriptor]],
+        plan_from: Callable[[Descriptor], ScalarPlan],
+        explain: Callable[[Any], tuple[Any, int]],
+    ) -> None: ...
+    def __call__(self, given: object) -> tuple[Any, int]: ...

@@ -1,17 +1,23 @@
-"""Passes over whole columns of objects and text, for the boundary: what they hold, and tuples and sums."""
+"""Passes over whole columns of objects and text, for the boundary: what they hold, their adapters, tuples and sums."""
 
+cimport cython
 cimport numpy as cnp
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport Py_TYPE, PyObject
-from libc.stdint cimport uint8_t, uint32_t
+from cpython.unicode cimport PyUnicode_FromObject
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
+from tyval._core.run cimport Run, Settings, start_run
 from tyval._core.strings cimport (
     NpyString_acquire_allocator, NpyString_load, NpyString_release_allocator, PyArray_StringDTypeObject,
     npy_packed_static_string, npy_static_string, npy_string_allocator,
 )
-from tyval._core.value cimport Box, Descriptor, box
+from tyval._core.value cimport VEC, Box, Descriptor, box, unbox
 
 import numpy as np
+
+from tyval.errors import Error
 
 cnp.import_array()
 
@@ -134,3 +140,80 @@ def join_rows(list tags not None, list layouts not None, list fields not None, v
             parts = tuple([fields[k][row] for k in range(first, first + count)])
             items[row] = parts if name is None else variant_class(name, *parts)
     return np.fromiter(items, object, len(items))
+
+
+@cython.final
+cdef class ObjectAdapter:
+    """Converts one Python object of a column: `adapter(given)` is `(value, flags)`.
+
+    `sources_of(class)` lists the descriptors that such an object may be a value of, and `plan_from(descriptor)` is the
+    plan that adapts one. Any other object goes to `explain`, and so does one that fails.
+    """
+
+    cdef Settings settings
+    cdef object sources_of, plan_from, explain
+    cdef dict sources, plans
+
+    def __init__(self, Settings settings not None, sources_of, plan_from, explain):
+        self.settings, self.sources_of, self.plan_from, self.explain = settings, sources_of, plan_from, explain
+        self.sources, self.plans = {}, {}
+
+    def __call__(self, given):
+        cdef Descriptor source
+        cdef Run run
+        sources = self.sources.get(type(given))
+        if sources is None:
+            sources = self.sources[type(given)] = self.sources_of(type(given))
+        for source in sources:
+            argument = as_value_of(given, source)
+            if argument is None:
+                continue
+            run = start_run(self.settings)
+            try:
+                plan = self.plans.get(source)
+                if plan is None:
+                    plan = self.plans[source] = self.plan_from(source)
+                return plan(run, [argument])[0], run.flags
+            except Error:
+                break
+        return self.explain(given)
+
+
+cdef object as_value_of(object given, Descriptor source):
+    """What a plan takes for this object, or None if it is not exactly of the type."""
+    cdef Box holder = Box.__new__(Box)
+    if source.storage == VEC and not cnp.PyArray_Check(given):
+        return packed_numbers(given, (<cnp.dtype>source.dtype()).type_num)
+    if isinstance(given, str):
+        given = PyUnicode_FromObject(given)
+    elif isinstance(given, cnp.generic):
+        stored = cnp.PyArray_FROM_O(given)
+        holder._fill_bytes(source, cnp.PyArray_BYTES(stored)[:cnp.PyArray_ITEMSIZE(stored)])
+        return holder
+    return given if unbox(given, source, &holder.value) else None
+
+
+cdef object packed_numbers(object listed, int type_number):
+    """An `int64` or `float64` array, if it holds every item exactly. Floats do not go into integers."""
+    cdef tuple items = tuple(listed)
+    cdef cnp.npy_intp length = len(items), i
+    cdef cnp.ndarray packed = cnp.PyArray_EMPTY(1, &length, type_number, False)
+    cdef void *data = cnp.PyArray_DATA(packed)
+    cdef bint is_real = type_number == cnp.NPY_DOUBLE
+    cdef long long whole
+    cdef int excess = 0
+    for i in range(length):
+        item = items[i]
+        if is_real and (type(item) is float or type(item) is np.float64):
+            (<double *>data)[i] = item
+            continue
+        if type(item) is not int and type(item) is not bool:
+            return None
+        whole = PyLong_AsLongLongAndOverflow(item, &excess)
+        if excess or (is_real and not -(1LL << 53) <= whole <= 1LL << 53):
+            return None
+        if is_real:
+            (<double *>data)[i] = whole
+        else:
+            (<int64_t *>data)[i] = whole
+    return packed

@@ -12,8 +12,8 @@ from tyval._core.entry import Signature
 from tyval._core.run import Run, Settings, ieee_defaults
 from tyval._core.value import Box
 from tyval.boundary.entries import entry_for, row_holding
-from tyval.boundary.forms import Form, classify
-from tyval.boundary.replay import fusible_choices
+from tyval.boundary.forms import Form, classify, sources_of
+from tyval.boundary.replay import barriers_before, fusible_choices, is_by_rows, may_fail_early
 from tyval.cache import remember
 from tyval.errors import Error, EvalError, TypeMismatch, shorten
 from tyval.headroom import with_headroom
@@ -34,10 +34,14 @@ from tyval.types.scalars import BOOL, BYTES, F64, I64, JSON, STR, UNIT
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Sequence
 
+    from tyval._core.scalar import ScalarPlan
+    from tyval._core.value import Descriptor
+    from tyval.errors import Span
     from tyval.lower.context import HostFunction
     from tyval.types.base import Type
 
 _VERSIONS_KEPT = 64
+_ORDERINGS_KEPT = 4
 _BOXED_BYTES = 160
 _BY_CLASS = {float: F64, int: I64, bool: BOOL, str: STR, bytes: BYTES, dict: JSON}
 
@@ -50,6 +54,7 @@ class Executable(TensorBackend):
         self.module = module
         self.inputs = module.main.body.params
         self._versions: dict[tuple[Form, ...], Version] = {}
+        self._ordered: dict[Span, Executable] = {}
 
     def prepare(self, run: Run, values: Sequence[Any], is_lenient: bool = False) -> tuple[Version, list[Any]]:
         """The plan for these arguments, and the leaves to hand to it."""
@@ -84,8 +89,8 @@ class Executable(TensorBackend):
         version, leaves = self.prepare(run, values)
         try:
             return version.outputs(version.plan(run, leaves))
-        except EvalError:
-            if (outputs := self.replay(run, version, leaves)) is None:
+        except EvalError as error:
+            if (outputs := self.replay(run, version, leaves, error)) is None:
                 raise
             return outputs
 
@@ -98,16 +103,22 @@ class Executable(TensorBackend):
         made.context.fused_choices, made.replayer = choices, None
         return made
 
-    def replay(self, run: Run, version: Version, leaves: list[Any]) -> list[Any] | None:
-        """After a failure, raise that of the lowest row, or skip the failing rows. None leaves it as it was."""
+    @functools.cached_property
+    def may_fail_early(self) -> bool:
+        return may_fail_early(self.module)
+
+    def replay(self, run: Run, version: Version, leaves: list[Any], failure: EvalError) -> list[Any] | None:
+        """After a failure, raise the one that comes first, or skip the failing rows. None leaves it as it was."""
+        # What the first run wrote to `out` may have replaced an input.
+        if run.out and any(isinstance(leaf, np.ndarray) and overlaps(leaf, run.out) for leaf in leaves):
+            return None
+        if self.may_fail_early and not run.skips_failures and (earlier := self._earlier(run, version, leaves, failure)):
+            raise earlier from None
         if version.has_rows or self.replayer is None:
             return None
         types = [type_ for param in version.entry.body.params for type_ in leaf_types(param.type)]
         shapes = {getattr(leaf, "shape", None) for leaf, type_ in zip(leaves, types, strict=True) if type_.has_tensor}
         if len(shapes) > 1 and any(None in type_.shape for type_ in types):
-            return None
-        # What the first run wrote to `out` may have replaced an input.
-        if run.out and any(isinstance(leaf, np.ndarray) and overlaps(leaf, run.out) for leaf in leaves):
             return None
         fused, run.flags = self.replayer.version(run, version.forms), 0
         try:
@@ -117,6 +128,25 @@ class Executable(TensorBackend):
                 raise error from None
             return None
         return outputs if run.skips_failures else None
+
+    def _earlier(self, run: Run, version: Version, leaves: list[Any], failure: EvalError) -> EvalError | None:
+        """The failure of work on tensors that stands before the failing node, and was put off until after it."""
+        if failure._span is None:
+            return None
+        if (ordered := self._ordered.get(failure._span)) is None:
+            ordered = Executable(self.module, self.settings)
+            ordered.context.barriers = barriers_before(self.module, failure._span)
+            remember(self._ordered, failure._span, ordered, _ORDERINGS_KEPT)
+        if not ordered.context.barriers:
+            return None
+        try:
+            ordered.version(run, version.forms).plan(run, leaves)
+        except EvalError as error:
+            is_later_row = not version.has_rows and any(error.index or ()) and is_by_rows(self.module)
+            return None if is_later_row or error._span == failure._span else error
+        except Error:
+            pass
+        return None
 
     def operation(self, node: Node) -> HostFunction:
         if node.type.element.kind == "registered" and node.op.family in ("Reductions", "Networks"):
@@ -142,7 +172,12 @@ class Executable(TensorBackend):
         return payload_constant(node, self.settings.payload)
 
     def object_adapter(self, node: Node) -> Callable[[Any], tuple[Any, int]]:
+        from tyval._core.survey import ObjectAdapter
+
         target = node.type.element
+
+        def plan_from(source: Descriptor) -> ScalarPlan:
+            return identity(target).version(Run(DEFAULT_SETTINGS), (Form(source.type),)).plan
 
         def adapt_object(given: Any) -> tuple[Any, int]:
             run = Run(DEFAULT_SETTINGS)
@@ -151,7 +186,7 @@ class Executable(TensorBackend):
             except Error as error:
                 raise about_input(error, node) from None
 
-        return adapt_object
+        return ObjectAdapter(DEFAULT_SETTINGS, lambda class_: sources_of(class_, target), plan_from, adapt_object)
 
 
 class Version:
@@ -193,7 +228,7 @@ class Version:
             self._masked = [index for index, result in enumerate(owners) if result in nullable and not self.has_rows]
             if any(form.has_mask for form in forms):
                 self._uncleared = [index for index in self._masked if not owners[index].mapped]
-        self._may_replay = (
+        self._may_replay = executable.may_fail_early or (
             not self.has_rows and any(p.type.has_tensor for p in executable.inputs) and executable.replayer is not None
         )
         self._signatures: dict[tuple[Any, ...], Signature] = {}

@@ -35,12 +35,15 @@ from tyval.types.scalars import (
     is_custom,
     is_number,
 )  # fmt: skip
-from tyval.types.specs import from_dtype
+from tyval.types.specs import find_named, from_dtype
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from tyval._core.value import Descriptor
+
 _PLAIN_CLASSES: dict[type, Type] = {bool: BOOL, float: F64, complex: C128, str: STR, bytes: BYTES}
+_INTEGER_TYPES = I64, U64, I128, U128
 _ARRAY_PROTOCOLS = ("__array__", "__dlpack__", "__arrow_c_array__", "__arrow_c_stream__", "__array_interface__")
 
 
@@ -229,7 +232,7 @@ def scalar_type(value: Any) -> tuple[Type | None, Any]:
         if isinstance(value, class_):
             return source, value if type(value) is class_ else str.__str__(value) if class_ is str else class_(value)
     if isinstance(value, int):
-        return narrowest_holding(int(value), int(value), (I64, U64, I128, U128)), int(value)
+        return narrowest_holding(int(value), int(value), _INTEGER_TYPES), int(value)
     if isinstance(value, bytearray | memoryview):
         return BYTES, bytes(value)
     if isinstance(value, dict | list):
@@ -242,6 +245,24 @@ def scalar_type(value: Any) -> tuple[Type | None, Any]:
         raise UnsupportedError(f"dates, durations and decimals are not supported, and got {shorten(value)}")
     hint = "; declare the input's sum type" if isinstance(value, Variant) else ""
     raise TypeMismatch(f"no tyval type holds a {type(value).__name__}: {shorten(value)}{hint}")
+
+
+def sources_of(class_: type, declared: Type) -> list[Descriptor]:
+    """The types that `classify` gives to plain objects of a class, in the order to try them."""
+    sources: Iterable[Type] = ()
+    if class_ is np.ndarray and declared.kind == "vec":
+        sources = [type_ for type_ in SCALARS.values() if type_.kind == "vec"]
+    elif class_ in (list, tuple) and declared.kind == "vec":
+        sources = SCALARS["vec_i64"], SCALARS["vec_f64"]
+    elif class_ is dict or (declared is JSON and class_ in (bool, int, tuple)):
+        sources = [JSON]
+    elif class_ is int:
+        sources = _INTEGER_TYPES
+    elif class_ in _PLAIN_CLASSES or class_ is np.str_:
+        sources = [_PLAIN_CLASSES.get(class_, STR)]
+    elif issubclass(class_, np.generic) and (named := find_named(np.dtype(class_).name)):
+        sources = [named] if is_number(named) or named is BOOL else []
+    return [describe(source) for source in sources]
 
 
 def narrowest_holding(least: int, greatest: int, candidates: Iterable[Type]) -> Type | None:

@@ -63,6 +63,8 @@ class Context:
         self.backend = backend
         self.fused_choices: Collection[Node] = ()
         """Branches on scalars that are to run element by element, like mapped ones."""
+        self.barriers: Collection[Node] = ()
+        """Nodes before which all the work that was put off is to run."""
 
     @functools.cached_property
     def _functions(self) -> tuple[set[Function], set[Function]]:

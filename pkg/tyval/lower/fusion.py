@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
+from tyval.ir.masking import runs_by_element
 from tyval.ir.walk import operands, whole_operands
 from tyval.lower.context import leaf_types
 from tyval.lower.graph import Graph, Leaf, Leaves, Term
@@ -95,7 +96,7 @@ class Fuser:
         else:
             mapped = node.args
         for operand in mapped:
-            made.mapped[operand] = leaves = self.by_element(value_of(operand))
+            made.mapped[operand] = leaves = self._stacked(self.by_element(value_of(operand)))
             for data, _ in leaves:
                 if data.kind == "pending":
                     made.depth = max(made.depth, data.payload.depth + 1)
@@ -118,6 +119,11 @@ class Fuser:
         """The leaves as a mapped node reads them."""
         return [(self._presence.get(data, data), valid) for data, valid in leaves] if self._presence else leaves
 
+    def _stacked(self, leaves: Leaves) -> Leaves:
+        """The leaves, computed now if a node makes a tensor for each row. Its elements exist only once it has run."""
+        makers = (data.payload.node for data, _ in leaves if self._is_waiting(data))
+        return self.force(leaves) if any(node.mapped and not runs_by_element(node) for node in makers) else leaves
+
     def _validity(self, made: Deferred) -> Term | None:
         """A tensor that is None makes the result None, unless the node takes None and another gives the shape."""
         graph, node = self.graph, made.node
@@ -137,15 +143,23 @@ class Fuser:
         """Compute the tensors among a block's results, and run whatever else it has put off since `mark`."""
         if not self.is_active:
             return leaves
-        needed = self._cone([data for data, _ in leaves])
+        unused = self._unused(self._cone([data for data, _ in leaves]), mark)
+        del self._open[mark:]
+        # In one pass with the results, so that the lowest failing row is found.
+        return self.force(leaves + unused)[: len(leaves)]
+
+    def catch_up(self) -> None:
+        """Run all that has been put off."""
+        self.force(self._unused(set(), 0))
+
+    def _unused(self, needed: set[Deferred], mark: int) -> Leaves:
+        """The tensors whose computing runs what has been put off since `mark`, other than what is `needed`."""
         unused: Leaves = []
         for deferred in reversed(self._open[mark:]):
             if not deferred.runs and deferred not in needed:
                 unused += [(tensor, deferred.valid) for tensor in deferred.tensors]
                 needed |= self._cone(deferred.tensors)
-        del self._open[mark:]
-        # In one pass with the results, so that the lowest failing row is found.
-        return self.force(leaves + unused)[: len(leaves)]
+        return unused
 
     def force(self, leaves: Leaves, may_store: bool = True) -> Leaves:
         """The same leaves, with every tensor computed."""
@@ -166,6 +180,7 @@ class Fuser:
 
     def reduce(self, node: Node, operand: Leaf, total: Type) -> Leaves:
         """The reduction's total, and how many elements that are not None went into it."""
+        (operand,) = self._stacked([operand])
         if operand[1] is None:
             self._store_repeated([operand[0]])
         return self._emit(
