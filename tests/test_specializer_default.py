@@ -343,3 +343,27 @@ def test_recursion_on_known_arguments_folds_and_can_feed_a_static_parameter():
     """)
     assert program.specialize({"labels": [1, 4, 7], "n": 20}).program.to_source().endswith("\n(x + 2) * 6765\n")
     assert program.specialize({"labels": [7], "n": 25}).program(2) == 2 * 75025
+
+
+@pytest.mark.parametrize(
+    ("function", "use"),
+    [
+        ("f[K](x: i64[K]) -> i64[K - 4] = x[4:]", "sum(f(b) + 1)"),
+        ("f[K](x: i64[K]) -> i64[K - 4] = x[4:]", "sum(f(a) * f(b))"),
+        ("f[K](x: i64[K]) -> i64[K - 4] = x[4:]", "sum(f[N - 1](a[1:]))"),
+        ("f[K](x: i64[K]) -> i64[K] = x + sum(arange(K - 4))", "(f(b) + a)[0]"),
+        ("f[K](x: i64[2 * K]) -> i64[K] = x[:K]", "sum(f(b))"),
+        ("f[K](x: i64[2 * K]) -> (i64[K], i64) = (x[:K], K)", "sum(f(b)[0] + 1) + f(a)[1]"),
+        ("f[K]() -> i64[K - 4] = arange(K - 4)", "sum(f[N]())"),
+        ("f[K]() -> i64 = sum(arange(K - 4))", "f[N]()"),
+        ("f[K](x: i64[K], y: i64) -> i64[K - 4] = x[4:] + y", "sum(f(b, a))"),
+        ("f[K](x: i64[K]) -> i64[K] = x + sum(reshape(x, [2, K // 2]))", "sum(f(b))"),
+    ],
+)
+def test_a_doomed_call_with_a_shaped_result_survives_pickling(function, use):
+    source = f"input a: i64[N]; input b: i64[N]; input c: bool; fn {function}; {use} if c else 0"
+    made = tv.compile(source).specialize({"a": [1, 2, 3]}).program
+    for residual in made, pickle.loads(pickle.dumps(made)):
+        assert residual([4, 5, 6], False) == 0
+        with pytest.raises((tv.ShapeError, tv.EvalError)):
+            residual([4, 5, 6], True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -300,6 +301,8 @@ def _certain_failures(node: Node) -> list[int]:
     name, indexed = node.op.name, node.args[0].type if node.args else I64
     if name == "format_u64" and node.args[1].op.name == "const" and node.args[1].attr not in (None, 2, 8, 10, 16):
         return [1]
+    if name in ("reshape", "broadcast_to") and _cannot_fill(name, indexed.shape, node.type.shape):
+        return [at for at, arg in enumerate(node.args) if at and arg.op.name == "const"]
     lengths: Sequence[dims.Dim] = ()
     if name == "element":
         lengths = indexed.shape
@@ -318,6 +321,14 @@ def _certain_failures(node: Node) -> list[int]:
         and isinstance(length, int)
         and not -length <= arg.attr < length
     ]
+
+
+def _cannot_fill(name: str, have: dims.Shape, want: dims.Shape) -> bool:
+    if name == "broadcast_to":
+        pairs = zip(reversed(have), reversed(want), strict=False)
+        return any(isinstance(old, int) and isinstance(new, int) and old not in (1, new) for old, new in pairs)
+    sizes = [[dim for dim in shape if isinstance(dim, int)] for shape in (have, want)]
+    return sum(map(len, sizes)) == len(have + want) and math.prod(sizes[0]) != math.prod(sizes[1])
 
 
 def _stated_dims(call: Node) -> str:

@@ -108,6 +108,12 @@ class Emitter:
         type_ = tensor_of(tensor.type.element, (None,) * rank)
         return self._build("slice", (tensor, *[start] * rank), type_, ((True, False, False),) * rank)
 
+    def of_length(self, length: int) -> Node:
+        """A tensor that has only its length to tell, which the checker cannot."""
+        one = tensor_of(BOOL, (1,))
+        operands = self.operand(Known(one, np.zeros(1, bool)), one), self.veiled(self.operand(Known(I64, length), I64))
+        return self._build("broadcast_to", operands, tensor_of(BOOL, (None,)))
+
     def blank(self, type_: Type) -> Node:
         """A value for a place that a failure keeps from being reached. None would make the result nullable."""
         return self.operand(finish(_blank(type_)), type_)

@@ -18,6 +18,7 @@ from tyval.specialize.values import Aggregate, Hole, Known, Partial, is_none, is
 from tyval.tensor.arrays import constant_tensor, is_masked
 from tyval.types.base import tensor_of
 from tyval.types.scalars import BOOL, I64
+from tyval.types.shaped import substitute
 
 if TYPE_CHECKING:
     from collections.abc import Hashable, Mapping, Sequence
@@ -345,7 +346,10 @@ class Machine:
         self._meter.span = node.span
         is_conditional = self._is_conditional or node.mapped
         call, operands = self._versions.call(function, arguments, types, shapes, self._version, is_conditional)
-        residual = self._out.append(Node(node.op, operands, frame.type_of(node), call, node.span, (), node.mapped))
+        type_ = frame.type_of(node)
+        if shapes.mismatches and not node.mapped:
+            type_ = substitute(function.result, dict(zip(call.function.shape_variables, call.dims, strict=True)))
+        residual = self._out.append(Node(node.op, operands, type_, call, node.span, (), node.mapped))
         if fails and not self._is_masked:
             raise _Failed
         return self._hole(residual)

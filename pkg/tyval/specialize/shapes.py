@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tyval.errors import ShapeError, shorten
 from tyval.specialize.values import Aggregate, Known, Partial, is_tensor_of_sums
 from tyval.types import dims as dimensions
+from tyval.types.base import tensor_of, tuple_of
 from tyval.types.binding import bind_shapes
 from tyval.types.dims import Dim, Polynomial, Shape, variables
 from tyval.types.shaped import shapes_in, substitute
@@ -27,10 +28,21 @@ class CallShapes(NamedTuple):
     """Whether the run has something left to check."""
     mismatches: bool = False
     """Whether that check is sure to fail."""
+    carried: tuple[tuple[str, int], ...] = ()
+    """Variables of such a call that an extra argument is to bind, by its length."""
 
 
 def settled(type_: Type, dims: Mapping[str, int]) -> Type:
-    return substitute(type_, dims) if dims and type_.has_tensor else type_
+    return _without_negatives(substitute(type_, dims)) if dims and type_.has_tensor else type_
+
+
+def _without_negatives(type_: Type) -> Type:
+    """No tensor has a negative length, and no source can spell one. Whatever would make it fails."""
+    if not any(isinstance(dim, int) and dim < 0 for shape in shapes_in(type_) for dim in shape):
+        return type_
+    if type_.kind == "tuple":
+        return tuple_of(map(_without_negatives, type_.fields))
+    return tensor_of(type_.element, tuple([None if isinstance(dim, int) and dim < 0 else dim for dim in type_.shape]))
 
 
 def settled_call(call: Call, dims: Mapping[str, int]) -> Call:
@@ -56,9 +68,11 @@ def call_shapes(call: Call, values: Sequence[Partial], types: Sequence[Type], ou
         stated = {name: dimensions.substitute(dim, outer) for name, dim in stated.items()}
         bound = bind_shapes(declared, actual, (), _numbers(stated), function.obligations)
     except ShapeError:
+        # The checker would refuse numbers in printed source, reached or not.
         if _fails_unstated(function, declared, actual):
-            stated = dict.fromkeys(stated)  # the checker would refuse numbers in printed source, reached or not
-        return CallShapes({}, stated, is_checked=True, mismatches=True)
+            return CallShapes({}, dict.fromkeys(stated), is_checked=True, mismatches=True)
+        carried = {name: length for name, length in _numbers(stated).items() if length >= 0}
+        return CallShapes({}, stated | dict.fromkeys(carried), True, True, tuple(carried.items()))
     known = {
         name: length
         for name, dim in stated.items()
@@ -73,7 +87,7 @@ def call_shapes(call: Call, values: Sequence[Partial], types: Sequence[Type], ou
 
 
 def _fails_unstated(function: Function, declared: list[tuple[str, Shape]], actual: list[Shape]) -> bool:
-    """Whether the call has the same type, and still fails, if only its arguments bind its shape variables."""
+    """Whether the call still fails if only its arguments bind its shape variables."""
 
     def fails(shapes: list[Shape]) -> bool:
         try:
@@ -82,8 +96,7 @@ def _fails_unstated(function: Function, declared: list[tuple[str, Shape]], actua
             return True
         return False
 
-    has_variables = function.result and variables([dim for shape in shapes_in(function.result) for dim in shape])
-    return not has_variables and fails(actual) and not fails([(None,) * len(shape) for shape in actual])
+    return fails(actual) and not fails([(None,) * len(shape) for shape in actual])
 
 
 def input_shapes(main: Function, static: Mapping[str, Partial]) -> dict[str, int]:

@@ -11,7 +11,9 @@ from tyval.ops import OPS
 from tyval.specialize.frames import Step, finish
 from tyval.specialize.shapes import CallShapes, open_obligations, settled
 from tyval.specialize.values import Aggregate, Hole, Known, Partial
-from tyval.types.dims import variables
+from tyval.types.base import tensor_of
+from tyval.types.dims import variable, variables
+from tyval.types.scalars import BOOL
 from tyval.types.shaped import shapes_in
 
 if TYPE_CHECKING:
@@ -81,6 +83,9 @@ class Versions:
             if sighting.arguments is not arguments:
                 dims = sighting.dims
                 signature = self._signature(source, sighting.arguments, types, dims, shapes.mismatches)
+        if shapes.carried:
+            signature = signature._replace(key=(signature.key, *(name for name, _ in shapes.carried)))
+            signature.params.extend(("length", tensor_of(BOOL, (variable(name),))) for name, _ in shapes.carried)
         if (residual := self._reserved.get(signature.key)) is None:
             residual = self._reserved[signature.key] = self._reserve(source, signature, dims)
             inside = self._rebuild(signature.parts, residual.body.params)
@@ -89,8 +94,9 @@ class Versions:
         operands = tuple([self._out.operand(*operand) for operand in signature.operands])
         if shapes.mismatches:
             # Printed source must leave shapes that disagree to the run, which may never reach them.
-            pairs = zip(operands, residual.body.params, strict=True)
+            pairs = zip(operands, residual.body.params, strict=False)
             operands = tuple([self._out.unsized(arg) if param.type.kind == "tensor" else arg for arg, param in pairs])
+            operands += tuple([self._out.of_length(length) for _, length in shapes.carried])
         return Call(residual, stated, shapes.is_checked or None in stated), operands
 
     def _signature(
