@@ -324,3 +324,23 @@ def test_the_manual_shows_real_audits(tyval):
         # BLAS may differ in the last bit, which can tip a rounding and so the figures of a model.
         mask = (lambda text: re.sub(r" *-?\d[\d.,e+-]*", " 0", text)) if ".onnx" in command else str
         assert mask(printed) == mask(shown)
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("fp8", "'f8e4m3fn' or 'f8e5m2'?"),
+        ("fp16", "'f16'?"),
+        ("fp6", "'f6e2m3fn' or 'f6e3m2fn'?"),
+        ("FP4", "'f4e2m1fn'?"),
+        ("INT8", "'i8'?"),
+        ("e4m3", "'f8e4m3fn' or 'f8e4m3'?"),
+        ("fp8_e5m2fnuz", "'f8e5m2fnuz'?"),
+        ("half", "'f16'?"),
+        ("tf32", "'float_e8m10_b127_ieee'?"),
+    ],
+)
+def test_other_tools_names_for_formats_lead_to_ours(name, meant):
+    with pytest.raises(tv.UnknownName) as caught:
+        tv.audit({"w": np.ones(2)}, name)
+    assert f"did you mean {meant}" in caught.value.message

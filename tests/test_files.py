@@ -375,3 +375,23 @@ def test_memory_is_flat(tyval, peak_memory, format_):
         command = ["run", "x * 2", f"d.{format_}", "-o", f"o.{format_}"]
         peaks.append(peak_memory(*command))
     assert peaks[1] - peaks[0] < 60 * 2**20, peaks
+
+
+def test_an_output_never_replaces_a_checkpoint_or_a_program(tyval):
+    command = "audit", "w.npz", "--to", "f16", "--format", "json"
+    np.savez("w.npz", x=np.ones(2), y=np.zeros(2))
+    os.symlink("w.npz", "link.npz")
+    before = Path("w.npz").read_bytes()
+    for name in ("./w.npz", "link.npz"):
+        assert "would replace the input" in tyval(*command, "-o", name, fails=True)
+    assert Path("w.npz").read_bytes() == before
+    assert "would replace" in tyval("run", write("p.tv", "x"), "w.npz", "--to", "csv", "-o", "p.tv", fails=True)
+
+
+def test_a_model_is_not_read_as_source(tyval):
+    assert "is an ONNX model" in tyval("run", write("m.onnx", b"\x08\n"), write("d.csv", "x\n1\n"), fails=True)
+
+
+def test_one_column_of_decimal_commas_gets_advice_that_works(tyval):
+    assert "--delimiter ';'" in tyval("run", "x", write("d.csv", "x\n1,5\n"), fails=True)
+    assert tyval("run", "x", "d.csv", "--delimiter", ";") == "result\n1.5\n"

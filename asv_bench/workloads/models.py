@@ -1,4 +1,4 @@
-"""A real model from ONNX. It is downloaded from huggingface.co, once."""
+"""A real model from ONNX. It is downloaded once."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from tyval.boundary.inference import infer
-from tyval.errors import ConversionError, Error, UnknownName, shorten, unknown_name
+from tyval.errors import ConversionError, Error, UnknownName, UnsupportedError, shorten, unknown_name
 from tyval.limits import Limits
 from tyval.options import read_options
 from tyval.program import Program, build, input_type, parse_text, read_source
@@ -55,6 +55,8 @@ class Draft:
             {"overflow": args.overflow, "strict": args.strict, "returns": args.returns, "limits": limits}
         )
         path = args.program if args.program.endswith(".tv") or os.path.isfile(args.program) else None
+        if path and path.lower().endswith(".onnx"):
+            raise UnsupportedError(f"{path} is an ONNX model; `tyval audit` takes one, and tyval.onnx.load runs one")
         text = read_source(path, options.limits) if path else args.program
         self._parsed = parsed = parse_text(text, options.limits, path)
         self.types = {name: input_type(name, spec) for name, spec in args.type}

@@ -133,7 +133,7 @@ def cast_scaled(
 
 def without_mx(to: object, block: int | None, scale_type: object) -> tuple[object, int | None, object]:
     """The same three options, with what the name of an MX format stands for."""
-    if not (isinstance(to, str) and to.startswith("mx")):
+    if not (isinstance(to, str) and to.lower().startswith("mx")):
         return to, block, scale_type
     if to not in _MX_ELEMENTS:
         raise UnknownName(f"unknown MX format {shorten(to)} (the formats are {' '.join(_MX_ELEMENTS)})")

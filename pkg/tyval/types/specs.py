@@ -19,6 +19,10 @@ _ALIASES = {
     **{python.__name__: type_ for python, type_ in _PYTHON_TYPES.items() if isinstance(python, type)},
     **{t._storage: t for t in SCALARS.values() if isinstance(t._storage, str) and len(t._storage) > 1},
 }
+_NICKNAMES = {
+    "half": "f16", "single": "f32", "double": "f64", "bfloat": "bf16", "tf32": "float_e8m10_b127_ieee",
+}  # fmt: skip
+_USUAL_FLOATS = ("f8e4m3fn", "f8e5m2")
 _CUSTOM_FLOAT = r"float_e(\d)m(\d\d?)_b(n?\d{1,3})_(ieee|fn|fnuz|finite)"
 
 
@@ -49,7 +53,26 @@ def find_named(name: str) -> Type | None:
 
 
 def unknown_type(name: str) -> UnknownName:
-    return UnknownName(f"{unknown_name('type', name, SCALARS).message} (the types are {' '.join(SCALARS)})")
+    if meant := _spelled_otherwise(name):
+        others = f" (there are also {' '.join(meant[2:])})" if meant[2:] else ""
+        return UnknownName(f"unknown type {shorten(name)}; did you mean {' or '.join(map(repr, meant[:2]))}?{others}")
+    # A register's name is one letter from many a float's, and is seldom what was meant.
+    known = [other for other, type_ in SCALARS.items() if type_.kind != "register" or "x" in name]
+    return UnknownName(f"{unknown_name('type', name, known).message} (the types are {' '.join(SCALARS)})")
+
+
+def _spelled_otherwise(name: str) -> list[str]:
+    """The types that other tools' names stand for, such as `fp8`, `e4m3`, `half` and `INT8`."""
+    name = name.lower()
+    if found := find_named(_NICKNAMES.get(name, name)):
+        return [found.name]
+    parts = re.fullmatch(r"(?:(?:[a-z]*fp|f|float)(\d{1,3}))?_?(e\dm\d{1,2})?_?(fn|fnuz|fnu)?", name)
+    bits, layout, encoding = parts.groups() if parts else (None, None, None)
+    if not (bits or layout):
+        return []
+    pattern = rf"f{bits or '[0-9]+'}{layout or '(e.*)?'}{encoding or '[a-z]*'}"
+    floats = [type_.name for type_ in SCALARS.values() if type_.kind == "float" and re.fullmatch(pattern, type_.name)]
+    return sorted(floats, key=lambda other: other not in _USUAL_FLOATS)
 
 
 @functools.lru_cache(maxsize=256)

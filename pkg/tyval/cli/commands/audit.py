@@ -10,7 +10,7 @@ from tyval.auditing.scheme import SCALES
 from tyval.auditing.sources import audit
 from tyval.check.cast_options import ROUNDINGS
 from tyval.cli.arguments import count
-from tyval.cli.files.streams import destination
+from tyval.cli.files.streams import destination, refuse_to_replace
 from tyval.cli.progress import showing_progress
 from tyval.stored.tensors import FileError
 
@@ -51,6 +51,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     forms = {path: _form_of(path, args.format) for path in args.output or ["-"]}
+    for path in forms:
+        refuse_to_replace(path, args.file, args.inputs)
     state: tuple[str, float | None] = "reading", None
 
     def note(name: str, fraction: float) -> None:

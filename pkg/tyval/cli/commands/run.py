@@ -13,6 +13,7 @@ from tyval._core.run import Run
 from tyval.boundary.executable import DEFAULT_SETTINGS
 from tyval.cli.arguments import Draft, add_program_arguments, count
 from tyval.cli.files import FORMATS, format_of, open_table, write_table
+from tyval.cli.files.streams import refuse_to_replace
 from tyval.cli.files.table import Column, ReadOptions, WriteOptions
 from tyval.cli.progress import showing_progress
 from tyval.cli.rows import compile_for_columns, keeps_rows, refuse_pairs_of_rows
@@ -61,6 +62,7 @@ def _delimiter(text: str) -> str:
 
 def execute(args: argparse.Namespace) -> None:
     draft = Draft(args)
+    refuse_to_replace(args.output, args.program)
     source, target = format_of(args.data, args.from_, "--from"), format_of(args.output, args.to, "--to")
     unset = [name for name in draft.names if name not in draft.settings]
     wanted = [name for name in unset if name not in draft.defaulted] or unset

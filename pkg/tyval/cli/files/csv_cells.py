@@ -110,8 +110,14 @@ class Cells:
             if cells[-1].endswith(last_row.decode()):
                 return FileError(f"{self._label}, line {line}: a quote is never closed")
             if len(cells) != width and "".join(cells).strip():
-                counts = f"expected {width} cells between {delimiter!r}, as in the header, got {len(cells)}"
-                return FileError(f"{self._label}, line {line}: {counts}: {shorten(delimiter.join(cells))}")
+                wanted = f"{width} cell{'s' * (width != 1)}"
+                counts = f"expected {wanted} between {delimiter!r}, as in the header, got {len(cells)}"
+                error = FileError(f"{self._label}, line {line}: {counts}: {shorten(delimiter.join(cells))}")
+                if width == 1 and delimiter == ",":
+                    error.add_note(
+                        "if the commas are part of the one column, as decimal marks are, give --delimiter ';'"
+                    )
+                return error
         return FileError(f"{self._label}: {cause}")
 
     @staticmethod

@@ -10,6 +10,8 @@ import sys
 import tempfile
 from typing import TYPE_CHECKING, BinaryIO
 
+from tyval.stored.tensors import FileError
+
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
@@ -32,6 +34,14 @@ def regular_file(path: str) -> Iterator[str]:
         shutil.copyfileobj(source, copy)
         copy.flush()
         yield copy.name
+
+
+def refuse_to_replace(output: str, *sources: str | None) -> None:
+    """So that a slip in a name does not destroy a checkpoint or a program."""
+    for source in filter(None, sources):
+        is_named = "-" not in (output, source) and os.path.isfile(output) and os.path.isfile(source)
+        if is_named and os.path.samefile(output, source):
+            raise FileError(f"{output}: the output would replace the input {source}; give it another name")
 
 
 @contextlib.contextmanager
