@@ -223,7 +223,8 @@ def test_on_two_worker_processes(frame, monkeypatch, tmp_path):
         workers = client.run(os.getpid)
         assert len({os.getpid(), *workers.values()}) == 3
         for address, pid in workers.items():
-            lazy = tyval.dask.evaluate(rule, {"n": da.arange(4, chunks=2)})
+            # Equal inputs make equal keys, and the scheduler may still hold the other worker's result.
+            lazy = tyval.dask.evaluate(rule, {"n": da.arange(pid, pid + 4, chunks=2)})
             assert client.compute(lazy, workers=address).result().tolist() == [pid] * 4
 
         x = da.from_array(GRID, 8)
