@@ -154,3 +154,10 @@ def test_refused_conversions(value, source, target):
 def test_an_element_out_of_range_is_a_conversion_error(items, type_):
     with pytest.raises(tv.ConversionError, match=f"does not fit in {type_[4:]}"):
         tv.convert(items, type_)
+
+
+def test_a_column_of_vecs_becomes_lists_whatever_their_lengths():
+    rows = [[1.5, 2], None, [], [3]]
+    column = tv.compile("v", {"v": "vec_f16"})(np.fromiter(rows, object))
+    assert tv.to_python(column) == rows
+    assert tv.to_python(column.reshape(2, 2).T) == [[[1.5, 2], []], [None, [3]]]

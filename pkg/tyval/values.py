@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import json
+import operator
 from typing import Any
 
 import numpy as np
@@ -164,11 +166,19 @@ def to_python(result: Any, /) -> Any:
     array = np.asanyarray(result)
     element = SCALARS["handle"] if array.dtype == object else Type(array.dtype)
     values = python_values(array, element)
-    if element.kind in ("handle", "register") and any(isinstance(v, np.ndarray | Value) for v in values.flat):
+    classes = set(map(type, values.flat)) if element.kind in ("handle", "register") else set()
+    if any(issubclass(class_, np.ndarray | Value) for class_ in classes):
+        is_present = np.fromiter(map(operator.is_not, values.flat, itertools.repeat(None)), bool).reshape(values.shape)
+        are_vecs = classes <= {np.ndarray, type(None)} and _hold_plain_numbers(values[is_present])
+        unpack: Any = np.ndarray.tolist if are_vecs else to_python
         # Widening a signalling NaN raises a flag, which the ufunc around it would report.
         with np.errstate(invalid="ignore"):
-            values = np.frompyfunc(to_python, 1, 1)(values, out=np.empty_like(values))
+            values = np.frompyfunc(unpack, 1, 1)(values, out=np.full(values.shape, None), where=is_present)
     return values.tolist()
+
+
+def _hold_plain_numbers(arrays: Any) -> bool:
+    return all(dtype.char in "?bhilqBHILQefd" for dtype in set(map(operator.attrgetter("dtype"), arrays)))
 
 
 def as_argument(result: Any, type_: Type) -> Any:
