@@ -179,6 +179,7 @@ def test_chunks_wherever_an_array_goes():
     assert out.tolist() == [2, 4, 600]
 
 
+@pytest.mark.measures_process
 @pytest.mark.parametrize("source", ["sum(x)", "sum(len(s))", "sum(len(k))"])
 @pytest.mark.parametrize("convert", [pa.table, lambda table: pl.from_arrow(table, rechunk=False)], ids=["pa", "pl"])
 def test_chunks_are_not_joined(source, convert):
