@@ -155,10 +155,7 @@ HUNGRY = {
 }
 
 
-@pytest.mark.measures_process
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/self/status")
-@pytest.mark.parametrize("name", HUNGRY)
-def test_failed_allocation_is_an_error_that_leaves_all_well(name):
+def starve(name):
     program = tv.compile(HUNGRY[name], {"n": "i64"}, limits=tv.Limits(call_depth=2**40))
 
     def work():
@@ -171,7 +168,15 @@ def test_failed_allocation_is_an_error_that_leaves_all_well(name):
             del caught
         assert tv.evaluate("sum(sqrt(x))", {"x": np.broadcast_to(4.0, 10**7)}) == 2 * 10**7
 
-    assert measure(work, address_bytes=100 * 2**20).outcome == "result"
+    return measure(work, address_bytes=100 * 2**20).outcome
+
+
+@pytest.mark.measures_process
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/self/status")
+def test_failed_allocation_is_an_error_that_leaves_all_well():
+    # A child of this process would inherit the addresses that earlier tests reserved, and never run short.
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert dict(zip(HUNGRY, pool.map(starve, HUNGRY), strict=True)) == dict.fromkeys(HUNGRY, "result")
 
 
 @pytest.mark.slow

@@ -46,13 +46,13 @@ class Result:
         return f"Result(outputs={self.outputs!r}, status={self.status}{failures})"
 
 
-@in_ieee
 def skips_failures(errors: str) -> bool:
     if errors not in ("raise", "none"):
         raise ValueError(f"errors must be 'raise' or 'none', not {errors!r}")
     return errors == "none"
 
 
+@in_ieee
 def run_program(executable: Executable, values: Sequence[Any], out: Any = None, skips: bool = False) -> Result:
     module = executable.module
     types = [result.type for result in module.main.body.results]
