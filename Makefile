@@ -22,7 +22,7 @@ demo: install $(VENV)/group-demo
 
 test: install $(VENV)/group-test
 	$(PY) ci/check_wheel.py dist/*.whl
-	$(PY) -m mypy.stubtest tyval._core --ignore-missing-stub --ignore-disjoint-bases --mypy-config-file pyproject.toml
+	$(PY) -m mypy.stubtest tyval._core --ignore-missing-stub --ignore-disjoint-bases
 	$(PY) -m pytest -q -n auto
 	$(PY) -m pytest -q -n auto --native tests/test_random_expressions.py tests/test_random_programs.py
 	$(PY) ci/other_cpu_levels.py -q -n auto
