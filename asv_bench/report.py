@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import importlib.metadata
+import importlib.util
 import json
 import multiprocessing
 import os
@@ -42,7 +43,8 @@ Run = dict[str, Group]
 
 def machine() -> str:
     cpu = dict(re.findall(r"(?m)^(model name|cpu family|model)\s*: (.*)", Path("/proc/cpuinfo").read_text()))
-    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in PEERS.split())
+    installed = filter(importlib.util.find_spec, PEERS.split())
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in installed)
     return (
         f"Measured on {tv.get_num_threads()} cores of an {cpu['model name']} (family {cpu['cpu family']}, model "
         f"{cpu['model']}), whose best CPU level is `{dispatch.current_level()}`, with {platform.system()}, "
