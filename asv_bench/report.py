@@ -107,7 +107,7 @@ def memory_sentence() -> str:
 
 
 def headline(run: Run) -> str:
-    ratio = {(target.group, target.peer): f"{target.ratio(run):.1f}" for target in TARGETS}
+    ratio = {(target.group, target.peer): f"{target.ratio(run):.1f}" for target in TARGETS if not target.holds_for_each}
     return (
         f"On 100,000 rows and one thread, formulas run {ratio[COLUMNS, 'numexpr']} times as fast as in numexpr and "
         f"{ratio[COLUMNS, 'NumPy']} times as fast as in NumPy, with overflow checks on. Casts to fp8, fp6 and fp4 run "
