@@ -149,7 +149,7 @@ def test_the_pages_example(consumer):
     threads = [threading.Thread(target=lambda: totals.append(consumer.total(program, values))) for _ in range(4)]
     [thread.start() for thread in threads]
     [thread.join() for thread in threads]
-    assert totals == [sum(map(math.sqrt, values))] * 4
+    assert totals == [np.sqrt(values).cumsum()[-1]] * 4  # from Python 3.12, sum() compensates
     assert sys.getrefcount(settings) == references
 
 
