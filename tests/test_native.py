@@ -52,6 +52,15 @@ def test_tail_calls_between_functions_of_few_and_many_arguments():
     assert results[0] == results[1]
 
 
+def test_a_long_plan_is_compiled_without_llvms_passes():
+    chain = "".join(f" + n * {factor}" for factor in range(1000))
+    program = tv.compile(
+        f"{RECURSION}\nfib(n) + depth(300 * n) + even(10**5 * n){chain}", {"n": "i64"}, engine="native"
+    )
+    assert program(10) == 55 + 3000 + 1 + 10 * sum(range(1000))
+    assert "native code" in program.explain()
+
+
 def test_a_cast_of_vecs_stays_a_kernel():
     widened = tv.compile("v as vec_f64", {"v": "vec_i8"}, engine="native")(np.array([[1, 2], [3, 4]], "i1"))
     assert tv.to_python(widened) == [[1, 2], [3, 4]]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _STACK_BYTES = 96 * 1024
 """What native calls may take of a thread's stack, which can be as small as 128 KiB."""
 _MOST_TERMS = 20_000
+_MOST_OPTIMISED = 400  # LLVM's passes take quadratic time on a long run of checked arithmetic
 # A call of a small function is replaced by its body, this many levels deep, so that most leaves cost no call.
 _INLINE_TERMS, _INLINE_LEVELS = 24, 2
 _PAIR = "{i64, i64}"
@@ -47,7 +48,7 @@ def compile_plan(plan: ScalarPlan, graph: Graph, callees: list[Graph], inputs: L
     entry = _Function(module, names, shared_arguments)
     entry.entry(graph, inputs, outputs, *plan.port_offsets())
     if entry.frame_bytes < _STACK_BYTES // 4:
-        code = MachineCode(module.text(), module.keeps, optimises=True)
+        code = MachineCode(module.text(), module.keeps, optimises=len(terms) <= _MOST_OPTIMISED)
         plan.install(code.address("entry"), (_STACK_BYTES - entry.frame_bytes) // max(largest, 1), code)
 
 
