@@ -243,7 +243,9 @@ def test_narrow_numbers_and_unknown_dtypes():
 def test_many_operands():
     values = {f"x{k}": np.full(3, k) for k in range(300)}
     same(ne.evaluate(" + ".join(values), values), np.full(3, sum(range(300))))
-    same(ne.evaluate("+".join(["x1"] * 4000), values), np.full(3, 4000))
+    same(ne.evaluate("+".join([f"({'+'.join(['x1'] * 1000)})"] * 4), values), np.full(3, 4000))
+    if sys.version_info[:2] != (3, 12):  # whose own parser stops at a fixed depth
+        same(ne.evaluate("+".join(["x1"] * 4000), values), np.full(3, 4000))
 
 
 @pytest.mark.parametrize(
