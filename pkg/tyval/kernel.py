@@ -9,7 +9,7 @@ import numpy as np
 from tyval._core.run import Run, ieee_defaults
 from tyval._core.session import Session
 from tyval.boundary.aggregates import from_leaves, to_leaves
-from tyval.boundary.executable import about_input, adapt, detached
+from tyval.boundary.executable import about_input, adapt, boxed_leaves, detached, require_room
 from tyval.errors import Error, ShapeError, unknown_name
 from tyval.headroom import with_headroom
 from tyval.lower.context import leaf_types
@@ -73,7 +73,9 @@ class Kernel(Session):
             raise about_input(error, param)._locate(self._executable.module.source) from None
 
     def _value_from(self, name: str, leaves: list[Any]) -> Any:
-        type_ = self._outputs[name]
+        type_, limits = self._outputs[name], self._executable.settings.limits
+        if limits.memory is not None:
+            require_room(limits, leaves, dict(enumerate(leaf_types(type_))), boxed_leaves([type_]))
         return from_leaves(map(detached, leaves, leaf_types(type_)), type_)
 
     def _unknown_output(self, name: str) -> Error:

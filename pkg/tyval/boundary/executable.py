@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from tyval._core.scalar import ScalarPlan
     from tyval._core.value import Descriptor
     from tyval.errors import Span
+    from tyval.limits import Limits
     from tyval.lower.context import HostFunction
     from tyval.types.base import Type
 
@@ -214,8 +215,7 @@ class Version:
             if (type_.has_tensor and data.kind in ("input", "const"))
             or (type_.element is JSON and executable.context.has_json_constants)
         ]
-        in_sums = (is_in_sum for type_ in self.types for is_in_sum in _in_sums(type_))
-        self._boxed = [index for index, is_in_sum in enumerate(in_sums) if is_in_sum]
+        self._boxed = boxed_leaves(self.types)
         self._masked: list[int] = []
         self._uncleared: list[int] = []
         """The outputs that may hold an input's elements as they came, with anything under the mask."""
@@ -235,7 +235,8 @@ class Version:
 
     def outputs(self, leaves: list[Any]) -> list[Any]:
         if self.settings.limits.memory is not None:
-            self._require_room(leaves, self.settings.limits.memory)
+            copied = {index: self.lowered.outputs[index][2] for index in self._copied}
+            require_room(self.settings.limits, leaves, copied, self._boxed, self._masked, self._uncleared)
         for index in self._copied:
             # The caller may change a result, which must not reach an input or the program.
             leaves[index] = detached(leaves[index], self.lowered.outputs[index][2])
@@ -250,18 +251,6 @@ class Version:
 
         remaining = iter(leaves)
         return [from_leaves(remaining, type_) for type_ in self.types]
-
-    def _require_room(self, leaves: list[Any], most: int) -> None:
-        """For the copies and the Python objects that become of the leaves."""
-        sizes = [0 if not isinstance(leaf, np.ndarray) else leaf.size for leaf in leaves]
-        total = sum(sizes[index] for index in self._masked) + _BOXED_BYTES * sum(sizes[index] for index in self._boxed)
-        for index in (*self._copied, *self._uncleared, *self._boxed):
-            if sizes[index] and total <= most:
-                total += leaves[index].nbytes + text_bytes(leaves[index])
-        copied_json = [leaves[index] for index in self._copied if self.lowered.outputs[index][2].element is JSON]
-        total += _BOXED_BYTES * _members(copied_json, most // _BOXED_BYTES)
-        if total > most:
-            raise exceeded(self.settings.limits, "memory", "the result")
 
     def present(self, leaves: list[Any]) -> Any:
         """The one output, or a dict of several."""
@@ -317,6 +306,34 @@ def _in_sums(type_: Type) -> list[bool]:
     if type_.kind == "tuple":
         return [False, *(is_in_sum for field in type_.fields for is_in_sum in _in_sums(field))]
     return [type_.element.kind == "sum"] * type_._leaves
+
+
+def boxed_leaves(types: Sequence[Type]) -> list[int]:
+    """The positions of the leaves whose elements become Python objects."""
+    in_sums = (is_in_sum for type_ in types for is_in_sum in _in_sums(type_))
+    return [index for index, is_in_sum in enumerate(in_sums) if is_in_sum]
+
+
+def require_room(
+    limits: Limits,
+    leaves: list[Any],
+    copied: dict[int, Type],
+    boxed: Sequence[int],
+    masked: Sequence[int] = (),
+    uncleared: Sequence[int] = (),
+) -> None:
+    """For the copies and the Python objects that become of a result's leaves."""
+    if (most := limits.memory) is None:
+        return
+    sizes = [0 if not isinstance(leaf, np.ndarray) else leaf.size for leaf in leaves]
+    total = sum(sizes[index] for index in masked) + _BOXED_BYTES * sum(sizes[index] for index in boxed)
+    for index in (*copied, *uncleared, *boxed):
+        if sizes[index] and total <= most:
+            total += leaves[index].nbytes + text_bytes(leaves[index])
+    copied_json = [leaves[index] for index, type_ in copied.items() if type_.element is JSON]
+    total += _BOXED_BYTES * _members(copied_json, most // _BOXED_BYTES)
+    if total > most:
+        raise exceeded(limits, "memory", "the result")
 
 
 def detached(value: Any, type_: Type) -> Any:
