@@ -37,6 +37,17 @@ def with_weights():
     return tv.compile("input x: bf16[N, 2]; extern w: f8e4m3fn[2, 2]; relu(x @ w)", payload=tv.Payload({"w": weights}))
 
 
+def with_host_values():
+    text = """
+    type Discount = Nothing | Percent(u8)
+    extern discount: Discount; extern owner: ext; extern step: bf16
+    off := match discount { Nothing => step, Percent(p) => step * p }
+    "{owner}: {off}"
+    """
+    constants = {"discount": tv.Variant("Percent", 4), "owner": tv.Ext(7, "seven"), "step": tv.Value(1.5, "bf16")}
+    return tv.compile(text, payload=tv.Payload(constants))
+
+
 def built():
     builder = tv.Builder()
     builder.output("result", builder.sum(builder.input("x", "i32[N]") * 3))
@@ -66,6 +77,7 @@ KINDS = {
     "function": (lambda: tv.compile(POWER).function("power"), [2.0, 10], 1024.0),
     "specialized": (lambda: tv.compile(POWER).specialize({"n": 3}).program, [1.5], 3.375),
     "weights": (with_weights, [np.array([[2.0, 1.0]])], [[2.5, 0.0]]),
+    "host-values": (with_host_values, [], "seven: 6.0"),
     "custom-format": (lambda: tv.compile("x as f64 * 2", {"x": tv.FloatFormat(3, 3)}), [1.125], 2.25),
     "built": (built, [np.array([1, 2], "i4")], 9),
     "registered": (registered, [np.array([4], "i2")], [8]),
@@ -77,5 +89,5 @@ if __name__ == "__main__":
     for kind, (make, _, _) in KINDS.items():
         if not (path := folder / f"{kind}.pickle").exists():
             path.write_bytes(pickle.dumps(program := make(), protocol=4))
-            if kind not in ("options", "weights", "registered", "onnx"):
+            if kind not in ("options", "weights", "host-values", "registered", "onnx"):
                 path.with_suffix(".tv").write_text(program.to_source(), encoding="utf-8")

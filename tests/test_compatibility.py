@@ -5,6 +5,7 @@ import pickle
 
 import public_interface
 import pytest
+from stored_objects import OBJECTS, observed
 from stored_programs import KINDS, STORE
 
 import tyval as tv
@@ -23,13 +24,28 @@ def test_the_public_interface_is_the_snapshot():
     assert current - stored == set(), "if these are meant to be public for good, run `make docs`"
 
 
-@pytest.mark.parametrize("path", sorted(STORE.glob("*/*")), ids=lambda path: f"{path.parent.name}/{path.name}")
+@pytest.mark.parametrize("path", sorted(STORE.glob("*/*.*")), ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_stored_programs_open(path):
     assert_works(tv.load(path) if path.suffix == ".tv" else pickle.loads(path.read_bytes()), path.stem)
 
 
 def test_each_kind_is_stored_in_the_current_format():
     assert {path.stem for path in STORE.glob(f"format-{_PICKLE_FORMAT}/*.pickle")} == set(KINDS)
+    assert {path.stem for path in STORE.glob(f"format-{_PICKLE_FORMAT}/objects/*")} == set(OBJECTS)
+
+
+def made(kind):
+    if kind in ("audits", "evaluators", "by-name"):
+        pytest.importorskip("onnx")
+    return OBJECTS[kind]()
+
+
+@pytest.mark.parametrize("path", sorted(STORE.glob("*/objects/*")), ids=lambda path: f"{path.parts[-3]}/{path.name}")
+def test_stored_objects_open(path):
+    wanted, stored = made(path.stem), pickle.loads(path.read_bytes())
+    if isinstance(stored, dict):
+        wanted = {name: wanted[name] for name in stored}
+    assert observed(stored) == observed(wanted)
 
 
 @pytest.mark.parametrize("kind", KINDS)
