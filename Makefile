@@ -24,7 +24,7 @@ test: install $(VENV)/group-test
 	$(PY) ci/check_wheel.py dist/*.whl
 	$(PY) -m mypy.stubtest tyval._core --ignore-missing-stub --ignore-disjoint-bases
 	$(PY) -m pytest -q -n auto
-	$(PY) -m pytest -q -n auto --native tests/test_random_expressions.py tests/test_random_programs.py
+	$(PY) -m pytest -q -n auto --native tests/engine/test_random_*.py
 	$(PY) ci/other_cpu_levels.py -q -n auto
 
 test-slow: install $(VENV)/group-test

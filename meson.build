@@ -12,6 +12,7 @@ if cc.get_argument_syntax() != 'gcc'
   error('The kernels need GCC or Clang.')
 endif
 
+fs = import('fs')
 py = import('python').find_installation(pure: false)
 
 codegen_table = files('codegen/table.py')

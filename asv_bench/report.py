@@ -20,7 +20,7 @@ import textwrap
 from pathlib import Path
 
 import tyval as tv
-from tyval._core import dispatch
+from tyval._core.kernels import dispatch
 
 from .plot import draw_columns
 from .table import Group, figure, group_table, markdown, measured_groups

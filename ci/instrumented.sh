@@ -15,4 +15,6 @@ package=$(python -c 'import tyval; print(*tyval.__path__)')
 rm -rf "$out/site"
 mkdir "$out/site"
 cp -R "$package" "$out/site/"
-cp "$out"/objects/pkg/tyval/_core/*"$suffix" "$out/site/tyval/_core/"
+for built in "$out"/objects/pkg/tyval/_core/*"$suffix"; do
+    cp "$built" "$(find "$out/site" -name "$(basename "$built")")"
+done

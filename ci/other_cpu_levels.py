@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 
-from tyval._core import dispatch
+from tyval._core.kernels import dispatch
 
 
 def main() -> None:

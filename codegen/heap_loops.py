@@ -21,14 +21,14 @@ from typing import TYPE_CHECKING
 from table import Entry, entries, write_if_changed
 
 if TYPE_CHECKING:
-    from tyval.types.base import Type
+    from tyval._language.types.base import Type
 
 HEADER = """\
 # Generated from the operation table.
 
 from libc cimport string as libc_string
 
-from tyval._core cimport abi, elements
+from tyval._core.kernels cimport abi, elements
 """
 
 
@@ -105,7 +105,7 @@ def loop(entry: Entry, functions: dict[str, list[str]]) -> str:
 def main(module_path: str, loops_path: str) -> None:
     module = Path(module_path)
     functions = defined_functions(module.read_text("utf-8"))
-    kernels = list(entries(module.stem))
+    kernels = list(entries(f"{module.parent.name}.{module.stem}"))
     addresses = "".join(f'    "{entry.name}": <size_t>&loop_{entry.name},\n' for entry in kernels)
     loops = [loop(entry, functions) for entry in kernels]
     write_if_changed(loops_path, "\n".join([HEADER, *loops, f"KERNELS = {{\n{addresses}}}\n"]))

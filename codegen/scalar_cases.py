@@ -51,7 +51,7 @@ def main(source: str, target: str) -> None:
     cases |= {f"jump_unless_{entry.name}": jump_case(entry) for entry in inline if entry.result.kind == "bool"}
     fallible = [entry for entry in inline if entry.signature.fails]
     sections = {
-        "types": sorted({f"from tyval._core.abi cimport tv_{t}" for entry in inline for t in entry.parameters}),
+        "types": sorted({f"from tyval._core.kernels.abi cimport tv_{t}" for entry in inline for t in entry.parameters}),
         "declarations": [declaration(entry) for entry in inline],
         "opcodes": [f'"{name}": {code},' for code, name in enumerate(cases, FIRST_OPCODE)],
         "locals": sorted(

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tyval.ops import Op, Signature
-    from tyval.types.base import Type
+    from tyval._language.ops import Op, Signature
+    from tyval._language.types.base import Type
 
 
 class Entry(NamedTuple):
@@ -30,7 +30,7 @@ def entries(*homes: str) -> Iterator[Entry]:
     package = types.ModuleType("tyval")
     package.__path__ = [str(Path(__file__).parent.parent / "pkg" / "tyval")]
     sys.modules.setdefault("tyval", package)
-    from tyval.ops import OPS, POLICIES, kernel_name
+    from tyval._language.ops import OPS, POLICIES, kernel_name
 
     for op in OPS.values():
         for signature in op.signatures:

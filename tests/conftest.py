@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import tyval as tv
-import tyval.native
+import tyval._engine.native
 
 # `make test` runs the files whose names hold one of these again under each other CPU level.
 CPU_LEVEL_TOPICS = ("maths", "cast_oracle", "integer", "random_expr", "reduction")
@@ -18,8 +18,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if config.getoption("--native"):
-        tyval.native.require_llvm()
-        tyval.native.PATIENCE = 0
+        tyval._engine.native.require_llvm()
+        tyval._engine.native.PATIENCE = 0
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -40,7 +40,7 @@ def restore_thread_count():
 @pytest.fixture(name="tyval")
 def command(capsys, tmp_path, monkeypatch):
     """Runs the command in an empty directory. It gives the output, or with `fails` the message."""
-    from tyval.cli import main
+    from tyval._tools.cli import main
 
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(os.path.abspath, sys.path)))
     monkeypatch.chdir(tmp_path)
@@ -59,13 +59,15 @@ def command(capsys, tmp_path, monkeypatch):
 
 @pytest.fixture(params=[2**21, 16], ids=["one batch", "tiny batches"])
 def batch_bytes(request, monkeypatch):
-    monkeypatch.setattr("tyval.cli.files.table.BATCH_BYTES", request.param)
+    monkeypatch.setattr("tyval._tools.files.table.BATCH_BYTES", request.param)
 
 
 @pytest.fixture
 def peak_memory():
     """The command's peak in bytes. Long work would load LLVM, whose fixed 70 MB would pass for growth."""
-    script = "import sys; sys.modules['llvmlite'] = None; from tyval.cli import main; assert not main(sys.argv[1:])"
+    script = (
+        "import sys; sys.modules['llvmlite'] = None; from tyval._tools.cli import main; assert not main(sys.argv[1:])"
+    )
 
     def measure(*arguments):
         command = [sys.executable, "-c", f"{script}; print(open('/proc/self/status').read())", *arguments]

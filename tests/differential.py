@@ -8,9 +8,9 @@ import pytest
 from oracles.reference import Failure, Tagged
 
 import tyval as tv
-from tyval.boundary.replay import fusible_choices
-from tyval.ir.verify import verify
-from tyval.lower import block_plan
+from tyval._engine.execution.replay import fusible_choices
+from tyval._engine.lower import block_plan
+from tyval._language.ir.verify import verify
 
 
 @contextlib.contextmanager

@@ -2,14 +2,14 @@
 
 import re
 
-from tyval.check import check
-from tyval.errors import Source
-from tyval.ir.printer import listing, to_source
-from tyval.ir.verify import verify
-from tyval.ir.walk import all_nodes
-from tyval.limits import DEFAULT_LIMITS
-from tyval.syntax import parse
-from tyval.types.base import Type
+from tyval._base.errors import Source
+from tyval._base.limits import DEFAULT_LIMITS
+from tyval._language.check import check
+from tyval._language.ir.printer import listing, to_source
+from tyval._language.ir.verify import verify
+from tyval._language.ir.walk import all_nodes
+from tyval._language.syntax import parse
+from tyval._language.types.base import Type
 
 DECLARATIONS = """
 type Shape = Dot | Square(f64) | Rect(f64, f64)

@@ -12,7 +12,7 @@ from onnx.backend.test.loader import load_model_tests
 
 import tyval as tv
 import tyval.onnx
-from tyval.ir.verify import verify
+from tyval._language.ir.verify import verify
 
 # The standard leaves a cast out of an integer's range undefined, and the expanded LogSoftmax cases expect more
 # digits than their own graphs can give.

@@ -7,10 +7,10 @@ import inspect
 from pathlib import Path
 
 import tyval as tv
-from tyval.check.functions import names as function_names
-from tyval.cli import COMMANDS
-from tyval.ops import OPS
-from tyval.types.scalars import SCALARS
+from tyval._language.check.functions import names as function_names
+from tyval._language.ops import OPS
+from tyval._language.types.scalars import SCALARS
+from tyval._tools.cli import COMMANDS
 
 SNAPSHOT = Path(__file__).parent / "data/public-interface.txt"
 MODULES = ("tyval", "tyval.dask", "tyval.numexpr", "tyval.pandas", "tyval.onnx", "tyval.onnx.backend")
@@ -57,7 +57,7 @@ def module_lines(module):
 
 def command_lines(command):
     parser = argparse.ArgumentParser(add_help=False)
-    importlib.import_module(f"tyval.cli.commands.{command}").configure(parser)
+    importlib.import_module(f"tyval._tools.cli.commands.{command}").configure(parser)
     for action in parser._actions:
         for flag in action.option_strings or [action.metavar or action.dest]:
             yield f"$ tyval {command} {flag}"

@@ -10,7 +10,7 @@ import numpy as np
 from stored_programs import POWER, RULE, STORE, registered
 
 import tyval as tv
-from tyval.program import _PICKLE_FORMAT
+from tyval._api.program import _PICKLE_FORMAT
 
 
 def raised(call, *arguments, **options):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import tyval as tv
-from tyval.program import _PICKLE_FORMAT
+from tyval._api.program import _PICKLE_FORMAT
 
 STORE = Path(__file__).parent / "data/stored"
 

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import tyval as tv
-from tyval.ops import OPS, POLICIES
-from tyval.types.scalars import SCALARS
+from tyval._language.ops import OPS, POLICIES
+from tyval._language.types.scalars import SCALARS
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

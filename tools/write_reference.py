@@ -5,10 +5,10 @@ from pathlib import Path
 import ml_dtypes
 
 from tyval import Type
-from tyval.check.functions import names
-from tyval.cli.commands.catalog import COMMON_TYPES, LEGEND, grid
-from tyval.ops import ALIASES, FAMILIES, OPS, Op, Signature
-from tyval.types.scalars import SCALARS, integer_range
+from tyval._language.check.functions import names
+from tyval._language.ops import ALIASES, FAMILIES, OPS, Op, Signature
+from tyval._language.types.scalars import SCALARS, integer_range
+from tyval._tools.cli.commands.catalog import COMMON_TYPES, LEGEND, grid
 
 DOCS = Path(__file__).parent.parent / "docs"
 NOTICE = "<!-- Written by tools/write_reference.py. Run `make docs` to bring it up to date. -->"

@@ -6,12 +6,19 @@ The public interface is the names in `__all__`, and the modules `dask`, `numexpr
 import importlib as _importlib
 import typing as _typing
 
-from tyval._core.pool import get_num_threads, set_num_threads
-from tyval.adapters import Adapter, auto_adapter, boundary_adapter, convert
-from tyval.config import VERSION as __version__
-from tyval.config import show_config
-from tyval.data import Ext, Flagged, Payload, Variant
-from tyval.errors import (
+from tyval._api.adapters import Adapter, auto_adapter, boundary_adapter, convert
+from tyval._api.compiled_callers import get_include
+from tyval._api.config import VERSION as __version__
+from tyval._api.config import show_config
+from tyval._api.evaluation import evaluate
+from tyval._api.precision.casts import cast, cast_flags, count_flags, quantize
+from tyval._api.precision.packing import pack, unpack
+from tyval._api.precision.scaling import Scaled, cast_scaled
+from tyval._api.program import Program, compile, free_names, load
+from tyval._api.running import Result
+from tyval._api.stateful import Kernel
+from tyval._api.typed_value import Value, to_python
+from tyval._base.errors import (
     BudgetError,
     ConversionError,
     Error,
@@ -23,46 +30,39 @@ from tyval.errors import (
     UnknownName,
     UnsupportedError,
 )
-from tyval.evaluation import evaluate
-from tyval.foreign import get_include
-from tyval.interop.dlpack import to_torch
-from tyval.kernel import Kernel
-from tyval.limits import Limits
-from tyval.precision.casts import cast, cast_flags, count_flags, quantize
-from tyval.precision.packing import pack, unpack
-from tyval.precision.scaling import Scaled, cast_scaled
-from tyval.program import Program, compile, free_names, load
-from tyval.running import Result
-from tyval.specialize.budget import Budget, Specialization
-from tyval.status import Status
-from tyval.types.base import Type
-from tyval.types.formats import FloatFormat
-from tyval.values import Value, to_python
+from tyval._base.host_values import Ext, Flagged, Payload, Variant
+from tyval._base.limits import Limits
+from tyval._base.status import Status
+from tyval._core.runs.pool import get_num_threads, set_num_threads
+from tyval._engine.specialize.budget import Budget, Specialization
+from tyval._interop.dlpack import to_torch
+from tyval._language.types.base import Type
+from tyval._language.types.formats import FloatFormat
 
 # These are imported on first use, to keep `import tyval` quick.
 _HOMES = {
-    "Audit": "auditing.report",
-    "AuditRow": "auditing.rows",
-    "audit": "auditing.sources",
-    "Builder": "building.builder",
-    "Expression": "building.expression",
-    "Interpreter": "interpreter",
-    "Tensor": "interpreter",
+    "Audit": "_tools.auditing.report",
+    "AuditRow": "_tools.auditing.rows",
+    "audit": "_tools.auditing.sources",
+    "Builder": "_api.building.builder",
+    "Expression": "_api.building.expression",
+    "Interpreter": "_api.interpreter",
+    "Tensor": "_api.interpreter",
 }
 if _typing.TYPE_CHECKING:
-    from tyval.auditing.report import Audit
-    from tyval.auditing.rows import AuditRow
-    from tyval.auditing.sources import audit
-    from tyval.building.builder import Builder
-    from tyval.building.expression import Expression
-    from tyval.interpreter import Interpreter, Tensor
+    from tyval._api.building.builder import Builder
+    from tyval._api.building.expression import Expression
+    from tyval._api.interpreter import Interpreter, Tensor
+    from tyval._tools.auditing.report import Audit
+    from tyval._tools.auditing.rows import AuditRow
+    from tyval._tools.auditing.sources import audit
 else:
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'tyval' has no attribute {name!r}")
         # Python reads a module's literals in the rounding mode of the moment.
-        with _importlib.import_module("tyval._core.run").ieee_defaults():
+        with _importlib.import_module("tyval._core.runs.run").ieee_defaults():
             return globals().setdefault(name, getattr(_importlib.import_module(f"tyval.{_HOMES[name]}"), name))
 
     def __dir__() -> list[str]:

@@ -1,6 +1,6 @@
 import sys
 
-from tyval.cli import main
+from tyval._tools.cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

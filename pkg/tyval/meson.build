@@ -1,17 +1,17 @@
 operation_table = codegen_table + files(
-  'ops/__init__.py',
-  'ops/adapters.py',
-  'ops/numeric.py',
-  'ops/row.py',
-  'ops/structure.py',
-  'ops/tensors.py',
-  'ops/values.py',
-  'types/scalars.py',
+  '_language/ops/__init__.py',
+  '_language/ops/adapters.py',
+  '_language/ops/numeric.py',
+  '_language/ops/row.py',
+  '_language/ops/structure.py',
+  '_language/ops/tensors.py',
+  '_language/ops/values.py',
+  '_language/types/scalars.py',
 )
 
 subdir('_core')
 
-# Exclusions are exact paths, so each directory's cache is named. -P keeps our `types` from hiding Python's.
+# Exclusions are exact paths, so each directory's cache is named. -P keeps our `pandas` and its kin off the path.
 list_caches = '''
 import pathlib, sys
 root = pathlib.Path(sys.argv[1])

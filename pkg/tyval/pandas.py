@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from tyval.errors import ParseError, ShapeError, TypeMismatch, shorten
-from tyval.evaluation import evaluate
-from tyval.interop.tables import Table, named_inputs, with_values
-from tyval.optional import importing
+from tyval._api.evaluation import evaluate
+from tyval._base.errors import ParseError, ShapeError, TypeMismatch, shorten
+from tyval._base.optional import importing
+from tyval._interop.tables import Table, named_inputs, with_values
 
 with importing("pandas", "tyval.pandas"):
     import pandas as pd
@@ -18,7 +18,7 @@ with importing("pandas", "tyval.pandas"):
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from tyval.options import OptionArguments
+    from tyval._engine.options import OptionArguments
 
 __all__ = ["eval", "query", "register"]
 

@@ -10,8 +10,8 @@ import time
 import numpy as np
 
 import tyval as tv
-from tyval._core.run import Run
-from tyval.ops import OPS
+from tyval._core.runs.run import Run
+from tyval._language.ops import OPS
 
 ROWS = 2048
 STEP_SECONDS = 250e-9

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import atheris
 
-FRONT_END = ("tyval.syntax", "tyval.types", "tyval.check", "tyval.ir")
+FRONT_END = ("tyval._language.syntax", "tyval._language.types", "tyval._language.check", "tyval._language.ir")
 
 
 def main(name, directory, *flags):

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import tyval as tv
 from fuzzing.targets import INPUTS
-from tyval.ops import OPS
-from tyval.types.scalars import SCALARS
+from tyval._language.ops import OPS
+from tyval._language.types.scalars import SCALARS
 
 
 def _programs():
     """Every text in the tests that parses, with its free names declared in turn as each kind of input."""
-    trees = [ast.parse(path.read_text(encoding="utf-8")) for path in sorted(Path(__file__).parents[1].glob("*.py"))]
+    trees = [
+        ast.parse(path.read_text(encoding="utf-8")) for path in sorted(Path(__file__).parents[1].glob("*/test_*.py"))
+    ]
     texts = {node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)}
     for text in sorted(text for text in texts if isinstance(text, str) and "(" in text and len(text) < 400):
         try:

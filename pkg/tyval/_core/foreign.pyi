@@ -1,7 +1,7 @@
 from typing import final
 
-from tyval._core.run import Settings
-from tyval._core.scalar import ScalarPlan
+from tyval._core.loops.scalar import ScalarPlan
+from tyval._core.runs.run import Settings
 
 API: object
 

@@ -9,13 +9,13 @@ from libc.math cimport NAN
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy
 
-from tyval._core.abi cimport TV_FAIL_VALUE, TV_OK, Context
-from tyval._core.allowance cimport Allowance
-from tyval._core.run cimport Run, Settings, start_run, take_exception, tv_enter_ieee, tv_leave_ieee
-from tyval._core.scalar cimport Machine, Port, ScalarPlan, slot
-from tyval._core.value cimport BOOL, Descriptor, Value
+from tyval._core.kernels.abi cimport TV_FAIL_VALUE, TV_OK, Context
+from tyval._core.runs.allowance cimport Allowance
+from tyval._core.runs.run cimport Run, Settings, start_run, take_exception, tv_enter_ieee, tv_leave_ieee
+from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, slot
+from tyval._core.values.value cimport BOOL, Descriptor, Value
 
-from tyval.errors import EvalError, TypeMismatch
+from tyval._base.errors import EvalError, TypeMismatch
 
 
 cdef extern from "tyval_api.h" nogil:
@@ -180,7 +180,7 @@ cdef void drop_function_capsule(object capsule) noexcept:
 
 
 cdef tv_function *open_function(PyObject *program, const char *signature) except NULL:
-    from tyval.foreign import function_for
+    from tyval._api.compiled_callers import function_for
 
     cdef Function function = function_for(<object>program, signature.decode())
     Py_INCREF(function)

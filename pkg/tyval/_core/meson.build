@@ -22,50 +22,80 @@ core_cython_args = [
 
 scalar_loop = custom_target(
   'scalar loop',
-  input: 'scalar.pyx',
+  input: 'loops/scalar.pyx',
   output: 'scalar_loop.pyx',
   command: [py, '-B', scalar_cases_generator, '@INPUT@', '@OUTPUT@'],
   depend_files: operation_table,
 )
 
+powers_of_ten = custom_target(
+  'powers of ten',
+  output: 'powers_of_ten.h',
+  command: [py, '-B', files(meson.project_source_root() / 'codegen/powers_of_ten.py'), '@OUTPUT@'],
+)
+
 extensions = {
-  'access': {'c_args': ['-O3']},
-  'allocator': {},
-  'arena': {},
-  'arrow': {},
-  'blocks': {},
-  'chunks': {'c_args': ['-O3']},
-  'columns': {'c_args': ['-O3', '-funroll-loops']},
-  'dispatch': {'sources': [files('kernels/levels.c'), kernel_names], 'link_with': kernel_libraries},
-  'dlpack': {},
-  'entry': {},
+  'columns/arrow': {},
+  'columns/chunks': {'c_args': ['-O3']},
+  'columns/dlpack': {},
+  'columns/survey': {},
+  'columns/transfer': {'c_args': ['-O3', '-funroll-loops']},
   'foreign': {'c_args': ['-I' + meson.project_source_root() / 'pkg/tyval/include']},
-  'metering': {},
-  'pool': {},
-  'products': {},
-  'reduce': {},
-  'run': {},
-  'scalar': {'source': scalar_loop},
-  'session': {},
-  'survey': {},
-  'value': {},
+  'kernels/dispatch': {'sources': [files('kernels/levels.c'), kernel_names], 'link_with': kernel_libraries},
+  'kernels/elements': {},
+  'kernels/sequences/access': {'c_args': ['-O3']},
+  'kernels/sequences/products': {},
+  'loops/blocks': {},
+  'loops/entry': {},
+  'loops/reduce': {},
+  'loops/scalar': {'source': scalar_loop},
+  'loops/session': {},
+  'runs/allocator': {},
+  'runs/metering': {},
+  'runs/pool': {},
+  'runs/run': {},
+  'values/arena': {},
+  'values/value': {},
 }
 
-subdir('heap')
+# Each of these includes block loops that are generated from the table.
+foreach path : [
+  'kernels/json/json',
+  'kernels/json/json_adapters',
+  'kernels/sequences/vecs',
+  'kernels/text/binary',
+  'kernels/text/numerals',
+  'kernels/text/parsing',
+  'kernels/text/text',
+]
+  loops = custom_target(
+    input: path + '.pyx',
+    output: '@BASENAME@_loops.pxi',
+    command: [py, '-B', files(meson.project_source_root() / 'codegen/heap_loops.py'), '@INPUT@', '@OUTPUT@'],
+    depend_files: operation_table,
+  )
+  extensions += {path: {'sources': [loops, powers_of_ten]}}
+endforeach
 
-py.install_sources('__init__.py', subdir: 'tyval/_core')
-foreach name, extra : extensions
+folders = []
+foreach path, extra : extensions
+  module = 'tyval/_core' / path
+  folder = fs.parent(module)
   py.extension_module(
-    name,
-    extra.get('source', name + '.pyx'),
+    fs.name(path),
+    extra.get('source', path + '.pyx'),
     extra.get('sources', []),
     link_with: extra.get('link_with', []),
     include_directories: kernel_includes,
     dependencies: core_dependencies,
     c_args: core_c_args + extra.get('c_args', []),
-    cython_args: core_cython_args + ['--module-name', 'tyval._core.' + name],
-    subdir: 'tyval/_core',
+    cython_args: core_cython_args + ['--module-name', module.replace('/', '.')],
+    subdir: folder,
     install: true,
   )
-  py.install_sources(name + '.pyi', subdir: 'tyval/_core')
+  py.install_sources(path + '.pyi', subdir: folder)
+  if folder not in folders
+    folders += folder
+    py.install_sources(fs.parent(path) / '__init__.py', subdir: folder)
+  endif
 endforeach

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
 
-from tyval.optional import importing
+from tyval._base.optional import importing
 
 with importing("dask", "tyval.dask", 'pip install "dask[array,dataframe]"'):
     import dask
     import dask.array as da
 
+from tyval._api.precision.casts import cast as cast_now
+from tyval._api.program import Program
+from tyval._api.running import skips_failures
+from tyval._base.errors import TypeMismatch, UnsupportedError, shorten
+from tyval._interop.libraries import known
+from tyval._interop.tables import Table, named_inputs, with_values
+from tyval._language.types.base import Type
 from tyval.dask._arrays import run_on_arrays
 from tyval.dask._task import Task
-from tyval.errors import TypeMismatch, UnsupportedError, shorten
-from tyval.interop import known
-from tyval.interop.tables import Table, named_inputs, with_values
-from tyval.precision.casts import cast as cast_now
-from tyval.program import Program
-from tyval.running import skips_failures
-from tyval.types.base import Type
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from tyval.options import OptionArguments
+    from tyval._engine.options import OptionArguments
 
 __all__ = ["Result", "cast", "evaluate", "run"]
 

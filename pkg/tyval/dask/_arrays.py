@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 import dask.array as da
 import numpy as np
 
-from tyval.adapters import convert
+from tyval._api.adapters import convert
+from tyval._api.typed_value import as_numpy
+from tyval._base.errors import EvalError, UnsupportedError
+from tyval._interop.labels import require_same_labels
+from tyval._interop.libraries import known
 from tyval.dask._rows import require_one_shape, row_inputs
 from tyval.dask._task import Task, require_declared, require_dtype, union
-from tyval.errors import EvalError, UnsupportedError
-from tyval.interop import known
-from tyval.interop.labels import require_same_labels
-from tyval.values import as_numpy
 
 if TYPE_CHECKING:
-    from tyval.running import Result
-    from tyval.tensor.arrays import Array
-    from tyval.types.base import Type
+    from tyval._api.running import Result
+    from tyval._engine.host.arrays import Array
+    from tyval._language.types.base import Type
 
 
 def run_on_arrays(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], Any, Any]:

@@ -9,9 +9,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
+from tyval._base.errors import EvalError, ShapeError, UnsupportedError, shorten
 from tyval.dask._rows import require_one_shape, row_inputs
 from tyval.dask._task import Task, require_declared, require_dtype, union
-from tyval.errors import EvalError, ShapeError, UnsupportedError, shorten
 
 # No output can have these labels, which are not text.
 _FLAGS, _FAILED = 0, 1

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from tyval.boundary.forms import is_array_like
-from tyval.errors import ShapeError, UnsupportedError, shorten
-from tyval.ir.walk import all_nodes, free_nodes, operands, whole_operands
-from tyval.types import dims
+from tyval._base.errors import ShapeError, UnsupportedError, shorten
+from tyval._interop.forms import is_array_like
+from tyval._language.ir.walk import all_nodes, free_nodes, operands, whole_operands
+from tyval._language.types import dims
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterator, Mapping
 
-    from tyval.ir.nodes import Module, Node, Region
-    from tyval.types.base import Type
+    from tyval._language.ir.nodes import Module, Node, Region
+    from tyval._language.types.base import Type
 
 
 def row_inputs(module: Module, lazy: Collection[str], inputs: Mapping[str, Any]) -> dict[str, set[str]]:

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval.boundary.origins import origin_of
-from tyval.errors import TypeMismatch, UnsupportedError, shorten, unknown_name
-from tyval.evaluation import formula_for
-from tyval.running import run_program
-from tyval.status import Status
+from tyval._api.evaluation import formula_for
+from tyval._api.origins import origin_of
+from tyval._api.running import run_program
+from tyval._base.errors import TypeMismatch, UnsupportedError, shorten, unknown_name
+from tyval._base.status import Status
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from tyval.program import Program
-    from tyval.running import Result
+    from tyval._api.program import Program
+    from tyval._api.running import Result
 
 
 class Task:

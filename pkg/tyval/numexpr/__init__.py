@@ -2,7 +2,7 @@
 
 import sys as _sys
 
-from tyval.config import show_config as print_versions
+from tyval._api.config import show_config as print_versions
 from tyval.numexpr import expressions, interpreter, necompiler, utils, version
 from tyval.numexpr.expressions import E
 from tyval.numexpr.necompiler import NumExpr, disassemble, evaluate, re_evaluate, validate

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval._core.entry import MISSED, Caller, attempt_cached
-from tyval.cache import remember
-from tyval.errors import shorten
-from tyval.ieee import in_ieee
+from tyval._base.cache import remember
+from tyval._base.errors import shorten
+from tyval._core.loops.entry import MISSED, Caller, attempt_cached
+from tyval._engine.ieee import in_ieee
 from tyval.numexpr._kinds import kind_of_dtype
 from tyval.numexpr._parsing import Text
 from tyval.numexpr._running import FORMS_KEPT, LENIENT_CASTINGS, Compiled, form_of
@@ -22,7 +22,7 @@ from tyval.numexpr._running import FORMS_KEPT, LENIENT_CASTINGS, Compiled, form_
 if TYPE_CHECKING:
     from collections.abc import Hashable, Mapping, Sequence
 
-    from tyval.tensor.arrays import Array
+    from tyval._engine.host.arrays import Array
 
 _FORMULAS_KEPT = 256
 _DTYPE_AND_RANK = operator.attrgetter("dtype", "ndim")

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tyval.errors import Error, shorten
-from tyval.types.scalars import BOOL, BYTES, C128, F32, F64, I32, I64, U64
-from tyval.types.specs import from_dtype
+from tyval._base.errors import Error, shorten
+from tyval._language.types.scalars import BOOL, BYTES, C128, F32, F64, I32, I64, U64
+from tyval._language.types.specs import from_dtype
 
 if TYPE_CHECKING:
-    from tyval.types.base import Type
+    from tyval._language.types.base import Type
 
 
 class Kind(NamedTuple):

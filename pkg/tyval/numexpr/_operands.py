@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tyval._language.types.scalars import F64, I128
 from tyval.numexpr._kinds import FLOATS, INTEGERS, KINDS
 from tyval.numexpr.expressions import COMPARISONS, ELEMENTARY, TESTS, common_kind, postorder
-from tyval.types.scalars import F64, I128
 
 if TYPE_CHECKING:
+    from tyval._language.types.base import Type
     from tyval.numexpr.expressions import ExpressionNode
-    from tyval.types.base import Type
 
 _REALS = (*INTEGERS, *FLOATS)
 _NUMBERS = (*_REALS, "complex")

@@ -8,9 +8,9 @@ import os
 import re
 from typing import TYPE_CHECKING, Any
 
-from tyval.errors import LimitError, shorten, unknown_name
-from tyval.headroom import with_headroom
-from tyval.limits import DEFAULT_LIMITS
+from tyval._base.errors import LimitError, shorten, unknown_name
+from tyval._base.headroom import with_headroom
+from tyval._base.limits import DEFAULT_LIMITS
 from tyval.numexpr.expressions import (
     REDUCTIONS,
     ConstantNode,

@@ -6,26 +6,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval._core.entry import Signature
-from tyval._core.run import Run
-from tyval.boundary.executable import DEFAULT_SETTINGS, Executable
-from tyval.cache import remember
-from tyval.errors import shorten
+from tyval._base.cache import remember
+from tyval._base.errors import shorten
+from tyval._core.loops.entry import Signature
+from tyval._core.runs.run import Run
+from tyval._engine.execution.executable import DEFAULT_SETTINGS, Executable
+from tyval._engine.host.arrays import split_mask
+from tyval._language.types.base import tensor_of
+from tyval._language.types.scalars import BYTES, STR
+from tyval._language.types.specs import from_dtype
 from tyval.numexpr._kinds import KINDS, TEXT_DTYPES
 from tyval.numexpr._translation import translate
 from tyval.numexpr.expressions import REDUCTIONS, postorder
-from tyval.tensor.arrays import split_mask
-from tyval.types.base import tensor_of
-from tyval.types.scalars import BYTES, STR
-from tyval.types.specs import from_dtype
 
 if TYPE_CHECKING:
     from collections.abc import Hashable, Mapping, Sequence
 
-    from tyval._core.entry import Caller
-    from tyval.boundary.executable import Version
+    from tyval._core.loops.entry import Caller
+    from tyval._engine.execution.executable import Version
+    from tyval._engine.host.arrays import Array
     from tyval.numexpr.expressions import ExpressionNode
-    from tyval.tensor.arrays import Array
 
 FORMS_KEPT = 32
 LENIENT_CASTINGS = ("same_kind", "safe", "unsafe")

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from tyval.errors import shorten
-from tyval.ir.builder import Builder
-from tyval.ir.nodes import CastOptions, Function, Module, Node, Reduction, Region
-from tyval.ir.walk import prune
+from tyval._base.errors import shorten
+from tyval._language.ir.builder import Builder
+from tyval._language.ir.nodes import CastOptions, Function, Module, Node, Reduction, Region
+from tyval._language.ir.walk import prune
+from tyval._language.ops import OPS
+from tyval._language.types.base import tensor_of
+from tyval._language.types.scalars import BOOL, BYTES, I32, I64, I128, STR, integer_of, integer_range
 from tyval.numexpr._kinds import KINDS
 from tyval.numexpr._operands import operand_type
 from tyval.numexpr.expressions import REDUCTIONS, postorder
-from tyval.ops import OPS
-from tyval.types.base import tensor_of
-from tyval.types.scalars import BOOL, BYTES, I32, I64, I128, STR, integer_of, integer_range
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from tyval._language.types.base import Type
     from tyval.numexpr.expressions import ExpressionNode
-    from tyval.types.base import Type
 
 _ROWS = {"and": "bitand", "or": "bitor", "xor": "bitxor", "lshift": "shl", "rshift": "shr", "round": "rint"}
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval.errors import LimitError, counted, shorten
+from tyval._base.errors import LimitError, counted, shorten
 from tyval.numexpr._kinds import INTEGERS, KIND_OF_CLASS, KINDS, RANKS, kind_of_constant
 
 if TYPE_CHECKING:

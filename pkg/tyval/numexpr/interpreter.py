@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval._core.entry import MISSED, Caller
-from tyval.cache import remember
+from tyval._base.cache import remember
+from tyval._core.loops.entry import MISSED, Caller
 from tyval.numexpr._kinds import KINDS
 from tyval.numexpr._operands import check
 from tyval.numexpr._running import FORMS_KEPT, LENIENT_CASTINGS, Compiled, form_of
@@ -17,8 +17,8 @@ from tyval.numexpr.utils import MAX_THREADS, use_vml
 if TYPE_CHECKING:
     from collections.abc import Hashable, Mapping
 
+    from tyval._engine.host.arrays import Array
     from tyval.numexpr.expressions import ExpressionNode
-    from tyval.tensor.arrays import Array
 
 __all__ = ["MAX_THREADS", "NumExpr", "use_vml"]
 

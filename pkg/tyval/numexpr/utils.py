@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from tyval._core import pool
+from tyval._core.runs import pool
 
 use_vml = False
 _MOST_THREADS_UNASKED = 16

@@ -9,10 +9,10 @@ import numpy as np
 from onnx import defs, helper
 from onnx.backend import base
 
-from tyval.errors import TypeMismatch, UnsupportedError, shorten
-from tyval.onnx.evaluator import Evaluator
-from tyval.onnx.reading import type_code
-from tyval.types.specs import from_dtype
+from tyval._base.errors import TypeMismatch, UnsupportedError, shorten
+from tyval._language.types.specs import from_dtype
+from tyval.onnx._evaluator import Evaluator
+from tyval.onnx._reading import type_code
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

@@ -1,6 +1,6 @@
 /* What the generated block loops need. */
-#include "registers.h"
-#include "shortcuts.h"
+#include "numbers/registers.h"
+#include "numbers/shortcuts.h"
 
 #if defined(__clang__)
 #define TV_NO_OVERLAP "clang loop unroll(disable)"

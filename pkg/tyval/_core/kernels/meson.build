@@ -18,10 +18,10 @@ kernel_sources = files(
   'maths/real_f32.c',
   'maths/real_f64.c',
   'maths/round_digits.c',
-  'chain.c',
-  'half_lanes.c',
-  'products.c',
-  'reductions.c',
+  'numbers/chain.c',
+  'numbers/half_lanes.c',
+  'numbers/products.c',
+  'numbers/reductions.c',
 )
 
 generated = custom_target(

@@ -1,0 +1,92 @@
+"""The adapter catalog as Python objects."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tyval._base.errors import TypeMismatch
+from tyval._core.runs.run import Run
+from tyval._engine.execution.executable import DEFAULT_SETTINGS, adapt, identity
+from tyval._engine.ieee import in_ieee
+from tyval._interop.forms import Form, classify, is_array_like
+from tyval._language.types.base import Type
+from tyval._language.types.catalog import adapter_class, is_lossless, no_adapter
+from tyval._language.types.scalars import HOST
+
+
+class Adapter:
+    """The conversion from one scalar type to another. Call it on a value or on an array."""
+
+    __slots__ = ("source", "target")
+
+    def __init__(self, source: Type, target: Type) -> None:
+        self.source = source
+        self.target = target
+
+    @property
+    def total(self) -> bool:
+        """Whether it is of class A, and so cannot fail."""
+        return adapter_class(self.source, self.target) == "A"
+
+    @property
+    def lossless(self) -> bool:
+        """Whether it cannot fail, and its result determines the value that it was given."""
+        return is_lossless(self.source, self.target)
+
+    def __call__(self, value: Any, /) -> Any:
+        return convert(value, self.target, source=self.source)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Adapter) and (self.source, self.target) == (other.source, other.target)
+
+    def __hash__(self) -> int:
+        return hash((self.source, self.target))
+
+    def __repr__(self) -> str:
+        return f"<Adapter from {self.source} to {self.target}, class {'A' if self.total else 'B'}>"
+
+
+def boundary_adapter(source: object, target: object) -> Adapter | None:
+    """The adapter that `as`, `convert` and a program's inputs use. None if there is none, or the types are equal."""
+    types = Type(source), Type(target)
+    return Adapter(*types) if adapter_class(*types) else None
+
+
+def auto_adapter(source: object, target: object) -> Adapter | None:
+    """The adapter that the checker inserts by itself: one that cannot fail. Otherwise None."""
+    adapter = boundary_adapter(source, target)
+    return adapter if adapter and adapter.total else None
+
+
+@in_ieee
+def convert(value: Any, to: object, /, *, source: object = None) -> Any:
+    """A Python value or an array through the boundary adapter, as `value as to` converts it.
+
+    `source` is the value's type, where the value itself would suggest another.
+    """
+    target = Type(to)
+    if target.element.kind in ("tuple", "sum") or target.has_tensor:
+        raise TypeMismatch(f"convert takes a scalar type, and maps over arrays; got {target}", target=target)
+    if source is not None:
+        origin = Type(source)
+    elif target.kind == "json" and isinstance(value, list):
+        origin = target
+    else:
+        origin = classify(value, target, is_lenient=False)[0].source
+    run = Run(DEFAULT_SETTINGS)
+    if origin is HOST:
+        from tyval._interop.inference import infer
+
+        try:
+            origin = infer(value)[0].element
+        except TypeMismatch:
+            return adapt(run, value, target)
+    if origin is not target and adapter_class(origin, target) is None:
+        raise no_adapter(origin, target)
+    if origin.kind == "json" and isinstance(value, str):
+        # With its type given, text is a JSON string rather than JSON to parse.
+        version = identity(origin, target).version(Run(DEFAULT_SETTINGS), (Form(origin),))
+        return version.plan(run, [value])[0]
+    if source is None and not is_array_like(value, target) and value is not None:
+        value = classify(value, target, is_lenient=False)[1]
+    return identity(origin, target).outputs(run, [value])[0]

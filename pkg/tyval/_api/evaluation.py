@@ -1,0 +1,110 @@
+"""`evaluate`: compile for the types of the values at hand, remember it, and run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Unpack
+
+from tyval._api.origins import origin_of
+from tyval._api.program import Program, build, parse_text
+from tyval._api.running import run_program
+from tyval._base.cache import remember
+from tyval._base.errors import Error, UnknownName, shorten, unknown_name
+from tyval._core.loops.entry import MISSED, Caller, attempt_cached
+from tyval._engine.options import OptionArguments, Options, read_options
+from tyval._interop.inference import infer
+from tyval._interop.tables import named_inputs
+from tyval._language.syntax.tree import bound_names
+
+if TYPE_CHECKING:
+    from collections.abc import Hashable, Mapping
+
+    from tyval._language.types.base import Type
+
+_FORMULAS_KEPT = 256
+_PROGRAMS_KEPT = 32
+
+
+class _Formula(Caller):
+    """One text under one set of options, and a program for each typing of its inputs."""
+
+    def __init__(self, source: str, options: Options) -> None:
+        self.options = options
+        self.parsed = parsed = parse_text(source, options.limits)
+        self._names = (*parsed.free_names, *parsed.declared_inputs)
+        self._absent = parsed.constant_names
+        self.programs: dict[Hashable, Program] = {}
+
+    def bind(self, inputs: Mapping[str, Any]) -> tuple[Program, list[Any]]:
+        """The program for these values' types, and its arguments."""
+        parsed = self.parsed
+        shadowed = [name for name in parsed.constant_names if name in inputs]
+        types: dict[str, Type] = {}
+        weak, values = [], {}
+        for name in (*parsed.free_names, *shadowed):
+            if name not in inputs:
+                continue
+            given = inputs[name]
+            try:
+                types[name], is_weak, values[name] = infer(given)
+            except Error as error:
+                raise error._about(f"input {shorten(name)}") from None
+            if is_weak:
+                weak.append(name)
+        key = (*types.items(), *weak)
+        if (program := self.programs.get(key)) is None:
+            program = remember(self.programs, key, self._build(types, weak, inputs), _PROGRAMS_KEPT)
+        values.update({name: inputs[name] for name in parsed.declared_inputs if name in inputs})
+        return program, program._gather(values)
+
+    def call(self, inputs: Mapping[str, Any], out: Any) -> Any:
+        program, ordered = self.bind(inputs)
+        as_given = [inputs.get(name, value) for name, value in zip(program._names, ordered, strict=True)]
+        origin = origin_of(program._executable.inputs, as_given, inputs)
+        if out is not None:
+            outputs = run_program(program._executable, ordered, out).outputs
+            return outputs if len(outputs) > 1 else outputs.popitem()[1]
+        result = program._call_with(ordered, as_given, self if program._names == self._names else None)
+        return origin.present(result, program.outputs) if origin else result
+
+    def _build(self, types: dict[str, Type], weak: list[str], inputs: Mapping[str, Any]) -> Program:
+        try:
+            program = build(self.parsed, types, self.options, weak)
+        except UnknownName as error:
+            if error.name is None or error.name not in self.parsed.free_names:
+                raise
+            # The checker has seen only the inputs that the text names.
+            known = [name for name in inputs if isinstance(name, str)]
+            known += [bound.name for binding in self.parsed.bindings for bound in bound_names(binding.target)]
+            raise unknown_name("name", error.name, known, error._span)._locate(self.parsed.source) from None
+        program._inferred = types
+        return program
+
+
+_formulas: dict[Hashable, _Formula] = {}
+
+
+def evaluate(source: str, inputs: Any = None, /, *, out: Any = None, **options: Unpack[OptionArguments]) -> Any:
+    """The program's one output, or a dict of several, for named values. Entries that it does not use are ignored.
+
+    Types come from the values. An array is a tensor of its rank, and a Python `int` or `float` adapts to its
+    neighbours as a literal does. What is compiled is cached by text, options and types. The options are `compile`'s.
+    """
+    key = _key(source, options) if options or type(source) is not str else source
+    if out is None and (result := attempt_cached(_formulas, key, inputs)) is not MISSED:
+        return result
+    return formula_for(source, options).call(named_inputs(inputs), out)
+
+
+def formula_for(source: str, options: Mapping[str, Any]) -> _Formula:
+    key = _key(source, options) if options or type(source) is not str else source
+    if (formula := _formulas.get(key)) is None:
+        formula = remember(_formulas, key, _Formula(source, read_options(options)), _FORMULAS_KEPT)
+    return formula
+
+
+def _key(source: str, options: Mapping[str, Any]) -> Hashable:
+    try:
+        hash(key := (source, *options.items()))
+    except TypeError:
+        return None  # no valid source or option is unhashable, so making the formula will say what is wrong
+    return key

@@ -1,0 +1,129 @@
+"""Which library a call's columns came from, and its results as that library's own columns."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._base.errors import UnsupportedError, shorten
+from tyval._core.runs.run import Run
+from tyval._engine.execution.executable import DEFAULT_SETTINGS, adapt, identity
+from tyval._interop.forms import is_array_like
+from tyval._interop.labels import require_same_labels
+from tyval._interop.libraries import known, known_class
+from tyval._interop.tables import Table
+from tyval._language.types.scalars import F32, HANDLE, SCALARS
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from tyval._engine.host.arrays import Array
+    from tyval._language.ir.nodes import Node
+    from tyval._language.types.base import Type
+
+_UNKNOWN = {("", "")}
+_PRECEDENCE = ("pandas", "polars", "pyarrow")
+_HINTS = {"json": "to_json(x)", "complex": "real(x) and imag(x)", "integer": "x as str, or a narrower type"}
+
+
+class Origin:
+    def __init__(self, library: str, columns: list[Any], table_class: str) -> None:
+        self._library, self._table_class = library, table_class
+        classes = [known(column)[1] for column in columns]
+        self._is_chunked = "ChunkedArray" in classes
+        self._index = columns[classes.index("Series")].index if library == "pandas" and "Series" in classes else None
+
+    def columns(self, values: Mapping[str, Any], types: Mapping[str, Type]) -> dict[str, Any]:
+        """Each value of one axis becomes a column. Scalars and matrices stay as they are."""
+        seen: list[Array] = []
+        return {name: self._column(name, value, types[name], seen) for name, value in values.items()}
+
+    def present(self, result: Any, types: Mapping[str, Type]) -> Any:
+        """What a call gives: the one output; or for several, a table if it came from one and they fit, else a dict."""
+        if len(types) == 1:
+            return self.columns(dict.fromkeys(types, result), types).popitem()[1]
+        columns = self.columns(result, types)
+        are_columns = all(known(column)[1] in ("Series", "Array", "ChunkedArray") for column in columns.values())
+        if not (self._table_class and are_columns and len(set(map(len, columns.values()))) == 1):
+            return columns
+        library = importlib.import_module(self._library)
+        if self._library == "pyarrow":
+            return getattr(library, self._table_class).from_pydict(columns)
+        return library.DataFrame(columns, copy=False) if self._library == "pandas" else library.DataFrame(columns)
+
+    def _column(self, name: str, value: Any, type_: Type, seen: list[Array]) -> Any:
+        element = type_.element
+        if element.kind == "tuple" and isinstance(value, tuple):
+            return tuple(self._column(name, *pair, seen) for pair in zip(value, element.fields, strict=True))
+        if not isinstance(value, np.ndarray) or value.ndim != 1 or (element.kind == "vec" and value.dtype != object):
+            return value
+        if self._library != "pandas":
+            return self._arrow_column(name, *_widened(value, element))
+        from tyval._interop.pandas_columns import export_pandas, series
+
+        # A Series can be written to, so no two may share memory.
+        value = value.copy() if any(np.may_share_memory(value, other) for other in seen) else value
+        seen.append(value)
+        value, element = _widened(value, element)
+        values = export_pandas(_as_objects(value, element) if value.dtype.kind == "V" else value, element)
+        if self._index is None or len(self._index) != len(values):
+            return values
+        return series(values, self._index, None if name == "result" else name)
+
+    def _arrow_column(self, name: str, column: Array, element: Type) -> Any:
+        from tyval._interop.arrow_export import export_column, has_format
+
+        library = importlib.import_module(self._library)
+        if self._library == "polars":
+            if has_format(element):
+                return library.Series(export_column(column, element)).alias(name)
+            return library.Series(name, _as_objects(column, element).tolist(), library.Object)
+        if not has_format(element) or (element.kind == "integer" and element.bits > 64):
+            hint = f"; write {_HINTS[element.kind]}" if element.kind in _HINTS else ""
+            raise UnsupportedError(f"{shorten(name)} is {element}, which no Arrow column holds{hint}")
+        array = library.array(export_column(column, element))
+        return library.chunked_array([array]) if self._is_chunked else array
+
+
+def _widened(column: Array, element: Type) -> tuple[Array, Type]:
+    """Tables lack ml_dtypes' numbers and custom formats, so these become the next type that holds them exactly."""
+    if element.kind == "float" and element.name not in ("f16", "f32", "f64"):
+        return identity(element, F32).outputs(Run(DEFAULT_SETTINGS), [column])[0], F32
+    if element.kind == "integer" and element.bits < 8:
+        wider = SCALARS["i8" if element.signed else "u8"]
+        return adapt(Run(DEFAULT_SETTINGS), column, wider), wider
+    return column, element
+
+
+def _as_objects(column: Array, element: Type) -> Array:
+    from tyval._interop.aggregates import python_values
+
+    return python_values(column, element)
+
+
+def origin_of(params: Sequence[Node], values: Sequence[Any], inputs: object = None) -> Origin | None:
+    """None for NumPy's and Python's own values. It refuses inputs whose labels differ."""
+    classes = set(map(type, values))
+    if tuple not in classes and set(map(known_class, classes)) <= _UNKNOWN:
+        return None
+    rows: list[tuple[str, Any]] = []
+    wholes: list[tuple[str, Any]] = []
+    pending = [(param.attr, param.type, value) for param, value in zip(params, values, strict=True)]
+    for name, declared, value in pending:
+        if type(value) is tuple and declared.kind == "tuple":
+            pending += [(f"{name}[{at}]", *pair) for at, pair in enumerate(zip(declared.fields, value, strict=False))]
+        elif declared is not HANDLE and is_array_like(value, declared):
+            is_one_vec = declared.kind == "vec" and getattr(getattr(value, "dtype", None), "kind", "O") in "iuf"
+            (wholes if declared.has_tensor or is_one_vec else rows).append((name, value))
+    require_same_labels(rows)
+    require_same_labels(wholes)
+    # Beside rows, a tensor is a look-up table, and says nothing of the results.
+    given = [(*known(value), value) for _, value in rows or wholes]
+    if any(class_ == "DataFrame" for _, class_, _ in given):
+        return None
+    for wanted in _PRECEDENCE:
+        if columns := [value for library, _, value in given if library == wanted]:
+            return Origin(wanted, columns, inputs.class_ if isinstance(inputs, Table) else "")
+    return None

@@ -1,0 +1,374 @@
+"""`Program`, and the functions that make one from text."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+from tyval._api.compiled_callers import low_level_callable
+from tyval._api.origins import origin_of
+from tyval._api.running import Result, run_program, skips_failures
+from tyval._base.errors import (
+    Error,
+    EvalError,
+    ParseError,
+    Source,
+    TypeMismatch,
+    UnsupportedError,
+    shorten,
+    unknown_name,
+)
+from tyval._base.host_values import Payload
+from tyval._base.limits import DEFAULT_LIMITS, Limits
+from tyval._core.loops.entry import MISSED, Caller, call_without_tuples
+from tyval._core.runs.run import Run, Settings, ieee_defaults
+from tyval._engine.execution.executable import Executable
+from tyval._engine.ieee import in_ieee
+from tyval._engine.options import OptionArguments, Options, read_options
+from tyval._engine.specialize.budget import Budget, Specialization
+from tyval._interop.tables import named_inputs
+from tyval._language.check import check
+from tyval._language.ir.nodes import Function, Module
+from tyval._language.syntax import parse
+from tyval._language.types.base import Type
+
+if TYPE_CHECKING:
+    from collections.abc import Collection, Mapping, Sequence
+
+    from tyval._api.stateful import Kernel
+    from tyval._language.syntax import Parsed
+
+_PICKLE_FORMAT = 1
+
+
+@call_without_tuples
+class Program(Caller):
+    """A checked program. Call it with values or arrays; it is immutable, and serves many threads at once.
+
+    `compile` and `load` make one.
+    """
+
+    def __init__(self, module: Module, options: Options, given_types: Mapping[str, Type] | None = None) -> None:
+        if not isinstance(module, Module):
+            raise TypeError("make a Program with tyval.compile or tyval.load")
+        self._module, self._options = module, options
+        self._given_types = given_types
+        """With the module's source, these compile to this program; None if it has no text of its own."""
+        self._executable = Executable(module, Settings(options.limits, options.payload, options.engine))
+        self._names = tuple([param.attr for param in module.main.body.params])
+        self._inferred: Collection[str] = ()
+
+    @property
+    def inputs(self) -> dict[str, Type]:
+        return {param.attr: param.type for param in self._module.main.body.params}
+
+    @property
+    def outputs(self) -> dict[str, Type]:
+        return {
+            name: node.type for name, node in zip(self._module.outputs, self._module.main.body.results, strict=True)
+        }
+
+    @property
+    def payload(self) -> Payload:
+        """The payload, with the large constants that `to_source` writes as `extern`s."""
+        own = self._options.payload or Payload()
+        return Payload({**own.constants, **self._printed[1]}, own.calls) if self._printed[1] else own
+
+    def run(
+        self,
+        inputs: Any = None,
+        /,
+        *,
+        out: Any = None,
+        errors: Literal["raise", "none"] = "raise",
+        trace: bool = False,
+    ) -> Result:
+        """Run on named inputs, and report flags as well as outputs. Entries that are no input are ignored.
+
+        `out` is an array to write the output to, or for several a dict or a tuple. With `errors="none"` a row that
+        fails gives None and raises no flags. `trace` adds each named binding's value and flags.
+        """
+        skips = skips_failures(errors)
+        values = self._gather(named_inputs(inputs))
+        origin = origin_of(self._executable.inputs, values)
+        if trace:
+            from tyval._api.tracing import run_traced
+
+            result = run_traced(self._executable, values, out, skips)
+        else:
+            result = run_program(self._executable, values, out, skips)
+        if origin and out is None:
+            result.outputs = origin.columns(result.outputs, self.outputs)
+            types = {name: value.type for name, value, _ in self._module.bindings}
+            result.values = origin.columns(result.values, types)
+        return result
+
+    def kernel(self) -> Kernel:
+        """A new `Kernel`: this program with inputs that keep their values."""
+        from tyval._api.stateful import Kernel
+
+        return Kernel(self._executable, {name: self._default(name) for name in self._module.defaults})
+
+    def function(self, name: str, /) -> Program:
+        """One `fn` as a program, whose inputs are its parameters."""
+        from tyval._language.ir.extract import function_module
+
+        functions = self._module.functions
+        if name not in functions:
+            raise unknown_name("function", name, functions)
+        return Program(function_module(self._module, functions[name]), self._options)
+
+    @in_ieee
+    def specialize(
+        self,
+        static: Mapping[str, Any],
+        /,
+        *,
+        budget: Budget | None = None,
+        policy: Literal["default", "r1s2"] = "default",
+    ) -> Specialization:
+        """Fix some inputs, and do now the work that depends only on them.
+
+        The result's `program` takes the other inputs, and gives this program's values, flags and errors.
+        """
+        from tyval._engine.specialize.attempt import specialize
+
+        module, usage, hashes = specialize(self._module, self._options, static, budget, policy)
+        return Specialization(Program(module, self._options), usage, *hashes)
+
+    def to_scipy(self) -> Any:
+        """A `scipy.LowLevelCallable` for `quad` and its kin. Inputs after the first come from their `args`.
+
+        SciPy cannot be told of a failure, so one surfaces when it returns, as the cause of a `SystemError`.
+        """
+        return low_level_callable(self._executable)
+
+    def to_source(self) -> str:
+        """Text that compiles to this program with no `types` and no `overflow`, given `payload=program.payload`."""
+        return self._printed[0]
+
+    @in_ieee
+    def explain(self) -> str:
+        """A listing of the types, the inserted adapters and the plans."""
+        from tyval._api.explaining import explain
+
+        return explain(self._executable)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        types, options = self._given_types, self._options
+        is_spelled = types is not None and not any(map(_needs_declaration, [*types.values(), options.returns]))
+        if types is not None and is_spelled and self._module.source is not None:
+            source, payload = self._module.source, options.payload
+        else:
+            source, payload, types = Source(self.to_source()), self.payload, {}
+            # Printed text may be longer than any that the caller wrote.
+            size = max(options.limits.source_bytes, len(source.text.encode()))
+            limits = dataclasses.replace(options.limits, source_bytes=size)
+            options = options._replace(overflow="raise", strict=False, returns=None, limits=limits)
+        # Plain data only, so that what a release has stored does not depend on its classes.
+        stored: dict[str, Any] = {
+            "text": source.text,
+            "path": source.path,
+            "types": {name: str(type_) for name, type_ in types.items()},
+            "overflow": options.overflow,
+            "strict": options.strict,
+            "returns": options.returns and str(options.returns),
+            "engine": options.engine,
+            "limits": dataclasses.asdict(options.limits),
+            "constants": payload and dict(payload.constants),
+            "calls": payload and dict(payload.calls),
+        }
+        if self._module.meanings:
+            stored["element_types"] = {type_: tuple(meaning) for type_, meaning in self._module.meanings.items()}
+        return _restore, (_PICKLE_FORMAT, stored)
+
+    def __copy__(self) -> Program:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Program:
+        return self
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(f"{n}: {t}" for n, t in part.items()) for part in (self.inputs, self.outputs))
+        return f"<Program ({inputs}) -> ({outputs})>"
+
+    @functools.cached_property
+    @in_ieee
+    def _printed(self) -> tuple[str, dict[str, object]]:
+        from tyval._language.ir.printer import to_source
+
+        return to_source(self._module)
+
+    @functools.cached_property
+    @in_ieee
+    def _defaults(self) -> dict[str, Any]:
+        values, run = {}, Run(self._executable.settings)
+        for name, region in self._module.defaults.items():
+            main = Function("main", (), None)
+            main.body = region
+            executable = Executable(self._module.with_main(main, (name,)), self._executable.settings)
+            (values[name],) = executable.outputs(run, [])
+        return values
+
+    def _default(self, name: str) -> Any:
+        value, type_ = self._defaults[name], self._module.defaults[name].results[0].type
+        if type_.kind in ("bool", "integer", "float", "str"):
+            return value
+        from tyval._api.typed_value import as_argument
+
+        return as_argument(value, type_)
+
+    def _gather(self, inputs: Mapping[str, Any]) -> list[Any]:
+        values = []
+        for name in self._names:
+            if name in inputs:
+                values.append(inputs[name])
+            elif name in self._module.defaults:
+                values.append(self._default(name))
+            else:
+                unused = [other for other in inputs if isinstance(other, str) and other not in self._names]
+                hint = unknown_name("input", name, unused).message.partition(";")[2]
+                raise TypeMismatch(
+                    f"the input {shorten(name)} ({self.inputs[name]}) is missing{';' * bool(hint)}{hint}"
+                )
+        return values
+
+    def _call_slowly(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        names = self._names
+        if len(args) > len(names):
+            raise TypeMismatch(f"expected at most {len(names)} inputs ({', '.join(names)}), got {len(args)}")
+        values = list(args)
+        if kwargs or len(args) < len(names):
+            for name in kwargs:
+                if name in names[: len(args)]:
+                    raise TypeMismatch(f"the input {shorten(name)} is given twice")
+                if name not in names:
+                    raise TypeMismatch(unknown_name("input", name, names).message)
+            values = self._gather({**dict(zip(names, args, strict=False)), **kwargs})
+            if (result := self._attempt(values)) is not MISSED:
+                return result
+        origin = origin_of(self._executable.inputs, values)
+        result = self._call_with(values, values, self)
+        return origin.present(result, self.outputs) if origin else result
+
+    @in_ieee
+    def _call_with(self, values: Sequence[Any], as_given: Sequence[Any], learner: Caller | None) -> Any:
+        """Run, and teach `learner` to recognise arguments like `as_given`."""
+        executable = self._executable
+        run = Run(executable.settings)
+        version, leaves = executable.prepare(run, values, is_lenient=True)
+        if learner and (signature := version.signature(executable.inputs, as_given, self._inferred)):
+            learner._remember(signature)
+        try:
+            return version.present(version.plan(run, leaves))
+        except EvalError as error:
+            executable.replay(run, version, leaves, error)
+            raise
+
+
+def _needs_declaration(type_: Type | None) -> bool:
+    return type_ is not None and (
+        type_.element.kind in ("sum", "registered") or any(map(_needs_declaration, type_.fields))
+    )
+
+
+def input_type(name: str, spec: object) -> Type:
+    try:
+        return Type(spec)
+    except Error as error:
+        raise error._about(f"input {shorten(name)}") from None
+
+
+@in_ieee
+def parse_text(source: object, limits: Limits, path: str | None = None) -> Parsed:
+    if not isinstance(source, str):
+        raise TypeError(f"the source must be a str, not {type(source).__name__}")
+    return parse(Source(source, path), limits)
+
+
+def build(
+    parsed: Parsed,
+    types: Mapping[str, Type],
+    options: Options,
+    weak: Collection[str] = (),
+    meanings: dict[Type, Any] | None = None,
+) -> Program:
+    with ieee_defaults():
+        module = check(
+            parsed,
+            types,
+            weak=weak,
+            overflow=options.overflow,
+            strict=options.strict,
+            returns=options.returns,
+            limits=options.limits,
+            element_types={type_.name: type_ for type_ in meanings or ()},
+        )
+    module.meanings = meanings or {}
+    return Program(module, options, types)
+
+
+def compile_with(
+    text: str,
+    path: str | None,
+    types: Mapping[str, object] | None,
+    given: Mapping[str, Any],
+    meanings: dict[Type, Any] | None = None,
+) -> Program:
+    options = read_options(given)
+    if types is not None and not (hasattr(types, "items") and all(isinstance(name, str) for name in types)):
+        raise TypeError(f"types must be a mapping from names to types, not {shorten(types)}")
+    declared = {} if types is None else {name: input_type(name, spec) for name, spec in types.items()}
+    return build(parse_text(text, options.limits, path), declared, options, (), meanings)
+
+
+def compile(source: str, types: Mapping[str, object] | None = None, /, **options: Unpack[OptionArguments]) -> Program:
+    """Check a program's text. `types` declares the inputs that the text does not, and they come first.
+
+    `overflow` is the policy for integers: "raise", "wrap" or "saturate". `strict=True` refuses an implicit adapter
+    that is not a lossless numeric widening. `returns` declares the closing expression's type. `payload` supplies
+    the `extern`s, and `limits` bounds the cost.
+    """
+    return compile_with(source, None, types, options)
+
+
+def load(
+    path: str | os.PathLike[str], types: Mapping[str, object] | None = None, /, **options: Unpack[OptionArguments]
+) -> Program:
+    """`compile`, for a file of UTF-8 text, or UTF-16 with a byte order mark. Errors name the file."""
+    return compile_with(read_source(path, read_options(options).limits), os.fspath(path), types, options)
+
+
+def read_source(path: str | os.PathLike[str], limits: Limits = DEFAULT_LIMITS) -> str:
+    with open(path, "rb") as file:
+        # Enough for the parser to see that the limit is passed, in either encoding.
+        data = file.read(2 * limits.source_bytes + 8)
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    try:
+        return data.decode(encoding, "strict" if len(data) < 2 * limits.source_bytes + 8 else "replace")
+    except UnicodeDecodeError as error:
+        start = len(error.object[: error.start].decode(encoding, "replace"))
+        source = Source(data.decode(encoding, "replace"), os.fspath(path))
+        raise ParseError("the file is not UTF-8 text; save it as UTF-8", (start, start + 1))._locate(source) from None
+
+
+def free_names(source: str, /) -> list[str]:
+    """The names that a program's text uses and does not declare, in order of first use."""
+    return list(parse_text(source, DEFAULT_LIMITS).free_names)
+
+
+def _restore(format_: int, stored: dict[str, Any]) -> Program:
+    """Pickles name this function, so it keeps its name and reads every format that was ever written."""
+    if format_ > _PICKLE_FORMAT:
+        raise UnsupportedError(f"this program was stored in format {format_}, by a newer tyval")
+    payload = None if stored["constants"] is None else Payload(stored["constants"], stored["calls"])
+    options = {name: stored[name] for name in ("overflow", "strict", "returns", "engine")}
+    options.update(payload=payload, limits=Limits(**stored["limits"]))
+    meanings = None
+    if "element_types" in stored:
+        from tyval._engine.execution.registered.meanings import Meaning
+
+        meanings = {type_: Meaning(*fields) for type_, fields in stored["element_types"].items()}
+    return compile_with(stored["text"], stored["path"], stored["types"], options, meanings)

@@ -1,0 +1,159 @@
+"""One run of a program on gathered inputs: `out`, skipped failures, and the `Result`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._base.errors import EvalError, ShapeError, TypeMismatch, shorten, unknown_name
+from tyval._base.status import Status
+from tyval._core.runs.run import Run
+from tyval._engine.execution.executable import overlaps
+from tyval._engine.host.arrays import from_values, is_masked, split_mask, with_mask
+from tyval._engine.ieee import in_ieee
+from tyval._language.types.dims import shape_text
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from tyval._engine.execution.executable import Executable
+    from tyval._language.ir.nodes import Module
+    from tyval._language.types.base import Type
+
+
+class Result:
+    """What `Program.run` gives."""
+
+    __slots__ = ("errors", "failed", "outputs", "status", "statuses", "values")
+
+    def __init__(self, outputs: dict[str, Any], status: Status) -> None:
+        self.outputs = outputs
+        self.status = status
+        """The union of the flags that the run raised."""
+        self.failed: Any = False
+        """With `errors="none"`, a bool for each row that says it failed; one bool if there are no rows."""
+        self.errors: list[EvalError] = []
+        """The errors of the first few rows that failed."""
+        self.values: dict[str, Any] = {}
+        """With `trace`, the value of each named binding that ran."""
+        self.statuses: dict[str, Status] = {}
+        """With `trace`, the flags that each binding's own expression raised."""
+
+    def __repr__(self) -> str:
+        failures = f", failed={np.count_nonzero(self.failed)} rows" if self.errors else ""
+        return f"Result(outputs={self.outputs!r}, status={self.status}{failures})"
+
+
+def skips_failures(errors: str) -> bool:
+    if errors not in ("raise", "none"):
+        raise ValueError(f"errors must be 'raise' or 'none', not {errors!r}")
+    return errors == "none"
+
+
+@in_ieee
+def run_program(executable: Executable, values: Sequence[Any], out: Any = None, skips: bool = False) -> Result:
+    module = executable.module
+    types = [result.type for result in module.main.body.results]
+    targets = _targets(module, out)
+    run = Run(executable.settings)
+    if targets and all(type_._leaves == 1 for type_ in types) and not _may_clobber(targets, values):
+        run.out = [target if type(target) is np.ndarray and not skips else None for target in targets]
+    run.skips_failures = skips
+    try:
+        outputs = executable.outputs(run, values)
+    except EvalError as error:
+        if not skips:
+            raise
+        outputs, run.flags, run.failed, run.errors = [None] * len(types), 0, True, [error]
+    if isinstance(run.failed, np.ndarray):
+        outputs = [none_where(output, run.failed) for output in outputs]
+    result = _result(executable, outputs, run.flags, targets)
+    result.failed, result.errors = False if run.failed is None else run.failed, run.errors or []
+    return result
+
+
+def _may_clobber(targets: list[Any], values: Sequence[Any]) -> bool:
+    """Whether writing one output in place could change an input that another output has yet to read."""
+    if len(targets) == 1:
+        return False
+    # Another library's array, or a tuple, may hide a view of a target.
+    return any(
+        overlaps(value, targets) if isinstance(value, np.ndarray) else not np.isscalar(value) for value in values
+    )
+
+
+def deliver(executable: Executable, outputs: list[Any], flags: int, out: Any) -> Result:
+    """The result for outputs that were computed some other way."""
+    return _result(executable, outputs, flags, _targets(executable.module, out))
+
+
+def _result(executable: Executable, outputs: list[Any], flags: int, targets: list[Any]) -> Result:
+    module = executable.module
+    if len(targets) > 1:
+        for index, output in enumerate(outputs):
+            # An output may be a view of an input that another output is about to overwrite.
+            if isinstance(output, np.ndarray) and output is not targets[index] and overlaps(output, targets):
+                outputs[index] = output.copy()
+    for index, target in enumerate(targets):
+        if target is not None:
+            type_ = module.main.body.results[index].type
+            outputs[index] = _store(Run(executable.settings), outputs[index], type_, target, module.outputs[index])
+    return Result(dict(zip(module.outputs, outputs, strict=True)), Status(flags))
+
+
+def _targets(module: Module, out: Any) -> list[Any]:
+    if out is None:
+        return []
+    names, types = module.outputs, [result.type for result in module.main.body.results]
+    if isinstance(out, Mapping):
+        for name in out:
+            if name not in names:
+                raise unknown_name("output", str(name), names)
+        targets = [out.get(name) for name in names]
+    else:
+        targets = list(out) if isinstance(out, tuple | list) else [out]
+        if len(targets) != len(names):
+            raise TypeMismatch(f"`out` needs an array for each of {', '.join(names)}, and has {len(targets)}")
+    for index, (target, type_) in enumerate(zip(targets, types, strict=True)):
+        if target is None:
+            continue
+        if not isinstance(target, np.ndarray) or type_.kind == "tuple":
+            raise TypeMismatch(f"`out` must be a NumPy array for an output that is one; got {shorten(target)}")
+        if target.dtype != type_.dtype and (target.dtype.kind == "T" or target.dtype.newbyteorder("=") != type_.dtype):
+            message = f"`out` has dtype {target.dtype}, but {names[index]} is {type_.element}; convert it with `as`"
+            raise TypeMismatch(message, source=type_.element)
+        if not target.flags.writeable:
+            raise TypeMismatch("`out` is read-only")
+        if any(other is not None and np.shares_memory(other, target) for other in targets[:index]):
+            raise TypeMismatch("two arrays in `out` overlap")
+    return targets
+
+
+def _store(run: Run, value: Any, type_: Type, target: Any, name: str) -> Any:
+    """Put an output in the caller's array, unless the block loop has already done so."""
+    if not isinstance(value, np.ndarray) or (type_.kind == "vec" and value.dtype != object):
+        value = from_values(run, [value], type_.element).reshape(())
+    data, mask = split_mask(value)
+    if mask is not None and not is_masked(target):
+        raise TypeMismatch(f"{name} can be None, so `out` must be a masked array; or use default_or")
+    if data is not target:
+        pairs = zip(reversed(data.shape), reversed(target.shape), strict=False)
+        if data.ndim > target.ndim or any(have not in (1, want) for have, want in pairs):
+            raise ShapeError(f"`out` has shape {shape_text(target.shape)}, but {name} has {shape_text(data.shape)}")
+        np.copyto(split_mask(target)[0], data)
+    if is_masked(target):
+        target.mask = np.broadcast_to(False if mask is None else mask, target.shape)
+    return target
+
+
+def none_where(output: Any, failed: Any) -> Any:
+    """The output with its failed rows None."""
+    if isinstance(output, tuple):
+        return tuple(none_where(field, failed) for field in output)
+    if not isinstance(output, np.ndarray) or output.shape[: failed.ndim] != failed.shape:
+        return output
+    data, mask = split_mask(output)
+    marks = np.broadcast_to(failed.reshape(failed.shape + (1,) * (data.ndim - failed.ndim)), data.shape)
+    return with_mask(data, marks.copy() if mask is None else mask | marks)

@@ -1,0 +1,201 @@
+"""`Value`, one typed value; and results as plain Python data."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import json
+import operator
+from typing import Any
+
+import numpy as np
+
+from tyval._base.errors import TypeMismatch
+from tyval._base.host_values import Ext, Variant
+from tyval._core.runs.run import Run
+from tyval._core.values.value import Box, describe, register_classes
+from tyval._engine.execution.executable import DEFAULT_SETTINGS, adapt, detached
+from tyval._engine.host.arrays import with_mask
+from tyval._engine.ieee import in_ieee
+from tyval._interop.forms import as_array
+from tyval._interop.inference import infer
+from tyval._interop.libraries import known
+from tyval._interop.tables import named_inputs
+from tyval._language.types.base import Type
+from tyval._language.types.scalars import SCALARS, U64, integer_of, is_heap, is_real
+
+_NUMBER_CARRIERS = ("u64", "i64", "f64")
+
+
+class Value(Box):
+    """One scalar with its exact type. Without `type`, that comes from the object; with it, the boundary adapts."""
+
+    __slots__ = ()
+
+    @in_ieee
+    def __init__(self, obj: Any, type: object = None) -> None:
+        if type is not None:
+            target = Type(type)
+        elif obj is None:
+            target = U64
+        else:
+            target = infer(obj)[0]
+            if len(target.shape) == 1:
+                target = SCALARS.get(f"vec_{target.element}", target)
+        if target.kind in ("tensor", "tuple", "sum"):
+            raise TypeMismatch(f"a Value holds one scalar, not {target}", target=target)
+        if target.kind == "register" and isinstance(obj, tuple | list | np.ndarray):
+            lanes = adapt(Run(DEFAULT_SETTINGS), obj, Type(f"{target.part}[{128 // target.part.bits}]"))
+            self._fill_bytes(describe(target), lanes.tobytes())
+        elif target.kind == "register" and isinstance(obj, bytes | int):
+            word = adapt(Run(DEFAULT_SETTINGS), obj, SCALARS["u128"])
+            self._fill_bytes(describe(target), word.to_bytes(16, "little"))
+        else:
+            held = adapt(Run(DEFAULT_SETTINGS), obj, target, is_one_value=True)
+            self._fill(describe(target), detached(held, target))
+
+    @property
+    def type(self) -> Type:
+        return self._type
+
+    @property
+    def carrier(self) -> str:
+        """How the value is held. Narrow unsigned integers and the bits of narrow floats ride in `u64`."""
+        return self._carrier
+
+    @property
+    def bits(self) -> int | None:
+        """The carrier's bits as an unsigned integer; None for None and for what lies on the heap."""
+        if self._carrier == "none" or is_heap(self._type):
+            return None
+        if self._carrier == "i64":
+            return int(self._unboxed()) % 2**64
+        return int.from_bytes(self._bytes(), "little") & (1 << self._type.bits) - 1
+
+    @in_ieee
+    def item(self) -> Any:
+        """The Python value; for a register, the tuple of its lanes."""
+        if self._type.kind == "register" and self._carrier != "none":
+            return tuple(np.frombuffer(self._bytes(), self._type.part.dtype).tolist())
+        return detached(self._unboxed(), self._type)
+
+    @in_ieee
+    def to(self, type: object) -> Value:
+        """The value through the boundary adapter to another type, as `as` converts it."""
+        from tyval._api.adapters import convert
+
+        target = Type(type)
+        made = Value.__new__(Value)
+        made._fill(describe(target), convert(self, target))
+        return made
+
+    def satisfies_slot(self, type: object) -> bool:
+        """Whether this carrier may sit in a slot of that type. It says nothing of the value's range."""
+        slot, carrier = Type(type), self._carrier
+        if carrier == "none":
+            return True
+        if carrier in _NUMBER_CARRIERS:
+            if not is_real(slot) or slot.bits > 64:
+                return False
+            if slot.kind == "float":
+                return carrier == "f64" or (carrier == "u64" and slot.bits < 64)
+            return carrier == "u64" or carrier == integer_of(64, slot.signed).name
+        return slot.kind == "register" if carrier == "reg128" else slot is self._type
+
+    def _key(self) -> tuple[Type, Any]:
+        item = self._unboxed() if is_heap(self._type) else self.bits
+        if self._type.kind == "handle":
+            return self._type, id(item)
+        return self._type, item.tobytes() if isinstance(item, np.ndarray) else item
+
+    def __eq__(self, other: object) -> bool:
+        """Equal values have one type and the same bits; handles hold the same object."""
+        return isinstance(other, Value) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._type if self._type.kind == "json" else self._key())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        is_plain = self._carrier != "none" and not is_heap(self._type)
+        return _restore, (self._type.name, is_plain, self._bytes() if is_plain else self._unboxed())
+
+    @in_ieee
+    def __repr__(self) -> str:
+        return f"Value({self.item()!r}, {self._type.name!r})"
+
+
+def _restore(type_name: str, is_plain: bool, stored: Any) -> Value:
+    made = Value.__new__(Value)
+    (made._fill_bytes if is_plain else made._fill)(describe(Type(type_name)), stored)
+    return made
+
+
+register_classes(Value, Ext)
+
+
+_HOLDERS = np.ndarray, np.generic, Value, Variant, tuple
+
+
+def as_numpy(column: Any) -> Any:
+    """Any library's array as an ndarray, which is masked if it can hold None."""
+    data, mask = as_array(column, None)
+    return with_mask(
+        data if isinstance(data, np.ndarray) else adapt(Run(DEFAULT_SETTINGS), data, Type(data.dtype)), mask
+    )
+
+
+@in_ieee
+def to_python(result: Any, /) -> Any:
+    """Any result as Python data: arrays become nested lists, with None where they are masked."""
+    if isinstance(result, Value):
+        return to_python(result.item())
+    if isinstance(result, Variant):
+        return Variant(result.name, *map(to_python, result.fields))
+    if isinstance(result, tuple):
+        return tuple(map(to_python, result))
+    if isinstance(result, dict) and any(isinstance(item, _HOLDERS) or known(item)[0] for item in result.values()):
+        return {name: to_python(item) for name, item in result.items()}
+    if known(result)[1] in ("DataFrame", "Table", "RecordBatch"):
+        return {name: to_python(column) for name, column in named_inputs(result).items()}
+    if known(result)[0]:
+        result = as_numpy(result)
+    if not isinstance(result, np.ndarray | np.generic):
+        return result
+    from tyval._interop.aggregates import python_values
+
+    array = np.asanyarray(result)
+    element = SCALARS["handle"] if array.dtype == object else Type(array.dtype)
+    values = python_values(array, element)
+    classes = set(map(type, values.flat)) if element.kind in ("handle", "register") else set()
+    if any(issubclass(class_, np.ndarray | Value) for class_ in classes):
+        is_present = np.fromiter(map(operator.is_not, values.flat, itertools.repeat(None)), bool).reshape(values.shape)
+        are_vecs = classes <= {np.ndarray, type(None)} and _hold_plain_numbers(values[is_present])
+        unpack: Any = np.ndarray.tolist if are_vecs else to_python
+        # Widening a signalling NaN raises a flag, which the ufunc around it would report.
+        with np.errstate(invalid="ignore"):
+            values = np.frompyfunc(unpack, 1, 1)(values, out=np.full(values.shape, None), where=is_present)
+    return values.tolist()
+
+
+def _hold_plain_numbers(arrays: Any) -> bool:
+    return all(dtype.char in "?bhilqBHILQefd" for dtype in set(map(operator.attrgetter("dtype"), arrays)))
+
+
+def as_argument(result: Any, type_: Type) -> Any:
+    """A result as an argument of the same value, through which nothing can change the original."""
+    if isinstance(result, np.ndarray) and result.dtype == object and type_.has_tensor:
+        rows = np.where(np.ma.getmaskarray(result), np.array(None), np.ma.getdata(result)).ravel()
+        return np.fromiter((as_argument(row, type_.element) for row in rows), object, rows.size).reshape(result.shape)
+    if result is None or type_.kind in ("ext", "handle"):
+        return result
+    if type_.kind == "json":
+        # Bare text would be parsed.
+        return Value(json.dumps(result), type_) if isinstance(result, str) else copy.deepcopy(result)
+    if type_.kind == "tuple":
+        return tuple(map(as_argument, result, type_.fields))
+    if isinstance(result, Variant):
+        return Variant(result.name, *map(as_argument, result.fields, dict(type_.constructors)[result.name]))
+    if isinstance(result, np.ndarray):
+        result = result.view()
+        result.flags.writeable = False
+    return result

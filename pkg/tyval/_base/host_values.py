@@ -1,0 +1,95 @@
+"""Python's side of the values that have no built-in counterpart, and of a program's payload."""
+
+from __future__ import annotations
+
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tyval._base.status import Status
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+
+
+class Variant:
+    """A value of a sum type: its constructor's `name`, and its `fields`."""
+
+    __slots__ = __match_args__ = ("name", "fields")
+
+    def __init__(self, name: str, /, *fields: Any) -> None:
+        self.name = name
+        self.fields = fields
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Variant) and (self.name, self.fields) == (other.name, other.fields)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.fields))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Variant, (self.name, *self.fields)
+
+    def __repr__(self) -> str:
+        return f"Variant({', '.join(map(repr, (self.name, *self.fields)))})"
+
+
+class Ext:
+    """A host value of type `ext`. A program sees only its `text` (by default `str(value)`) and `json` (the text)."""
+
+    __slots__ = ("json", "text", "value")
+
+    def __init__(self, value: Any, /, text: str | None = None, json: Any = ...) -> None:
+        if not isinstance(text, str | None):
+            raise TypeError(f"the text form must be a str, not {type(text).__name__}")
+        self.value = value
+        self.text = str(value) if text is None else text
+        self.json = self.text if json is ... else json
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Ext) and (self.value, self.text, self.json) == (other.value, other.text, other.json)
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __repr__(self) -> str:
+        return f"Ext({self.value!r})"
+
+
+class Flagged(NamedTuple):
+    """What a payload call returns to raise flags with its result."""
+
+    result: Any
+    status: Status
+
+
+class Payload:
+    """Values for a program's `extern` names, and implementations for its `extern fn`s.
+
+    A call receives NumPy arrays and Python scalars, and returns its result or a `Flagged`.
+    Arrays are used where they lie, not copied; leave them unchanged while a program has them.
+    """
+
+    __slots__ = ("_calls", "_constants")
+
+    def __init__(
+        self, constants: Mapping[str, Any] | None = None, calls: Mapping[str, Callable[..., Any]] | None = None
+    ) -> None:
+        self._constants = {} if constants is None else dict(constants)
+        self._calls = {} if calls is None else dict(calls)
+        for name, call in self._calls.items():
+            if not callable(call):
+                raise TypeError(f"the payload's call {name!r} is not callable")
+
+    @property
+    def constants(self) -> Mapping[str, Any]:
+        return MappingProxyType(self._constants)
+
+    @property
+    def calls(self) -> Mapping[str, Callable[..., Any]]:
+        return MappingProxyType(self._calls)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Payload, (self._constants, self._calls)
+
+    def __repr__(self) -> str:
+        return f"<Payload with constants {list(self._constants)} and calls {list(self._calls)}>"

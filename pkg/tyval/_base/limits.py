@@ -1,0 +1,52 @@
+"""Bounds on what a program may cost."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from tyval._base.errors import LimitError
+
+Field = Literal["steps", "memory", "call_depth"]
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """What a program may use. Passing a limit is a `LimitError` whose `field` names it.
+
+    `nesting` counts brackets, prefix operators and right-nested forms, not left-associative chains.
+    `steps` counts calls and loop turns, and other work at about four to a microsecond, over all rows of a call.
+    `memory` is the bytes that one call holds at a time.
+    """
+
+    source_bytes: int = 4 * 2**20
+    nesting: int = 200
+    call_depth: int = 100_000
+    steps: int | None = None
+    memory: int | None = None
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value is None and field.default is None:
+                continue
+            if not isinstance(value, int) or isinstance(value, bool) or not 0 < value < 2**63:
+                raise ValueError(f"the limit {field.name} must be a positive integer, not {value!r}")
+
+    @classmethod
+    def untrusted(cls) -> Limits:
+        """Limits for text that strangers wrote."""
+        return cls(source_bytes=2**14, nesting=50, call_depth=10_000, steps=2_000_000, memory=2**26)
+
+
+DEFAULT_LIMITS = Limits()
+
+
+def exceeded(limits: Limits, field: Field, what: str = "the program") -> LimitError:
+    """The error for a limit that a run has passed."""
+    if field == "steps":
+        return LimitError(f"{what} takes more than the limit of {limits.steps:,} steps", field=field)
+    if field == "call_depth":
+        return LimitError(f"calls nest deeper than the limit of {limits.call_depth:,}", field=field)
+    allowed = "there is" if limits.memory is None else f"the limit of {limits.memory:,} bytes leaves"
+    return LimitError(f"{what} needs more memory than {allowed}", field=field)

@@ -1,9 +1,0 @@
-from collections.abc import Callable, Iterable
-from typing import Any, final
-
-from tyval._core.run import Run
-
-@final
-class Allocator: ...
-
-def call_uncounted(run: Run, function: Callable[..., Any], arguments: Iterable[Any]) -> Any: ...

@@ -1,0 +1,1 @@
+"""Columns of any layout, and the structs in which other libraries hand them over."""

@@ -1,0 +1,1 @@
+"""The kernels by family, their calling convention, and the choice of a CPU level."""

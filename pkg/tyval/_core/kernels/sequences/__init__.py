@@ -1,0 +1,1 @@
+"""Kernels for vecs, and for the elements and products of tensors."""

@@ -1,0 +1,1 @@
+"""Kernels for text and bytes, and for numbers written as text."""

@@ -1,0 +1,1 @@
+"""The scalar loop and the block loop, and the ways into them."""

@@ -1,0 +1,105 @@
+# The block loop: a flat array of kernel calls over cache-sized registers.
+
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+
+from tyval._core.kernels.abi cimport Bound, Context
+from tyval._core.values.arena cimport Arena
+from tyval._core.columns.transfer cimport MAX_RANK, Column, Space
+from tyval._core.runs.run cimport Promotable, Run
+from tyval._core.loops.scalar cimport Machine, ScalarPlan
+from tyval._core.values.value cimport Descriptor, Value
+
+
+cdef struct Step:
+    Bound bound
+    int target
+    int live  # the register of the mask, or -1
+    int arity
+    const int *operands
+
+
+cdef struct Output:
+    int source  # the register that holds it after the steps
+    int home  # a register for it alone; where the two are one, the steps can write straight into the result
+
+
+# Registers are numbered: the inputs, the constants, then the rest.
+cdef class BlockPlan(Promotable):
+    cdef public BlockPlan successor  # runs in this plan's place
+    cdef void *memory
+    cdef Step *steps
+    cdef Output *outputs
+    cdef Value *constants
+    cdef int *sizes  # bytes a row; 0 for an input that is not loaded, or a scalar that is not repeated
+    cdef bint *is_column
+    cdef int step_count, uniform_steps, input_count, constant_count, output_count, register_count, widest
+    cdef Py_ssize_t row_bytes
+    cdef readonly Py_ssize_t rows
+    cdef double cost, block_work, row_work
+    cdef bint needs_gil, row_by_row, can_fail, gives_objects
+    cdef list input_types, output_types, routines
+    cdef ScalarPlan scalar
+    cdef object make_scalar
+
+    cpdef ScalarPlan scalar_plan(self)
+
+
+# What one thread holds during a job.
+cdef struct Lane:
+    Context context
+    Arena arena
+    char **registers
+    char **buffers  # each register's own memory
+    char **results
+    char **destinations  # for each output, where the next block should be written if it can be; or NULL
+    const void **operands
+    char *spare
+    Machine *machine
+    PyObject *job
+    int64_t unit
+    uint32_t uniform_flags
+    int errors_kept
+    bint is_caller, uniform_failed
+
+
+cdef class Job:
+    cdef BlockPlan plan
+    cdef Run run
+    cdef void *memory
+    cdef Column *columns  # the inputs, then the outputs
+    cdef Py_ssize_t *full_strides  # for each column, over `shape`
+    cdef Value *scalars
+    cdef list arrays
+    cdef int rank, column_count
+    cdef Py_ssize_t shape[MAX_RANK]
+    cdef Py_ssize_t size, rows, spare_bytes, block_bytes
+    cdef Space space
+    cdef bint is_reordered
+    cdef uint8_t *failed  # a mark for each row, when failures are skipped
+    cdef int64_t units, grain, next_unit
+    cdef int64_t last_unit  # units after this one need not run
+    cdef double row_cost, unit_cost
+    cdef uint32_t flags
+    cdef list errors  # (row, exception); a row of -1 is an exception that ends the job
+
+    cdef int bind(self, BlockPlan plan, Run run, list arguments) except -1
+    cdef void lay_out(self, int position, object array, int rank) noexcept
+    cdef void arrange(self, const int *order) noexcept
+    cdef int dominant_column(self) noexcept
+    cdef void order_by_strides(self, int *order, int column) noexcept
+    cdef object allocate(self, Descriptor descriptor, int rank, const Py_ssize_t *shape, const int *order)
+    cdef double work_of_rows(self) noexcept
+    cdef int perform(self) except -1
+    cdef int conclude(self) except -1
+    cdef int abandon(self, Lane *lane, int failure) noexcept nogil
+
+    # Leaves the outputs for these rows in `lane.results`. Not 0 if the job has failed there.
+    cdef int evaluate(self, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexcept nogil
+
+    # What each kind of job does with one unit of its work.
+    cdef int work(self, Lane *lane, int64_t unit) noexcept nogil
+
+
+cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, bint skips_failures)
+cdef int find_first_failure(BlockPlan plan, Run run, list arguments) except -1

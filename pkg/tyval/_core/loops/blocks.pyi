@@ -1,0 +1,36 @@
+from collections.abc import Callable
+from typing import Any, final
+
+from tyval._core.kernels.dispatch import Routine
+from tyval._core.loops.scalar import ScalarPlan
+from tyval._core.runs.run import Promotable, Run
+from tyval._core.values.value import Descriptor
+
+class ShapesDiffer(Exception): ...
+
+@final
+class BlockPlan(Promotable):
+    successor: BlockPlan | None
+    rows: int
+    def __init__(
+        self,
+        steps: list[tuple[Routine, int, int, list[int]]],
+        uniform_steps: int,
+        inputs: list[tuple[Descriptor, bool]],
+        constants: list[tuple[Any, Descriptor]],
+        outputs: list[tuple[int, int, Descriptor]],
+        sizes: list[int],
+        *,
+        rows: int,
+        cost: float,
+        row_by_row: bool,
+        can_fail: bool,
+        make_scalar: Callable[[], ScalarPlan],
+        block_work: float = 0,
+        row_work: float = 0,
+    ) -> None: ...
+    def scalar_plan(self) -> ScalarPlan: ...
+
+def map_columns(
+    plan: BlockPlan, run: Run, arguments: list[Any], outs: list[Any] | None = None, skips: bool = False
+) -> list[Any]: ...

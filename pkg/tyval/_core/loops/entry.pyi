@@ -1,0 +1,41 @@
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, final
+
+from tyval._core.loops.blocks import BlockPlan
+from tyval._core.loops.reduce import Reducers
+from tyval._core.loops.scalar import ScalarPlan
+from tyval._core.runs.run import Run, Settings
+
+_C = TypeVar("_C", bound=type[Caller])
+
+MISSED: object
+
+@final
+class Signature:
+    misses_on_failure: bool
+    key: tuple[Any, ...]
+    def __init__(
+        self,
+        plan: ScalarPlan,
+        settings: Settings,
+        expected: tuple[Any, ...],
+        names: tuple[str, ...],
+        finish: Callable[[list[Any]], Any] | None,
+    ) -> None: ...
+
+class Caller:
+    _names: tuple[str, ...]
+    _absent: tuple[str, ...]
+    def _remember(self, signature: Signature) -> None: ...
+    def _attempt(self, values: list[Any]) -> Any: ...
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+
+def call_without_tuples(subclass: _C) -> _C: ...
+def attempt_cached(callers: dict[Any, Any], key: Hashable, inputs: object) -> Any: ...
+
+class FusedCall:
+    plain: BlockPlan | None
+    reducers: Reducers | None
+    needs_equal_shapes: bool
+    fewest_split_rows: float
+    def __call__(self, run: Run, arguments: list[Any]) -> list[Any]: ...

@@ -1,0 +1,268 @@
+"""The short way from a Python call to a plan, for arguments like those that a program has seen before."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.object cimport Py_TYPE, PyObject, PyTypeObject
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from libc.stdlib cimport calloc, free
+
+from tyval._core.runs.allowance cimport Allowance
+from tyval._core.loops.blocks cimport BlockPlan, map_rows
+from tyval._core.loops.reduce cimport Reducers, reduce_rows
+from tyval._core.runs.run cimport Run, Settings, start_run, tv_enter_ieee, tv_leave_ieee
+from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, slot
+from tyval._core.values.value cimport Descriptor, Value, accept, take_common, unbox
+
+from tyval._core.loops.blocks import ShapesDiffer
+
+cnp.import_array()
+
+cdef extern from *:
+    """
+    static void tv_use_vectorcall(PyTypeObject *type, Py_ssize_t offset) {
+        type->tp_vectorcall_offset = offset;
+        type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+    }
+    """
+    void tv_use_vectorcall(PyTypeObject *type_, Py_ssize_t offset)
+    Py_ssize_t PyVectorcall_NARGS(size_t flags)
+    PyObject **PySequence_Fast_ITEMS(object sequence)
+
+cdef enum:
+    SIGNATURES_KEPT = 8
+
+cdef object MISS = object()
+MISSED = MISS
+
+
+cdef enum Expectation:
+    ACCEPTED  # whatever converts to the input's type without an adapter that can fail
+    OF_CLASS
+    ARRAY
+
+
+cdef struct Expected:
+    Expectation kind
+    PyObject *class_or_dtype
+    int rank
+
+
+@cython.final
+cdef class Signature:
+    """A plan, and the arguments that it can take as they are.
+
+    Each entry of `expected` is None for any value of the input's type, a class, or `(dtype, rank)` for an array.
+    `finish(outputs)` makes the result; without it, that is the one output or a dict by `names`.
+    """
+
+    cdef ScalarPlan plan
+    cdef Settings settings
+    cdef Expected *expected
+    cdef readonly tuple key
+    cdef tuple names
+    cdef object finish
+    cdef public bint misses_on_failure  # so that the slow way, which can look further into an EvalError, reports it
+
+    def __init__(self, ScalarPlan plan not None, Settings settings not None, tuple expected, tuple names, finish):
+        self.plan, self.settings, self.key, self.names, self.finish = plan, settings, expected, names, finish
+        if len(expected) != plan.input_count:
+            raise SystemError("a signature does not fit its plan")
+        self.expected = <Expected *>calloc(len(expected) + 1, sizeof(Expected))
+        if self.expected == NULL:
+            raise MemoryError
+        for i, entry in enumerate(expected):
+            if type(entry) is tuple:
+                dtype, rank = entry
+                self.expected[i] = Expected(ARRAY, <PyObject *>dtype, rank)
+            elif entry is not None:
+                self.expected[i] = Expected(OF_CLASS, <PyObject *>entry, 0)
+
+    def __dealloc__(self):
+        free(self.expected)
+
+    cdef inline int fill(self, Machine *machine, PyObject **arguments) except -1:
+        cdef Py_ssize_t i
+        cdef const Port *port
+        cdef const Expected *expected
+        cdef Value *value
+        for i in range(self.plan.input_count):
+            port, expected, given = &self.plan.inputs[i], &self.expected[i], <object>arguments[i]
+            value = slot(<char *>machine.slots, port.data)
+            if port.valid:
+                slot(<char *>machine.slots, port.valid).payload.word = given is not None
+                if given is None and expected.kind == ACCEPTED:
+                    value.payload.wide.lo = value.payload.wide.hi = 0
+                    continue
+            if expected.kind == ACCEPTED:
+                if not take_common(given, <Descriptor>port.descriptor, value):
+                    if not accept(given, <Descriptor>port.descriptor, value):
+                        return False
+                continue
+            if expected.kind == OF_CLASS:
+                if <PyObject *>Py_TYPE(given) != expected.class_or_dtype:
+                    return False
+            elif (
+                type(given) is not cnp.ndarray
+                or <PyObject *>cnp.PyArray_DESCR(given) != expected.class_or_dtype
+                or cnp.PyArray_NDIM(given) != expected.rank
+            ):
+                return False
+            if not unbox(given, <Descriptor>port.descriptor, value):
+                return False
+        return True
+
+    cdef inline object attempt(self, PyObject **arguments):
+        cdef Machine machine
+        cdef Py_ssize_t i
+        cdef Allowance allowance = self.settings.allowance
+        cdef Run run = start_run(self.settings) if self.plan.calls_host else None
+        environment = tv_enter_ieee()
+        cdef int failure = self.plan.open(&machine, &allowance if run is None else &run.allowance, <PyObject *>run)
+        try:
+            if failure or not self.fill(&machine, arguments):
+                return MISS
+            self.plan.complete(&machine, 0, self.settings)
+            if allowance.counts_memory:
+                self.plan.require_room(&machine, 0, self.plan.output_count, self.settings)
+            if self.finish is not None:
+                return self.finish([self.plan.read(&machine, i) for i in range(self.plan.output_count)])
+            if self.plan.output_count == 1:
+                return self.plan.read(&machine, 0)
+            return {self.names[i]: self.plan.read(&machine, i) for i in range(self.plan.output_count)}
+        except ArithmeticError:
+            if self.misses_on_failure:
+                return MISS
+            raise
+        finally:
+            self.plan.close(&machine)
+            tv_leave_ieee(environment)
+
+
+cdef class Caller:
+    """Something to call with a value for each of `_names`. Calls that fit no signature go to `_call_slowly`."""
+
+    cdef void *vectorcall
+    cdef tuple signatures
+    cdef public tuple _names
+    cdef public tuple _absent  # names that a mapping of inputs must not have
+
+    def __cinit__(self):
+        self.vectorcall, self.signatures, self._names, self._absent = <void *>call_vector, (), (), ()
+
+    def _remember(self, Signature signature not None):
+        if len(signature.key) == len(self._names) and signature not in self.signatures:
+            self.signatures = (*self.signatures[1 - SIGNATURES_KEPT:], signature)
+
+    cdef inline object attempt(self, PyObject **arguments):
+        for signature in self.signatures:
+            result = (<Signature>signature).attempt(arguments)
+            if result is not MISS:
+                return result
+        return MISS
+
+    cdef object attempt_named(self, dict inputs):
+        cdef Py_ssize_t i
+        cdef PyObject *found
+        cdef tuple values = PyTuple_New(len(self._names))
+        for i in range(len(self._names)):
+            found = PyDict_GetItemWithError(inputs, self._names[i])
+            if found == NULL:
+                return MISS
+            Py_INCREF(<object>found)
+            PyTuple_SET_ITEM(values, i, <object>found)
+        for name in self._absent:
+            if name in inputs:
+                return MISS
+        return self.attempt(PySequence_Fast_ITEMS(values))
+
+    def _attempt(self, list values not None):
+        """The result for these values in order, or MISSED."""
+        return self.attempt(PySequence_Fast_ITEMS(values)) if len(values) == len(self._names) else MISS
+
+    def __call__(self, /, *args, **kwargs):
+        return self._call_slowly(args, kwargs)
+
+
+cdef object call_vector(Caller self, PyObject **arguments, size_t flags, PyObject *keywords):
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flags), i
+    if keywords == NULL and count == len(self._names):
+        result = self.attempt(arguments)
+        if result is not MISS:
+            return result
+    cdef dict named = {}
+    if keywords != NULL:
+        for i, name in enumerate(<tuple>keywords):
+            named[name] = <object>arguments[count + i]
+        if count == 0 and len(named) == len(self._names):
+            result = self.attempt_named(named)
+            if result is not MISS:
+                return result
+    return self._call_slowly(tuple([<object>arguments[i] for i in range(count)]), named)
+
+
+def call_without_tuples(subclass):
+    """Let Python call instances of a subclass of `Caller` by vectorcall, which it does not inherit everywhere."""
+    cdef Caller probe = Caller.__new__(subclass)
+    tv_use_vectorcall(<PyTypeObject *>subclass, <char *>&probe.vectorcall - <char *><PyObject *>probe)
+    return subclass
+
+
+def attempt_cached(dict callers not None, key, inputs):
+    """What `callers[key]` gives for a dict of inputs, if a signature fits; otherwise MISSED."""
+    if type(inputs) is not dict:
+        return MISS
+    cdef PyObject *found = PyDict_GetItemWithError(callers, key)
+    if found == NULL:
+        return MISS
+    cdef Caller caller = <Caller?>found
+    return caller.attempt_named(inputs)
+
+
+cdef class FusedCall:
+    """A run of pointwise nodes as a host function. Once `plain` is set, plain arguments skip `call_slowly`."""
+
+    cdef public BlockPlan plain
+    cdef public Reducers reducers
+    cdef public bint needs_equal_shapes
+    cdef public double fewest_split_rows  # unequal shapes that broadcast to fewer rows run plainly all the same
+
+    def __call__(self, Run run not None, list arguments not None):
+        if self.plain is not None and run.out is None and not run.skips_failures and self.are_plain(arguments):
+            try:
+                if self.reducers is None:
+                    return map_rows(self.plain, run, arguments, None, False)
+                return reduce_rows(self.plain, self.reducers, run, arguments)
+            except ShapesDiffer:
+                pass
+        return self.call_slowly(run, arguments)
+
+    cdef bint are_plain(self, list arguments) noexcept:
+        cdef Py_ssize_t i
+        cdef bint is_even = True
+        first = None
+        for i in range(len(arguments)):
+            given = arguments[i]
+            if type(given) is not cnp.ndarray:
+                if given is None or self.plain.is_column[i] or cnp.PyArray_Check(given):
+                    return False
+            elif self.needs_equal_shapes and self.plain.is_column[i]:
+                if first is None:
+                    first = given
+                is_even &= cnp.PyArray_SAMESHAPE(first, given)
+        return is_even or self.rows_of(arguments) < self.fewest_split_rows
+
+    cdef double rows_of(self, list arguments) noexcept:
+        """A bound on the size of the columns' broadcast."""
+        cdef Py_ssize_t i, longest, back = 0
+        cdef double rows = 1
+        cdef bint has_axis = True
+        while has_axis:
+            back, longest, has_axis = back + 1, 1, False
+            for i in range(len(arguments)):
+                given = arguments[i]
+                if self.plain.is_column[i] and cnp.PyArray_NDIM(given) >= back:
+                    longest, has_axis = max(longest, cnp.PyArray_DIM(given, cnp.PyArray_NDIM(given) - back)), True
+            rows *= longest
+        return rows

@@ -1,0 +1,584 @@
+"""The scalar loop, which defines what a plan means.
+
+The lines marked `generated` are filled from the operation table at build time.
+"""
+
+cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.ref cimport Py_CLEAR
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy
+
+from tyval._core.kernels.abi cimport (
+    TV_FAIL_DEPTH, TV_FAIL_MEMORY, TV_FAIL_RAISED, TV_FAIL_STEPS, TV_OK, Bound, Ref,
+)
+# generated: types
+from tyval._core.runs.allocator cimport call_counting_arrays
+from tyval._core.runs.allowance cimport atomic_add, claim, refund
+from tyval._core.values.arena cimport open_context, raised, recycle, release, spend
+from tyval._core.kernels.dispatch cimport Routine
+from tyval._core.runs.run cimport Run, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
+from tyval._core.values.value cimport BYTES, OBJECT, STR, VEC, Descriptor, box, unbox
+
+from tyval._core.kernels.dispatch import FAILURES
+
+
+cdef extern from "numbers/floats.h" nogil:
+    pass
+    # generated: declarations
+
+
+cdef enum:
+    HALT  # stop
+    MOVE_WORD  # target = first, of up to 8 bytes
+    MOVE_WIDE  # the same for 16
+    MOVE_REFERENCE  # the same, counting the reference
+    RELEASE  # drop what target owns
+    JUMP  # go target instructions on
+    JUMP_UNLESS  # the same, unless first is true
+    JUMP_IF  # the same, if first is true
+    REPEAT  # a jump that counts as a step: a loop's turn or a tail call
+    CALL  # jump with a new frame, `first` bytes on; the results go to the slots from offset `second`
+    RESULT  # the caller's result at offset target = first; `second` is how it moves
+    RETURN  # go on after the call
+    RETURN_WORD  # the only result is first; then return
+    KERNEL  # target = a kernel's result, for one row
+    HOST  # call a Python function
+
+cdef enum:
+    FUEL = 1 << 18
+    MAX_ARITY = 40
+    GAVE_UP = -(1 << 30)
+    NOT_DONE = -1
+    LONG_VALUE = 1 << 16  # a kernel takes long enough on these that signals get a look before each
+    SMALL_VALUE = 64  # bytes that the slot which refers to them stands for
+    MOST_HOST_DEPTH = 100  # each level takes some 20 KB of C's stack
+    # Rough times in nanoseconds, of a run that is too short for a clock, and of one step.
+    RUN_COST = 30
+    STEP_COST = 4
+
+OPCODES = {
+    "halt": HALT, "move_word": MOVE_WORD, "move_wide": MOVE_WIDE, "move_reference": MOVE_REFERENCE,
+    "release": RELEASE, "jump": JUMP, "jump_unless": JUMP_UNLESS, "jump_if": JUMP_IF, "repeat": REPEAT, "call": CALL,
+    "result": RESULT, "return": RETURN, "return_word": RETURN_WORD, "kernel": KERNEL, "host": HOST,
+    # generated: opcodes
+}
+
+
+@cython.final
+cdef class KernelCall:
+    cdef Bound bound
+    cdef Descriptor result
+    cdef bint makes_reference
+    cdef bint has_length  # the first operand is text, bytes or a vec
+    cdef bint may_share  # the first operand is text or bytes, which the result may be a part of
+    cdef int arity
+    cdef intptr_t operands[MAX_ARITY]
+
+
+@cython.final
+cdef class HostCall:
+    cdef object function
+    cdef Port *arguments
+    cdef Port *results
+    cdef Py_ssize_t argument_count, result_count
+
+    def __dealloc__(self):
+        free(self.arguments)
+        free(self.results)
+
+
+@cython.final
+@cython.no_gc
+cdef class Counted:
+    """The owner of text or a vec that counts against a limit on memory. Its machine drops it before the run ends."""
+
+    cdef object data
+    cdef Allowance *allowance
+    cdef Py_ssize_t size
+
+    def __dealloc__(self):
+        if self.allowance != NULL:
+            refund(self.allowance, self.size)
+
+
+cdef object offset_of(intptr_t operand):
+    return operand - 1 if operand & 1 else None
+
+
+cdef inline bint is_true(char *frame, intptr_t operand) noexcept nogil:
+    return (<uint8_t *>slot(frame, operand))[0]
+
+
+cdef object read_port(char *frame, const Port *port):
+    if port.valid and not is_true(frame, port.valid):
+        return None
+    return box(slot(frame, port.data), <Descriptor>port.descriptor)
+
+
+cdef Py_ssize_t boxed_bytes(char *frame, const Port *ports, Py_ssize_t count) noexcept:
+    """What reading these ports may copy. Many of them can refer to one long value."""
+    cdef Py_ssize_t total = 0, unit, i
+    for i in range(count):
+        descriptor = <Descriptor>ports[i].descriptor
+        if STR <= descriptor.storage <= VEC and (not ports[i].valid or is_true(frame, ports[i].valid)):
+            unit = descriptor.part_size if descriptor.storage == VEC else 1
+            total += unit * slot(frame, ports[i].data).payload.ref.size
+    return total
+
+
+cdef int write_port(char *frame, const Port *port, object given) except -1:
+    cdef Value *value = slot(frame, port.data)
+    cdef Descriptor descriptor = <Descriptor>port.descriptor
+    if descriptor.storage >= STR:
+        Py_CLEAR(value.owner)
+    if port.valid:
+        slot(frame, port.valid).payload.word = given is not None
+        if given is None:
+            value.payload.wide.lo = value.payload.wide.hi = 0
+            return 0
+    if not unbox(given, descriptor, value):
+        raise SystemError(f"a plan expected {descriptor.type}, and was handed {type(given).__name__}")
+    return 0
+
+
+# A plan that holds references runs with the GIL, though Cython cannot know that.
+cdef extern from "Python.h" nogil:
+    void hold "Py_XINCREF"(PyObject *)
+    void drop "Py_CLEAR"(PyObject *)
+
+
+cdef inline void move_reference(Value *target, const Value *source) noexcept nogil:
+    cdef PyObject *earlier = target.owner
+    hold(source.owner)
+    target.payload.ref, target.owner = source.payload.ref, source.owner
+    drop(earlier)
+
+
+cdef inline void drop_references(Value *slots, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        drop(slots[i].owner)
+
+
+cdef int call_host(HostCall call, Machine *machine, char *frame) noexcept with gil:
+    cdef Py_ssize_t i
+    cdef Run run = <Run>machine.run
+    cdef uint32_t earlier_flags = run.flags
+    cdef bint is_counted = run.allowance.counts_steps or run.allowance.counts_memory
+    cdef Py_ssize_t copied = boxed_bytes(frame, call.arguments, call.argument_count) if is_counted else 0
+    if run.host_depth == MOST_HOST_DEPTH:
+        return raised(&machine.context, RecursionError())
+    if not claim(&run.allowance, copied):
+        return TV_FAIL_MEMORY
+    run.host_depth += 1
+    # The flags travel through the machine, which forgets those of a row that fails.
+    run.flags = 0
+    try:
+        arguments = [read_port(frame, &call.arguments[i]) for i in range(call.argument_count)]
+        results = call_counting_arrays(run, call.function, arguments) if is_counted else call.function(run, arguments)
+        for i in range(call.result_count):
+            write_port(frame, &call.results[i], results[i])
+    except BaseException as exception:
+        return raised(&machine.context, exception)
+    finally:
+        machine.context.flags |= run.flags
+        run.flags = earlier_flags
+        run.host_depth -= 1
+        refund(&run.allowance, copied)
+    return TV_FAIL_STEPS if run.allowance.steps < 0 else spend(&machine.context, 2.0 * copied)
+
+
+cdef object copy_of(const char *data, Py_ssize_t size, Allowance *allowance, Ref *copy):
+    cdef Counted owner = None
+    if allowance.counts_memory and size > SMALL_VALUE:
+        owner = Counted.__new__(Counted)
+        if not claim(allowance, size):
+            raise MemoryError
+        owner.allowance, owner.size = allowance, size
+    made = PyBytes_FromStringAndSize(data, size)
+    copy.data = PyBytes_AS_STRING(made)
+    if owner is None:
+        return made
+    owner.data = made
+    return owner
+
+
+cdef int own_result(KernelCall call, Machine *machine, char *frame, Value *target, Ref made) noexcept with gil:
+    """A kernel's result is borrowed from an operand or the arena. Give `target` a reference that lasts."""
+    cdef Value result
+    cdef const Value *operand
+    cdef Py_ssize_t size = made.size * (call.result.part_size if call.result.storage == VEC else 1)
+    result.payload.ref, result.owner = made, NULL
+    if call.result.storage == OBJECT:
+        result.owner = <PyObject *>made.data
+    elif size:
+        operand = slot(frame, call.operands[0])
+        if call.may_share and 0 <= made.data - operand.payload.ref.data <= operand.payload.ref.size - size:
+            result.owner = operand.owner
+        else:
+            try:
+                copy = copy_of(made.data, size, machine.allowance, &result.payload.ref)
+            except MemoryError:
+                return TV_FAIL_MEMORY
+            result.owner = <PyObject *>copy
+    move_reference(target, &result)
+    return TV_OK
+
+
+cdef inline int call_kernel(KernelCall call, Machine *machine, char *frame, Value *target) noexcept nogil:
+    cdef const void *operands[MAX_ARITY]
+    cdef Ref made
+    cdef int i, failure
+    for i in range(call.arity):
+        operands[i] = slot(frame, call.operands[i])
+    if call.has_length and (<const Ref *>operands[0]).size > LONG_VALUE and check_signals(&machine.context):
+        return TV_FAIL_RAISED
+    if not call.makes_reference:
+        failure = call.bound.kernel(1, target, operands, NULL, call.bound.params, &machine.context)
+    else:
+        machine.arena.lends_objects = call.result.storage == OBJECT
+        failure = call.bound.kernel(1, &made, operands, NULL, call.bound.params, &machine.context)
+        if not failure:
+            failure = own_result(call, machine, frame, target, made)
+    if machine.arena.chunks != NULL or machine.arena.kept != NULL:
+        recycle(&machine.arena)
+    return failure
+
+
+cdef int refuel(Machine *machine) noexcept nogil:
+    """Draw more steps from the allowance, after a look at signals."""
+    cdef int failure = TV_OK
+    if machine.drawn:
+        failure = machine.poll(machine.watcher, &machine.context) if machine.poll else check_signals(&machine.context)
+    machine.drawn += machine.ration
+    cdef int64_t left = atomic_add(&machine.allowance.steps, -machine.ration)
+    machine.fuel = min(left, machine.ration) - 1
+    if left < machine.ration:
+        atomic_add(&machine.allowance.steps, machine.ration - max(left, 0))
+    return failure or (TV_FAIL_STEPS if left <= 0 else TV_OK)
+
+
+cdef int64_t refuel_native(Machine *machine) noexcept nogil:
+    machine.poll_failure = refuel(machine)
+    return GAVE_UP if machine.poll_failure else machine.fuel
+
+
+NATIVE_REFUEL, NATIVE_GAVE_UP = <size_t>refuel_native, GAVE_UP
+
+
+cdef int reserve(Machine *machine, Py_ssize_t slots) noexcept nogil:
+    """Make the stack this long. New slots own nothing."""
+    if not claim(machine.allowance, slots * sizeof(Value)):
+        return TV_FAIL_MEMORY
+    cdef Value *larger = <Value *>calloc(slots, sizeof(Value))
+    if larger == NULL:
+        refund(machine.allowance, slots * sizeof(Value))
+        return TV_FAIL_MEMORY
+    memcpy(larger, machine.slots, machine.capacity * sizeof(Value))
+    free_stack(machine)
+    machine.slots, machine.capacity = larger, slots
+    return spend(&machine.context, 20.0 * slots)
+
+
+cdef inline void free_stack(Machine *machine) noexcept nogil:
+    if machine.slots != machine.local:
+        free(machine.slots)
+        refund(machine.allowance, machine.capacity * sizeof(Value))
+
+
+cdef int interpret(Machine *machine, const Instruction *at, Py_ssize_t frame_slots) noexcept nogil:
+    cdef char *frame = <char *>machine.slots
+    cdef char *last_frame = <char *>(machine.slots + machine.capacity - frame_slots)
+    cdef int64_t depth_left = machine.allowance.depth
+    cdef const Instruction *call
+    cdef Value *target
+    cdef Py_ssize_t offset
+    cdef uint64_t word
+    cdef int opcode, failure = TV_OK
+    # generated: locals
+    while True:
+        opcode = at.opcode
+        if opcode == HALT:
+            return TV_OK
+        elif opcode == MOVE_WORD:
+            (<Value *>(frame + at.target)).payload.word = slot(frame, at.first).payload.word
+        elif opcode == MOVE_WIDE:
+            (<Value *>(frame + at.target)).payload.wide = slot(frame, at.first).payload.wide
+        elif opcode == MOVE_REFERENCE:
+            move_reference(<Value *>(frame + at.target), slot(frame, at.first))
+        elif opcode == RELEASE:
+            drop_references(<Value *>(frame + at.target), 1)
+        elif opcode == JUMP:
+            at += at.target
+            continue
+        elif opcode == JUMP_UNLESS:
+            if not is_true(frame, at.first):
+                at += at.target
+                continue
+        elif opcode == JUMP_IF:
+            if is_true(frame, at.first):
+                at += at.target
+                continue
+        elif opcode == REPEAT:
+            machine.fuel -= 1
+            if machine.fuel < 0:
+                failure = refuel(machine)
+                if failure:
+                    break
+            at += at.target
+            continue
+        elif opcode == CALL:
+            machine.fuel -= 1
+            depth_left -= 1
+            if machine.fuel < 0 or depth_left < 0 or frame + at.first > last_frame:
+                failure = TV_FAIL_DEPTH if depth_left < 0 else refuel(machine) if machine.fuel < 0 else TV_OK
+                if not failure and frame + at.first > last_frame:
+                    offset = frame - <char *>machine.slots
+                    failure = reserve(machine, 2 * machine.capacity + frame_slots)
+                    frame = <char *>machine.slots + offset
+                    last_frame = <char *>(machine.slots + machine.capacity - frame_slots)
+                if failure:
+                    break
+            frame += at.first
+            # The slot under a frame holds the call that made it.
+            (<Value *>frame - 1).payload.word = <uint64_t>at
+            at += at.target
+            continue
+        elif opcode == RESULT:
+            call = <const Instruction *>(<Value *>frame - 1).payload.word
+            target = <Value *>(frame - call.first + call.second + at.target)
+            if at.second == MOVE_REFERENCE:
+                move_reference(target, slot(frame, at.first))
+            elif at.second == MOVE_WIDE:
+                target.payload.wide = slot(frame, at.first).payload.wide
+            else:
+                target.payload.word = slot(frame, at.first).payload.word
+        elif opcode == RETURN:
+            at = <const Instruction *>(<Value *>frame - 1).payload.word
+            frame -= at.first
+            depth_left += 1
+        elif opcode == RETURN_WORD:
+            word = slot(frame, at.first).payload.word
+            at = <const Instruction *>(<Value *>frame - 1).payload.word
+            frame -= at.first
+            depth_left += 1
+            (<Value *>(frame + at.second)).payload.word = word
+        elif opcode == KERNEL:
+            failure = call_kernel(<KernelCall>at.extra, machine, frame, <Value *>(frame + at.target))
+            if failure:
+                break
+        elif opcode == HOST:
+            failure = call_host(<HostCall>at.extra, machine, frame)
+            if failure:
+                break
+        # generated: cases
+        at += 1
+    machine.stopped_at, machine.stopped_frame = at, frame
+    return failure
+
+
+@cython.final
+cdef class ScalarPlan(Promotable):
+    """Instructions `(opcode, target, first, second, extra)`. An operand is a slot, or `~i` for constant `i`.
+
+    A jump's target is a position; a comparison that jumps says so with `extra=True`. A kernel call is
+    `(kernel, target, operands, descriptor, routine)`, and a host call `(host, 0, ports in, ports out, function)`.
+
+    A port is `(data, valid or None, descriptor)`. `sites` maps the position of each instruction that can fail to
+    a token and its `(operand, descriptor)` pairs, from which `explain` makes the exception.
+    """
+
+    def __init__(self, list code, list constants, list inputs, list outputs, Py_ssize_t frame_slots, sites, explain):
+        cdef Py_ssize_t i
+        cdef Instruction *made
+        cdef KernelCall kernel
+        cdef HostCall host
+        cdef Routine routine
+        cdef int opcode
+        self.sites, self.explain, self.frame_slots, self.kept = sites, explain, frame_slots, []
+        self.constants = <Value *>calloc(len(constants) + 1, sizeof(Value))
+        self.code = <Instruction *>calloc(len(code) + 1, sizeof(Instruction))
+        if self.constants == NULL or self.code == NULL:
+            raise MemoryError
+        self.constant_count = len(constants)
+        for i, (given, descriptor) in enumerate(constants):
+            self.holds_references |= (<Descriptor?>descriptor).storage >= STR
+            if given is not None and not unbox(given, descriptor, &self.constants[i]):
+                raise SystemError(f"a constant is not a value of {descriptor.type}")
+        self.inputs, self.input_count = self.make_ports(inputs), len(inputs)
+        self.outputs, self.output_count = self.make_ports(outputs), len(outputs)
+
+        for i, (opcode, target, first, second, extra) in enumerate(code):
+            made = &self.code[i]
+            made.opcode = opcode
+            jumps = JUMP <= opcode <= CALL or extra is True
+            made.target = target - i if jumps else target * <Py_ssize_t>sizeof(Value)
+            self.has_loops |= opcode == CALL or opcode == REPEAT
+            if opcode == CALL:
+                made.first, made.second = first * sizeof(Value), second * sizeof(Value)
+            elif opcode == KERNEL:
+                kernel, routine = KernelCall.__new__(KernelCall), extra
+                kernel.bound, kernel.arity, kernel.result = routine.bound, len(first), second
+                if kernel.arity > MAX_ARITY:
+                    raise SystemError("a kernel has too many operands")
+                for k, operand in enumerate(first):
+                    kernel.operands[k] = self.operand(operand)
+                kernel.makes_reference = kernel.result.storage >= STR
+                kernel.has_length = (<Descriptor>sites[i][1][0][1]).storage in (STR, BYTES, VEC)
+                kernel.may_share = (<Descriptor>sites[i][1][0][1]).storage in (STR, BYTES)
+                self.holds_references |= kernel.makes_reference or routine.needs_gil
+                self.kept += kernel, routine
+                made.extra = <void *>kernel
+            elif opcode == HOST:
+                host = HostCall.__new__(HostCall)
+                host.function = extra
+                host.arguments, host.argument_count = self.make_ports(first), len(first)
+                host.results, host.result_count = self.make_ports(second), len(second)
+                self.holds_references = self.calls_host = True
+                self.kept.append(host)
+                made.extra = <void *>host
+            else:
+                made.first = self.operand(first)
+                made.second = second if opcode == RESULT else self.operand(second)
+
+    def __dealloc__(self):
+        cdef Py_ssize_t i
+        for i in range(self.constant_count):
+            Py_CLEAR(self.constants[i].owner)
+        free(self.constants)
+        free(self.code)
+        free(self.inputs)
+        free(self.outputs)
+
+    cdef intptr_t operand(self, Py_ssize_t position) noexcept:
+        return position * sizeof(Value) + 1 if position >= 0 else <intptr_t>&self.constants[~position]
+
+    cdef Port *make_ports(self, list ports) except NULL:
+        cdef Port *made = <Port *>calloc(len(ports) + 1, sizeof(Port))
+        cdef Py_ssize_t i
+        if made == NULL:
+            raise MemoryError
+        for i, (data, valid, descriptor) in enumerate(ports):
+            made[i].data, made[i].valid = self.operand(data), 0 if valid is None else self.operand(valid)
+            made[i].descriptor = <PyObject *>descriptor
+            self.kept.append(descriptor)
+            self.holds_references |= (<Descriptor?>descriptor).storage >= STR
+        return made
+
+    cdef int open(self, Machine *machine, Allowance *allowance, PyObject *run) noexcept nogil:
+        """Whatever this returns, `close` must follow."""
+        cdef Py_ssize_t i
+        open_context(&machine.context, &machine.arena, allowance)
+        machine.slots, machine.capacity = machine.local, min(self.frame_slots, LOCAL_SLOTS)
+        machine.fuel, machine.allowance, machine.run, machine.poll = 0, allowance, run, NULL
+        machine.drawn, machine.stopped_at = 0, NULL
+        # Steps that touch Python objects can be slow, so signals get a look more often.
+        machine.ration = 64 if self.calls_host else FUEL >> 6 if self.holds_references else FUEL
+        machine.ration = max(1, min(machine.ration, allowance.steps >> 6))
+        if self.has_loops:
+            machine.capacity = LOCAL_SLOTS
+        if self.holds_references:
+            for i in range(machine.capacity):
+                machine.local[i].owner = NULL
+        return reserve(machine, self.frame_slots) if self.frame_slots > LOCAL_SLOTS else TV_OK
+
+    cdef void close(self, Machine *machine) noexcept nogil:
+        if self.holds_references:
+            drop_references(machine.slots, machine.capacity)
+        free_stack(machine)
+        if machine.arena.chunks != NULL or machine.arena.kept != NULL:
+            release(&machine.arena)
+        if machine.fuel > 0:
+            atomic_add(&machine.allowance.steps, machine.fuel)
+
+    def port_offsets(self):
+        """For the inputs and for the outputs: where each port's data and validity lie in the frame, or None."""
+        cdef Py_ssize_t i
+        return (
+            [(offset_of(self.inputs[i].data), offset_of(self.inputs[i].valid)) for i in range(self.input_count)],
+            [(offset_of(self.outputs[i].data), offset_of(self.outputs[i].valid)) for i in range(self.output_count)],
+        )
+
+    def install(self, size_t address, int64_t depth, owner):
+        """Run this machine code from now on. Its calls may nest `depth` deep, and `owner` keeps it alive."""
+        self.kept.append(owner)
+        self.native_depth, self.native = depth, <NativeCode>address
+
+    @property
+    def is_native(self):
+        return self.native != NULL
+
+    cdef int execute_natively(self, Machine *machine) noexcept nogil:
+        cdef uint32_t flags = machine.context.flags
+        machine.poll_failure, machine.stopped_at = TV_OK, NULL
+        fuel = self.native(machine.slots, machine, machine.fuel, min(self.native_depth, machine.allowance.depth))
+        if fuel > GAVE_UP:
+            machine.fuel = fuel
+            return TV_OK if fuel >= 0 else refuel(machine)
+        machine.context.flags = flags
+        return NOT_DONE if machine.poll_failure in (TV_OK, TV_FAIL_STEPS) else machine.poll_failure
+
+    cdef int execute(self, Machine *machine, Py_ssize_t entry) noexcept nogil:
+        cdef int failure = NOT_DONE if self.native == NULL else self.execute_natively(machine)
+        return interpret(machine, self.code + entry, self.frame_slots) if failure == NOT_DONE else failure
+
+    cdef int write(self, Machine *machine, Py_ssize_t position, object given) except -1:
+        return write_port(<char *>machine.slots, &self.inputs[position], given)
+
+    cdef int require_room(self, Machine *machine, Py_ssize_t first, Py_ssize_t count, Settings settings) except -1:
+        """For reading these outputs."""
+        if boxed_bytes(<char *>machine.slots, self.outputs + first, count) > machine.allowance.memory:
+            raise self.explain(None, "memory", None, [], settings.limits)
+        return 0
+
+    cdef object read(self, Machine *machine, Py_ssize_t position):
+        return read_port(<char *>machine.slots, &self.outputs[position])
+
+    cdef object error(self, Machine *machine, int failure, Settings settings):
+        cdef Port port
+        token, operands, detail = None, [], take_exception(&machine.context)
+        if machine.stopped_at != NULL:
+            token, ports = self.sites.get(machine.stopped_at - self.code, (None, ()))
+            for data, descriptor in ports:
+                port.data, port.valid, port.descriptor = self.operand(data), 0, <PyObject *>descriptor
+                operands.append(read_port(machine.stopped_frame, &port))
+        if failure != TV_FAIL_RAISED and machine.context.detail != NULL:
+            detail = machine.context.detail.decode()
+        machine.context.detail = NULL
+        return self.explain(token, FAILURES[failure], detail, operands, settings.limits)
+
+    cdef int complete(self, Machine *machine, Py_ssize_t entry, Settings settings) except -1:
+        """Execute, from a thread that holds the GIL, and raise any failure."""
+        cdef int failure
+        if self.has_loops and not self.holds_references:
+            with nogil:
+                failure = self.execute(machine, entry)
+        else:
+            failure = self.execute(machine, entry)
+        if failure:
+            raise self.error(machine, failure, settings)
+        return 0 if self.promote is None else self.charge(RUN_COST + STEP_COST * (machine.drawn - machine.fuel))
+
+    def __call__(self, Run run not None, list arguments not None):
+        """The outputs for these inputs, each of which is None or exactly of its type."""
+        cdef Machine machine
+        cdef Py_ssize_t i
+        if len(arguments) != self.input_count:
+            raise SystemError("a plan was handed the wrong number of inputs")
+        cdef uint64_t environment = tv_enter_ieee()
+        cdef int failure = self.open(&machine, &run.allowance, <PyObject *>run)
+        try:
+            if failure:
+                raise self.error(&machine, failure, run.settings)
+            for i in range(self.input_count):
+                self.write(&machine, i, arguments[i])
+            self.complete(&machine, 0, run.settings)
+            if run.allowance.counts_memory:
+                self.require_room(&machine, 0, self.output_count, run.settings)
+            run.flags |= machine.context.flags
+            return [self.read(&machine, i) for i in range(self.output_count)]
+        finally:
+            self.close(&machine)
+            tv_leave_ieee(environment)

@@ -1,8 +1,0 @@
-from collections.abc import Sequence
-
-from tyval._core.dispatch import Routine
-
-TOLL: Routine
-
-def metered(routine: Routine, operand_rates: Sequence[float], result_rate: float) -> Routine: ...
-def metered_remainder(routine: Routine, is_double: bool) -> Routine: ...

@@ -1,0 +1,1 @@
+"""What one call holds: its flags, its allowance and its threads."""

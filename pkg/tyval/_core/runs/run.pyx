@@ -1,0 +1,111 @@
+"""The state of one call of a program."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport Py_DECREF
+from libc.stdint cimport INT64_MAX
+
+from tyval._core.kernels.abi cimport TV_OK
+from tyval._core.runs.allowance cimport FREE_STEPS, claim_for_good, draw_work
+from tyval._core.values.arena cimport raised
+
+from tyval._base.limits import exceeded
+
+
+@cython.final
+cdef class Settings:
+    """What every call of a program starts from."""
+
+    def __init__(self, limits, payload=None, engine="auto", *, free_steps=FREE_STEPS):
+        self.limits, self.payload, self.engine = limits, payload, engine
+        self.allowance.steps = limits.steps or INT64_MAX
+        self.allowance.depth = limits.call_depth
+        self.allowance.memory = limits.memory or INT64_MAX
+        self.allowance.free_steps = free_steps
+        self.allowance.counts_steps, self.allowance.counts_memory = limits.steps is not None, limits.memory is not None
+
+
+cdef class Promotable:
+    """`promote(plan)` is called once, when the plan's runs have taken `patience` nanoseconds."""
+
+    cdef int charge(self, double nanoseconds) except -1:
+        self.patience -= nanoseconds
+        if self.patience < 0 and self.promote is not None:
+            promote, self.promote = self.promote, None
+            promote(self)
+        return 0
+
+
+@cython.final
+@cython.no_gc_clear
+@cython.freelist(8)
+cdef class Run:
+    """One call: the flags so far, what the limits still allow, and what the caller asked for.
+
+    `out` is None, or has an array or None for each output. With `skips_failures`, failing rows are marked in
+    `failed`, and the first few errors kept in `errors`. `effort` is what lowering may still do for this call.
+    """
+
+    def __init__(self, Settings settings not None):
+        self.settings, self.allowance = settings, settings.allowance
+
+    cdef void renew(self) noexcept:
+        """Start another call. What the last one still holds goes on counting."""
+        cdef Py_ssize_t memory = self.allowance.memory + self.allowance.kept
+        self.allowance, self.effort = self.settings.allowance, None
+        self.allowance.memory = memory
+
+    cpdef int spend(self, double work) except -1:
+        """Count work, in estimated nanoseconds, against the limit on steps."""
+        if not draw_work(&self.allowance, work):
+            raise exceeded(self.settings.limits, "steps")
+        return 0
+
+    def hold(self, size):
+        """Count memory that NumPy's allocator does not see, until the call ends."""
+        if not claim_for_good(&self.allowance, min(size, 2**62)):
+            raise exceeded(self.settings.limits, "memory")
+
+    @property
+    def steps_taken(self):
+        cdef Allowance start = self.settings.allowance
+        return start.steps - max(self.allowance.steps, 0) + start.free_steps - max(self.allowance.free_steps, 0)
+
+
+cdef Run start_run(Settings settings):
+    cdef Run run = Run.__new__(Run)
+    run.settings, run.allowance = settings, settings.allowance
+    return run
+
+
+cdef int check_signals(Context *context) noexcept with gil:
+    # Dropping the GIL for a moment gives waiting threads their turn.
+    with nogil:
+        pass
+    try:
+        PyErr_CheckSignals()
+    except BaseException as interruption:
+        return raised(context, interruption)
+    return TV_OK
+
+
+cdef object take_exception(Context *context):
+    if context.exception == NULL:
+        return None
+    exception = <object>context.exception
+    Py_DECREF(exception)
+    context.exception = NULL
+    return exception
+
+
+@cython.final
+cdef class ieee_defaults:
+    """A context in which Python's own float arithmetic rounds to nearest and keeps subnormals."""
+
+    cdef uint64_t saved
+
+    def __enter__(self):
+        self.saved = tv_enter_ieee()
+
+    def __exit__(self, *exception):
+        tv_leave_ieee(self.saved)

@@ -1,0 +1,1 @@
+"""One typed value, and the memory that values borrow."""

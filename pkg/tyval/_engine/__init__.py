@@ -1,0 +1,1 @@
+"""From IR to results: lowering, native code, host operations, the specializer and the executable."""

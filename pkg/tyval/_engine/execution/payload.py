@@ -1,0 +1,121 @@
+"""A program's way into its payload. Scalars pass the boundary adapters; arrays are never adapted."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._base.errors import Error, EvalError, ShapeError, TypeMismatch, shorten, unknown_name
+from tyval._base.host_values import Flagged
+from tyval._base.limits import DEFAULT_LIMITS
+from tyval._base.status import Status
+from tyval._core.runs.allocator import call_uncounted
+from tyval._core.runs.run import Run, Settings
+from tyval._engine.execution.executable import adapt
+from tyval._engine.host.arrays import read_only, scalar_at, split_mask, with_mask
+from tyval._engine.lower.context import leaf_types
+from tyval._interop.aggregates import from_leaves, to_leaves
+from tyval._interop.forms import classify, is_array_like
+from tyval._language.types import dims
+from tyval._language.types.dims import shape_text
+from tyval._language.types.scalars import HOST, JSON, UNIT, is_heap
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+
+    from tyval._base.host_values import Payload
+    from tyval._engine.lower.context import HostFunction
+    from tyval._language.ir.nodes import Node
+    from tyval._language.types.base import Type
+
+
+def payload_constant(node: Node, payload: Payload | None) -> list[Any]:
+    constants = payload.constants if payload else {}
+    if node.attr not in constants:
+        raise unknown_name("payload constant", node.attr, constants, node.span)
+    try:
+        leaves = _exact_leaves(Run(Settings(DEFAULT_LIMITS)), constants[node.attr], node.type, {}, allows_none=True)
+    except Error as error:
+        raise error._about(f"the payload's constant {shorten(node.attr)}")._at(node.span) from None
+    return [_guarded(leaf) for leaf in leaves]
+
+
+def payload_call(node: Node, payload: Payload | None) -> HostFunction:
+    function, calls = node.attr.function, payload.calls if payload else {}
+    subject = f"the payload's call {shorten(function.name)}"
+    if function.name not in calls:
+        raise unknown_name("payload call", function.name, calls, node.span)
+    implementation = calls[function.name]
+
+    def call(run: Run, operands: list[Any]) -> list[Any]:
+        remaining = map(_guarded, operands)
+        arguments = [from_leaves(remaining, param.type) for param in function.body.params]
+        bound = dict(zip(function.shape_variables, remaining, strict=True))
+        result = call_back(run, subject, implementation, arguments)
+        try:
+            leaves = _exact_leaves(run, result, function.result, bound, allows_none=False)
+        except Error as error:
+            raise error._about(f"the result of {subject}") from None
+        # What a sum's constructor lacks is never looked at, but must still be a value of its type.
+        return [_blank(type_) if leaf is None else leaf for leaf, type_ in zip(leaves, types, strict=True)]
+
+    types = leaf_types(function.result)
+    return call
+
+
+def call_back(run: Run, subject: str, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    """What a user's function returns, with its flags taken off and raised."""
+    try:
+        result = call_uncounted(run, function, map(_guarded, arguments))
+    except Exception as error:
+        raise EvalError(f"{subject} raised {type(error).__name__}: {error}") from error
+    if not isinstance(result, Flagged):
+        return result
+    if not isinstance(result.status, Status):
+        raise TypeMismatch(f"{subject} must flag its result with a Status, not {shorten(result.status)}")
+    run.flags |= result.status.value
+    return result.result
+
+
+def _exact_leaves(run: Run, value: Any, type_: Type, bound: Mapping[str, int], allows_none: bool) -> list[Any]:
+    if value is None and type_ is UNIT:
+        return [()]
+    if value is None and not allows_none and type_ is not JSON:
+        raise TypeMismatch(f"expected {type_}, got None", target=type_)
+
+    def exact(item: Any, wanted: Type) -> Any:
+        if item is None or (wanted is JSON and not isinstance(item, np.ndarray)):
+            return item
+        if not wanted.has_tensor and not is_array_like(item, wanted):
+            return adapt(run, item, wanted, is_one_value=True)
+        form, given = classify(item, wanted, is_lenient=False)
+        is_listed = form.source is HOST and (is_heap(wanted.element) or not isinstance(item, np.ndarray))
+        if form.source is not wanted.element and not is_listed:
+            raise TypeMismatch(f"expected {wanted}, got {form.source}", source=form.source, target=wanted.element)
+        if form.has_mask and not allows_none:
+            raise TypeMismatch(f"expected {wanted}, got a masked array", target=wanted)
+        if form.is_array != wanted.has_tensor:
+            raise ShapeError(f"expected {wanted}, got shape {shape_text(np.shape(item))}")
+        if wanted.element is JSON:
+            given = with_mask(*split_mask(given))  # this is data, in which text is a JSON string
+        elif form.is_foreign:
+            given = adapt(run, item, wanted.element)
+        shape = tuple(dims.substitute(dim, bound) for dim in wanted.shape)
+        if form.is_array and any(dim not in (None, length) for dim, length in zip(shape, given.shape, strict=True)):
+            raise ShapeError(f"expected shape {shape_text(shape)}, got {shape_text(given.shape)}")
+        return given
+
+    return to_leaves(value, type_, exact)
+
+
+def _blank(type_: Type) -> Any:
+    if type_ is JSON:
+        return None
+    if type_.kind in ("str", "bytes", "vec"):
+        return {"str": "", "bytes": b""}.get(type_.kind, np.empty(0, type_.part.dtype))
+    return False if is_heap(type_) else scalar_at(np.zeros(1, type_.dtype), (0,), type_)
+
+
+def _guarded(value: Any) -> Any:
+    return read_only(value) if isinstance(value, np.ndarray) and value.flags.writeable else value

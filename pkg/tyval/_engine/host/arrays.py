@@ -1,0 +1,200 @@
+"""Tensors at run time. One is an ndarray of its type's dtype, or a masked array if it may have None in it."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from tyval._base.errors import ShapeError
+from tyval._base.limits import exceeded
+from tyval._core.loops.blocks import map_columns
+from tyval._core.values.value import Box, describe
+from tyval._engine.lower.plans import lower_single
+from tyval._language.ir.nodes import CastOptions, Node
+from tyval._language.ops import OPS
+from tyval._language.types.base import Type
+from tyval._language.types.dims import shape_text
+from tyval._language.types.scalars import C128, F64, is_custom, is_heap
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from tyval._core.loops.blocks import BlockPlan
+    from tyval._core.runs.run import Run
+
+Array: TypeAlias = "np.ndarray[Any, Any]"
+
+_ROW_WORK, _ELEMENT_WORK = 4000, 5
+
+
+class WithMask(NamedTuple):
+    """An input column that a masked array cannot hold, and which of its rows are None."""
+
+    data: Any
+    mask: Array
+
+
+def is_masked(value: object) -> bool:
+    # Importing numpy.ma takes a while, so it is left until a subclass turns up.
+    return type(value) is not np.ndarray and isinstance(value, np.ndarray) and isinstance(value, np.ma.MaskedArray)
+
+
+def split_mask(tensor: Any) -> tuple[Any, Array | None]:
+    """The data, and a bool for each element that says it is None."""
+    if type(tensor) is WithMask:
+        return tensor
+    if not is_masked(tensor):
+        return tensor, None
+    mask = np.ma.getmask(tensor)
+    if mask is np.ma.nomask:
+        return tensor.data.view(np.ndarray), np.broadcast_to(False, tensor.shape)
+    if mask.dtype.names:
+        mask = np.ascontiguousarray(mask).view(bool).reshape(*tensor.shape, mask.dtype.itemsize).any(-1)
+    return tensor.data.view(np.ndarray), mask
+
+
+def with_mask(data: Array, mask: Array | None) -> Array:
+    if mask is None:
+        return data
+    if data.dtype.names:
+        marks = np.repeat(mask[..., None], np.ma.make_mask_descr(data.dtype).itemsize, -1)
+        mask = np.ascontiguousarray(marks).view(np.ma.make_mask_descr(data.dtype))[..., 0]
+        # For a record, NumPy works out a default fill, which overflows lanes of f16.
+        with np.errstate(over="ignore"):
+            made: Any = data.view(np.ma.MaskedArray)
+    else:
+        made = data.view(np.ma.MaskedArray)
+    made._mask, made._sharedmask = mask, False
+    # NumPy's default fill does not fit every dtype.
+    made._fill_value = np.zeros((), data.dtype) if data.dtype != object else np.array(None)
+    return made  # type: ignore[no-any-return]
+
+
+def either(first: Array | None, second: Array | None) -> Array | None:
+    """The union of two masks."""
+    return first if second is None else second if first is None else first | second
+
+
+def zeroed_under_mask(tensor: Any) -> Any:
+    """The same tensor, copied only if it has a None."""
+    data, mask = split_mask(tensor)
+    if mask is None or not mask.any():
+        return tensor
+    data = data.copy()
+    data[mask] = np.zeros((), data.dtype) if data.dtype != object else None
+    return with_mask(data, mask.copy())
+
+
+def require_memory(run: Run, shape: Sequence[int], itemsize: int) -> None:
+    limits = run.settings.limits
+    # An empty tensor counts by its other axes, which NumPy must describe and may walk.
+    if math.prod(filter(None, shape)) * itemsize > (limits.memory or 2**62):
+        raise exceeded(limits, "memory", f"a tensor of shape {shape_text(tuple(shape))}")
+
+
+def text_bytes(tensor: Array) -> int:
+    """About what a copy takes beyond its buffer."""
+    return int(np.strings.str_len(split_mask(tensor)[0]).sum()) if tensor.dtype.kind == "T" else 0
+
+
+def first_failing(count: int, fails: Callable[[slice], bool]) -> slice:
+    """The first of `count` independent parts that fails, given that one does."""
+    start, stop = 0, count
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        start, stop = (start, middle) if fails(slice(start, middle)) else (middle, stop)
+    return slice(start, stop)
+
+
+def convert_array(run: Run, array: Any, source: Type, target: Type, mode: str = "convert") -> Array:
+    """Each element through an adapter. `mode` is `convert`, or `fit` to raise no flags."""
+    converted: Array = map_columns(_adapter_plan(source, target, mode), run, [array])[0]
+    return converted
+
+
+@functools.lru_cache(maxsize=128)
+def _adapter_plan(source: Type, target: Type, mode: str) -> BlockPlan:
+    return lower_single(Node(OPS[mode], (Node(OPS["param"], (), source),), target))
+
+
+def cast_array(run: Run, array: Array, source: Type, options: CastOptions) -> Array:
+    made: Array = map_columns(_cast_plan(source, options), run, [array])[0]
+    return made
+
+
+@functools.lru_cache(maxsize=128)
+def _cast_plan(source: Type, options: CastOptions) -> BlockPlan:
+    return lower_single(Node(OPS["cast"], (Node(OPS["param"], (), source),), options.target, options))
+
+
+def from_values(run: Run, values: Sequence[Any], element: Type) -> Array:
+    """A tensor of one axis from scalars that are None or exactly of the type."""
+    items = np.fromiter(values, object, len(values))
+    mask = np.array([value is None for value in values]) if any(value is None for value in values) else None
+    if element.kind == "registered":
+        blank = np.zeros((), element.dtype)
+        return with_mask(np.array([blank if value is None else value for value in values], element.dtype), mask)
+    # The block loop reads an object column of any type, and writes that type's own storage.
+    return with_mask(convert_array(run, items, element, element), mask)
+
+
+def scalar_at(tensor: Array, index: tuple[int, ...], element: Type) -> Any:
+    """One element as a Python value."""
+    data, mask = split_mask(tensor)
+    if mask is not None and mask[index]:
+        return None
+    if is_heap(element):
+        return data[(*index, ...)] if element.kind == "registered" else data[index]
+    holder = Box()
+    holder._fill_bytes(describe(element), data[(*index, ...)].tobytes())
+    return holder._unboxed()
+
+
+def stack_rows(run: Run, rows: Array, type_: Type, leading: tuple[int, ...]) -> Array:
+    """One tensor from an object array that has a tensor, or None, for each index of `leading`."""
+    run.spend(_ROW_WORK * rows.size)
+    present = [row for row in rows.flat if row is not None]
+    if present:
+        shape = present[0].shape
+    else:
+        rank = len(type_.shape) - len(leading)
+        shape = tuple(dim if isinstance(dim, int) else 0 for dim in type_.shape[-max(rank, 1) :])
+    for row in present:
+        if row.shape != shape:
+            raise ShapeError(f"the results have different shapes, {shape_text(shape)} and {shape_text(row.shape)}")
+    require_memory(run, (rows.size, *shape), type_.dtype.itemsize)
+    run.spend(_ELEMENT_WORK * rows.size * math.prod(shape))
+    data = np.zeros((rows.size, *shape), type_.dtype)
+    has_none = len(present) < rows.size or any(map(is_masked, present))
+    mask = np.ones(data.shape, bool) if has_none else None
+    for position, row in enumerate(rows.flat):
+        if row is not None:
+            if run.settings.limits.memory and data.dtype.kind == "T":
+                run.spend(_ROW_WORK)
+                run.hold(text_bytes(row))
+            data[position], row_mask = split_mask(row)
+            if mask is not None:
+                mask[position] = False if row_mask is None else row_mask
+    return with_mask(data.reshape(leading + shape), None if mask is None else mask.reshape(leading + shape))
+
+
+def constant_tensor(run: Run, array: Array, element: Type) -> Array:
+    """The tensor for an IR constant, whose elements may be literals that have yet to be rounded."""
+    if array.dtype != element.dtype or (is_custom(element) and array.dtype.kind != "u"):
+        if array.dtype == object and element.kind == "integer":
+            array = convert_array(run, array, element, element)
+        elif array.dtype == object:
+            wide = C128 if element.kind == "complex" else F64
+            array = convert_array(run, array.astype(wide.dtype), wide, element, "fit")
+        else:
+            array = convert_array(run, array, Type(array.dtype), element, "fit")
+    return read_only(array)
+
+
+def read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,145 @@
+"""The host functions that plans call: one for each operation on whole tensors."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._base.errors import UnsupportedError
+from tyval._core.runs.run import Run
+from tyval._engine.host.arrays import constant_tensor, from_values, require_memory, split_mask, stack_rows, with_mask
+from tyval._engine.host.costs import pay_for_operation
+from tyval._engine.host.fused import Fused
+from tyval._engine.lower.context import Context
+from tyval._language.types.binding import bind_shapes
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from tyval._core.runs.run import Settings
+    from tyval._engine.lower.context import HostFunction
+    from tyval._engine.lower.fusion import Group
+    from tyval._language.ir.nodes import Function, Module, Node
+    from tyval._language.types.base import Type
+    from tyval._language.types.dims import Shape
+
+_BINDINGS_KEPT = 128
+_STATE_BYTES = 128
+_BINDING_WORK = 30_000
+
+# The module of `tyval._engine.host` whose OPERATIONS has each family. An entry is `(run, node, *operands) -> value`.
+_MODULE_OF = {"Layout": "layout", "Reductions": "totals", "Networks": "networks"}
+
+
+class TensorBackend:
+    """All of lowering's `Backend` that needs no Python value adapted."""
+
+    def __init__(self, module: Module, settings: Settings) -> None:
+        self.settings = settings
+        self.context = Context(module, self)
+
+    def fused(self, group: Group) -> HostFunction:
+        return Fused(self.context, group)
+
+    def operation(self, node: Node) -> HostFunction:
+        if node.op.family not in _MODULE_OF:
+            raise UnsupportedError(f"this interpreter has no {node.op.name} for {node.args[0].type}", node.span)
+        compute = importlib.import_module(f"tyval._engine.host.{_MODULE_OF[node.op.family]}").OPERATIONS[node.op.name]
+        if self.settings.limits.steps is None and self.settings.limits.memory is None:
+            return lambda run, operands: [compute(run, node, *operands)]
+
+        def pay_and_compute(run: Run, operands: list[Any]) -> list[Any]:
+            pay_for_operation(run, node, operands)
+            return [compute(run, node, *operands)]
+
+        return pay_and_compute
+
+    def by_rows(self, node: Node, variables: list[str]) -> HostFunction:
+        raise UnsupportedError("this interpreter has no registered types", node.span)
+
+    def value(self, node: Node) -> list[Any]:
+        return [constant_tensor(Run(self.settings), node.attr, node.type.element)]
+
+    def object_adapter(self, node: Node) -> Callable[[Any], tuple[Any, int]]:
+        raise UnsupportedError("this interpreter takes no columns of Python objects", node.span)
+
+    def shape_binder(self, function: Function, declared: list[tuple[str, Shape]], known: list[str]) -> HostFunction:
+        is_metered = self.settings.limits.steps is not None
+
+        @functools.lru_cache(maxsize=_BINDINGS_KEPT)
+        def instance(shapes: tuple[Shape, ...], stated: tuple[int, ...]) -> list[Any]:
+            given = dict(zip(known, stated, strict=True))
+            bound = bind_shapes(declared, shapes, function.shape_variables, given, function.obligations)
+            return [bound[name] for name in function.shape_variables]
+
+        def bind(run: Run, operands: list[Any]) -> list[Any]:
+            # A tensor that is None fits any shape, and a column of vecs has one axis more than its type.
+            shapes = [
+                tuple([dim if isinstance(dim, int) else 0 for dim in shape])
+                if tensor is None
+                else split_mask(tensor)[0].shape[: len(shape)]
+                for tensor, (_, shape) in zip(operands, declared, strict=False)
+            ]
+            solved = instance.cache_info().misses if is_metered else 0
+            bound = instance(tuple(shapes), tuple(operands[len(declared) :]))
+            if is_metered and instance.cache_info().misses > solved:
+                dims = [*(dim for _, shape in declared for dim in shape), *(dim for dim, _ in function.obligations)]
+                run.spend(_BINDING_WORK + 1000 * (4 + len(bound)) * sum(len(str(dim)) for dim in dims))
+            return bound
+
+        return bind
+
+    def all_none(self, type_: Type) -> HostFunction:
+        return lambda run, given: [_all_none(run, type_, given)]
+
+    def loop_step(self, name: str, type_: Type) -> HostFunction:
+        step = _LOOP_STEPS[name]
+        return lambda run, operands: [step(run, type_, *operands)]
+
+
+def _all_none(run: Run, type_: Type, given: list[Any]) -> Any:
+    shape = tuple(given)
+    if None in type_.shape:
+        try:
+            shape = np.broadcast_shapes(*(split_mask(tensor)[0].shape for tensor in given if tensor is not None))
+        except ValueError:
+            return None
+    if len(shape) != len(type_.shape):
+        return None
+    require_memory(run, shape, type_.dtype.itemsize)
+    data = np.full(shape, None) if type_.dtype == object else np.zeros(shape, type_.dtype)
+    return with_mask(data, np.ones(shape, bool))
+
+
+def _item(run: Run, type_: Type, tensor: Any, index: int) -> Any:
+    data, mask = split_mask(tensor)
+    return with_mask(data[index], None if mask is None else mask[index])
+
+
+def _start_buffer(run: Run, type_: Type, count: int) -> Any:
+    require_memory(run, [count], type_.dtype.itemsize)
+    return np.empty(count, type_.dtype)
+
+
+def _append(run: Run, type_: Type, states: list[Any], state: Any) -> None:
+    run.hold(sys.getsizeof(state) if isinstance(state, str | bytes) else _STATE_BYTES)
+    states.append(state)
+
+
+def _stack(run: Run, type_: Type, states: list[Any]) -> Any:
+    if len(type_.shape) == 1:
+        return from_values(run, states, type_.element)
+    return stack_rows(run, np.fromiter(states, object, len(states)), type_, (len(states),))
+
+
+_LOOP_STEPS: dict[str, Callable[..., Any]] = {
+    "item": _item,
+    "start_buffer": _start_buffer,
+    "start_list": lambda run, type_, count: [],
+    "append": _append,
+    "stack": _stack,
+}

@@ -1,0 +1,190 @@
+"""Running a fused group: choosing the plan for this call's masks and shapes, and dressing its results."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._base.cache import remember
+from tyval._base.errors import EvalError, ShapeError
+from tyval._base.headroom import with_headroom
+from tyval._core.loops.blocks import ShapesDiffer, map_columns
+from tyval._core.loops.entry import FusedCall
+from tyval._core.loops.reduce import Reducers, reduce_columns
+from tyval._core.values.value import describe
+from tyval._engine.host import hoisting
+from tyval._engine.host.arrays import WithMask, is_masked, split_mask, stack_rows, with_mask
+from tyval._engine.lower.effort import effort_of
+from tyval._engine.lower.plans import GroupPlan, State, lower_group, steps_for
+from tyval._engine.native import offer_blocks
+from tyval._language.types.dims import shape_text
+from tyval._language.types.scalars import I64
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from tyval._core.runs.run import Run
+    from tyval._engine.lower.context import Context
+    from tyval._engine.lower.fusion import Deferred, Group
+    from tyval._engine.lower.graph import Term
+    from tyval._language.ir.nodes import Node
+
+_PLANS_KEPT = 32
+_CALL_WORK, _STEP_WORK = 20_000, 5_000
+_REDUCER_OF = {"mean": "sum", "any": "max", "all": "min"}
+
+
+class Fused(FusedCall):
+    """A group as a host function. Its plans are cached by which arguments are masked or None."""
+
+    def __init__(self, context: Context, group: Group, may_split: bool = True) -> None:
+        self.context, self.group = context, group
+        self.is_column = [data.type.has_tensor and not whole for data, _, whole in group.positions]
+        self.is_vec = [data.type.element.kind == "vec" for data, _, _ in group.positions]
+        self.movable = hoisting.movable_steps(group) if may_split else []
+        self.splits: dict[tuple[Term, ...], tuple[Fused, Fused]] = {}
+        self.needs_equal_shapes = len(group.sinks) > 1 or bool(self.movable)
+        self.fewest_split_rows = hoisting.FEWEST_ROWS if len(group.sinks) == 1 else 0
+        self.plans: dict[tuple[tuple[State, ...], tuple[Term, ...]], GroupPlan] = {}
+
+    def plan_for(self, run: Run, states: tuple[State, ...], sinks: tuple[Term, ...]) -> GroupPlan:
+        if (found := self.plans.get((states, sinks))) is not None:
+            return found
+        effort = effort_of(run)
+        made = with_headroom(lambda: lower_group(self.context, effort, self.group, states, sinks))
+        offer_blocks(made, self.context.module.source, self.context.backend.settings.engine, effort)
+        is_plain = all(state == "plain" for state in states) and len(sinks) == len(self.group.sinks)
+        if is_plain and not any(made.stacked) and made.masks == [None] * len(sinks):
+            reduction = self.group.reduction
+            if reduction is None or not (reduction.op.gives_none and reduction.type.shape):
+                self.reducers = self._reducers(reduction, counts=False) if reduction else None
+                self.plain = made.plan
+        return remember(self.plans, (states, sinks), made, _PLANS_KEPT)
+
+    def call_slowly(self, run: Run, arguments: list[Any]) -> list[Any]:
+        sinks = tuple(self.group.sinks)
+        run.spend(_CALL_WORK + _STEP_WORK * (len(arguments) + len(self.group.steps)))
+        try:
+            if not self.needs_equal_shapes or self._have_one_shape(arguments):
+                return self._run(run, arguments, sinks)
+            if self.movable and (moved := hoisting.worth_moving(self.group, self.movable, self._shapes(arguments))):
+                return self._run_split(run, arguments, moved)
+            return self._run(run, arguments, sinks) if len(sinks) == 1 else self._run_by_shape(run, arguments)
+        except ShapesDiffer:
+            self._shapes(arguments)
+            raise
+
+    def _have_one_shape(self, arguments: Sequence[Any]) -> bool:
+        return len({self._shape(arguments, at) for at in range(len(arguments))} - {None}) <= 1
+
+    def _run_split(self, run: Run, arguments: list[Any], moved: tuple[Term, ...]) -> list[Any]:
+        if (parts := self.splits.get(moved)) is None:
+            effort_of(run).spend(len(self.group.steps))
+            first, rest = (Fused(self.context, part, may_split=False) for part in hoisting.split(self.group, moved))
+            parts = remember(self.splits, moved, (first, rest), _PLANS_KEPT)
+        return parts[1](run, arguments + parts[0]._run_by_shape(run, arguments))
+
+    def _run(self, run: Run, arguments: Sequence[Any], sinks: tuple[Term, ...]) -> list[Any]:
+        states: list[State] = []
+        operands, masks = list(arguments), []
+        for at, given in enumerate(arguments):
+            if given is None:
+                states.append("none")
+            elif type(given) is WithMask or is_masked(given):
+                states.append("masked")
+                if self.is_column[at]:
+                    operands[at], mask = split_mask(given)
+                    masks.append(mask)
+            else:
+                states.append("plain")
+        made = self.plan_for(run, tuple(states), sinks)
+        if self.group.reduction is not None:
+            return self._reduce(run, made, self.group.reduction, operands + masks)
+
+        outputs = self.group.outputs if len(sinks) == len(self.group.sinks) else None
+        outs = None
+        if outputs and run.out:
+            outs = [None if index is None else run.out[index] for index in outputs]
+            outs += [None] * sum(mask is not None for mask in made.masks)
+        arrays = map_columns(made.plan, run, operands + masks, outs, bool(outputs) and run.skips_failures)
+        return [
+            stack_rows(run, array, sink.type, array.shape)
+            if stacked
+            else with_mask(array, None if at is None else arrays[at])
+            for sink, array, at, stacked in zip(sinks, arrays, made.masks, made.stacked, strict=False)
+        ]
+
+    def _reduce(self, run: Run, made: GroupPlan, node: Node, operands: list[Any]) -> list[Any]:
+        reducers = self._reducers(node, counts=made.masks[0] is not None)
+        total, count, *_ = reduce_columns(made.plan, reducers, run, operands)
+        if node.op.gives_none and node.type.shape:
+            count = np.broadcast_to(np.asarray(count, np.int64), total.shape)
+            is_empty = count == 0
+            if made.masks[0] is not None or is_empty.any():
+                total[is_empty] = np.zeros((), total.dtype)
+                total = with_mask(total, is_empty)
+        return [total, count]
+
+    def _reducers(self, node: Node, counts: bool) -> Reducers:
+        name, total = node.op.name, self.group.total
+
+        def overflow(position: int, shape: tuple[int, ...]) -> EvalError:
+            index = tuple(map(int, np.unravel_index(position, shape))) if shape else None
+            hint = "use a wider type, or choose wrapping(...) or saturating(...)"
+            return EvalError(f"{total} overflow in {name}; {hint}", index=index)
+
+        assert total is not None
+        reduced = self.group.reduced_type
+        reducer = _REDUCER_OF.get(name, name) if reduced is total else "exact_sum"
+        reducers = [(f"{reducer}_{reduced}", describe(total))] + [("sum_i64", describe(I64))] * counts
+        policy = "raise" if name == "mean" else node.attr.overflow
+        return Reducers(reducers, node.attr.axes, node.attr.keepdims, policy, overflow)
+
+    def _shape(self, arguments: Sequence[Any], at: int) -> tuple[int, ...] | None:
+        if not self.is_column[at] or arguments[at] is None:
+            return None
+        data = split_mask(arguments[at])[0]
+        shape: tuple[int, ...] = data.shape[:-1] if self.is_vec[at] and data.dtype != object else data.shape
+        return shape
+
+    def _shapes(self, arguments: Sequence[Any]) -> dict[Deferred, tuple[int, ...]]:
+        """Each step's shape in this call. Raises the error of the first whose operands do not broadcast."""
+        shapes: dict[Deferred, tuple[int, ...]] = {}
+        for step in self.group.steps:
+            found: list[tuple[Node, tuple[int, ...]]] = []
+            for operand, leaves in step.mapped.items():
+                for data, valid in leaves:
+                    if (at := self.group.positions.get((data, valid, False))) is not None:
+                        found.append((operand, self._shape(arguments, at) or ()))
+                    elif data.kind == "pending":
+                        found.append((operand, shapes[data.payload]))
+            try:
+                shapes[step] = np.broadcast_shapes(*{shape for _, shape in found})
+            except ValueError:
+                raise _mismatch(step.node, found) from None
+        return shapes
+
+    def _run_by_shape(self, run: Run, arguments: Sequence[Any]) -> list[Any]:
+        """Results of different shapes take a pass each."""
+        shapes = self._shapes(arguments)
+        parts: dict[tuple[int, ...], list[Term]] = {}
+        for sink in self.group.sinks:
+            parts.setdefault(shapes[sink.payload], []).append(sink)
+        results: dict[Term, Any] = {}
+        run.spend(_STEP_WORK * len(parts) * (len(arguments) + len(self.group.steps)))
+        for sinks in parts.values():
+            leaves = (leaf for step in steps_for(self.group, sinks) for part in step.mapped.values() for leaf in part)
+            used = {self.group.positions.get((*leaf, False)) for leaf in leaves}
+            given = [None if self.is_column[at] and at not in used else value for at, value in enumerate(arguments)]
+            results.update(zip(sinks, self._run(run, given, tuple(sinks)), strict=True))
+        return [results[sink] for sink in self.group.sinks]
+
+
+def _mismatch(node: Node, operands: list[tuple[Node, tuple[int, ...]]]) -> ShapeError:
+    described: dict[tuple[int, ...], str] = {}
+    for operand, shape in operands:
+        name = operand.attr if operand.op.name in ("param", "admit", "extern") else None
+        if shape:
+            described.setdefault(shape, shape_text(shape) + (f" (of {name})" if name else ""))
+    return ShapeError(f"shapes {' and '.join(list(described.values())[:6])} do not broadcast", node.span)

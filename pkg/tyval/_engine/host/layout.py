@@ -1,0 +1,191 @@
+"""Layout operations. They need storage only, so they work on every element type, and give views where they can."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._base.errors import EvalError, ShapeError
+from tyval._engine.host.arrays import Array, from_values, require_memory, split_mask, with_mask
+from tyval._language.types import dims
+from tyval._language.types.dims import shape_text
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from tyval._core.runs.run import Run
+    from tyval._language.ir.nodes import Node
+
+
+def _rearranged(tensor: Array, arrange: Callable[[Array], Array]) -> Array:
+    data, mask = split_mask(tensor)
+    return with_mask(arrange(data), None if mask is None else arrange(mask))
+
+
+def _joined(run: Run, tensors: Sequence[Array], join: Callable[[list[Array]], Array]) -> Array:
+    parts = [split_mask(tensor) for tensor in tensors]
+    require_memory(run, [sum(data.size for data, _ in parts)], tensors[0].itemsize)
+    masks = None
+    if any(mask is not None for _, mask in parts):
+        masks = join([np.broadcast_to(False, data.shape) if mask is None else mask for data, mask in parts])
+    return with_mask(join([data for data, _ in parts]), masks)
+
+
+def _require_natural(what: str, lengths: Sequence[int]) -> None:
+    if min(lengths, default=0) < 0:
+        raise ShapeError(f"{what} cannot be negative: got {list(lengths)}")
+
+
+def _slice(run: Run, node: Node, tensor: Array, *operands: int) -> Array:
+    given = iter(operands)
+    index: list[int | slice] = []
+    for axis, item in enumerate(node.attr):
+        if item is None:
+            index.append(position := next(given))
+            if not -tensor.shape[axis] <= position < tensor.shape[axis]:
+                raise EvalError(f"index {position} is out of range for axis {axis} of shape {shape_text(tensor.shape)}")
+        else:
+            index.append(part := slice(*(next(given) if is_given else None for is_given in item)))
+            if part.step == 0:
+                raise EvalError("a slice's step cannot be 0")
+    return _rearranged(tensor, lambda array: array[tuple(index)])
+
+
+def _pack(run: Run, node: Node, *items: Any) -> Array:
+    if len(node.type.shape) == 1:
+        return from_values(run, items, node.type.element)
+    return _stacked(run, items, 0)
+
+
+def _stacked(run: Run, tensors: Sequence[Array], axis: int) -> Array:
+    for other in tensors:
+        if other.shape != tensors[0].shape:
+            raise ShapeError(f"cannot stack shapes {shape_text(tensors[0].shape)} and {shape_text(other.shape)}")
+    return _joined(run, tensors, lambda parts: np.stack(parts, axis))
+
+
+def _concat(run: Run, node: Node, *tensors: Array) -> Array:
+    axis, first = node.attr, tensors[0].shape
+    for other in (tensor.shape for tensor in tensors):
+        if other[:axis] + other[axis + 1 :] != first[:axis] + first[axis + 1 :]:
+            raise ShapeError(f"cannot join shapes {shape_text(first)} and {shape_text(other)} along axis {axis}")
+    return _joined(run, tensors, lambda parts: np.concatenate(parts, axis))
+
+
+def _assume(run: Run, node: Node, tensor: Array, *values: int) -> Array:
+    bound = dict(zip(sorted(dims.variables(node.type.shape)), values, strict=True))
+    wanted = tuple(dims.substitute(dim, bound) for dim in node.type.shape)
+    if any(dim not in (None, length) for dim, length in zip(wanted, tensor.shape, strict=True)):
+        where = f", which is {shape_text(wanted)} here" if bound else ""
+        raise ShapeError(f"expected shape {shape_text(node.type.shape)}{where}, got {shape_text(tensor.shape)}")
+    return tensor
+
+
+def _reshape(run: Run, node: Node, tensor: Array, *shape: int) -> Array:
+    known = math.prod(length for length in shape if length != -1)
+    is_open = shape.count(-1) == 1 and known > 0
+    _require_natural("a dimension", [length for length in shape if length != -1 or not is_open])
+    if tensor.size % known if is_open else known != tensor.size:
+        raise ShapeError(f"cannot reshape {shape_text(tensor.shape)} to {shape_text(shape)}")
+    if not (tensor.size and tensor.flags.c_contiguous):
+        require_memory(run, shape if not is_open else (tensor.size // known, known), tensor.itemsize)
+    return _rearranged(tensor, lambda array: array.reshape(shape))
+
+
+def _broadcast_to(run: Run, node: Node, tensor: Any, *shape: int) -> Array:
+    _require_natural("a dimension", shape)
+    if not node.args[0].type.has_tensor:
+        tensor = _rearranged(from_values(run, [tensor], node.type.element), lambda array: array.reshape(()))
+    pairs = zip(reversed(tensor.shape), reversed(shape), strict=False)
+    if tensor.ndim > len(shape) or any(have not in (1, want) for have, want in pairs):
+        raise ShapeError(f"cannot broadcast {shape_text(tensor.shape)} to {shape_text(shape)}")
+    # The view takes no memory, but the work that follows grows with it.
+    require_memory(run, [max(length, 1) for length in shape], tensor.itemsize)
+    return _rearranged(tensor, lambda array: np.broadcast_to(array, shape))
+
+
+def _take(run: Run, node: Node, tensor: Array, indices: Any) -> Array:
+    axis, length = node.attr, tensor.shape[node.attr]
+    positions, unknown = split_mask(np.asanyarray(indices))
+    if unknown is not None:
+        positions = np.where(unknown, 0, positions)
+    shape = tensor.shape[:axis] + positions.shape + tensor.shape[axis + 1 :]
+    require_memory(run, shape, tensor.itemsize)
+    if unknown is not None and unknown.all():
+        return with_mask(np.zeros(shape, tensor.dtype), np.ones(shape, bool))
+    if positions.size and not -length <= positions.min() <= positions.max() < length:
+        is_bad = (positions < -length) | (positions >= length)
+        bad = tuple(map(int, np.argwhere(is_bad if unknown is None else is_bad & ~unknown)[0]))
+        message = f"index {positions[bad]} is out of range for axis {axis} of shape {shape_text(tensor.shape)}"
+        raise EvalError(message, index=bad or None)
+    taken = _rearranged(tensor, lambda array: np.take(array, positions, axis))
+    if unknown is None:
+        return taken
+    data, mask = split_mask(taken)
+    unknown = np.broadcast_to(unknown.reshape(unknown.shape + (1,) * (tensor.ndim - axis - 1)), shape)
+    data[unknown] = np.zeros((), data.dtype)
+    return with_mask(data, unknown.copy() if mask is None else mask | unknown)
+
+
+def _pad(run: Run, node: Node, tensor: Array, value: Any, *widths: int) -> Array:
+    _require_natural("a margin", widths)
+    margins = list(zip(widths[::2], widths[1::2], strict=True))
+    shape = [before + length + after for length, (before, after) in zip(tensor.shape, margins, strict=True)]
+    require_memory(run, shape, tensor.itemsize)
+    middle = tuple(slice(before, before + length) for length, (before, _) in zip(tensor.shape, margins, strict=True))
+
+    def padded(array: Array, fill: Any) -> Array:
+        made = np.empty(shape, array.dtype)
+        made[...] = fill
+        made[middle] = array
+        return made
+
+    data, mask = split_mask(tensor)
+    return with_mask(
+        padded(data, from_values(run, [value], node.type.element)), None if mask is None else padded(mask, False)
+    )
+
+
+def _arange(run: Run, node: Node, count: int) -> Array:
+    _require_natural("a length", [count])
+    require_memory(run, [count], 8)
+    return np.arange(count, dtype=np.int64)
+
+
+def _to_vec(run: Run, node: Node, tensor: Array) -> Array:
+    data, mask = split_mask(tensor)
+    if mask is not None and mask.any():
+        raise EvalError("a vec cannot hold None", index=(int(mask.argmax()),))
+    return np.ascontiguousarray(data)
+
+
+def _flatten(run: Run, node: Node, tensor: Array) -> Array:
+    return _reshape(run, node, tensor, tensor.size)
+
+
+def _permute(run: Run, node: Node, tensor: Array) -> Array:
+    return _rearranged(tensor, lambda array: array.transpose(node.attr))
+
+
+def _from_vec(run: Run, node: Node, vec: Array) -> Array:
+    return vec
+
+
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    "slice": _slice,
+    "pack": _pack,
+    "assume": _assume,
+    "reshape": _reshape,
+    "flatten": _flatten,
+    "permute": _permute,
+    "broadcast_to": _broadcast_to,
+    "concat": _concat,
+    "stack": lambda run, node, *tensors: _stacked(run, tensors, node.attr),
+    "take": _take,
+    "pad": _pad,
+    "arange": _arange,
+    "to_vec": _to_vec,
+    "from_vec": _from_vec,
+}

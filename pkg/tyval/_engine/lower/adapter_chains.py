@@ -1,0 +1,198 @@
+"""Routines for text, bytes, JSON and vecs, and the chains of them that make up adapters.
+
+Kernels exist only for the widest types. A chain casts to one of those first, or from one of them last.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from typing import TYPE_CHECKING, NamedTuple
+
+from tyval._core.kernels import dispatch
+from tyval._core.kernels.dispatch import Routine
+from tyval._language.ops import OPS, kernel_name
+from tyval._language.types.catalog import adapter_class, widens
+from tyval._language.types.scalars import BOOL, BYTES, F16, F32, F64, I64, JSON, SCALARS, STR, integer_of
+
+if TYPE_CHECKING:
+    from tyval._language.ops import Op
+    from tyval._language.types.base import Type
+
+_INEXACT, _UNDERFLOW = 1, 4  # as in kernels/abi.h
+
+
+class Step(NamedTuple):
+    """One unary routine of an adapter."""
+
+    routine: Routine
+    result: Type
+    fails: bool
+    """Whether anything can go wrong but running out of memory."""
+    flags: bool
+
+
+def heap_routine(op: Op, generic: Type | None, policy: str | None) -> Routine:
+    """The routine for a row whose home is a Cython module."""
+    return _routine_at(dispatch.current_level(), op, generic, policy)
+
+
+def adapter_steps(source: Type, target: Type, *, refuse_fraction: bool) -> list[Step]:
+    """The catalog's adapter between two types, of which at least one is `str`, `bytes`, `json` or a vec."""
+    return list(_steps_at(dispatch.current_level(), source, target, refuse_fraction))
+
+
+@functools.lru_cache(maxsize=512)
+def _routine_at(level: str, op: Op, generic: Type | None, policy: str | None) -> Routine:
+    if generic is None or generic.kind != "vec" or generic.part.kind != "float":
+        return _bind(op, generic, policy)
+    from tyval._core.kernels.elements import pack_options
+
+    widen = _cast(F16, F32)[0].routine if generic.part is F16 else None
+    reducer = "sum_f64" if generic.part is F64 else "sum_f32"
+    return _bind(op, generic, policy, pack_options(cast=widen, reducer=reducer), widen)
+
+
+def _bind(
+    op: Op, generic: Type | None, policy: str | None, options: bytes | None = None, cast: Routine | None = None
+) -> Routine:
+    signature = op.signature_for(generic)
+    assert signature is not None
+    name = kernel_name(op, generic if signature.over else None, policy if signature.policy else None)
+    address = importlib.import_module(f"tyval._core.kernels.{signature.home}").KERNELS[name]
+    return Routine(name, address, options, needs_gil=signature.gil, keeps=cast)
+
+
+@functools.lru_cache(maxsize=512)
+def _steps_at(level: str, source: Type, target: Type, refuse_fraction: bool) -> tuple[Step, ...]:
+    assert adapter_class(source, target)
+    return tuple(_Chain(source, target, refuse_fraction).steps())
+
+
+class _Chain:
+    """Builds one adapter. Its steps share one set of options."""
+
+    def __init__(self, source: Type, target: Type, refuse_fraction: bool) -> None:
+        from tyval._core.kernels.elements import pack_options
+
+        self.source, self.target, self.refuse_fraction = source, target, refuse_fraction
+        self.options = pack_options(
+            source=source.part,
+            target=target.part,
+            to_odd=target.part is not F64,
+            refuse_fraction=refuse_fraction,
+        )
+
+    def steps(self) -> list[Step]:
+        source, target = self.source, self.target
+        if source.kind == target.kind == "vec":
+            return _cast(source, target, self.refuse_fraction)
+        match source.kind, target.kind:
+            case "bytes", "str":
+                return [self.total("hex_encode", None, STR)]
+            case "bytes", "json":
+                return [self.total("hex_encode", None, STR), self.total("as_json", STR, JSON)]
+            case "str", "bytes":
+                return [self.partial("hex_decode", None, BYTES)]
+            case "json", "bytes":
+                return [self.partial("json_text", None, STR), self.partial("hex_decode", None, BYTES)]
+            case "str", "json":
+                return [self.partial("parse_json", None, JSON)]
+            case "json", "str":
+                return [self.partial("json_as", STR, STR)]
+            case "json", "bool":
+                return [self.partial("json_bool", None, BOOL)]
+            case _, "bytes":
+                return [self.to_bytes(source)]
+            case "bytes", _:
+                return [self.from_bytes(target)]
+            case _, "str" | "json":
+                return self.write()
+        return self.read()
+
+    def total(self, name: str, generic: Type | None, result: Type) -> Step:
+        return Step(_bind(OPS[name], generic, None, self.options), result, fails=False, flags=False)
+
+    def partial(self, name: str, generic: Type | None, result: Type) -> Step:
+        return self.total(name, generic, result)._replace(fails=True)
+
+    def to_bytes(self, type_: Type) -> Step:
+        if type_.kind == "vec":
+            return self.total("vec_to_bytes", type_, BYTES)
+        return self.total("code_to_bytes", _code_of(type_), BYTES)
+
+    def from_bytes(self, type_: Type) -> Step:
+        if type_.kind == "vec":
+            return self.partial("bytes_to_vec", type_, type_)
+        return self.partial("bytes_to_code", BOOL if type_ is BOOL else _code_of(type_), type_)
+
+    def write(self) -> list[Step]:
+        """From a number or a vec, to text or JSON."""
+        source, target = self.source, self.target
+        wide = _widest(source)
+        if source.kind == "complex":
+            parts = _vec_of(source.part)
+            steps = [self.to_bytes(source), self.from_bytes(parts)._replace(fails=False), *_cast(parts, wide)]
+        else:
+            steps = _cast(source, wide)
+
+        step = self.total if adapter_class(source, target) == "A" else self.partial
+        if target is STR and source.kind == "complex":
+            return [*steps, step("spell_complex", None, STR)]
+        if target is STR:
+            return [*steps, step("spell_vec" if wide.kind == "vec" else "spell", wide, STR)]
+        if wide.bits == 128:
+            return [step("spell", wide, STR), step("as_json", STR, JSON)]
+        return [*steps, step("vec_as_json" if wide.kind == "vec" else "as_json", wide, JSON)]
+
+    def read(self) -> list[Step]:
+        """From text or JSON, to a number or a vec."""
+        source, target = self.source, self.target
+        wide = _widest(target)
+        name = ("parse" if source is STR else "json_as") + {"vec": "_vec", "complex": "_complex"}.get(target.kind, "")
+        rounds = wide.part is F64 or (source is JSON and not self.refuse_fraction)
+        first = self.partial(name, wide, wide)._replace(flags=rounds)
+        if target.kind != "complex":
+            return [first, *_cast(wide, target)]
+        parts = _vec_of(target.part)
+        return [first, *_cast(wide, parts), self.to_bytes(parts), self.from_bytes(target)._replace(fails=False)]
+
+
+def _cast(source: Type, target: Type, refuse_fraction: bool = False) -> list[Step]:
+    """The checked cast between two real types, or between the elements of two vecs."""
+    from tyval._core.kernels.elements import pack_options
+
+    if source is target:
+        return []
+    old, new = source.part, target.part
+    exact = widens(old, new) or old.kind == new.kind == "integer"
+    to_integer = new.kind == "integer"
+    routine = dispatch.bind_cast(
+        old,
+        new,
+        "nearest_away" if to_integer and not exact else "nearest_even",
+        "raise",
+        report=0 if exact else _INEXACT | _UNDERFLOW,
+        forbid=_INEXACT if to_integer and refuse_fraction and not exact else 0,
+    )
+    if source.kind == "vec":
+        routine = _bind(OPS["cast_vec"], None, None, pack_options(source=old, target=new, cast=routine), routine)
+    return [Step(routine, target, fails=adapter_class(source, target) == "B", flags=not exact)]
+
+
+def _widest(type_: Type) -> Type:
+    """The type with kernels that holds this one's values. A complex number is a vec of its two parts."""
+    if type_.kind in ("vec", "complex"):
+        return _vec_of(_widest(type_.part))
+    if type_.kind == "float":
+        return F64
+    return I64 if type_.kind == "integer" and type_.bits < 64 else type_
+
+
+def _vec_of(element: Type) -> Type:
+    return SCALARS[f"vec_{element}"]
+
+
+def _code_of(type_: Type) -> Type:
+    """The unsigned integer of the same storage size."""
+    return integer_of(max(8, 1 << (type_.bits - 1).bit_length()), signed=False)

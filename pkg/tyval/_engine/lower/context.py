@@ -1,0 +1,207 @@
+"""What all the graphs of one program share: the backend, and what is known of its functions."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from tyval._engine.lower.metering import meter
+from tyval._language.ir.nullable import is_none_source
+from tyval._language.ir.walk import all_nodes, call_components, is_ambient, is_recursive
+from tyval._language.types.base import tensor_of
+from tyval._language.types.scalars import I32, JSON, UNIT
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection, Iterable
+
+    from tyval._core.runs.run import Run, Settings
+    from tyval._engine.lower.fusion import Group
+    from tyval._engine.lower.graph import Graph
+    from tyval._language.ir.nodes import Function, Module, Node
+    from tyval._language.types.base import Type
+    from tyval._language.types.dims import Shape
+
+HostFunction: TypeAlias = "Callable[[Run, list[Any]], list[Any]]"
+
+_INLINE_SIZE = 2000
+_INLINE_DEPTH = 30
+
+
+class Backend(Protocol):
+    """Runs what a plan cannot: operations on whole tensors, and calls into the payload."""
+
+    settings: Settings
+
+    def fused(self, group: Group) -> HostFunction: ...
+
+    def operation(self, node: Node) -> HostFunction:
+        """For a tensor operation or an extern call."""
+
+    def by_rows(self, node: Node, variables: list[str]) -> HostFunction:
+        """For work on registered elements. Takes the node's `operands`, then these shape variables."""
+
+    def value(self, node: Node) -> list[Any]:
+        """The leaves of an `extern` or of a tensor constant."""
+
+    def shape_binder(self, function: Function, declared: list[tuple[str, Shape]], known: list[str]) -> HostFunction:
+        """Takes the tensors, then the known variables, and gives all of the function's variables."""
+
+    def object_adapter(self, node: Node) -> Callable[[Any], tuple[Any, int]]:
+        """For an `admit` node: a Python object's value and flags."""
+
+    def all_none(self, type_: Type) -> HostFunction:
+        """A tensor of Nones. Takes its lengths; for a type with `?`, tensors, and gives None unless they broadcast."""
+
+    def loop_step(self, name: str, type_: Type) -> HostFunction:
+        """One of `item`, `start_buffer`, `start_list`, `append` and `stack`, for `fold` and `scan`."""
+
+
+class Context:
+    def __init__(self, module: Module, backend: Backend) -> None:
+        self.module = module
+        self.backend = backend
+        self.fused_choices: Collection[Node] = ()
+        """Branches on scalars that are to run element by element, like mapped ones."""
+        self.barriers: Collection[Node] = ()
+        """Nodes before which all the work that was put off is to run."""
+
+    @functools.cached_property
+    def _functions(self) -> tuple[set[Function], set[Function]]:
+        """Those that stay calls, and those that can make a None."""
+        components = call_components(self.module.main)
+        bodies = {function: list(all_nodes(function.body)) for component in components for function in component}
+        calls = {f: [node.attr.function for node in body if node.op.name == "call"] for f, body in bodies.items()}
+        sites: dict[Function, int] = {}
+        for callees in calls.values():
+            for callee in callees:
+                sites[callee] = sites.get(callee, 0) + 1
+
+        outlined: set[Function] = set()
+        sources: set[Function] = set()
+        size: dict[Function, int] = {}
+        depth: dict[Function, int] = {}
+        for component in components:
+            if any(_makes_none(bodies[f], f.body.results, sources) for f in component):
+                sources.update(component)
+            if is_recursive(component):
+                outlined.update(component)
+                continue
+            (function,) = component
+            inlined = [callee for callee in calls[function] if callee not in outlined]
+            size[function] = len(bodies[function]) + sum(size[callee] for callee in inlined)
+            depth[function] = 1 + max((depth[callee] for callee in inlined), default=0)
+            is_large = size[function] > _INLINE_SIZE and sites.get(function, 0) > 1
+            if function is not self.module.main and (is_large or depth[function] > _INLINE_DEPTH):
+                outlined.add(function)
+        return outlined, sources
+
+    @functools.cached_property
+    def reads_elements(self) -> bool:
+        """Whether the program takes single elements out of tensors."""
+        bodies = (function.body for function in (self.module.main, *self.module.functions.values()))
+        return any(
+            node.op.name in ("element", "fold", "scan") or (node.op.name == "matmul" and not node.type.has_tensor)
+            for body in bodies
+            for node in all_nodes(body)
+        )
+
+    @functools.cached_property
+    def reused(self) -> set[Node]:
+        """The nodes whose value is read more than once."""
+        bodies = [function.body for function in (self.module.main, *self.module.functions.values())]
+        reads = Counter(result for body in bodies for result in body.results)
+        for node in (node for body in bodies for node in all_nodes(body)):
+            reads.update([*node.args, *(result for region in node.regions for result in region.results)])
+        return {node for node, count in reads.items() if count > 1}
+
+    @functools.cached_property
+    def may_make_none(self) -> bool:
+        body = self.module.main.body
+        return (
+            self.makes_none(self.module.main)
+            if self.module.functions
+            else _makes_none(all_nodes(body), body.results, set())
+        )
+
+    @functools.cached_property
+    def has_json_constants(self) -> bool:
+        """Whether JSON data can come from the program itself, which folding would then keep."""
+        for function in self.module.main, *self.module.functions.values():
+            regions = [function.body, *(region for node in all_nodes(function.body) for region in node.regions)]
+            if any(result.type is JSON and is_ambient(result) for region in regions for result in region.results):
+                return True
+            for node in all_nodes(function.body):
+                if any(
+                    is_ambient(arg) and JSON in (arg.type, node.type if node.op.form == "special" else None)
+                    for arg in node.args
+                ):
+                    return True
+        return False
+
+    def builds_tensors(self, node: Node) -> bool:
+        """Whether one element of a mapped node may take making a tensor."""
+        regions, seen = list(node.regions), set()
+        if node.op.name == "call":
+            regions.append(node.attr.function.body)
+        in_function = node.op.name in ("call", "map")
+        while regions:
+            for inner in all_nodes(regions.pop()):
+                if inner.type.has_tensor and (in_function or not inner.mapped):
+                    return True
+                if inner.op.name == "call" and inner.attr.function not in seen:
+                    seen.add(inner.attr.function)
+                    regions.append(inner.attr.function.body)
+                    in_function = True
+        return False
+
+    def meter(self, graph: Graph, is_entry: bool = False) -> None:
+        """Have a finished graph pay for its work, if there is a limit on steps."""
+        if self.backend.settings.limits.steps is not None:
+            graph.work = meter(graph, is_entry)
+
+    def stays_a_call(self, function: Function) -> bool:
+        return bool(self.module.functions) and function in self._functions[0]
+
+    def makes_none(self, function: Function) -> bool:
+        """Whether a None can arise in the function or in those it calls when no argument holds one."""
+        return function in self._functions[1]
+
+    def nodes_make_none(self, node: Node) -> bool:
+        """The same for a node and its regions."""
+        nodes = [node, *(inner for region in node.regions for inner in all_nodes(region))]
+        return _makes_none(nodes, [result for region in node.regions for result in region.results], self._functions[1])
+
+
+def _makes_none(nodes: Iterable[Node], results: Iterable[Node], sources: set[Function]) -> bool:
+    return any(map(is_none_source, results)) or any(
+        is_none_source(node)
+        or any(map(is_none_source, node.args))
+        or any(is_none_source(result) for region in node.regions for result in region.results)
+        or (node.op.name == "call" and node.attr.function in sources)
+        for node in nodes
+    )
+
+
+def leaf_types(type_: Type) -> list[Type]:
+    """A tuple is a unit that says whether it is None, then its fields. A sum is its tag, then every field."""
+    return list(_aggregate_leaves(type_)) if type_.element.kind in ("tuple", "sum") else [type_]
+
+
+@functools.lru_cache(maxsize=256)
+def _aggregate_leaves(type_: Type) -> tuple[Type, ...]:
+    element = type_.element
+    if element.kind == "tuple":
+        return UNIT, *(leaf for field in element.fields for leaf in leaf_types(field))
+    fields = (field for constructor in element.constructors for field in constructor.fields)
+    leaves = [I32, *(leaf for field in fields for leaf in leaf_types(field))]
+    return tuple([tensor_of(leaf, type_.shape) for leaf in leaves])
+
+
+@functools.lru_cache(maxsize=256)
+def field_starts(type_: Type) -> list[int]:
+    """Where each field's leaves start, and where the last ends. A sum counts through all its constructors."""
+    starts = [1]
+    for field in type_.fields or [field for constructor in type_.constructors for field in constructor.fields]:
+        starts.append(starts[-1] + field._leaves)
+    return starts

@@ -1,0 +1,113 @@
+"""The exception for a failed instruction. Text is built here, only once something has gone wrong."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from tyval._base.errors import ConversionError, Error, EvalError, LimitError, shorten
+from tyval._base.limits import exceeded
+from tyval._language.types.scalars import integer_range
+
+if TYPE_CHECKING:
+    from tyval._base.errors import Source
+    from tyval._base.limits import Field, Limits
+    from tyval._language.ir.nodes import Node
+    from tyval._language.types.base import Type
+
+_CONVERSIONS = ("convert", "adapt", "admit", "fit", "cast", "quantize")
+_OVERFLOW_HINT = "; use a wider type, or choose wrapping(...) or saturating(...)"
+_FIELDS: dict[str, Field] = {"steps": "steps", "depth": "call_depth", "memory": "memory", "raised": "memory"}
+_REASONS = {
+    "zero_division": "integer division by zero",
+    "negative_exponent": "an integer to a negative power",
+    "negative_shift": "a negative shift count",
+    "fraction": "it is not a whole number",
+    "index": "an index is out of range",
+    "range": "it is out of range",
+    "overflow": "it is out of range",
+    "value": "an operand is not valid",
+}
+
+
+def explain(
+    source: Source | None,
+    token: tuple[Node | None, int] | None,
+    failure: str,
+    detail: Any,
+    operands: list[Any],
+    limits: Limits,
+) -> BaseException:
+    """`detail` is the exception that was raised, or a kernel's phrase. The token counts the operands to show."""
+    node, shown = token or (None, 0)
+    error: BaseException
+    if isinstance(detail, RecursionError):
+        error = LimitError("calls through operations on tensors nest too deeply", field="call_depth")
+    elif failure == "raised" and not isinstance(detail, MemoryError):
+        error = detail
+    elif failure in _FIELDS:
+        error = exceeded(limits, _FIELDS[failure])
+    else:
+        assert node is not None
+        error = _failure(node, failure, detail, operands[-shown:])
+    return error._at(node.span if node else None)._locate(source) if isinstance(error, Error) else error
+
+
+def _failure(node: Node, failure: str, detail: str | None, operands: list[Any]) -> EvalError:
+    name, type_ = node.op.name, node.type.element
+    reason = detail or _REASONS[failure]
+    if name in _CONVERSIONS:
+        target = node.attr.target if name == "quantize" else type_
+        if failure in ("range", "overflow") and not detail and target.kind == "vec":
+            reason = f"an element does not fit in {target.part}"
+        elif failure in ("range", "overflow") and not detail:
+            reason = _outside(operands[0], target)
+            if name == "quantize" and _is_within(operands[0], target):
+                reason = f"{type_} cannot hold the rounded value"
+        subject = f"input {shorten(node.attr)}: " if name == "admit" and node.attr else ""
+        source = node.args[0].type.element
+        return ConversionError(f"{subject}cannot convert {_show(operands[0])} from {source} to {target}: {reason}")
+    if failure == "range":
+        hint = _OVERFLOW_HINT if type_.kind == "integer" else "; use a wider type, or choose saturating(...)"
+        return EvalError(
+            f"{type_} overflow in {name}: the result is {operands[0]}, and {_outside(operands[0], type_)}{hint}"
+        )
+    if failure == "overflow":
+        return EvalError(f"{type_} overflow in {_spelled(node, operands)}{_OVERFLOW_HINT}")
+    if name == "element":
+        index = operands[1] if len(operands) == 2 else tuple(operands[1:])
+        return EvalError(f"index {index} is out of range for shape {list(operands[0].shape)}")
+    if name == "discretize":
+        reason = "expected a number, a finite range above 0 and at least one bucket"
+    if failure == "negative_shift":
+        return EvalError(f"{reason}: {operands[0]}")
+    return EvalError(f"{reason} in {_spelled(node, operands)}")
+
+
+def _is_within(value: Any, target: Type) -> bool:
+    if target.format is None:
+        return bool(integer_range(target)[0] <= value <= integer_range(target)[1])
+    return bool(abs(value) <= target.format.max and (value > 0 or target.signed))
+
+
+def _outside(value: Any, target: Type) -> str:
+    if value != value or value in (float("inf"), float("-inf")):
+        return f"{target} has no {'NaN' if value != value else 'infinity'}"
+    if target.kind == "integer":
+        return "{} runs from {} to {}".format(target, *integer_range(target))
+    if target.format is None or not isinstance(value, int | float):
+        return _REASONS["range"]
+    if abs(value) > target.format.max:
+        return f"the largest {target} is {target.format.max}"
+    return f"{target} has no sign" if value < 0 and not target.signed else f"it is too small for {target}"
+
+
+def _spelled(node: Node, operands: list[Any]) -> str:
+    """The operation with its operands' values in place."""
+    usage, shown = node.op.usage or "", [_show(operand) for operand in operands]
+    if len(words := usage.split()) == 3 and words[0] == "x" and len(shown) == 2:
+        return f"{shown[0]} {words[1]} {shown[1]}"
+    return f"{'-' if node.op.name == 'neg' else node.op.name}({', '.join(shown)})"
+
+
+def _show(value: Any) -> str:
+    return shorten(value[:8].tolist() if hasattr(value, "tolist") else value)

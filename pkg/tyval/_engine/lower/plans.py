@@ -1,0 +1,203 @@
+"""The two ways into lowering: a whole program, and one fused group."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from tyval._engine.lower.block_plan import Blocks
+from tyval._engine.lower.context import leaf_types
+from tyval._engine.lower.conversions import constant, convert
+from tyval._engine.lower.expand import Callees, Expander, Scope
+from tyval._engine.lower.graph import Graph, Leaf, Leaves, Term, flatten
+from tyval._engine.lower.metering import meter
+from tyval._engine.lower.operations import lower_pointwise
+from tyval._engine.lower.tensors import bind_dims
+from tyval._language.ir.nodes import Call, Node
+from tyval._language.ops import OPS
+from tyval._language.types.scalars import BOOL, I64, integer_range
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from tyval._base.errors import Source
+    from tyval._core.loops.blocks import BlockPlan
+    from tyval._engine.lower.context import Context
+    from tyval._engine.lower.effort import Effort
+    from tyval._engine.lower.fusion import Deferred, Group
+    from tyval._language.ir.nodes import Function
+    from tyval._language.types.base import Type
+
+_PLAN_EFFORT = 20
+
+State = Literal["plain", "none", "masked"]
+"""What a group's argument is in one run. A tensor that is None, or that the run does not use, is one scalar None."""
+
+
+class Lowered(NamedTuple):
+    graph: Graph
+    callees: list[Graph]
+    inputs: Leaves
+    outputs: list[tuple[Term, Term | None, Type]]
+
+
+def open_entry(
+    context: Context, effort: Effort, entry: Function, nullable: Sequence[bool], has_masks: bool
+) -> tuple[Expander, list[Leaves], dict[str, Term]]:
+    """A new graph's expander, with the entry's arguments as inputs and its shape variables bound.
+
+    `nullable` says which parameters may be or hold a scalar None, and `has_masks` if any tensor has a mask.
+    """
+    graph = Graph(effort=effort)
+    callees = Callees(
+        context, effort, lambda: context.reads_elements and (has_masks or any(nullable) or context.may_make_none)
+    )
+    expander = Expander(callees, graph)
+    effort.spend(_PLAN_EFFORT + sum(param.type._leaves for param in entry.body.params))
+    arguments = [
+        [(graph.input(type_), graph.input(BOOL) if may_be_none else None) for type_ in leaf_types(param.type)]
+        for param, may_be_none in zip(entry.body.params, nullable, strict=True)
+    ]
+    has_shapes = any(dim is not None for leaves in arguments for data, _ in leaves for dim in data.type.shape)
+    binding = Call(entry, (None,) * len(entry.shape_variables), has_shapes)
+    return expander, arguments, bind_dims(expander, entry, binding, arguments, {}, None)
+
+
+def lower_entry(
+    context: Context, effort: Effort, entry: Function, nullable: Sequence[bool], has_masks: bool
+) -> Lowered:
+    expander, arguments, dims = open_entry(context, effort, entry, nullable, has_masks)
+    graph = expander.graph
+    pending = expander.region(entry.body, arguments, Scope({}, dims))
+    expander.fuser.last_group = None
+    leaves = expander.fuser.settle(pending, 0)
+    if group := expander.fuser.last_group:
+        outputs = {data: index for index, (data, _) in enumerate(pending)}
+        group.outputs = [outputs.get(sink) for sink in group.sinks]
+    effort.spend(len(leaves))
+    graph.finish(flatten(leaves))
+    context.meter(graph, is_entry=True)
+    types = [type_ for result in entry.body.results for type_ in leaf_types(result.type)]
+    return Lowered(
+        graph,
+        expander.callees.lower_all(),
+        [leaf for argument in arguments for leaf in argument],
+        [(data, valid, type_) for (data, valid), type_ in zip(leaves, types, strict=True)],
+    )
+
+
+class GroupPlan(NamedTuple):
+    """After the arguments, the plan takes the mask of each that is masked. After the data, it gives masks too."""
+
+    plan: BlockPlan
+    blocks: Blocks
+    callees: list[Graph]
+    output_types: list[Type]
+    masks: list[int | None]
+    """For each sink, which output is its mask; for a reduction, its count."""
+    stacked: list[bool]
+    """For each sink, whether each row gives a whole tensor."""
+
+
+def lower_group(
+    context: Context, effort: Effort, group: Group, states: Sequence[State], sinks: Sequence[Term]
+) -> GroupPlan:
+    """The plan for one element of these sinks."""
+    graph = Graph(effort=effort)
+    effort.spend(_PLAN_EFFORT + len(group.positions) + len(group.steps))
+    given: Leaves = []
+    is_column = []
+    for (data, _, is_whole), state in zip(group.positions, states, strict=True):
+        term = graph.input(data.type if is_whole else data.type.element)
+        is_column.append(data.type.has_tensor and not is_whole and state != "none")
+        given.append(graph.nothing((term.type,))[0] if state == "none" else (term, None))
+    has_holes = False
+    for index, state in enumerate(states):
+        if state == "masked" and is_column[index]:
+            given[index] = given[index][0], graph.negate(graph.input(BOOL))
+            is_column.append(True)
+        elif state == "masked":
+            has_holes = True
+
+    def may_have_holes() -> bool:
+        if not context.reads_elements:
+            return False
+        holes_can_arise = any(state != "plain" for state in states) or context.may_make_none
+        return has_holes or (holes_can_arise and any(context.builds_tensors(step.node) for step in group.steps))
+
+    callees = Callees(context, effort, functools.cache(may_have_holes))
+    expander = Expander(callees, graph)
+    elements: dict[Term, Leaf] = {}
+
+    def inside(leaf: Leaf, is_whole: bool = False) -> Leaf:
+        data, valid = leaf
+        if (position := group.positions.get((data, valid, is_whole))) is not None:
+            return given[position]
+        if data.kind == "pending":
+            return elements[data]
+        return graph.undefined(data.type) if data.payload is None else graph.const(data.payload, data.type), None
+
+    steps = group.steps if len(sinks) == len(group.sinks) else steps_for(group, sinks)
+    for step in steps:
+        scope = Scope(
+            {operand: [inside(leaf) for leaf in leaves] for operand, leaves in step.mapped.items()},
+            {name: inside((dim, None))[0] for name, dim in step.dims.items()},
+            {operand: [inside(leaf, True) for leaf in leaves] for operand, leaves in step.whole.items()},
+        )
+        elements.update(zip(step.tensors, expander.node(step.node, scope), strict=True))
+    leaves = [elements[sink] if steps else given[0] for sink in sinks]
+
+    stacked = [data.type.has_tensor for data, _ in leaves]
+    types = [sink.type if whole else sink.type.element for sink, whole in zip(sinks, stacked, strict=True)]
+    if group.reduction is None:
+        results = [
+            data if valid is None else graph.select(valid, data, graph.zero(data.type)) for data, valid in leaves
+        ]
+        extras = [valid and graph.negate(valid) for _, valid in leaves]
+    else:
+        total = group.reduced_type
+        ((data, valid),), site = leaves, Node(OPS["fit"], group.reduction.args, total, None, group.reduction.span)
+        results = [convert(graph, data, types[0], total, site)]
+        if valid is not None:
+            results = [graph.select(valid, results[0], constant(graph, _identity(group.reduction, total), total))]
+        types, extras = [total], [valid and convert(graph, valid, BOOL, I64, site)]
+    masks: list[int | None] = []
+    for extra in extras:
+        masks.append(None if extra is None else len(results))
+        if extra is not None:
+            results.append(extra)
+            types.append(extra.type)
+    graph.finish(results)
+    context.meter(graph, is_entry=True)
+    blocks, graphs = Blocks(graph, is_column), callees.lower_all()
+    return GroupPlan(blocks.plan(graphs, types, context.module.source), blocks, graphs, types, masks, stacked)
+
+
+def lower_single(node: Node, source: Source | None = None) -> BlockPlan:
+    """The plan for one pointwise node, with a column for each operand."""
+    graph = Graph()
+    result, _ = lower_pointwise(graph, node, [(graph.input(arg.type.element), None) for arg in node.args])
+    graph.finish([result])
+    graph.work = meter(graph, is_entry=True)
+    return Blocks(graph, [True] * len(node.args)).plan([], [node.type.element], source)
+
+
+def steps_for(group: Group, sinks: Sequence[Term]) -> list[Deferred]:
+    """The steps of a group that these sinks rest on."""
+    needed = {sink.payload for sink in sinks}
+    for step in reversed(group.steps):
+        if step in needed:
+            leaves = (leaf for operand in step.mapped.values() for leaf in operand)
+            needed.update(d.payload for d, v in leaves if d.kind == "pending" and (d, v, False) not in group.positions)
+    return [step for step in group.steps if step in needed]
+
+
+def _identity(reduction: Node, type_: Type) -> object:
+    """What stands in for None, so that it changes nothing."""
+    name = reduction.op.name
+    if type_ is BOOL:
+        return name in ("all", "min")
+    if name in ("min", "max"):
+        low, high = integer_range(type_) if type_.kind == "integer" else (float("-inf"), float("inf"))
+        return high if name == "min" else low
+    return int(name == "prod")

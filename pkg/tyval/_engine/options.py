@@ -1,0 +1,54 @@
+"""The options that `compile`, `load` and `evaluate` share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
+
+from tyval._base.errors import shorten
+from tyval._base.host_values import Payload
+from tyval._base.limits import DEFAULT_LIMITS, Limits
+from tyval._engine.native import require_llvm
+from tyval._language.types.base import Type
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+ENGINES = ("auto", "interpreter", "native")
+
+
+class OptionArguments(TypedDict, total=False):
+    overflow: Literal["raise", "wrap", "saturate"]
+    strict: bool
+    returns: object
+    payload: Payload | None
+    limits: Limits | None
+    engine: Literal["auto", "interpreter", "native"]
+
+
+class Options(NamedTuple):
+    overflow: str = "raise"
+    strict: bool = False
+    returns: Type | None = None
+    payload: Payload | None = None
+    limits: Limits = DEFAULT_LIMITS
+    engine: str = "auto"
+
+
+DEFAULT_OPTIONS = Options()
+
+
+def read_options(given: Mapping[str, Any]) -> Options:
+    if not given:
+        return DEFAULT_OPTIONS
+    for name in given:
+        if name not in Options._fields:
+            raise TypeError(f"unknown option {name!r}; the options are {', '.join(Options._fields)}")
+    options = Options(**{name: value for name, value in given.items() if value is not None})
+    for name, class_ in ("payload", Payload), ("limits", Limits), ("overflow", str), ("strict", bool):
+        if not isinstance(value := getattr(options, name), class_ | None):
+            raise TypeError(f"the option {name} must be a {class_.__name__}, not {shorten(value)}")
+    if options.engine not in ENGINES:
+        raise ValueError(f"unknown engine {options.engine!r}; the engines are {', '.join(ENGINES)}")
+    if options.engine == "native":
+        require_llvm()
+    return options if options.returns is None else options._replace(returns=Type(options.returns))

@@ -1,0 +1,1 @@
+"""Python's values and other libraries' columns, in and out."""

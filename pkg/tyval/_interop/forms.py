@@ -1,0 +1,296 @@
+"""What an argument is, in tyval's terms. Conversion to the declared type is left to the plan."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, UnsupportedError, shorten
+from tyval._base.host_values import Ext, Variant
+from tyval._core.columns.chunks import Chunks
+from tyval._core.values.value import Box, accepted, describe, is_exactly
+from tyval._engine.host.arrays import Array, WithMask, either, split_mask, with_mask
+from tyval._interop.libraries import import_array
+from tyval._language.types.base import Type
+from tyval._language.types.dims import shape_text
+from tyval._language.types.scalars import (
+    BOOL,
+    BYTES,
+    C128,
+    EXT,
+    F64,
+    HANDLE,
+    HOST,
+    I64,
+    I128,
+    JSON,
+    SCALARS,
+    STR,
+    U64,
+    U128,
+    UNIT,
+    integer_range,
+    is_custom,
+    is_number,
+)  # fmt: skip
+from tyval._language.types.specs import find_named, from_dtype
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from tyval._core.values.value import Descriptor
+
+_PLAIN_CLASSES: dict[type, Type] = {bool: BOOL, float: F64, complex: C128, str: STR, bytes: BYTES}
+_INTEGER_TYPES = I64, U64, I128, U128
+_ARRAY_PROTOCOLS = ("__array__", "__dlpack__", "__arrow_c_array__", "__arrow_c_stream__", "__array_interface__")
+
+
+class Form(NamedTuple):
+    """All that a plan needs to know of an argument."""
+
+    source: Type
+    """Its type, or its elements'."""
+    is_array: bool = False
+    nullable: bool = False
+    is_foreign: bool = False
+    """Whether only the block loop can read its storage."""
+    has_mask: bool = False
+
+
+def missing_markers() -> tuple[object, ...]:
+    # Another thread may be part of the way through importing either.
+    pandas, masked = sys.modules.get("pandas"), sys.modules.get("numpy.ma")
+    return None, getattr(pandas, "NA", None), getattr(pandas, "NaT", None), getattr(masked, "masked", None)
+
+
+def is_array_like(value: object, declared: Type | None) -> bool:
+    if isinstance(value, np.ndarray):
+        return declared is not HANDLE or value.dtype == object
+    if declared is HANDLE or isinstance(value, np.generic):
+        return False
+    if isinstance(value, list | tuple | range) and type(value) is not WithMask:
+        return declared is None or declared.kind not in ("json", "vec", "unit")
+    return type(value) in (Chunks, WithMask) or any(hasattr(value, p) for p in _ARRAY_PROTOCOLS)
+
+
+def classify(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
+    """The form of an argument for an input of a scalar or tensor type, and the object to hand to the plan.
+
+    With `is_lenient`, a Python number is rounded here, which loses its flags and saves a plan.
+    """
+    element = declared.element
+    if not is_array_like(value, declared):
+        if value is None or any(value is marker for marker in missing_markers()):
+            return Form(element, declared.has_tensor, nullable=True), None
+        if declared.has_tensor:
+            raise ShapeError(f"expected {declared}, got the scalar {shorten(value)}")
+        return _scalar(value, declared, is_lenient)
+
+    data, mask = as_array(value, element)
+    if declared.kind == "vec" and _is_numeric(data) and data.ndim == 1 and (mask is None or not mask.any()):
+        return _vec(data, declared)
+    if data.ndim == 0 and not declared.has_tensor:
+        return classify(None if mask is not None and mask else _only_item(data, declared), declared, is_lenient)
+    source, is_foreign = _element_form(data, element)
+    rank = data.ndim
+    if source.kind == "vec":
+        rank, mask = rank - 1, None if mask is None else np.asarray(mask.any(-1))
+    elif source is HOST:
+        mask = either(mask, survey(data, element)[0])
+    elif source is STR and isinstance(data, np.ndarray):
+        from tyval._core.columns.survey import has_surrogates, missing_strings
+
+        if data.dtype.kind == "U" and has_surrogates(data):
+            source, data = HOST, data.astype(object)
+        elif not isinstance(getattr(data.dtype, "na_object", ""), str):
+            mask, is_foreign = either(mask, missing_strings(data)), True
+    if declared.has_tensor and rank != len(declared.shape):
+        raise ShapeError(f"expected {declared}, got shape {shape_text(data.shape[:rank])}")
+    if mask is not None:
+        data = WithMask(data, mask) if is_foreign else with_mask(data, mask)
+    return Form(source, True, mask is not None, is_foreign, mask is not None), data
+
+
+def as_array(value: Any, element: Type | None) -> tuple[Any, Array | None]:
+    """An ndarray or chunks, and its mask."""
+    if isinstance(value, np.ndarray | WithMask | Chunks):
+        data, mask = split_mask(value)
+    elif isinstance(value, list | tuple | range):
+        try:
+            # NumPy would read [1, 2**63] as floats.
+            return np.array(value, dtype=object), None
+        except ValueError:
+            return np.fromiter(value, object, len(value)), None
+    else:
+        data, mask = import_array(value)
+    if type(data) is not Chunks:
+        return np.asarray(data), mask
+    # One vec, or the codes of a format, must be one array.
+    return data.joined() if element and (element.kind == "vec" or _has_no_dtype(element)) else data, mask
+
+
+def survey(data: Array, element: Type | None) -> tuple[Array | None, list[Any], int, int]:
+    from tyval._core.columns.survey import survey_objects
+
+    return survey_objects(data, missing_markers(), element is not None and element.kind in ("str", "bytes"))
+
+
+def _is_numeric(data: Any) -> bool:
+    return isinstance(data, np.ndarray) and data.dtype.kind not in "OUTS"
+
+
+def _only_item(data: Array, declared: Type) -> Any:
+    return _boxed(data, declared) if holds_codes(data, declared) and declared.kind != "registered" else data[()]
+
+
+def holds_codes(data: Any, element: Type) -> bool:
+    """Whether an array is the storage of a type that has no dtype of its own."""
+    if not (_has_no_dtype(element) and isinstance(data, np.ndarray)):
+        return False
+    # StringDType has no byte order to change.
+    return bool((data.dtype if data.dtype.isnative else data.dtype.newbyteorder("=")) == element.dtype)
+
+
+def _has_no_dtype(element: Type) -> bool:
+    return element.kind == "registered" or is_custom(element)
+
+
+def _element_form(data: Any, element: Type) -> tuple[Type, bool]:
+    if type(data) is Chunks:
+        return from_dtype(data.dtype), True
+    if holds_codes(data, element):
+        return element, not data.dtype.isnative
+    if data.dtype == object:
+        return HOST, True
+    source = from_dtype(data.dtype)
+    if element.kind == "vec" and _is_numeric(data):
+        if (vec := SCALARS.get(f"vec_{source}")) is None:
+            raise TypeMismatch(f"a column of {element} takes signed integers or floats, not {source}")
+        return vec, True
+    return source, data.dtype.kind in "US" or not data.dtype.isnative
+
+
+def _vec(data: Array, declared: Type) -> tuple[Form, Any]:
+    source = from_dtype(data.dtype)
+    # There is no vec of other numbers, but a wider one holds them.
+    vec = SCALARS.get(f"vec_{source}") or SCALARS["vec_f64" if source.kind == "float" else "vec_i64"]
+    if source.kind not in ("bool", "integer", "float") or source.bits > 64:
+        raise TypeMismatch(f"expected {declared}, got an array of {source}", source=source, target=declared)
+    if source is U64 and data.size and data.max() > integer_range(I64)[1]:
+        raise ConversionError(f"cannot convert {data.max()} from u64 to an element of {declared}")
+    return Form(vec), np.ascontiguousarray(data, vec.part.dtype)
+
+
+def _boxed(item: Any, type_: Type) -> Box:
+    holder = Box()
+    holder._fill_bytes(describe(type_), np.asarray(item, type_.dtype).tobytes())
+    return holder
+
+
+def _scalar(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
+    if declared.kind == "registered":
+        if not (isinstance(value, np.generic) and value.dtype == declared.dtype):
+            message = f"a {declared} is given as a NumPy {declared.dtype}, not as {shorten(value)}"
+            raise TypeMismatch(message, target=declared)
+        return Form(declared), np.array(value)
+    if declared is HANDLE and isinstance(value, np.ndarray):
+        return Form(HANDLE), value
+    descriptor = describe(declared)
+    if isinstance(value, Box):
+        return (Form(declared, nullable=True), None) if value._carrier == "none" else (Form(value._type), _held(value))
+    if declared.kind in ("json", "ext", "handle") or is_lenient:
+        if (taken := accepted(value, descriptor)) is not None:
+            return Form(declared), taken
+    elif is_exactly(value, descriptor):
+        return Form(declared), value
+    if declared.kind == "vec" and isinstance(value, list | tuple | range):
+        return _listed_vec(value, declared)
+    if declared is JSON and isinstance(value, int | tuple):
+        return Form(JSON), value
+    source, value = scalar_type(value)
+    if source is None:
+        return _huge_integer(value, declared)
+    if source is STR and not is_exactly(value, describe(STR)):
+        raise ConversionError(f"cannot convert {shorten(value)} from str to {declared}: it has a lone surrogate")
+    return Form(source), value
+
+
+def _held(box: Box) -> Any:
+    return box._unboxed() if box._type.kind in ("json", "ext", "handle") else box
+
+
+def scalar_type(value: Any) -> tuple[Type | None, Any]:
+    """The type of a Python or NumPy scalar, and the value as a plan takes it. None for an integer that has no type."""
+    if isinstance(value, Box):
+        return value._type, _held(value)
+    if isinstance(value, np.generic) and not isinstance(value, str | bytes):
+        source = from_dtype(value.dtype)
+        return source, _boxed(value, source)
+    for class_, source in _PLAIN_CLASSES.items():
+        if isinstance(value, class_):
+            return source, value if type(value) is class_ else str.__str__(value) if class_ is str else class_(value)
+    if isinstance(value, int):
+        return narrowest_holding(int(value), int(value), _INTEGER_TYPES), int(value)
+    if isinstance(value, bytearray | memoryview):
+        return BYTES, bytes(value)
+    if isinstance(value, dict | list):
+        return JSON, value
+    if isinstance(value, Ext):
+        return EXT, value
+    if isinstance(value, tuple) and not value:
+        return UNIT, ()
+    if any(class_.__module__ in ("datetime", "decimal") for class_ in type(value).__mro__):
+        raise UnsupportedError(f"dates, durations and decimals are not supported, and got {shorten(value)}")
+    hint = "; declare the input's sum type" if isinstance(value, Variant) else ""
+    raise TypeMismatch(f"no tyval type holds a {type(value).__name__}: {shorten(value)}{hint}")
+
+
+def sources_of(class_: type, declared: Type) -> list[Descriptor]:
+    """The types that `classify` gives to plain objects of a class, in the order to try them."""
+    sources: Iterable[Type] = ()
+    if class_ is np.ndarray and declared.kind == "vec":
+        sources = [type_ for type_ in SCALARS.values() if type_.kind == "vec"]
+    elif class_ in (list, tuple) and declared.kind == "vec":
+        sources = SCALARS["vec_i64"], SCALARS["vec_f64"]
+    elif class_ is dict or (declared is JSON and class_ in (bool, int, tuple)):
+        sources = [JSON]
+    elif class_ is int:
+        sources = _INTEGER_TYPES
+    elif class_ in _PLAIN_CLASSES or class_ is np.str_:
+        sources = [_PLAIN_CLASSES.get(class_, STR)]
+    elif issubclass(class_, np.generic) and (named := find_named(np.dtype(class_).name)):
+        sources = [named] if is_number(named) or named is BOOL else []
+    return [describe(source) for source in sources]
+
+
+def narrowest_holding(least: int, greatest: int, candidates: Iterable[Type]) -> Type | None:
+    return next((t for t in candidates if integer_range(t)[0] <= least and greatest <= integer_range(t)[1]), None)
+
+
+def _huge_integer(value: int, declared: Type) -> tuple[Form, Any]:
+    if declared is BOOL:
+        return Form(BOOL), True
+    if value.bit_length() <= 4096 and (declared is STR or (is_number(declared) and declared.kind != "integer")):
+        return Form(STR), str(value)
+    raise ConversionError(f"cannot convert {shorten(value)} from int to {declared}: it is out of range")
+
+
+def _listed_vec(items: Any, declared: Type) -> tuple[Form, Any]:
+    data = np.fromiter(items, object, len(items))
+    mask, examples, least, greatest = survey(data, None)
+    if mask is not None or not all(isinstance(item, int | float | np.number | np.bool_) for item in examples):
+        raise ConversionError(f"cannot convert {shorten(items)} from list to {declared}: it must hold only numbers")
+    if not all(isinstance(item, int | np.integer | np.bool_) for item in examples):
+        # Beside floats, an f64 would round a large integer.
+        is_exact = declared.part.kind != "integer" or (least >= -(2**53) and greatest <= 2**53)
+        source = F64 if is_exact or not all(item % 1 == 0 for item in items) else I64
+    elif narrowest_holding(least, greatest, [I64]) or declared.part.kind == "integer":
+        source = I64
+    else:
+        source = F64
+    try:
+        return _vec(data.astype(source.dtype), declared)
+    except OverflowError:
+        raise ConversionError(f"cannot convert {shorten(items)} from list to {declared}: out of range") from None

@@ -1,0 +1,67 @@
+"""The types that `evaluate` gives to values that nothing declares."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._base.errors import ConversionError, TypeMismatch, shorten
+from tyval._engine.host.arrays import WithMask
+from tyval._interop.forms import as_array, is_array_like, missing_markers, narrowest_holding, scalar_type, survey
+from tyval._language.types.base import tensor_of, tuple_of
+from tyval._language.types.scalars import BOOL, C128, F64, I64, I128, JSON, SCALARS, U64, U128, UNIT, is_number
+from tyval._language.types.specs import from_dtype
+
+if TYPE_CHECKING:
+    from tyval._engine.host.arrays import Array
+    from tyval._language.types.base import Type
+
+
+def infer(value: Any) -> tuple[Type, bool, Any]:
+    """The type, whether it is weak like a literal, and the value in a form that needs no second import.
+
+    None is a weak `unit`, which the checker reads as the literal None.
+    """
+    class_ = type(value)
+    if class_ is np.ndarray and value.dtype != object:
+        return tensor_of(from_dtype(value.dtype), (None,) * value.ndim), False, value
+    if class_ is float or class_ is complex:
+        return F64 if class_ is float else C128, True, value
+    if class_ is int:
+        if (holder := narrowest_holding(value, value, (I64, I128, U128))) is None:
+            raise ConversionError(f"no integer type holds {shorten(value)}")
+        return holder, True, value
+    if any(value is marker for marker in missing_markers()):
+        return UNIT, True, None
+    if isinstance(value, tuple) and not isinstance(value, WithMask):
+        return tuple_of(infer(item)[0] for item in value) if value else UNIT, False, value
+    if not is_array_like(value, None):
+        return scalar_type(value)[0] or infer(int(value))[0], False, value
+
+    data, mask = as_array(value, None)
+    element = _held_by(data) if data.dtype == object else from_dtype(data.dtype)
+    if element is JSON and class_ is list:
+        return JSON, False, value
+    return tensor_of(element, (None,) * data.ndim), False, data if mask is None else WithMask(data, mask)
+
+
+def _held_by(objects: Array) -> Type:
+    _, examples, least, greatest = survey(objects, None)
+    types = {I64 if type(example) is int else _scalar_or_vec(example) for example in examples}
+    if I64 in types and (least, greatest) != (0, 0):
+        types = types - {I64} | {narrowest_holding(least, greatest, (I64, U64, I128, U128)) or F64}
+    if len(types) <= 1:
+        return types.pop() if types else F64
+    if JSON in types:
+        return JSON
+    if all(is_number(type_) or type_ is BOOL for type_ in types):
+        kinds = {type_.kind for type_ in types}
+        return C128 if "complex" in kinds else F64 if "float" in kinds else I64 if types <= {I64, BOOL} else I128
+    raise TypeMismatch(f"a column of objects mixes {' and '.join(sorted(map(str, types)))}; declare its type")
+
+
+def _scalar_or_vec(example: Any) -> Type:
+    if isinstance(example, np.ndarray) and example.ndim == 1 and f"vec_{from_dtype(example.dtype)}" in SCALARS:
+        return SCALARS[f"vec_{from_dtype(example.dtype)}"]
+    return scalar_type(example)[0] or F64

@@ -1,0 +1,98 @@
+"""Tables as mappings. A column is looked at only when a program names it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._base.errors import Error, TypeMismatch, shorten
+from tyval._engine.host.arrays import WithMask
+from tyval._interop.libraries import known, refuse_lazy, speaks_arrow
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator
+
+
+class Table(Mapping[str, Any]):
+    def __init__(self, names: Iterable[Any], column: Callable[[str], Any], class_: str = "") -> None:
+        self._names, self._column = [name for name in names if isinstance(name, str)], column
+        self._read: dict[str, Any] = {}
+        self.class_ = class_
+        """The name of the table's class, if it is one that results can be given back as."""
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._read:
+            if (count := self._names.count(name)) == 0:
+                raise KeyError(name)
+            if count > 1:
+                raise TypeMismatch(f"the table has {count} columns named {shorten(name)}; rename all but one")
+            self._read[name] = self._column(name)
+        return self._read[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def named_inputs(inputs: Any) -> Mapping[str, Any]:
+    """The named values of a mapping, a structured array, a table, or a row of a pandas table."""
+    if inputs is None:
+        return {}
+    if isinstance(inputs, Mapping):
+        return inputs
+    if isinstance(inputs, np.ndarray | np.void) and inputs.dtype.names:
+        return {name: inputs[name] for name in inputs.dtype.names}
+    match known(inputs):
+        case "pandas", "DataFrame":
+            return Table(inputs.columns.tolist(), inputs.__getitem__, "DataFrame")
+        case "pandas", "Series":
+            return Table(inputs.index.tolist(), inputs.loc.__getitem__)
+        case "polars", "DataFrame":
+            return Table(inputs.columns, inputs.get_column, "DataFrame")
+        case "pyarrow", "RecordBatchReader":
+            return named_inputs(inputs.read_all())
+        case "pyarrow", "Table" | "RecordBatch" as class_:
+            return Table(inputs.schema.names, inputs.column, class_)
+    refuse_lazy(inputs)
+    if speaks_arrow(inputs) and (table := _arrow_table(inputs)) is not None:
+        return table
+    raise TypeMismatch(f"expected a mapping from names to values, a structured array or a table, got {shorten(inputs)}")
+
+
+def _arrow_table(producer: Any) -> Table | None:
+    from tyval._interop.arrow import import_column, read_capsules
+
+    struct, batches = read_capsules(producer)
+    names = [field.name for field in struct.children]
+
+    def column(name: str) -> Any:
+        position = names.index(name)
+        try:
+            data, mask = import_column(struct.children[position], [batch.field(position) for batch in batches])
+        except Error as error:
+            raise error._about(f"input {shorten(name)}") from None
+        return data if mask is None else WithMask(data, mask)
+
+    return Table(names, column) if struct.format == "+s" else None
+
+
+def with_values(table: Mapping[str, Any], values: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """A table's columns and further named values. A name that is both is refused when a program uses it."""
+    if values is None:
+        return table
+    if not isinstance(values, Mapping):
+        raise TypeMismatch(f"values must be a mapping from names to values, not {shorten(values)}")
+
+    def find(name: str) -> Any:
+        if name in table and name in values:
+            raise TypeMismatch(f"{shorten(name)} is both a column and one of the values; rename one")
+        return table[name] if name in table else values[name]
+
+    return Table(dict.fromkeys([*table, *values]), find, table.class_ if isinstance(table, Table) else "")

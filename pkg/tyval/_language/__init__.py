@@ -1,0 +1,1 @@
+"""What a program is: its types, syntax, operations and IR, and the checker."""

@@ -1,0 +1,56 @@
+"""Syntax to IR: type inference, shapes, and the insertion of adapters."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tyval._base.errors import Error
+from tyval._base.headroom import with_headroom
+from tyval._base.limits import DEFAULT_LIMITS, Limits
+from tyval._language.check.program import ProgramChecker
+from tyval._language.ops import POLICIES
+from tyval._language.types.dims import paying
+
+if TYPE_CHECKING:
+    from collections.abc import Collection, Mapping
+
+    from tyval._language.ir.nodes import Module
+    from tyval._language.syntax import Parsed
+    from tyval._language.types.base import Type
+
+__all__ = ["check", "known_policy"]
+
+
+def known_policy(overflow: str) -> str:
+    if overflow not in POLICIES:
+        raise ValueError(f"unknown overflow policy {overflow!r}; the policies are {', '.join(POLICIES)}")
+    return overflow
+
+
+def check(
+    parsed: Parsed,
+    types: Mapping[str, Type],
+    *,
+    weak: Collection[str] = (),
+    overflow: str = "raise",
+    strict: bool = False,
+    returns: Type | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+    element_types: Mapping[str, Type] = {},
+) -> Module:
+    """The IR of a program. `parsed` is left as it was, and errors come located.
+
+    Each entry of `types` is an input. Those named in `weak` adapt to their neighbours as literals do.
+    `element_types` names the registered types that the text may mention.
+    """
+    known_policy(overflow)
+
+    def attempt() -> Module:
+        checker = ProgramChecker(overflow, strict, limits, element_types)
+        with paying(lambda units: checker.spend(units, "the arithmetic on shapes")):
+            return checker.module(parsed, types, weak, returns)
+
+    try:
+        return with_headroom(attempt)
+    except Error as error:
+        raise error._locate(parsed.source) from None

@@ -1,0 +1,327 @@
+"""The walk over expressions, and what it knows on the way. The typing rules are in the neighbouring modules."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from tyval._base.errors import Error, LimitError, ParseError, TypeMismatch, shorten, unknown_name
+from tyval._language.check import branches, calls, comparisons, pointwise
+from tyval._language.check.coercion import as_bool, coerce, convert, extract, fields_of, settle
+from tyval._language.check.weak import Fields, Literal, Value, Weak
+from tyval._language.check.written_types import resolve_type
+from tyval._language.ir.builder import Builder
+from tyval._language.ir.nodes import Function, Node, Region
+from tyval._language.ops import OPS
+from tyval._language.syntax import tree
+from tyval._language.types import dims
+from tyval._language.types.base import Type
+from tyval._language.types.scalars import BOOL, BYTES, F64, STR, UNIT, is_number
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+
+    from tyval._base.errors import Span, UnknownName
+    from tyval._base.limits import Limits
+
+_OPERATORS = {
+    symbol: OPS[name]
+    for symbol, name in zip(
+        ("+", "-", "*", "/", "//", "%", "**", "&", "|", "^", "<<", ">>"),
+        ("add", "sub", "mul", "div", "floordiv", "mod", "pow", "bitand", "bitor", "bitxor", "shl", "shr"),
+        strict=True,
+    )
+}
+_CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
+_CONSTANT_TYPES = {bool: BOOL, str: STR, bytes: BYTES, tuple: UNIT}
+_MAX_WEAK_FIELDS = 2**12
+
+
+class Checked(tree.Expr):
+    """A value in the place of an expression, for a call that the checker itself writes."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Value, span: Span) -> None:
+        self.value, self.span = value, span
+
+
+class Checker:
+    __slots__ = (
+        "build", "calls", "constructors", "function", "functions", "limits", "named_types", "out_of_reach", "policy",
+        "scope", "spare_work", "strict",
+    )  # fmt: skip
+
+    function: Function
+    """The one whose body is being checked."""
+
+    def __init__(self, policy: str, strict: bool, limits: Limits, named_types: Mapping[str, Type]) -> None:
+        self.policy, self.strict, self.limits = policy, strict, limits
+        self.build = Builder(Region())
+        self.scope: dict[str, Value] = {}
+        self.out_of_reach: Mapping[str, str] = {}
+        """For names that the program has but this place cannot see, why not."""
+        self.named_types = dict(named_types)
+        self.constructors: dict[str, tuple[Type, int]] = {}
+        self.functions: dict[str, Function] = {}
+        self.calls: list[Node] = []
+        self.spare_work = min(limits.source_bytes, 2**20) + 2**12
+
+    def value(self, expr: tree.Expr, hint: Type | None = None) -> Value:
+        """Check an expression. `hint` is the type of the declared place that it flows into, if there is one."""
+        if type(expr) is tree.Name:
+            value = self.scope.get(expr.name) or self._ambient(expr)
+            if type(value) is not Node or value.type.fields:
+                self._pay_for_use(value, expr)
+            return value
+        if type(expr) is tree.Constant and type(expr.value) not in _CONSTANT_TYPES:
+            return Literal(expr.value, expr.span)
+        build = self.build
+        outer, build.span = build.span, expr.span
+        try:
+            return self._chain(expr) if isinstance(expr, tree.Link) else self._form(expr, hint)
+        except Error as error:
+            error._at(build.span)
+            raise
+        finally:
+            build.span = outer
+
+    def node(self, expr: tree.Expr) -> Node:
+        return settle(self, self.value(expr))
+
+    def declared(self, expr: tree.Expr, type_: Type, *, allows_columns: bool = False) -> Node:
+        """Check an expression that flows into a place of a declared type."""
+        value = self.value(expr, type_)
+        with self.at(expr.span):
+            return coerce(self, value, type_, allows_columns=allows_columns)
+
+    def condition(self, expr: tree.Expr, role: str) -> Node:
+        value = self.value(expr)
+        if isinstance(value, Node) and value.type.element is BOOL:
+            return value
+        with self.at(expr.span):
+            return as_bool(self, value, role)
+
+    def at(self, span: Span | None) -> _At:
+        """A context in which new nodes and errors point at `span`."""
+        return _At(self.build, span)
+
+    def type_of(self, written: tree.WrittenType) -> Type:
+        type_ = resolve_type(written, self.named_types, self.function.shape_variables)
+        self.require_natural_dims(type_, written.span)
+        return type_
+
+    def require_natural_dims(self, type_: Type, span: Span | None) -> None:
+        for field in type_.fields if type_.has_tensor else ():
+            self.require_natural_dims(field, span)
+        for dim in type_.shape:
+            self.require_natural(dim, span)
+
+    def require_natural(self, dim: dims.Dim, span: Span | None) -> None:
+        """Have the sign of a dimension checked once the shape variables are bound."""
+        if isinstance(dim, dims.Polynomial) and dims.may_be_negative(dim):
+            self.function.obligations.append((dim, span))
+
+    def spend(self, work: int, what: str) -> None:
+        """Account for checking that the length of the source does not bound. A unit is about one character's worth."""
+        self.spare_work -= work
+        if self.spare_work < 0:
+            raise LimitError(f"{what} expands to too much code", field="source_bytes")
+
+    def _pay_for_use(self, value: Value, name: tree.Name) -> None:
+        """A name may stand for a large tuple or table, and each use costs time in proportion."""
+        if isinstance(value, Node):
+            size = value.type._leaves
+        else:
+            size = value.size if isinstance(value, Fields) else len(value.numbers) // 32
+        if size >= 8:
+            with self.at(name.span):
+                self.spend(size // 8, f"the use of {shorten(name.name)}")
+
+    def within(self, names: Iterable[tuple[str, Value]], body: tree.Expr, hint: Type | None) -> Value:
+        """Check `body` with more names in scope."""
+        hidden = self._shadow(names)
+        value = self.value(body, hint)
+        self._restore(hidden)
+        return value
+
+    def _shadow(self, names: Iterable[tuple[str, Value]]) -> list[tuple[str, Value | None]]:
+        hidden = []
+        for name, value in names:
+            if name != "_":
+                hidden.append((name, self.scope.get(name)))
+                self.scope[name] = value
+        return hidden
+
+    def _restore(self, hidden: list[tuple[str, Value | None]]) -> None:
+        for name, value in reversed(hidden):
+            if value is None:
+                del self.scope[name]
+            else:
+                self.scope[name] = value
+
+    def bound_by(self, binding: tree.Bind, *, allows_columns: bool) -> list[tuple[str, Value]]:
+        """Check a binding, and give each of its names with its value."""
+        if binding.type:
+            value: Value = self.declared(binding.value, self.type_of(binding.type), allows_columns=allows_columns)
+        else:
+            value = self.value(binding.value)
+        return self._destructure(binding.target, value)
+
+    def _destructure(self, target: tree.Expr, value: Value) -> list[tuple[str, Value]]:
+        if isinstance(target, tree.Name):
+            return [(target.name, value)] * (target.name != "_")
+        assert isinstance(target, tree.Tuple)
+        with self.at(target.span):
+            if len(value.type.fields) != len(target.items) or not target.items:
+                raise TypeMismatch(f"expected a tuple of {len(target.items)}, got {value.type}", source=value.type)
+            fields = self.fields(value)
+        return [
+            pair for item, field in zip(target.items, fields, strict=True) for pair in self._destructure(item, field)
+        ]
+
+    def fields(self, aggregate: Value) -> list[Value]:
+        """A tuple's fields, in such a form that the use of any one makes them all run."""
+        if isinstance(aggregate, Fields) and not aggregate.is_constant:
+            self.spend(aggregate.size // 2, "this tuple")
+            return aggregate.after(fields_of(self, settle(self, aggregate)))
+        return list(fields_of(self, aggregate))
+
+    def _ambient(self, name: tree.Name) -> Value:
+        if name.name in self.constructors:
+            return self.value(tree.Apply(name, None, [], {}, name.span))
+        if name.name in _CONSTANTS:
+            return Literal(_CONSTANTS[name.name], name.span)
+        raise self._unknown(name)
+
+    def _unknown(self, name: tree.Name) -> UnknownName:
+        error = unknown_name("name", name.name, [*self.scope, *self.constructors, *_CONSTANTS], name.span)
+        reason = self.out_of_reach.get(name.name)
+        if not reason and "?" not in error.message and (name.name in self.functions or calls.is_built_in(name.name)):
+            reason = f"the function of that name is called as {name.name}(...)"
+        if reason:
+            error.message = f"unknown name {shorten(name.name)}; {reason}"
+        return error
+
+    def _chain(self, expr: tree.Link) -> Value:
+        links = [expr]
+        while isinstance(expr.left, tree.Link):
+            expr = expr.left
+            links.append(expr)
+        value = self.value(expr.left)
+        build = self.build
+        for link in reversed(links):
+            build.span = link.span
+            if type(link) is tree.Binary and (op := _OPERATORS.get(link.symbol)):
+                value = pointwise.binary(self, op, value, self.value(link.right))
+            else:
+                value = self._link(link, value)
+        return value
+
+    def _link(self, link: tree.Link, left: Value) -> Value:
+        if isinstance(link, tree.Comparison):
+            return self._comparisons(left, link.steps, link.span[0])
+        if isinstance(link, tree.As):
+            return convert(self, left, self.type_of(link.type))
+        if isinstance(link, tree.Binary):
+            if link.symbol == "@":
+                return calls.built_in(self, "matmul", [Checked(left, link.left.span), link.right], {}, None)
+            with self.at(link.left.span):
+                left = as_bool(self, left, f"the left side of `{link.symbol}`")
+            return branches.short_circuit(self, link.symbol, left, link.right)
+        from tyval._language.check import indexing
+
+        if isinstance(link, tree.Member):
+            return indexing.member(self, left, link.name)
+        assert isinstance(link, tree.Index)
+        return indexing.index(self, left, link.items)
+
+    def _comparisons(self, left: Value, steps: list[tuple[str, tree.Expr]], start: int) -> Node:
+        symbol, operand = steps[0]
+        right = self.value(operand)
+        if len(steps) == 1:
+            return comparisons.relate(self, symbol, left, right)
+        with self.at((start, operand.span[1])):
+            holds = comparisons.relate(self, symbol, left, right)
+        with self.build.inside(Region()) as rest, self.at((operand.span[0], steps[-1][1].span[1])):
+            rest.results = (self._comparisons(right, steps[1:], operand.span[0]),)
+        return self.build.branch("and", holds, (rest,))
+
+    def _form(self, expr: tree.Expr, hint: Type | None) -> Value:
+        match expr:
+            case tree.Apply():
+                return calls.apply(self, expr, hint)
+            case tree.Unary():
+                return self._unary(expr)
+            case tree.Conditional():
+                return branches.conditional(self, expr.condition, expr.then, expr.otherwise, hint)
+            case tree.Constant():
+                return self.build.const(expr.value, _CONSTANT_TYPES[type(expr.value)])
+            case Checked():
+                return expr.value
+            case tree.Tuple():
+                return self._tuple(expr.items, hint)
+            case tree.Block():
+                return self._block(expr, hint)
+            case tree.Tensor():
+                from tyval._language.check.indexing import tensor_literal
+
+                return tensor_literal(self, expr.items, hint)
+            case tree.Template():
+                from tyval._language.check.functions.text import interpolate
+
+                return interpolate(self, expr.items, hint)
+            case tree.Match():
+                from tyval._language.check.patterns import check_match
+
+                return check_match(self, expr, hint)
+            case tree.Lambda():
+                raise ParseError("a lambda is only an argument of tabulate, map, fold, scan or iterate")
+        raise TypeMismatch("expected a value, got a type")
+
+    def _unary(self, expr: tree.Unary) -> Value:
+        if expr.symbol == "not":
+            return self.build.apply("invert", self.condition(expr.operand, "the operand of `not`"))
+        operand = self.value(expr.operand)
+        if expr.symbol != "+":
+            return pointwise.apply(self, OPS["neg" if expr.symbol == "-" else "invert"], (operand,))
+        operand = extract(self, operand, F64)
+        if (isinstance(operand, Weak) and not isinstance(operand, Fields)) or is_number(operand.type.element):
+            return operand
+        if operand.type.element is not BOOL:
+            raise TypeMismatch(f"`+x` takes a number, not {operand.type.element}", source=operand.type.element)
+        return pointwise.call(self, "add", operand, Literal(0, expr.span))
+
+    def _tuple(self, items: list[tree.Expr], hint: Type | None) -> Value:
+        hints: Iterable[Any] = hint.fields if hint and len(hint.fields) == len(items) else [None] * len(items)
+        fields = [self.value(item, field_hint) for item, field_hint in zip(items, hints, strict=True)]
+        if any(isinstance(field, Weak) for field in fields):
+            made = Fields(fields)
+            # Weak tuples that hold each other could double in size with each binding.
+            if made.size <= max(_MAX_WEAK_FIELDS, len(fields) + 1) and made.depth <= self.limits.nesting:
+                self.spend(made.size - len(fields), "this tuple")
+                return made
+        return self.build.make_tuple([settle(self, field) for field in fields])
+
+    def _block(self, block: tree.Block, hint: Type | None) -> Value:
+        hidden = []
+        for binding in block.bindings:
+            hidden += self._shadow(self.bound_by(binding, allows_columns=self.function.result is None))
+        value = self.value(block.result, hint)
+        self._restore(hidden)
+        return value
+
+
+class _At:
+    __slots__ = ("build", "other")
+
+    def __init__(self, build: Builder, span: Span | None) -> None:
+        self.build, self.other = build, span or build.span
+
+    def __enter__(self) -> None:
+        self.build.span, self.other = self.other, self.build.span
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, Error):
+            error._at(self.build.span)
+        self.build.span = self.other

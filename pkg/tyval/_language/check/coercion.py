@@ -1,0 +1,311 @@
+"""Giving a value another type: where it meets a declared type, a neighbour, or `as`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tyval._base.errors import ShapeError, TypeMismatch
+from tyval._language.check import weak
+from tyval._language.check.constants import array_of
+from tyval._language.check.weak import Computed, Fields, Literal, Literals, Value, Weak
+from tyval._language.ir.nodes import Node, Region
+from tyval._language.ops import OPS
+from tyval._language.types.base import Type, tensor_of, tuple_of
+from tyval._language.types.catalog import adapter_class, no_adapter, widens
+from tyval._language.types.dims import shape_text
+from tyval._language.types.promotion import NUMERIC, common_type, promote
+from tyval._language.types.scalars import BOOL, C64, C128, F32, F64, I64, JSON, STR, UNIT, is_number
+from tyval._language.types.shaped import element_of
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from tyval._language.check.checker import Checker
+
+_EXTRACTORS = {BOOL: "json_bool", STR: "json_text", F64: "json_number"}
+
+
+def settle(cx: Checker, value: Value) -> Node:
+    """The value in its own type."""
+    if isinstance(value, Node):
+        return value
+    if isinstance(value, Computed):
+        return value.node
+    if isinstance(value, Fields):
+        return cx.build.make_tuple([settle(cx, field) for field in value.fields])
+    return strengthen(cx, value, value.type.element)
+
+
+def strengthen(cx: Checker, value: Weak, element: Type) -> Node:
+    """A weak number in a type that it can take."""
+    if isinstance(value, Computed):
+        if value.node.type.element is element:
+            return value.node
+        weak.require_fit(value.choices, element, cx.build.span)
+        return _refit(cx, value.node, element)
+    if isinstance(value, Literals):
+        if element not in value.constants:
+            weak.require_fit(value.items, element, value.span)
+            array = array_of(value.items, element, value.shape)
+            value.constants[element] = cx.build.const(array, tensor_of(element, value.shape))
+        return value.constants[element]
+    assert isinstance(value, Literal)
+    weak.require_fit(value.numbers, element, value.span)
+    is_complex = element.kind == "complex" and value.value is not None
+    return cx.build.const(complex(value.value) if is_complex else value.value, element)
+
+
+def _refit(cx: Checker, node: Node, element: Type) -> Node:
+    arms = [region.results[0] for region in node.regions]
+    if node.op.name != "if" or any(arm.op.name != "const" or arm.type.shape for arm in arms):
+        return cx.build.pointwise(OPS["fit"], (node,), element)
+    # A choice between two literals is made again in the new type, which saves converting each row.
+    regions = Region(), Region()
+    for region, arm in zip(regions, arms, strict=True):
+        region.results = (strengthen(cx, Literal(arm.attr, arm.span), element),)
+    return cx.build.branch("if", node.args[0], regions)
+
+
+def adapt(cx: Checker, value: Value, target: Type) -> Node:
+    """The value with the element types of `target`, by class A adapters. Its shape stays as it is."""
+    element = target.element
+    if isinstance(value, Weak):
+        if isinstance(value, Fields) and len(value.fields) == len(target.fields):
+            return cx.build.make_tuple([adapt(cx, *pair) for pair in zip(value.fields, target.fields, strict=True)])
+        if isinstance(value, Literals) and element.kind == "vec" and weak.can_take(value, element.part):
+            return _fill_vec(cx, value, element)
+        if weak.can_take(value, element):
+            return strengthen(cx, value, element_of(target))
+        if element.kind == "registered":
+            return convert(cx, value, element)
+        value = settle(cx, value)
+    source = value.type.element
+    if source is element:
+        return value
+    if source.kind == "tuple" and len(source.fields) == len(target.fields):
+        if element_of(source) is element_of(target):
+            return value
+        return _by_field(cx, adapt, value, target)
+    if element.kind == "vec" and value.op.name == "pack" and source.kind != "vec":
+        return _fill_vec(cx, value, element)
+    if adapter_class(source, element) != "A":
+        raise no_adapter(source, element)
+    if cx.strict and not _only_widens(source, element):
+        raise TypeMismatch(
+            f"{source} to {element} is not a lossless numeric widening, so strict checking needs `as {element}`",
+            source=source,
+            target=element,
+        )
+    return widen(cx, value, element)
+
+
+def _only_widens(source: Type, target: Type) -> bool:
+    return widens(source.part, target.part) if source.kind == target.kind == "vec" else widens(source, target)
+
+
+def widen(cx: Checker, node: Node, element: Type) -> Node:
+    """A class A adapter that the meaning of the text calls for, so that `strict` has no say."""
+    return node if node.type.element is element else cx.build.pointwise(OPS["adapt"], (node,), element)
+
+
+def _fill_vec(cx: Checker, tensor: Value, vec: Type) -> Node:
+    if len(tensor.type.shape) != 1:
+        raise ShapeError(f"a {vec} is made from one axis, not from {tensor.type}")
+    elements = adapt(cx, tensor, vec.part)
+    if elements.op.name == "const":
+        return cx.build.const(elements.attr, vec)
+    return cx.build.emit("to_vec", (elements,), vec)
+
+
+def fields_of(cx: Checker, value: Value) -> Sequence[Value]:
+    if isinstance(value, Fields):
+        return value.fields
+    assert isinstance(value, Node)
+    cx.spend(len(value.type.fields), "this tuple")
+    return [cx.build.field(value, index) for index in range(len(value.type.fields))]
+
+
+def _by_field(cx: Checker, change: Callable[[Checker, Value, Type], Node], value: Value, target: Type) -> Node:
+    """A tuple with each field changed. A tuple that is None stays None."""
+
+    def make() -> Node:
+        pairs = zip(fields_of(cx, value), target.fields, strict=True)
+        return cx.build.make_tuple([change(cx, *pair) for pair in pairs])
+
+    return cx.build.unless_none(value, make) if isinstance(value, Node) else make()
+
+
+def conform(cx: Checker, node: Node, target: Type, *, allows_columns: bool = False) -> Node:
+    """Check a value's shape against a declared type, leaving to the run what `?` hides.
+
+    With `allows_columns`, a tensor whose every dimension is `?` may stand for a scalar, row by row.
+    """
+    source = node.type
+    if source is target:
+        return node
+    if node.op.name == "const" and node.attr is None and not source.has_tensor:
+        return cx.build.const(None, target)
+    if source.kind == "tuple":
+        fields = [settle(cx, field) for field in fields_of(cx, node)]
+        checked = [
+            conform(cx, *pair, allows_columns=allows_columns) for pair in zip(fields, target.fields, strict=True)
+        ]
+        return node if checked == fields else cx.build.make_tuple(checked)
+    if allows_columns and not target.shape and not any(dim is not None for dim in source.shape):
+        return node
+    if len(source.shape) != len(target.shape):
+        hint = "" if source.shape else "; broadcast_to makes a tensor from a scalar"
+        raise ShapeError(f"expected {target}, got {source}{hint}")
+    shape = []
+    for have, want in zip(source.shape, target.shape, strict=True):
+        if None not in (have, want) and have != want:
+            raise ShapeError(
+                f"expected shape {shape_text(target.shape)}, got {shape_text(source.shape)}: {have} is not {want}"
+            )
+        shape.append(have if want is None else want)
+    if tuple(shape) == source.shape:
+        return node
+    return cx.build.emit("assume", (node,), tensor_of(source.element, tuple(shape)))
+
+
+def coerce(cx: Checker, value: Value, target: Type, *, allows_columns: bool = False) -> Node:
+    """The value in a place declared as `target`."""
+    return conform(cx, adapt(cx, value, target), target, allows_columns=allows_columns)
+
+
+def convert(cx: Checker, value: Value, target: Type) -> Node:
+    """`value as target`."""
+    element = target.element
+    if isinstance(value, Literal) and value.value is None:
+        return cx.build.const(None, target)
+    if target.kind == "tuple":
+        if len(value.type.fields) != len(target.fields):
+            raise no_adapter(value.type, target)
+        return value if isinstance(value, Node) and value.type is target else _by_field(cx, convert, value, target)
+    if isinstance(value, Literal | Literals) and _is_spelled_constant(value, element):
+        node = adapt(cx, value, element)
+    else:
+        node = _convert_elements(cx, settle(cx, value), target)
+    return conform(cx, node, target) if target.shape else node
+
+
+def _is_spelled_constant(value: Literal | Literals, element: Type) -> bool:
+    if element.kind == "vec":
+        if not isinstance(value, Literals):
+            return False
+        element = element.part
+    # An integer that is out of range is refused at once. A float that vanishes is the adapter's to round.
+    return weak.can_take(value, element) and (
+        element.kind == "integer" or all(weak.fits(number, element) for number in value.numbers)
+    )
+
+
+def _convert_elements(cx: Checker, node: Node, target: Type) -> Node:
+    source, element = node.type.element, target.element
+    if element.kind == "vec" and source.kind in NUMERIC and len(node.type.shape) == 1 and not target.shape:
+        return _fill_vec(cx, _convert_elements(cx, node, element.part), element)
+    if node.type.kind == "vec" and target.shape:
+        return _convert_elements(cx, from_vec(cx, node), target)
+    if source is element:
+        return node
+    if source.kind == "tuple" or not ("registered" in (source.kind, element.kind) or adapter_class(source, element)):
+        raise no_adapter(source, element)
+    return cx.build.pointwise(OPS["convert"], (node,), element)
+
+
+def from_vec(cx: Checker, vec: Node) -> Node:
+    return cx.build.emit("from_vec", (vec,), tensor_of(vec.type.part, (None,)))
+
+
+def extract(cx: Checker, value: Value, like: Type) -> Value:
+    """A JSON operand as the kind of `like`, with numbers as f64. Other operands are left alone."""
+    if not isinstance(value, Node) or value.type.element is not JSON:
+        return value
+    extractor = _EXTRACTORS.get(F64 if is_number(like) else like)
+    return cx.build.apply(extractor, value) if extractor else value
+
+
+def as_bool(cx: Checker, value: Value, role: str) -> Node:
+    """A condition, or an operand of `and`, `or` or `not`. No number is adapted."""
+    value = extract(cx, value, BOOL)
+    if isinstance(value, Weak) and value.kind == "none":
+        return strengthen(cx, value, BOOL)
+    source = value.type.element
+    if source is not BOOL:
+        hint = "; compare it, as in `x != 0`" if is_number(source) else ""
+        raise TypeMismatch(f"{role} must be bool, not {source}{hint}", source=source, target=BOOL)
+    return settle(cx, value)
+
+
+def as_index(cx: Checker, value: Value, role: str) -> Node:
+    """An integer of any type as an i64."""
+    if isinstance(value, Weak) and weak.can_take(value, I64):
+        return strengthen(cx, value, I64)
+    source = value.type.element
+    if source.kind != "integer":
+        hint = "; to select by a condition, use where" if source is BOOL else ""
+        hint = "; convert it with `as i64`" if source is JSON or source.kind == "float" else hint
+        raise TypeMismatch(f"{role} must be an integer, not {source}{hint}", source=source, target=I64)
+    node = settle(cx, value)
+    return widen(cx, node, I64) if widens(source, I64) else cx.build.pointwise(OPS["convert"], (node,), I64)
+
+
+def meeting_type(values: Sequence[Value]) -> Type:
+    """The element type that operands, or the arms of a branch, are brought to."""
+    strong: Type | None = None
+    loose: list[Weak] = []
+    has_json = False
+    for value in values:
+        if isinstance(value, Fields) or (isinstance(value, Node) and value.type.kind == "tuple"):
+            return _meeting_tuple(values)
+        if isinstance(value, Weak):
+            loose.append(value)
+        elif value.type.element is JSON:
+            has_json = True
+        else:
+            strong = promote(strong, value.type.element) if strong else value.type.element
+    if has_json:
+        if strong is None and all(value.kind == "none" for value in loose):
+            return JSON
+        if strong not in (BOOL, STR):
+            strong = promote(strong or F64, F64 if strong is None or is_number(strong) else JSON)
+    if strong is None:
+        return UNIT if all(isinstance(v, Literal) and v.value is None for v in loose) else weak.joint_default(loose)
+    for value in loose:
+        if not weak.can_take(value, strong) and strong.kind != "registered":
+            strong = _beside_weak(strong, value)
+    return strong
+
+
+def _beside_weak(strong: Type, value: Weak) -> Type:
+    if strong.kind == "vec" and isinstance(value, Literals) and weak.can_take(value, strong.part):
+        return strong
+    if strong.kind == "float" and value.kind == "complex":
+        return C64 if common_type(strong, F32) is F32 else C128
+    return promote(strong, value.type.element)
+
+
+def _meeting_tuple(values: Sequence[Value]) -> Type:
+    if all(isinstance(value, Node) and value.type is values[0].type for value in values):
+        return element_of(values[0].type)
+    rows: list[Sequence[Value]] = []
+    for value in values:
+        if isinstance(value, Fields):
+            rows.append(value.fields)
+        elif isinstance(value, Node) or value.kind != "none":
+            rows.append([Node(OPS["param"], (), field) for field in value.type.fields])
+    if len({len(row) for row in rows}) > 1:
+        types = list(dict.fromkeys(value.type for value in values))
+        raise TypeMismatch(f"{types[0]} and {types[1]} have no common type", source=types[0], target=types[1])
+    return tuple_of([meeting_type(column) for column in zip(*rows, strict=True)])
+
+
+def bring(cx: Checker, value: Value, element: Type) -> Node:
+    """An operand in the type that `meeting_type` chose."""
+    if isinstance(value, Node):
+        if element_of(value.type) is element:
+            return value
+        value = extract(cx, value, element)
+    if element.kind == "tuple" and not (isinstance(value, Weak) and value.kind == "none"):
+        return _by_field(cx, bring, value, element)
+    return adapt(cx, value, element)

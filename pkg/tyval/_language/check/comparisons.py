@@ -1,0 +1,295 @@
+"""Comparisons, which are exact wherever bringing both sides to one type would fail, and `in`."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import TYPE_CHECKING
+
+from tyval._base.errors import TypeMismatch
+from tyval._language.check import weak
+from tyval._language.check.coercion import adapt, extract, fields_of, from_vec, settle, strengthen, widen
+from tyval._language.check.pointwise import binary, call, uniform
+from tyval._language.check.weak import Computed, Fields, Literal, Literals, Value, Weak
+from tyval._language.ir.nodes import Node, Reduction, Region
+from tyval._language.ops import OPS
+from tyval._language.types.catalog import widens
+from tyval._language.types.promotion import NUMERIC, common_type
+from tyval._language.types.scalars import (
+    BOOL,
+    C128,
+    F32,
+    F64,
+    I64,
+    JSON,
+    SCALARS,
+    STR,
+    U64,
+    format_of,
+    integer_of,
+    integer_range,
+    is_narrow,
+    is_real,
+)
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from tyval._language.check.checker import Checker
+    from tyval._language.types.base import Type
+
+_NAMES = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+_PLAIN = {type_ for type_ in SCALARS.values() if is_real(type_) and not is_narrow(type_)}
+_HOLDS_IF_GREATER, _HOLDS_IF_LESS = ("gt", "ge", "ne"), ("lt", "le", "ne")
+
+
+def relate(cx: Checker, symbol: str, left: Value, right: Value) -> Node:
+    """One step of a chain of comparisons."""
+    if symbol in _NAMES:
+        return compare(cx, _NAMES[symbol], left, right)
+    if symbol in ("in", "not in"):
+        holds = _membership(cx, left, right)
+    elif isinstance(left, Literal):
+        holds = cx.build.const(left.value is None, BOOL)
+    else:
+        holds = cx.build.is_none(settle(cx, left))
+    return cx.build.apply("invert", holds) if "not" in symbol else holds
+
+
+def compare(cx: Checker, name: str, left: Value, right: Value) -> Node:
+    if isinstance(left, Node) and left.type.element in _PLAIN and (node := uniform(cx, OPS[name], left, right)):
+        return node
+    if _precedence(left) < _precedence(right):
+        name, left, right = _MIRRORED[name], right, left
+    if isinstance(left, Literal) and isinstance(right, Literal):
+        if left.value is None or right.value is None:
+            return cx.build.const(None, BOOL)
+        if name in ("eq", "ne") or "complex" not in (left.kind, right.kind):
+            return cx.build.const(getattr(operator, name)(left.value, right.value), BOOL)
+    if isinstance(right, Weak) and right.kind == "none":
+        return _none_like(cx, settle(cx, left))
+    if isinstance(right, Fields) or left.type.element.kind in ("tuple", "sum", "unit"):
+        from tyval._language.check.equality import compare_structures
+
+        return compare_structures(cx, name, left, right)
+    if isinstance(left, Weak) and isinstance(right, Weak) and weak.RANK[left.kind] < weak.RANK[right.kind]:
+        left = strengthen(cx, left, right.type.element)
+
+    node = settle(cx, left)
+    element = node.type.element
+    if element is JSON:
+        return _with_json(cx, name, node, right)
+    if isinstance(right, Weak) and element.kind in NUMERIC and weak.can_take(right, element):
+        if isinstance(right, Literal):
+            return _with_literal(cx, name, node, right)
+        if element.kind != "integer":
+            return _with_computed(cx, name, node, right)
+        right = _in_type_if_it_fits(cx, right, element)
+    are_integers = isinstance(right, Node) and element.kind == right.type.element.kind == "integer"
+    if are_integers and not common_type(element, right.type.element):
+        return _across_signs(cx, name, node, settle(cx, right))
+    return settle(cx, binary(cx, OPS[name], node, right))
+
+
+def _precedence(value: Value) -> int:
+    """Which operand goes on the left, so that each special case is written once."""
+    if isinstance(value, Node):
+        return 4 if value.type.element is JSON else 3
+    return 0 if value.kind == "none" else 1 if isinstance(value, Literal) else 2
+
+
+def _none_like(cx: Checker, node: Node) -> Node:
+    """A None for each element of `node`."""
+    return cx.build.apply("bitxor", cx.build.pointwise(OPS["is_none"], (node,), BOOL), cx.build.const(None, BOOL))
+
+
+def _in_type_if_it_fits(cx: Checker, value: Weak, element: Type) -> Node:
+    is_known_to_fit = isinstance(value, Literals) and all(weak.fits(item, element) for item in value.items)
+    return strengthen(cx, value, element) if is_known_to_fit else settle(cx, value)
+
+
+def _rounds_literals(element: Type) -> bool:
+    return element.part.bits >= 16
+
+
+def _with_literal(cx: Checker, name: str, node: Node, literal: Literal) -> Node:
+    build, element, number = cx.build, node.type.element, literal.value
+    if weak.fits(number, element) and (element.kind == "integer" or _rounds_literals(element)):
+        return settle(cx, binary(cx, OPS[name], node, literal))
+    if element.kind == "integer":
+        # The answer is the same for every value, but None must still flow through.
+        high = integer_range(element)[1]
+        holds = name in (_HOLDS_IF_LESS if number > high else _HOLDS_IF_GREATER)
+        return build.apply("le" if holds else "gt", node, build.const(high, element))
+    if isinstance(number, int):
+        number = _float_with_the_same_answers(name, number)
+    if element.kind == "complex":
+        return settle(cx, call(cx, name, widen(cx, node, C128), Literal(number, literal.span)))
+    wide = F32 if widens(element, F32) and _is_exact_in_f32(number) else F64
+    return build.apply(name, widen(cx, node, wide), build.const(number, wide))
+
+
+def _is_exact_in_f32(number: float) -> bool:
+    return 2.0**-126 <= abs(number) < 2.0**128 and math.ldexp(math.frexp(number)[0], 24).is_integer()
+
+
+def _float_with_the_same_answers(name: str, whole: int) -> float:
+    try:
+        nearest = float(whole)
+    except OverflowError:
+        nearest = math.inf if whole > 0 else -math.inf
+    if nearest == whole:
+        return nearest
+    if name in ("eq", "ne"):
+        return math.nan
+    wants_above = name in ("lt", "ge")
+    if (nearest > whole) == wants_above:
+        return nearest
+    return math.nextafter(nearest, math.inf if wants_above else -math.inf)
+
+
+def _with_computed(cx: Checker, name: str, node: Node, value: Weak) -> Node:
+    """Against a weak value that the run computes: rounded where a literal would be, and otherwise exact."""
+    element = node.type.element
+    if isinstance(value, Literals) and _rounds_literals(element) and all(weak.fits(n, element) for n in value.items):
+        return settle(cx, call(cx, name, node, value))
+    wide = C128 if element.kind == "complex" else F64
+    exact = strengthen(cx, Computed(settle(cx, value)), wide)
+    if element is not wide and _rounds_literals(element):
+        if wide is F64:
+            exact = _rounded_if_it_fits(cx, exact, element)
+        else:
+            parts = [_rounded_if_it_fits(cx, cx.build.apply(part, exact), F32) for part in ("real", "imag")]
+            exact = cx.build.pointwise(OPS["complex"], tuple(parts), C128)
+    return settle(cx, call(cx, name, widen(cx, node, wide), exact))
+
+
+def _rounded_if_it_fits(cx: Checker, exact: Node, element: Type) -> Node:
+    build, format_ = cx.build, format_of(element)
+    halfway = format_.max + math.ldexp(1.0, math.frexp(format_.max)[1] - format_.mantissa_bits - 2)
+    size = build.apply("abs", exact)
+    survives = build.apply("gt", size, build.const(format_.smallest_subnormal / 2, F64))
+    in_range = build.apply("le" if weak.fits(halfway, element) else "lt", size, build.const(halfway, F64))
+    takes = build.apply("bitand", survives, in_range)
+    rounded, unchanged = Region(), Region()
+    with build.inside(rounded):
+        rounded.results = (widen(cx, build.pointwise(OPS["fit"], (exact,), element), F64),)
+    unchanged.results = (exact,)
+    return build.branch("if", takes, (rounded, unchanged))
+
+
+def _across_signs(cx: Checker, name: str, left: Node, right: Node) -> Node:
+    """An unsigned integer against a signed one, where no type of their width holds both."""
+    build = cx.build
+    if left.type.element.signed:
+        name, left, right = _MIRRORED[name], right, left
+    unsigned = left.type.element
+    signed = widen(cx, right, integer_of(unsigned.bits, signed=True))
+    by_bits = build.apply(name, left, build.pointwise(OPS["bitcast"], (signed,), unsigned))
+    zero = build.const(0, signed.type.element)
+    # `&` and `|` are three-valued, and would hide a None.
+    if name in _HOLDS_IF_GREATER:
+        return build.apply("maximum", build.apply("lt", signed, zero), by_bits)
+    return build.apply("minimum", build.apply("ge", signed, zero), by_bits)
+
+
+def exact_for_json(cx: Checker, value: Value) -> Node:
+    """A number in one of the types that JSON numbers are compared with."""
+    if isinstance(value, Literal) and value.kind == "integer" and not -(2**127) <= value.value < 2**128:
+        return strengthen(cx, value, F64)
+    node = settle(cx, value)
+    element = node.type.element
+    if element.kind == "float":
+        return widen(cx, node, F64)
+    if element.kind == "integer" and element.bits < 64:
+        return widen(cx, node, I64 if element.signed else U64)
+    return node
+
+
+def _with_json(cx: Checker, name: str, node: Node, other: Value) -> Node:
+    right = exact_for_json(cx, other)
+    element = right.type.element
+    if element in (BOOL, STR):
+        return settle(cx, call(cx, name, extract(cx, node, element), right))
+    if element is JSON and name in ("eq", "ne"):
+        return cx.build.apply(name, node, right)
+    if not OPS["json_order"].signature_for(element):
+        raise TypeMismatch(f"json cannot be compared with {element}", source=element, target=JSON)
+    return cx.build.apply(name, cx.build.apply("json_order", node, right), cx.build.const(0.0, F64))
+
+
+def _membership(cx: Checker, item: Value, collection: Value) -> Node:
+    if isinstance(collection, Literals):
+        return _among(cx, item, [Literal(number, collection.span) for number in collection.items])
+    if isinstance(collection, Fields) or collection.type.kind == "tuple":
+        return _among(cx, item, fields_of(cx, collection))
+    node = settle(cx, collection)
+    element = node.type.element
+    if element is JSON:
+        return settle(cx, call(cx, "json_contains", node, exact_for_json(cx, item)))
+    if element.kind == "vec":
+        return _in_vec(cx, item, node)
+    if node.type.kind in ("str", "bytes"):
+        return settle(cx, call(cx, "contains", node, item))
+    if node.type.shape:
+        return _in_tensor(cx, item, node)
+    if element.kind == "unit":
+        return _none_like(cx, settle(cx, item)) if node.attr is None else _among(cx, item, ())
+    hint = "; a tuple of one is written (x,)"
+    raise TypeMismatch(f"the right side of `in` is a tuple, a tensor, a vec, text or JSON, not {element}{hint}")
+
+
+def _among(cx: Checker, item: Value, candidates: Sequence[Value]) -> Node:
+    if not candidates:
+        return _false_or_none(cx, settle(cx, item))
+    if isinstance(item, Node) and item.type.element is JSON and all(_is_text(c) for c in candidates):
+        item = extract(cx, item, STR)
+    cx.spend(3 * len(candidates), "this `in`")
+    found = compare(cx, "eq", item, candidates[0])
+    for candidate in candidates[1:]:
+        found = cx.build.apply("bitor", found, compare(cx, "eq", item, candidate))
+    return found
+
+
+def _is_text(value: Value) -> bool:
+    return isinstance(value, Node) and value.type.element is STR
+
+
+def _false_or_none(cx: Checker, node: Node) -> Node:
+    same = compare(cx, "eq", node, node)
+    return cx.build.apply("bitxor", same, same)
+
+
+def _in_vec(cx: Checker, item: Value, vec: Node) -> Node:
+    part = vec.type.element.part
+    if isinstance(item, Literal) and weak.can_take(item, part) and all(weak.fits(n, part) for n in item.numbers):
+        return cx.build.apply("vec_contains", vec, strengthen(cx, item, part))
+    if isinstance(item, Node) and widens(item.type.element, part):
+        return cx.build.apply("vec_contains", vec, widen(cx, item, part))
+    if not vec.type.shape:
+        return cx.build.apply("bitxor", _in_tensor(cx, item, from_vec(cx, vec)), _vec_or_none(cx, vec))
+    item = settle(cx, extract(cx, item, F64))
+    wide = SCALARS["vec_i64" if widens(item.type.element, I64) and part.kind == "integer" else "vec_f64"]
+    return cx.build.apply("vec_contains", adapt(cx, vec, wide), adapt(cx, item, wide.part))
+
+
+def _vec_or_none(cx: Checker, vec: Node) -> Node:
+    return cx.build.apply("lt", cx.build.apply("vec_len", vec), cx.build.const(0, I64))
+
+
+def _in_tensor(cx: Checker, item: Value, tensor: Node) -> Node:
+    build = cx.build
+
+    def search(one: Value) -> Node:
+        found = build.emit("any", (compare(cx, "eq", tensor, one),), BOOL, Reduction())
+        # A reduction skips None, which a None on the left must still give.
+        return build.apply("bitxor", found, _false_or_none(cx, settle(cx, one)))
+
+    if not item.type.shape:
+        return search(item)
+    items = settle(cx, item)
+    body = Region((build.param("item", items.type.element),))
+    with build.inside(body):
+        body.results = (search(body.params[0]),)
+    return build.map_over([items.type.shape], OPS["map"], (items,), BOOL, None, (body,))

@@ -1,0 +1,99 @@
+"""What the checker can read from a value: constant data, and dimensions. And arrays for tensor constants."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._language.check.weak import Computed, Fields, Literal, Literals, Number, Value
+from tyval._language.ir.nodes import Node
+from tyval._language.types import dims
+from tyval._language.types.scalars import F16, F32, F64
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from tyval._language.types.base import Type
+
+UNKNOWN: Any = object()
+
+_DIMENSION_ARITHMETIC = {"add": dims.add, "sub": dims.subtract, "mul": dims.multiply, "floordiv": dims.divide}
+_MAX_DIMENSION_NODES = 200
+
+
+def constant_of(value: Value) -> Any:
+    """The Python data of a constant, with a tuple for a tuple or a row of literals; otherwise `UNKNOWN`."""
+    if isinstance(value, Literal):
+        return value.value
+    if isinstance(value, Literals):
+        return tuple(value.items) if len(value.shape) == 1 else UNKNOWN
+    if isinstance(value, Fields) or (isinstance(value, Node) and value.op.name == "tuple"):
+        fields = [constant_of(field) for field in (value.fields if isinstance(value, Fields) else value.args)]
+        return UNKNOWN if any(field is UNKNOWN for field in fields) else tuple(fields)
+    if isinstance(value, Node) and value.op.name == "const" and value.type.kind not in ("tensor", "vec"):
+        return value.attr
+    return UNKNOWN
+
+
+def dimension_of(value: Value) -> dims.Dim:
+    """An integer's value in terms of shape variables, or None if only the run can tell."""
+    if isinstance(value, Literal):
+        return value.value if value.kind == "integer" else None
+    node = value.node if isinstance(value, Computed) else value
+    return _read_dimension(node, [_MAX_DIMENSION_NODES]) if isinstance(node, Node) else None
+
+
+def _read_dimension(node: Node, budget: list[int]) -> dims.Dim:
+    budget[0] -= 1
+    name = node.op.name
+    if budget[0] < 0 or node.type.kind != "integer":
+        return None
+    if name == "const":
+        return node.attr if node.attr is not None and abs(node.attr) < 2**63 else None
+    if name == "dim":
+        return dims.variable(node.attr)
+    if name == "size":
+        shape = node.args[0].type.shape
+        return count_of(shape) if node.attr is None else shape[node.attr]
+    if name in ("adapt", "convert", "fit"):
+        return _read_dimension(node.args[0], budget)
+    if name in _DIMENSION_ARITHMETIC and (node.attr == "raise" or node.type.name == "i64"):
+        left, right = _read_dimension(node.args[0], budget), _read_dimension(node.args[1], budget)
+        return None if name == "floordiv" and right == 0 else _DIMENSION_ARITHMETIC[name](left, right)
+    return None
+
+
+def count_of(shape: dims.Shape) -> dims.Dim:
+    count: dims.Dim = 1
+    for dim in shape:
+        count = dims.multiply(count, dim)
+    return count
+
+
+def array_of(items: Sequence[Number], element: Type, shape: Any) -> np.ndarray[Any, Any]:
+    """Literals that fit `element`, as a constant's array. Floats that NumPy cannot round once are left as f64."""
+    array: np.ndarray[Any, Any]
+    if element.kind == "integer" and element.bits == 128:
+        halves = [divmod(item, 2**64)[::-1] for item in items if isinstance(item, int)]
+        array = np.array(halves, element.dtype)
+    elif element.kind == "integer":
+        array = np.array(items, "i8" if element.signed else "u8").astype(element.dtype)
+    elif element.kind in ("float", "complex"):
+        if element.part is not F64:
+            items = [_round_to_odd(item) if isinstance(item, int) else item for item in items]
+        array = np.array(items, "c16" if element.kind == "complex" else "f8")
+        if element.part in (F16, F32):
+            array = array.astype(element.dtype)
+    else:
+        array = np.empty(0, element.dtype)
+    array = array.reshape(shape)
+    array.flags.writeable = False
+    return array
+
+
+def _round_to_odd(whole: int) -> int:
+    """An integer that is exact in f64, and that every narrower format rounds as it would round `whole`."""
+    dropped = max(0, whole.bit_length() - 53)
+    kept = whole >> dropped
+    return (kept | (kept << dropped != whole)) << dropped

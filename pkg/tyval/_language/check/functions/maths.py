@@ -1,0 +1,93 @@
+"""Rules for the maths functions that are written out with others, and for the control functions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tyval._base.errors import TypeMismatch
+from tyval._language.check import branches
+from tyval._language.check.coercion import adapt, bring, extract, meeting_type, strengthen
+from tyval._language.check.functions import Arguments, rule
+from tyval._language.check.pointwise import call
+from tyval._language.check.weak import Computed, Literal, Value, Weak
+from tyval._language.ops import OPS
+from tyval._language.types.promotion import common_type
+from tyval._language.types.scalars import BOOL, C64, C128, F32, F64, is_number
+
+if TYPE_CHECKING:
+    from tyval._language.check.checker import Checker
+
+_POLICIES = {"checked": "raise", "wrapping": "wrap", "saturating": "saturate"}
+
+
+@rule("where")
+def _where(cx: Checker, args: Arguments) -> Value:
+    return branches.conditional(cx, args.expr("c"), args.expr("x"), args.expr("y"), args.hint, broadcasts=True)
+
+
+@rule("default_or")
+def _default_or(cx: Checker, args: Arguments) -> Value:
+    return branches.default_or(cx, args.value("x"), args.expr("fallback"))
+
+
+@rule(*_POLICIES)
+def _with_policy(cx: Checker, args: Arguments) -> Value:
+    outer, cx.policy = cx.policy, _POLICIES[args.name]
+    value = cx.value(args.expr("e"), args.hint)
+    cx.policy = outer
+    return value
+
+
+def _together(cx: Checker, values: list[Value]) -> list[Value]:
+    """Operands in one type, so that the steps of a written-out function do not each choose their own."""
+    if all(isinstance(value, Weak) for value in values):
+        return values
+    element = meeting_type(values)
+    return [bring(cx, value, element) for value in values]
+
+
+@rule("clip")
+def _clip(cx: Checker, args: Arguments) -> Value:
+    x, low, high = _together(cx, args.values())
+    return call(cx, "minimum", call(cx, "maximum", x, low), high)
+
+
+@rule("lerp")
+def _lerp(cx: Checker, args: Arguments) -> Value:
+    values = [extract(cx, value, F64) for value in args.values()]
+    if meeting_type(values).kind in ("bool", "integer"):
+        values = [value if isinstance(value, Weak) else adapt(cx, value, F64) for value in values]
+    a, b, t = _together(cx, values)
+    return call(cx, "add", call(cx, "mul", call(cx, "sub", Literal(1, None), t), a), call(cx, "mul", t, b))
+
+
+@rule("round")
+def _round(cx: Checker, args: Arguments) -> Value:
+    x, digits = args.values()
+    if isinstance(digits, Literal) and digits.kind == "integer" and digits.value == 0:
+        return call(cx, "rint", x)
+    return call(cx, "round_digits", x, digits)
+
+
+@rule("complex")
+def _complex(cx: Checker, args: Arguments) -> Value:
+    values = [extract(cx, value, F64) for value in args.values()]
+    met = meeting_type(values)
+    result = C64 if met.kind == "float" and common_type(met, F32) is F32 else C128
+    node = cx.build.pointwise(OPS["complex"], tuple([adapt(cx, value, result.part) for value in values]), result)
+    return Computed(node) if all(isinstance(value, Weak) for value in values) else node
+
+
+@rule("copy")
+def _copy(cx: Checker, args: Arguments) -> Value:
+    return args.value("x")
+
+
+@rule("ones_like")
+def _ones_like(cx: Checker, args: Arguments) -> Value:
+    x = args.node("x")
+    element = x.type.element
+    if not is_number(element) and element is not BOOL:
+        raise TypeMismatch(f"ones_like takes numbers, not {element}", source=element)
+    one = cx.build.const(True, BOOL) if element is BOOL else strengthen(cx, Literal(1, None), element)
+    return branches.choose(cx, cx.build.apply("eq", x, x), one, one)

@@ -1,0 +1,286 @@
+"""Brackets: indexing and slicing, members of JSON, and tensor literals."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tyval._base.errors import EvalError, ShapeError, TypeMismatch, shorten
+from tyval._language.check import weak
+from tyval._language.check.coercion import adapt, as_index, bring, conform, from_vec, meeting_type, settle
+from tyval._language.check.constants import constant_of, dimension_of
+from tyval._language.check.pointwise import call
+from tyval._language.check.weak import Computed, Fields, Literal, Literals, Number, Value, Weak
+from tyval._language.ir.nodes import Node
+from tyval._language.ops import OPS
+from tyval._language.syntax import tree
+from tyval._language.types import dims
+from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.scalars import I64, JSON, STR
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from tyval._language.check.checker import Checker
+
+END_OF_TEXT = 2**63 - 1
+
+_WHOLE_AXIS = (False, False, False)
+
+
+def member(cx: Checker, value: Value, name: str) -> Value:
+    source = value.type.element
+    if source is not JSON:
+        hint = f"; write {name}(x)" if name in ("real", "imag", "size") else ""
+        raise TypeMismatch(f"only JSON has members, and this is {value.type}{hint}", source=source, target=JSON)
+    return cx.build.apply("json_get", settle(cx, value), cx.build.const(name, STR))
+
+
+def index(cx: Checker, value: Value, items: list[tree.Expr]) -> Value:
+    if isinstance(value, Fields):
+        return _field(cx, value, len(value.fields), items)
+    node = settle(cx, value)
+    if node.type.kind == "tuple":
+        return _field(cx, node, len(node.type.fields), items)
+    if node.type.shape:
+        result = _index_tensor(cx, node, items)
+        return Computed(result) if isinstance(value, Weak) else result
+
+    kind, item = node.type.kind, items[0]
+    if kind not in ("str", "bytes", "vec", "register", "json"):
+        hint = f"; declare a column as {node.type}[N]"
+        raise TypeMismatch(f"a single {node.type} cannot be indexed{hint}", source=node.type)
+    if len(items) > 1 or isinstance(item, tree.Rest):
+        raise TypeMismatch(f"{node.type} takes one index", items[-1].span)
+    if isinstance(item, tree.Slice):
+        return _slice_scalar(cx, node, item)
+    position = cx.value(item)
+    if kind == "json":
+        return json_get(cx, node, position)
+    if kind == "register":
+        require_lane(node.type, position, item)
+    return call(cx, {"vec": "vec_get", "register": "lane"}.get(kind, "char_at"), node, position)
+
+
+def json_get(cx: Checker, node: Value, key: Value) -> Value:
+    return call(cx, "json_get", node, as_index(cx, key, "a position") if key.type.element.kind == "integer" else key)
+
+
+def require_lane(register: Type, position: Value, expr: tree.Expr) -> None:
+    if register.kind == "register":
+        require_in_range(position, 128 // register.part.bits, expr)
+
+
+def require_in_range(position: Value, length: dims.Dim, expr: tree.Expr) -> None:
+    """Refuse a constant index that is out of range."""
+    if not isinstance(length, int):
+        return
+    known = position.items if isinstance(position, Literals) else [dimension_of(position)]
+    for number in known:
+        if isinstance(number, int) and not -length <= number < length:
+            raise EvalError(f"index {shorten(number)} is out of range for a length of {length}", expr.span)
+
+
+def _field(cx: Checker, value: Value, count: int, items: list[tree.Expr]) -> Value:
+    position = (
+        constant_of(cx.value(items[0]))
+        if len(items) == 1 and not isinstance(items[0], tree.Slice | tree.Rest)
+        else None
+    )
+    if type(position) is not int:
+        raise TypeMismatch("a tuple takes one index, which is a constant integer", items[-1].span)
+    if not -count <= position < count:
+        raise TypeMismatch(f"{value.type} has no field {shorten(position)}", items[0].span)
+    if isinstance(value, Fields):
+        return value.fields[position] if value.is_constant else cx.fields(value)[position]
+    return cx.build.field(settle(cx, value), position % count)
+
+
+def _slice_scalar(cx: Checker, node: Node, item: tree.Slice) -> Value:
+    if node.type.kind == "vec":
+        return cx.build.emit("to_vec", (_index_tensor(cx, from_vec(cx, node), [item]),), node.type)
+    start, stop, step = item.bounds
+    if node.type.kind not in ("str", "bytes") or step:
+        raise TypeMismatch(f"{node.type} cannot be sliced" + " with a step" * bool(step), item.span)
+    first = cx.value(start) if start else Literal(0, None)
+    return call(cx, "substr", node, first, cx.value(stop) if stop else Literal(END_OF_TEXT, None))
+
+
+def _is_new_axis(item: tree.Expr) -> bool:
+    return isinstance(item, tree.Constant) and item.value is None
+
+
+def _spell_out(tensor: Type, items: list[tree.Expr]) -> list[tree.Expr]:
+    """One item for each axis, with the new axes among them."""
+    rests = [at for at, item in enumerate(items) if isinstance(item, tree.Rest)]
+    missing = len(tensor.shape) - (len(items) - len(rests) - sum(map(_is_new_axis, items)))
+    if len(rests) > 1:
+        raise ShapeError("an index holds at most one `...`", items[rests[1]].span)
+    if missing < 0:
+        raise ShapeError(f"{tensor} takes at most {len(tensor.shape)} indices, not {len(tensor.shape) - missing}")
+    at = rests[0] if rests else len(items)
+    return [*items[:at], *[tree.Slice([None] * 3, items[0].span)] * missing, *items[at + 1 :]]
+
+
+def _index_tensor(cx: Checker, tensor: Node, written: list[tree.Expr]) -> Node:
+    build, element = cx.build, tensor.type.element
+    spelled = _spell_out(tensor.type, written)
+    items = [item for item in spelled if not _is_new_axis(item)]
+    operands: list[Node] = []
+    layout: list[tuple[bool, ...] | None] = []
+    shape: list[dims.Dim] = []
+    gathers: list[tuple[int, Node]] = []
+    for item, length in zip(items, tensor.type.shape, strict=True):
+        if isinstance(item, tree.Slice):
+            bounds = [_bound(cx, bound) for bound in item.bounds]
+            operands += [bound for bound in bounds if bound]
+            layout.append(tuple([bound is not None for bound in bounds]))
+            with cx.at(item.span):
+                shape.append(slice_length(length, bounds))
+            continue
+        value = cx.value(item)
+        require_in_range(value, length, item)
+        with cx.at(item.span):
+            position = as_index(cx, value, "an index")
+        if position.type.shape and any(isinstance(other, tree.Slice) for other in items):
+            gathers.append((len(shape), position))
+            layout.append(_WHOLE_AXIS)
+            shape.append(length)
+        else:
+            operands.append(position)
+            layout.append(None)
+
+    if not shape:
+        shapes = [operand.type.shape for operand in operands]
+        result = build.map_over(shapes, OPS["element"], (tensor, *operands), element)
+    elif gathers and (len(gathers) > 1 or None in layout):
+        raise ShapeError("beside slices, a tensor of indices must be the only index; use take for each axis")
+    else:
+        while layout and layout[-1] == _WHOLE_AXIS:
+            layout.pop()
+        sliced = tensor_of(element, tuple(shape))
+        result = build.emit("slice", (tensor, *operands), sliced, tuple(layout)) if layout else tensor
+        if gathers:
+            result = take(cx, result, gathers[0][1], gathers[0][0])
+    return result if len(spelled) == len(items) else _with_new_axes(cx, result, spelled)
+
+
+def take(cx: Checker, tensor: Node, positions: Node, axis: int) -> Node:
+    shape = tensor.type.shape
+    taken = tensor_of(tensor.type.element, (*shape[:axis], *positions.type.shape, *shape[axis + 1 :]))
+    return cx.build.emit("take", (tensor, positions), taken, axis)
+
+
+def _with_new_axes(cx: Checker, node: Node, items: list[tree.Expr]) -> Node:
+    build = cx.build
+    is_new = [_is_new_axis(item) for item in items if _is_new_axis(item) or isinstance(item, tree.Slice)]
+    if is_new.count(False) != len(node.type.shape):
+        raise ShapeError("an index cannot both gather and add an axis; do one after the other")
+    if not node.type.shape:
+        node = build.emit("pack", (node,), tensor_of(node.type, (1,)))
+    axes = iter(range(len(node.type.shape)))
+    sources = [None if new else next(axes) for new in is_new]
+    lengths = [build.const(1, I64) if axis is None else build.length(node, axis) for axis in sources]
+    shape = tuple([1 if axis is None else node.type.shape[axis] for axis in sources])
+    return build.emit("reshape", (node, *lengths), tensor_of(node.type.element, shape))
+
+
+def _bound(cx: Checker, expr: tree.Expr | None) -> Node | None:
+    if expr is None or _is_new_axis(expr):
+        return None
+    value = cx.value(expr)
+    with cx.at(expr.span):
+        node = as_index(cx, value, "a slice's bound")
+        if node.type.shape:
+            raise ShapeError(f"a slice's bound is a single integer, not {value.type}")
+    return node
+
+
+def slice_length(length: dims.Dim, bounds: Sequence[Node | None]) -> dims.Dim:
+    """The length, where no clamping can depend on the run."""
+    known = [dimension_of(bound) if bound else None for bound in bounds]
+    start, stop, step = known
+    if step == 0:
+        raise EvalError("a slice's step cannot be 0")
+    if any(bound and dim is None for bound, dim in zip(bounds, known, strict=True)):
+        return None
+    if isinstance(length, int) and not any(isinstance(dim, dims.Polynomial) for dim in known):
+        return len(range(length)[slice(*[dim if isinstance(dim, int) else None for dim in known])])
+    # Bounds that stand for "no end" would overflow the arithmetic on dimensions.
+    is_far = any(isinstance(dim, int) and abs(dim) >= 2**61 for dim in known)
+    if isinstance(step, dims.Polynomial) or length is None or is_far:
+        return None
+    if step is not None and step < 0:
+        return dims.divide(dims.add(length, -step - 1), -step) if start is None and stop is None else None
+    first, last = _from_front(start, length, 0), _from_front(stop, length, length)
+    gaps = first, dims.subtract(last, first), dims.subtract(length, last)
+    if any(gap is None or dims.may_be_negative(gap) for gap in gaps):
+        return None
+    return dims.divide(dims.add(gaps[1], (step or 1) - 1), step or 1)
+
+
+def _from_front(bound: dims.Dim, length: dims.Dim, default: dims.Dim) -> dims.Dim:
+    if bound is None:
+        return default
+    if isinstance(bound, int):
+        return dims.add(length, bound) if bound < 0 else bound
+    return None if dims.may_be_negative(bound) else bound
+
+
+def tensor_literal(cx: Checker, exprs: list[tree.Expr], hint: Type | None) -> Value:
+    declared = hint.element if hint and hint.shape else None
+    if hint and hint.kind == "vec":
+        declared = hint.part
+    inner = tensor_of(declared, hint.shape[1:]) if hint and declared else None
+    values = [cx.value(expr, inner) for expr in exprs]
+    if literals := _all_literal(cx, values):
+        return literals
+    if declared and declared.kind != "vec":
+        items = [adapt(cx, value, declared) for value in values]
+    else:
+        element = declared or meeting_type(values)
+        if element.kind == "tuple" or element.has_tensor:
+            raise TypeMismatch(f"a tensor holds scalars, not {element}; use a tuple of tensors", source=element)
+        items = [bring(cx, value, element) for value in values]
+    items, shape = of_one_shape(cx, items, "the items of a tensor")
+    node = cx.build.emit("pack", items, tensor_of(items[0].type.element, (len(items), *shape)))
+    is_weak = node.type.element in weak.DEFAULT_TYPES and not declared and all(isinstance(v, Weak) for v in values)
+    return Computed(node) if is_weak else node
+
+
+def _all_literal(cx: Checker, values: list[Value]) -> Literals | None:
+    items: list[Number] = []
+    shapes = set[dims.Shape]()
+    for value in values:
+        if isinstance(value, Literal) and value.value is not None:
+            items.append(value.value)
+            shapes.add(())
+        elif isinstance(value, Literals):
+            # Through bindings, a tensor of literals could double in size with each line.
+            if not (value.span and cx.build.span and cx.build.span[0] < value.span[0]):
+                cx.spend(len(value.items), "this tensor")
+            items += value.items
+            shapes.add(value.shape)
+        else:
+            return None
+    if len(shapes) > 1:
+        raise _ragged("the items of a tensor", sorted(shapes))
+    made = Literals(items, (len(values), *next(iter(shapes), ())), cx.build.span)
+    tensor_of(I64, made.shape)  # refuses too many axes
+    return made
+
+
+def of_one_shape(cx: Checker, items: list[Node], role: str) -> tuple[list[Node], dims.Shape]:
+    shapes = list(dict.fromkeys(item.type.shape for item in items))
+    if len(shapes) == 1:
+        return items, shapes[0]
+    if len(set(map(len, shapes))) > 1:
+        raise _ragged(role, shapes)
+    known = [set(lengths) - {None} for lengths in zip(*shapes, strict=True)]
+    if any(len(lengths) > 1 for lengths in known):
+        raise _ragged(role, shapes)
+    shape = tuple([next(iter(lengths), None) for lengths in known])
+    return [conform(cx, item, tensor_of(item.type.element, shape)) for item in items], shape
+
+
+def _ragged(role: str, shapes: Sequence[dims.Shape]) -> ShapeError:
+    return ShapeError(f"{role} must have one shape, not {' and '.join(map(dims.shape_text, shapes[:4]))}")

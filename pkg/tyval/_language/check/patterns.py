@@ -1,0 +1,290 @@
+"""`match`: nested patterns become a decision tree of `match`, `switch` and `field`.
+
+An arm's body is checked once for each leaf that it reaches, and the work is counted against the limit on source.
+"""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tyval._base.errors import LimitError, TypeMismatch, shorten, unknown_name
+from tyval._language.check import weak
+from tyval._language.check.branches import Fork, Leaf, choose, finish
+from tyval._language.check.checker import Checked
+from tyval._language.check.coercion import extract, settle, widen
+from tyval._language.check.comparisons import relate
+from tyval._language.check.weak import Literal, Value
+from tyval._language.ir.nodes import Node, Region
+from tyval._language.syntax import tree
+from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.scalars import BOOL, BYTES, F64, I64, JSON, STR, UNIT, format_of
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+    from tyval._language.check.checker import Checker
+
+_LITERAL_TYPES = {bool: BOOL, str: STR, bytes: BYTES, tuple: UNIT}
+_SWITCHABLE = ("integer", "float", "str", "bytes")
+_ROW_COST = 4
+_SMALL_BODY = 64
+"""In characters. A catch-all arm this small is copied for each constructor that it stands for."""
+
+
+class _Row(NamedTuple):
+    """An arm, part of the way down the tree: what it has yet to test, and what it has bound."""
+
+    arm: int
+    tests: dict[Node, tree.Expr]
+    names: tuple[tuple[str, Value], ...]
+
+
+def check_match(cx: Checker, match: tree.Match, hint: Type | None) -> Value:
+    subject = cx.node(match.subject)
+    if subject.type.element is JSON:
+        if any(_is_past_f64(pattern) for pattern, _ in match.arms):
+            return check_match(cx, _by_exact_comparison(cx, subject, match), hint)
+        subject = _extracted(cx, subject, [pattern for pattern, _ in match.arms])
+    for pattern, _ in match.arms:
+        _check_pattern(cx, pattern, subject.type)
+
+    compiler = _Compiler(cx, match, hint)
+    rows = [compiler.placed(_Row(arm, {}, ()), [(subject, pattern)]) for arm, (pattern, _) in enumerate(match.arms)]
+    compiler.subject = subject
+    # The subject is tested even where the first arm takes anything, since a match on None gives None.
+    can_be_tested = subject.type.element.kind in (*_SWITCHABLE, "bool", "sum")
+    decisions: Leaf | Fork
+    broadcasts = False
+    if can_be_tested:
+        decisions = compiler.fork(subject, rows, 0)
+    elif rows and not rows[0].tests and (subject.type.kind == "tensor" or cx.build.may_be_none(subject)):
+        with cx.build.inside(Region()):
+            only = compiler.decide(rows, 0)
+        decisions, broadcasts = Fork(cx.build.region, "switch", subject, [only], ()), subject.type.has_tensor
+    else:
+        decisions = compiler.decide(rows, 0)
+    for arm, (pattern, body) in enumerate(match.arms):
+        if arm not in compiler.reached:
+            with cx.build.inside(Region()):
+                cx.within(_stand_ins(cx, pattern, subject.type), body, hint)
+    if isinstance(decisions, Fork):
+        return finish(cx, decisions, hint, broadcasts=broadcasts)
+    return cx.build.after(subject, settle(cx, finish(cx, decisions, hint)))
+
+
+def _is_past_f64(pattern: tree.Expr) -> bool:
+    """Whether several JSON integers round to the same `f64` as this pattern."""
+    return isinstance(pattern, tree.Constant) and type(pattern.value) in (int, float) and abs(pattern.value) >= 2**53
+
+
+def _by_exact_comparison(cx: Checker, subject: Node, match: tree.Match) -> tree.Match:
+    """The same match on a pair: which of the large literals the JSON number equals, and the number as an `f64`."""
+    position: Value = Literal(-1, None)
+    arms: list[tuple[tree.Expr, tree.Expr]] = []
+    for at, (pattern, body) in reversed(list(enumerate(match.arms))):
+        pair: list[tree.Expr] = [tree.Name("_", pattern.span), pattern]
+        if _is_past_f64(pattern):
+            position = choose(cx, relate(cx, "==", subject, cx.value(pattern)), Literal(at, None), position)
+            pair = [tree.Constant(at, pattern.span), pair[0]]
+        arms.append((tree.Tuple(pair, pattern.span), body))
+    both = cx.build.make_tuple([settle(cx, position), settle(cx, extract(cx, subject, F64))])
+    return tree.Match(Checked(both, match.subject.span), arms[::-1], match.span)
+
+
+def _extracted(cx: Checker, subject: Node, patterns: list[tree.Expr]) -> Node:
+    for pattern in patterns:
+        if isinstance(pattern, tree.Constant):
+            return settle(cx, extract(cx, subject, _LITERAL_TYPES.get(type(pattern.value), F64)))
+    return subject
+
+
+def _parts(cx: Checker, pattern: tree.Expr, type_: Type) -> Iterable[tuple[tree.Expr, Type]]:
+    """The patterns inside one, each with the type that it meets."""
+    element = type_.element
+    if isinstance(pattern, tree.Tuple):
+        if len(pattern.items) != len(element.fields):
+            raise TypeMismatch(f"a tuple of {len(pattern.items)} cannot match {type_}", pattern.span, source=type_)
+        return zip(pattern.items, element.fields, strict=True)
+    if not isinstance(pattern, tree.Apply):
+        return ()
+    name = pattern.callee.name
+    if name not in cx.constructors:
+        error = unknown_name("constructor", name, cx.constructors, pattern.callee.span)
+        error.message += " (a name that a pattern binds starts in lower case)"
+        raise error
+    sum_, index = cx.constructors[name]
+    if sum_ is not element:
+        raise TypeMismatch(f"{name} is a {sum_}, and cannot match {element}", pattern.span, source=element, target=sum_)
+    fields = sum_.constructors[index].fields
+    if len(fields) != len(pattern.args):
+        raise TypeMismatch(f"{name} has {len(fields)} field(s), not {len(pattern.args)}", pattern.span)
+    return zip(pattern.args, [tensor_of(field, type_.shape) for field in fields], strict=True)
+
+
+def _check_pattern(cx: Checker, pattern: tree.Expr, type_: Type) -> None:
+    for part, part_type in _parts(cx, pattern, type_):
+        _check_pattern(cx, part, part_type)
+    if not isinstance(pattern, tree.Constant):
+        return
+    element = type_.element
+    own = _LITERAL_TYPES.get(type(pattern.value))
+    if own is None and element.kind in _SWITCHABLE and weak.can_take(Literal(pattern.value, None), element):
+        weak.require_fit((pattern.value,), element, pattern.span)
+    elif own is not element:
+        raise TypeMismatch(f"{shorten(pattern.value)} cannot match {element}", pattern.span, target=element)
+
+
+def _stand_ins(cx: Checker, pattern: tree.Expr, type_: Type) -> list[tuple[str, Value]]:
+    """Values for the names of an arm that nothing reaches, so that it can still be checked."""
+    if isinstance(pattern, tree.Name):
+        return [(pattern.name, cx.build.param(pattern.name, type_))]
+    return [pair for part, part_type in _parts(cx, pattern, type_) for pair in _stand_ins(cx, part, part_type)]
+
+
+class _Compiler:
+    __slots__ = ("chosen", "cx", "fields", "hint", "match", "reached", "subject")
+
+    subject: Node
+
+    def __init__(self, cx: Checker, match: tree.Match, hint: Type | None) -> None:
+        self.cx, self.match, self.hint = cx, match, hint
+        self.reached: set[int] = set()
+        self.fields: dict[Node, list[Node]] = {}
+        self.chosen: dict[Node, tuple[str, Sequence[Node]]] = {}
+        """What the path to the current place has learnt of each value, for naming a missing case."""
+
+    def placed(self, row: _Row, pairs: Iterable[tuple[Node, tree.Expr]]) -> _Row:
+        """The row with patterns set against values. Tuples are opened and names bound, so only tests remain."""
+        tests: dict[Node, tree.Expr] = {}
+        names = list(row.names)
+        pending = list(pairs)[::-1]
+        while pending:
+            node, pattern = pending.pop()
+            if isinstance(pattern, tree.Name):
+                names += [(pattern.name, node)] * (pattern.name != "_")
+            elif isinstance(pattern, tree.Tuple):
+                if node not in self.fields:
+                    self.fields[node] = [self.cx.build.field(node, at) for at in range(len(pattern.items))]
+                pending += list(zip(self.fields[node], pattern.items, strict=True))[::-1]
+            elif node.type.element is not UNIT:
+                tests[node] = pattern
+        return _Row(row.arm, tests | row.tests, tuple(names))
+
+    def decide(self, rows: list[_Row], depth: int) -> Leaf | Fork:
+        cx = self.cx
+        if not rows:
+            raise TypeMismatch(f"this match has no arm for {self._describe(self.subject)}")
+        first = rows[0]
+        if first.tests:
+            return self.fork(next(iter(first.tests)), rows, depth)
+        body = self.match.arms[first.arm][1]
+        if first.arm in self.reached:
+            cx.spend(body.span[1] - body.span[0] + _ROW_COST, "this match")
+        self.reached.add(first.arm)
+        return Leaf(cx.build.region, cx.within(first.names, body, self.hint), body.span)
+
+    def fork(self, node: Node, rows: list[_Row], depth: int) -> Fork:
+        cx, element = self.cx, node.type.element
+        if depth >= cx.limits.nesting:
+            raise LimitError(f"a match makes at most {cx.limits.nesting} tests in a row", field="nesting")
+        keys = self._cases(node, rows)
+        groups: dict[Any, list[_Row]] = {key: [] for key in keys}
+        others: list[_Row] = []
+        for row in rows:
+            if node in row.tests:
+                groups[self._key(row.tests[node], element)].append(row)
+                continue
+            cx.spend(len(groups), "this match")
+            for group in (*groups.values(), others):
+                group.append(row)
+            if not row.tests:
+                break
+
+        if element.kind == "sum" or element is BOOL:
+            named = [key for key, group in groups.items() if len(group) > len(others)]
+            if len(keys) - len(named) > 1 and self._is_bulky(others) and not self._reads_fields(node, rows):
+                arms = [self._arm(node, str(key), (), groups[key], depth + 1) for key in named]
+                arms.append(self._arm(node, "_", (), others, depth + 1))
+                return Fork(cx.build.region, "switch", self._tag(node, named), arms, tuple(range(len(named))))
+        if element.kind == "sum":
+            arms = [self._arm(node, name, fields, groups[name], depth + 1) for name, fields in element.constructors]
+            return Fork(cx.build.region, "match", node, arms)
+        arms = [self._arm(node, shorten(key), (), group, depth + 1) for key, group in groups.items()]
+        if element is BOOL:
+            return Fork(cx.build.region, "if", node, arms)
+        if element.kind == "integer" and len(keys) == 2**element.bits:
+            return Fork(cx.build.region, "switch", node, arms, tuple(keys[:-1]))
+        arms.append(self._arm(node, "_", (), others, depth + 1))
+        return Fork(cx.build.region, "switch", node, arms, tuple(keys))
+
+    def _is_bulky(self, rows: list[_Row]) -> bool:
+        spans = [self.match.arms[row.arm][1].span for row in rows]
+        return sum([end - start for start, end in spans]) > _SMALL_BODY
+
+    def _reads_fields(self, node: Node, rows: list[_Row]) -> bool:
+        patterns = [pattern for row in rows if isinstance(pattern := row.tests.get(node), tree.Apply)]
+        return any(not isinstance(arg, tree.Name) or arg.name != "_" for pattern in patterns for arg in pattern.args)
+
+    def _tag(self, node: Node, named: list[Any]) -> Node:
+        """The position of the value's case among `named`, so that all other cases can share one arm."""
+        build, element = self.cx.build, node.type.element
+        if element is BOOL:
+            return widen(self.cx, node, I64)
+        positions = {name: at for at, name in enumerate(named)}
+        arms = []
+        for name, fields in element.constructors:
+            arms.append(Region(tuple([build.param("field", tensor_of(field, node.type.shape)) for field in fields])))
+            arms[-1].results = (build.const(positions.get(name, len(named)), I64),)
+        return build.branch("match", node, arms)
+
+    def _cases(self, node: Node, rows: list[_Row]) -> list[Any]:
+        element = node.type.element
+        if element.kind == "sum":
+            return [constructor.name for constructor in element.constructors]
+        if element is BOOL:
+            return [True, False]
+        keys: dict[Any, None] = {}
+        for row in rows:
+            if not row.tests:
+                break
+            if node in row.tests:
+                keys[self._key(row.tests[node], element)] = None
+        return list(keys)
+
+    def _key(self, pattern: tree.Expr, element: Type) -> Any:
+        if isinstance(pattern, tree.Apply):
+            return pattern.callee.name
+        assert isinstance(pattern, tree.Constant)
+        return _nearest(pattern.value, element) if element.kind == "float" else pattern.value
+
+    def _arm(self, node: Node, case: str, fields: Sequence[Type], rows: list[_Row], depth: int) -> Leaf | Fork:
+        cx = self.cx
+        cx.spend(_ROW_COST + len(fields) + sum([1 + len(row.tests) + len(row.names) for row in rows]), "this match")
+        params = tuple([cx.build.param("field", tensor_of(field, node.type.shape)) for field in fields])
+        with cx.build.inside(Region(params)):
+            narrowed = []
+            for row in rows:
+                pattern = row.tests.get(node)
+                rest = row._replace(tests={other: test for other, test in row.tests.items() if other is not node})
+                inner = pattern.args if isinstance(pattern, tree.Apply) else ()
+                narrowed.append(self.placed(rest, zip(params, inner, strict=False)))
+            for name, value in narrowed[0].names if narrowed else ():
+                if isinstance(value, Node) and value in params:
+                    value.attr = name
+            self.chosen[node] = case, params
+            decided = self.decide(narrowed, depth)
+            del self.chosen[node]
+        return decided
+
+    def _describe(self, node: Node) -> str:
+        case, parts = self.chosen.get(node) or ("", self.fields.get(node, ()))
+        return case + f"({', '.join([self._describe(part) for part in parts])})" if parts else case or "_"
+
+
+def _nearest(number: float, element: Type) -> float:
+    """The value that a literal has in a float type, so that two spellings of one value are one case."""
+    format_ = format_of(element)
+    step = Fraction(max(math.ldexp(1.0, math.frexp(number)[1] - 1 - format_.mantissa_bits), format_.smallest_subnormal))
+    return float(round(Fraction(number) / step) * step)

@@ -1,0 +1,80 @@
+"""Types and dimensions from their syntax."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tyval._base.errors import Error, ShapeError, unknown_name
+from tyval._base.headroom import with_headroom
+from tyval._language.syntax import parse_type
+from tyval._language.syntax.tree import Binary, Constant, Expr, Name, WrittenType
+from tyval._language.types import dims
+from tyval._language.types.base import Type, tensor_of, tuple_of
+from tyval._language.types.scalars import SCALARS, UNIT
+from tyval._language.types.specs import find_named, unknown_type
+
+if TYPE_CHECKING:
+    from collections.abc import Collection, Mapping
+
+_ARITHMETIC = {"+": dims.add, "-": dims.subtract, "*": dims.multiply, "/": dims.divide, "//": dims.divide}
+
+
+def read_type(text: str) -> Type:
+    """The type that text such as `f32[N, 3]` or `(i64, f32)` names."""
+    written = parse_type(text)
+    return with_headroom(lambda: resolve_type(written, {}, None))
+
+
+def resolve_type(written: WrittenType, named: Mapping[str, Type], variables: Collection[str] | None) -> Type:
+    """`named` holds the types beyond those built in. With `variables` None, any shape variable may appear."""
+    try:
+        if isinstance(written.base, Name):
+            element = _resolve_name(written.base, named)
+        else:
+            fields = [resolve_type(field, named, variables) for field in written.base]
+            element = tuple_of(fields) if fields else UNIT
+        if written.dims and element.has_tensor:
+            raise ShapeError(f"a tensor's elements are scalars, and {element} holds a tensor")
+        return tensor_of(element, tuple([resolve_dim(dim, variables) for dim in written.dims]))
+    except Error as error:
+        error._at(written.span)
+        raise
+
+
+def _resolve_name(name: Name, named: Mapping[str, Type]) -> Type:
+    if found := named.get(name.name) or find_named(name.name):
+        return found
+    if named:
+        raise unknown_name("type", name.name, [*named, *SCALARS], name.span)
+    raise unknown_type(name.name)._at(name.span)
+
+
+def resolve_dim(written: Expr, variables: Collection[str] | None) -> dims.Dim:
+    try:
+        dim = _evaluate(written, variables)
+        if isinstance(dim, int) and dim < 0:
+            raise ShapeError(f"a dimension cannot be negative, and this one is {dim}")
+    except Error as error:
+        error._at(written.span)
+        raise
+    return dim
+
+
+def _evaluate(written: Expr, variables: Collection[str] | None) -> dims.Dim:
+    links = []
+    while isinstance(written, Binary):
+        links.append(written)
+        written = written.left
+    dim: dims.Dim
+    if isinstance(written, Constant):
+        dim = dims.add(written.value, 0)
+    else:
+        assert isinstance(written, Name)
+        if variables is not None and written.name not in variables:
+            error = unknown_name("shape variable", written.name, variables, written.span)
+            error.message += " (an input's type, or the brackets after a function's name, declare one)"
+            raise error
+        dim = dims.variable(written.name)
+    for link in reversed(links):
+        dim = _ARITHMETIC[link.symbol](dim, _evaluate(link.right, variables))
+    return dim

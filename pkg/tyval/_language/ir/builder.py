@@ -1,0 +1,228 @@
+"""How front ends make nodes: the current region, broadcasting, and which nodes are `mapped`.
+
+Operands must already have the element types that an operation takes. The builder works out shapes.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from tyval._base.errors import ShapeError
+from tyval._language.ir import masking
+from tyval._language.ir.nodes import Node, Region
+from tyval._language.ir.tuples import is_tensor_of_tuples
+from tyval._language.ir.walk import prune
+from tyval._language.ops import OPS
+from tyval._language.types import dims, shaped
+from tyval._language.types.base import Type, tensor_of, tuple_of
+from tyval._language.types.scalars import BOOL, I64, is_narrow
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection, Iterable, Sequence
+
+    from tyval._base.errors import Span
+    from tyval._language.ir.nodes import Function
+    from tyval._language.ops import Op
+    from tyval._language.types.dims import Dim, Shape
+
+_CONST, _PARAM = OPS["const"], OPS["param"]
+_ALWAYS_BROADCAST = ("and", "or", "default_or")
+
+
+class Builder:
+    """Appends nodes to `region`, and gives each the current `span`."""
+
+    __slots__ = ("_broadcast_checks", "region", "span", "states", "unfinished")
+
+    def __init__(self, region: Region) -> None:
+        self.region = region
+        self.span: Span | None = None
+        self._broadcast_checks: set[Node] = set()
+        self.states: dict[Node, Collection[Node]] = {}
+        """The values that each loop's state is known to take."""
+        self.unfinished: Collection[Function] = ()
+        """The functions whose bodies are being made, and on which no type may depend."""
+
+    def inside(self, region: Region) -> _Inside:
+        """A context in which `region` is the current one."""
+        return _Inside(self, region)
+
+    def const(self, value: object, type_: Type) -> Node:
+        return Node(_CONST, (), type_, value, self.span)
+
+    def param(self, name: str, type_: Type) -> Node:
+        return Node(_PARAM, (), type_, name, self.span)
+
+    def extern(self, name: str, type_: Type) -> Node:
+        return Node(OPS["extern"], (), type_, name, self.span)
+
+    def dim(self, dim: int | dims.Polynomial) -> Node:
+        """A dimension's value, as an `i64`."""
+        if isinstance(dim, int):
+            return self.const(dim, I64)
+        total = None
+        for monomial, coefficient in dim.terms.items():
+            term = None if coefficient == 1 and monomial else self.const(coefficient, I64)
+            for factor in monomial:
+                if isinstance(factor, str):
+                    value = Node(OPS["dim"], (), I64, factor, self.span)
+                else:
+                    value = self.apply("floordiv", self.dim(factor.numerator), self.dim(factor.denominator))
+                term = self.apply("mul", term, value) if term else value
+            assert term is not None
+            total = self.apply("add", total, term) if total else term
+        assert total is not None
+        return total
+
+    def length(self, tensor: Node, axis: int) -> Node:
+        return self.emit("size", (tensor,), I64, axis)
+
+    def emit(
+        self, name: str, args: Iterable[Node], type_: Type, attr: Any = None, regions: tuple[Region, ...] = ()
+    ) -> Node:
+        """A node that does not map."""
+        node = Node(OPS[name], tuple(args), type_, attr, self.span, regions)
+        self.region.nodes.append(node)
+        return node
+
+    def apply(self, name: str, *args: Node, policy: str = "raise") -> Node:
+        """A pointwise row, typed by its signatures."""
+        op = OPS[name]
+        parameters = op.signatures[0].parameters
+        generic = args[parameters.index("T")].type.element if "T" in parameters else None
+        signature = op.signature_for(generic)
+        assert signature is not None, f"{name} does not take {generic}"
+        result = signature.instantiate(generic)[1]
+        return self.pointwise(op, args, result, policy if has_policy(signature.policy, result) else None)
+
+    def pointwise(self, op: Op, args: tuple[Node, ...], element: Type, attr: Any = None) -> Node:
+        """A scalar operation, mapped if any operand is a tensor."""
+        tensor = None
+        for arg in args:
+            if arg.type.shape:
+                if tensor and tensor.shape != arg.type.shape:
+                    return self.map_over([arg.type.shape for arg in args], op, args, element, attr)
+                tensor = arg.type
+        if tensor:
+            element = tensor if tensor.element is element else tensor_of(element, tensor.shape)
+        node = Node(op, args, element, attr, self.span, (), tensor is not None)
+        self.region.nodes.append(node)
+        return node
+
+    def map_over(
+        self,
+        shapes: Sequence[Shape],
+        op: Op,
+        args: tuple[Node, ...],
+        result: Type,
+        attr: Any = None,
+        regions: tuple[Region, ...] = (),
+    ) -> Node:
+        """A node that gives one `result` for each index of the broadcast of `shapes`."""
+        shape: Shape = ()
+        differ = False
+        for other in shapes:
+            if other and other != shape:
+                differ = bool(shape)
+                shape = dims.broadcast(shape, other)
+        if shape and result.has_tensor and not shaped.distributes(result):
+            raise ShapeError(f"{result} holds a tensor, so there is no tensor of it")
+        unchecked = _before_checks(shape, shapes) if differ else shape
+        node = Node(op, args, tensor_of(result, unchecked), attr, self.span, regions, bool(shape))
+        self.region.nodes.append(node)
+        return node if unchecked == shape else self._checked(node, tensor_of(result, shape))
+
+    def _checked(self, node: Node, type_: Type) -> Node:
+        if type_.kind == "tuple":
+            return self.make_tuple([self._checked(self.field(node, at), part) for at, part in enumerate(type_.fields)])
+        checked = self.emit("assume", (node,), type_)
+        self._broadcast_checks.add(checked)
+        return checked
+
+    def make_tuple(self, fields: Sequence[Node]) -> Node:
+        return self.emit("tuple", fields, tuple_of([field.type for field in fields]))
+
+    def field(self, aggregate: Node, index: int) -> Node:
+        return self.emit("field", (aggregate,), aggregate.type.fields[index], index)
+
+    def after(self, effect: Node, value: Node) -> Node:
+        """`value`, in a form that keeps `effect` from being pruned."""
+        return self.field(self.make_tuple((effect, value)), 1)
+
+    def may_be_none(self, node: Node) -> bool:
+        """Whether a value without tensors may be None, or a tuple of tensors may be None for some of its elements."""
+        if node.type.has_tensor:
+            return is_tensor_of_tuples(node, self.states, self.unfinished)
+        name = node.op.name
+        return not (name in ("tuple", "construct") or (name == "const" and node.attr is not None))
+
+    def is_none(self, node: Node) -> Node:
+        is_by_row = node.type.has_tensor and self.may_be_none(node)
+        shapes = shaped.shapes_in(node.type) if is_by_row else [node.type.shape]
+        return self.map_over(shapes, OPS["is_none"], (node,), BOOL)
+
+    def unless_none(self, subject: Node, make: Callable[[], Node]) -> Node:
+        """What `make` gives, or None if `subject` is."""
+        if not self.may_be_none(subject):
+            return make()
+        with self.inside(Region()) as region:
+            region.results = (make(),)
+        return self.branch("switch", subject, (region,), (), broadcasts=subject.type.has_tensor)
+
+    def branch(
+        self, name: str, subject: Node, regions: Sequence[Region], attr: Any = None, *, broadcasts: bool = False
+    ) -> Node:
+        """An `if`, `match`, `switch`, `and`, `or` or `default_or`, from arms whose results have one element type.
+
+        With `broadcasts`, as for `where`, tensor arms that can run element by element do so under a scalar subject.
+        """
+        types = [region.results[0].type for region in regions]
+        if not subject.type.has_tensor and not any(type_.has_tensor for type_ in types):
+            return self.emit(name, (subject,), types[0], attr, tuple(regions))
+        if name in _ALWAYS_BROADCAST:
+            is_mapped = any(shaped.shapes_in(type_) for type_ in (subject.type, *types))
+        else:
+            is_mapped = bool(subject.type.shape) or any(not shaped.same_ranks(types[0], type_) for type_ in types)
+        if is_mapped or broadcasts:
+            for region in regions:
+                prune(region)
+            is_mapped = is_mapped or all(map(masking.is_elementwise, regions))
+        if not is_mapped:
+            return self.emit(name, (subject,), shaped.join(types), attr, tuple(regions))
+
+        element = shaped.element_of(types[0])
+        if element.has_tensor:
+            raise ShapeError(f"{element} holds a tensor, so it cannot be chosen element by element")
+        for region in regions:
+            masking.hoist(region, self.region, self._broadcast_checks)
+        shapes = masking.mapped_shapes(subject, regions)
+        return self.map_over(shapes, OPS[name], (subject,), element, attr, tuple(regions))
+
+
+class _Inside:
+    __slots__ = ("builder", "other")
+
+    def __init__(self, builder: Builder, region: Region) -> None:
+        self.builder, self.other = builder, region
+
+    def __enter__(self) -> Region:
+        self.builder.region, self.other = self.other, self.builder.region
+        return self.builder.region
+
+    def __exit__(self, *_: object) -> None:
+        self.builder.region = self.other
+
+
+def has_policy(by_signature: bool, result: Type) -> bool:
+    """Whether a pointwise node's `attr` is the overflow policy."""
+    return by_signature or (result.kind == "float" and is_narrow(result))
+
+
+def _before_checks(shape: Shape, operands: Sequence[Shape]) -> Shape:
+    """`shape`, with `?` where a `?` met a variable: if the variable is 1, the result may be longer than it."""
+    loose: list[Dim] = list(shape)
+    for operand in operands:
+        for axis, dim in enumerate(operand, len(shape) - len(operand)):
+            if dim is None and not isinstance(loose[axis], int):
+                loose[axis] = None
+    return tuple(loose)

@@ -1,0 +1,56 @@
+"""The inferred *nullable* bit: whether a value, or any part or element of it, may be None."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tyval._language.types.scalars import JSON
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from tyval._language.ir.nodes import Function, Node, Region
+
+
+def is_none_source(node: Node) -> bool:
+    """Whether the node can be None by its own doing."""
+    name = node.op.name
+    if name == "const":
+        return node.attr is None or hasattr(node.attr, "mask")
+    if node.type.element is JSON and name in ("convert", "admit", "call", "extern"):
+        return True
+    return node.op.gives_none or name == "extern"
+
+
+def nullable_nodes(region: Region, given: Iterable[Node], makes_none: Callable[[Function], bool]) -> set[Node]:
+    """The nullable values of a region, where the leaves in `given` are.
+
+    The `min`, `max` or `mean` of a tensor without None counts as not nullable. It is None only if an axis is
+    empty, and that is a matter of shapes: no other data would give a different kind of result.
+    """
+    nullable = set(given)
+
+    def holds(node: Node) -> bool:
+        return node in nullable or (node.op.name == "const" and is_none_source(node))
+
+    def visit(region: Region) -> bool:
+        for node in region.nodes:
+            name = node.op.name
+            from_args = any(map(holds, node.args))
+            for inner in node.regions if from_args else ():
+                nullable.update(inner.params)
+            from_regions = any([visit(inner) for inner in node.regions])  # noqa: C419 - every region is visited
+            if name == "default_or":
+                is_nullable = from_args and from_regions
+            elif node.op.form == "reduction":
+                is_nullable = from_args and (node.op.gives_none or name == "cumsum")
+            else:
+                is_source = is_none_source(node) or (name == "call" and makes_none(node.attr.function))
+                is_nullable = name != "is_none" and (from_args or from_regions or is_source)
+            if is_nullable:
+                nullable.add(node)
+        nullable.update(filter(holds, region.results))
+        return any(map(holds, region.results))
+
+    visit(region)
+    return nullable

@@ -1,0 +1,359 @@
+"""The source spelling of each node and constant."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._base.errors import Error, UnsupportedError
+from tyval._language.ir.spelling import Text, Writer, complex_literal, fragment, literal, quote_name
+from tyval._language.syntax.expressions import (
+    AND,
+    BINDING_POWER,
+    COMPARISON,
+    CONDITIONAL,
+    NOT,
+    OR,
+    POSTFIX,
+    POWER,
+    SIGN,
+)
+from tyval._language.types import dims
+from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.binding import bind_shapes
+from tyval._language.types.scalars import BOOL, F64, I64, is_number
+from tyval._language.types.shaped import leaves_of
+
+if TYPE_CHECKING:
+    from collections.abc import Container, Mapping, Sequence
+
+    from tyval._language.ir.nodes import Node, Region
+
+_MAX_ELEMENTS = 64
+_MAX_CHARACTERS = 4096
+
+
+class Phrases(Writer):
+    """A subclass supplies the names of values and the layout of regions."""
+
+    shadowed: Container[str]
+
+    def __init__(self, function_names: Mapping[str, str]) -> None:
+        super().__init__()
+        self.function_names = function_names
+        self.names: dict[Node, str] = {}
+
+    def type_name(self, type_: Type) -> str:
+        raise NotImplementedError
+
+    def extern_for(self, node: Node, value: Any, type_: Type) -> Text:
+        raise NotImplementedError
+
+    def name(self, node: Node, wish: str = "") -> str:
+        raise NotImplementedError
+
+    def is_used(self, node: Node) -> bool:
+        raise NotImplementedError
+
+    def region(self, region: Region, *, weakly: bool) -> Text:
+        raise NotImplementedError
+
+    def braces(self, lines: Sequence[tuple[str, Text]], separator: str, head: Text | None = None) -> Text:
+        raise NotImplementedError
+
+    def leaf(self, node: Node, *, weakly: bool = False) -> Text:
+        """A value that needs no computing here. `weakly` says that its place gives a bare literal the right type."""
+        if node in self.names:
+            return Text(self.names[node])
+        return self._constant(node, weakly) if node.op.name == "const" else Text(quote_name(node.attr))
+
+    def _constant(self, node: Node, weakly: bool) -> Text:
+        value, type_ = node.attr, node.type
+        name = self.type_name(type_)
+        if value is None:
+            return Text("None") if weakly and not type_.has_tensor else self.typed(Text("None"), name)
+        if type_.kind in ("integer", "float", "complex"):
+            text = complex_literal(value) if type_.kind == "complex" else literal(value, self.shadowed)
+            if text is None:
+                parts = [self.typed(literal(part, self.shadowed), type_.part.name) for part in (value.real, value.imag)]
+                return self.call("complex", parts)
+            return text if weakly else self.typed(text, name)
+        if type_.kind in ("bool", "unit") or (type_.kind in ("str", "bytes") and len(value) <= _MAX_CHARACTERS):
+            return literal(value)
+        if type_.kind == "register":
+            return self.call("bitcast", [self.typed(Text(hex(value)), "u128"), Text(name)])
+        if type_.kind == "json" and len(code := json.dumps(value, separators=(",", ":"))) <= _MAX_CHARACTERS:
+            return self.typed(literal(code), name)
+        if type_.kind in ("tensor", "vec"):
+            return self._array(node)
+        return self.extern_for(node, value, type_)
+
+    def _array(self, node: Node) -> Text:
+        array, type_ = node.attr, node.type
+        element = type_.part if type_.kind == "vec" else type_.element
+        if None in type_.shape or element.kind == "vec":
+            # A literal would tell the checker its lengths, or be taken for one vec.
+            return self.extern_for(node, array, type_)
+        if array.size == 0 and array.ndim > 1:
+            return self.call("reshape", [Text(f"[] as {self.type_name(element)}[0]"), Text(str(array.shape))])
+        if array.size <= _MAX_ELEMENTS and (items := self._items(array, element)) is not None:
+            for length in reversed(array.shape[1:]):
+                items = [self.listed("[", items[at : at + length], "]") for at in range(0, len(items), length)]
+            whole = type_ if type_.kind == "vec" else tensor_of(element, array.shape)
+            return self.typed(self.listed("[", items, "]"), self.type_name(whole))
+        if type_.kind == "vec" or array.dtype == element.dtype or element.kind != "float":
+            return self.extern_for(node, array, type_ if type_.kind == "vec" else tensor_of(element, array.shape))
+        unrounded = self.extern_for(node, array.astype("f8"), tensor_of(F64, array.shape))
+        return self.call("fit", [unrounded, Text(element.name)])
+
+    def _items(self, array: np.ndarray[Any, Any], element: Type) -> list[Text] | None:
+        """Each element as a literal, if all have one."""
+        if np.ma.isMaskedArray(array) or (element.kind == "float" and array.dtype.kind in "ui"):
+            return None
+        flat = array.reshape(-1)
+        if element.kind == "integer" and array.dtype.names:
+            values = [high << 64 | low for low, high in flat.tolist()]
+        elif element.kind in ("integer", "float"):
+            values = [int(item) if element.kind == "integer" else float(item) for item in flat]
+        elif element.kind in ("bool", "str", "bytes", "complex") or not array.size:
+            values = flat.tolist()
+        else:
+            return None
+        texts = [complex_literal(v) if element.kind == "complex" else literal(v, self.shadowed) for v in values]
+        return None if None in texts else [text for text in texts if text]
+
+    def phrase(self, node: Node, inlined: Mapping[Node, Text]) -> Text:
+        """The node's expression, given the text of the operands that are written in place."""
+        weak = _weak_operands(node)
+        args = [inlined.get(arg) or self.leaf(arg, weakly=at in weak) for at, arg in enumerate(node.args)]
+        for at in _certain_failures(node):
+            args[at] = self.after([Text("()")], self.leaf(node.args[at]))
+        form = node.op.form
+        if node.op.usage is None:
+            raise UnsupportedError(f"{node.op.name} has no spelling; only lowering makes it")
+        if form == "pointwise":
+            return self._pointwise(node, args)
+        if form == "reduction":
+            return self._reduction(node, args)
+        if node.regions:
+            return self._with_regions(node, args)
+        return self._on_tensors(node, args) if form == "tensor" else self._other(node, args)
+
+    def _pointwise(self, node: Node, args: list[Text]) -> Text:
+        name, usage = node.op.name, node.op.usage or ""
+        if name == "invert" and node.type.element is BOOL:
+            return self.join(NOT, ["not ", (args[0], NOT)])
+        if name in ("neg", "invert"):
+            return self.join(SIGN, [usage[0], (args[0], SIGN)], node.attr)
+        if name == "reg_splat":
+            args.append(Text(node.type.element.name))
+        elif name == "reg_shuffle_bytes":
+            args[1] = Text(str(tuple(node.args[1].attr.to_bytes(16, "little"))))
+        if usage.startswith(name + "("):
+            return self.call(name, args, node.attr)
+        symbol = usage.split()[1]
+        power = BINDING_POWER[symbol]
+        left, right = (POWER + 1, SIGN) if power == POWER else (power + (power == COMPARISON), power + 1)
+        return self.join(power, [(args[0], left), f" {symbol} ", (args[1], right)], node.attr)
+
+    def _reduction(self, node: Node, args: list[Text]) -> Text:
+        axes, keepdims, overflow, acc, ddof = node.attr
+        axis = axes[0] if axes and len(axes) == 1 else axes
+        options = {"axis": axis, "keepdims": keepdims or None, "ddof": ddof or None, "acc": acc}
+        return self.call(node.op.name, args, overflow, **options)
+
+    def _other(self, node: Node, args: list[Text]) -> Text:
+        name, element = node.op.name, node.type.element
+        match name:
+            case "convert" | "adapt":
+                return self.typed(args[0], self.type_name(element))
+            case "fit" | "bitcast":
+                return self.call(name, [args[0], Text(element.name)])
+            case "cast" | "quantize":
+                target, rounding, overflow, seed = node.attr
+                options = f"{target}, rounding='{rounding}', overflow='{overflow}'" + f", seed={seed}" * (
+                    seed is not None
+                )
+                counters = [fragment("counter=", (counter, 0)) for counter in args[1:]]
+                return self.call(name, [args[0], Text(options), *counters])
+            case "is_none":
+                return self.join(COMPARISON, [(args[0], COMPARISON + 1), " is None"])
+            case "element":
+                return self._indexed(args[0], args[1:])
+            case "tuple":
+                return self.tuple_of(args)
+            case "field":
+                return self._indexed(args[0], [Text(str(node.attr))])
+            case "construct":
+                self.type_name(element)
+                constructor = element.constructors[node.attr].name
+                return (
+                    self.listed(f"{constructor}(", args, ")")
+                    if args or constructor in self.shadowed
+                    else Text(constructor)
+                )
+        return self.listed(
+            f"{quote_name(self.function_names[node.attr.function.name])}{_stated_dims(node)}(", args, ")"
+        )
+
+    def _indexed(self, base: Text, items: Sequence[Text]) -> Text:
+        return self.join(POSTFIX, [(base, POSTFIX), "[", *self.separated(items), "]"])
+
+    def _on_tensors(self, node: Node, args: list[Text]) -> Text:
+        name, first, rest = node.op.name, args[0], args[1:]
+        match name:
+            case "slice":
+                return self._indexed(first, self._slices(node.attr, rest))
+            case "pack":
+                return self.listed("[", args, "]")
+            case "assume":
+                return self.typed(first, self.type_name(node.type))
+            case "reshape" | "broadcast_to":
+                return self.call(name, [first, self.tuple_of(rest)])
+            case "permute":
+                return self.call(name, [first, Text(str(node.attr))])
+            case "concat" | "stack":
+                return self.call(name, [self.tuple_of(args)], axis=node.attr or None)
+            case "size" | "take":
+                return self.call(name, args, axis=node.attr)
+            case "pad":
+                pairs = [self.tuple_of(rest[at : at + 2]) for at in range(1, len(rest), 2)]
+                return self.call(name, [first, self.tuple_of(pairs), rest[0]])
+            case "matmul":
+                return self.call(name, args, node.attr.overflow, acc=node.attr.acc)
+            case "conv" | "max_pool" | "avg_pool":
+                keywords = {k: v for k, v in node.attr._asdict().items() if v and k != "overflow"}
+                if name != "conv":
+                    del keywords["groups"]
+                return self.call(name, args, node.attr.overflow if name == "conv" else None, **keywords)
+        # A row with options keeps them in a named tuple whose fields are the keywords of its usage.
+        options = node.attr._asdict() if node.attr else {}
+        return self.call(
+            name, args, **{key: repr(value) if isinstance(value, str) else value for key, value in options.items()}
+        )
+
+    def _slices(self, layout: Sequence[Sequence[bool] | None], operands: list[Text]) -> list[Text]:
+        remaining = iter(operands)
+        items = []
+        for present in layout:
+            if present is None:
+                items.append(next(remaining))
+                continue
+            start, stop, step = (next(remaining) if is_given else Text("") for is_given in present)
+            items.append(fragment((start, OR), ":", (stop, OR), ":" * present[2], (step, OR)))
+        return items or [Text(":")]
+
+    def _with_regions(self, node: Node, args: list[Text]) -> Text:
+        name, subject = node.op.name, args[0]
+        heads = [
+            [self.name(p, str(p.attr)) if self.is_used(p) else "_" for p in region.params] for region in node.regions
+        ]
+        # One arm in its own type is enough to give the others theirs.
+        results = [region.results[0] for region in node.regions]
+        typed = next((at for at, result in enumerate(results) if result.op.name != "const"), 0)
+        is_bare = name in ("and", "or", "default_or", "fold", "scan", "iterate")
+        arms = [self.region(region, weakly=is_bare or at != typed) for at, region in enumerate(node.regions)]
+        match name:
+            case "if" if node.mapped and not node.args[0].type.shape:
+                return self.call("where", [subject, *arms])
+            case "if":
+                return self.join(CONDITIONAL, [(arms[0], OR), " if ", (subject, OR), " else ", (arms[1], 0)])
+            case "and" | "or":
+                power = AND if name == "and" else OR
+                return self.join(power, [(subject, power), f" {name} ", (arms[0], power + 1)])
+            case "default_or":
+                return self.call(name, [subject, arms[0]])
+            case "switch":
+                patterns = [*(literal(key).code for key in node.attr), "_"]
+            case "match":
+                self.type_name(node.args[0].type)
+                patterns = [
+                    constructor.name + (f"({', '.join(head)})" if head else "")
+                    for constructor, head in zip(node.args[0].type.element.constructors, heads, strict=True)
+                ]
+            case _:
+                return self.call(name, [*args, fragment(f"lambda {', '.join(heads[0])}: ", (arms[0], 0))])
+        return self.braces(
+            [(f"{pattern} => ", arm) for pattern, arm in zip(patterns, arms, strict=True)], ", ", subject
+        )
+
+
+def _weak_operands(node: Node) -> Container[int]:
+    """The positions at which a bare literal would be given the type that the operand has."""
+    name, args = node.op.name, node.args
+    if name in ("call", "construct", "arange"):
+        return range(len(args))
+    if name in ("element", "slice", "reshape", "broadcast_to", "take", "pad", "cast", "quantize", "pack"):
+        return {at for at in range(1, len(args)) if args[at].attr is not None}
+    if node.op.form != "pointwise" or name == "complex":
+        return (0,) if name == "iterate" else ()
+    parameters = node.op.signatures[0].parameters
+    leading = [arg for arg, parameter in zip(args, parameters, strict=True) if parameter == "T"]
+    element = leading[0].type.element if leading else I64
+    # A comparison does not round a literal to a float narrower than f16, and JSON's take its default type.
+    follows = (
+        any(arg.op.name != "const" for arg in leading)
+        and is_number(element)
+        and element.bits >= 16 * (element.kind == "float")
+    )
+    return [
+        at
+        for at, (arg, parameter) in enumerate(zip(args, parameters, strict=True))
+        if arg.attr is not None and {"T": follows, "count": arg.type is I64}.get(parameter, True)
+    ]
+
+
+def _certain_failures(node: Node) -> list[int]:
+    """The constant operands that are out of range. They fail when reached, so the checker must not see them."""
+    name, indexed = node.op.name, node.args[0].type if node.args else I64
+    if name == "format_u64" and node.args[1].op.name == "const" and node.args[1].attr not in (None, 2, 8, 10, 16):
+        return [1]
+    if name in ("reshape", "broadcast_to") and _cannot_fill(name, indexed.shape, node.type.shape):
+        return [at for at, arg in enumerate(node.args) if at and arg.op.name == "const"]
+    lengths: Sequence[dims.Dim] = ()
+    if name == "element":
+        lengths = indexed.shape
+    elif name == "take":
+        lengths = indexed.shape[node.attr :]
+    elif name in ("lane", "reg_with_lane"):
+        lengths = [128 // indexed.element.part.bits]
+    elif name == "slice":
+        pairs = zip(node.attr, indexed.shape, strict=False)
+        lengths = [dim for item, length in pairs for dim in ([length] if item is None else [None] * sum(item))]
+    return [
+        at
+        for at, (arg, length) in enumerate(zip(node.args[1:], lengths, strict=False), 1)
+        if arg.op.name == "const"
+        and type(arg.attr) is int
+        and isinstance(length, int)
+        and not -length <= arg.attr < length
+    ]
+
+
+def _cannot_fill(name: str, have: dims.Shape, want: dims.Shape) -> bool:
+    if name == "broadcast_to":
+        pairs = zip(reversed(have), reversed(want), strict=False)
+        return any(isinstance(old, int) and isinstance(new, int) and old not in (1, new) for old, new in pairs)
+    sizes = [[dim for dim in shape if isinstance(dim, int)] for shape in (have, want)]
+    return sum(map(len, sizes)) == len(have + want) and math.prod(sizes[0]) != math.prod(sizes[1])
+
+
+def _stated_dims(call: Node) -> str:
+    """The brackets of a call, where its arguments alone would bind the shape variables otherwise."""
+    function, stated, _ = call.attr
+    pairs = [
+        (want.shape, have.shape)
+        for param, arg in zip(function.body.params, call.args, strict=True)
+        if param.type.has_tensor
+        for want, have in zip(leaves_of(param.type), leaves_of(arg.type), strict=True)
+    ]
+    try:
+        bound = bind_shapes(
+            [("", want) for want, _ in pairs], [have for _, have in pairs], function.shape_variables, {}
+        )
+    except Error:
+        return dims.shape_text(stated)
+    return "" if tuple(bound[name] for name in function.shape_variables) == stated else dims.shape_text(stated)

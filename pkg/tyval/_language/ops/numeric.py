@@ -1,0 +1,140 @@
+"""Rows for operators and for the functions on numbers."""
+
+from __future__ import annotations
+
+from tyval._language.ops.row import Op, Signature, defined, sig
+
+WORD = "u8 u16 u32 u64 u128 i8 i16 i32 i64 i128"
+LANES = "i8x16 i16x8 i32x4 i64x2 f32x4 f64x2"
+UNARY, BINARY, COMPARE, TEST = "T -> T", "T, T -> T", "T, T -> bool", "T -> bool"
+
+
+def _ring(*more: Signature) -> tuple[Signature, ...]:
+    return (
+        sig(BINARY, "integer", policy=True),
+        sig(BINARY, "float"),
+        sig(BINARY, "complex", "loop"),
+        sig(BINARY, LANES, "loop"),
+        sig(BINARY, "f16x8", "c"),
+        *more,
+    )
+
+
+def _comparison(name: str, symbol: str, doc: str, *more: Signature) -> Op:
+    return Op(
+        name, f"x {symbol} y", doc, sig(COMPARE, "bool integer float"), sig(COMPARE, "str bytes", "text.text"), *more
+    )
+
+
+def _equality(name: str, symbol: str, doc: str) -> Op:
+    return _comparison(
+        name, symbol, doc, sig(COMPARE, "complex", "loop"), sig(COMPARE, "json", "json.json", fails=True, gil=True)
+    )
+
+
+def _maths(name: str, doc: str, over: str = "float complex") -> Op:
+    return Op(name, f"{name}(x)", doc, sig(UNARY, over, "c"))
+
+
+def _rounding(name: str, doc: str) -> Op:
+    return Op(name, f"{name}(x)", doc, sig(UNARY, "integer", "lowered"), sig(UNARY, "float", "loop"))
+
+
+def _test(name: str, doc: str, over: str = "float complex") -> Op:
+    return Op(name, f"{name}(x)", doc, sig(TEST, over, "loop"))
+
+
+OPERATORS = (
+    Op("add", "x + y", "The sum; for text and bytes, one after the other.", *_ring(sig(BINARY, "str bytes", "text.text", fails=True))),
+    Op("sub", "x - y", "The difference.", *_ring()),
+    Op("mul", "x * y", "The product.", *_ring()),
+    Op("div", "x / y", "The quotient. Integers give `f64`.", sig(BINARY, "float"), sig(BINARY, "complex", "c")),
+    Op("floordiv", "x // y", "The quotient, rounded down.", sig(BINARY, "integer", policy=True), sig(BINARY, "float", "c")),
+    Op("mod", "x % y", "The remainder, with the sign of `y`.", sig(BINARY, "integer", fails=True), sig(BINARY, "float", "c")),
+    Op("pow", "x ** y", "The power. `x ** 2` is `x * x`.", sig(BINARY, "integer", "loop", policy=True), sig(BINARY, "float complex", "c")),
+    Op("neg", "-x", "The negation.", sig(UNARY, "integer", policy=True), sig(UNARY, "float"), sig(UNARY, "complex", "loop")),
+    Op("bitand", "x & y", "Bitwise and; three-valued on bools.", sig(BINARY, "bool integer"), accepts_none=True),
+    Op("bitor", "x | y", "Bitwise or; three-valued on bools.", sig(BINARY, "bool integer"), accepts_none=True),
+    Op("bitxor", "x ^ y", "Bitwise exclusive or.", sig(BINARY, "bool integer")),
+    Op("invert", "~x", "Every bit flipped; on a bool, `not x`.", sig(UNARY, "bool integer")),
+    Op("shl", "x << count", "A left shift, which drops the bits that leave.", sig("T, count -> T", "integer"), fails=True),
+    Op("shr", "x >> count", "A right shift, which keeps the sign.", sig("T, count -> T", "integer"), fails=True),
+    _equality("eq", "==", "Equal."),
+    _equality("ne", "!=", "Not equal."),
+    _comparison("lt", "<", "Less. Text is ordered by code point."),
+    _comparison("le", "<=", "Less or equal."),
+    _comparison("gt", ">", "Greater."),
+    _comparison("ge", ">=", "Greater or equal."),
+    Op("is_none", "x is None", "Whether `x` is None.", form="special", accepts_none=True),
+    Op("shift_count", None, "A shift count, checked and capped.", sig(UNARY, "integer", "loop", fails=True)),
+    Op("select", None, "One of two values that are both computed, by their size.", sig("bool, T, T -> T", "u8 u16 u32 u64 u128", "loop")),
+)  # fmt: skip
+
+MATHS = (
+    Op("abs", "abs(x)", "The magnitude.", sig(UNARY, "integer", policy=True), sig(UNARY, "float"), sig("T -> part", "complex", "c")),
+    Op("sign", "sign(x)", "-1, 0 or 1; NaN stays NaN.", sig(UNARY, "integer float", "loop"), sig(UNARY, "complex", "c")),
+    Op("minimum", "minimum(x, y)", "The lesser, as `min(x, y)`. NaN wins, and -0 is below +0.", sig(BINARY, "bool integer float"), sig(BINARY, "str bytes", "text.text")),
+    Op("maximum", "maximum(x, y)", "The greater, as `max(x, y)`. NaN wins, and +0 is above -0.", sig(BINARY, "bool integer float"), sig(BINARY, "str bytes", "text.text")),
+    defined("clip", "clip(x, low, high)", "`min(max(x, low), high)`."),
+    defined("lerp", "lerp(a, b, t)", "`(1 - t) * a + t * b`, which is exact at both ends."),
+    _rounding("floor", "The greatest whole number that is not above `x`."),
+    _rounding("ceil", "The least whole number that is not below `x`."),
+    _rounding("trunc", "`x` without its fraction."),
+    _rounding("rint", "The nearest whole number, ties to even."),
+    defined("round", "round(x, digits=0)", "The nearest multiple of `10 ** -digits`, ties to even, in the type of `x`."),
+    Op("round_digits", "round_digits(x, digits)", "`round` with its second argument.", sig("T, i64 -> T", "integer", "loop", policy=True), sig("T, i64 -> T", "float", "c")),
+    Op("sqrt", "sqrt(x)", "The square root.", sig(UNARY, "float"), sig(UNARY, "complex", "c")),
+    _maths("rsqrt", "`1 / sqrt(x)`.", "float"),
+    _maths("cbrt", "The cube root.", "float"),
+    _maths("exp", "e to the power `x`."),
+    _maths("exp2", "2 to the power `x`.", "float"),
+    _maths("expm1", "`exp(x) - 1`, accurate near 0."),
+    _maths("log", "The natural logarithm."),
+    _maths("log2", "The logarithm to base 2."),
+    _maths("log10", "The logarithm to base 10."),
+    _maths("log1p", "`log(1 + x)`, accurate near 0."),
+    _maths("sin", "The sine of an angle in radians."),
+    _maths("cos", "The cosine."),
+    _maths("tan", "The tangent."),
+    _maths("arcsin", "The inverse sine; also `asin`."),
+    _maths("arccos", "The inverse cosine; also `acos`."),
+    _maths("arctan", "The inverse tangent; also `atan`."),
+    _maths("sinh", "The hyperbolic sine."),
+    _maths("cosh", "The hyperbolic cosine."),
+    _maths("tanh", "The hyperbolic tangent."),
+    _maths("arcsinh", "The inverse hyperbolic sine; also `asinh`."),
+    _maths("arccosh", "The inverse hyperbolic cosine; also `acosh`."),
+    _maths("arctanh", "The inverse hyperbolic tangent; also `atanh`."),
+    _maths("erf", "The error function.", "float"),
+    Op("arctan2", "arctan2(y, x)", "The angle of the point (x, y); also `atan2`.", sig(BINARY, "float", "c")),
+    Op("hypot", "hypot(x, y)", "`sqrt(x*x + y*y)`, without overflow on the way.", sig(BINARY, "float", "c")),
+    Op("fmod", "fmod(x, y)", "The remainder, with the sign of `x`.", sig(BINARY, "integer", "loop", fails=True), sig(BINARY, "float", "c")),
+    Op("fma", "fma(x, y, z)", "`x * y + z`, rounded once.", sig("T, T, T -> T", "float", "loop")),
+    Op("copysign", "copysign(x, y)", "`x` with the sign of `y`.", sig(BINARY, "float", "loop")),
+    Op("nextafter", "nextafter(x, y)", "The next value after `x` toward `y`.", sig(BINARY, "float", "loop")),
+    _test("isnan", "Whether `x` is NaN."),
+    _test("isinf", "Whether `x` is infinite."),
+    _test("isfinite", "Whether `x` is neither infinite nor NaN."),
+    _test("signbit", "Whether the sign bit is set.", "float"),
+    Op("complex", "complex(re, im)", "A complex number from its parts.", sig("part, part -> T", "complex", "loop")),
+    Op("real", "real(z)", "The real part.", sig("T -> part", "complex", "loop"), sig(UNARY, "integer float", "lowered")),
+    Op("imag", "imag(z)", "The imaginary part.", sig("T -> part", "complex", "loop"), sig(UNARY, "integer float", "lowered")),
+    Op("conj", "conj(z)", "The conjugate; also `conjugate`.", sig(UNARY, "complex", "loop"), sig(UNARY, "integer float", "lowered")),
+)  # fmt: skip
+
+INTEGERS = (
+    Op("popcount", "popcount(x)", "How many bits are set.", sig(UNARY, WORD, "loop")),
+    Op("clz", "clz(x)", "How many zero bits lead.", sig(UNARY, WORD, "loop")),
+    Op("ctz", "ctz(x)", "How many zero bits trail.", sig(UNARY, WORD, "loop")),
+    Op("rotl", "rotl(x, count)", "The bits rotated left, by `count` modulo the width.", sig("T, count -> T", WORD, "loop")),
+    Op("rotr", "rotr(x, count)", "The bits rotated right.", sig("T, count -> T", WORD, "loop")),
+    Op("hash", "hash(x)", "SplitMix64.", sig("u64 -> u64")),
+    Op("unit_interval", "unit_interval(x)", "The top 53 bits, as a number in [0, 1).", sig("u64 -> f64")),
+)  # fmt: skip
+
+ALIASES = {
+    **{name: "arc" + name[1:] for name in ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh")},
+    "absolute": "abs",
+    "conjugate": "conj",
+    "power": "pow",
+}

@@ -1,0 +1,460 @@
+"""The parser for expressions, by precedence climbing, and for the blocks and patterns inside them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tyval._base.errors import ParseError, shorten
+from tyval._language.syntax import literals
+from tyval._language.syntax.tokens import CLOSING, KEYWORDS, OPENING, WORDS, Cursor, is_name, is_number, is_quoted
+from tyval._language.syntax.tree import (
+    Apply,
+    As,
+    Binary,
+    Bind,
+    Block,
+    Comparison,
+    Conditional,
+    Constant,
+    Expr,
+    Index,
+    Lambda,
+    Match,
+    Member,
+    Name,
+    Rest,
+    Slice,
+    Template,
+    Tensor,
+    Tuple,
+    Unary,
+    bound_names,
+)
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+CONDITIONAL, OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND = range(1, 9)
+SHIFT, SUM, PRODUCT, AS, SIGN, POWER, POSTFIX = range(9, 16)
+BINDING_POWER = {
+    "if": CONDITIONAL,
+    "or": OR,
+    "and": AND,
+    **dict.fromkeys(("<", "<=", ">", ">=", "==", "!=", "in", "not", "is"), COMPARISON),
+    "|": BIT_OR,
+    "^": BIT_XOR,
+    "&": BIT_AND,
+    **dict.fromkeys(("<<", ">>"), SHIFT),
+    **dict.fromkeys(("+", "-"), SUM),
+    **dict.fromkeys(("*", "/", "//", "%", "@"), PRODUCT),
+    "as": AS,
+    "**": POWER,
+    **dict.fromkeys(("[", "."), POSTFIX),
+}
+
+# Types and functions have their own namespaces, so the parser must know which arguments name one.
+TYPE_POSITIONS = {"cast": 1, "quantize": 1, "bitcast": 1, "fit": 1, "reg_splat": 1, "reg": 0}
+TYPE_KEYWORDS = ("T", "acc")
+FUNCTION_POSITIONS = {"tabulate": 1, "map": 1, "fold": 2, "scan": 2, "iterate": 2}
+
+_NOT_PLAIN = KEYWORDS | {"match"}
+_WORD_FOR = {"&": "and", "|": "or", "^": "!="}
+
+
+class ExpressionParser(Cursor):
+    __slots__ = ("functions", "grouped", "local", "match_forms", "used")
+
+    def __init__(self, text: str, max_depth: int, offset: int = 0) -> None:
+        super().__init__(text, max_depth, offset)
+        self.used: dict[str, None] = {}
+        """The names read, in order, other than those that a block, a pattern or a lambda binds."""
+        self.local: dict[str, int] = {}
+        self.functions: set[str] = set()
+        self.grouped: Expr | None = None
+        """What the latest grouping parentheses held."""
+        self.match_forms = self._find_match_forms() if "match" in text else set()
+
+    def _find_match_forms(self) -> set[int]:
+        """Where `match` opens a form. In `match (a) ...` and `match -a ...` only a later brace tells."""
+        forms = set()
+        waiting: list[list[int]] = [[]]
+        tokens = self.tokens
+        for at, token in enumerate(tokens):
+            if token == "match":
+                following = tokens[at + 1]
+                if _is_atom(following) or following == "~":
+                    forms.add(at)
+                if at in forms or following in ("(", "[", "-", "+", "not"):
+                    waiting[-1].append(at)
+            elif token in OPENING:
+                if token == "{" and waiting[-1] and (tokens[at - 1] in CLOSING or _is_atom(tokens[at - 1])):
+                    forms.add(waiting[-1].pop())
+                waiting.append([])
+            elif token in CLOSING and len(waiting) > 1:
+                waiting.pop()
+            elif token in ("\n", ";", ","):
+                waiting[-1].clear()
+        return forms
+
+    def expression(self, floor: int = 0, left: Expr | None = None, first: int = 0) -> Expr:
+        """An expression whose operators bind tighter than `floor`. `left` is its start, if that is read already."""
+        tokens = self.tokens
+        if left is None:
+            first, token = self.at, self.token
+            if token.isidentifier() and token not in _NOT_PLAIN and tokens[first + 1] not in ("(", "["):
+                left = Name(token, (self.starts[first], self.ends[first]))
+                if token not in self.local:
+                    self.used[token] = None
+                self.at, self.token = first + 1, tokens[first + 1]
+            else:
+                left = self._operand(floor)
+
+        while (power := BINDING_POWER.get(self.token, 0)) > floor:
+            symbol = self.token
+            if BIT_OR <= power <= PRODUCT or OR <= power <= AND:
+                self.at += 1
+                self.token = tokens[self.at]
+                left = Binary(symbol, left, self.expression(power), (self.starts[first], self.ends[self.at - 1]))
+            elif power == COMPARISON:
+                left = self._comparison(left, first)
+            else:
+                left = self._continuation(left, first)
+        return left
+
+    def _nested(self, floor: int = 0) -> Expr:
+        self.descend()
+        inner = self.expression(floor)
+        self.depth -= 1
+        return inner
+
+    def _continuation(self, left: Expr, first: int) -> Expr:
+        symbol = self.token
+        if symbol == "[":
+            items = self.listed(self._index_item, "]")
+            if not items:
+                raise ParseError("expected an index between the brackets", self.since(self.at - 2))
+            return Index(left, items, self.since(first))
+        self.advance()
+        if symbol == "**":
+            return Binary(symbol, left, self._nested(SIGN), self.since(first))
+        if symbol == "as":
+            return As(left, self.written_type(), self.since(first))
+        if symbol == ".":
+            name = self.token
+            if name in KEYWORDS:
+                self.advance()
+            else:
+                name = self.name("a member's name").name
+            if self.token == "(":
+                raise ParseError(f"there are no methods or modules; write {name}(...)", self.since(first))
+            return Member(left, name, self.since(first))
+        condition = self.expression(CONDITIONAL)
+        self.expect("else")
+        self.descend()
+        otherwise = self._body()
+        self.depth -= 1
+        return Conditional(condition, left, otherwise, self.since(first))
+
+    def _body(self) -> Expr:
+        """What follows `else`, `=>` or a lambda's colon. A block there shares that form's level of nesting."""
+        if self.token != "{":
+            return self.expression()
+        first = self.at
+        self.depth -= 1
+        block = self._block()
+        self.depth += 1
+        return self.expression(left=block, first=first)
+
+    def _comparison(self, left: Expr, first: int) -> Expr:
+        steps = []
+        depth = self.depth
+        while True:
+            symbol = self.token
+            self.advance()
+            if symbol == "not":
+                self.expect("in")
+                symbol = "not in"
+            elif symbol == "is" and self.accept("not"):
+                symbol = "is not"
+            right = self.expression(COMPARISON)
+            goes_on = BINDING_POWER.get(self.token) == COMPARISON
+            if goes_on and isinstance(right, Binary) and right.symbol in _WORD_FOR and right is not self.grouped:
+                raise ParseError(
+                    f"`{right.symbol}` binds tighter than the comparisons around it; put each comparison in "
+                    f"parentheses{'' if right.symbol == '^' else f', or write `{_WORD_FOR[right.symbol]}`'}",
+                    right.span,
+                )
+            if symbol[:2] == "is" and not (isinstance(right, Constant) and right.value is None):
+                raise ParseError("`is` takes only None; compare values with `==`", right.span)
+            steps.append((symbol, right))
+            if not goes_on:
+                self.depth = depth
+                return Comparison(left, steps, self.since(first))
+            # Each further comparison runs inside the one before it.
+            self.descend()
+
+    def _operand(self, floor: int) -> Expr:
+        first, token = self.at, self.token
+        if token == "(":
+            items = self.listed(self.expression, ")")
+            if self.closed_one(items):
+                self.grouped = items[0]
+                return items[0]
+            return Tuple(items, self.since(first)) if items else Constant((), self.since(first))
+        if is_number(token):
+            span = self.here()
+            self.advance()
+            return Constant(literals.read_number(token, span), span)
+        if first in self.match_forms:
+            return self._match()
+        if is_name(token):
+            return self._named()
+        if token in ("-", "+", "~") or (token == "not" and floor <= NOT):
+            self.advance()
+            return Unary(token, self._nested(NOT if token == "not" else SIGN), self.since(first))
+        if token in WORDS:
+            self.advance()
+            return Constant(WORDS[token], self.since(first))
+        if is_quoted(token):
+            return self._quoted()
+        if token == "[":
+            return Tensor(self.listed(self.expression, "]"), self.since(first))
+        if token == "{":
+            return self._block()
+        if token == "lambda":
+            return self._lambda()
+        raise self.unexpected("an expression")
+
+    def _named(self) -> Expr:
+        first, name = self.at, self.name()
+        dims = None
+        if self.token == "[" and self.tokens[self._after_brackets(self.at)] == "(":
+            dims = self.listed(self.dimension, "]")
+        if self.token != "(":
+            if name.name not in self.local:
+                self.used[name.name] = None
+            return name
+        call = Apply(name, dims, [], {}, name.span)
+        self.listed(lambda: self._argument(call), ")")
+        call.span = self.since(first)
+        return call
+
+    def _after_brackets(self, at: int) -> int:
+        """The place after the square brackets that open at `at`, if they hold no others."""
+        at += 1
+        while self.tokens[at] not in ("[", "]", ""):
+            at += 1
+        return at + 1 if self.tokens[at] == "]" else -1
+
+    def _argument(self, call: Apply) -> None:
+        keyword = None
+        if self.tokens[self.at + 1] == "=" and is_name(self.token):
+            keyword = self.name()
+            self.advance()
+            if keyword.name in call.keywords:
+                raise ParseError(f"the argument {shorten(keyword.name)} is given twice", keyword.span)
+        elif call.keywords:
+            raise ParseError("an argument without a name cannot follow one with a name", self.here())
+
+        callee, position = call.callee.name, len(call.args)
+        is_type = keyword.name in TYPE_KEYWORDS if keyword else TYPE_POSITIONS.get(callee) == position
+        is_function = callee in FUNCTION_POSITIONS and (
+            keyword.name == "f" if keyword else FUNCTION_POSITIONS[callee] == position
+        )
+        value: Expr
+        if callee in self.functions or callee[:1].isupper():
+            value = self.expression()
+        elif is_type and is_name(self.token):
+            value = self.written_type()
+        elif is_function and is_name(self.token) and self.tokens[self.at + 1] in (",", ")"):
+            value = self.name()
+        else:
+            value = self.expression()
+        if keyword:
+            call.keywords[keyword.name] = value
+        else:
+            call.args.append(value)
+
+    def _index_item(self) -> Expr:
+        first = self.at
+        if self.accept("..."):
+            return Rest(self.since(first))
+        start = None if self.token == ":" else self.expression()
+        if start and self.token != ":":
+            return start
+        bounds = [start]
+        while len(bounds) < 3:
+            present = self.accept(":") and self.token not in (":", ",", "]")
+            bounds.append(self.expression() if present else None)
+        return Slice(bounds, self.since(first))
+
+    def _quoted(self) -> Expr:
+        token, span = self.token, self.here()
+        body, offset = literals.quoted_body(token, span)
+        self.advance()
+        if token[0] == "b":
+            return Constant(literals.read_bytes(body, offset), span)
+        if token[0] == "'":
+            return Constant(literals.read_text(body, offset), span)
+        pieces = literals.template_pieces(body, offset)
+        if not any(is_placeholder for _, _, is_placeholder in pieces):
+            return Constant("".join(text for text, _, _ in pieces), span)
+        return Template(
+            [self._placeholder(text, at) if fills else Constant(text, span) for text, at, fills in pieces], span
+        )
+
+    def _placeholder(self, text: str, offset: int) -> Expr:
+        inner = ExpressionParser(text, self.max_depth, offset)
+        if not any(map(is_name, inner.tokens)):
+            raise ParseError(
+                f"a placeholder must use a name; {literals.BRACE_HINT}", (offset - 1, offset + len(text) + 1)
+            )
+        inner.used, inner.local, inner.functions, inner.depth = self.used, self.local, self.functions, self.depth
+        value = inner._nested()
+        if inner.token in (":", "!"):
+            raise ParseError("a placeholder takes no format; use format_f64 or format_u64 inside it", inner.here())
+        if inner.token:
+            raise inner.unexpected("`}`")
+        return value
+
+    def _bind_locally(self, names: Iterable[Name]) -> None:
+        for name in names:
+            self.local[name.name] = self.local.get(name.name, 0) + 1
+
+    def _unbind(self, names: Iterable[Name]) -> None:
+        for name in names:
+            self.local[name.name] -= 1
+            if not self.local[name.name]:
+                del self.local[name.name]
+
+    def _with_bound(self, names: list[Name]) -> Expr:
+        require_distinct(names)
+        self._bind_locally(names)
+        body = self._body()
+        self._unbind(names)
+        return body
+
+    def _lambda(self) -> Expr:
+        first = self.at
+        self.descend()
+        self.advance()
+        params = [self.name("a parameter")]
+        while self.accept(","):
+            params.append(self.name("a parameter"))
+        self.expect(":")
+        body = self._with_bound([param for param in params if param.name != "_"])
+        self.depth -= 1
+        return Lambda(params, body, self.since(first))
+
+    def skip_separators(self) -> None:
+        while self.token in ("\n", ";"):
+            self.advance()
+
+    def end_statement(self) -> None:
+        if self.token not in ("\n", ";", ""):
+            raise self.unexpected("an operator or the end of the statement")
+        self.skip_separators()
+
+    def opens_binding(self, at: int) -> bool:
+        """Whether a name or a tuple of names starts at `at`, with `:=` or an annotation after it."""
+        tokens, depth = self.tokens, 0
+        while True:
+            token = tokens[at]
+            if token in ("(", ")"):
+                depth += 1 if token == "(" else -1
+            elif not (is_name(token) or (depth and token == ",")):
+                return False
+            at += 1
+            if depth <= 0:
+                return tokens[at] in (":=", ":")
+
+    def binding(self, is_output: bool = False) -> Bind:
+        target = self._target()
+        annotation = self.written_type() if self.accept(":") else None
+        self.expect(":=")
+        return Bind(target, annotation, self.expression(), is_output)
+
+    def _target(self) -> Expr:
+        if self.token != "(":
+            return self.name()
+        first, items = self.at, self.listed(self._target, ")")
+        return items[0] if self.closed_one(items) else Tuple(items, self.since(first))
+
+    def _block(self) -> Expr:
+        first = self.at
+        self.descend()
+        self.advance()
+        self.skip_separators()
+        bindings, names = [], []
+        while self.opens_binding(self.at):
+            bindings.append(self.binding())
+            bound = bound_names(bindings[-1].target)
+            self._bind_locally(bound)
+            names += bound
+            if self.token == "}":
+                raise self.unexpected("an expression that closes the block")
+            self.end_statement()
+        result = self.expression()
+        self.skip_separators()
+        self.expect("}")
+        require_distinct(names)
+        self._unbind(names)
+        self.depth -= 1
+        return Block(bindings, result, self.since(first))
+
+    def _match(self) -> Expr:
+        first = self.at
+        self.descend()
+        self.advance()
+        subject = self.expression()
+        self.expect("{")
+        self.skip_newlines()
+        arms: list[tuple[Expr, Expr]] = []
+        while self.token != "}" or not arms:
+            pattern = self._pattern()
+            self.expect("=>")
+            self.skip_newlines()
+            arms.append((pattern, self._with_bound(bound_names(pattern))))
+            if self.token not in (",", "\n", "}"):
+                raise self.unexpected("`,` or `}`")
+            self.accept(",")
+            self.skip_newlines()
+        self.advance()
+        self.depth -= 1
+        return Match(subject, arms, self.since(first))
+
+    def _pattern(self) -> Expr:
+        first, token = self.at, self.token
+        if token == "(":
+            items = self.listed(self._pattern, ")")
+            if self.closed_one(items):
+                return items[0]
+            return Tuple(items, self.since(first)) if items else Constant((), self.since(first))
+        if is_name(token):
+            name = self.name()
+            if not token[0].isupper():
+                return name
+            return Apply(
+                name, None, self.listed(self._pattern, ")") if self.token == "(" else [], {}, self.since(first)
+            )
+        if token == "None":
+            raise ParseError("a match on None gives None, so no arm sees it; test with `is None`", self.here())
+        is_negative = is_number(self.tokens[first + 1]) and self.accept("-")
+        if not _is_atom(self.token):
+            raise self.unexpected("a pattern")
+        literal = self._operand(POSTFIX)
+        if not isinstance(literal, Constant):
+            raise ParseError(f"a pattern cannot interpolate; {literals.BRACE_HINT}", literal.span)
+        return Constant(-literal.value, self.since(first)) if is_negative else literal
+
+
+def _is_atom(token: str) -> bool:
+    return is_name(token) or is_number(token) or is_quoted(token) or token in WORDS
+
+
+def require_distinct(names: Iterable[Name], what: str = "name") -> None:
+    seen = set()
+    for name in sorted(names, key=lambda name: name.span):
+        if name.name in seen:
+            raise ParseError(f"the {what} {shorten(name.name)} is already bound in this scope", name.span)
+        seen.add(name.name)

@@ -1,0 +1,177 @@
+"""`Type`, the interned descriptor that every part of tyval shares."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+from tyval._base.errors import LimitError
+from tyval._language.types.dims import Shape, shape_text
+from tyval._language.types.formats import FloatFormat
+
+if TYPE_CHECKING:
+    from collections.abc import Hashable, Iterable
+
+    import numpy as np
+
+Kind: TypeAlias = Literal[
+    "bool", "integer", "float", "complex", "unit", "str", "bytes", "json", "register", "vec", "ext", "handle",
+    "registered", "host", "tensor", "tuple", "sum",
+]  # fmt: skip
+"""`registered` is an element type that a user added; `host` is a Python object that has yet to be adapted."""
+
+_MAX_LEAVES = 2**16
+_MAX_RANK = 32
+_MAX_DEPTH = 200
+
+
+class Constructor(NamedTuple):
+    name: str
+    fields: tuple[Type, ...]
+
+
+class Type:
+    """A tyval type, from its name (`"u8"`, `"f32[N, 3]"`), a dtype, a `FloatFormat` or a Python type.
+
+    Types are interned, so equal types are one object. `str(t)` is the short name and `t.dtype` the NumPy storage.
+    """
+
+    __slots__ = (
+        "__weakref__", "_depth", "_leaves", "_storage", "bits", "constructors", "element", "fields", "format",
+        "has_tensor", "kind", "name", "part", "shape", "signed",
+    )  # fmt: skip
+
+    name: str
+    kind: Kind
+    bits: int
+    """The logical width of a number, a bool or a register; otherwise 0."""
+    signed: bool
+    format: FloatFormat | None
+    part: Type
+    """A complex type's real type, a vec's element or a register's lane; otherwise the type itself."""
+    element: Type
+    """A tensor's element; otherwise the type itself."""
+    shape: Shape
+    """Empty for all but tensors."""
+    fields: tuple[Type, ...]
+    constructors: tuple[Constructor, ...]
+    has_tensor: bool
+    _storage: Any
+    _leaves: int
+    _depth: int
+
+    def __new__(cls, spec: object) -> Type:
+        if isinstance(spec, Type):
+            return spec
+        from tyval._language.types.specs import from_spec
+
+        return from_spec(spec)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """How NumPy stores one element."""
+        from tyval._language.types.specs import dtype_of
+
+        return dtype_of(self.element)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"Type({self.name!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        match self.kind:
+            case "tensor":
+                return tensor_of, (self.element, self.shape)
+            case "tuple":
+                return tuple_of, (self.fields,)
+            case "sum":
+                return sum_of, (self.name, self.constructors)
+            case "registered":
+                return registered, (self.name, self._storage)
+        return Type, (self.name,)
+
+
+_interned: weakref.WeakValueDictionary[Hashable, Type] = weakref.WeakValueDictionary()
+_interning = threading.Lock()
+
+
+def define(name: str, kind: Kind, storage: object = "O", **attributes: object) -> Type:
+    """A new descriptor. `storage` is what `np.dtype` takes, or the name of one of ml_dtypes' types."""
+    made = object.__new__(Type)
+    made.name, made.kind, made._storage = name, kind, storage
+    made.bits, made.signed, made.format, made.has_tensor = 0, False, None, False
+    made.part = made.element = made
+    made.shape = made.fields = made.constructors = ()
+    made._leaves, made._depth = 1, 0
+    for attribute, value in attributes.items():
+        setattr(made, attribute, value)
+    return made
+
+
+def _intern(key: Hashable, made: Type) -> Type:
+    with _interning:
+        return _interned.setdefault(key, made)
+
+
+def tensor_of(element: Type, shape: Shape) -> Type:
+    """What a value of type `element` becomes when there is one for each index of `shape`.
+
+    An empty shape changes nothing, a tensor gains leading axes, and a tuple becomes a tuple of tensors.
+    """
+    if not shape:
+        return element
+    key = (element, shape)
+    if found := _interned.get(key):
+        return found
+    if element.kind == "tuple":
+        return tuple_of(tensor_of(field, shape) for field in element.fields)
+    if element.kind == "tensor":
+        return tensor_of(element.element, shape + element.shape)
+    if len(shape) > _MAX_RANK:
+        raise LimitError(f"a tensor has at most {_MAX_RANK} axes, not {len(shape)}", field="nesting")
+    name = element.name + shape_text(shape)
+    return _intern(key, define(name, "tensor", element=element, shape=shape, has_tensor=True, _leaves=element._leaves))
+
+
+def tuple_of(fields: Iterable[Type]) -> Type:
+    """A tuple of one field or more."""
+    fields = tuple(fields)
+    if found := _interned.get(fields):
+        return found
+    attributes = _aggregate(fields)
+    name = "(" + ", ".join(field.name for field in fields) + "," * (len(fields) == 1) + ")"
+    return _intern(fields, define(name, "tuple", fields=fields, **attributes))
+
+
+def sum_of(name: str, constructors: Iterable[Constructor]) -> Type:
+    constructors = tuple(constructors)
+    attributes = _aggregate([field for constructor in constructors for field in constructor.fields])
+    return _intern((name, constructors), define(name, "sum", constructors=constructors, **attributes))
+
+
+def custom_float(format_: FloatFormat) -> Type:
+    """The type of a user's format, stored as unsigned codes."""
+    bias = str(format_.bias).replace("-", "n")
+    name = f"float_e{format_.exponent_bits}m{format_.mantissa_bits}_b{bias}_{format_.encoding}"
+    storage = "u1" if format_.bits <= 8 else "u2" if format_.bits <= 16 else "u4"
+    return _intern(format_, define(name, "float", storage, bits=format_.bits, signed=True, format=format_))
+
+
+def registered(name: str, storage: np.dtype[Any]) -> Type:
+    """An element type whose meaning an `Interpreter` supplies."""
+    return _intern(("registered", name, storage), define(name, "registered", storage))
+
+
+def _aggregate(fields: Iterable[Type]) -> dict[str, Any]:
+    """Aggregates are flattened when they are lowered, so their size is bounded here."""
+    leaves, depth, has_tensor = 1, 0, False
+    for field in fields:
+        leaves += field._leaves
+        depth = max(depth, field._depth + 1)
+        has_tensor |= field.has_tensor
+    if leaves > _MAX_LEAVES or depth > _MAX_DEPTH:
+        raise LimitError(f"a type may have {_MAX_LEAVES} parts, nested {_MAX_DEPTH} deep", field="nesting")
+    return {"_leaves": leaves, "_depth": depth, "has_tensor": has_tensor}

@@ -1,0 +1,88 @@
+"""The one rule behind the adapter catalog.
+
+Class A cannot fail, and is inserted wherever a value meets a declared type. Class B can fail, and runs only
+for `as`, `convert` and values that the host passes in.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from tyval._base.errors import Span, TypeMismatch
+from tyval._language.types.formats import contains, holds_integers
+from tyval._language.types.scalars import F32, F64, I32, format_of, integer_range
+
+if TYPE_CHECKING:
+    from tyval._language.types.base import Type
+
+AdapterClass = Literal["A", "B"]
+
+_NUMERIC = ("bool", "integer", "float", "complex")
+_SERIAL = ("str", "bytes", "json")
+
+
+def adapter_class(source: Type, target: Type) -> AdapterClass | None:
+    """The class of the adapter between two scalar types; None where there is none, or they are equal."""
+    if source is target:
+        return None
+    if source.kind in _NUMERIC and target.kind in _NUMERIC:
+        return _between_numbers(source, target)
+    if source.kind == target.kind == "register":
+        return "A"
+    if source.kind == target.kind == "vec":
+        return "A" if (source.part, target.part) == (I32, F32) else _between_numbers(source.part, target.part)
+    if source.kind in (*_NUMERIC, "vec") and target.kind in _SERIAL:
+        # JSON has no infinities or NaN, and a vec's text is JSON.
+        through_json = target.kind == "json" or (source.kind, target.kind) == ("vec", "str")
+        return "B" if through_json and source.part.kind == "float" else "A"
+    if source.kind in _SERIAL and target.kind in (*_NUMERIC, *_SERIAL, "vec"):
+        return "A" if (source.kind, target.kind) == ("json", "str") else "B"
+    return None
+
+
+def _between_numbers(source: Type, target: Type) -> AdapterClass | None:
+    if source.kind == "complex" and target.kind != "complex":
+        return None
+    if target.kind == "bool" or widens(source, target) or (source.kind == "integer" and target.part is F64):
+        return "A"
+    return "B"
+
+
+def widens(source: Type, target: Type) -> bool:
+    """Whether every value of one numeric type or `bool` is a value of another."""
+    if source.kind not in _NUMERIC or target.kind not in _NUMERIC:
+        return False
+    if source.kind == "complex" and target.kind != "complex":
+        return False
+    source, target = source.part, target.part
+    if source.kind == "float":
+        return target.kind == "float" and contains(format_of(target), format_of(source))
+    low, high = integer_range(source)
+    if target.kind == "float":
+        return holds_integers(format_of(target), low, high)
+    target_low, target_high = integer_range(target)
+    return target_low <= low and high <= target_high
+
+
+def is_lossless(source: Type, target: Type) -> bool:
+    """Whether the adapter never fails and its result determines the value that it was given."""
+    if adapter_class(source, target) != "A":
+        return False
+    if source.kind == "register" or (target.kind in _SERIAL and source.kind != "json"):
+        return True
+    if source.kind == "vec":
+        return widens(source.part, target.part)
+    return widens(source, target)
+
+
+def no_adapter(source: Type, target: Type, span: Span | None = None, subject: str = "") -> TypeMismatch:
+    """The error for a value of `source` that cannot be used as `target`, with the way out if there is one."""
+    message = f"{subject}{': ' * bool(subject)}expected {target}, got {source}"
+    kinds = source.element.kind, target.element.kind
+    if kinds[0] == "vec" and kinds[1] in _NUMERIC:
+        message += "; a vec becomes a scalar through vec_len, vec_first, vec_last, vec_sum or vec_mean"
+    elif kinds[0] == "complex" and kinds[1] in _NUMERIC[:3]:
+        message += "; a complex number becomes real through real, imag or abs"
+    elif adapter_class(source.element, target.element) == "B":
+        message += f"; that conversion can fail, so write it out with `as {target.element}`"
+    return TypeMismatch(message, span, source=source, target=target)

@@ -1,0 +1,61 @@
+"""The type that two operands are brought to."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from tyval._base.errors import TypeMismatch
+from tyval._language.types.catalog import adapter_class
+from tyval._language.types.scalars import BF16, C64, C128, F16, F32, F64, integer_of
+
+if TYPE_CHECKING:
+    from tyval._language.types.base import Type
+
+NUMERIC = ("bool", "integer", "float", "complex")
+
+
+@functools.lru_cache(maxsize=4096)
+def common_type(left: Type, right: Type) -> Type | None:
+    """The common type of two scalar types, or None if they have none."""
+    if left is right:
+        return left
+    kinds = {left.kind, right.kind}
+    if kinds <= {"bool", "integer"}:
+        return _common_integer(left, right)
+    if kinds != {"vec"} and not kinds.issubset(NUMERIC):
+        return None
+    meeting = () if "vec" in kinds else (C64, C128) if "complex" in kinds else (F16, BF16, F32, F64)
+    for candidate in (left, right, *meeting):
+        if candidate.kind != "bool" and _reaches(left, candidate) and _reaches(right, candidate):
+            return candidate
+    return None
+
+
+def _reaches(source: Type, target: Type) -> bool:
+    return source is target or adapter_class(source, target) == "A"
+
+
+def _common_integer(left: Type, right: Type) -> Type | None:
+    signed = left.signed or right.signed
+    bits = max(type_.bits * (2 if signed and not type_.signed else 1) for type_ in (left, right))
+    # 128-bit arithmetic is slow, so it is never chosen for operands that did not ask for it.
+    return integer_of(bits, signed) if bits <= max(64, left.bits, right.bits) else None
+
+
+def promote(left: Type, right: Type) -> Type:
+    """`common_type`, or the error that says how to get one."""
+    if found := common_type(left, right):
+        return found
+    message = f"{left} and {right} have no common type"
+    kinds = {left.kind, right.kind}
+    if kinds == {"integer"}:
+        signed, unsigned = (left, right) if left.signed else (right, left)
+        message += f"; cast one of them, with `as {unsigned}` or `as {'i128' if unsigned.bits == 64 else signed}`"
+    elif "vec" in kinds and not kinds.isdisjoint(NUMERIC):
+        message += "; a vec becomes a scalar through vec_len, vec_first, vec_last, vec_sum or vec_mean"
+    elif "register" in kinds and not kinds.isdisjoint(NUMERIC):
+        message += "; a number becomes a register through reg_splat"
+    elif adapter_class(left, right) or adapter_class(right, left):
+        message += "; convert one of them with `as`"
+    raise TypeMismatch(message, source=left, target=right)

@@ -1,0 +1,1 @@
+"""The command, the audit and the file formats."""

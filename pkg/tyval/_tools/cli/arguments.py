@@ -1,0 +1,119 @@
+"""The arguments that name a program, its types, its options and its parameters."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import re
+import sys
+from typing import TYPE_CHECKING, Any
+
+from tyval._api.program import Program, build, input_type, parse_text, read_source
+from tyval._base.errors import ConversionError, Error, UnknownName, UnsupportedError, shorten, unknown_name
+from tyval._base.limits import Limits
+from tyval._engine.options import read_options
+from tyval._interop.inference import infer
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from tyval._language.types.base import Type
+
+
+def add_program_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("program", metavar="PROGRAM", help="a program's file, or its text")
+    group = parser.add_argument_group("the program")
+    pairs: dict[str, Any] = {"action": "append", "default": [], "type": _pair}
+    group.add_argument("-t", "--type", **pairs, metavar="NAME=TYPE", help="declare an input")
+    group.add_argument("-s", "--set", **pairs, metavar="NAME=VALUE", help="give an input one value, as text")
+    group.add_argument("--overflow", choices=("raise", "wrap", "saturate"), help="what integer overflow does")
+    group.add_argument("--strict", action="store_true", help="refuse implicit adapters that may lose information")
+    group.add_argument("--returns", metavar="TYPE", help="the type of the closing expression")
+    group.add_argument("--untrusted", action="store_true", help="apply the limits for text that strangers wrote")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"expected a name, '=' and a value, got {shorten(text)}")
+    return name, value
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a count, got {shorten(text)}")
+    return int(text)
+
+
+class Draft:
+    """The program that the arguments name: parsed, and waiting for the types of its other inputs."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        limits = Limits.untrusted() if args.untrusted else None
+        self._options = options = read_options(
+            {"overflow": args.overflow, "strict": args.strict, "returns": args.returns, "limits": limits}
+        )
+        path = args.program if args.program.endswith(".tv") or os.path.isfile(args.program) else None
+        if path and path.lower().endswith(".onnx"):
+            raise UnsupportedError(f"{path} is an ONNX model; `tyval audit` takes one, and tyval.onnx.load runs one")
+        text = read_source(path, options.limits) if path else args.program
+        self._parsed = parsed = parse_text(text, options.limits, path)
+        self.types = {name: input_type(name, spec) for name, spec in args.type}
+        self.settings: dict[str, str] = dict(args.set)
+        self.names = (*parsed.free_names, *parsed.declared_inputs)
+        self.defaulted = {declared.name.name for declared in parsed.inputs if declared.default is not None}
+        self.constant_names = parsed.constant_names
+        """Names such as `pi`, which are inputs only if a value is given for them."""
+        for name in (*self.types, *self.settings):
+            if name not in (*self.names, *self.constant_names):
+                raise unknown_name("input", name, self.names)
+
+    def is_declared(self, name: str) -> bool:
+        return name in self.types or name in self._parsed.declared_inputs
+
+    def compile(self, columns: Mapping[str, Type] | None = None) -> Program:
+        """The program, with undeclared inputs typed by `columns`, and by `--set` as `evaluate` types values."""
+        literals = {name: _literal(text) for name, text in self.settings.items() if not self.is_declared(name)}
+        inferred = {name: infer(value) for name, value in literals.items()}
+        types = self.types | dict(columns or {}) | {name: found[0] for name, found in inferred.items()}
+        try:
+            return build(self._parsed, types, self._options, [name for name in inferred if inferred[name][1]])
+        except UnknownName as error:
+            if error.name in self._parsed.free_names:
+                error.add_note(f"if it is an input, give --type {error.name}=TYPE or --set {error.name}=VALUE")
+            raise
+
+    def parameters(self, program: Program) -> dict[str, Any]:
+        """The values of `--set`. Text for a declared scalar stays text, for the input's own adapter to parse."""
+        values = {}
+        for name, text in self.settings.items():
+            type_ = program.inputs[name]
+            is_parsed_by_input = self.is_declared(name) and type_.kind not in ("tensor", "tuple")
+            try:
+                values[name] = text if is_parsed_by_input else _literal(text)
+            except Error as error:
+                raise error._about(f"--set {name}") from None
+            if type_.kind == "tuple" and isinstance(values[name], list):
+                values[name] = tuple(values[name])
+        return values
+
+
+def _literal(text: str) -> Any:
+    """A number, a bool, a list or an object if the text spells one, and otherwise the text."""
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if len(text) > sys.int_info.default_max_str_digits and text.lstrip("+-").isdigit():
+        raise ConversionError(f"no integer type holds {shorten(text)}")
+    if re.fullmatch(r"[+-]?(0|[1-9][0-9]*)", text):
+        return int(text)
+    if re.fullmatch(r"[+-]?(((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?|inf|nan)", text):
+        from tyval._api.adapters import convert
+
+        return convert(text, "f64")
+    if not text.startswith(("[", "{")):
+        return text
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ConversionError(f"{shorten(text)} is not JSON ({error}); if it is text, declare it as str") from None

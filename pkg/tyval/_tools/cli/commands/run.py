@@ -1,0 +1,176 @@
+"""`tyval run`."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import sys
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from tyval._base.errors import EvalError, shorten, unknown_name
+from tyval._base.terminal import printable
+from tyval._core.runs.run import Run
+from tyval._engine.execution.executable import DEFAULT_SETTINGS
+from tyval._engine.host.arrays import from_values
+from tyval._interop.libraries import without_library
+from tyval._language.types.dims import shape_text
+from tyval._tools.cli.arguments import Draft, add_program_arguments, count
+from tyval._tools.cli.progress import showing_progress
+from tyval._tools.cli.rows import compile_for_columns, keeps_rows, refuse_pairs_of_rows
+from tyval._tools.files import FORMATS, format_of, open_table, write_table
+from tyval._tools.files.streams import refuse_to_replace
+from tyval._tools.files.table import Column, ReadOptions, WriteOptions
+from tyval._tools.files.tensors import FileError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from tyval._language.types.base import Type
+    from tyval._tools.files.table import Batch, Table
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_program_arguments(parser)
+    parser.add_argument("data", metavar="DATA", help="a file whose columns are the inputs, or - for standard input")
+    failures = "with `none`, a row that fails gives an empty cell"
+    parser.add_argument("--errors", choices=("raise", "none"), default="raise", help=failures)
+    many: dict[str, Any] = {"action": "append", "default": []}
+
+    group = parser.add_argument_group("reading")
+    group.add_argument("--from", dest="from_", choices=FORMATS, help="the format (default: by the name, or csv)")
+    group.add_argument("--delimiter", type=_delimiter, help="the character between cells (default: by the header)")
+    group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or ,")
+    group.add_argument("--encoding", help="the encoding of text with no byte order mark (default: utf-8)")
+    group.add_argument("--null", **many, metavar="TEXT", help="a cell that means None, besides the empty one")
+    group.add_argument("--footer", type=count, metavar="LINES", help="how many lines at the end are not data")
+
+    group = parser.add_argument_group("writing")
+    group.add_argument("-o", "--output", default="-", metavar="FILE", help="default: standard output")
+    group.add_argument("--to", choices=FORMATS, help="the format (default: by the name, or csv)")
+    group.add_argument("-k", "--keep", **many, metavar="NAME", help="write a column of DATA before the outputs")
+    group.add_argument("--raw-text", action="store_true", help="leave text that a spreadsheet would run unguarded")
+
+
+def _delimiter(text: str) -> str:
+    text = "\t" if text in ("tab", r"\t") else text
+    if len(text) != 1 or not text.isascii() or text.isalnum() or text in '"\r\n':
+        raise argparse.ArgumentTypeError(f"expected one punctuation mark or `tab`, got {shorten(text)}")
+    return text
+
+
+def execute(args: argparse.Namespace) -> None:
+    draft = Draft(args)
+    refuse_to_replace(args.output, args.program)
+    source, target = format_of(args.data, args.from_, "--from"), format_of(args.output, args.to, "--to")
+    unset = [name for name in draft.names if name not in draft.settings]
+    wanted = [name for name in unset if name not in draft.defaulted] or unset
+    optional = [name for name in (*draft.defaulted, *draft.constant_names) if name not in draft.settings]
+    wanted = [*dict.fromkeys(wanted + args.keep)]
+    options = ReadOptions(wanted, optional, args.delimiter, args.decimal, args.encoding, args.null, args.footer)
+    options = options._replace(keeps_arrow=target is FORMATS["parquet"])
+
+    job = _Job(draft, args.errors)
+    writes_to_terminal = args.output == "-" and sys.stdout.isatty()
+    with showing_progress(job.state) as hide, open_table(args.data, source, options) as table:
+        job.prepare(table, [*unset, *optional], optional, args.keep)
+        batches = job.batches()
+        first = next(batches)
+        if writes_to_terminal:
+            hide()
+        write_table(args.output, target, itertools.chain([first], batches), WriteOptions(args.raw_text))
+    if job.first_failure:
+        summary = f"tyval: {job.failures:,} of {job.elements:,} rows failed; the first: {job.first_failure}"
+        print(printable(summary, keep_layout=True), file=sys.stderr)
+
+
+class _Job:
+    """One program on its way through one table."""
+
+    def __init__(self, draft: Draft, errors: Literal["raise", "none"]) -> None:
+        self._draft, self._errors = draft, errors
+        self._table: Table | None = None
+        self._rows = self.elements = self.failures = 0
+        self.first_failure: EvalError | None = None
+
+    def state(self) -> tuple[str, float | None]:
+        return f"{self._rows:,} rows" if self._rows else "reading", self._table.fraction() if self._table else None
+
+    def prepare(self, table: Table, names: Sequence[str], optional: Sequence[str], keep: Sequence[str]) -> None:
+        self._table = table
+        self._columns = {name: _find(table, name) for name in names if name not in optional or table.find(name)}
+        """The file's spelling of each input that it fills."""
+        self._kept = {name: _find(table, name) for name in keep}
+        undeclared = {name: own for name, own in self._columns.items() if not self._draft.is_declared(name)}
+        found = table.infer([*dict.fromkeys(undeclared.values())], [*self._kept.values()])
+        self._inferred = {name: found[own] for name, own in undeclared.items()}
+        self._program = program = compile_for_columns(self._draft, self._inferred)
+        if table.is_tabular:
+            refuse_pairs_of_rows(program, self._columns)
+        for name, type_ in program.outputs.items():
+            if name in self._kept:
+                raise FileError(f"{shorten(name)} is both kept and an output; rename the output")
+            if type_.element.kind in ("tuple", "sum"):
+                raise FileError(f"the output {shorten(name)} is {type_}, which no file holds; make each part an output")
+
+    def batches(self) -> Iterator[list[Column]]:
+        table, program = self._table, self._program
+        assert table is not None
+        types = {own: program.inputs[name] for name, own in self._columns.items()}
+        ranks = {
+            0 if program.inputs[name].has_tensor else table.rank(own, types[own]) for name, own in self._columns.items()
+        }
+        # Arrays of different ranks broadcast from their last axes, so the first axis is not the same rows in each.
+        is_row_wise = len(ranks) == 1 and ranks != {0}
+        parameters = self._draft.parameters(program)
+        for batch in table.batches([*dict.fromkeys([*types, *self._kept.values()])], is_whole=not is_row_wise):
+            inputs = {name: batch.column(own, program.inputs[name]) for name, own in self._columns.items()}
+            outputs = self._run(inputs | parameters, batch, is_row_wise)
+            columns = [batch.kept(own, name) for name, own in self._kept.items()]
+            columns += [_column(name, type_, outputs[name]) for name, type_ in program.outputs.items()]
+            self._rows += len(columns[-1].values) if is_row_wise else 0
+            yield columns
+
+    def _run(self, inputs: dict[str, Any], batch: Batch, is_row_wise: bool) -> dict[str, Any]:
+        try:
+            result = self._program.run({name: without_library(inputs[name]) for name in inputs}, errors=self._errors)
+        except EvalError as error:
+            raise self._placed(error, batch, is_row_wise) from None
+        if isinstance(result.failed, np.ndarray):
+            self.failures += int(np.count_nonzero(result.failed))
+        elif result.errors:
+            raise self._placed(result.errors[0], batch, is_row_wise)
+        self.elements += np.size(result.failed)
+        if result.errors and not self.first_failure:
+            self.first_failure = self._placed(result.errors[0], batch, is_row_wise)
+        return result.outputs
+
+    def _placed(self, error: EvalError, batch: Batch, is_row_wise: bool) -> EvalError:
+        assert self._table is not None
+        input_ = next((name for name in self._program.inputs if error.message.startswith(f"input {shorten(name)}")), "")
+        # After a slice, an index is no longer a row of the file.
+        is_row = input_ in self._columns if input_ else is_row_wise or keeps_rows(self._program)
+        if error.index and is_row and (is_row_wise or self._table.is_tabular):
+            row, *within = error.index
+            error.index = None
+            error._about(batch.place(row) + (f", element {shape_text(tuple(within))}" if within else ""))
+        if input_ in self._inferred and " from str " in error.message:
+            declare = f"if the column is text, declare it, as in --type {input_}=str"
+            error.add_note(f"if it marks a missing value, give --null; {declare}")
+        return error
+
+
+def _find(table: Table, name: str) -> str:
+    if (own := table.find(name)) is None:
+        error = unknown_name("column", name, table.names)
+        error.add_note(f"the file has {', '.join(map(shorten, table.names[:20]))}{', ...' * (len(table.names) > 20)}")
+        raise error
+    return own
+
+
+def _column(name: str, type_: Type, value: Any) -> Column:
+    element = type_.element
+    if not isinstance(value, np.ndarray) or (element.kind == "vec" and value.dtype != object):
+        value = from_values(Run(DEFAULT_SETTINGS), [value], element).reshape(())
+    return Column(name, element, value)

@@ -1,0 +1,71 @@
+"""Data files.
+
+A format is a row of `FORMATS`, which names two functions. `read(path, label, options)` is a context manager that gives
+a `Table`, and `write(stream, batches, options)` takes one or more lists of `Column`s. The path "-" is standard input
+or output.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tyval._tools.files.streams import destination, label_of
+from tyval._tools.files.tensors import FileError, needing
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+    from tyval._tools.files.table import Column, ReadOptions, Table, WriteOptions
+
+
+class Format(NamedTuple):
+    reader: str
+    writer: str
+    """Each is `module.function` within this package, imported on first use."""
+    is_text: bool = False
+
+
+FORMATS = {
+    "csv": Format("csv_reader.read", "text_writers.write_csv", is_text=True),
+    "tsv": Format("csv_reader.read", "text_writers.write_tsv", is_text=True),
+    "jsonl": Format("json_reader.read", "text_writers.write_json_lines", is_text=True),
+    "parquet": Format("parquet.read", "parquet.write"),
+    "npy": Format("array_reader.read_numpy", "array_writers.write_npy"),
+    "npz": Format("array_reader.read_numpy", "array_writers.write_npz"),
+    "safetensors": Format("array_reader.read_safetensors", "array_writers.write_safetensors"),
+}
+_OTHER_ENDINGS = {"ndjson": "jsonl", "pq": "parquet", "tab": "tsv"}
+
+
+def format_of(path: str, stated: str | None, flag: str) -> Format:
+    name = stated or ("csv" if path == "-" else os.path.splitext(path)[1][1:].lower())
+    if (name := _OTHER_ENDINGS.get(name, name)) not in FORMATS:
+        raise FileError(f"{path}: the name does not tell the format; give {flag} with one of {', '.join(FORMATS)}")
+    return FORMATS[name]
+
+
+def open_table(path: str, format_: Format, options: ReadOptions) -> contextlib.AbstractContextManager[Table]:
+    if not format_.is_text and (
+        options.delimiter or options.decimal or options.encoding or options.nulls or options.footer
+    ):
+        raise FileError("--delimiter, --decimal, --encoding, --null and --footer are only for text formats")
+    opened: contextlib.AbstractContextManager[Table] = _function(format_.reader)(path, label_of(path), options)
+    return opened
+
+
+def write_table(path: str, format_: Format, batches: Iterator[list[Column]], options: WriteOptions) -> None:
+    write = _function(format_.writer)
+    with destination(path) as (stream, folder):
+        if stream.isatty() and not format_.is_text:
+            raise FileError("a binary format is not written to a terminal; name a file with --output")
+        write(stream, batches, options._replace(is_terminal=stream.isatty(), folder=folder))
+
+
+def _function(name: str) -> Callable[..., Any]:
+    module, function = name.split(".")
+    with needing("arrow"):
+        found: Callable[..., Any] = getattr(importlib.import_module(f"{__name__}.{module}"), function)
+    return found

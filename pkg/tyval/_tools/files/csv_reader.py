@@ -1,0 +1,109 @@
+"""CSV and TSV in. Cells stay text until the program's own adapters parse them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import TYPE_CHECKING, Any
+
+from tyval._api.adapters import convert
+from tyval._language.types.base import tensor_of
+from tyval._language.types.scalars import STR, is_real
+from tyval._tools.files.csv_cells import Cells
+from tyval._tools.files.csv_layout import HEAD_BYTES, end_of_records, find_layout, header_size
+from tyval._tools.files.csv_numerals import Numerals, Survey, marks_shown, without_spaces
+from tyval._tools.files.table import Batch, Column, Table
+from tyval._tools.files.text_source import open_text
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping, Sequence
+
+    from tyval._language.types.base import Type
+    from tyval._tools.files.table import ReadOptions
+    from tyval._tools.files.text_source import TextSource
+
+
+@contextlib.contextmanager
+def read(path: str, label: str, options: ReadOptions) -> Iterator[Table]:
+    with open_text(path, label, options) as source:
+        yield _Delimited(source, label, options)
+
+
+class _Delimited(Table):
+    def __init__(self, source: TextSource, label: str, options: ReadOptions) -> None:
+        self.label, self._source, self._options = label, source, options
+        head = source.peek(HEAD_BYTES)
+        self._layout = find_layout(head, label, options)
+        self.names = self._layout.names
+        source.skip(header_size(head, self._layout))
+        self._numerals: dict[str, Numerals] = {}
+        self._in_hand: list[Cells] = []
+        """The current batch and the next, which the source has passed."""
+
+    def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
+        surveys = {name: Survey(name) for name in names}
+        for cells in self._read(self._source.ahead(), []) if names else ():
+            for survey in surveys.values():
+                survey.add(cells)
+        return {name: tensor_of(survey.type(), (None,)) for name, survey in surveys.items()}
+
+    def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
+        return (_Rows(self, cells) for cells in self._read(self._source, self._in_hand, is_whole))
+
+    def fraction(self) -> float | None:
+        return self._source.fraction()
+
+    def numerals(self, cells: Cells, name: str) -> Any:
+        fresh = Numerals(name, self._options.decimal, self._layout.delimiter == ";")
+        return self._numerals.setdefault(name, fresh).plain(
+            cells, cells.text(name, is_trimmed=True), functools.partial(self._marks_of, name)
+        )
+
+    def _marks_of(self, name: str) -> tuple[set[str], set[str]]:
+        settled = {mark for numerals in self._numerals.values() if (mark := numerals.decimal)}
+        return self._marks_ahead[self.names.index(name)], settled.union(*self._marks_ahead)
+
+    @functools.cached_property
+    def _marks_ahead(self) -> list[set[str]]:
+        """For each column, the decimal marks that it shows from the current batch on."""
+        marks: list[set[str]] = [set() for _ in self.names]
+        for part in self._in_hand, self._split(self._source.ahead()):
+            for cells in part:
+                for found, text in zip(marks, cells.trimmed_columns(), strict=True):
+                    found |= marks_shown(without_spaces(text), found)
+        return marks
+
+    def _split(self, source: TextSource, is_whole: bool = False) -> Iterator[Cells]:
+        for chunk in source.chunks(functools.partial(end_of_records, self._layout.delimiter), is_whole):
+            yield Cells(chunk, self._layout, self.label, self._options.nulls)
+
+    def _read(self, source: TextSource, in_hand: list[Cells], is_whole: bool = False) -> Iterator[Cells]:
+        """Each batch waits for the next, so that the last is known to be the last."""
+        rows = 0
+        for cells in self._split(source, is_whole):
+            if not rows:
+                in_hand[:] = [cells]
+            elif cells.rows:
+                in_hand.append(cells)
+                yield in_hand[0]
+                del in_hand[0]
+            rows += cells.rows
+        if self._options.footer is None and rows > 1:
+            in_hand[0].refuse_totals()
+        yield in_hand[0]
+
+
+class _Rows(Batch):
+    def __init__(self, table: _Delimited, cells: Cells) -> None:
+        self._table, self._cells = table, cells
+
+    def column(self, name: str, type_: Type) -> Any:
+        if is_real(type_.element):
+            return self._table.numerals(self._cells, name)
+        return self._cells.text(name, is_trimmed=type_.element.kind not in ("str", "bytes"))
+
+    def kept(self, name: str, written_as: str) -> Column:
+        return Column(written_as, STR, convert(self._cells.text(name, is_trimmed=False), STR))
+
+    def place(self, row: int) -> str:
+        return self._cells.place(row)

@@ -1,0 +1,121 @@
+"""What readers give and writers take."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tyval._base.errors import shorten
+from tyval._tools.files.tensors import FileError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+    from tyval._language.types.base import Type
+
+BATCH_BYTES = 2**20
+"""About how much of a file is worked on at once."""
+
+
+class ReadOptions(NamedTuple):
+    wanted: Sequence[str]
+    """The names that will be asked for, by which a header is recognised."""
+    optional: Sequence[str] = ()
+    """Names that will be used if the file has them."""
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    nulls: Sequence[str] = ()
+    footer: int | None = None
+    """How many lines at the end are not data. None if the user has not said."""
+    keeps_arrow: bool = False
+    """Whether the writer takes a kept column's Arrow array, and so needs no values."""
+
+
+class WriteOptions(NamedTuple):
+    raw_text: bool = False
+    is_terminal: bool = False
+    folder: str | None = None
+    """Where temporary files go."""
+
+
+class Column(NamedTuple):
+    """A column to write."""
+
+    name: str
+    element: Type
+    values: Any
+    """An array, perhaps masked."""
+    original: Any = None
+    """For a column kept from Parquet, its Arrow field and array."""
+
+
+class Batch(ABC):
+    """Consecutive rows of a table."""
+
+    @abstractmethod
+    def column(self, name: str, type_: Type) -> Any:
+        """Values for an input of this type."""
+
+    @abstractmethod
+    def kept(self, name: str, written_as: str) -> Column:
+        """A column to be written out again unchanged."""
+
+    @abstractmethod
+    def place(self, row: int) -> str:
+        """Where a row of this batch is in the file."""
+
+
+class Table(ABC):
+    """The named columns of a file."""
+
+    label: str
+    names: Sequence[str]
+    is_tabular = True
+    """False where the columns are arrays of any shapes."""
+
+    def find(self, name: str) -> str | None:
+        """The file's own spelling of a name."""
+        found = [own for own in self.names if own == name] or [own for own in self.names if folded(own) == folded(name)]
+        if len(found) > 1:
+            raise FileError(f"{self.label} has {len(found)} columns named {shorten(name)}; rename all but one")
+        return found[0] if found else None
+
+    @abstractmethod
+    def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
+        """A tensor type for each of `names` that fits all its rows. This is called once, before `batches`."""
+
+    def rank(self, name: str, type_: Type) -> int:
+        """How many axes the column has, as values of this scalar type."""
+        return 1
+
+    @abstractmethod
+    def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
+        """At least one batch, and with `is_whole` exactly one. Only the named columns need be in it."""
+
+    @abstractmethod
+    def fraction(self) -> float | None:
+        """How much has been read, if that is known."""
+
+
+def folded(name: str) -> str:
+    """A name without what people vary in a header: case, and the spaces, hyphens or underscores between words."""
+    return re.sub(r"[\s_\-\u200b\ufeff]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
+
+
+def common_rows(columns: Iterable[Column]) -> list[Column]:
+    """Columns of one length, for a format that holds a table. A scalar fills its column."""
+    columns = list(columns)
+    lengths = {len(column.values) for column in columns if column.values.ndim}
+    if len(lengths) > 1:
+        raise FileError("outputs of different lengths do not fit one table; write .npz")
+    rows = lengths.pop() if lengths else 1
+    for name, element, *_ in columns:
+        if element.kind in ("unit", "register", "ext", "handle"):
+            raise FileError(f"the output {shorten(name)} is {element}, which no table holds")
+    return [
+        column if column.values.ndim else column._replace(values=column.values.reshape(1).repeat(rows))
+        for column in columns
+    ]

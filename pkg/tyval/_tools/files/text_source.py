@@ -1,0 +1,175 @@
+"""A text file in any encoding, as chunks of whole records in UTF-8."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import copy
+import io
+import os
+import shutil
+import stat
+import tempfile
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+
+from tyval._tools.files import table
+from tyval._tools.files.streams import open_source
+from tyval._tools.files.tensors import FileError
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+_LONGEST_RECORD = 2**26
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+_NOT_TEXT = {
+    b"\x1f\x8b": "is compressed with gzip; unpack it, or pipe it through zcat",
+    b"PK\x03\x04": "is a zip archive, such as a workbook or a .npz file; save a workbook as CSV",
+    b"\xd0\xcf\x11\xe0": "is an old Office document; save it as CSV",
+    b"PAR1\x15": "is Parquet; give --from parquet",
+    b"\x93NUMPY": "is a NumPy file; give --from npy",
+}
+
+
+class Chunk(NamedTuple):
+    data: bytes
+    lines_before: int
+
+
+class _Bytes:
+    """A stream for several readers, each at its own place. A pipe serves one, until `pin` is called."""
+
+    def __init__(self, stream: BinaryIO, closer: contextlib.ExitStack) -> None:
+        self._stream, self._closer = stream, closer
+        self._passed = 0
+        """How much has gone from a pipe."""
+        self._origin = self.size = None
+        with contextlib.suppress(io.UnsupportedOperation):
+            if stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode):
+                self._origin = stream.tell()
+                self.size = status.st_size - self._origin
+
+    def read(self, place: int, count: int) -> bytes:
+        if self._origin is not None:
+            self._stream.seek(self._origin + place)
+        data = self._stream.read(count)
+        self._passed = place + len(data)
+        return data
+
+    def pin(self) -> None:
+        if self._origin is None:
+            rest = self._closer.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            shutil.copyfileobj(self._stream, rest)
+            self._stream, self._origin, self.size = rest, -self._passed, self._passed + rest.tell()
+
+
+class TextSource:
+    def __init__(self, bytes_: _Bytes, label: str, encoding: str | None, footer: int | None) -> None:
+        self._bytes, self._label, self._footer = bytes_, label, footer or 0
+        start = bytes_.read(0, 8)
+        for magic, problem in _NOT_TEXT.items():
+            if start.startswith(magic):
+                raise FileError(f"{label} {problem}")
+        self._encoding = next((name for mark, name in _MARKS.items() if start.startswith(mark)), encoding or "utf-8")
+        try:
+            "".encode(self._encoding)
+            self._decoder = codecs.getincrementaldecoder(self._encoding)()
+        except LookupError:
+            raise FileError(f"unknown encoding {self._encoding!r}") from None
+        self._pending, self._lines, self._place, self._has_ended = b"", 0, len(start), not start
+        self._furthest = [self]
+        """This source, and the one that is looking ahead of it."""
+        self._decode(start)
+        if b"\0" in self._pending[:2]:
+            raise FileError(f"{label} starts with a NUL; if it is UTF-16, give --encoding utf-16-le or utf-16-be")
+        self._pending = self._pending.decode().lstrip("\ufeff").encode()
+
+    def peek(self, count: int) -> bytes:
+        self._fill(count)
+        return self._pending[:count]
+
+    def skip(self, count: int) -> None:
+        self._take(count)
+
+    def chunks(self, end_of_records: Callable[[bytes], int], is_whole: bool = False) -> Iterator[Chunk]:
+        """At least one chunk. `end_of_records` says how much of some whole lines is whole records."""
+        size = table.BATCH_BYTES
+        while True:
+            self._fill(None if is_whole else size)
+            if self._has_ended and (is_whole or len(self._pending) <= size):
+                last = self._take(len(self._pending))
+                yield last._replace(data=_without_last_lines(last.data, self._footer))
+                return
+            data = _without_last_lines(self._pending[:size], self._footer)
+            # A last carriage return may be half of a line's end.
+            if end := end_of_records(data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]):
+                yield self._take(end)
+                size = table.BATCH_BYTES
+            elif size < _LONGEST_RECORD:
+                size *= 2
+            else:
+                cause = f"no record ends within {_LONGEST_RECORD >> 20} MiB; is a quote never closed?"
+                raise FileError(f"{self._label}, line {self._lines + 1}: {cause}")
+
+    def ahead(self) -> TextSource:
+        """Another source at this place, which leaves this one where it is."""
+        self._bytes.pin()
+        other = copy.copy(self)
+        other._decoder = codecs.getincrementaldecoder(self._encoding)()
+        other._decoder.setstate(self._decoder.getstate())
+        self._furthest[1:] = [other]
+        return other
+
+    def fraction(self) -> float | None:
+        source = next((source for source in reversed(self._furthest) if not source._has_ended), self)
+        return source._place / self._bytes.size if self._bytes.size else None
+
+    def _take(self, count: int) -> Chunk:
+        chunk = Chunk(self._pending[:count], self._lines)
+        self._pending = self._pending[count:]
+        self._lines += _count_lines(chunk.data)
+        return chunk
+
+    def _fill(self, count: int | None) -> None:
+        while not self._has_ended and (count is None or len(self._pending) < count):
+            wanted = max(table.BATCH_BYTES, len(self._pending)) if count is None else count - len(self._pending)
+            data = self._bytes.read(self._place, wanted)
+            self._place, self._has_ended = self._place + len(data), len(data) < wanted
+            self._decode(data)
+
+    def _decode(self, data: bytes) -> None:
+        state = self._decoder.getstate()
+        try:
+            self._pending += self._decoder.decode(data, self._has_ended).encode()
+        except UnicodeError as error:
+            self._decoder.setstate(state)
+            self._decoder.errors = "replace"
+            good = data[: max(0, error.start - len(state[0]))] if isinstance(error, UnicodeDecodeError) else b""
+            with contextlib.suppress(UnicodeError):
+                self._pending += self._decoder.decode(good).encode()
+            line = self._lines + _count_lines(self._pending) + 1
+            hint = "save it as UTF-8, or give its encoding, as in --encoding cp1252"
+            raise FileError(f"{self._label}, line {line}: the text is not {self._encoding.upper()}; {hint}") from None
+        if self._has_ended:
+            # DOS programs end a file with Ctrl-Z.
+            self._pending = self._pending.removesuffix(b"\x1a")
+
+
+@contextlib.contextmanager
+def open_text(path: str, label: str, options: table.ReadOptions) -> Iterator[TextSource]:
+    with contextlib.ExitStack() as closer:
+        bytes_ = _Bytes(closer.enter_context(open_source(path)), closer)
+        yield TextSource(bytes_, label, options.encoding, options.footer)
+
+
+def _count_lines(data: bytes) -> int:
+    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+
+
+def _without_last_lines(data: bytes, count: int) -> bytes:
+    return b"".join(data.rstrip().splitlines(keepends=True)[:-count]) if count else data
