@@ -4,6 +4,7 @@ The public interface is the names in `__all__`, and the modules `dask`, `numexpr
 """
 
 import importlib as _importlib
+import sys as _sys
 import typing as _typing
 
 from tyval._api.adapters import Adapter, auto_adapter, boundary_adapter, convert
@@ -14,7 +15,7 @@ from tyval._api.evaluation import evaluate
 from tyval._api.precision.casts import cast, cast_flags, count_flags, quantize
 from tyval._api.precision.packing import pack, unpack
 from tyval._api.precision.scaling import Scaled, cast_scaled
-from tyval._api.program import Program, compile, free_names, load
+from tyval._api.program import Program, Specialization, compile, free_names, load
 from tyval._api.running import Result
 from tyval._api.stateful import Kernel
 from tyval._api.typed_value import Value, to_python
@@ -32,12 +33,16 @@ from tyval._base.errors import (
 )
 from tyval._base.host_values import Ext, Flagged, Payload, Variant
 from tyval._base.limits import Limits
+from tyval._base.old_paths import OldPaths as _OldPaths
 from tyval._base.status import Status
 from tyval._core.runs.pool import get_num_threads, set_num_threads
-from tyval._engine.specialize.budget import Budget, Specialization
+from tyval._engine.specialize.budget import Budget
 from tyval._interop.dlpack import to_torch
 from tyval._language.types.base import Type
 from tyval._language.types.formats import FloatFormat
+
+get_num_threads.__module__ = set_num_threads.__module__ = __name__
+_sys.meta_path.append(_OldPaths())
 
 # These are imported on first use, to keep `import tyval` quick.
 _HOMES = {

@@ -1,6 +1,7 @@
 """What was written against a release, or stored by one, keeps working."""
 
 import copy
+import io
 import pickle
 
 import public_interface
@@ -59,6 +60,19 @@ def test_programs_survive(kind):
     for each in remade:
         assert repr((each.inputs, each.outputs)) == repr((program.inputs, program.outputs))
         assert_works(each, kind)
+
+
+@pytest.mark.parametrize("kind", [*KINDS, *OBJECTS])
+def test_new_pickles_name_only_public_paths(kind):
+    class Reader(pickle.Unpickler):
+        def find_class(self, module, name):
+            assert not module.startswith("tyval") or module in public_interface.MODULES or "numexpr" in module
+            assert "._" not in module or not module.startswith("tyval")
+            return super().find_class(module, name)
+
+    if kind == "onnx":
+        pytest.importorskip("onnx")
+    Reader(io.BytesIO(pickle.dumps(KINDS[kind][0]() if kind in KINDS else made(kind)))).load()
 
 
 def test_a_newer_pickle_is_refused():

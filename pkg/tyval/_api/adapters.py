@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tyval._base.errors import TypeMismatch
+from tyval._base.public import public
 from tyval._core.runs.run import Run
 from tyval._engine.execution.executable import DEFAULT_SETTINGS, adapt, identity
 from tyval._engine.ieee import in_ieee
@@ -14,6 +15,7 @@ from tyval._language.types.catalog import adapter_class, is_lossless, no_adapter
 from tyval._language.types.scalars import HOST
 
 
+@public
 class Adapter:
     """The conversion from one scalar type to another. Call it on a value or on an array."""
 
@@ -46,18 +48,21 @@ class Adapter:
         return f"<Adapter from {self.source} to {self.target}, class {'A' if self.total else 'B'}>"
 
 
+@public
 def boundary_adapter(source: object, target: object) -> Adapter | None:
     """The adapter that `as`, `convert` and a program's inputs use. None if there is none, or the types are equal."""
     types = Type(source), Type(target)
     return Adapter(*types) if adapter_class(*types) else None
 
 
+@public
 def auto_adapter(source: object, target: object) -> Adapter | None:
     """The adapter that the checker inserts by itself: one that cannot fail. Otherwise None."""
     adapter = boundary_adapter(source, target)
     return adapter if adapter and adapter.total else None
 
 
+@public
 @in_ieee
 def convert(value: Any, to: object, /, *, source: object = None) -> Any:
     """A Python value or an array through the boundary adapter, as `value as to` converts it.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import TypeMismatch, shorten
 from tyval._base.optional import importing
+from tyval._base.public import public
 from tyval._core.runs.run import Run
 from tyval._interop.forms import Form
 from tyval._language.types.base import Type
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from tyval._engine.execution.executable import Executable
 
 
+@public
 def get_include() -> str:
     """The directory of `tyval_api.pxd` and `tyval_api.h`, with which Cython and C call a program."""
     return os.path.join(os.path.dirname(os.path.abspath(__file__)), "include")

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from tyval._base.public import public
 from tyval._core.kernels import dispatch
 from tyval._core.runs.pool import get_num_threads
 
 VERSION = "0.1.0"
 
 
+@public
 def show_config() -> None:
     """Print the versions, the CPU level in use and the number of threads: what a bug report needs."""
     import platform

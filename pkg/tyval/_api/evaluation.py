@@ -9,6 +9,7 @@ from tyval._api.program import Program, build, parse_text
 from tyval._api.running import run_program
 from tyval._base.cache import remember
 from tyval._base.errors import Error, UnknownName, shorten, unknown_name
+from tyval._base.public import public
 from tyval._core.loops.entry import MISSED, Caller, attempt_cached
 from tyval._engine.options import OptionArguments, Options, read_options
 from tyval._interop.inference import infer
@@ -83,6 +84,7 @@ class _Formula(Caller):
 _formulas: dict[Hashable, _Formula] = {}
 
 
+@public
 def evaluate(source: str, inputs: Any = None, /, *, out: Any = None, **options: Unpack[OptionArguments]) -> Any:
     """The program's one output, or a dict of several, for named values. Entries that it does not use are ignored.
 

@@ -14,6 +14,7 @@ from tyval._api.running import run_program
 from tyval._base.cache import remember
 from tyval._base.errors import Error, Source, TypeMismatch, UnknownName, UnsupportedError, shorten
 from tyval._base.host_values import Payload
+from tyval._base.public import public
 from tyval._base.status import Status
 from tyval._core.runs.run import Run
 from tyval._engine.execution.executable import DEFAULT_SETTINGS
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 _PAYLOADS_KEPT = 4
 
 
+@public
 class Tensor:
     """An array with its element type, which its dtype alone may not tell. The array is not copied."""
 
@@ -89,6 +91,7 @@ def _tensor(value: Any, type_: Type, name: str | None = None) -> Tensor:
     return made
 
 
+@public
 class Interpreter:
     """Runs programs on `Tensor`s. It has every built-in element type, and those that are registered with it."""
 

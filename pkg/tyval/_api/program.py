@@ -22,12 +22,13 @@ from tyval._base.errors import (
 )
 from tyval._base.host_values import Payload
 from tyval._base.limits import DEFAULT_LIMITS, Limits
+from tyval._base.public import public
 from tyval._core.loops.entry import MISSED, Caller, call_without_tuples
 from tyval._core.runs.run import Run, Settings, ieee_defaults
 from tyval._engine.execution.executable import Executable
 from tyval._engine.ieee import in_ieee
 from tyval._engine.options import OptionArguments, Options, read_options
-from tyval._engine.specialize.budget import Budget, Specialization
+from tyval._engine.specialize.budget import Budget, Usage
 from tyval._interop.tables import named_inputs
 from tyval._language.check import check
 from tyval._language.ir.nodes import Function, Module
@@ -40,9 +41,10 @@ if TYPE_CHECKING:
     from tyval._api.stateful import Kernel
     from tyval._language.syntax import Parsed
 
-_PICKLE_FORMAT = 1
+_PICKLE_FORMAT = 2
 
 
+@public
 @call_without_tuples
 class Program(Caller):
     """A checked program. Call it with values or arrays; it is immutable, and serves many threads at once.
@@ -182,7 +184,22 @@ class Program(Caller):
         }
         if self._module.meanings:
             stored["element_types"] = {type_: tuple(meaning) for type_, meaning in self._module.meanings.items()}
-        return _restore, (_PICKLE_FORMAT, stored)
+        return Program._restore, (_PICKLE_FORMAT, stored)
+
+    @classmethod
+    def _restore(cls, format_: int, stored: dict[str, Any]) -> Program:
+        """Pickles name this method, so it keeps its name and reads every format that was ever written."""
+        if format_ > _PICKLE_FORMAT:
+            raise UnsupportedError(f"this program was stored in format {format_}, by a newer tyval")
+        payload = None if stored["constants"] is None else Payload(stored["constants"], stored["calls"])
+        options = {name: stored[name] for name in ("overflow", "strict", "returns", "engine")}
+        options.update(payload=payload, limits=Limits(**stored["limits"]))
+        meanings = None
+        if "element_types" in stored:
+            from tyval._engine.execution.registered.meanings import Meaning
+
+            meanings = {type_: Meaning(*fields) for type_, fields in stored["element_types"].items()}
+        return compile_with(stored["text"], stored["path"], stored["types"], options, meanings)
 
     def __copy__(self) -> Program:
         return self
@@ -268,6 +285,27 @@ class Program(Caller):
             raise
 
 
+@public
+@dataclasses.dataclass(frozen=True, slots=True)
+class Specialization:
+    """What `Program.specialize` gives. The hashes are SHA-256, in hex."""
+
+    program: Program
+    """The residual: an ordinary program over the inputs that were not fixed."""
+    usage: Usage
+    policy_hash: str
+    request_hash: str
+    residual_hash: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        hashes = self.policy_hash, self.request_hash, self.residual_hash
+        return Specialization._restore, (self.program, self.usage._asdict(), *hashes)
+
+    @classmethod
+    def _restore(cls, program: Program, usage: dict[str, int], *hashes: str) -> Specialization:
+        return cls(program, Usage(**usage), *hashes)
+
+
 def _needs_declaration(type_: Type | None) -> bool:
     return type_ is not None and (
         type_.element.kind in ("sum", "registered") or any(map(_needs_declaration, type_.fields))
@@ -324,6 +362,7 @@ def compile_with(
     return build(parse_text(text, options.limits, path), declared, options, (), meanings)
 
 
+@public
 def compile(source: str, types: Mapping[str, object] | None = None, /, **options: Unpack[OptionArguments]) -> Program:
     """Check a program's text. `types` declares the inputs that the text does not, and they come first.
 
@@ -334,6 +373,7 @@ def compile(source: str, types: Mapping[str, object] | None = None, /, **options
     return compile_with(source, None, types, options)
 
 
+@public
 def load(
     path: str | os.PathLike[str], types: Mapping[str, object] | None = None, /, **options: Unpack[OptionArguments]
 ) -> Program:
@@ -354,21 +394,7 @@ def read_source(path: str | os.PathLike[str], limits: Limits = DEFAULT_LIMITS) -
         raise ParseError("the file is not UTF-8 text; save it as UTF-8", (start, start + 1))._locate(source) from None
 
 
+@public
 def free_names(source: str, /) -> list[str]:
     """The names that a program's text uses and does not declare, in order of first use."""
     return list(parse_text(source, DEFAULT_LIMITS).free_names)
-
-
-def _restore(format_: int, stored: dict[str, Any]) -> Program:
-    """Pickles name this function, so it keeps its name and reads every format that was ever written."""
-    if format_ > _PICKLE_FORMAT:
-        raise UnsupportedError(f"this program was stored in format {format_}, by a newer tyval")
-    payload = None if stored["constants"] is None else Payload(stored["constants"], stored["calls"])
-    options = {name: stored[name] for name in ("overflow", "strict", "returns", "engine")}
-    options.update(payload=payload, limits=Limits(**stored["limits"]))
-    meanings = None
-    if "element_types" in stored:
-        from tyval._engine.execution.registered.meanings import Meaning
-
-        meanings = {type_: Meaning(*fields) for type_, fields in stored["element_types"].items()}
-    return compile_with(stored["text"], stored["path"], stored["types"], options, meanings)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import EvalError, ShapeError, TypeMismatch, shorten, unknown_name
+from tyval._base.public import public
 from tyval._base.status import Status
 from tyval._core.runs.run import Run
 from tyval._engine.execution.executable import overlaps
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 
+@public
 class Result:
     """What `Program.run` gives."""
 

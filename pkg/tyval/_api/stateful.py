@@ -8,6 +8,7 @@ import numpy as np
 
 from tyval._base.errors import Error, ShapeError, unknown_name
 from tyval._base.headroom import with_headroom
+from tyval._base.public import public
 from tyval._core.loops.session import Session
 from tyval._core.runs.run import Run, ieee_defaults
 from tyval._engine.execution.executable import about_input, adapt, boxed_leaves, detached, require_room
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 
+@public
 class Kernel(Session):
     """Inputs that keep their values, and outputs on demand. `Program.kernel` makes one.
 

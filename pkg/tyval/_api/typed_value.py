@@ -12,6 +12,7 @@ import numpy as np
 
 from tyval._base.errors import TypeMismatch
 from tyval._base.host_values import Ext, Variant
+from tyval._base.public import public
 from tyval._core.runs.run import Run
 from tyval._core.values.value import Box, describe, register_classes
 from tyval._engine.execution.executable import DEFAULT_SETTINGS, adapt, detached
@@ -27,6 +28,7 @@ from tyval._language.types.scalars import SCALARS, U64, integer_of, is_heap, is_
 _NUMBER_CARRIERS = ("u64", "i64", "f64")
 
 
+@public
 class Value(Box):
     """One scalar with its exact type. Without `type`, that comes from the object; with it, the boundary adapts."""
 
@@ -117,17 +119,17 @@ class Value(Box):
 
     def __reduce__(self) -> tuple[Any, ...]:
         is_plain = self._carrier != "none" and not is_heap(self._type)
-        return _restore, (self._type.name, is_plain, self._bytes() if is_plain else self._unboxed())
+        return Value._restore, (self._type.name, is_plain, self._bytes() if is_plain else self._unboxed())
+
+    @classmethod
+    def _restore(cls, type_name: str, is_plain: bool, stored: Any) -> Value:
+        made = Value.__new__(Value)
+        (made._fill_bytes if is_plain else made._fill)(describe(Type(type_name)), stored)
+        return made
 
     @in_ieee
     def __repr__(self) -> str:
         return f"Value({self.item()!r}, {self._type.name!r})"
-
-
-def _restore(type_name: str, is_plain: bool, stored: Any) -> Value:
-    made = Value.__new__(Value)
-    (made._fill_bytes if is_plain else made._fill)(describe(Type(type_name)), stored)
-    return made
 
 
 register_classes(Value, Ext)
@@ -144,6 +146,7 @@ def as_numpy(column: Any) -> Any:
     )
 
 
+@public
 @in_ieee
 def to_python(result: Any, /) -> Any:
     """Any result as Python data: arrays become nested lists, with None where they are masked."""

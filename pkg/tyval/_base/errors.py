@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from tyval._base.public import public
+
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
@@ -21,6 +23,7 @@ class Source(NamedTuple):
     path: str | None = None
 
 
+@public
 class Error(Exception):
     """The base of every tyval error. `line` and `column` count from 1, and are None where no text is at fault."""
 
@@ -72,10 +75,12 @@ class Error(Exception):
         return self
 
 
+@public
 class ParseError(Error, ValueError):
     """The text is malformed."""
 
 
+@public
 class UnknownName(Error, NameError):
     """A name is not declared. The message gives the nearest one that is."""
 
@@ -84,6 +89,7 @@ class UnknownName(Error, NameError):
         return type(self), (self.message,), {**self.__dict__, "name": self.name}
 
 
+@public
 class TypeMismatch(Error, TypeError):
     """No adapter fits. `source` and `target` are the types, where two are at issue."""
 
@@ -93,10 +99,12 @@ class TypeMismatch(Error, TypeError):
         self.target = target
 
 
+@public
 class ShapeError(Error, ValueError):
     """Shapes do not agree, at compile time or when arguments bind dimensions."""
 
 
+@public
 class EvalError(Error, ArithmeticError):
     """An operation failed. `index` is the first failing element's index, or None for a scalar."""
 
@@ -111,14 +119,17 @@ class EvalError(Error, ArithmeticError):
         return f"{self.message} (at {row}){self._place}"
 
 
+@public
 class ConversionError(EvalError, ValueError):
     """An adapter or a cast cannot convert a value."""
 
 
+@public
 class UnsupportedError(Error, NotImplementedError):
     """An interpreter, a policy or an importer lacks a type or an operation."""
 
 
+@public
 class LimitError(Error, RuntimeError):
     """A limit was passed. `field` names it."""
 
@@ -127,6 +138,7 @@ class LimitError(Error, RuntimeError):
         self.field = field
 
 
+@public
 class BudgetError(LimitError):
     """The specializer ran out of one of its budgets."""
 

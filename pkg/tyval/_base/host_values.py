@@ -5,12 +5,14 @@ from __future__ import annotations
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tyval._base.public import public
 from tyval._base.status import Status
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
 
+@public
 class Variant:
     """A value of a sum type: its constructor's `name`, and its `fields`."""
 
@@ -33,6 +35,7 @@ class Variant:
         return f"Variant({', '.join(map(repr, (self.name, *self.fields)))})"
 
 
+@public
 class Ext:
     """A host value of type `ext`. A program sees only its `text` (by default `str(value)`) and `json` (the text)."""
 
@@ -55,6 +58,7 @@ class Ext:
         return f"Ext({self.value!r})"
 
 
+@public
 class Flagged(NamedTuple):
     """What a payload call returns to raise flags with its result."""
 
@@ -62,6 +66,7 @@ class Flagged(NamedTuple):
     status: Status
 
 
+@public
 class Payload:
     """Values for a program's `extern` names, and implementations for its `extern fn`s.
 

@@ -6,10 +6,12 @@ from dataclasses import dataclass, fields
 from typing import Literal
 
 from tyval._base.errors import LimitError
+from tyval._base.public import public
 
 Field = Literal["steps", "memory", "call_depth"]
 
 
+@public
 @dataclass(frozen=True, slots=True)
 class Limits:
     """What a program may use. Passing a limit is a `LimitError` whose `field` names it.

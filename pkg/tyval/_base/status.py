@@ -2,7 +2,10 @@
 
 import enum
 
+from tyval._base.public import public
 
+
+@public
 class Status(enum.Flag):
     """What casts, adapters, payload calls and narrow float arithmetic met. A run reports the union."""
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tyval._base.errors import TypeMismatch, UnsupportedError, shorten
 from tyval._base.optional import importing
+from tyval._base.public import public
 from tyval._engine.host.arrays import split_mask
 from tyval._language.types.base import Type
 from tyval._language.types.scalars import SCALARS
@@ -80,6 +81,7 @@ def _element(borrowed: Borrowed) -> Type:
     return element
 
 
+@public
 def to_torch(array: Any, /) -> Any:
     """A PyTorch tensor of the same type, `bf16` and fp8 included.
 

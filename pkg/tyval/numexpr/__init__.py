@@ -20,6 +20,8 @@ from tyval.numexpr.utils import (
 )
 from tyval.numexpr.version import __version__
 
+evaluate.__module__ = re_evaluate.__module__ = validate.__module__ = __name__
+
 __all__ = [
     "MAX_THREADS",
     "E",

@@ -8,4 +8,6 @@ with _optional.importing("onnx", "tyval.onnx", _optional.install_extra("onnx")):
 from tyval.onnx import backend
 from tyval.onnx._evaluator import Evaluator, load
 
+Evaluator.__module__ = load.__module__ = __name__
+
 __all__ = ["Evaluator", "backend", "load"]

@@ -63,6 +63,15 @@ class Evaluator:
         self._deciding: frozenset[str] = frozenset()
         self._general_program(tuple(self._model.outputs))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_model": vars(self._model)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Format 1 stored the model itself, under its private class.
+        if not isinstance(model := state["_model"], Model):
+            vars(model := Model.__new__(Model)).update(state["_model"])
+        vars(self).update(state, _model=model)
+
     @property
     def input_names(self) -> list[str]:
         return list(self._model.inputs)

@@ -16,6 +16,7 @@ from tyval._api.interpreter import Interpreter, Tensor
 from tyval._base.errors import Error, ParseError, Source, TypeMismatch, UnknownName, shorten, unknown_name
 from tyval._base.headroom import with_headroom
 from tyval._base.host_values import Payload, Variant
+from tyval._base.public import public
 from tyval._core.runs.run import ieee_defaults
 from tyval._engine.ieee import in_ieee
 from tyval._engine.options import OptionArguments, read_options
@@ -54,6 +55,7 @@ class _LiveChecker(ProgramChecker):
         return super().value(expr, hint)
 
 
+@public
 class Builder:
     """Makes a `Program` from Python calls. Each is checked as it is made, by the rules for text.
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import TypeMismatch
+from tyval._base.public import public
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -30,6 +31,7 @@ def _unary(opening: str) -> Callable[[Expression], Expression]:
     return method
 
 
+@public
 class Expression:
     """A typed value in a program that a `Builder` is making. Operators and indexing give others."""
 

@@ -12,6 +12,7 @@ from tyval._api.precision.pieces import slabs
 from tyval._api.precision.plans import Caster, Write
 from tyval._base.cache import remember
 from tyval._base.errors import TypeMismatch
+from tyval._base.public import public
 from tyval._base.status import Status
 from tyval._core.loops.blocks import map_columns
 from tyval._core.runs.run import Run, ieee_defaults
@@ -39,6 +40,7 @@ _status = functools.cache(Status)
 _caster = functools.lru_cache(maxsize=_CASTERS_KEPT)(Caster)
 
 
+@public
 def cast(
     x: Any,
     to: object,
@@ -65,6 +67,7 @@ def cast(
     return _convert("target", x, to, rounding, overflow, seed, offset, out, return_status, source)
 
 
+@public
 def quantize(
     x: Any,
     format: object,
@@ -82,6 +85,7 @@ def quantize(
     return _convert("source", x, format, rounding, overflow, seed, offset, out, return_status, source)
 
 
+@public
 @in_ieee
 def cast_flags(
     x: Any,
@@ -99,6 +103,7 @@ def cast_flags(
     return _convert("flags", x, to, rounding, overflow, seed, offset, out, False, source)
 
 
+@public
 @in_ieee
 def count_flags(
     x: Any,

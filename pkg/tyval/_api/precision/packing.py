@@ -11,6 +11,7 @@ import numpy as np
 from tyval._api.precision.operands import read_unmasked, whole_number
 from tyval._api.program import Program, compile
 from tyval._base.errors import ShapeError, TypeMismatch
+from tyval._base.public import public
 from tyval._language.types.base import Type
 from tyval._language.types.dims import shape_text
 from tyval._language.types.scalars import U8, is_real
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from tyval._engine.host.arrays import Array
 
 
+@public
 def pack(codes: Any, /, *, source: object = None) -> Array:
     """An array of a 4-, 2- or 1-bit type as a flat array of bytes, in C order. Zeros fill the last byte.
 
@@ -38,6 +40,7 @@ def pack(codes: Any, /, *, source: object = None) -> Array:
     return packed
 
 
+@public
 def unpack(packed: Any, type: object, /, shape: int | Sequence[int] | None = None) -> Array:
     """The array that `pack` made these bytes from. Without `shape` it is flat, and has every code of every byte."""
     element = Type(type)

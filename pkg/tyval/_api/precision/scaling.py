@@ -13,6 +13,7 @@ from tyval._api.precision.operands import read_unmasked, whole_number
 from tyval._api.precision.pieces import Piece, cut
 from tyval._api.program import Program, compile
 from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, UnknownName, shorten
+from tyval._base.public import public
 from tyval._base.status import Status
 from tyval._engine.ieee import in_ieee
 from tyval._language.check.cast_options import cast_options
@@ -37,6 +38,7 @@ _MX_ELEMENTS = {
 }
 
 
+@public
 class Scaled:
     """Codes and their scales. An element's value is its code times its scale.
 
@@ -81,6 +83,7 @@ class Scaled:
         return f"<Scaled {codes} with {Type(self.scales.dtype)} scales, axis={self.axis}, block={self.block}>"
 
 
+@public
 @in_ieee
 def cast_scaled(
     x: Any,

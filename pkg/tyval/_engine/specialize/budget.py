@@ -1,4 +1,4 @@
-"""What one attempt to specialise may use, what it did use, and what it gives."""
+"""What one attempt to specialise may use, and what it did use."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._base.errors import BudgetError, shorten
+from tyval._base.public import public
 
 if TYPE_CHECKING:
-    from tyval._api.program import Program
     from tyval._base.errors import Span
     from tyval._base.limits import Limits
 
@@ -31,6 +31,7 @@ _STEPS_IN_UNIT, _FEWEST_UNITS = 64, 10_000
 _SHARES = {"work_units": 1, "partial_value_nodes": 1, "variants": 40, "dynamic_parameters": 4, "residual_nodes": 4}
 
 
+@public
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Budget:
     """Limits for `Program.specialize`. Using more than one of them is a `BudgetError` whose `field` names it."""
@@ -58,18 +59,6 @@ def default_budget(limits: Limits) -> Budget:
     units = min(_FEWEST_UNITS + limits.steps // _STEPS_IN_UNIT, Budget().work_units)
     most = {name: min(units // share, getattr(Budget(), name)) for name, share in _SHARES.items()}
     return Budget(**most, residual_bytes=min(256 * units, Budget().residual_bytes))
-
-
-@dataclass(frozen=True, slots=True)
-class Specialization:
-    """What `Program.specialize` gives. The hashes are SHA-256, in hex."""
-
-    program: Program
-    """The residual: an ordinary program over the inputs that were not fixed."""
-    usage: Usage
-    policy_hash: str
-    request_hash: str
-    residual_hash: str
 
 
 class Meter:

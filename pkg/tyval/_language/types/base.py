@@ -7,6 +7,8 @@ import weakref
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from tyval._base.errors import LimitError
+from tyval._base.public import public
+from tyval._language.types import dims
 from tyval._language.types.dims import Shape, shape_text
 from tyval._language.types.formats import FloatFormat
 
@@ -31,6 +33,7 @@ class Constructor(NamedTuple):
     fields: tuple[Type, ...]
 
 
+@public
 class Type:
     """A tyval type, from its name (`"u8"`, `"f32[N, 3]"`), a dtype, a `FloatFormat` or a Python type.
 
@@ -84,14 +87,26 @@ class Type:
     def __reduce__(self) -> tuple[Any, ...]:
         match self.kind:
             case "tensor":
-                return tensor_of, (self.element, self.shape)
+                return Type._restore, (self.kind, self.element, *map(dims.to_plain, self.shape))
             case "tuple":
-                return tuple_of, (self.fields,)
+                return Type._restore, (self.kind, *self.fields)
             case "sum":
-                return sum_of, (self.name, self.constructors)
+                return Type._restore, (self.kind, self.name, *map(tuple, self.constructors))
             case "registered":
-                return registered, (self.name, self._storage)
+                return Type._restore, (self.kind, self.name, self._storage)
         return Type, (self.name,)
+
+    @classmethod
+    def _restore(cls, kind: Kind, first: Any, *rest: Any) -> Type:
+        """For the types that a name alone may not give."""
+        match kind:
+            case "tensor":
+                return tensor_of(first, tuple(map(dims.from_plain, rest)))
+            case "tuple":
+                return tuple_of((first, *rest))
+            case "sum":
+                return sum_of(first, map(Constructor._make, rest))
+        return registered(first, *rest)
 
 
 _interned: weakref.WeakValueDictionary[Hashable, Type] = weakref.WeakValueDictionary()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tyval._base.errors import LimitError, ShapeError
 
@@ -214,3 +214,24 @@ def _factor_text(factor: str | Quotient) -> str:
         return factor
     parts = (f"0 - {-part}" if isinstance(part, int) and part < 0 else str(part) for part in factor)
     return "({} / {})".format(*(f"({text})" if " " in text else text for text in parts))
+
+
+def to_plain(dim: Dim) -> Any:
+    """For pickles, which name no private class: a polynomial as its terms, and a quotient as a pair."""
+    if not isinstance(dim, Polynomial):
+        return dim
+    return tuple(
+        (tuple(f if isinstance(f, str) else tuple(map(to_plain, f)) for f in monomial), coefficient)
+        for monomial, coefficient in dim.terms.items()
+    )
+
+
+def from_plain(plain: Any) -> Any:
+    if not isinstance(plain, tuple):
+        return plain
+    return Polynomial(
+        {
+            tuple(f if isinstance(f, str) else Quotient(*map(from_plain, f)) for f in monomial): coefficient
+            for monomial, coefficient in plain
+        }
+    )

@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from tyval._base.public import public
+
 ENCODINGS = ("ieee", "fn", "fnuz", "finite")
 
 
+@public
 class FloatFormat:
     """A binary floating-point format whose values are all exact in `f32`.
 
@@ -101,20 +104,26 @@ class FloatFormat:
         return hash(self._key())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return built_in_format, self._key()
+        return FloatFormat._unchecked, self._key()
+
+    @classmethod
+    def _unchecked(
+        cls,
+        exponent_bits: int,
+        mantissa_bits: int,
+        bias: int,
+        encoding: str,
+        signed: bool = True,
+        has_zero: bool = True,
+    ) -> FloatFormat:
+        """A format may be outside what users can define: wider than f32, or with no sign or no zero."""
+        made = object.__new__(cls)
+        made._parameters = (exponent_bits, mantissa_bits, bias, encoding)
+        made._signed, made._has_zero = signed, has_zero
+        return made
 
     def __repr__(self) -> str:
         return "FloatFormat({}, {}, bias={}, encoding={!r})".format(*self._parameters)
-
-
-def built_in_format(
-    exponent_bits: int, mantissa_bits: int, bias: int, encoding: str, signed: bool = True, has_zero: bool = True
-) -> FloatFormat:
-    """A format outside what users may define: wider than f32, or with no sign or no zero."""
-    made = object.__new__(FloatFormat)
-    made._parameters = (exponent_bits, mantissa_bits, bias, encoding)
-    made._signed, made._has_zero = signed, has_zero
-    return made
 
 
 def contains(wide: FloatFormat, narrow: FloatFormat) -> bool:

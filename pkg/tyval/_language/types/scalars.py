@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from tyval._language.types.base import Kind, Type, define
-from tyval._language.types.formats import FloatFormat, built_in_format
+from tyval._language.types.formats import FloatFormat
 
 SCALARS: dict[str, Type] = {}
 """Every built-in scalar type, by its short name."""
+
+_built_in_format = FloatFormat._unchecked
 
 
 def _scalar(name: str, kind: Kind, storage: object = "O", **attributes: object) -> Type:
@@ -30,23 +32,23 @@ UNIT = _scalar("unit", "unit", [("unit", "u1")])
 U1, U2, U4, U8, U16, U32, U64, U128 = (_integer(2**n, signed=False) for n in range(8))
 I1, I2, I4, I8, I16, I32, I64, I128 = (_integer(2**n, signed=True) for n in range(8))
 
-F16 = _float("f16", "float16", built_in_format(5, 10, 15, "ieee"))
-BF16 = _float("bf16", "bfloat16", built_in_format(8, 7, 127, "ieee"))
-F32 = _float("f32", "float32", built_in_format(8, 23, 127, "ieee"))
-F64 = _float("f64", "float64", built_in_format(11, 52, 1023, "ieee"))
+F16 = _float("f16", "float16", _built_in_format(5, 10, 15, "ieee"))
+BF16 = _float("bf16", "bfloat16", _built_in_format(8, 7, 127, "ieee"))
+F32 = _float("f32", "float32", _built_in_format(8, 23, 127, "ieee"))
+F64 = _float("f64", "float64", _built_in_format(11, 52, 1023, "ieee"))
 for _suffix, _format in {
-    "e3m4": built_in_format(3, 4, 3, "ieee"),
-    "e4m3": built_in_format(4, 3, 7, "ieee"),
-    "e4m3b11fnuz": built_in_format(4, 3, 11, "fnuz"),
-    "e4m3fn": built_in_format(4, 3, 7, "fn"),
-    "e4m3fnuz": built_in_format(4, 3, 8, "fnuz"),
-    "e5m2": built_in_format(5, 2, 15, "ieee"),
-    "e5m2fnuz": built_in_format(5, 2, 16, "fnuz"),
-    "e5m3fnu": built_in_format(5, 3, 15, "fn", signed=False),
-    "e8m0fnu": built_in_format(8, 0, 127, "fn", signed=False, has_zero=False),
-    "e2m3fn": built_in_format(2, 3, 1, "finite"),
-    "e3m2fn": built_in_format(3, 2, 3, "finite"),
-    "e2m1fn": built_in_format(2, 1, 1, "finite"),
+    "e3m4": _built_in_format(3, 4, 3, "ieee"),
+    "e4m3": _built_in_format(4, 3, 7, "ieee"),
+    "e4m3b11fnuz": _built_in_format(4, 3, 11, "fnuz"),
+    "e4m3fn": _built_in_format(4, 3, 7, "fn"),
+    "e4m3fnuz": _built_in_format(4, 3, 8, "fnuz"),
+    "e5m2": _built_in_format(5, 2, 15, "ieee"),
+    "e5m2fnuz": _built_in_format(5, 2, 16, "fnuz"),
+    "e5m3fnu": _built_in_format(5, 3, 15, "fn", signed=False),
+    "e8m0fnu": _built_in_format(8, 0, 127, "fn", signed=False, has_zero=False),
+    "e2m3fn": _built_in_format(2, 3, 1, "finite"),
+    "e3m2fn": _built_in_format(3, 2, 3, "finite"),
+    "e2m1fn": _built_in_format(2, 1, 1, "finite"),
 }.items():
     _float(f"f{_format.bits}{_suffix}", f"float{_format.bits}_{_suffix}", _format)
 

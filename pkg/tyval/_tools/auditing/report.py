@@ -8,19 +8,21 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import counted, shorten
+from tyval._base.public import public
 from tyval._base.terminal import printable
 from tyval._tools.auditing import wording
 from tyval._tools.auditing.rows import ORDERS, AuditRow, decibels
+from tyval._tools.auditing.scheme import Scheme
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from tyval._tools.auditing.scheme import Scheme
 
 _JSON_VERSION = 1
 _COUNTS = ("size", "not_finite", "overflow", "underflow", "flushed", "invalid")
 
 
+@public
 class Audit:
     """What `audit` gives. `str` gives the table."""
 
@@ -36,6 +38,14 @@ class Audit:
         """The row of each of a model's float outputs, and of any other that changes."""
         self._threshold: float | None = None
         self._stopped: str | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_scheme": vars(self._scheme)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Format 1 stored the scheme itself, under its private class.
+        scheme = state["_scheme"]
+        vars(self).update(state, _scheme=scheme if isinstance(scheme, Scheme) else Scheme(**scheme))
 
     def _of_model(
         self, threshold: float, diverged: AuditRow | None, outputs: dict[str, AuditRow], stopped: str | None

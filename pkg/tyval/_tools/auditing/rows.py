@@ -6,10 +6,13 @@ import dataclasses
 import math
 from typing import TYPE_CHECKING, Any
 
+from tyval._base.public import public
+
 if TYPE_CHECKING:
     from collections.abc import Callable
 
 
+@public
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class AuditRow:
     """What becomes of one tensor. The range and the errors are over its finite elements."""

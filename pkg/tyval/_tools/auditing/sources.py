@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._api.precision.operands import read_unmasked
 from tyval._base.errors import Error, TypeMismatch, UnknownName, shorten
+from tyval._base.public import public
 from tyval._interop.inference import infer
 from tyval._language.types.base import Type
 from tyval._tools.auditing.measuring import measure
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _PICKLES = (".pt", ".pth", ".bin", ".ckpt", ".pkl", ".pickle")
 
 
+@public
 def audit(
     source: Any,
     to: object,
