@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tyval._language.ops import Op, Signature
+    from tyval._language.ops import Op, Overload
     from tyval._language.types.base import Type
 
 
 class Entry(NamedTuple):
     name: str
     op: Op
-    signature: Signature
+    signature: Overload
     generic: Type | None
     policy: str | None
     parameters: list[Type]

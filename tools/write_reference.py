@@ -6,7 +6,7 @@ import ml_dtypes
 
 from tyval import Type
 from tyval._language.check.functions import names
-from tyval._language.ops import ALIASES, FAMILIES, OPS, Op, Signature
+from tyval._language.ops import ALIASES, FAMILIES, OPS, Op, Overload
 from tyval._language.types.scalars import SCALARS, integer_range
 from tyval._tools.cli.commands.catalog import COMMON_TYPES, LEGEND, grid
 
@@ -40,7 +40,7 @@ number. `tyval catalog` prints the first grid, and `tyval catalog TYPE...` one f
 [Values and adapters](values.md) says what each adapter does."""
 
 
-def spell(signatures: tuple[Signature, ...]) -> str:
+def spell(signatures: tuple[Overload, ...]) -> str:
     kinds: dict[str, set[str]] = {}
     for signature in signatures:
         kinds.setdefault(f"{', '.join(signature.parameters)} -> {signature.result}", set()).update(signature.over)

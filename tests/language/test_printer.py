@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from front_end import assert_round_trips, compiled, in_context, operations, outline
 
-from tyval._language.ir.builder import Builder
+from tyval._language.ir.builder import NodeBuilder
 from tyval._language.ir.nodes import Function, Module, Region
 from tyval._language.ir.printer import listing, to_source
 from tyval._language.ir.verify import verify
@@ -15,7 +15,7 @@ from tyval._language.types.base import Type
 def built(make, **inputs):
     """A module whose one output is `make(builder, *inputs)`."""
     main = Function("main", (), None)
-    build = Builder(main.body)
+    build = NodeBuilder(main.body)
     main.body.params = tuple(build.param(name, Type(spec)) for name, spec in inputs.items())
     main.body.results = (make(build, *main.body.params),)
     module = Module(main, ("result",))

@@ -7,7 +7,7 @@ from typing import Any
 from tyval._base.errors import TypeMismatch
 from tyval._base.public import public
 from tyval._core.runs.run import Run
-from tyval._engine.execution.executable import DEFAULT_SETTINGS, adapt, identity
+from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt, identity
 from tyval._engine.ieee import in_ieee
 from tyval._interop.forms import Form, classify, is_array_like
 from tyval._language.types.base import Type
@@ -90,8 +90,8 @@ def convert(value: Any, to: object, /, *, source: object = None) -> Any:
         raise no_adapter(origin, target)
     if origin.kind == "json" and isinstance(value, str):
         # With its type given, text is a JSON string rather than JSON to parse.
-        version = identity(origin, target).version(Run(DEFAULT_SETTINGS), (Form(origin),))
-        return version.plan(run, [value])[0]
+        prepared = identity(origin, target).prepared_for(Run(DEFAULT_SETTINGS), (Form(origin),))
+        return prepared.plan(run, [value])[0]
     if source is None and not is_array_like(value, target) and value is not None:
         value = classify(value, target, is_lenient=False)[1]
     return identity(origin, target).outputs(run, [value])[0]

@@ -26,10 +26,7 @@ def get_include() -> str:
     return os.path.join(os.path.dirname(os.path.abspath(__file__)), "include")
 
 
-def function_for(program: Any, signature: str) -> Function:
-    """What `tv_open` opens."""
-    if (executable := getattr(program, "_executable", None)) is None:
-        raise TypeError(f"tv_open takes a Program, not {shorten(program)}")
+def function_for(executable: Executable, signature: str) -> Function:
     if signature.count("->") != 1:
         raise TypeMismatch(f"a signature is written as in 'f64, u16 -> bool', not {shorten(signature)}")
     inputs, outputs = ([Type(name) for name in side.replace(",", " ").split()] for side in signature.split("->"))
@@ -64,5 +61,7 @@ def _function(executable: Executable, inputs: Sequence[Type], outputs: Sequence[
             message = f"compiled code cannot pass {shorten(param.attr)} ({param.type}); fix it with specialize"
             raise TypeMismatch(message, target=param.type)
     return Function(
-        executable.version(Run(executable.settings), tuple(map(Form, inputs))).plan, executable.settings, module.outputs
+        executable.prepared_for(Run(executable.settings), tuple(map(Form, inputs))).plan,
+        executable.settings,
+        module.outputs,
     )

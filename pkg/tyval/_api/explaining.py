@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from tyval._core.loops.scalar import ScalarPlan
-    from tyval._engine.execution.executable import Executable, Version
+    from tyval._engine.execution.executable import Executable
+    from tyval._engine.execution.prepared import Prepared
     from tyval._engine.lower.graph import Block, Graph, Term
 
 
@@ -33,15 +34,15 @@ def explain(executable: Executable) -> str:
     sections = [listing(executable.module)]
     for title, forms in plans.items():
         try:
-            lines = with_headroom(functools.partial(_plan_lines, run, executable.version(run, forms)))
+            lines = with_headroom(functools.partial(_plan_lines, run, executable.prepared_for(run, forms)))
         except UnknownName as missing:
             lines = [f"  none yet: {missing.message}"]
         sections.append("\n".join([f"{title}:", *lines]))
     return "\n\n".join(sections)
 
 
-def _plan_lines(run: Run, version: Version) -> list[str]:
-    return _Writer(run).graphs(version.lowered.graph, version.lowered.callees, version.plan)
+def _plan_lines(run: Run, prepared: Prepared) -> list[str]:
+    return _Writer(run).graphs(prepared.lowered.graph, prepared.lowered.callees, prepared.plan)
 
 
 class _Writer:

@@ -17,10 +17,11 @@ from tyval._base.host_values import Payload
 from tyval._base.public import public
 from tyval._base.status import Status
 from tyval._core.runs.run import Run
-from tyval._engine.execution.executable import DEFAULT_SETTINGS
-from tyval._engine.host.arrays import from_values, is_masked, split_mask, with_mask
+from tyval._engine.execution.runner import DEFAULT_SETTINGS
+from tyval._engine.host.arrays import from_values
 from tyval._engine.ieee import in_ieee
 from tyval._interop.forms import holds_codes
+from tyval._interop.masks import is_masked, split_mask, with_mask
 from tyval._language.check.written_types import resolve_type
 from tyval._language.ir.walk import all_nodes, operands
 from tyval._language.syntax import parse_type

@@ -9,7 +9,7 @@ import numpy as np
 
 from tyval._base.errors import UnsupportedError, shorten
 from tyval._core.runs.run import Run
-from tyval._engine.execution.executable import DEFAULT_SETTINGS, adapt, identity
+from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt, identity
 from tyval._interop.forms import is_array_like
 from tyval._interop.labels import require_same_labels
 from tyval._interop.libraries import known, known_class
@@ -19,7 +19,7 @@ from tyval._language.types.scalars import F32, HANDLE, SCALARS
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._language.ir.nodes import Node
     from tyval._language.types.base import Type
 

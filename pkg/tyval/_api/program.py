@@ -7,7 +7,7 @@ import functools
 import os
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-from tyval._api.compiled_callers import low_level_callable
+from tyval._api.compiled_callers import function_for, low_level_callable
 from tyval._api.origins import origin_of
 from tyval._api.running import Result, run_program, skips_failures
 from tyval._base.errors import (
@@ -147,6 +147,10 @@ class Program(Caller):
         """
         return low_level_callable(self._executable)
 
+    def _for_compiled_caller(self, signature: str) -> object:
+        """What `tv_open` opens."""
+        return function_for(self._executable, signature)
+
     def to_source(self) -> str:
         """Text that compiles to this program with no `types` and no `overflow`, given `payload=program.payload`."""
         return self._printed[0]
@@ -275,13 +279,13 @@ class Program(Caller):
         """Run, and teach `learner` to recognise arguments like `as_given`."""
         executable = self._executable
         run = Run(executable.settings)
-        version, leaves = executable.prepare(run, values, is_lenient=True)
-        if learner and (signature := version.signature(executable.inputs, as_given, self._inferred)):
-            learner._remember(signature)
+        prepared, leaves = executable.prepare(run, values, is_lenient=True)
+        if learner and (shortcut := prepared.shortcut(executable.inputs, as_given, self._inferred)):
+            learner._remember(shortcut)
         try:
-            return version.present(version.plan(run, leaves))
+            return prepared.present(prepared.plan(run, leaves))
         except EvalError as error:
-            executable.replay(run, version, leaves, error)
+            executable.replay(run, prepared, leaves, error)
             raise
 
 

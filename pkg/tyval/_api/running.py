@@ -11,9 +11,10 @@ from tyval._base.errors import EvalError, ShapeError, TypeMismatch, shorten, unk
 from tyval._base.public import public
 from tyval._base.status import Status
 from tyval._core.runs.run import Run
-from tyval._engine.execution.executable import overlaps
-from tyval._engine.host.arrays import from_values, is_masked, split_mask, with_mask
+from tyval._engine.execution.results import overlaps
+from tyval._engine.host.arrays import from_values
 from tyval._engine.ieee import in_ieee
+from tyval._interop.masks import is_masked, split_mask, with_mask
 from tyval._language.types.dims import shape_text
 
 if TYPE_CHECKING:

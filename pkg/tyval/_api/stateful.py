@@ -11,11 +11,12 @@ from tyval._base.headroom import with_headroom
 from tyval._base.public import public
 from tyval._core.loops.session import Session
 from tyval._core.runs.run import Run, ieee_defaults
-from tyval._engine.execution.executable import about_input, adapt, boxed_leaves, detached, require_room
-from tyval._engine.lower.context import leaf_types
+from tyval._engine.execution.results import boxed_leaves, detached, require_room
+from tyval._engine.execution.runner import about_input, adapt
 from tyval._engine.lower.effort import Effort
 from tyval._engine.lower.segments import lower_segments
 from tyval._interop.aggregates import from_leaves, to_leaves
+from tyval._language.types.leaves import leaf_types
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping

@@ -10,10 +10,11 @@ from tyval._api.running import Result, deliver, none_where, run_program
 from tyval._base.errors import EvalError, TypeMismatch
 from tyval._base.status import Status
 from tyval._core.runs.run import Run
-from tyval._engine.execution.executable import Executable, identity
-from tyval._engine.host.arrays import is_masked
+from tyval._engine.execution.executable import Executable
+from tyval._engine.execution.runner import identity
 from tyval._engine.ieee import in_ieee
 from tyval._interop.forms import Form
+from tyval._interop.masks import is_masked
 from tyval._language.ir.extract import part_module
 from tyval._language.ir.walk import is_ambient, operands
 
@@ -33,13 +34,13 @@ class Stepper:
         self._executable = executable
         self._run = Run(executable.settings)
         self._run.skips_failures = skips
-        version, leaves = executable.prepare(self._run, values)
+        prepared, leaves = executable.prepare(self._run, values)
         self.flags = self._run.flags
         self._failed: dict[tuple[int, ...], Any] = {}
         """The rows that have been skipped so far, by the shape of the part that they failed in."""
         self._known: dict[Node, tuple[Form, list[Any]]] = {}
         remaining = iter(leaves)
-        for param, form in zip(executable.inputs, version.forms, strict=True):
+        for param, form in zip(executable.inputs, prepared.forms, strict=True):
             self._known[param] = form, [next(remaining) for _ in range(max(param.type._leaves, form.source._leaves))]
         for param in executable.inputs:
             self.step((), [param])
@@ -48,9 +49,11 @@ class Stepper:
         """The results' values, and the flags that these nodes raised."""
         module = part_module(self._executable.module, nodes, results, keeps_inputs=is_last)
         known = [self._known[param] for param in module.main.body.params]
-        version = Executable(module, self._executable.settings).version(self._run, tuple([form for form, _ in known]))
+        prepared = Executable(module, self._executable.settings).prepared_for(
+            self._run, tuple([form for form, _ in known])
+        )
         self._run.flags, self._run.failed = 0, None
-        made = version.plan(self._run, [leaf for _, leaves in known for leaf in leaves])
+        made = prepared.plan(self._run, [leaf for _, leaves in known for leaf in leaves])
         if isinstance(failed := self._run.failed, np.ndarray):
             self._failed[failed.shape] = failed | self._failed.get(failed.shape, False)
         for rows in self._failed.values():
@@ -60,21 +63,21 @@ class Stepper:
             leaves = [next(remaining) for _ in range(result.type._leaves)]
             has_mask = any(map(is_masked, leaves))
             nullable = has_mask or any(leaf is None for leaf in leaves)
-            if (version.has_rows and result.type.has_tensor) or (has_mask and result.type.kind == "tuple"):
+            if (prepared.has_rows and result.type.has_tensor) or (has_mask and result.type.kind == "tuple"):
                 # Neither a tensor for each row nor a tuple's None rows can be handed on; a later part makes it again.
                 continue
-            is_array = version.has_rows or result.type.kind == "tensor"
+            is_array = prepared.has_rows or result.type.kind == "tensor"
             self._known[result] = Form(result.type.element, is_array, nullable, has_mask=has_mask), leaves
         self.flags |= self._run.flags
-        return version.outputs(list(made)), Status(self._run.flags)
+        return prepared.outputs(list(made)), Status(self._run.flags)
 
     def assume(self, node: Node, value: Any) -> None:
         """Take a value as the node's, without running it."""
-        version, leaves = identity(node.type).prepare(self._run, [value])
-        if version.forms[0].source is not node.type.element:
-            source = version.forms[0].source
+        prepared, leaves = identity(node.type).prepare(self._run, [value])
+        if prepared.forms[0].source is not node.type.element:
+            source = prepared.forms[0].source
             raise TypeMismatch(f"{node.op.name} gives {node.type}, not {source}", source=source, target=node.type)
-        self._known[node] = version.forms[0], leaves
+        self._known[node] = prepared.forms[0], leaves
 
     def missing_for(self, results: Sequence[Node]) -> list[Node]:
         """The nodes that have to run to give these values, in order."""

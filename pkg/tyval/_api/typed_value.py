@@ -15,12 +15,13 @@ from tyval._base.host_values import Ext, Variant
 from tyval._base.public import public
 from tyval._core.runs.run import Run
 from tyval._core.values.value import Box, describe, register_classes
-from tyval._engine.execution.executable import DEFAULT_SETTINGS, adapt, detached
-from tyval._engine.host.arrays import with_mask
+from tyval._engine.execution.results import detached
+from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt
 from tyval._engine.ieee import in_ieee
 from tyval._interop.forms import as_array
 from tyval._interop.inference import infer
 from tyval._interop.libraries import known
+from tyval._interop.masks import with_mask
 from tyval._interop.tables import named_inputs
 from tyval._language.types.base import Type
 from tyval._language.types.scalars import SCALARS, U64, integer_of, is_heap, is_real

@@ -15,7 +15,7 @@ from tyval._core.runs.run cimport Run, Settings, start_run, take_exception, tv_e
 from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, slot
 from tyval._core.values.value cimport BOOL, Descriptor, Value
 
-from tyval._base.errors import EvalError, TypeMismatch
+from tyval._base.errors import EvalError, TypeMismatch, shorten
 
 
 cdef extern from "tyval_api.h" nogil:
@@ -180,9 +180,9 @@ cdef void drop_function_capsule(object capsule) noexcept:
 
 
 cdef tv_function *open_function(PyObject *program, const char *signature) except NULL:
-    from tyval._api.compiled_callers import function_for
-
-    cdef Function function = function_for(<object>program, signature.decode())
+    if not hasattr(<object>program, "_for_compiled_caller"):
+        raise TypeError(f"tv_open takes a Program, not {shorten(<object>program)}")
+    cdef Function function = (<object>program)._for_compiled_caller(signature.decode())
     Py_INCREF(function)
     return <tv_function *>&function.handle
 

@@ -11,10 +11,10 @@ from tyval._base.errors import ConversionError, TypeMismatch, counted, shorten, 
 from tyval._base.host_values import Variant
 from tyval._core.columns.survey import boxed, join_rows, split_rows
 from tyval._core.values.value import describe
-from tyval._engine.host.arrays import Array, split_mask, with_mask
-from tyval._engine.lower.context import leaf_types
 from tyval._interop.forms import is_array_like
+from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import I32, UNIT, is_heap
 
 if TYPE_CHECKING:

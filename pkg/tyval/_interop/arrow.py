@@ -13,14 +13,14 @@ import numpy as np
 from tyval._base.errors import ConversionError, UnsupportedError
 from tyval._core.columns.arrow import read_array, read_stream
 from tyval._core.columns.chunks import Chunks, split_lists
-from tyval._engine.host.arrays import either
+from tyval._interop.masks import either
 from tyval._language.types.scalars import SCALARS, STR
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from tyval._core.columns.arrow import Field, Imported
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
 
 NUMBER_FORMATS = {
     "c": "i8", "C": "u8", "s": "i16", "S": "u16", "i": "i32", "I": "u32", "l": "i64", "L": "u64",

@@ -8,11 +8,11 @@ import numpy as np
 
 from tyval._core.columns.arrow import Exported
 from tyval._core.columns.chunks import pack_lists, pack_text
-from tyval._engine.host.arrays import split_mask
 from tyval._interop.arrow import NUMBER_FORMATS
+from tyval._interop.masks import split_mask
 
 if TYPE_CHECKING:
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._language.types.base import Type
 
 _FORMATS = {"bool": "b", "str": "U", "bytes": "Z", **{name: format_ for format_, name in NUMBER_FORMATS.items()}}

@@ -9,13 +9,13 @@ import numpy as np
 from tyval._base.errors import TypeMismatch, UnsupportedError, shorten
 from tyval._base.optional import importing
 from tyval._base.public import public
-from tyval._engine.host.arrays import split_mask
+from tyval._interop.masks import split_mask
 from tyval._language.types.base import Type
 from tyval._language.types.scalars import SCALARS
 
 if TYPE_CHECKING:
     from tyval._core.columns.dlpack import Borrowed
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
 
 _VERSION = (1, 1)
 _HOST_DEVICES = (1, 3, 11, 13)

@@ -11,8 +11,8 @@ from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, Unsupp
 from tyval._base.host_values import Ext, Variant
 from tyval._core.columns.chunks import Chunks
 from tyval._core.values.value import Box, accepted, describe, is_exactly
-from tyval._engine.host.arrays import Array, WithMask, either, split_mask, with_mask
 from tyval._interop.libraries import import_array
+from tyval._interop.masks import Array, WithMask, either, split_mask, with_mask
 from tyval._language.types.base import Type
 from tyval._language.types.dims import shape_text
 from tyval._language.types.scalars import (

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import ConversionError, TypeMismatch, shorten
-from tyval._engine.host.arrays import WithMask
 from tyval._interop.forms import as_array, is_array_like, missing_markers, narrowest_holding, scalar_type, survey
+from tyval._interop.masks import WithMask
 from tyval._language.types.base import tensor_of, tuple_of
 from tyval._language.types.scalars import BOOL, C128, F64, I64, I128, JSON, SCALARS, U64, U128, UNIT, is_number
 from tyval._language.types.specs import from_dtype
 
 if TYPE_CHECKING:
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._language.types.base import Type
 
 

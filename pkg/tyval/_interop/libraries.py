@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import UnsupportedError
-from tyval._engine.host.arrays import WithMask, split_mask
 from tyval._interop.dlpack import from_dlpack
+from tyval._interop.masks import WithMask, split_mask
 
 if TYPE_CHECKING:
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
 
 _CLASSES = {
     "pandas": ("DataFrame", "Series", "Index", "ExtensionArray"),

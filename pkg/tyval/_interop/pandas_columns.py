@@ -9,13 +9,13 @@ import pandas as pd
 
 from tyval._base.errors import ConversionError, TypeMismatch, UnsupportedError
 from tyval._core.columns.chunks import pack_text
-from tyval._engine.host.arrays import read_only, split_mask
 from tyval._interop.arrow import Piece, assemble, import_column, read_capsules
 from tyval._interop.arrow_export import export_column
+from tyval._interop.masks import read_only, split_mask
 from tyval._language.types.scalars import STR
 
 if TYPE_CHECKING:
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._language.types.base import Type
 
 _MASKED = {

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import Error, TypeMismatch, shorten
-from tyval._engine.host.arrays import WithMask
 from tyval._interop.libraries import known, refuse_lazy, speaks_arrow
+from tyval._interop.masks import WithMask
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator

@@ -19,7 +19,7 @@ from tyval.dask._task import Task, require_declared, require_dtype, union
 
 if TYPE_CHECKING:
     from tyval._api.running import Result
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._language.types.base import Type
 
 

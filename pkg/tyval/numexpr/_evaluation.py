@@ -22,7 +22,7 @@ from tyval.numexpr._running import FORMS_KEPT, LENIENT_CASTINGS, Compiled, form_
 if TYPE_CHECKING:
     from collections.abc import Hashable, Mapping, Sequence
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
 
 _FORMULAS_KEPT = 256
 _DTYPE_AND_RANK = operator.attrgetter("dtype", "ndim")

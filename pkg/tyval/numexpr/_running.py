@@ -8,10 +8,11 @@ import numpy as np
 
 from tyval._base.cache import remember
 from tyval._base.errors import shorten
-from tyval._core.loops.entry import Signature
+from tyval._core.loops.entry import Shortcut
 from tyval._core.runs.run import Run
-from tyval._engine.execution.executable import DEFAULT_SETTINGS, Executable
-from tyval._engine.host.arrays import split_mask
+from tyval._engine.execution.executable import Executable
+from tyval._engine.execution.runner import DEFAULT_SETTINGS
+from tyval._interop.masks import split_mask
 from tyval._language.types.base import tensor_of
 from tyval._language.types.scalars import BYTES, STR
 from tyval._language.types.specs import from_dtype
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
     from collections.abc import Hashable, Mapping, Sequence
 
     from tyval._core.loops.entry import Caller
-    from tyval._engine.execution.executable import Version
-    from tyval._engine.host.arrays import Array
+    from tyval._engine.execution.prepared import Prepared
+    from tyval._interop.masks import Array
     from tyval.numexpr.expressions import ExpressionNode
 
 FORMS_KEPT = 32
@@ -75,8 +76,8 @@ class Compiled:
         self._has_scalars = not all(array.ndim for array in arrays)
         self._has_str = any(type_.element is STR for type_ in inputs.values())
         self._has_text = self._is_text or "bytes" in kinds.values()
-        self._version: Version | None = None
-        self._signatures: dict[Signature, Signature] = {}
+        self._prepared: Prepared | None = None
+        self._shortcuts: dict[Shortcut, Shortcut] = {}
 
     def run(self, arrays: Sequence[Array], out: Any, order: str, casting: str) -> Array:
         if order not in _ORDERS:
@@ -100,13 +101,13 @@ class Compiled:
     def teach(self, learner: Caller, given: Sequence[Any]) -> None:
         """Let `learner` go straight to the plan for operands like those of a call that has just run."""
         needs_care = self._has_text or self._copied_first or self._inner_extremes
-        if self._version is None or needs_care or not _PLAIN.issuperset(map(type, given)):
+        if self._prepared is None or needs_care or not _PLAIN.issuperset(map(type, given)):
             return
-        found = self._version.signature(self._executable.inputs, given, self._names)
+        found = self._prepared.shortcut(self._executable.inputs, given, self._names)
         if found and (self._reduces or not self._rank):
-            if (dressed := self._signatures.get(found)) is None:
-                dressed = Signature(self._version.plan, DEFAULT_SETTINGS, found.key, ("result",), self._finish)
-                remember(self._signatures, found, dressed, FORMS_KEPT)
+            if (dressed := self._shortcuts.get(found)) is None:
+                dressed = Shortcut(self._prepared.plan, DEFAULT_SETTINGS, found.key, ("result",), self._finish)
+                remember(self._shortcuts, found, dressed, FORMS_KEPT)
             found = dressed
         if found:
             learner._remember(found)
@@ -151,12 +152,12 @@ class Compiled:
         run = Run(DEFAULT_SETTINGS)
         if target is not None:
             run.out = [target]
-        version = self._version
+        prepared = self._prepared
         # The form of a str column depends on what it holds.
-        if version is None or self._has_str:
-            version, values = self._executable.prepare(run, values)
-            self._version = version
-        result = self._as_array(version.present(version.plan(run, values)))
+        if prepared is None or self._has_str:
+            prepared, values = self._executable.prepare(run, values)
+            self._prepared = prepared
+        result = self._as_array(prepared.present(prepared.plan(run, values)))
         return result.astype(self._text_dtype(arrays)) if self._is_text else result
 
     def _require_elements(self, values: Sequence[Any]) -> None:
@@ -169,8 +170,8 @@ class Compiled:
     def _finish(self, leaves: list[Any]) -> Array:
         if not self._rank and leaves[0] is not None:
             return np.array(leaves[0], self._dtype)
-        assert self._version is not None
-        return self._as_array(self._version.present(leaves))
+        assert self._prepared is not None
+        return self._as_array(self._prepared.present(leaves))
 
     def _as_array(self, result: Any) -> Array:
         if type(result) is np.ndarray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import shorten
-from tyval._language.ir.builder import Builder
+from tyval._language.ir.builder import NodeBuilder
 from tyval._language.ir.nodes import CastOptions, Function, Module, Node, Reduction, Region
 from tyval._language.ir.walk import prune
 from tyval._language.ops import OPS
@@ -34,7 +34,7 @@ def translate(tree: ExpressionNode, inputs: Mapping[str, Type]) -> Module:
 
 class _Translator:
     def __init__(self, body: Region) -> None:
-        self.build = Builder(body)
+        self.build = NodeBuilder(body)
         self.inputs = {param.attr: param for param in body.params}
         self.values: dict[int, Node] = {}
 

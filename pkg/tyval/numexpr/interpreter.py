@@ -17,7 +17,7 @@ from tyval.numexpr.utils import MAX_THREADS, use_vml
 if TYPE_CHECKING:
     from collections.abc import Hashable, Mapping
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval.numexpr.expressions import ExpressionNode
 
 __all__ = ["MAX_THREADS", "NumExpr", "use_vml"]

@@ -25,7 +25,7 @@ from tyval.numexpr.expressions import (
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
 
 __all__ = [
     "NumExpr", "disassemble", "double", "evaluate", "expressionToAST", "getArguments", "getContext", "getExprNames",

@@ -12,7 +12,7 @@ from tyval._api.program import Program
 from tyval._base.errors import UnsupportedError
 from tyval._base.host_values import Payload
 from tyval._engine.options import Options
-from tyval._language.ir.builder import Builder
+from tyval._language.ir.builder import NodeBuilder
 from tyval._language.ir.nodes import Function, Module, Node
 from tyval._language.ir.walk import call_components, free_nodes, is_ambient, operands
 from tyval._language.types import dims
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
     from tyval._base.limits import Limits
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._language.types.base import Type
 
 
@@ -39,7 +39,7 @@ class NeedsValues(UnsupportedError):
 class Emitter:
     def __init__(self, taken: Iterable[str], limits: Limits) -> None:
         self.module = Module(Function("main", (), None), ())
-        self.build = Builder(self.module.main.body)
+        self.build = NodeBuilder(self.module.main.body)
         self.limits = limits
         self.constants: dict[str, Array] = {}
         self._taken = set(taken)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from tyval._api.program import Program
     from tyval._base.limits import Limits
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval.onnx._reading import ModelSource
 
 _PROGRAMS_KEPT = 16

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from onnx import ValueInfoProto
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._language.types.base import Type
     from tyval.onnx._reading import Model
 

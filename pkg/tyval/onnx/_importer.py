@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
     from tyval._api.program import Program
     from tyval._base.limits import Limits
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._language.types.base import Type
     from tyval.onnx._reading import Model
 

@@ -37,7 +37,7 @@ from tyval.onnx._importer import run_node
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval.onnx._reading import Model
 
 

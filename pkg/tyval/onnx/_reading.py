@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from onnx import GraphProto, OperatorSetIdProto
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._language.types.base import Type
 
 ModelSource: TypeAlias = "ModelProto | bytes | str | os.PathLike[str]"

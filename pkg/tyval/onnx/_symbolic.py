@@ -16,7 +16,7 @@ from tyval._language.types import dims
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
 
 MOST_ENTRIES = 64
 """Longer tensors are data, not shapes."""

@@ -27,7 +27,7 @@ from tyval.onnx import _symbolic as symbolic
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._language.types.base import Type
     from tyval._language.types.dims import Dim, Shape
     from tyval.onnx._emitter import Emitter

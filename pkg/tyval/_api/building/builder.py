@@ -11,7 +11,7 @@ import numpy as np
 from tyval._api.building.expression import Expression
 from tyval._api.building.functions import BuiltFunction
 from tyval._api.building.patterns import Arm, constructor_name, filled, spell_pattern
-from tyval._api.building.terms import Inner, Layout, Names, Piece, Term, reached_from
+from tyval._api.building.terms import Fragment, Inner, Layout, Names, Phrase, reached_from
 from tyval._api.interpreter import Interpreter, Tensor
 from tyval._base.errors import Error, ParseError, Source, TypeMismatch, UnknownName, shorten, unknown_name
 from tyval._base.headroom import with_headroom
@@ -70,13 +70,13 @@ class Builder:
         self._checker = _LiveChecker(self._options.overflow, self._options.strict, self._options.limits, {})
         self._checker.function = self._main = Function("main", (), None)
         self._policy = known_policy(self._options.overflow)
-        self._values: dict[Term, Value] = {}
+        self._values: dict[Phrase, Value] = {}
         self._declarations: list[str] = []
         self._taken: set[str] = set()
-        self._arrays: dict[Term, tuple[Type, Any]] = {}
-        self._outputs: dict[str, Term] = {}
+        self._arrays: dict[Phrase, tuple[Type, Any]] = {}
+        self._outputs: dict[str, Phrase] = {}
         self._functions: list[BuiltFunction] = []
-        self._owners: dict[Term, Function] = {}
+        self._owners: dict[Phrase, Function] = {}
         """For each name that only one function sees, that function."""
 
     def input(self, name: str, type: object, default: Any = _REQUIRED) -> Expression:
@@ -266,7 +266,7 @@ class Builder:
             checker._check_functions(parse(Source(f"extern {heading(())}")).functions, {})
         return heading(static)
 
-    def _body_of(self, function: Function, make: Callable[..., Any]) -> Term:
+    def _body_of(self, function: Function, make: Callable[..., Any]) -> Phrase:
         assert function.result is not None
         outer, self._checker.function = self._checker.function, function
         try:
@@ -278,7 +278,7 @@ class Builder:
             self._checker.function = outer
         return body._term
 
-    def _require_in_reach(self, terms: Iterable[Term], function: Function) -> None:
+    def _require_in_reach(self, terms: Iterable[Phrase], function: Function) -> None:
         own = {*function.shape_variables, *(param.attr for param in function.body.params)}
         for term in terms:
             if self._owners.get(term, function) is not function:
@@ -295,7 +295,7 @@ class Builder:
         self._taken.update(names)
 
     def _leaf(self, value: Value, name: str | None = None, owner: Function | None = None) -> Expression:
-        term = Term(name=name)
+        term = Phrase(name=name)
         if owner:
             self._owners[term] = owner
         self._values[term] = value
@@ -304,7 +304,7 @@ class Builder:
     def _arm(self, value: Any) -> Inner:
         return Inner(self._spell(value))
 
-    def _spell(self, value: Any) -> list[Piece]:
+    def _spell(self, value: Any) -> list[Fragment]:
         """An operand, in a form that binds tighter than any operator."""
         if isinstance(value, np.ndarray | np.generic | Tensor):
             value = self.constant(value)
@@ -352,7 +352,7 @@ class Builder:
 
     def _make(self, pieces: list[Any]) -> Expression:
         value = self._check(pieces)
-        term = Term(pieces, self._policy)
+        term = Phrase(pieces, self._policy)
         self._values[term] = value
         return Expression(self, term, value)
 
@@ -370,7 +370,7 @@ class Builder:
         def written(at: int, piece: Any) -> str:
             if isinstance(piece, Inner):
                 return "".join([written(at, part) for part in piece.pieces])
-            if isinstance(piece, Term):
+            if isinstance(piece, Phrase):
                 scope[name := f"operand{len(scope)}"] = self._values[piece]
                 return name
             if isinstance(piece, str):

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
     from tyval._api.building.builder import Builder
-    from tyval._api.building.terms import Piece, Term
+    from tyval._api.building.terms import Fragment, Phrase
     from tyval._language.check.weak import Value
     from tyval._language.types.base import Type
 
@@ -39,7 +39,7 @@ class Expression:
     # An array on the left of an operator leaves the work to the reflected method.
     __array_ufunc__ = None
 
-    def __init__(self, builder: Builder, term: Term, value: Value) -> None:
+    def __init__(self, builder: Builder, term: Phrase, value: Value) -> None:
         self._builder, self._term, self._value = builder, term, value
 
     @property
@@ -70,7 +70,7 @@ class Expression:
 
     def __getitem__(self, index: Any) -> Expression:
         spell = self._builder._spell
-        pieces: list[Piece] = [self._term, "["]
+        pieces: list[Fragment] = [self._term, "["]
         for at, item in enumerate(index if isinstance(index, tuple) else (index,)):
             pieces += [", "] * bool(at)
             if isinstance(item, slice):

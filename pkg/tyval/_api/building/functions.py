@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from tyval._api.building.builder import Builder
     from tyval._api.building.expression import Expression
-    from tyval._api.building.terms import Term
+    from tyval._api.building.terms import Phrase
     from tyval._language.ir.nodes import Function
 
 
@@ -21,7 +21,7 @@ class BuiltFunction:
 
     def __init__(self, builder: Builder, function: Function, heading: str) -> None:
         self._builder, self._function, self._heading = builder, function, heading
-        self._body: Term | None = None
+        self._body: Phrase | None = None
 
     def define(self, body: Callable[..., Any], /) -> BuiltFunction:
         """Make the body from a Python function of the parameters. This serves as a decorator."""

@@ -13,7 +13,7 @@ from tyval._language.ir.spelling import literal
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
-    from tyval._api.building.terms import Piece
+    from tyval._api.building.terms import Fragment
 
 
 class Arm(NamedTuple):
@@ -38,7 +38,7 @@ def spell_pattern(pattern: Any) -> list[str | None]:
     raise TypeMismatch(f"a pattern is a Variant, a tuple, a literal or `...`, not {shorten(pattern)}")
 
 
-def filled(pattern: list[str | None], names: Iterable[Piece]) -> list[Piece]:
+def filled(pattern: list[str | None], names: Iterable[Fragment]) -> list[Fragment]:
     remaining = iter(names)
     return [next(remaining) if piece is None else piece for piece in pattern]
 

@@ -14,15 +14,15 @@ if TYPE_CHECKING:
 _MAX_INLINED_DEPTH = 4
 _serials = itertools.count()
 
-Piece: TypeAlias = "str | Term | Inner"
+Fragment: TypeAlias = "str | Phrase | Inner"
 
 
-class Term:
+class Phrase:
     """One operation: its source form around its operands. One with no pieces stands for a name."""
 
     __slots__ = ("name", "pieces", "policy", "serial")
 
-    def __init__(self, pieces: Sequence[Piece] = (), policy: str | None = None, name: str | None = None) -> None:
+    def __init__(self, pieces: Sequence[Fragment] = (), policy: str | None = None, name: str | None = None) -> None:
         self.pieces, self.policy, self.name = pieces, policy, name
         self.serial = next(_serials)
 
@@ -30,8 +30,8 @@ class Term:
 class Inner(NamedTuple):
     """An operand that does not always run once: an arm, or with `params` a loop's body."""
 
-    pieces: Sequence[Piece]
-    params: Sequence[Term] = ()
+    pieces: Sequence[Fragment]
+    params: Sequence[Phrase] = ()
 
 
 class _Scope:
@@ -46,15 +46,15 @@ class _Scope:
         return next((outer for outer, inner in itertools.pairwise(self.path) if inner.loop_start > serial), self)
 
 
-def terms_in(pieces: Sequence[Piece]) -> Iterator[Term]:
+def terms_in(pieces: Sequence[Fragment]) -> Iterator[Phrase]:
     for piece in pieces:
         if isinstance(piece, Inner):
             yield from terms_in(piece.pieces)
-        elif isinstance(piece, Term):
+        elif isinstance(piece, Phrase):
             yield piece
 
 
-def reached_from(roots: Iterable[Term]) -> set[Term]:
+def reached_from(roots: Iterable[Phrase]) -> set[Phrase]:
     reached = set(roots)
     pending = list(reached)
     while pending:
@@ -69,9 +69,9 @@ class Names:
 
     def __init__(self, taken: Collection[str]) -> None:
         self._fresh = (name for name in map("v{}".format, itertools.count(1)) if name not in taken)
-        self._names: dict[Term, str] = {}
+        self._names: dict[Phrase, str] = {}
 
-    def __call__(self, term: Term) -> str:
+    def __call__(self, term: Phrase) -> str:
         if term not in self._names:
             self._names[term] = next(self._fresh) if term.name is None else term.name
         return self._names[term]
@@ -80,15 +80,15 @@ class Names:
 class Layout:
     """Gives each term the innermost place that all its uses can see, so that a conditional guards its arms."""
 
-    def __init__(self, outputs: Mapping[str, Term], names: Names) -> None:
+    def __init__(self, outputs: Mapping[str, Phrase], names: Names) -> None:
         self.outputs, self.top, self.name = outputs, _Scope(), names
         self.reached = reached_from(outputs.values())
 
         self.places = dict.fromkeys(outputs.values(), self.top)
         self.uses = Counter(outputs.values())
-        self.depths: dict[Term, int] = dict.fromkeys(outputs.values(), 0)
+        self.depths: dict[Phrase, int] = dict.fromkeys(outputs.values(), 0)
         self.scopes: dict[int, _Scope] = {}
-        self.bound: defaultdict[_Scope, list[Term]] = defaultdict(list)
+        self.bound: defaultdict[_Scope, list[Phrase]] = defaultdict(list)
         # A term is younger than its operands, so all its uses are placed before it is.
         for term in sorted(self.reached, key=lambda term: -term.serial):
             if not term.pieces:
@@ -100,12 +100,12 @@ class Layout:
             self._use(term.pieces, place, depth + 1)
         self.named = {term for terms in self.bound.values() for term in terms}
 
-    def _use(self, pieces: Sequence[Piece], scope: _Scope, depth: int) -> None:
+    def _use(self, pieces: Sequence[Fragment], scope: _Scope, depth: int) -> None:
         for piece in pieces:
             if isinstance(piece, Inner):
                 inner = self.scopes[id(piece)] = _Scope(scope, piece.params[0].serial if piece.params else -1)
                 self._use(piece.pieces, inner, depth)
-            elif isinstance(piece, Term):
+            elif isinstance(piece, Phrase):
                 self.places[piece] = scope.around(self.places.get(piece, scope))
                 self.depths[piece] = depth
                 self.uses[piece] += 1
@@ -114,7 +114,7 @@ class Layout:
         """The one output, as a function's body."""
         return self._block(self.top, list(self.outputs.values()), policy)
 
-    def _block(self, scope: _Scope, pieces: Sequence[Piece], policy: str) -> str:
+    def _block(self, scope: _Scope, pieces: Sequence[Fragment], policy: str) -> str:
         lines = [*self._bindings(scope, policy), self._text(pieces, policy)]
         return f"{{ {'; '.join(lines)} }}" if len(lines) > 1 else lines[0]
 
@@ -125,7 +125,7 @@ class Layout:
     def _bindings(self, scope: _Scope, policy: str) -> list[str]:
         return [f"{self.name(term)} := {self._definition(term, policy)}" for term in reversed(self.bound[scope])]
 
-    def _definition(self, term: Term, policy: str) -> str:
+    def _definition(self, term: Phrase, policy: str) -> str:
         return Writer().under(Text(self._text(term.pieces, term.policy or policy), policy=term.policy), policy).code
 
     def _text(self, pieces: Sequence[Any], policy: str) -> str:
@@ -134,7 +134,7 @@ class Layout:
             if isinstance(piece, Inner):
                 head = f"lambda {', '.join(map(self.name, piece.params))}: " if piece.params else ""
                 piece = head + self._block(self.scopes[id(piece)], piece.pieces, policy)
-            elif isinstance(piece, Term):
+            elif isinstance(piece, Phrase):
                 is_named = piece in self.named or not piece.pieces
                 piece = quote_name(self.name(piece)) if is_named else f"({self._definition(piece, policy)})"
             parts.append(piece)

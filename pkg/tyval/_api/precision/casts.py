@@ -16,10 +16,11 @@ from tyval._base.public import public
 from tyval._base.status import Status
 from tyval._core.loops.blocks import map_columns
 from tyval._core.runs.run import Run, ieee_defaults
-from tyval._engine.execution.executable import DEFAULT_SETTINGS
-from tyval._engine.host.arrays import is_masked, scalar_at, with_mask
+from tyval._engine.execution.runner import DEFAULT_SETTINGS
+from tyval._engine.host.arrays import scalar_at
 from tyval._engine.ieee import in_ieee
 from tyval._engine.lower.routines import ALL_FLAGS, FLUSHED
+from tyval._interop.masks import is_masked, with_mask
 from tyval._language.check.cast_options import cast_options, check_seed
 from tyval._language.types.base import Type
 from tyval._language.types.scalars import BOOL, U8
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from collections.abc import Hashable
 
     from tyval._api.precision.operands import Numbers
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
 
 _CASTERS_KEPT = 512
 _SLAB = 2**19

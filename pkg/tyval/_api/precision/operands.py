@@ -10,16 +10,17 @@ import numpy as np
 from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, shorten
 from tyval._core.columns.chunks import Chunks
 from tyval._core.runs.run import Run
-from tyval._engine.execution.executable import DEFAULT_SETTINGS, adapt
-from tyval._engine.host.arrays import from_values, is_masked, split_mask
+from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt
+from tyval._engine.host.arrays import from_values
 from tyval._interop.forms import is_array_like
 from tyval._interop.inference import infer
+from tyval._interop.masks import is_masked, split_mask
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.dims import shape_text
 from tyval._language.types.scalars import BOOL, F64, UNIT, is_real
 
 if TYPE_CHECKING:
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
 
 
 class Numbers(NamedTuple):

@@ -19,7 +19,7 @@ from tyval._language.types.scalars import U8, is_real
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
 
 
 @public

@@ -10,10 +10,10 @@ import numpy as np
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
 
 
-class Piece(NamedTuple):
+class Stretch(NamedTuple):
     """`runs` runs of `length` along an axis, from the index `start` on."""
 
     axis: int
@@ -32,10 +32,10 @@ class Piece(NamedTuple):
         return *index[: self.axis], self.start + run * self.length + place, *index[self.axis + 2 :]
 
 
-def cut(shape: tuple[int, ...], axis: int, length: int) -> list[Piece]:
+def cut(shape: tuple[int, ...], axis: int, length: int) -> list[Stretch]:
     """The whole runs, and then the ragged end."""
     count, rest = divmod(shape[axis], length)
-    return [Piece(axis, 0, count, length)] * (count > 0) + [Piece(axis, count * length, 1, rest)] * (rest > 0)
+    return [Stretch(axis, 0, count, length)] * (count > 0) + [Stretch(axis, count * length, 1, rest)] * (rest > 0)
 
 
 def cut_point(shape: tuple[int, ...], most: int) -> tuple[int, int]:

@@ -21,8 +21,8 @@ from tyval._language.types.scalars import BOOL, U8, U32, U64
 if TYPE_CHECKING:
     from tyval._core.loops.blocks import BlockPlan
     from tyval._core.runs.run import Run
-    from tyval._engine.host.arrays import Array
     from tyval._engine.lower.graph import Leaves
+    from tyval._interop.masks import Array
     from tyval._language.ir.nodes import CastOptions
     from tyval._language.types.base import Type
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from tyval._api.precision.casts import cast
 from tyval._api.precision.operands import read_unmasked, whole_number
-from tyval._api.precision.pieces import Piece, cut
+from tyval._api.precision.pieces import Stretch, cut
 from tyval._api.program import Program, compile
 from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, UnknownName, shorten
 from tyval._base.public import public
@@ -25,7 +25,7 @@ from tyval._language.types.scalars import F32, F64, format_of, integer_range, is
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
 
 _MX_BLOCK, _MX_SCALE = 32, "f8e8m0fnu"
 _MX_ELEMENTS = {
@@ -225,4 +225,4 @@ def _groups(axis: int | None, block: int | None, scales: Array, *arrays: Array) 
         yield scales.reshape(lengths), *map(np.atleast_1d, arrays)
         return
     for piece in cut(shape, axis, block):
-        yield Piece(axis, piece.start // block, piece.runs, 1).of(scales), *map(piece.of, arrays)
+        yield Stretch(axis, piece.start // block, piece.runs, 1).of(scales), *map(piece.of, arrays)

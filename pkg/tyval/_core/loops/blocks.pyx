@@ -8,7 +8,9 @@ from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from tyval._core.kernels.abi cimport TV_FAIL_INTERRUPTED, TV_FAIL_MEMORY, TV_FAIL_RAISED, TV_FAIL_STEPS, TV_FAIL_VALUE, TV_OK
+from tyval._core.kernels.abi cimport (
+    TV_FAIL_INTERRUPTED, TV_FAIL_MEMORY, TV_FAIL_RAISED, TV_FAIL_STEPS, TV_FAIL_VALUE, TV_OK,
+)
 from tyval._core.runs.allowance cimport atomic_add, atomic_or, atomic_read, atomic_write, claim, refund
 from tyval._core.values.arena cimport keep, open_context, recycle, release, spend
 from tyval._core.columns.chunks cimport Chunks

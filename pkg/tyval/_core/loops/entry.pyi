@@ -11,7 +11,7 @@ _C = TypeVar("_C", bound=type[Caller])
 MISSED: object
 
 @final
-class Signature:
+class Shortcut:
     misses_on_failure: bool
     key: tuple[Any, ...]
     def __init__(
@@ -26,7 +26,7 @@ class Signature:
 class Caller:
     _names: tuple[str, ...]
     _absent: tuple[str, ...]
-    def _remember(self, signature: Signature) -> None: ...
+    def _remember(self, shortcut: Shortcut) -> None: ...
     def _attempt(self, values: list[Any]) -> Any: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
 

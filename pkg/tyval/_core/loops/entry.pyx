@@ -31,7 +31,7 @@ cdef extern from *:
     PyObject **PySequence_Fast_ITEMS(object sequence)
 
 cdef enum:
-    SIGNATURES_KEPT = 8
+    SHORTCUTS_KEPT = 8
 
 cdef object MISS = object()
 MISSED = MISS
@@ -50,7 +50,7 @@ cdef struct Expected:
 
 
 @cython.final
-cdef class Signature:
+cdef class Shortcut:
     """A plan, and the arguments that it can take as they are.
 
     Each entry of `expected` is None for any value of the input's type, a class, or `(dtype, rank)` for an array.
@@ -68,7 +68,7 @@ cdef class Signature:
     def __init__(self, ScalarPlan plan not None, Settings settings not None, tuple expected, tuple names, finish):
         self.plan, self.settings, self.key, self.names, self.finish = plan, settings, expected, names, finish
         if len(expected) != plan.input_count:
-            raise SystemError("a signature does not fit its plan")
+            raise SystemError("a shortcut does not fit its plan")
         self.expected = <Expected *>calloc(len(expected) + 1, sizeof(Expected))
         if self.expected == NULL:
             raise MemoryError
@@ -141,23 +141,23 @@ cdef class Signature:
 
 
 cdef class Caller:
-    """Something to call with a value for each of `_names`. Calls that fit no signature go to `_call_slowly`."""
+    """Something to call with a value for each of `_names`. Calls that fit no shortcut go to `_call_slowly`."""
 
     cdef void *vectorcall
-    cdef tuple signatures
+    cdef tuple shortcuts
     cdef public tuple _names
     cdef public tuple _absent  # names that a mapping of inputs must not have
 
     def __cinit__(self):
-        self.vectorcall, self.signatures, self._names, self._absent = <void *>call_vector, (), (), ()
+        self.vectorcall, self.shortcuts, self._names, self._absent = <void *>call_vector, (), (), ()
 
-    def _remember(self, Signature signature not None):
-        if len(signature.key) == len(self._names) and signature not in self.signatures:
-            self.signatures = (*self.signatures[1 - SIGNATURES_KEPT:], signature)
+    def _remember(self, Shortcut shortcut not None):
+        if len(shortcut.key) == len(self._names) and shortcut not in self.shortcuts:
+            self.shortcuts = (*self.shortcuts[1 - SHORTCUTS_KEPT:], shortcut)
 
     cdef inline object attempt(self, PyObject **arguments):
-        for signature in self.signatures:
-            result = (<Signature>signature).attempt(arguments)
+        for shortcut in self.shortcuts:
+            result = (<Shortcut>shortcut).attempt(arguments)
             if result is not MISS:
                 return result
         return MISS
@@ -210,7 +210,7 @@ def call_without_tuples(subclass):
 
 
 def attempt_cached(dict callers not None, key, inputs):
-    """What `callers[key]` gives for a dict of inputs, if a signature fits; otherwise MISSED."""
+    """What `callers[key]` gives for a dict of inputs, if a shortcut fits; otherwise MISSED."""
     if type(inputs) is not dict:
         return MISS
     cdef PyObject *found = PyDict_GetItemWithError(callers, key)

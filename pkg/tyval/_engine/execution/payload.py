@@ -12,13 +12,14 @@ from tyval._base.limits import DEFAULT_LIMITS
 from tyval._base.status import Status
 from tyval._core.runs.allocator import call_uncounted
 from tyval._core.runs.run import Run, Settings
-from tyval._engine.execution.executable import adapt
-from tyval._engine.host.arrays import read_only, scalar_at, split_mask, with_mask
-from tyval._engine.lower.context import leaf_types
+from tyval._engine.execution.runner import adapt
+from tyval._engine.host.arrays import scalar_at
 from tyval._interop.aggregates import from_leaves, to_leaves
 from tyval._interop.forms import classify, is_array_like
+from tyval._interop.masks import read_only, split_mask, with_mask
 from tyval._language.types import dims
 from tyval._language.types.dims import shape_text
+from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import HOST, JSON, UNIT, is_heap
 
 if TYPE_CHECKING:

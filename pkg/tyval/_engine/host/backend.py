@@ -11,10 +11,11 @@ import numpy as np
 
 from tyval._base.errors import UnsupportedError
 from tyval._core.runs.run import Run
-from tyval._engine.host.arrays import constant_tensor, from_values, require_memory, split_mask, stack_rows, with_mask
+from tyval._engine.host.arrays import constant_tensor, from_values, require_memory, stack_rows
 from tyval._engine.host.costs import pay_for_operation
 from tyval._engine.host.fused import Fused
 from tyval._engine.lower.context import Context
+from tyval._interop.masks import split_mask, with_mask
 from tyval._language.types.binding import bind_shapes
 
 if TYPE_CHECKING:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tyval._core.runs.run import ieee_defaults
-from tyval._engine.host.arrays import Array, require_memory
+from tyval._engine.host.arrays import require_memory
+from tyval._interop.masks import Array
 
 if TYPE_CHECKING:
     from tyval._core.runs.run import Run

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval._engine.host.arrays import Array, split_mask, text_bytes
+from tyval._engine.host.arrays import text_bytes
+from tyval._interop.masks import Array, split_mask
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

@@ -14,10 +14,11 @@ from tyval._core.loops.entry import FusedCall
 from tyval._core.loops.reduce import Reducers, reduce_columns
 from tyval._core.values.value import describe
 from tyval._engine.host import hoisting
-from tyval._engine.host.arrays import WithMask, is_masked, split_mask, stack_rows, with_mask
+from tyval._engine.host.arrays import stack_rows
 from tyval._engine.lower.effort import effort_of
 from tyval._engine.lower.plans import GroupPlan, State, lower_group, steps_for
 from tyval._engine.native import offer_blocks
+from tyval._interop.masks import WithMask, is_masked, split_mask, with_mask
 from tyval._language.types.dims import shape_text
 from tyval._language.types.scalars import I64
 

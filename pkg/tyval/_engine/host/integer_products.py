@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tyval._base.errors import EvalError
-from tyval._engine.host.arrays import Array, convert_array, from_values, require_memory
+from tyval._engine.host.arrays import convert_array, from_values, require_memory
 from tyval._engine.host.blas import blas_product, product_shape
+from tyval._interop.masks import Array
 from tyval._language.types.scalars import F32, F64, integer_range
 
 if TYPE_CHECKING:

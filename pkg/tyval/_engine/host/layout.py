@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import EvalError, ShapeError
-from tyval._engine.host.arrays import Array, from_values, require_memory, split_mask, with_mask
+from tyval._engine.host.arrays import from_values, require_memory
+from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.types import dims
 from tyval._language.types.dims import shape_text
 

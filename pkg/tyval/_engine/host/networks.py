@@ -12,9 +12,10 @@ from numpy.lib.stride_tricks import as_strided
 
 from tyval._base.errors import EvalError, ShapeError
 from tyval._core.loops.blocks import map_columns
-from tyval._engine.host.arrays import Array, convert_array, from_values, require_memory, split_mask, with_mask
+from tyval._engine.host.arrays import convert_array, from_values, require_memory
 from tyval._engine.host.products import Multiply, matmul, multiply_numbers, product, widened, working_type
 from tyval._engine.lower.plans import lower_single
+from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS
 from tyval._language.types.scalars import BOOL, integer_range

@@ -11,20 +11,12 @@ import numpy as np
 from tyval._base.errors import EvalError, ShapeError, UnsupportedError
 from tyval._core.kernels.dispatch import Routine
 from tyval._core.kernels.sequences.products import INTEGER_STEP, multiply_in_order
-from tyval._engine.host.arrays import (
-    Array,
-    cast_array,
-    convert_array,
-    first_failing,
-    require_memory,
-    scalar_at,
-    split_mask,
-    with_mask,
-)
+from tyval._engine.host.arrays import cast_array, convert_array, first_failing, require_memory, scalar_at
 from tyval._engine.host.blas import blas_product, merge_batches, product_shape
 from tyval._engine.host.integer_products import exact_product, extent, holds, total_range
 from tyval._engine.host.totals import check_accumulator, rounding_step
 from tyval._engine.lower.routines import UNDERFLOW, kernel
+from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.ir.nodes import CastOptions, Node
 from tyval._language.types.catalog import widens
 from tyval._language.types.dims import shape_text

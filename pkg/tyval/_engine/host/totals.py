@@ -11,17 +11,9 @@ import numpy as np
 from tyval._base.errors import EvalError, UnsupportedError
 from tyval._core.kernels import dispatch
 from tyval._core.kernels.sequences.access import accumulate
-from tyval._engine.host.arrays import (
-    Array,
-    cast_array,
-    convert_array,
-    first_failing,
-    require_memory,
-    scalar_at,
-    split_mask,
-    with_mask,
-)
+from tyval._engine.host.arrays import cast_array, convert_array, first_failing, require_memory, scalar_at
 from tyval._engine.lower.routines import ALL_FLAGS, kernel
+from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.ir.nodes import CastOptions, Node
 from tyval._language.types.catalog import widens
 from tyval._language.types.scalars import F64, I64, format_of, is_narrow

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval._engine.lower.context import leaf_types
 from tyval._engine.lower.fusion import split_operands
 from tyval._engine.lower.tensors import evaluate_dim
 from tyval._language.ir.tuples import has_rows
 from tyval._language.types.base import tensor_of
+from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import UNIT
 from tyval._language.types.shaped import shapes_in
 

@@ -9,7 +9,6 @@ from tyval._core.kernels.dispatch import Routine
 from tyval._core.values.value import describe
 from tyval._engine.lower import loops, reductions, tensors
 from tyval._engine.lower.choices import carried_types, none_in_every_element, with_rows, without_rows
-from tyval._engine.lower.context import field_starts, leaf_types
 from tyval._engine.lower.conversions import constant
 from tyval._engine.lower.fusion import Fuser
 from tyval._engine.lower.graph import Graph, Leaves, Term, flatten, unflatten
@@ -17,6 +16,7 @@ from tyval._engine.lower.operations import equals, json_presence, lower_pointwis
 from tyval._engine.lower.routines import kernel
 from tyval._language.ir.masking import has_shape_on_none
 from tyval._language.ir.walk import free_nodes
+from tyval._language.types.leaves import field_starts, leaf_types
 from tyval._language.types.scalars import BOOL, HOST, I32, I64, JSON, UNIT, is_narrow
 
 if TYPE_CHECKING:

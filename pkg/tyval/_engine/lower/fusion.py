@@ -9,12 +9,12 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
-from tyval._engine.lower.context import leaf_types
 from tyval._engine.lower.graph import Graph, Leaf, Leaves, Term
 from tyval._engine.lower.routines import COSTLY_OPERATIONS
 from tyval._language.ir.masking import runs_by_element
 from tyval._language.ir.walk import operands, whole_operands
 from tyval._language.types.base import tensor_of
+from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import I64, I128, UNIT
 from tyval._language.types.shaped import shapes_in
 

@@ -6,7 +6,6 @@ import functools
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tyval._engine.lower.block_plan import Blocks
-from tyval._engine.lower.context import leaf_types
 from tyval._engine.lower.conversions import constant, convert
 from tyval._engine.lower.expand import Callees, Expander, Scope
 from tyval._engine.lower.graph import Graph, Leaf, Leaves, Term, flatten
@@ -15,6 +14,7 @@ from tyval._engine.lower.operations import lower_pointwise
 from tyval._engine.lower.tensors import bind_dims
 from tyval._language.ir.nodes import Call, Node
 from tyval._language.ops import OPS
+from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import BOOL, I64, integer_range
 
 if TYPE_CHECKING:

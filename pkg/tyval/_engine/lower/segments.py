@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tyval._engine.lower.context import leaf_types
 from tyval._engine.lower.expand import Scope
 from tyval._engine.lower.graph import Term, flatten
 from tyval._engine.lower.plans import open_entry
 from tyval._engine.lower.scalar_plan import Assembler, Frame
 from tyval._language.ir.walk import operands
+from tyval._language.types.leaves import leaf_types
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._core.values.value import describe
-from tyval._engine.lower.context import leaf_types
 from tyval._engine.lower.routines import access, kernel
 from tyval._language.ir import walk
 from tyval._language.ir.nodes import Call, Function, Node
 from tyval._language.types.dims import Polynomial, Quotient
+from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import BOOL, I64, is_heap
 from tyval._language.types.shaped import registered_in
 

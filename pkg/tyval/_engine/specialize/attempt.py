@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tyval._base.errors import Error, shorten
 from tyval._base.headroom import with_headroom
 from tyval._core.runs.run import Settings, ieee_defaults
-from tyval._engine.execution.executable import about_input
+from tyval._engine.execution.runner import about_input
 from tyval._engine.lower.effort import Effort
 from tyval._engine.specialize.budget import Budget, Meter, Usage, default_budget
 from tyval._engine.specialize.emitter import Emitter

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval._engine.host.arrays import split_mask
-from tyval._engine.lower.context import field_starts
 from tyval._engine.specialize.encoding import Encoder
 from tyval._engine.specialize.frames import Step, finish
 from tyval._engine.specialize.partial_values import (
@@ -21,9 +19,11 @@ from tyval._engine.specialize.partial_values import (
     literal_of,
     to_leaves,
 )
+from tyval._interop.masks import split_mask
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
 from tyval._language.types.base import tensor_of, tuple_of
+from tyval._language.types.leaves import field_starts
 from tyval._language.types.scalars import BOOL, I32, I64, UNIT, is_heap
 
 if TYPE_CHECKING:

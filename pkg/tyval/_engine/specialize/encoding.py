@@ -13,15 +13,16 @@ import numpy as np
 from tyval._base.errors import ConversionError, shorten
 from tyval._base.host_values import Ext
 from tyval._core.runs.run import Run
-from tyval._engine.execution.executable import DEFAULT_SETTINGS
-from tyval._engine.host.arrays import convert_array, split_mask
-from tyval._engine.lower.context import leaf_types
+from tyval._engine.execution.runner import DEFAULT_SETTINGS
+from tyval._engine.host.arrays import convert_array
 from tyval._engine.specialize.frames import Step, finish
 from tyval._engine.specialize.partial_values import literal_of
+from tyval._interop.masks import split_mask
 from tyval._language.ir.nodes import Function
 from tyval._language.ir.walk import is_ambient
 from tyval._language.types.base import Type
 from tyval._language.types.dims import Polynomial
+from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import F64, is_custom
 
 if TYPE_CHECKING:

@@ -11,7 +11,6 @@ from tyval._base.host_values import Payload
 from tyval._base.limits import Limits
 from tyval._core.runs.run import Run, Settings
 from tyval._engine.execution.executable import Executable
-from tyval._engine.host.arrays import is_masked
 from tyval._engine.lower.effort import STEPS_IN_UNIT, Effort
 from tyval._engine.lower.plans import lower_entry
 from tyval._engine.lower.scalar_plan import scalar_plan
@@ -19,6 +18,7 @@ from tyval._engine.specialize.budget import Budget, Meter
 from tyval._engine.specialize.partial_values import Known, Partial, bulk, from_leaves, to_leaves
 from tyval._engine.specialize.policy import FOLD_BYTES, FOLD_STEPS
 from tyval._engine.specialize.shapes import settled, settled_call
+from tyval._interop.masks import is_masked
 from tyval._language.ir.nodes import CastOptions, Function, Module, Node
 from tyval._language.ir.walk import all_nodes, call_components, copy_node, operands
 from tyval._language.ops import OPS

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._base.errors import TypeMismatch, shorten
 from tyval._core.runs.run import Run
-from tyval._engine.host.arrays import constant_tensor, is_masked
+from tyval._engine.host.arrays import constant_tensor
 from tyval._engine.specialize.folding import flag_raisers
 from tyval._engine.specialize.frames import Step, Unwind, finish
 from tyval._engine.specialize.partial_values import (
@@ -22,6 +22,7 @@ from tyval._engine.specialize.partial_values import (
 )
 from tyval._engine.specialize.policy import HELPER_FRAMES
 from tyval._engine.specialize.shapes import call_shapes, settled, settled_call
+from tyval._interop.masks import is_masked
 from tyval._language.ir.masking import BRANCHES, has_shape_on_none, is_choice
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from tyval._core.values.value import Box
-from tyval._engine.lower.context import field_starts
 from tyval._engine.lower.conversions import constant
 from tyval._engine.lower.graph import Graph
 from tyval._engine.specialize.frames import Step, finish
+from tyval._language.types.leaves import field_starts
 
 if TYPE_CHECKING:
     from collections.abc import Hashable, Iterable, Sequence

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import Error, TypeMismatch, shorten, unknown_name
 from tyval._core.runs.run import Run
-from tyval._engine.execution.executable import about_input, detached, identity
 from tyval._engine.execution.payload import payload_constant
-from tyval._engine.lower.context import leaf_types
+from tyval._engine.execution.results import detached
+from tyval._engine.execution.runner import about_input, identity
 from tyval._language.check.calls import without_variables
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS
+from tyval._language.types.leaves import leaf_types
 
 if TYPE_CHECKING:
     from collections.abc import Mapping

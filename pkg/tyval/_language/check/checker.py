@@ -10,7 +10,7 @@ from tyval._language.check import branches, calls, comparisons, pointwise
 from tyval._language.check.coercion import as_bool, coerce, convert, extract, fields_of, settle
 from tyval._language.check.weak import Fields, Literal, Value, Weak
 from tyval._language.check.written_types import resolve_type
-from tyval._language.ir.builder import Builder
+from tyval._language.ir.builder import NodeBuilder
 from tyval._language.ir.nodes import Function, Node, Region
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
@@ -57,7 +57,7 @@ class Checker:
 
     def __init__(self, policy: str, strict: bool, limits: Limits, named_types: Mapping[str, Type]) -> None:
         self.policy, self.strict, self.limits = policy, strict, limits
-        self.build = Builder(Region())
+        self.build = NodeBuilder(Region())
         self.scope: dict[str, Value] = {}
         self.out_of_reach: Mapping[str, str] = {}
         """For names that the program has but this place cannot see, why not."""
@@ -315,7 +315,7 @@ class Checker:
 class _At:
     __slots__ = ("build", "other")
 
-    def __init__(self, build: Builder, span: Span | None) -> None:
+    def __init__(self, build: NodeBuilder, span: Span | None) -> None:
         self.build, self.other = build, span or build.span
 
     def __enter__(self) -> None:

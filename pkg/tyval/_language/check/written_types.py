@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
-from tyval._base.errors import Error, ShapeError, unknown_name
+from tyval._base.errors import Error, ShapeError, Source, unknown_name
 from tyval._base.headroom import with_headroom
 from tyval._language.syntax import parse_type
 from tyval._language.syntax.tree import Binary, Constant, Expr, Name, WrittenType
 from tyval._language.types import dims
-from tyval._language.types.base import Type, tensor_of, tuple_of
+from tyval._language.types.base import Type, tensor_of, tuple_of, type_from
 from tyval._language.types.scalars import SCALARS, UNIT
 from tyval._language.types.specs import find_named, unknown_type
 
@@ -19,10 +20,17 @@ if TYPE_CHECKING:
 _ARITHMETIC = {"+": dims.add, "-": dims.subtract, "*": dims.multiply, "/": dims.divide, "//": dims.divide}
 
 
-def read_type(text: str) -> Type:
-    """The type that text such as `f32[N, 3]` or `(i64, f32)` names."""
-    written = parse_type(text)
-    return with_headroom(lambda: resolve_type(written, {}, None))
+@type_from.register(str)
+@functools.lru_cache(maxsize=256)
+def _from_text(text: str) -> Type:
+    """The type that text such as `u8`, `f32[N, 3]` or `(i64, f32)` names."""
+    try:
+        if found := find_named(text):
+            return found
+        written = parse_type(text)
+        return with_headroom(lambda: resolve_type(written, {}, None))
+    except Error as error:
+        raise error._locate(Source(text)) from None
 
 
 def resolve_type(written: WrittenType, named: Mapping[str, Type], variables: Collection[str] | None) -> Type:

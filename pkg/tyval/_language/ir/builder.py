@@ -29,7 +29,7 @@ _CONST, _PARAM = OPS["const"], OPS["param"]
 _ALWAYS_BROADCAST = ("and", "or", "default_or")
 
 
-class Builder:
+class NodeBuilder:
     """Appends nodes to `region`, and gives each the current `span`."""
 
     __slots__ = ("_broadcast_checks", "region", "span", "states", "unfinished")
@@ -202,7 +202,7 @@ class Builder:
 class _Inside:
     __slots__ = ("builder", "other")
 
-    def __init__(self, builder: Builder, region: Region) -> None:
+    def __init__(self, builder: NodeBuilder, region: Region) -> None:
         self.builder, self.other = builder, region
 
     def __enter__(self) -> Region:

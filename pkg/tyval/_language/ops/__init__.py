@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from tyval._language.ops import adapters, numeric, structure, tensors, values
 from tyval._language.ops.numeric import ALIASES
-from tyval._language.ops.row import POLICIES, Op, Signature, kernel_name
+from tyval._language.ops.row import POLICIES, Op, Overload, kernel_name
 
-__all__ = ["ALIASES", "FAMILIES", "OPS", "POLICIES", "Op", "Signature", "kernel_name"]
+__all__ = ["ALIASES", "FAMILIES", "OPS", "POLICIES", "Op", "Overload", "kernel_name"]
 
 FAMILIES: dict[str, tuple[Op, ...]] = {
     "Structure": structure.STRUCTURE,

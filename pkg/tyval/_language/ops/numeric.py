@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from tyval._language.ops.row import Op, Signature, defined, sig
+from tyval._language.ops.row import Op, Overload, defined, sig
 
 WORD = "u8 u16 u32 u64 u128 i8 i16 i32 i64 i128"
 LANES = "i8x16 i16x8 i32x4 i64x2 f32x4 f64x2"
 UNARY, BINARY, COMPARE, TEST = "T -> T", "T, T -> T", "T, T -> bool", "T -> bool"
 
 
-def _ring(*more: Signature) -> tuple[Signature, ...]:
+def _ring(*more: Overload) -> tuple[Overload, ...]:
     return (
         sig(BINARY, "integer", policy=True),
         sig(BINARY, "float"),
@@ -20,7 +20,7 @@ def _ring(*more: Signature) -> tuple[Signature, ...]:
     )
 
 
-def _comparison(name: str, symbol: str, doc: str, *more: Signature) -> Op:
+def _comparison(name: str, symbol: str, doc: str, *more: Overload) -> Op:
     return Op(
         name, f"x {symbol} y", doc, sig(COMPARE, "bool integer float"), sig(COMPARE, "str bytes", "text.text"), *more
     )

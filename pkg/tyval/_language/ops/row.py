@@ -24,7 +24,7 @@ reduction, tensor: a node that takes whole tensors.
 """
 
 
-class Signature(NamedTuple):
+class Overload(NamedTuple):
     """One way to call a pointwise operation, and where its code lives."""
 
     parameters: tuple[str, ...]
@@ -72,7 +72,7 @@ class Op:
         name: str,
         usage: str | None,
         doc: str,
-        *signatures: Signature,
+        *signatures: Overload,
         form: Form = "pointwise",
         fails: bool = False,
         accepts_none: bool = False,
@@ -91,7 +91,7 @@ class Op:
         """Whether the result can be None when no operand is."""
         self.family = ""
 
-    def signature_for(self, generic: Type | None) -> Signature | None:
+    def signature_for(self, generic: Type | None) -> Overload | None:
         for signature in self.signatures:
             if not signature.over or (generic and signature.accepts(generic)):
                 return signature
@@ -103,10 +103,10 @@ class Op:
 
 def sig(
     text: str, over: str = "", home: str = "inline", *, fails: bool = False, policy: bool = False, gil: bool = False
-) -> Signature:
+) -> Overload:
     """A signature from text such as `"T, T -> bool"`, with T `over` words such as `"integer float"`."""
     parameters, result = text.split(" -> ")
-    return Signature(tuple(parameters.split(", ")), result, frozenset(over.split()), home, fails or policy, policy, gil)
+    return Overload(tuple(parameters.split(", ")), result, frozenset(over.split()), home, fails or policy, policy, gil)
 
 
 def defined(name: str, usage: str, doc: str) -> Op:

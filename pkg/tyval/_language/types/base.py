@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 import weakref
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from tyval._base.errors import LimitError
+import numpy as np
+
+from tyval._base.errors import LimitError, TypeMismatch, UnsupportedError, shorten
 from tyval._base.public import public
 from tyval._language.types import dims
 from tyval._language.types.dims import Shape, shape_text
@@ -14,8 +17,6 @@ from tyval._language.types.formats import FloatFormat
 
 if TYPE_CHECKING:
     from collections.abc import Hashable, Iterable
-
-    import numpy as np
 
 Kind: TypeAlias = Literal[
     "bool", "integer", "float", "complex", "unit", "str", "bytes", "json", "register", "vec", "ext", "handle",
@@ -65,18 +66,12 @@ class Type:
     _depth: int
 
     def __new__(cls, spec: object) -> Type:
-        if isinstance(spec, Type):
-            return spec
-        from tyval._language.types.specs import from_spec
-
-        return from_spec(spec)
+        return spec if isinstance(spec, Type) else type_from(spec)
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """How NumPy stores one element."""
-        from tyval._language.types.specs import dtype_of
-
-        return dtype_of(self.element)
+        return _dtype_of(self.element)
 
     def __str__(self) -> str:
         return self.name
@@ -107,6 +102,25 @@ class Type:
             case "sum":
                 return sum_of(first, map(Constructor._make, rest))
         return registered(first, *rest)
+
+
+@functools.singledispatch
+def type_from(spec: object) -> Type:
+    """What `Type(spec)` gives. The modules that know names, dtypes and classes register what they can read."""
+    raise TypeMismatch(f"expected a type's name, a dtype, a FloatFormat or a Python scalar type, got {shorten(spec)}")
+
+
+@functools.lru_cache(maxsize=256)
+def _dtype_of(element: Type) -> np.dtype[Any]:
+    storage = element._storage
+    if isinstance(storage, str) and storage.startswith(("float", "bfloat", "int", "uint")) and not hasattr(np, storage):
+        # Importing ml_dtypes can take longer than importing NumPy, so it waits until one of its types is wanted.
+        import ml_dtypes
+
+        if (storage := getattr(ml_dtypes, storage, None)) is None:
+            raise UnsupportedError(f"arrays of {element} need a newer ml_dtypes than {ml_dtypes.__version__}")
+    dtype: np.dtype[Any] = np.dtype(storage)
+    return dtype
 
 
 _interned: weakref.WeakValueDictionary[Hashable, Type] = weakref.WeakValueDictionary()

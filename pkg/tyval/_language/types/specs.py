@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from tyval._base.errors import Error, Source, TypeMismatch, UnknownName, UnsupportedError, shorten, unknown_name
-from tyval._language.types.base import Type, custom_float
+from tyval._base.errors import TypeMismatch, UnknownName, UnsupportedError, shorten, unknown_name
+from tyval._language.types.base import Type, custom_float, type_from
 from tyval._language.types.formats import FloatFormat
-from tyval._language.types.scalars import BOOL, BYTES, C128, F64, I64, SCALARS, STR, is_custom, is_narrow
+from tyval._language.types.scalars import BOOL, BYTES, C128, F64, I64, SCALARS, STR
 
 _PYTHON_TYPES: dict[object, Type] = {bool: BOOL, int: I64, float: F64, complex: C128, str: STR, bytes: BYTES}
 _ALIASES = {
@@ -26,16 +26,14 @@ _USUAL_FLOATS = ("f8e4m3fn", "f8e5m2")
 _CUSTOM_FLOAT = r"float_e(\d)m(\d\d?)_b(n?\d{1,3})_(ieee|fn|fnuz|finite)"
 
 
-def from_spec(spec: object) -> Type:
-    if isinstance(spec, str):
-        return SCALARS.get(spec) or _from_text(spec)
-    if isinstance(spec, FloatFormat):
-        return custom_float(spec)
-    if isinstance(spec, type) and spec in _PYTHON_TYPES:
-        return _PYTHON_TYPES[spec]
-    if isinstance(spec, np.dtype) or (isinstance(spec, type) and issubclass(spec, np.generic)):
-        return from_dtype(np.dtype(spec))
-    raise TypeMismatch(f"expected a type's name, a dtype, a FloatFormat or a Python scalar type, got {shorten(spec)}")
+type_from.register(FloatFormat, custom_float)
+
+
+@type_from.register(type)
+def _from_class(class_: type) -> Type:
+    if class_ in _PYTHON_TYPES:
+        return _PYTHON_TYPES[class_]
+    return from_dtype(np.dtype(class_)) if issubclass(class_, np.generic) else type_from.dispatch(object)(class_)
 
 
 def find_named(name: str) -> Type | None:
@@ -75,16 +73,7 @@ def _spelled_otherwise(name: str) -> list[str]:
     return sorted(floats, key=lambda other: other not in _USUAL_FLOATS)
 
 
-@functools.lru_cache(maxsize=256)
-def _from_text(text: str) -> Type:
-    from tyval._language.check.written_types import read_type
-
-    try:
-        return find_named(text) or read_type(text)
-    except Error as error:
-        raise error._locate(Source(text)) from None
-
-
+@type_from.register(np.dtype)
 @functools.lru_cache(maxsize=256)
 def from_dtype(dtype: np.dtype[Any]) -> Type:
     """The element type that `dtype` stores, in either byte order."""
@@ -97,23 +86,10 @@ def from_dtype(dtype: np.dtype[Any]) -> Type:
     if dtype.names:
         native = dtype.newbyteorder("=")
         for type_ in SCALARS.values():
-            if isinstance(type_._storage, list) and dtype_of(type_) == native:
+            if isinstance(type_._storage, list) and type_.dtype == native:
                 return type_
     elif dtype.name in _ALIASES:
         return _ALIASES[dtype.name]
     if dtype.kind == "O":
         raise TypeMismatch("the object dtype does not say what it holds; name the type instead")
     raise UnsupportedError(f"no tyval type is stored as {dtype}")
-
-
-@functools.lru_cache(maxsize=256)
-def dtype_of(element: Type) -> np.dtype[Any]:
-    storage = element._storage
-    if is_narrow(element) and not hasattr(np, storage) and not is_custom(element):
-        # Importing ml_dtypes can take longer than importing NumPy, so it waits until one of its types is wanted.
-        import ml_dtypes
-
-        if (storage := getattr(ml_dtypes, storage, None)) is None:
-            raise UnsupportedError(f"arrays of {element} need a newer ml_dtypes than {ml_dtypes.__version__}")
-    dtype: np.dtype[Any] = np.dtype(storage)
-    return dtype

@@ -19,7 +19,7 @@ from tyval._tools.auditing.rows import AuditRow, decibels
 from tyval._tools.auditing.scheme import SLAB
 
 if TYPE_CHECKING:
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._tools.auditing.scheme import Scheme
 
 _EXTREMES = """

@@ -20,7 +20,7 @@ from tyval.onnx._reading import Model
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._tools.auditing.scheme import Scheme
     from tyval.onnx._observing import Step
 

@@ -20,7 +20,7 @@ from tyval._language.types.scalars import F32, F64, integer_range
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
 
 SLAB = 2**17
 SCALES = ("tensor", "channel", "block")

@@ -26,7 +26,7 @@ from tyval._tools.files.tensors import FileError, Stored, needing
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._tools.auditing.scheme import Scheme
 
 _PICKLES = (".pt", ".pth", ".bin", ".ckpt", ".pkl", ".pickle")

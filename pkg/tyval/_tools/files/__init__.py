@@ -1,8 +1,8 @@
 """Data files.
 
 A format is a row of `FORMATS`, which names two functions. `read(path, label, options)` is a context manager that gives
-a `Table`, and `write(stream, batches, options)` takes one or more lists of `Column`s. The path "-" is standard input
-or output.
+a `TableFile`, and `write(stream, batches, options)` takes one or more lists of `Column`s. The path "-" is standard
+input or output.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from tyval._tools.files.tensors import FileError, needing
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-    from tyval._tools.files.table import Column, ReadOptions, Table, WriteOptions
+    from tyval._tools.files.table import Column, ReadOptions, TableFile, WriteOptions
 
 
 class Format(NamedTuple):
@@ -47,12 +47,12 @@ def format_of(path: str, stated: str | None, flag: str) -> Format:
     return FORMATS[name]
 
 
-def open_table(path: str, format_: Format, options: ReadOptions) -> contextlib.AbstractContextManager[Table]:
+def open_table(path: str, format_: Format, options: ReadOptions) -> contextlib.AbstractContextManager[TableFile]:
     if not format_.is_text and (
         options.delimiter or options.decimal or options.encoding or options.nulls or options.footer
     ):
         raise FileError("--delimiter, --decimal, --encoding, --null and --footer are only for text formats")
-    opened: contextlib.AbstractContextManager[Table] = _function(format_.reader)(path, label_of(path), options)
+    opened: contextlib.AbstractContextManager[TableFile] = _function(format_.reader)(path, label_of(path), options)
     return opened
 
 

@@ -13,18 +13,18 @@ from tyval._tools.files import table
 from tyval._tools.files.numpy_files import open_numpy
 from tyval._tools.files.safetensors_files import open_safetensors
 from tyval._tools.files.streams import regular_file
-from tyval._tools.files.table import Batch, Column, Table
+from tyval._tools.files.table import Batch, Column, TableFile
 from tyval._tools.files.tensors import FileError, Stored
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._tools.files.table import ReadOptions
 
 
 @contextlib.contextmanager
-def read_numpy(path: str, label: str, options: ReadOptions) -> Iterator[Table]:
+def read_numpy(path: str, label: str, options: ReadOptions) -> Iterator[TableFile]:
     with regular_file(path) as regular, open_numpy(regular, label) as found:
         if not isinstance(found, Stored):
             yield _Arrays(label, found)
@@ -38,12 +38,12 @@ def read_numpy(path: str, label: str, options: ReadOptions) -> Iterator[Table]:
 
 
 @contextlib.contextmanager
-def read_safetensors(path: str, label: str, options: ReadOptions) -> Iterator[Table]:
+def read_safetensors(path: str, label: str, options: ReadOptions) -> Iterator[TableFile]:
     with regular_file(path) as regular:
         yield _Arrays(label, open_safetensors(regular, label))
 
 
-class _Arrays(Table):
+class _Arrays(TableFile):
     is_tabular = False
 
     def __init__(self, label: str, tensors: Mapping[str, Stored], are_fields: bool = False) -> None:

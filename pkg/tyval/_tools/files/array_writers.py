@@ -16,7 +16,7 @@ from tyval._api.evaluation import evaluate
 from tyval._api.precision.packing import pack
 from tyval._api.precision.pieces import slabs
 from tyval._base.errors import shorten
-from tyval._engine.host.arrays import split_mask
+from tyval._interop.masks import split_mask
 from tyval._language.types.base import Type
 from tyval._language.types.dims import shape_text
 from tyval._language.types.scalars import is_custom
@@ -26,7 +26,7 @@ from tyval._tools.files.tensors import FileError
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._tools.files.table import Column, WriteOptions
 
 _ELEMENTS_AT_ONCE = 2**18

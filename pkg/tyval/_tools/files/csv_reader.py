@@ -12,7 +12,7 @@ from tyval._language.types.scalars import STR, is_real
 from tyval._tools.files.csv_cells import Cells
 from tyval._tools.files.csv_layout import HEAD_BYTES, end_of_records, find_layout, header_size
 from tyval._tools.files.csv_numerals import Numerals, Survey, marks_shown, without_spaces
-from tyval._tools.files.table import Batch, Column, Table
+from tyval._tools.files.table import Batch, Column, TableFile
 from tyval._tools.files.text_source import open_text
 
 if TYPE_CHECKING:
@@ -24,12 +24,12 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def read(path: str, label: str, options: ReadOptions) -> Iterator[Table]:
+def read(path: str, label: str, options: ReadOptions) -> Iterator[TableFile]:
     with open_text(path, label, options) as source:
         yield _Delimited(source, label, options)
 
 
-class _Delimited(Table):
+class _Delimited(TableFile):
     def __init__(self, source: TextSource, label: str, options: ReadOptions) -> None:
         self.label, self._source, self._options = label, source, options
         head = source.peek(HEAD_BYTES)

@@ -16,14 +16,14 @@ from tyval._interop.forms import narrowest_holding
 from tyval._language.types.base import tensor_of
 from tyval._language.types.scalars import BOOL, F64, I64, I128, JSON, STR, U64, U128
 from tyval._tools.files.spelling import json_text
-from tyval._tools.files.table import Batch, Column, Table, folded
+from tyval._tools.files.table import Batch, Column, TableFile, folded
 from tyval._tools.files.tensors import FileError
 from tyval._tools.files.text_source import open_text
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterator, Mapping, Sequence
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._language.types.base import Type
     from tyval._tools.files.table import ReadOptions
     from tyval._tools.files.text_source import Chunk, TextSource
@@ -37,12 +37,12 @@ _EXACT_IN_F64 = 2**53
 
 
 @contextlib.contextmanager
-def read(path: str, label: str, options: ReadOptions) -> Iterator[Table]:
+def read(path: str, label: str, options: ReadOptions) -> Iterator[TableFile]:
     with open_text(path, label, options) as source:
         yield _JsonLines(source, label, options)
 
 
-class _JsonLines(Table):
+class _JsonLines(TableFile):
     def __init__(self, source: TextSource, label: str, options: ReadOptions) -> None:
         self.label, self._source = label, source
         self.nulls: dict[Any, Any] = dict.fromkeys(options.nulls)

@@ -18,15 +18,15 @@ from tyval._api.adapters import convert
 from tyval._api.evaluation import evaluate
 from tyval._api.precision.casts import cast
 from tyval._base.errors import Error, shorten
-from tyval._engine.host.arrays import split_mask, with_mask
 from tyval._interop.inference import infer
 from tyval._interop.libraries import without_library
+from tyval._interop.masks import split_mask, with_mask
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.scalars import F16, F32, I8, JSON, STR, U8, is_narrow, is_real
 from tyval._tools.files import table
 from tyval._tools.files.spelling import spelled
 from tyval._tools.files.streams import regular_file
-from tyval._tools.files.table import Batch, Column, Table, common_rows
+from tyval._tools.files.table import Batch, Column, TableFile, common_rows
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ _ROW_GROUP_BYTES = 2**24
 
 
 @contextlib.contextmanager
-def read(path: str, label: str, options: ReadOptions) -> Iterator[Table]:
+def read(path: str, label: str, options: ReadOptions) -> Iterator[TableFile]:
     with regular_file(path) as regular, open(regular, "rb") as stream:
         with _reading(label):
             file = parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
@@ -56,7 +56,7 @@ def _reading(label: str) -> Iterator[None]:
         raise FileError(f"{label} is damaged, cut short or not Parquet: {str(error).strip()}") from None
 
 
-class _Parquet(Table):
+class _Parquet(TableFile):
     def __init__(self, label: str, file: Any, schema: Any, keeps_arrow: bool) -> None:
         self.label, self._file, self._schema, self.names = label, file, schema, schema.names
         self._rows_read, self.keeps_arrow = 0, keeps_arrow

@@ -13,7 +13,7 @@ from tyval._language.types.scalars import is_narrow
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._tools.files.table import Column
 
 quoted = json.encoder.encode_basestring

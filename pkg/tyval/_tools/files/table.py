@@ -68,7 +68,7 @@ class Batch(ABC):
         """Where a row of this batch is in the file."""
 
 
-class Table(ABC):
+class TableFile(ABC):
     """The named columns of a file."""
 
     label: str

@@ -16,7 +16,7 @@ from tyval._base.optional import install_extra
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Iterator
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
 
 _BYTES_AT_ONCE = 2**22
 

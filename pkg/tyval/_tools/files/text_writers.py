@@ -12,7 +12,7 @@ from tyval._api.evaluation import evaluate
 from tyval._api.program import compile as compile_program
 from tyval._base.errors import shorten
 from tyval._base.terminal import printable
-from tyval._engine.host.arrays import split_mask
+from tyval._interop.masks import split_mask
 from tyval._language.types.scalars import STR
 from tyval._tools.files.spelling import quoted, spelled
 from tyval._tools.files.table import Column, common_rows
@@ -21,7 +21,7 @@ from tyval._tools.files.tensors import FileError
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
 
-    from tyval._engine.host.arrays import Array
+    from tyval._interop.masks import Array
     from tyval._tools.files.table import WriteOptions
 
 _CELLS_AT_ONCE = 2**17

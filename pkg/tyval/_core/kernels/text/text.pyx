@@ -3,7 +3,9 @@
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.string cimport memcmp
 
-from tyval._core.kernels.abi cimport TV_FAIL_INDEX, TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Context, Ref, tv_i64, tv_u8, tv_u64
+from tyval._core.kernels.abi cimport (
+    TV_FAIL_INDEX, TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Context, Ref, tv_i64, tv_u8, tv_u64,
+)
 from tyval._core.values.arena cimport allowance_of, spend
 from tyval._core.kernels.elements cimport (
     append, each_byte, fail, failure_of, load_short, load_word, new_value, same_bytes, store_word, swap_bytes,

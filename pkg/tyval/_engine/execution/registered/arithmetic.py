@@ -10,12 +10,13 @@ import numpy as np
 
 from tyval._base.errors import UnsupportedError
 from tyval._core.loops.blocks import map_columns
-from tyval._engine.execution.executable import Executable
 from tyval._engine.execution.registered.meanings import STORAGE_ONLY, Meanings, apply, cast, on_present, result_of
+from tyval._engine.execution.runner import Runner
 from tyval._engine.host import networks
-from tyval._engine.host.arrays import Array, require_memory, scalar_at, split_mask, with_mask
+from tyval._engine.host.arrays import require_memory, scalar_at
 from tyval._engine.host.blas import product_shape
 from tyval._engine.lower.plans import lower_single
+from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.ir.nodes import Function, Module, Node
 from tyval._language.ops import OPS
 from tyval._language.types.base import Type, tensor_of
@@ -86,7 +87,7 @@ def _in_carrier(node: Node, meanings: Meanings, carrier: Type, settings: Setting
     main = Function("main", tuple([Node(OPS["param"], (), carried(arg.type), "") for arg in node.args]), None)
     main.body.nodes = [Node(node.op, main.body.params, carried(node.type), node.attr, node.span)]
     main.body.results = tuple(main.body.nodes)
-    executable = Executable(Module(main, ("result",)), settings)
+    executable = Runner(Module(main, ("result",)), settings)
 
     def compute(run: Run, operands: list[Any]) -> list[Any]:
         (made,) = executable.outputs(run, [cast(run, meanings, tensor, element, carrier) for tensor in operands])

@@ -9,7 +9,8 @@ import numpy as np
 
 from tyval._base.errors import ShapeError, TypeMismatch, UnsupportedError, shorten, unknown_name
 from tyval._engine.execution.payload import call_back
-from tyval._engine.host.arrays import Array, convert_array, require_memory, split_mask, with_mask
+from tyval._engine.host.arrays import convert_array, require_memory
+from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.ops import ALIASES, OPS
 from tyval._language.types.catalog import widens
 from tyval._language.types.dims import shape_text

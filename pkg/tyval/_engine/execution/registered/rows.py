@@ -12,19 +12,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tyval._base.errors import Error, EvalError, LimitError, ShapeError, TypeMismatch, UnsupportedError
-from tyval._engine.execution.executable import Executable
 from tyval._engine.execution.registered.arithmetic import pointwise
 from tyval._engine.execution.registered.meanings import cast
-from tyval._engine.host.arrays import Array, from_values, require_memory, scalar_at, split_mask, with_mask
-from tyval._engine.lower.context import leaf_types
+from tyval._engine.execution.runner import Runner
+from tyval._engine.host.arrays import from_values, require_memory, scalar_at
 from tyval._engine.lower.fusion import split_operands
 from tyval._engine.lower.tensors import involves_registered
+from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.ir.nodes import Function, Node, Region
 from tyval._language.ir.walk import all_nodes, copy_node, is_ambient, operands
 from tyval._language.ops import OPS
 from tyval._language.types import dims
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.binding import bind_shapes
+from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import BOOL
 from tyval._language.types.shaped import element_of
 
@@ -51,13 +52,13 @@ class _Rows(NamedTuple):
 class ByRows:
     """The host function. It takes the node's `operands`, and then the values of `variables`."""
 
-    def __init__(self, executable: Executable, node: Node, variables: Sequence[str]) -> None:
+    def __init__(self, executable: Runner, node: Node, variables: Sequence[str]) -> None:
         self.executable, self.node, self.meanings = executable, node, executable.module.meanings
         self.operands, self.variables = list(operands(node)), variables
         if any(operand.type._leaves > 1 for operand in self.operands):
             raise _unsupported(node, "tuples or sums beside")
         self.whole, self.mapped = split_operands(node)
-        self._parts: dict[Node, Executable] = {}
+        self._parts: dict[Node, Runner] = {}
 
     def __call__(self, run: Run, given: list[Any]) -> list[Any]:
         values = dict(zip(self.operands, given, strict=False))
@@ -243,7 +244,7 @@ class ByRows:
                 for param in (param for region in inner.regions for param in region.params):
                     param.type = element_of(param.type)
             module = self.executable.module.with_main(main, ("result",))
-            self._parts[node] = Executable(module, self.executable.settings)
+            self._parts[node] = type(self.executable)(module, self.executable.settings)
         return self._parts[node].outputs(run, [*values, *(np.empty((n, 0), bool) for n in rows.dims.values())])
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from tyval._base.errors import EvalError, shorten, unknown_name
 from tyval._base.terminal import printable
 from tyval._core.runs.run import Run
-from tyval._engine.execution.executable import DEFAULT_SETTINGS
+from tyval._engine.execution.runner import DEFAULT_SETTINGS
 from tyval._engine.host.arrays import from_values
 from tyval._interop.libraries import without_library
 from tyval._language.types.dims import shape_text
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
     from tyval._language.types.base import Type
-    from tyval._tools.files.table import Batch, Table
+    from tyval._tools.files.table import Batch, TableFile
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -90,14 +90,14 @@ class _Job:
 
     def __init__(self, draft: Draft, errors: Literal["raise", "none"]) -> None:
         self._draft, self._errors = draft, errors
-        self._table: Table | None = None
+        self._table: TableFile | None = None
         self._rows = self.elements = self.failures = 0
         self.first_failure: EvalError | None = None
 
     def state(self) -> tuple[str, float | None]:
         return f"{self._rows:,} rows" if self._rows else "reading", self._table.fraction() if self._table else None
 
-    def prepare(self, table: Table, names: Sequence[str], optional: Sequence[str], keep: Sequence[str]) -> None:
+    def prepare(self, table: TableFile, names: Sequence[str], optional: Sequence[str], keep: Sequence[str]) -> None:
         self._table = table
         self._columns = {name: _find(table, name) for name in names if name not in optional or table.find(name)}
         """The file's spelling of each input that it fills."""
@@ -161,7 +161,7 @@ class _Job:
         return error
 
 
-def _find(table: Table, name: str) -> str:
+def _find(table: TableFile, name: str) -> str:
     if (own := table.find(name)) is None:
         error = unknown_name("column", name, table.names)
         error.add_note(f"the file has {', '.join(map(shorten, table.names[:20]))}{', ...' * (len(table.names) > 20)}")

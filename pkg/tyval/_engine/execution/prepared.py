@@ -1,0 +1,125 @@
+"""The plan for one form of arguments, and how its leaves become outputs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._base.cache import remember
+from tyval._core.loops.entry import Shortcut
+from tyval._engine.execution.entries import entry_for
+from tyval._engine.execution.results import boxed_leaves, detached, require_room
+from tyval._engine.lower.effort import Effort
+from tyval._engine.lower.plans import lower_entry
+from tyval._engine.lower.scalar_plan import scalar_plan
+from tyval._engine.native import offer_scalar
+from tyval._interop.aggregates import from_leaves
+from tyval._interop.forms import Form
+from tyval._interop.masks import with_mask, zeroed_under_mask
+from tyval._language.ir.nodes import Node
+from tyval._language.ir.nullable import nullable_nodes
+from tyval._language.types.leaves import leaf_types
+from tyval._language.types.scalars import BOOL, BYTES, F64, I64, JSON, STR
+
+if TYPE_CHECKING:
+    from collections.abc import Collection, Sequence
+
+    from tyval._engine.execution.runner import Runner
+
+_SHORTCUTS_KEPT = 64
+_BY_CLASS = {float: F64, int: I64, bool: BOOL, str: STR, bytes: BYTES, dict: JSON}
+
+
+class Prepared:
+    """The plan for one form of arguments, and how its leaves become outputs."""
+
+    def __init__(self, executable: Runner, forms: tuple[Form, ...], effort: Effort) -> None:
+        module = executable.module
+        self.forms, self.settings, self.names = forms, executable.settings, module.outputs
+        self.entry = entry = entry_for(module.main, forms)
+        self.has_rows = any(
+            form.is_array and not p.type.has_tensor for form, p in zip(forms, executable.inputs, strict=True)
+        )
+        # The None of a tensor's element travels in its mask; the plan tracks only whole values.
+        is_whole = [form.nullable and (not form.has_mask or form.source.kind in ("tuple", "sum")) for form in forms]
+        has_masks = any(form.has_mask for form in forms)
+        self.lowered = lowered = lower_entry(executable.context, effort, entry, is_whole, has_masks)
+        self.plan = scalar_plan(lowered.graph, lowered.callees, module.source, lowered.inputs, lowered.outputs)
+        offer_scalar(self.plan, lowered, self.settings.engine, effort)
+
+        self.types = [result.type for result in entry.body.results]
+        self._is_flat = len(lowered.outputs) == len(self.types)
+        self._copied = [
+            index
+            for index, (data, _, type_) in enumerate(lowered.outputs)
+            if (type_.has_tensor and data.kind in ("input", "const"))
+            or (type_.element is JSON and executable.context.has_json_constants)
+        ]
+        self._boxed = boxed_leaves(self.types)
+        self._masked: list[int] = []
+        self._uncleared: list[int] = []
+        """The outputs that may hold an input's elements as they came, with anything under the mask."""
+        if any(type_.has_tensor for type_ in self.types) and (
+            any(form.nullable for form in forms) or executable.context.may_make_none
+        ):
+            given = [param for param, form in zip(executable.inputs, forms, strict=True) if form.nullable]
+            nullable = nullable_nodes(module.main.body, given, executable.context.makes_none)
+            owners = [result for result in module.main.body.results for _ in leaf_types(result.type)]
+            self._masked = [index for index, result in enumerate(owners) if result in nullable and not self.has_rows]
+            if any(form.has_mask for form in forms):
+                self._uncleared = [index for index in self._masked if not owners[index].mapped]
+        self._may_replay = executable.may_fail_early or (
+            not self.has_rows and any(p.type.has_tensor for p in executable.inputs) and executable.replayer is not None
+        )
+        self._shortcuts: dict[tuple[Any, ...], Shortcut] = {}
+
+    def outputs(self, leaves: list[Any]) -> list[Any]:
+        if self.settings.limits.memory is not None:
+            copied = {index: self.lowered.outputs[index][2] for index in self._copied}
+            require_room(self.settings.limits, leaves, copied, self._boxed, self._masked, self._uncleared)
+        for index in self._copied:
+            # The caller may change a result, which must not reach an input or the program.
+            leaves[index] = detached(leaves[index], self.lowered.outputs[index][2])
+        for index in self._masked:
+            if type(leaves[index]) is np.ndarray and self.lowered.outputs[index][2].has_tensor:
+                leaves[index] = with_mask(leaves[index], np.zeros(leaves[index].shape, bool))
+        for index in self._uncleared:
+            leaves[index] = zeroed_under_mask(leaves[index])
+        if self._is_flat and not any(type_.element.kind == "sum" for type_ in self.types):
+            return leaves
+        remaining = iter(leaves)
+        return [from_leaves(remaining, type_) for type_ in self.types]
+
+    def present(self, leaves: list[Any]) -> Any:
+        """The one output, or a dict of several."""
+        outputs = self.outputs(leaves)
+        return outputs[0] if len(outputs) == 1 else dict(zip(self.names, outputs, strict=True))
+
+    def shortcut(self, inputs: Sequence[Node], values: Sequence[Any], inferred: Collection[str]) -> Shortcut | None:
+        """How the core can tell later arguments of the same form. An `inferred` input's type came from its class."""
+        expected: list[Any] = []
+        for param, form, value in zip(inputs, self.forms, values, strict=True):
+            if form.is_foreign or form.has_mask or param.type.element.kind in ("tuple", "sum", "registered"):
+                return None
+            if form.is_array:
+                if type(value) is not np.ndarray or value.dtype.kind == "T" or form.source.element.kind == "vec":
+                    return None
+                expected.append((value.dtype, value.ndim))
+            elif form.source is param.type and param.attr not in inferred and (value is not None or not self.has_rows):
+                expected.append(None)
+            elif _BY_CLASS.get(type(value)) is form.source:
+                expected.append(type(value))
+            else:
+                return None
+        if any(form.nullable for form in self.forms) and any(form.is_array for form in self.forms):
+            return None
+        key = tuple([(id(entry[0]), entry[1]) if type(entry) is tuple else entry for entry in expected])
+        if key not in self._shortcuts:
+            is_simple = self._is_flat and not (
+                self._copied or self._masked or any(t.element.kind == "sum" for t in self.types)
+            )
+            made = Shortcut(self.plan, self.settings, tuple(expected), self.names, None if is_simple else self.present)
+            made.misses_on_failure = self._may_replay
+            return remember(self._shortcuts, key, made, _SHORTCUTS_KEPT)
+        return self._shortcuts.get(key)

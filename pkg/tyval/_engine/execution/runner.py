@@ -1,0 +1,210 @@
+"""A module that can be run: one plan for each form of arguments, and the way from Python's values to it."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._base.cache import remember
+from tyval._base.errors import Error, EvalError, TypeMismatch, shorten
+from tyval._base.headroom import with_headroom
+from tyval._base.limits import DEFAULT_LIMITS
+from tyval._core.runs.run import Run, Settings, ieee_defaults
+from tyval._core.values.value import Box
+from tyval._engine.execution.entries import row_holding
+from tyval._engine.execution.prepared import Prepared
+from tyval._engine.execution.replay import barriers_before, fusible_choices, is_by_rows, may_fail_early
+from tyval._engine.execution.results import overlaps
+from tyval._engine.host.arrays import from_values
+from tyval._engine.host.backend import TensorBackend
+from tyval._engine.lower.effort import effort_of
+from tyval._interop.aggregates import spread_over_rows, to_leaves
+from tyval._interop.forms import Form, classify, sources_of
+from tyval._interop.masks import is_masked
+from tyval._language.ir.nodes import Function, Module, Node
+from tyval._language.ops import OPS
+from tyval._language.types.dims import variables
+from tyval._language.types.leaves import leaf_types
+from tyval._language.types.scalars import UNIT
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from tyval._base.errors import Span
+    from tyval._core.loops.scalar import ScalarPlan
+    from tyval._core.values.value import Descriptor
+    from tyval._language.types.base import Type
+
+_PLANS_KEPT = 64
+_ORDERINGS_KEPT = 4
+
+
+class Runner(TensorBackend):
+    """Runs a module that needs no payload and no registered type. It is also the backend of its own plans."""
+
+    def __init__(self, module: Module, settings: Settings) -> None:
+        super().__init__(module, settings)
+        self.module = module
+        self.inputs = module.main.body.params
+        self._prepared: dict[tuple[Form, ...], Prepared] = {}
+        self._ordered: dict[Span, Runner] = {}
+
+    def prepare(self, run: Run, values: Sequence[Any], is_lenient: bool = False) -> tuple[Prepared, list[Any]]:
+        """The plan for these arguments, and the leaves to hand to it."""
+        forms, leaves = [], []
+        for param, value in zip(self.inputs, values, strict=True):
+            try:
+                if param.type.element.kind in ("tuple", "sum"):
+                    form, parts = _aggregate_argument(run, value, param.type)
+                    leaves += parts
+                else:
+                    form, given = classify(value, param.type, is_lenient)
+                    leaves.append(given)
+            except Error as error:
+                raise about_input(error, param)._locate(self.module.source) from None
+            forms.append(form)
+        if any(form.nullable for form in forms) and not any(form.is_array for form in forms):
+            # One plan serves every pattern of None among scalars.
+            forms = [form._replace(nullable=True) for form in forms]
+        return self.prepared_for(run, tuple(forms)), leaves
+
+    def prepared_for(self, run: Run, forms: tuple[Form, ...]) -> Prepared:
+        if (found := self._prepared.get(forms)) is not None:
+            return found
+        try:
+            with ieee_defaults():
+                made = with_headroom(lambda: Prepared(self, forms, effort_of(run)))
+        except Error as error:
+            raise error._locate(self.module.source) from None
+        return remember(self._prepared, forms, made, _PLANS_KEPT)
+
+    def outputs(self, run: Run, values: Sequence[Any]) -> list[Any]:
+        prepared, leaves = self.prepare(run, values)
+        try:
+            return prepared.outputs(prepared.plan(run, leaves))
+        except EvalError as error:
+            if (outputs := self.replay(run, prepared, leaves, error)) is None:
+                raise
+            return outputs
+
+    @functools.cached_property
+    def replayer(self) -> Runner | None:
+        """The same program with its choices between tensors fused, if it has any."""
+        if not (choices := fusible_choices(self.module)):
+            return None
+        made = type(self)(self.module, self.settings)
+        made.context.fused_choices, made.replayer = choices, None
+        return made
+
+    @functools.cached_property
+    def may_fail_early(self) -> bool:
+        return may_fail_early(self.module)
+
+    def replay(self, run: Run, prepared: Prepared, leaves: list[Any], failure: EvalError) -> list[Any] | None:
+        """After a failure, raise the one that comes first, or skip the failing rows. None leaves it as it was."""
+        # What the first run wrote to `out` may have replaced an input.
+        if run.out and any(isinstance(leaf, np.ndarray) and overlaps(leaf, run.out) for leaf in leaves):
+            return None
+        if (
+            self.may_fail_early
+            and not run.skips_failures
+            and (earlier := self._earlier(run, prepared, leaves, failure))
+        ):
+            raise earlier from None
+        if prepared.has_rows or self.replayer is None:
+            return None
+        types = [type_ for param in prepared.entry.body.params for type_ in leaf_types(param.type)]
+        shapes = {getattr(leaf, "shape", None) for leaf, type_ in zip(leaves, types, strict=True) if type_.has_tensor}
+        if len(shapes) > 1 and any(None in type_.shape for type_ in types):
+            return None
+        fused, run.flags = self.replayer.prepared_for(run, prepared.forms), 0
+        try:
+            outputs = fused.outputs(fused.plan(run, leaves))
+        except Error as error:
+            if isinstance(error, EvalError):
+                raise error from None
+            return None
+        return outputs if run.skips_failures else None
+
+    def _earlier(self, run: Run, prepared: Prepared, leaves: list[Any], failure: EvalError) -> EvalError | None:
+        """The failure of work on tensors that stands before the failing node, and was put off until after it."""
+        if failure._span is None:
+            return None
+        if (ordered := self._ordered.get(failure._span)) is None:
+            ordered = type(self)(self.module, self.settings)
+            ordered.context.barriers = barriers_before(self.module, failure._span)
+            remember(self._ordered, failure._span, ordered, _ORDERINGS_KEPT)
+        if not ordered.context.barriers:
+            return None
+        try:
+            ordered.prepared_for(run, prepared.forms).plan(run, leaves)
+        except EvalError as error:
+            is_later_row = not prepared.has_rows and any(error.index or ()) and is_by_rows(self.module)
+            return None if is_later_row or error._span == failure._span else error
+        except Error:
+            pass
+        return None
+
+    def object_adapter(self, node: Node) -> Callable[[Any], tuple[Any, int]]:
+        from tyval._core.columns.survey import ObjectAdapter
+
+        target = node.type.element
+
+        def plan_from(source: Descriptor) -> ScalarPlan:
+            return identity(target).prepared_for(Run(DEFAULT_SETTINGS), (Form(source.type),)).plan
+
+        def adapt_object(given: Any) -> tuple[Any, int]:
+            run = Run(DEFAULT_SETTINGS)
+            try:
+                return adapt(run, given, target, is_one_value=True), run.flags
+            except Error as error:
+                raise about_input(error, node) from None
+
+        return ObjectAdapter(DEFAULT_SETTINGS, lambda class_: sources_of(class_, target), plan_from, adapt_object)
+
+
+def about_input(error: Error, param: Node) -> Error:
+    return (error._about(f"input {shorten(param.attr)}") if param.attr else error)._at(param.span)
+
+
+def _aggregate_argument(run: Run, value: Any, declared: Type) -> tuple[Form, list[Any]]:
+    leaves = to_leaves(value, declared, lambda item, type_: adapt(run, item, type_))
+    types = leaf_types(declared)
+    is_column = any(
+        isinstance(leaf, np.ndarray) and not type_.has_tensor and (type_.kind != "vec" or leaf.dtype == object)
+        for leaf, type_ in zip(leaves, types, strict=True)
+        if type_.kind != "handle"
+    )
+    if is_column and any(type_ is UNIT and is_masked(leaf) for leaf, type_ in zip(leaves, types, strict=True)):
+        declared, leaves = row_holding(declared), [0, *leaves]
+    if is_column:
+        leaves = spread_over_rows(leaves, declared, lambda item, type_: from_values(run, [item], type_))
+    has_mask = any(map(is_masked, leaves))
+    is_array = is_column or declared.kind == "tensor"
+    return Form(declared.element, is_array, has_mask or any(leaf is None for leaf in leaves), has_mask=has_mask), leaves
+
+
+DEFAULT_SETTINGS = Settings(DEFAULT_LIMITS)
+
+
+def adapt(run: Run, value: Any, target: Type, is_one_value: bool = False) -> Any:
+    """A Python value or an array as the boundary admits it to an input of this type."""
+    executable = identity(target)
+    prepared, leaves = executable.prepare(run, [value])
+    if is_one_value and prepared.has_rows:
+        raise TypeMismatch(f"expected one {target}, got {shorten(value)}", target=target)
+    if prepared.entry is executable.module.main and not isinstance(leaves[0], Box):
+        return leaves[0]
+    return prepared.plan(run, leaves)[0]
+
+
+@functools.lru_cache(maxsize=256)
+def identity(type_: Type, through: Type | None = None) -> Runner:
+    """The program that gives its one input back, or gives it `as` another type."""
+    param = Node(OPS["param"], (), type_, "")
+    main = Function("main", (param,), None, tuple(sorted(variables(type_.shape))))
+    main.body.nodes = [Node(OPS["convert"], (param,), through)] if through else []
+    main.body.results = (main.body.nodes[0] if through else param,)
+    return Runner(Module(main, ("result",)), DEFAULT_SETTINGS)
