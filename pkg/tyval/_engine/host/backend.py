@@ -15,7 +15,7 @@ from tyval._engine.host.arrays import constant_tensor, from_values, require_memo
 from tyval._engine.host.costs import pay_for_operation
 from tyval._engine.host.fused import Fused
 from tyval._engine.lower.context import Context
-from tyval._interop.masks import split_mask, with_mask
+from tyval._interop.masks import all_none, rearranged
 from tyval._language.types.binding import bind_shapes
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class TensorBackend:
             shapes = [
                 tuple([dim if isinstance(dim, int) else 0 for dim in shape])
                 if tensor is None
-                else split_mask(tensor)[0].shape[: len(shape)]
+                else tensor.shape[: len(shape)]
                 for tensor, (_, shape) in zip(operands, declared, strict=False)
             ]
             solved = instance.cache_info().misses if is_metered else 0
@@ -106,19 +106,13 @@ def _all_none(run: Run, type_: Type, given: list[Any]) -> Any:
     shape = tuple(given)
     if None in type_.shape:
         try:
-            shape = np.broadcast_shapes(*(split_mask(tensor)[0].shape for tensor in given if tensor is not None))
+            shape = np.broadcast_shapes(*(tensor.shape for tensor in given if tensor is not None))
         except ValueError:
             return None
     if len(shape) != len(type_.shape):
         return None
     require_memory(run, shape, type_.dtype.itemsize)
-    data = np.full(shape, None) if type_.dtype == object else np.zeros(shape, type_.dtype)
-    return with_mask(data, np.ones(shape, bool))
-
-
-def _item(run: Run, type_: Type, tensor: Any, index: int) -> Any:
-    data, mask = split_mask(tensor)
-    return with_mask(data[index], None if mask is None else mask[index])
+    return all_none(shape, type_.dtype)
 
 
 def _start_buffer(run: Run, type_: Type, count: int) -> Any:
@@ -138,7 +132,7 @@ def _stack(run: Run, type_: Type, states: list[Any]) -> Any:
 
 
 _LOOP_STEPS: dict[str, Callable[..., Any]] = {
-    "item": _item,
+    "item": lambda run, type_, tensor, index: rearranged(lambda array: array[index], tensor),
     "start_buffer": _start_buffer,
     "start_list": lambda run, type_, count: [],
     "append": _append,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._engine.host.arrays import text_bytes
-from tyval._interop.masks import Array, split_mask
+from tyval._interop.masks import Array, is_array, values_of
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -26,11 +26,11 @@ def pay_for_operation(run: Run, node: Node, operands: Sequence[Any]) -> None:
     name = node.op.name
     if name in _VIEWS:
         return
-    tensors = [split_mask(operand)[0] for operand in operands if isinstance(operand, np.ndarray)]
+    tensors = [values_of(operand) for operand in operands if is_array(operand)]
     if name in ("reshape", "flatten") and type(operands[0]) is np.ndarray and operands[0].flags.c_contiguous:
         return
     if name == "take":
-        run.spend(_OTHER_ELEMENT_WORK * _taken_size(node, *operands))
+        run.spend(_OTHER_ELEMENT_WORK * _taken_size(node, *map(values_of, operands)))
     # NumPy walks the other axes of an empty tensor too.
     elements = sum(math.prod(filter(None, tensor.shape)) for tensor in tensors)
     run.spend(_ELEMENT_WORK.get(name, _OTHER_ELEMENT_WORK) * elements + 2000 * len(tensors))
@@ -58,7 +58,7 @@ def _text_made(node: Node, tensors: list[Array], operands: Sequence[Any]) -> int
     if name == "take":
         others = tuple(axis for axis in range(first.ndim) if axis != node.attr)
         lengths = np.strings.str_len(first).sum(others)
-        taken = int(lengths[split_mask(np.asanyarray(operands[1]))[0] % len(lengths)].sum()) if len(lengths) else 0
+        taken = int(lengths[np.asarray(values_of(operands[1])) % len(lengths)].sum()) if len(lengths) else 0
         return taken + (0 if first.flags.c_contiguous else text_bytes(first))
     if name == "pad":
         margins = zip(first.shape, operands[2::2], operands[3::2], strict=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tyval._base.errors import EvalError, ShapeError
 from tyval._engine.host.arrays import from_values, require_memory
-from tyval._interop.masks import Array, split_mask, with_mask
+from tyval._interop.masks import Array, all_none, filled, first_none, none_like, rearranged, values_of
 from tyval._language.types import dims
 from tyval._language.types.dims import shape_text
 
@@ -20,18 +20,9 @@ if TYPE_CHECKING:
     from tyval._language.ir.nodes import Node
 
 
-def _rearranged(tensor: Array, arrange: Callable[[Array], Array]) -> Array:
-    data, mask = split_mask(tensor)
-    return with_mask(arrange(data), None if mask is None else arrange(mask))
-
-
-def _joined(run: Run, tensors: Sequence[Array], join: Callable[[list[Array]], Array]) -> Array:
-    parts = [split_mask(tensor) for tensor in tensors]
-    require_memory(run, [sum(data.size for data, _ in parts)], tensors[0].itemsize)
-    masks = None
-    if any(mask is not None for _, mask in parts):
-        masks = join([np.broadcast_to(False, data.shape) if mask is None else mask for data, mask in parts])
-    return with_mask(join([data for data, _ in parts]), masks)
+def _joined(run: Run, tensors: Sequence[Array], join: Callable[[Sequence[Array]], Array]) -> Array:
+    require_memory(run, [sum(tensor.size for tensor in tensors)], tensors[0].itemsize)
+    return rearranged(lambda *parts: join(parts), *tensors)
 
 
 def _require_natural(what: str, lengths: Sequence[int]) -> None:
@@ -51,7 +42,7 @@ def _slice(run: Run, node: Node, tensor: Array, *operands: int) -> Array:
             index.append(part := slice(*(next(given) if is_given else None for is_given in item)))
             if part.step == 0:
                 raise EvalError("a slice's step cannot be 0")
-    return _rearranged(tensor, lambda array: array[tuple(index)])
+    return rearranged(lambda array: array[tuple(index)], tensor)
 
 
 def _pack(run: Run, node: Node, *items: Any) -> Array:
@@ -90,44 +81,38 @@ def _reshape(run: Run, node: Node, tensor: Array, *shape: int) -> Array:
     _require_natural("a dimension", [length for length in shape if length != -1 or not is_open])
     if tensor.size % known if is_open else known != tensor.size:
         raise ShapeError(f"cannot reshape {shape_text(tensor.shape)} to {shape_text(shape)}")
-    if not (tensor.size and tensor.flags.c_contiguous):
+    if not (tensor.size and values_of(tensor).flags.c_contiguous):
         require_memory(run, shape if not is_open else (tensor.size // known, known), tensor.itemsize)
-    return _rearranged(tensor, lambda array: array.reshape(shape))
+    return rearranged(lambda array: array.reshape(shape), tensor)
 
 
 def _broadcast_to(run: Run, node: Node, tensor: Any, *shape: int) -> Array:
     _require_natural("a dimension", shape)
     if not node.args[0].type.has_tensor:
-        tensor = _rearranged(from_values(run, [tensor], node.type.element), lambda array: array.reshape(()))
+        tensor = from_values(run, [tensor], node.type.element).reshape(())
     pairs = zip(reversed(tensor.shape), reversed(shape), strict=False)
     if tensor.ndim > len(shape) or any(have not in (1, want) for have, want in pairs):
         raise ShapeError(f"cannot broadcast {shape_text(tensor.shape)} to {shape_text(shape)}")
     # The view takes no memory, but the work that follows grows with it.
     require_memory(run, [max(length, 1) for length in shape], tensor.itemsize)
-    return _rearranged(tensor, lambda array: np.broadcast_to(array, shape))
+    return rearranged(lambda array: np.broadcast_to(array, shape), tensor)
 
 
 def _take(run: Run, node: Node, tensor: Array, indices: Any) -> Array:
     axis, length = node.attr, tensor.shape[node.attr]
-    positions, unknown = split_mask(np.asanyarray(indices))
-    if unknown is not None:
-        positions = np.where(unknown, 0, positions)
+    positions = np.asarray(filled(indices, 0))
     shape = tensor.shape[:axis] + positions.shape + tensor.shape[axis + 1 :]
     require_memory(run, shape, tensor.itemsize)
-    if unknown is not None and unknown.all():
-        return with_mask(np.zeros(shape, tensor.dtype), np.ones(shape, bool))
     if positions.size and not -length <= positions.min() <= positions.max() < length:
-        is_bad = (positions < -length) | (positions >= length)
-        bad = tuple(map(int, np.argwhere(is_bad if unknown is None else is_bad & ~unknown)[0]))
+        is_bad = filled(none_like((positions < -length) | (positions >= length), indices), False)
+        if not is_bad.any():
+            # The axis is empty, and every index is None.
+            return all_none(shape, tensor.dtype)
+        bad = tuple(map(int, np.argwhere(is_bad)[0]))
         message = f"index {positions[bad]} is out of range for axis {axis} of shape {shape_text(tensor.shape)}"
         raise EvalError(message, index=bad or None)
-    taken = _rearranged(tensor, lambda array: np.take(array, positions, axis))
-    if unknown is None:
-        return taken
-    data, mask = split_mask(taken)
-    unknown = np.broadcast_to(unknown.reshape(unknown.shape + (1,) * (tensor.ndim - axis - 1)), shape)
-    data[unknown] = np.zeros((), data.dtype)
-    return with_mask(data, unknown.copy() if mask is None else mask | unknown)
+    taken = rearranged(lambda array: np.take(array, positions, axis), tensor)
+    return none_like(taken, indices, tensor.ndim - axis - 1)
 
 
 def _pad(run: Run, node: Node, tensor: Array, value: Any, *widths: int) -> Array:
@@ -143,10 +128,7 @@ def _pad(run: Run, node: Node, tensor: Array, value: Any, *widths: int) -> Array
         made[middle] = array
         return made
 
-    data, mask = split_mask(tensor)
-    return with_mask(
-        padded(data, from_values(run, [value], node.type.element)), None if mask is None else padded(mask, False)
-    )
+    return rearranged(padded, tensor, from_values(run, [value], node.type.element))
 
 
 def _arange(run: Run, node: Node, count: int) -> Array:
@@ -156,10 +138,9 @@ def _arange(run: Run, node: Node, count: int) -> Array:
 
 
 def _to_vec(run: Run, node: Node, tensor: Array) -> Array:
-    data, mask = split_mask(tensor)
-    if mask is not None and mask.any():
-        raise EvalError("a vec cannot hold None", index=(int(mask.argmax()),))
-    return np.ascontiguousarray(data)
+    if (position := first_none(tensor)) is not None:
+        raise EvalError("a vec cannot hold None", index=(position,))
+    return np.ascontiguousarray(values_of(tensor))
 
 
 def _flatten(run: Run, node: Node, tensor: Array) -> Array:
@@ -167,7 +148,7 @@ def _flatten(run: Run, node: Node, tensor: Array) -> Array:
 
 
 def _permute(run: Run, node: Node, tensor: Array) -> Array:
-    return _rearranged(tensor, lambda array: array.transpose(node.attr))
+    return rearranged(lambda array: array.transpose(node.attr), tensor)
 
 
 def _from_vec(run: Run, node: Node, vec: Array) -> Array:
