@@ -123,6 +123,13 @@ def test_a_vec_is_a_view_that_keeps_its_map_alive(tmp_path):
     assert watched() is None
 
 
+def test_to_python_reaches_into_a_column_of_variants():
+    program = tv.compile("type T = A(vec_i8); A(v)", {"v": "vec_i8"})
+    (made,) = tv.to_python(program(np.array([[1, 2]], "i1")))
+    assert [type(field) for field in made.fields] == [list]
+    assert made == tv.Variant("A", [1, 2])
+
+
 def test_to_python():
     program = tv.compile(
         "type T = A(u128); output w := x << 100; output t := (x as bf16, A(x)); output r := reg_splat(x as i64, i64x2)",

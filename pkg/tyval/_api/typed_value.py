@@ -171,7 +171,7 @@ def to_python(result: Any, /) -> Any:
     element = SCALARS["handle"] if array.dtype == object else Type(array.dtype)
     values = python_values(array, element)
     classes = set(map(type, values.flat)) if element.kind in ("handle", "register") else set()
-    if any(issubclass(class_, np.ndarray | Value) for class_ in classes):
+    if any(issubclass(class_, np.ndarray | Value | Variant) for class_ in classes):
         is_present = np.fromiter(map(operator.is_not, values.flat, itertools.repeat(None)), bool).reshape(values.shape)
         are_vecs = classes <= {np.ndarray, type(None)} and _hold_plain_numbers(values[is_present])
         unpack: Any = np.ndarray.tolist if are_vecs else to_python
