@@ -103,6 +103,25 @@ def test_fork_while_the_pool_is_busy():
     assert python(code) == "[0, 0, 0, 0, 0] 1000000.0"
 
 
+def test_fork_while_another_thread_compiles_a_deep_program():
+    code = """
+        import threading
+        from unittest.mock import Mock
+        from tyval._base.headroom import with_headroom
+        def deep(then):
+            first_try = Mock(side_effect=RecursionError)
+            return with_headroom(lambda: then() if first_try.called else first_try())
+        inside = threading.Event()
+        threading.Thread(target=deep, args=[lambda: inside.set() or threading.Event().wait()], daemon=True).start()
+        inside.wait()
+        if not (child := os.fork()):
+            signal.alarm(10)
+            os._exit(deep(lambda: 0))
+        print(os.waitpid(child, 0)[1])
+    """
+    assert python(code) == "0"
+
+
 def test_ctrl_c_stops_every_kind_of_run():
     code = """
         signal.signal(signal.SIGALRM, signal.default_int_handler)

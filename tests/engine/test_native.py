@@ -1,6 +1,7 @@
 """The native engine: when it is used, and that it changes nothing. `pytest --native` runs every other test on it."""
 
 import gc
+import os
 import signal
 import subprocess
 import sys
@@ -120,6 +121,14 @@ def test_errors_and_flags_are_the_interpreters():
         assert widened.run({"a": value}).status == widened.run({"a": np.full(100, value)}).status == status
 
 
+@pytest.mark.parametrize(("source", "target"), [("f32", "f32"), ("f32", "f64"), ("f64", "f64")])
+def test_a_widening_cast_saturates(source, target):
+    program = tv.compile(f"-cast(x, {target}, overflow='saturate')", {"x": source}, engine="native")
+    largest = float(np.finfo(tv.Type(target).dtype).max)
+    assert program(-np.inf) == largest
+    assert program(np.full(100, np.inf, tv.Type(source).dtype)).tolist() == [-largest] * 100
+
+
 def test_explain_shows_what_runs_where():
     text = tv.compile("exp(2*a + 1) * a - 3", {"a": "f32[?]"}, engine="native").explain()
     steps = [line.split("= ")[1].split("(")[0] for line in text.splitlines() if "_f32" in line]
@@ -151,6 +160,49 @@ def test_machine_code_goes_with_its_program(monkeypatch):
     del program
     gc.collect()
     assert not any(code() for code in made)
+
+
+@pytest.mark.measures_process
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/self/statm")
+def test_compiling_gives_its_memory_back():
+    script = """
+import gc, mmap, tyval as tv
+gc.freeze()
+for count in 30, 100:
+    for factor in range(count):
+        tv.compile(f"x * {factor} - 1", {"x": "i64"}, engine="native")(1)
+        gc.collect()
+    print(int(open("/proc/self/statm").read().split()[1]) * mmap.PAGESIZE)
+"""
+    before, after = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert after - before < 100 * 20_000
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
+@pytest.mark.parametrize("engine", ["native", "auto"])
+def test_a_fork_while_another_thread_loads_llvm_or_compiles(engine):
+    script = """
+import os, signal, sys, threading, time, numpy as np, tyval as tv, tyval._engine.native
+tyval._engine.native.PATIENCE = 0
+def work(engine):
+    program = tv.compile("x * x - 2", {"x": "i64"}, engine=engine)
+    return program(5) == program(np.arange(6))[5] == 23
+def keep_working():
+    while work(sys.argv[1]):
+        pass
+work("interpreter")
+threading.Thread(target=keep_working, daemon=True).start()
+while "llvmlite" not in sys.modules:
+    time.sleep(0.001)
+for _ in range(8):
+    if not (child := os.fork()):
+        signal.alarm(20)
+        os._exit(not work(sys.argv[1]))
+    if os.waitpid(child, 0)[1]:
+        os._exit(1)
+os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", script, engine], check=True, timeout=100)
 
 
 def test_without_llvmlite():

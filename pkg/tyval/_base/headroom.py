@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import gc
 import sys
-import threading
 from typing import TYPE_CHECKING, TypeVar
 
 from tyval._base.errors import Error, LimitError
+from tyval._base.locks import ProcessLock
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 _DEEP_TRACEBACK = 50
 _DEEP_RECURSION = 50_000
-_recursion_lock = threading.RLock()
+_recursion_limit = ProcessLock()
 
 
 def _without_deep_traceback(error: Error) -> Error:
@@ -46,7 +46,7 @@ def with_headroom(work: Callable[[], _T]) -> _T:
     finally:
         if was_collecting:
             gc.enable()
-    with _recursion_lock:
+    with _recursion_limit.lock:
         before = sys.getrecursionlimit()
         sys.setrecursionlimit(max(before, _DEEP_RECURSION))
         try:

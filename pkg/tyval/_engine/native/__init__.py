@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import UnsupportedError
 from tyval._base.optional import install_extra
+from tyval._engine.native.forking import LOADING
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -31,7 +32,8 @@ _EFFORT, _EFFORT_PER_TERM = 1500, 100
 
 def require_llvm() -> None:
     try:
-        importlib.import_module("tyval._engine.native.jit")
+        with LOADING:
+            importlib.import_module("tyval._engine.native.jit")
     except ImportError as error:
         message = f'engine="native" needs llvmlite 0.45 or later ({error}); {install_extra("native")}'
         raise UnsupportedError(message) from None
@@ -73,7 +75,8 @@ def _if_installed(promote: Callable[[Any], None], plan: Promotable) -> None:
 
 
 def _compile_scalar(graph: Graph, callees: list[Graph], inputs: Any, outputs: Any, plan: ScalarPlan) -> None:
-    from tyval._engine.native.functions import compile_plan
+    with LOADING:
+        from tyval._engine.native.functions import compile_plan
 
     compile_plan(plan, graph, callees, inputs, outputs)
 
@@ -84,7 +87,8 @@ def _compile_blocks(made: GroupPlan, source: Source | None, plan: BlockPlan) -> 
         inputs, outputs = ([(term, None) for term in terms] for terms in (blocks.graph.inputs, blocks.results))
         _compile_scalar(blocks.graph, made.callees, inputs, outputs, plan.scalar_plan())
         return
-    from tyval._engine.native.loops import fuse_steps
+    with LOADING:
+        from tyval._engine.native.loops import fuse_steps
 
     if steps := fuse_steps(blocks):
         blocks.steps = steps

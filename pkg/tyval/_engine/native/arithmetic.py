@@ -225,7 +225,9 @@ def _cast(source: Type, target: Type, rounding: str, policy: str, report: int, f
     element, is_exact = element_of(target), widens(source, target)
     extend, to_float = ("sext", "sitofp") if source.signed else ("zext", "uitofp")
     if source.kind == "float":
-        return (lambda code, values: code.convert("fpext", values[0], element)) if is_exact and not forbid else None
+        # Even a cast that loses nothing clamps an infinity, if it saturates.
+        only_widens = is_exact and policy != "saturate" and not forbid
+        return (lambda code, values: code.convert("fpext", values[0], element)) if only_widens else None
 
     def to_integer(code: Code, values: Sequence[Operand]) -> Operand:
         if not is_exact and policy == "raise":

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from tyval._core.loops.scalar import NATIVE_GAVE_UP, NATIVE_REFUEL
 from tyval._engine.native.arithmetic import inliner
 from tyval._engine.native.code import Code, Module, Operand, bits_of, element_of
+from tyval._engine.native.forking import LOADING
 from tyval._language.types.scalars import is_heap
 
 if TYPE_CHECKING:
@@ -34,7 +35,8 @@ def compile_plan(plan: ScalarPlan, graph: Graph, callees: list[Graph], inputs: L
     terms = [term for each in (graph, *callees) for term in _all_terms(each.body)]
     if len(terms) > _MOST_TERMS or any(is_heap(data.type) for data, _ in outputs) or any(map(_needs_python, terms)):
         return
-    from tyval._engine.native.jit import MachineCode
+    with LOADING:
+        from tyval._engine.native.jit import MachineCode
 
     module = Module()
     names = {callee: f"@f{index}" for index, callee in enumerate(callees)}

@@ -10,9 +10,13 @@ import llvmlite
 from llvmlite import binding as llvm
 
 from tyval._core.kernels import dispatch
+from tyval._engine.native import forking
 
 if tuple(int(part) for part in llvmlite.__version__.split(".")[:2]) < (0, 45):
     raise ImportError(f"found llvmlite {llvmlite.__version__}")
+
+# llvmlite holds this around every call of LLVM, whoever makes it, finalisers included.
+forking.LOCKS.append(llvm.ffi.lib._lock)
 
 _PROCESSORS = {"baseline": "x86-64", "avx2": "x86-64-v3"}
 
@@ -26,6 +30,17 @@ def _processor() -> tuple[str, str]:
     if level != dispatch.supported_levels()[-1] and platform.machine() == "x86_64":
         return _PROCESSORS[level], ""
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _optimise(module: Any, machine: Any) -> None:
+    with llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2)) as builder:
+        passes = builder.getModulePassManager()
+        try:
+            passes.run(module, builder)
+        finally:
+            # `close` frees nothing here: the class inherits an empty `_dispose` ahead of this one.
+            llvm.NewPassManager._dispose(passes)
+            passes.detach()
 
 
 class MachineCode:
@@ -43,9 +58,7 @@ class MachineCode:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
             module.verify()
             if optimises:
-                builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
-                with builder, builder.getModulePassManager() as passes:
-                    passes.run(module, builder)
+                _optimise(module, machine)
             self._engine = llvm.create_mcjit_compiler(module, machine)
         finally:
             if self._engine is None:

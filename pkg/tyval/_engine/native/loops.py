@@ -9,6 +9,7 @@ from tyval._core.kernels.dispatch import Routine
 from tyval._core.values.value import describe
 from tyval._engine.native.arithmetic import Inliner, inliner
 from tyval._engine.native.code import Code, Module, Operand, element_of, stored_as
+from tyval._engine.native.forking import LOADING
 
 if TYPE_CHECKING:
     from collections.abc import Container
@@ -45,7 +46,8 @@ def fuse_steps(blocks: Blocks) -> list[Step] | None:
         needed.update(reads)
     if not runs:
         return None
-    from tyval._engine.native.jit import MachineCode
+    with LOADING:
+        from tyval._engine.native.jit import MachineCode
 
     module = Module()
     for position, run in runs.items():

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import threading
 import weakref
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tyval._base.errors import LimitError, TypeMismatch, UnsupportedError, shorten
+from tyval._base.locks import ProcessLock
 from tyval._base.public import public
 from tyval._language.types import dims
 from tyval._language.types.dims import Shape, shape_text
@@ -124,7 +124,7 @@ def _dtype_of(element: Type) -> np.dtype[Any]:
 
 
 _interned: weakref.WeakValueDictionary[Hashable, Type] = weakref.WeakValueDictionary()
-_interning = threading.Lock()
+_interning = ProcessLock()
 
 
 def define(name: str, kind: Kind, storage: object = "O", **attributes: object) -> Type:
@@ -141,7 +141,7 @@ def define(name: str, kind: Kind, storage: object = "O", **attributes: object) -
 
 
 def _intern(key: Hashable, made: Type) -> Type:
-    with _interning:
+    with _interning.lock:
         return _interned.setdefault(key, made)
 
 
