@@ -1,0 +1,283 @@
+"""Small programs for each row of the table of operations, on each type that it takes, and edge values to run them on.
+
+A row is written as its usage says, unless `FORMS` has it. A type gets its values from `CANDIDATES`, by its kind.
+"""
+
+import functools
+import itertools
+import math
+import re
+from typing import NamedTuple
+
+import numpy as np
+from arrays import objects
+from differential import plain
+
+import tyval as tv
+from tyval._language.ops import OPS
+from tyval._language.types.scalars import SCALARS
+
+ROWS = {name: op for name, op in OPS.items() if op.usage}
+
+# Values
+
+
+def _integers(type_):
+    top, half = 2 ** (type_.bits - type_.signed), 2 ** (type_.bits // 2)
+    sizes = [0, 1, 2, 3, 10, type_.bits - 1, type_.bits, half, top // 2, top - 1, 2**24 + 1, 2**53 + 1]
+    return [*sizes, -1, -2, -7, -half, 1 - top, -top, -(2**53) - 1]
+
+
+def _floats(type_):
+    ends = [type_.format.max, type_.format.smallest_subnormal, 1.0, math.inf, math.nan, 0.0]
+    return [*ends, *(-end for end in ends), 0.1, 0.5, 1.5, -2.5, 3.0, 127.5, 448.0, 2.0**31, -(2.0**63), 2.0**64]
+
+
+def _parts(type_):
+    return [value.item() for value in edge_values(type_.part.name)]
+
+
+def _vecs(type_):
+    parts = _parts(type_)
+    return [[], *([part] for part in parts[::3]), *map(list, itertools.pairwise(parts))]
+
+
+def _registers(type_):
+    lanes, parts = 128 // type_.part.bits, _parts(type_) * 16
+    return [parts[at : at + lanes] for at in range(12)]
+
+
+TEXTS = ["", "1", " -7 ", "2.5", "1e3", "nan", "true", "ß😀", "a\0", "[1, 2]", "0a", "YWI=", "Long enough for the heap"]
+CANDIDATES = {
+    "bool": lambda _: [False, True],
+    "unit": lambda _: [()],
+    "integer": _integers,
+    "float": _floats,
+    "complex": lambda type_: [complex(*pair) for pair in itertools.pairwise([0.0, *_parts(type_)])],
+    "str": lambda _: TEXTS,
+    "bytes": lambda _: [b"1", b"\xff", *(bytes(range(250 - size, 250)) for size in (0, 2, 4, 8, 16))],
+    "json": lambda _: [{}, {"1": 2}, [1, 2.5], [], 1, -2.5, 2**70, True, '"1"', '"0a"', [["a"], None]],
+    "ext": lambda _: [tv.Ext(1), tv.Ext("a", "text", {"k": [1]}), tv.Ext(2.5, json=None)],
+    "handle": lambda _: [len, Ellipsis],
+    "vec": _vecs,
+    "register": _registers,
+}
+"""By kind of type, Python values. Those that a type refuses are left out."""
+
+
+def _has_dtype(type_):
+    """An older ml_dtypes lacks some formats."""
+    try:
+        return type_.dtype is not None
+    except tv.UnsupportedError:
+        return False
+
+
+TYPES = [name for name, type_ in SCALARS.items() if type_.kind in CANDIDATES and _has_dtype(type_)]
+
+
+@functools.cache
+def edge_values(name):
+    type_, values = tv.Type(name), {}
+    for candidate in CANDIDATES[type_.kind](type_):
+        try:
+            value = tv.Value(candidate, type_)
+        except tv.ConversionError:
+            continue
+        values[repr(value), type(candidate) is float and math.copysign(1, candidate)] = value
+    return list(values.values())
+
+
+@functools.cache
+def _identity(name):
+    return tv.compile("x", {"x": name}, engine="interpreter")
+
+
+def column_of(values, name):
+    # A JSON string comes back as text, which would go in again as text to parse.
+    return objects(values) if name == "json" else _identity(name)(objects(values))
+
+
+# Programs
+
+SHAPES = {
+    "vector": (5,), "matrix": (2, 3), "other": (2, 3), "bias": (2,), "gain": (3,), "image": (1, 2, 4, 3),
+    "filters": (2, 2, 2, 2), "indices": (3,),
+}  # fmt: skip
+"""Inputs of these names are tensors."""
+SMALL = {"at": range(-3, 4), "indices": range(-2, 3), "turns": range(-1, 5)}
+"""Inputs of these names are `i64`s in these ranges."""
+
+ROUNDINGS = ["nearest_even", "toward_zero", "nearest_away", "up", "down", "to_odd"]
+LITERALS = [0, 1, -1, 2, -2, 3, -3, 7, 8, 10, 63, 64, 127, -128, 255, 2**31, 2**32 - 1, 2**63, -(2**63), 0.5, -0.0, 0.1]
+CHOICES = {
+    "ROUNDING": [*map(repr, ROUNDINGS), "'stochastic', seed=1, counter=77"],
+    "OVERFLOW": ["'ieee'", "'saturate'", "'raise'", "'wrap'"],
+    "LITERAL": [f"({literal})" for literal in LITERALS],
+    "AXES": ["", ", axis=0", ", axis=-1", ", axis=1, keepdims=True"],
+}
+"""Words in a form that stand for each of these in turn. `TYPE` stands for any type, and `OWN` for the first input's."""
+
+SHAPE = "type Shape = Dot | Line(OWN) | Box(OWN, OWN); "
+FORMS = {
+    "param": ["x"],
+    "const": ["x if c else LITERAL as OWN"],
+    "extern": ["extern stored: i8; x + stored"],
+    "dim": ["fn rows[R, C](t: OWN[R, C]) -> i64 = R * 10 + C; rows(matrix)"],
+    "field": ["fn pair(n: i64, a: OWN) -> (OWN, i64) = (a, n) if n < 1 else pair(n - 1, a); (x, pair(turns, x)[0])"],
+    "construct": [SHAPE + "Box(x, y) if c else Line(x)"],
+    "call": ["fn last(a: OWN, b: OWN, n: i64) -> OWN = a if n < 1 else last(b, a, n - 1); last(x, y, turns)"],
+    "if": ["x if c else y", "x if x < y <= z else z"],
+    "match": [SHAPE + "match (Box(x, y) if c else Line(x)) { Dot => None, Line(a) => a, Box(_, b) => b }"],
+    "switch": ["match n { 1 => x, 2 => y, _ => None }", "(x, match at { 1 => x, -2 => y, _ => None })"],
+    "tabulate": ["(x, tabulate(4, lambda i: x + (i as OWN)))"],
+    "map": ["map(vector, lambda item: item * item if item > x else x)"],
+    "fold": ["fold(vector, x, lambda state, item: state + item)"],
+    "scan": ["scan(vector, x, lambda state, item: state * item)"],
+    "iterate": ["iterate(3, x, lambda state: state * x)", "iterate(turns, vector, lambda state: state + x)"],
+    **{name: [f"{name}(x * y + x)", f"{name}(-x)"] for name in ("checked", "wrapping", "saturating")},
+    "eq": ["x == y", "x == LITERAL", "x in (y, z)"],
+    "fma": ["fma(x, y, z)", "x * y + z"],
+    "convert": ["x as TYPE", "(x as TYPE) * y"],
+    "adapt": ["wide: TYPE := x; wide"],
+    **{name: [f"{name}(x, TYPE, rounding=ROUNDING, overflow=OVERFLOW)"] for name in ("cast", "quantize")},
+    "round": ["round(x)", "round(x, at)", "round(x, LITERAL)"],
+    "substr": ["substr(s, at)", "s[start:stop]"],
+    "char_at": ["char_at(s, at)", "s[i]"],
+    "printf": ["printf('{} and {}', x, y)", '"{x} {y}"'],
+    "json_contains": ["json_contains(j, x)"],
+    "reg": ["reg(i64x2, x, y)", "reg(f32x4, x, y, y, x)"],
+    "reg_shuffle_bytes": [f"reg_shuffle_bytes(r, {[(7 * at) % 16 for at in range(15)] + [0]})"],
+    "min": ["min(matrix AXES)", "min(x, y, z)"],
+    "max": ["max(matrix AXES)", "max(x, y, z)"],
+    "element": ["matrix[at, 1]", "matrix[indices, indices]"],
+    "slice": ["matrix[at, ::-1]", "vector[at:turns]"],
+    "pack": ["[x, y]", "[matrix, other]"],
+    "size": ["size(matrix)", "size(vector[at:], 0)"],
+    "assume": ["vector[at:] as OWN[3]"],
+    "reshape": ["reshape(matrix, (3, -1))", "reshape(matrix, (turns, -1))"],
+    "permute": ["permute(image, (2, 0, 3, 1))"],
+    "broadcast_to": ["broadcast_to(matrix, (turns, 2, 3))"],
+    "concat": ["concat((matrix, other))", "concat((matrix, other), axis=1)"],
+    "stack": ["stack((matrix, other))", "stack((matrix, other), axis=-1)"],
+    "take": ["take(matrix, indices)", "take(matrix, indices, axis=1)"],
+    "pad": ["pad(matrix, ((1, 0), (turns, 2)), x)"],
+    "arange": ["arange(turns)"],
+    "to_vec": ["to_vec(vector)"],
+    "from_vec": ["from_vec(v)"],
+    "matmul": ["matrix @ transpose(other)", "matmul(matrix, gain)"],
+    "linear": ["linear(matrix, other, bias)"],
+    "conv": ["conv(image, filters, bias, padding=1)", "conv(image, filters, stride=2)"],
+    "max_pool": ["max_pool(image, (2, 2), stride=1)"],
+    "avg_pool": ["avg_pool(image, (2, 2), padding=1)"],
+    "batch_norm": ["batch_norm(image, bias, bias * bias)"],
+    "layer_norm": ["layer_norm(matrix, gain, gain)"],
+    "softmax": ["softmax(matrix)", "softmax(matrix, axis=0)"],
+}
+PAYLOAD = tv.Payload(constants={"stored": np.int8(-3)})
+
+
+def forms_of(op):
+    if op.name in FORMS:
+        return FORMS[op.name]
+    form = re.sub(r"\bT\b", "TYPE", re.sub(r", \w+=[^,)]+", "", op.usage))
+    if op.family in ("Reductions", "Layout"):
+        return [form.replace("(t", "(matrix AXES" if op.family == "Reductions" else "(matrix")]
+    if binary := re.fullmatch(r"x (\W+) \w+", form):
+        # A constant operand gets code of its own.
+        return [form, f"x {binary[1]} LITERAL", f"LITERAL {binary[1]} x"]
+    return [form]
+
+
+def spellings(form):
+    """The form with each of its choices made."""
+    words = [word for word in CHOICES if word in form]
+    for chosen in itertools.product(*map(CHOICES.get, words)):
+        yield functools.reduce(lambda text, pair: text.replace(*pair), zip(words, chosen, strict=True), form)
+
+
+class Case(NamedTuple):
+    source: str
+    elements: dict[str, str]
+    """Each input's type; for a tensor, its elements'."""
+
+    def compile(self, shapes=SHAPES, **options):
+        types = {name: f"{type_}{list(shapes.get(name, ())) or ''}" for name, type_ in self.elements.items()}
+        return tv.compile(
+            self.source, {name: text.replace("'", "") for name, text in types.items()}, payload=PAYLOAD, **options
+        )
+
+    def compiled(self, **options):
+        """None if the checker refuses it."""
+        try:
+            return self.compile(**options)
+        except (tv.TypeMismatch, tv.ShapeError, tv.ConversionError):
+            return None
+
+    def values(self, name):
+        return SMALL.get(name) or edge_values(self.elements[name])
+
+
+@functools.cache
+def _inputs(source):
+    return tv.free_names(re.sub("OWN|TYPE", "u8", source))
+
+
+def typings(source, first, target):
+    """Cases that may compile, in which the first input has the type `first`. The likeliest come first."""
+    names = [name for name in _inputs(source) if name not in SMALL]
+    fixed = {name: "i64" for name in _inputs(source) if name in SMALL}
+    source = source.replace("OWN", first).replace("TYPE", target)
+    companions = dict.fromkeys([first, tv.Type(first).part.name, "i64", "u64", "bool", "str"])
+    for rest in itertools.product(companions, repeat=max(len(names) - 1, 0)):
+        yield Case(source, dict(zip(names, (first, *rest), strict=False)) | fixed)
+
+
+def draw_case(op, rng, **options):
+    """A case and its program; None if no type fits any of the row's forms."""
+    forms = forms_of(op)
+    for form in rng.sample(forms, len(forms)):
+        sources = list(spellings(form))
+        for first in rng.sample(TYPES, len(TYPES)) * (4 if "TYPE" in form else 1):
+            cases = list(typings(rng.choice(sources), first, rng.choice(TYPES)))
+            if rng.random() < 0.3:
+                cases.insert(0, _mixed(cases[0], rng))
+            for case in cases:
+                if program := case.compiled(**options):
+                    return case, program
+    return None
+
+
+def _mixed(case, rng):
+    name = rng.choice(list(case.elements))
+    return case if name in SMALL else case._replace(elements=case.elements | {name: rng.choice(TYPES)})
+
+
+def draw_inputs(case, rng, none=0.0):
+    def value(name):
+        return None if rng.random() < none else rng.choice(case.values(name))
+
+    def tensor(name):
+        values = [value(name) for _ in range(math.prod(SHAPES[name]))]
+        return column_of(values, case.elements[name]).reshape(SHAPES[name])
+
+    return {name: tensor(name) if name in SHAPES else value(name) for name in case.elements}
+
+
+class Failure(NamedTuple):
+    kind: str
+    message: str
+    index: tuple[int, ...] | None
+
+
+class Success(NamedTuple):
+    value: object
+    status: tv.Status
+
+
+def outcome(program, inputs):
+    try:
+        result = program.run(inputs)
+    except (tv.EvalError, tv.ShapeError) as error:
+        return Failure(type(error).__name__, str(error), getattr(error, "index", None))
+    return Success(plain(tv.to_python(result.outputs["result"])), result.status)
