@@ -224,6 +224,31 @@ def test_bad_json_lines(tyval, batch_bytes, data, parts):
     assert all(part in message for part in parts), message
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_programs_and_data_are_decoded_alike(tyval, batch_bytes, encoding, mark):
+    write("p.tv", f"{mark}s + 'é😀'".encode(encoding))
+    write("d.csv", f"{mark}s\n{'Zoë😀' * 9}\n".encode(encoding))
+    expected = f"result\n{'Zoë😀' * 9}é😀\n"
+    assert tyval("run", "p.tv", "d.csv") == expected
+    assert tyval("run", "p.tv", "d.csv", "--encoding", "cp1252" if mark else encoding) == expected
+
+    bad = "\udc00".encode(encoding, "surrogatepass")
+    write("p.tv", f"{mark}1\n# é".encode(encoding) + bad)
+    assert "line 2, column 4" in tyval("check", "p.tv", fails=True)
+    write("d.csv", (f"{mark}s\n" + "é\n" * 30).encode(encoding) + bad + "\n\n\n".encode(encoding))
+    assert "line 32: the file is not UTF-" in tyval("run", "s", "d.csv", "-o", "o.csv", fails=True)
+
+
+def test_stated_encodings(tyval, batch_bytes):
+    for encoding in "shift_jis", "iso2022_jp", "utf-16-le", "utf-7":
+        write("d.csv", ("一\n" + "日本語\n" * 9).encode(encoding))
+        assert tyval("run", "一", "d.csv", "--encoding", encoding) == "result\n" + "日本語\n" * 9
+    for encoding in "base64", "undefined", "klingon":
+        assert "unknown encoding" in tyval("run", "x", "d.csv", "--encoding", encoding, fails=True)
+    assert "line 2" in tyval("run", "x", write("d.csv", "x\n+2AA-\n"), "--encoding", "utf-7", fails=True)
+
+
 def test_json_numerals_are_parsed_by_the_declared_type(tyval):
     # Through f64, the last would become a tie and round down.
     write("d.jsonl", '{"n": 18446744073709551615.0, "s": 1.50, "f": 1.00000005960464477539062500001}')

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 from tyval._api.compiled_callers import function_for, low_level_callable
 from tyval._api.origins import origin_of
 from tyval._api.running import Result, run_program, skips_failures
+from tyval._base.decoding import Decoder, NotText
 from tyval._base.errors import (
     Error,
     EvalError,
@@ -381,21 +382,20 @@ def compile(source: str, types: Mapping[str, object] | None = None, /, **options
 def load(
     path: str | os.PathLike[str], types: Mapping[str, object] | None = None, /, **options: Unpack[OptionArguments]
 ) -> Program:
-    """`compile`, for a file of UTF-8 text, or UTF-16 with a byte order mark. Errors name the file."""
+    """`compile`, for a file of UTF-8, UTF-16 or UTF-32 text. Errors name the file."""
     return compile_with(read_source(path, read_options(options).limits), os.fspath(path), types, options)
 
 
 def read_source(path: str | os.PathLike[str], limits: Limits = DEFAULT_LIMITS) -> str:
+    # Enough for the parser to see that the limit is passed, in any encoding.
+    most = 4 * limits.source_bytes + 12
     with open(path, "rb") as file:
-        # Enough for the parser to see that the limit is passed, in either encoding.
-        data = file.read(2 * limits.source_bytes + 8)
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        data = file.read(most)
     try:
-        return data.decode(encoding, "strict" if len(data) < 2 * limits.source_bytes + 8 else "replace")
-    except UnicodeDecodeError as error:
-        start = len(error.object[: error.start].decode(encoding, "replace"))
-        source = Source(data.decode(encoding, "replace"), os.fspath(path))
-        raise ParseError("the file is not UTF-8 text; save it as UTF-8", (start, start + 1))._locate(source) from None
+        return Decoder(data).decode(data, is_last=len(data) < most)
+    except NotText as error:
+        start, source = len(error.before), Source(error.before + "\N{REPLACEMENT CHARACTER}", os.fspath(path))
+        raise ParseError(f"the file is {error}; save it as UTF-8", (start, start + 1))._locate(source) from None
 
 
 @public

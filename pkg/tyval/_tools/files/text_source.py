@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import copy
 import io
@@ -12,6 +11,7 @@ import stat
 import tempfile
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
+from tyval._base.decoding import Decoder, NotText
 from tyval._tools.files import table
 from tyval._tools.files.streams import open_source
 from tyval._tools.files.tensors import FileError
@@ -20,13 +20,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
 _LONGEST_RECORD = 2**26
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
 _NOT_TEXT = {
     b"\x1f\x8b": "is compressed with gzip; unpack it, or pipe it through zcat",
     b"PK\x03\x04": "is a zip archive, such as a workbook or a .npz file; save a workbook as CSV",
@@ -75,18 +68,15 @@ class TextSource:
         for magic, problem in _NOT_TEXT.items():
             if start.startswith(magic):
                 raise FileError(f"{label} {problem}")
-        self._encoding = next((name for mark, name in _MARKS.items() if start.startswith(mark)), encoding or "utf-8")
         try:
-            "".encode(self._encoding)
-            self._decoder = codecs.getincrementaldecoder(self._encoding)()
-        except LookupError:
-            raise FileError(f"unknown encoding {self._encoding!r}") from None
+            self._decoder = Decoder(start, encoding)
+        except (LookupError, UnicodeError):
+            raise FileError(f"unknown encoding {encoding!r}") from None
         self._pending, self._lines, self._place, self._has_ended = b"", 0, len(start), not start
         self._furthest = [self]
         """This source, and the one that is looking ahead of it."""
         self._decode(start)
-        if b"\0" in self._pending[:2]:
-            raise FileError(f"{label} starts with a NUL; if it is UTF-16, give --encoding utf-16-le or utf-16-be")
+        # A tool that does not know the byte order mark keeps it, and may write another.
         self._pending = self._pending.decode().lstrip("\ufeff").encode()
 
     def peek(self, count: int) -> bytes:
@@ -120,8 +110,7 @@ class TextSource:
         """Another source at this place, which leaves this one where it is."""
         self._bytes.pin()
         other = copy.copy(self)
-        other._decoder = codecs.getincrementaldecoder(self._encoding)()
-        other._decoder.setstate(self._decoder.getstate())
+        other._decoder = self._decoder.fork()
         self._furthest[1:] = [other]
         return other
 
@@ -143,21 +132,20 @@ class TextSource:
             self._decode(data)
 
     def _decode(self, data: bytes) -> None:
-        state = self._decoder.getstate()
         try:
             self._pending += self._decoder.decode(data, self._has_ended).encode()
-        except UnicodeError as error:
-            self._decoder.setstate(state)
-            self._decoder.errors = "replace"
-            good = data[: max(0, error.start - len(state[0]))] if isinstance(error, UnicodeDecodeError) else b""
-            with contextlib.suppress(UnicodeError):
-                self._pending += self._decoder.decode(good).encode()
-            line = self._lines + _count_lines(self._pending) + 1
-            hint = "save it as UTF-8, or give its encoding, as in --encoding cp1252"
-            raise FileError(f"{self._label}, line {line}: the text is not {self._encoding.upper()}; {hint}") from None
+        except NotText as error:
+            raise self._unreadable(error.before, str(error)) from None
+        except UnicodeEncodeError as error:
+            raise self._unreadable(error.object[: error.start], "not text: it has a lone surrogate") from None
         if self._has_ended:
             # DOS programs end a file with Ctrl-Z.
             self._pending = self._pending.removesuffix(b"\x1a")
+
+    def _unreadable(self, before: str, cause: str) -> FileError:
+        line = self._lines + _count_lines(self._pending + before.encode(errors="replace")) + 1
+        hint = "save it as UTF-8, or give its encoding, as in --encoding cp1252"
+        return FileError(f"{self._label}, line {line}: the file is {cause}; {hint}")
 
 
 @contextlib.contextmanager
