@@ -151,6 +151,29 @@ def test_frames(frame, partitions):
     assert done.outputs["result"][done.outputs["result"].isna()].index.tolist() == [200, 330]
 
 
+@pytest.mark.parametrize("source", ["x > 3", "output big := x > 3", "i > 21 and x > 0"])
+def test_a_result_picks_rows_of_its_frame(frame, source):
+    frame = frame[["x", "n"]]
+    lazy, wanted = dd.from_pandas(frame, 3), frame[frame.x > 3]
+    mask = tyval.dask.evaluate(source, lazy, position="i" if source.startswith("i") else None)
+    for chosen in lazy[mask], lazy.loc[mask], lazy[~~mask], lazy[mask & (lazy.x > 0)]:
+        assert_frame_equal(chosen.compute(), wanted)
+    assert_series_equal(lazy.x[mask].compute(), wanted.x)
+    assert lazy[mask].n.sum().compute() == wanted.n.sum()
+
+
+def test_failures_pick_rows_and_results_can_be_filtered(frame):
+    frame = frame[["x", "n"]]
+    lazy = dd.from_pandas(frame, 3)
+    result = tyval.dask.run("1 // (n % 8)", lazy, errors="none")
+    assert_frame_equal(lazy[result.failed].compute(), frame.iloc[::8])
+    doubled = tyval.dask.evaluate("x * 2", lazy)
+    assert_series_equal(doubled[doubled > 6].compute(), (frame.x * 2)[frame.x > 3].rename(None))
+    both = tyval.dask.evaluate("output twice := x * 2; output big := x > 3", lazy)
+    assert_frame_equal(lazy[both.big].compute(), frame[frame.x > 3])
+    assert both[both.big].twice.compute().tolist() == (frame.x * 2)[frame.x > 3].tolist()
+
+
 def test_positions_survive_dasks_rewrites(frame, tmp_path):
     frame = frame.set_axis(np.arange(40) // 3)
     dd.from_pandas(frame, 8).to_parquet(tmp_path)

@@ -40,9 +40,9 @@ def run_on_frames(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], A
     done = dd.map_partitions(work, *columns.values(), meta=meta, enforce_metadata=False)
     outputs = {name: done[name] for name in meta.columns if isinstance(name, str)}
     if list(outputs) == ["result"]:
-        outputs["result"] = outputs["result"].rename(None)
+        outputs["result"] = _unnamed(outputs["result"])
     status = done[_FLAGS].reduction(_flags, union, meta=object, split_every=False)
-    return outputs, status, done[_FAILED].rename(None) if task.skips else False
+    return outputs, status, _unnamed(done[_FAILED]) if task.skips else False
 
 
 def as_frame(outputs: dict[str, Any]) -> Any:
@@ -52,6 +52,11 @@ def as_frame(outputs: dict[str, Any]) -> Any:
 
 def _side_by_side(*columns: Any) -> Any:
     return pd.concat(columns, axis=1)
+
+
+def _unnamed(column: Any) -> Any:
+    """Not Dask's own `rename`: its optimiser takes `frame[mask.rename(None)]` for a filter on the mask."""
+    return column.map_partitions(pd.Series.rename, None, meta=column._meta.rename(None), enforce_metadata=False)
 
 
 def _positions(column: Any) -> Any:
