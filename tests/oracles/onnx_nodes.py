@@ -372,7 +372,7 @@ def _(d):
 @maker("Resize Upsample")
 def _(d):
     x, mode = d.array([1, 2, *d.ints(2, 4, 7)]), d.pick("nearest", "linear", *["cubic"] * (d.opset >= 11))
-    factors = [1.0, 1.0, *(d.pick(2.0, 1.5, 3.25, *[0.5, 0.75] * (d.name == "Resize")) for _ in range(2))]
+    factors = [1.0, 1.0, *(d.pick(2.0, 1.5, 3.25, 5 / 3, *[0.5, 0.75, 2 / 3] * (d.name == "Resize")) for _ in range(2))]
     scales = np.array(factors, "f4") if d.opset >= 9 and d.int(0, 1) else Fixed("scales", factors, "f4")
     if d.opset < 11:
         return sample(x, scales, mode=mode)
@@ -383,8 +383,7 @@ def _(d):
     if mode == "cubic":
         options |= d.options(cubic_coeff_a=(None, -0.5), exclude_outside=(0, 1))
     nothing = Fixed("roi", [], "f4") if d.opset < 13 else None
-    # ONNX Runtime's own rounding decides ties where the ratio of the sizes is not exact in f32.
-    sizes = np.array([1, 2, *(d.pick(2, 4) * n if mode == "nearest" else d.int(2, 9) for n in x.shape[2:])])
+    sizes = np.array([1, 2, *d.ints(2, 2, 9)])
     return sample(x, nothing, *d.pick([scales], [nothing, sizes]), mode=mode, **options)
 
 

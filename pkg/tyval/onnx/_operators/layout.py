@@ -18,6 +18,7 @@ from tyval.onnx._wires import Length, Operand, Wire, apply, broadcast_length, co
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+_FAR = 2**62  # beyond the end of any axis
 _CONSTANT_TYPES = {"value_float": "f4", "value_int": "i8", "value_string": "T"}
 
 
@@ -111,6 +112,11 @@ def _split(site: Site, x: Wire, operand: Wire | None = None) -> list[Wire]:
     return [x.part(axis, ends[at], ends[at + 1]).with_length(axis, size) for at, size in enumerate(sizes)]
 
 
+def _within_reach(bound: Wire) -> Wire:
+    """Exporters write the ends of `int64` for "no bound", and the least of those is no dimension."""
+    return bound.like(max(-_FAR, min(bound.dim, _FAR))) if isinstance(bound.dim, int) else bound
+
+
 @operator("Slice")
 def _slice(site: Site, x: Wire, *operands: Wire | None) -> Wire:
     first, last, which, strides = (wire and wire.to(I64) for wire in (*operands, None, None, None, None)[:4])
@@ -119,10 +125,12 @@ def _slice(site: Site, x: Wire, *operands: Wire | None) -> Wire:
     steps = site.scalars("steps", strides) or [site.emitter.scalar(1)] * len(starts)
     bounds: dict[int, tuple[Length | None, Length | None, Length | None]] = {}
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        start, end, step = map(_within_reach, (start, end, step))
+        ahead = _FAR if isinstance(step.dim, int) and step.dim > 0 else -_FAR
+        from_first, to_last = (start.dim == -ahead, end.dim == ahead) if isinstance(step.dim, int) else (False, False)
         # Going backward from before the front, ONNX takes the first element where Python takes none.
         start = where((step < 0) & (start < 0), apply("maximum", start + x.length(axis), 0), start)
-        is_open = isinstance(end.dim, int) and end.dim >= 2**62 and isinstance(step.dim, int) and step.dim > 0
-        bounds[axis] = (start, None if is_open else end, None if step.dim == 1 else step)
+        bounds[axis] = (None if from_first else start, None if to_last else end, None if step.dim == 1 else step)
     return x.slice(bounds)
 
 

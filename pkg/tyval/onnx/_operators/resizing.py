@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 
 from tyval._base.errors import ParseError, UnsupportedError
-from tyval._language.types.scalars import F32, F64, I64
+from tyval._language.types.scalars import BOOL, F32, F64, I64
 from tyval.onnx._operators.table import Site, operator
 from tyval.onnx._wires import Wire, apply, where
 
@@ -13,28 +13,42 @@ _COORDINATES = (
     "asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "tf_half_pixel_for_nn",
     "tf_crop_and_resize",
 )  # fmt: skip
+_TIE_WIDTH = 1e-6
+"""ONNX Runtime takes a place that is this near to a half for a tie."""
 
 
 class _Axis:
-    """One axis, which goes from `before` elements to `count`. Its scale is `up / down`, which keeps ties exact."""
+    """One axis, which goes from `before` elements to `count`. Its scale is `up / down`.
 
-    def __init__(self, before: Wire, count: Wire, up: Wire, down: Wire | None = None) -> None:
-        self.before, self.count = before.to(F64), count
+    Interpolation finds its places in `f64`. Picking the nearest element finds them in `f32`, step for step as ONNX
+    Runtime does: a scale of 1/3 is stored a little too large, and only that rounding brings `3 / scale` back to 9.
+    """
+
+    def __init__(self, site: Site, before: Wire, count: Wire, up: Wire, down: Wire | None = None) -> None:
+        self.before, self.count = before, count
         is_one = up.dim == down.dim if down else up.is_closed and up.value("a scale") == 1
         self.is_unchanged = is_one and count.dim is not None and count.dim == before.dim
-        self.up, self.down = up.to(F64), down.to(F64) if down else 1.0
+        self.real = F32 if site.get("mode") == "nearest" else F64
+        self.up, self.down = up.to(self.real), (down or up.like(1)).to(self.real)
+        if self.real is F32:
+            self.up, self.down = self.up / self.down, self.up.like(1)
+
+    def places(self) -> Wire:
+        return self.count.emitter.arange(self.count)
 
     def sources(self, mode: str, start: Wire | None, end: Wire | None) -> Wire:
         """Where in the input each element of the result lies."""
-        places, count, last = self.count.emitter.arange(self.count).to(F64), self.count.to(F64), self.before - 1
-        centres = (places + 0.5) * self.down / self.up
+        places, count, before = (x.to(self.real) for x in (self.places(), self.count, self.before))
+        centres, last = (places + 0.5) * self.down / self.up, before - 1
         match mode:
             case "asymmetric":
                 return places * self.down / self.up
             case "half_pixel":
                 return centres - 0.5
             case "half_pixel_symmetric":
-                return (self.before - count * self.down / self.up) / 2 + centres - 0.5
+                margin = before / 2 * (1 - count * self.down / (self.up * before))
+                centres = (places.to(F64) + 0.5) * self.down.to(F64) / self.up.to(F64)
+                return (margin.to(F64) + centres - 0.5).to(self.real)
             case "pytorch_half_pixel":
                 return where(count > 1, centres - 0.5, 0)
             case "align_corners":
@@ -43,6 +57,7 @@ class _Axis:
                 return centres
         if start is None or end is None:
             raise ParseError(f"{mode} needs a roi")
+        start, end = start.to(self.real), end.to(self.real)
         return where(count > 1, start * last + places * (end - start) * last / (count - 1), (start + end) * last / 2)
 
 
@@ -56,10 +71,10 @@ def _axes_by_size(site: Site, lengths: list[Wire], sizes: list[Wire]) -> list[_A
     pairs = list(zip(lengths, sizes, strict=True))
     policy = site.choice("keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller")
     if policy == "stretch":
-        return [_Axis(length, size, size, length) for length, size in pairs]
+        return [_Axis(site, length, size, size, length) for length, size in pairs]
     pick = functools.partial(apply, "minimum" if policy == "not_larger" else "maximum")
-    scale = functools.reduce(pick, [size.to(F64) / length.to(F64) for length, size in pairs])
-    return [_Axis(length, (length.to(F64) * scale).to(I64, "raise", "nearest_away"), scale) for length in lengths]
+    scale = functools.reduce(pick, [size.to(F32) / length.to(F32) for length, size in pairs])
+    return [_Axis(site, n, (n.to(F32) * scale).to(I64, "raise", "nearest_away"), scale) for n in lengths]
 
 
 def _nearest(site: Site, axis: _Axis, sources: Wire) -> Wire:
@@ -69,7 +84,9 @@ def _nearest(site: Site, axis: _Axis, sources: Wire) -> Wire:
     mode = site.choice("nearest_mode", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
     if mode in ("floor", "ceil"):
         return apply(mode, sources)
-    return apply("ceil", sources - 0.5) if mode == "round_prefer_floor" else apply("floor", sources + 0.5)
+    below = apply("floor", sources)
+    excess = sources - below - 0.5
+    return where(excess > _TIE_WIDTH if mode == "round_prefer_floor" else excess >= -_TIE_WIDTH, below + 1, below)
 
 
 def _filter(site: Site, axis: _Axis, sources: Wire) -> tuple[Wire, Wire]:
@@ -88,14 +105,16 @@ def _filter(site: Site, axis: _Axis, sources: Wire) -> tuple[Wire, Wire]:
         outer = where(gap < 2, (((gap - 5) * gap + 8) * gap - 4) * a, 0)
         weights = where(gap <= 1, (gap * (a + 2) - (a + 3)) * gap * gap + 1, outer)
     if site.get("exclude_outside"):
-        weights = where((places >= 0) & (places < axis.before), weights, 0)
+        weights = where((places >= 0) & (places < axis.before.to(F64)), weights, 0)
     is_uneven = site.get("antialias") or site.get("exclude_outside")
     return places, weights / weights.reduce("sum", [0]) if is_uneven else weights
 
 
 def _resampled(site: Site, x: Wire, at: int, axis: _Axis, sources: Wire) -> Wire:
+    last = axis.before.to(F64) - 1
+
     def gathered(places: Wire) -> Wire:
-        return x.take(apply("minimum", apply("maximum", places, 0), axis.before - 1).to(I64, "raise"), at)
+        return x.take(apply("minimum", apply("maximum", places.to(F64), 0), last).to(I64, "raise"), at)
 
     if site.choice("mode", "nearest", "linear", "cubic") == "nearest":
         return gathered(_nearest(site, axis, sources))
@@ -124,15 +143,21 @@ def _resize(site: Site, x: Wire, *operands: Wire | None) -> Wire:
     if sizes:
         axes = _axes_by_size(site, lengths, entries)
     else:
-        axes = [_Axis(n, _scaled_length(n, scale), scale) for n, scale in zip(lengths, entries, strict=True)]
+        axes = [_Axis(site, n, _scaled_length(n, scale), scale) for n, scale in zip(lengths, entries, strict=True)]
 
     y, is_outside = x.widened(), None
+    keeps_shape = functools.reduce(
+        Wire.__and__, [axis.count.equals(axis.before) for axis in axes], site.emitter.scalar(True, BOOL)
+    )
     for at, axis, start, end in zip(listed, axes, bounds, bounds[len(listed) :], strict=False):
         if axis.is_unchanged and not crops:
             continue
         sources = axis.sources(mode, start, end)
+        if not crops:
+            # As in ONNX Runtime, a scale too near 1 to change the shape moves nothing.
+            sources = where(keeps_shape | axis.up.equals(axis.down), axis.places().to(axis.real), sources)
         y = _resampled(site, y, at, axis, sources)
         if crops:
-            is_beyond = ((sources < 0) | (sources > axis.before - 1)).along(at, x.rank)
+            is_beyond = ((sources < 0) | (sources > axis.before.to(axis.real) - 1)).along(at, x.rank)
             is_outside = is_outside | is_beyond if is_outside else is_beyond
     return (where(is_outside, site.get("extrapolation_value"), y) if is_outside else y).to(x.element)
