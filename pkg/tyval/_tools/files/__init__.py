@@ -52,6 +52,8 @@ def open_table(path: str, format_: Format, options: ReadOptions) -> contextlib.A
         options.delimiter or options.decimal or options.encoding or options.nulls or options.footer
     ):
         raise FileError("--delimiter, --decimal, --encoding, --null and --footer are only for text formats")
+    if format_.reader != FORMATS["csv"].reader and (options.header is not None or options.quoting):
+        raise FileError("--header and --quoting are only for CSV and TSV")
     opened: contextlib.AbstractContextManager[TableFile] = _function(format_.reader)(path, label_of(path), options)
     return opened
 

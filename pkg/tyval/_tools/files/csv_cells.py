@@ -12,23 +12,24 @@ from pyarrow import csv
 
 from tyval._base.errors import shorten
 from tyval._tools.files.csv_layout import records
-from tyval._tools.files.table import folded
+from tyval._tools.files.csv_quotes import SAY_WHICH_QUOTING, check_quotes
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator
 
     from tyval._tools.files.csv_layout import Layout
+    from tyval._tools.files.table import ReadOptions
     from tyval._tools.files.text_source import Chunk
 
 _BLOCK_BYTES = 2**26
 _LAST_ROW = "end of file"
-_TOTALS = ("total", "totals", "grand_total", "subtotal", "sum", "summe", "gesamt", "totale", "totaal", "合計", "合计")
 
 
 class Cells:
-    def __init__(self, chunk: Chunk, layout: Layout, label: str, nulls: Sequence[str]) -> None:
-        self._chunk, self._layout, self._label, self._nulls = chunk, layout, label, nulls
+    def __init__(self, chunk: Chunk, layout: Layout, label: str, options: ReadOptions) -> None:
+        self.chunk, self._layout, self._label, self._nulls = chunk, layout, label, options.nulls
+        self._half_quoted = None if options.quoting else check_quotes(chunk, layout, label)
         cells = self._split()
         self._is_data = self._data_rows(cells)
         cells = pa.table([column.fill_null("") for column in cells.columns], cells.column_names)
@@ -36,44 +37,69 @@ class Cells:
         self.rows: int = self._cells.num_rows
         self._refuse_second_header()
 
-    def trimmed_columns(self) -> list[Any]:
-        return [pc.utf8_trim_whitespace(column.combine_chunks()) for column in self._cells.columns]
+    def every(self) -> Any:
+        """All the cells, column after column."""
+        return pa.chunked_array([part for column in self._cells.columns for part in column.chunks], pa.large_string())
+
+    def row(self, row: int) -> list[str]:
+        return [column[row].as_py() for column in self._cells.columns]
+
+    @functools.cached_property
+    def labels(self) -> Any:
+        """The first cell of each row that is not blank."""
+        found = pa.nulls(self.rows, pa.large_string())
+        for column in self._cells.columns:
+            found = pc.coalesce(found, _null_if_empty(pc.utf8_trim_whitespace(column.combine_chunks())))
+            if not found.null_count:
+                break
+        return found
+
+    def written(self, name: str) -> Any:
+        """A column as the file has it: an Arrow array, with nulls for the empty cells."""
+        return _null_if_empty(self._column(name, is_trimmed=False))
 
     def text(self, name: str, is_trimmed: bool) -> Any:
-        """An Arrow array, with nulls for the cells that mean None."""
-        cells = self._cells[self._layout.names.index(name)].combine_chunks()
-        if self._layout.is_padded:
-            hint = "a space comes before its quote; remove the spaces after the delimiters"
-            self.refuse_any(name, cells, pc.starts_with(cells, ' "'), hint)
-        if is_trimmed or self._layout.is_padded:
-            cells = pc.utf8_trim_whitespace(cells)
-        is_null = pc.equal(pc.binary_length(cells), 0)
+        """A column with nulls for all the cells that mean None."""
+        cells = _null_if_empty(self._column(name, is_trimmed))
         if self._nulls:
             is_marked = pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(self._nulls, pa.large_string()))
-            is_null = pc.or_(is_null, is_marked)
-        return pc.if_else(is_null, None, cells) if is_null.true_count else cells
+            cells = pc.if_else(is_marked, None, cells)
+        return cells
+
+    def line(self, row: int) -> int:
+        record = row if self._is_data is None else pc.indices_nonzero(self._is_data)[row].as_py()
+        whole = (first for first, _, cells in self._records() if len(cells) == len(self._layout.names))
+        return next(itertools.islice(whole, record, None), self.chunk.lines_before + 1)
 
     def place(self, row: int) -> str:
-        record = row if self._is_data is None else pc.indices_nonzero(self._is_data)[row].as_py()
-        found = records(self._chunk.data, self._layout.delimiter, self._chunk.lines_before)
-        whole = (first for first, _, cells in found if len(cells) == len(self._layout.names))
-        return f"{self._label}, line {next(itertools.islice(whole, record, None), '?')}"
+        return f"{self._label}, line {self.line(row)}"
 
-    def first_error(self, name: str, text: Any, is_bad: Any, reason: str) -> FileError | None:
+    def describe(self, column: int, row: int) -> str:
+        name, cell = self._layout.names[column], self._cells[column][row].as_py()
+        return f"{self.place(row)}, column {shorten(name)}: {shorten(cell)}"
+
+    def first_error(self, name: str, is_bad: Any, reason: str) -> FileError | None:
         if (row := pc.index(is_bad, True).as_py()) < 0:
             return None
-        return FileError(f"{self.place(row)}, column {shorten(name)}: {shorten(text[row].as_py())}: {reason}")
+        return FileError(f"{self.describe(self._layout.positions[name], row)}: {reason}")
 
-    def refuse_any(self, name: str, text: Any, is_bad: Any, reason: str) -> None:
-        if error := self.first_error(name, text, is_bad, reason):
+    def refuse_any(self, name: str, is_bad: Any, reason: str) -> None:
+        if error := self.first_error(name, is_bad, reason):
             raise error
 
-    def refuse_totals(self) -> None:
-        last = self.rows - 1
-        first_cell = next((text for column in self._cells.columns if (text := column[last].as_py().strip())), "")
-        if folded(first_cell.rstrip(":")) in _TOTALS:
-            hint = "give --footer 1 to drop it, or --footer 0 if it is data"
-            raise FileError(f"{self.place(last)}: the row {shorten(first_cell)} looks like totals; {hint}")
+    def _column(self, name: str, is_trimmed: bool) -> Any:
+        cells = self._cells[self._layout.positions[name]].combine_chunks()
+        if self._half_quoted:
+            reason = f"text follows its closing quote; {SAY_WHICH_QUOTING}"
+            self.refuse_any(name, pc.is_in(cells, self._half_quoted), reason)
+        if self._layout.is_padded and self._layout.has_quoting:
+            hint = "a space comes before its quote; remove the spaces after the delimiters"
+            self.refuse_any(name, pc.starts_with(cells, ' "'), hint)
+        return pc.utf8_trim_whitespace(cells) if is_trimmed or self._layout.is_padded else cells
+
+    def _records(self, more: bytes = b"") -> Iterator[tuple[int, int, list[str]]]:
+        layout = self._layout
+        return records(self.chunk.data + more, layout.delimiter, layout.has_quoting, self.chunk.lines_before)
 
     def _split(self) -> Any:
         delimiter, width = self._layout.delimiter, len(self._layout.names)
@@ -87,9 +113,14 @@ class Cells:
         try:
             cells = csv.read_csv(
                 # Without the first line break, Arrow would drop a byte order mark wherever a chunk starts with one.
-                pa.BufferReader(b"".join((b"\n", self._chunk.data, last_row))),
+                pa.BufferReader(b"".join((b"\n", self.chunk.data, last_row))),
                 csv.ReadOptions(column_names=keys, block_size=_BLOCK_BYTES, use_threads=False),
-                csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged_row),
+                csv.ParseOptions(
+                    delimiter=delimiter,
+                    quote_char='"' if self._layout.has_quoting else False,
+                    newlines_in_values=True,
+                    invalid_row_handler=on_ragged_row,
+                ),
                 csv.ConvertOptions(
                     column_types=dict.fromkeys(keys, pa.large_string()),
                     check_utf8=False,
@@ -106,9 +137,10 @@ class Cells:
 
     def _malformed(self, last_row: bytes, cause: str) -> FileError:
         delimiter, width = self._layout.delimiter, len(self._layout.names)
-        for line, _, cells in records(self._chunk.data + last_row, delimiter, self._chunk.lines_before):
+        for line, _, cells in self._records(last_row):
             if cells[-1].endswith(last_row.decode()):
-                return FileError(f"{self._label}, line {line}: a quote is never closed")
+                cure = "if quotes are ordinary characters, give --quoting none"
+                return FileError(f"{self._label}, line {line}: a quote is never closed; {cure}")
             if len(cells) != width and "".join(cells).strip():
                 wanted = f"{width} cell{'s' * (width != 1)}"
                 counts = f"expected {wanted} between {delimiter!r}, as in the header, got {len(cells)}"
@@ -117,6 +149,8 @@ class Cells:
                     error.add_note(
                         "if the commas are part of the one column, as decimal marks are, give --delimiter ';'"
                     )
+                elif len(cells) < width:
+                    error.add_note("if it is a note below the data, --footer LINES drops lines from the end")
                 return error
         return FileError(f"{self._label}: {cause}")
 
@@ -136,8 +170,16 @@ class Cells:
     def _refuse_second_header(self) -> None:
         names = self._layout.names
         longest = max(range(len(names)), key=lambda index: len(names[index]))
-        if len(names) > 1 and names[longest].replace('"', '""').encode() in self._chunk.data:
-            bare = (pc.utf8_ltrim(pc.utf8_trim_whitespace(column), "\ufeff") for column in self._cells.columns)
-            same = [pc.equal(column, name) for column, name in zip(bare, names, strict=True)]
-            if (row := pc.index(functools.reduce(pc.and_, same), True).as_py()) >= 0:
-                raise FileError(f"{self.place(row)}: the header is repeated; remove that line")
+        if len(names) == 1 or names[longest].replace('"', '""').encode() not in self.chunk.data:
+            return
+        is_header = pa.scalar(True)
+        for column, name in zip(self._cells.columns, names, strict=True):
+            is_header = pc.and_(is_header, pc.equal(pc.utf8_ltrim(pc.utf8_trim_whitespace(column), "\ufeff"), name))
+            if not pc.any(is_header).as_py():
+                return
+        raise FileError(f"{self.place(pc.index(is_header, True).as_py())}: the header is repeated; remove that line")
+
+
+def _null_if_empty(cells: Any) -> Any:
+    is_empty = pc.equal(pc.binary_length(cells), 0)
+    return pc.if_else(is_empty, None, cells) if is_empty.true_count else cells

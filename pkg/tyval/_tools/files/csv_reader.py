@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 from typing import TYPE_CHECKING, Any
 
 from tyval._api.adapters import convert
@@ -11,8 +12,10 @@ from tyval._language.types.base import tensor_of
 from tyval._language.types.scalars import STR, is_real
 from tyval._tools.files.csv_cells import Cells
 from tyval._tools.files.csv_layout import HEAD_BYTES, end_of_records, find_layout, header_size
-from tyval._tools.files.csv_numerals import Numerals, Survey, marks_shown, without_spaces
-from tyval._tools.files.table import Batch, Column, TableFile
+from tyval._tools.files.csv_numerals import FileMarks, Numerals
+from tyval._tools.files.csv_survey import Survey
+from tyval._tools.files.csv_totals import TAIL_ROWS, refuse_any_totals, refuse_closing_totals
+from tyval._tools.files.table import Batch, Column, TableFile, batch_bytes
 from tyval._tools.files.text_source import open_text
 
 if TYPE_CHECKING:
@@ -39,13 +42,14 @@ class _Delimited(TableFile):
         self._numerals: dict[str, Numerals] = {}
         self._in_hand: list[Cells] = []
         """The current batch and the next, which the source has passed."""
+        self._marks = FileMarks(self._layout, lambda: itertools.chain(self._in_hand, self._split(source.ahead())))
 
     def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
         surveys = {name: Survey(name) for name in names}
         for cells in self._read(self._source.ahead(), []) if names else ():
             for survey in surveys.values():
                 survey.add(cells)
-        return {name: tensor_of(survey.type(), (None,)) for name, survey in surveys.items()}
+        return {name: tensor_of(type_, (None,)) for name, survey in surveys.items() if (type_ := survey.type())}
 
     def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
         return (_Rows(self, cells) for cells in self._read(self._source, self._in_hand, is_whole))
@@ -54,42 +58,36 @@ class _Delimited(TableFile):
         return self._source.fraction()
 
     def numerals(self, cells: Cells, name: str) -> Any:
-        fresh = Numerals(name, self._options.decimal, self._layout.delimiter == ";")
-        return self._numerals.setdefault(name, fresh).plain(
-            cells, cells.text(name, is_trimmed=True), functools.partial(self._marks_of, name)
-        )
-
-    def _marks_of(self, name: str) -> tuple[set[str], set[str]]:
-        settled = {mark for numerals in self._numerals.values() if (mark := numerals.decimal)}
-        return self._marks_ahead[self.names.index(name)], settled.union(*self._marks_ahead)
-
-    @functools.cached_property
-    def _marks_ahead(self) -> list[set[str]]:
-        """For each column, the decimal marks that it shows from the current batch on."""
-        marks: list[set[str]] = [set() for _ in self.names]
-        for part in self._in_hand, self._split(self._source.ahead()):
-            for cells in part:
-                for found, text in zip(marks, cells.trimmed_columns(), strict=True):
-                    found |= marks_shown(without_spaces(text), found)
-        return marks
+        if name not in self._numerals:
+            # Those who put semicolons between cells mostly do so because their commas are decimal.
+            self._numerals[name] = Numerals(name, self._options.decimal, self._marks, self._layout.delimiter == ";")
+        return self._numerals[name].plain(cells)
 
     def _split(self, source: TextSource, is_whole: bool = False) -> Iterator[Cells]:
-        for chunk in source.chunks(functools.partial(end_of_records, self._layout.delimiter), is_whole):
-            yield Cells(chunk, self._layout, self.label, self._options.nulls)
+        size = None if is_whole else batch_bytes(len(self.names))
+        for chunk in source.chunks(functools.partial(end_of_records, self._layout), size):
+            cells = Cells(chunk, self._layout, self.label, self._options)
+            if not self._options.decimal:
+                self._marks.observe(cells)
+            yield cells
 
     def _read(self, source: TextSource, in_hand: list[Cells], is_whole: bool = False) -> Iterator[Cells]:
         """Each batch waits for the next, so that the last is known to be the last."""
-        rows = 0
+        tail: list[Cells] = []
         for cells in self._split(source, is_whole):
-            if not rows:
+            if not tail:
                 in_hand[:] = [cells]
             elif cells.rows:
                 in_hand.append(cells)
                 yield in_hand[0]
                 del in_hand[0]
-            rows += cells.rows
-        if self._options.footer is None and rows > 1:
-            in_hand[0].refuse_totals()
+            tail += [cells] if cells.rows else []
+            while sum(later.rows for later in tail[1:]) >= TAIL_ROWS:
+                del tail[0]
+        if not self._options.keeps_totals:
+            refuse_closing_totals(tail, source.last_filled_line, mixes_rows=is_whole)
+            if is_whole:
+                refuse_any_totals(in_hand[0])
         yield in_hand[0]
 
 
@@ -103,7 +101,7 @@ class _Rows(Batch):
         return self._cells.text(name, is_trimmed=type_.element.kind not in ("str", "bytes"))
 
     def kept(self, name: str, written_as: str) -> Column:
-        return Column(written_as, STR, convert(self._cells.text(name, is_trimmed=False), STR))
+        return Column(written_as, STR, convert(self._cells.written(name), STR))
 
     def place(self, row: int) -> str:
         return self._cells.place(row)

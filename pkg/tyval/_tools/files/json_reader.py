@@ -16,7 +16,7 @@ from tyval._interop.forms import narrowest_holding
 from tyval._language.types.base import tensor_of
 from tyval._language.types.scalars import BOOL, F64, I64, I128, JSON, STR, U64, U128
 from tyval._tools.files.spelling import json_text
-from tyval._tools.files.table import Batch, Column, TableFile, folded
+from tyval._tools.files.table import Batch, Column, TableFile, batch_bytes, by_folded_name, folded
 from tyval._tools.files.tensors import FileError
 from tyval._tools.files.text_source import open_text
 
@@ -46,6 +46,7 @@ class _JsonLines(TableFile):
     def __init__(self, source: TextSource, label: str, options: ReadOptions) -> None:
         self.label, self._source = label, source
         self.nulls: dict[Any, Any] = dict.fromkeys(options.nulls)
+        self._width = len(options.wanted)
         self._records = self._read(source)
         self._first = next(self._records)
         keys = dict(self._first.keys)
@@ -59,16 +60,21 @@ class _JsonLines(TableFile):
         self.kept_types: dict[str, Type] = {}
 
     def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
-        surveys = {name: _Survey(name) for name in (*names, *kept)}
+        inputs = {name: _Survey(name) for name in names}
+        # `--null` does not apply to what is kept.
+        outputs = {
+            name: _Survey(name, is_kept=True) if self.nulls else inputs.get(name, _Survey(name)) for name in kept
+        }
+        surveys = dict.fromkeys([*inputs.values(), *outputs.values()])
         for records in itertools.chain([self._first], self._read(self._source.ahead())) if surveys else ():
-            for survey in surveys.values():
+            for survey in surveys:
                 survey.add(records)
-        self.kept_types = {name: surveys[name].exact_type() for name in kept}
-        return {name: tensor_of(surveys[name].type(), (None,)) for name in names}
+        self.kept_types = {name: survey.exact_type() for name, survey in outputs.items()}
+        return {name: tensor_of(survey.type(), (None,)) for name, survey in inputs.items() if survey.has_values}
 
     def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
         if is_whole:
-            rest = next(self._source.chunks(len, is_whole=True))
+            rest = next(self._source.chunks(len, None))
             yield _Records(self, self._first.chunk._replace(data=self._first.chunk.data + rest.data))
         else:
             yield self._first
@@ -78,7 +84,7 @@ class _JsonLines(TableFile):
         return self._source.fraction()
 
     def _read(self, source: TextSource) -> Iterator[_Records]:
-        return (_Records(self, chunk) for chunk in source.chunks(len))
+        return (_Records(self, chunk) for chunk in source.chunks(len, batch_bytes(self._width)))
 
 
 class _Records(Batch):
@@ -92,24 +98,30 @@ class _Records(Batch):
     def keys(self) -> dict[str, None]:
         return dict.fromkeys(itertools.chain.from_iterable(self._objects(next(iter(self._parsed), _AS_TEXT))))
 
-    def values(self, name: str, decoder: json.JSONDecoder = _AS_DATA) -> tuple[list[Any], set[type]]:
+    def values(
+        self, name: str, decoder: json.JSONDecoder = _AS_DATA, is_kept: bool = False
+    ) -> tuple[list[Any], set[type]]:
         """The value of a key in each record, and the classes of those that are not None."""
         values = list(map(dict.get, self._objects(decoder), itertools.repeat(name)))
         classes = set(map(type, values))
         if type(None) in classes:
             self._refuse_other_spellings(name)
-        if self._table.nulls and str in classes and classes.isdisjoint((list, dict)):
-            values = list(map(self._table.nulls.get, values, values))
+        if self._table.nulls and str in classes and not is_kept:
+            # Arrays and objects cannot be looked up.
+            is_text = list(map(str.__instancecheck__, values))
+            texts, marked = list(itertools.compress(values, is_text)), _objects(values)
+            marked[is_text] = _objects(list(map(self._table.nulls.get, texts, texts)))
+            values = marked.tolist()
             classes = set(map(type, values))
         return values, classes - {type(None)}
 
-    def column(self, name: str, type_: Type) -> Any:
+    def column(self, name: str, type_: Type, is_kept: bool = False) -> Any:
         element = type_.element
         if element.kind in ("json", "vec"):
             values, classes = self.values(name)
             with self._placing(name):
                 return _objects(values) if element is JSON and classes <= {list, dict} else json_text(values)
-        values, classes = self.values(name, _AS_TEXT)
+        values, classes = self.values(name, _AS_TEXT, is_kept)
         if len(type_.shape) > 1:
             return values
         if error := self.first_error(name, values, classes & {list, dict}, f"not {element}; declare it as json"):
@@ -122,9 +134,9 @@ class _Records(Batch):
 
     def kept(self, name: str, written_as: str) -> Column:
         if (element := self._table.kept_types[name]) is JSON:
-            return Column(written_as, JSON, _objects(self.values(name)[0]))
+            return Column(written_as, JSON, _objects(self.values(name, is_kept=True)[0]))
         with self._placing(name):
-            return Column(written_as, element, convert(self.column(name, element), element, source=STR))
+            return Column(written_as, element, convert(self.column(name, element, is_kept=True), element, source=STR))
 
     @contextlib.contextmanager
     def _placing(self, name: str) -> Iterator[None]:
@@ -176,25 +188,29 @@ class _Records(Batch):
         return FileError(f"{self._table.label}: the nesting is too deep")
 
     def _refuse_other_spellings(self, name: str) -> None:
-        for key in self.keys:
-            if key != name and folded(key) == folded(name):
+        for key in self._spellings.get(folded(name), ()):
+            if key != name:
                 for row, record in enumerate(self._objects(_AS_TEXT)):
                     if key in record and name not in record:
                         raise FileError(f"{self.place(row)}: the key {shorten(key)} is {shorten(name)} on other lines")
+
+    @functools.cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        return by_folded_name(self.keys)
 
 
 class _Survey:
     """What the values of an undeclared key look like."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, is_kept: bool = False) -> None:
+        self._name, self._is_kept = name, is_kept
         self._classes: set[type] = set()
         self._least = self._greatest = 0
         self._first_of: dict[type, FileError | None] = {}
         """The error for the first text and for the first bool, should the key have other values too."""
 
     def add(self, records: _Records) -> None:
-        values, classes = records.values(self._name)
+        values, classes = records.values(self._name, is_kept=self._is_kept)
         if int in classes:
             integers = list(filter(int.__instancecheck__, values))
             self._least, self._greatest = min(self._least, min(integers)), max(self._greatest, max(integers))
@@ -202,6 +218,10 @@ class _Survey:
             reason = f"unlike other lines; give --null, or a type as in --type {self._name}=str"
             self._first_of[class_] = records.first_error(self._name, values, [class_], reason)
         self._classes |= classes
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self._classes)
 
     @property
     def _mixed(self) -> FileError | None:

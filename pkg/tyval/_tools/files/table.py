@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import unicodedata
 from abc import ABC, abstractmethod
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
 
 BATCH_BYTES = 2**20
 """About how much of a file is worked on at once."""
+_USUAL_WIDTH, _MOST_BATCHES_IN_ONE = 128, 48
+
+
+def batch_bytes(columns: int) -> int:
+    """Each column costs some time in each batch, so that a wide file needs larger batches."""
+    return BATCH_BYTES * min(max(columns, _USUAL_WIDTH), _USUAL_WIDTH * _MOST_BATCHES_IN_ONE) // _USUAL_WIDTH
 
 
 class ReadOptions(NamedTuple):
@@ -29,7 +36,12 @@ class ReadOptions(NamedTuple):
     encoding: str | None = None
     nulls: Sequence[str] = ()
     footer: int | None = None
-    """How many lines at the end are not data. None if the user has not said."""
+    """How many lines at the end are not data."""
+    header: int | None = None
+    """The line that names the columns."""
+    quoting: str | None = None
+    """`csv` or `none`. Unless it is stated, quotes that could be meant either way are refused."""
+    keeps_totals: bool = False
     keeps_arrow: bool = False
     """Whether the writer takes a kept column's Arrow array, and so needs no values."""
 
@@ -78,14 +90,19 @@ class TableFile(ABC):
 
     def find(self, name: str) -> str | None:
         """The file's own spelling of a name."""
-        found = [own for own in self.names if own == name] or [own for own in self.names if folded(own) == folded(name)]
+        alike = self._spellings.get(folded(name), [])
+        found = [own for own in alike if own == name] or alike
         if len(found) > 1:
             raise FileError(f"{self.label} has {len(found)} columns named {shorten(name)}; rename all but one")
         return found[0] if found else None
 
+    @functools.cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        return by_folded_name(self.names)
+
     @abstractmethod
     def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
-        """A tensor type for each of `names` that fits all its rows. This is called once, before `batches`."""
+        """A tensor type that fits all the rows, for each of `names` that has values. Called once, before `batches`."""
 
     def rank(self, name: str, type_: Type) -> int:
         """How many axes the column has, as values of this scalar type."""
@@ -103,6 +120,13 @@ class TableFile(ABC):
 def folded(name: str) -> str:
     """A name without what people vary in a header: case, and the spaces, hyphens or underscores between words."""
     return re.sub(r"[\s_\-\u200b\ufeff]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
+
+
+def by_folded_name(names: Iterable[str]) -> dict[str, list[str]]:
+    spellings: dict[str, list[str]] = {}
+    for name in names:
+        spellings.setdefault(folded(name), []).append(name)
+    return spellings
 
 
 def common_rows(columns: Iterable[Column]) -> list[Column]:

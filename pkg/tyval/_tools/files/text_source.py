@@ -73,6 +73,8 @@ class TextSource:
         except (LookupError, UnicodeError):
             raise FileError(f"unknown encoding {encoding!r}") from None
         self._pending, self._lines, self._place, self._has_ended = b"", 0, len(start), not start
+        self.last_filled_line = 0
+        """The last line taken that is not blank."""
         self._furthest = [self]
         """This source, and the one that is looking ahead of it."""
         self._decode(start)
@@ -86,12 +88,12 @@ class TextSource:
     def skip(self, count: int) -> None:
         self._take(count)
 
-    def chunks(self, end_of_records: Callable[[bytes], int], is_whole: bool = False) -> Iterator[Chunk]:
-        """At least one chunk. `end_of_records` says how much of some whole lines is whole records."""
-        size = table.BATCH_BYTES
+    def chunks(self, end_of_records: Callable[[bytes], int], usual_size: int | None) -> Iterator[Chunk]:
+        """At least one chunk, and without a size just one. `end_of_records` says how much of some lines is records."""
+        size = usual_size
         while True:
-            self._fill(None if is_whole else size)
-            if self._has_ended and (is_whole or len(self._pending) <= size):
+            self._fill(size)
+            if size is None or (self._has_ended and len(self._pending) <= size):
                 last = self._take(len(self._pending))
                 yield last._replace(data=_without_last_lines(last.data, self._footer))
                 return
@@ -99,7 +101,7 @@ class TextSource:
             # A last carriage return may be half of a line's end.
             if end := end_of_records(data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]):
                 yield self._take(end)
-                size = table.BATCH_BYTES
+                size = usual_size
             elif size < _LONGEST_RECORD:
                 size *= 2
             else:
@@ -121,7 +123,9 @@ class TextSource:
     def _take(self, count: int) -> Chunk:
         chunk = Chunk(self._pending[:count], self._lines)
         self._pending = self._pending[count:]
-        self._lines += _count_lines(chunk.data)
+        self._lines += count_lines(chunk.data)
+        if filled := len(chunk.data.rstrip()):
+            self.last_filled_line = self._lines + 1 - count_lines(chunk.data[filled:])
         return chunk
 
     def _fill(self, count: int | None) -> None:
@@ -143,7 +147,7 @@ class TextSource:
             self._pending = self._pending.removesuffix(b"\x1a")
 
     def _unreadable(self, before: str, cause: str) -> FileError:
-        line = self._lines + _count_lines(self._pending + before.encode(errors="replace")) + 1
+        line = self._lines + count_lines(self._pending + before.encode(errors="replace")) + 1
         hint = "save it as UTF-8, or give its encoding, as in --encoding cp1252"
         return FileError(f"{self._label}, line {line}: the file is {cause}; {hint}")
 
@@ -155,7 +159,7 @@ def open_text(path: str, label: str, options: table.ReadOptions) -> Iterator[Tex
         yield TextSource(bytes_, label, options.encoding, options.footer)
 
 
-def _count_lines(data: bytes) -> int:
+def count_lines(data: bytes) -> int:
     return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 

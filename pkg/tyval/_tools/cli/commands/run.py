@@ -17,15 +17,16 @@ from tyval._engine.host.arrays import from_values
 from tyval._interop.libraries import without_library
 from tyval._language.types.dims import shape_text
 from tyval._tools.cli.arguments import Draft, add_program_arguments, count
+from tyval._tools.cli.empty_columns import compile_with_empty_columns
 from tyval._tools.cli.progress import showing_progress
-from tyval._tools.cli.rows import compile_for_columns, keeps_rows, refuse_pairs_of_rows
+from tyval._tools.cli.rows import keeps_rows, refuse_pairs_of_rows
 from tyval._tools.files import FORMATS, format_of, open_table, write_table
 from tyval._tools.files.streams import refuse_to_replace
 from tyval._tools.files.table import Column, ReadOptions, WriteOptions
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Collection, Iterator, Sequence
 
     from tyval._language.types.base import Type
     from tyval._tools.files.table import Batch, TableFile
@@ -42,9 +43,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--from", dest="from_", choices=FORMATS, help="the format (default: by the name, or csv)")
     group.add_argument("--delimiter", type=_delimiter, help="the character between cells (default: by the header)")
     group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or ,")
-    group.add_argument("--encoding", help="the encoding of text with no byte order mark (default: utf-8)")
+    group.add_argument("--encoding", help="the encoding of text with no byte order mark (default: Unicode)")
     group.add_argument("--null", **many, metavar="TEXT", help="a cell that means None, besides the empty one")
     group.add_argument("--footer", type=count, metavar="LINES", help="how many lines at the end are not data")
+    group.add_argument("--header", type=count, metavar="LINE", help="the line that names the columns, from 1")
+    group.add_argument("--quoting", choices=("csv", "none"), help="whether quotes enclose cells, or are ordinary text")
+    group.add_argument("--keep-totals", action="store_true", help="take rows that look like totals as data")
 
     group = parser.add_argument_group("writing")
     group.add_argument("-o", "--output", default="-", metavar="FILE", help="default: standard output")
@@ -68,13 +72,24 @@ def execute(args: argparse.Namespace) -> None:
     wanted = [name for name in unset if name not in draft.defaulted] or unset
     optional = [name for name in (*draft.defaulted, *draft.constant_names) if name not in draft.settings]
     wanted = [*dict.fromkeys(wanted + args.keep)]
-    options = ReadOptions(wanted, optional, args.delimiter, args.decimal, args.encoding, args.null, args.footer)
-    options = options._replace(keeps_arrow=target is FORMATS["parquet"])
+    options = ReadOptions(
+        wanted,
+        optional,
+        delimiter=args.delimiter,
+        decimal=args.decimal,
+        encoding=args.encoding,
+        nulls=args.null,
+        footer=args.footer,
+        header=args.header,
+        quoting=args.quoting,
+        keeps_totals=args.keep_totals or args.footer == 0,
+        keeps_arrow=target is FORMATS["parquet"],
+    )
 
-    job = _Job(draft, args.errors)
+    job = _Job(draft, args.errors, source.is_text)
     writes_to_terminal = args.output == "-" and sys.stdout.isatty()
     with showing_progress(job.state) as hide, open_table(args.data, source, options) as table:
-        job.prepare(table, [*unset, *optional], optional, args.keep)
+        job.prepare(table, [*unset, *optional], set(optional), args.keep)
         batches = job.batches()
         first = next(batches)
         if writes_to_terminal:
@@ -88,8 +103,8 @@ def execute(args: argparse.Namespace) -> None:
 class _Job:
     """One program on its way through one table."""
 
-    def __init__(self, draft: Draft, errors: Literal["raise", "none"]) -> None:
-        self._draft, self._errors = draft, errors
+    def __init__(self, draft: Draft, errors: Literal["raise", "none"], reads_text: bool) -> None:
+        self._draft, self._errors, self._reads_text = draft, errors, reads_text
         self._table: TableFile | None = None
         self._rows = self.elements = self.failures = 0
         self.first_failure: EvalError | None = None
@@ -97,15 +112,16 @@ class _Job:
     def state(self) -> tuple[str, float | None]:
         return f"{self._rows:,} rows" if self._rows else "reading", self._table.fraction() if self._table else None
 
-    def prepare(self, table: TableFile, names: Sequence[str], optional: Sequence[str], keep: Sequence[str]) -> None:
+    def prepare(self, table: TableFile, names: Sequence[str], optional: Collection[str], keep: Sequence[str]) -> None:
         self._table = table
         self._columns = {name: _find(table, name) for name in names if name not in optional or table.find(name)}
         """The file's spelling of each input that it fills."""
         self._kept = {name: _find(table, name) for name in keep}
         undeclared = {name: own for name, own in self._columns.items() if not self._draft.is_declared(name)}
         found = table.infer([*dict.fromkeys(undeclared.values())], [*self._kept.values()])
-        self._inferred = {name: found[own] for name, own in undeclared.items()}
-        self._program = program = compile_for_columns(self._draft, self._inferred)
+        self._inferred = {name: found[own] for name, own in undeclared.items() if own in found}
+        empty = [name for name in undeclared if name not in self._inferred]
+        self._program = program = compile_with_empty_columns(self._draft, self._inferred, empty)
         if table.is_tabular:
             refuse_pairs_of_rows(program, self._columns)
         for name, type_ in program.outputs.items():
@@ -155,9 +171,11 @@ class _Job:
             row, *within = error.index
             error.index = None
             error._about(batch.place(row) + (f", element {shape_text(tuple(within))}" if within else ""))
-        if input_ in self._inferred and " from str " in error.message:
-            declare = f"if the column is text, declare it, as in --type {input_}=str"
-            error.add_note(f"if it marks a missing value, give --null; {declare}")
+        if input_ in self._columns and " from str " in error.message:
+            if self._reads_text and " runs from " not in error.message:
+                error.add_note("if it marks a missing value, give --null and that text")
+            if input_ in self._inferred:
+                error.add_note(f"if the column is text, declare it, as in --type {input_}=str")
         return error
 
 
