@@ -10,6 +10,7 @@ import pty
 import random
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import ml_dtypes
@@ -420,3 +421,51 @@ def test_a_model_is_not_read_as_source(tyval):
 def test_one_column_of_decimal_commas_gets_advice_that_works(tyval):
     assert "--delimiter ';'" in tyval("run", "x", write("d.csv", "x\n1,5\n"), fails=True)
     assert tyval("run", "x", "d.csv", "--delimiter", ";") == "result\n1.5\n"
+
+
+def parquet_results(tyval, column, program="a", *options):
+    parquet.write_table(pa.table({"a": column}), "d.parquet")
+    return [row["result"] for row in records(tyval("run", program, "d.parquet", *options, "--to", "jsonl"))]
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2, 3), (0, 2, 1, 3), (0, 3, 1, 2)])
+def test_a_parquet_column_of_tensors(tyval, batch_bytes, axes):
+    values = np.arange(72).reshape(3, 2, 3, 4).transpose(axes)
+    # The format orders the stored axes by `permutation` to give the logical ones.
+    type_ = pa.fixed_shape_tensor(pa.int64(), [2, 3, 4], permutation=[axis - 1 for axis in axes[1:]])
+    column = pa.ExtensionArray.from_storage(type_, pa.FixedSizeListArray.from_arrays(np.arange(72), 24))
+    assert parquet_results(tyval, column, "a * 2") == (values * 2).tolist()
+
+
+@pytest.mark.skipif(not hasattr(pa, "uuid"), reason="this pyarrow has no UUIDs")
+def test_parquet_uuids_are_text(tyval, batch_bytes):
+    ids = [uuid.UUID(int=2**127 + 255), None, uuid.UUID(int=0)]
+    column = pa.array([id_ and id_.bytes for id_ in ids], pa.uuid())
+    assert parquet_results(tyval, column, "a", "-t", "a=str") == [id_ and str(id_) for id_ in ids]
+
+
+def test_dates_and_decimals_inside_parquet_columns_are_text(tyval, batch_bytes):
+    day, cents = datetime.date(2024, 1, 31), decimal.Decimal("1.10")
+    type_ = pa.struct({"days": pa.list_(pa.date32()), "prices": pa.map_(pa.string(), pa.decimal128(3, 2))})
+    rows = [{"days": [day, None], "prices": None}, None, {"days": None, "prices": [("a", cents)]}]
+    assert parquet_results(tyval, pa.array(rows, type_)) == json.loads(json.dumps(rows, default=str))
+    far = pa.array([(day.replace(9999).toordinal() + 999) * 86_400_000], pa.timestamp("ms"))
+    assert parquet_results(tyval, pa.StructArray.from_arrays([pa.array([1]), far], ["n", "until"]), "a.n") == [1]
+    assert parquet_results(tyval, pa.nulls(1), "default_or(a, 'none')") == ["none"]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([2**31 - 1], pa.date32()),
+        pa.array([1], pa.timestamp("ms", "Nowhere/Land")),
+        pa.StructArray.from_arrays([pa.array([1]), pa.array([2])], ["n", "n"]),
+        pa.StructArray.from_arrays([pa.array([2**62], pa.duration("s"))], ["n"]),
+    ],
+    ids=lambda column: str(column.type),
+)
+def test_a_parquet_column_that_cannot_be_read(tyval, column):
+    parquet.write_table(pa.table([column, [1], [2], [3]], ["a", "b", "c", "c"]), "d.parquet")
+    assert "d.parquet: the column 'a' cannot be read" in tyval("run", "a", "d.parquet", "-t", "a=str", fails=True)
+    assert "2 columns named 'c'" in tyval("run", "c", "d.parquet", fails=True)
+    assert tyval("run", "b", "d.parquet") == "result\n1\n"

@@ -7,6 +7,7 @@ the right values, and tyval the right type.
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -23,10 +24,10 @@ from tyval._interop.libraries import without_library
 from tyval._interop.masks import split_mask, with_mask
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.scalars import F16, F32, I8, JSON, STR, U8, is_narrow, is_real
-from tyval._tools.files import table
+from tyval._tools.files.arrow_columns import as_json_data, as_text, flattened, is_tensor
 from tyval._tools.files.spelling import spelled
 from tyval._tools.files.streams import regular_file
-from tyval._tools.files.table import Batch, Column, TableFile, common_rows
+from tyval._tools.files.table import Batch, Column, TableFile, batch_bytes, common_rows
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 _TYPE_KEY = b"tyval.type"
 _MOST_ROWS = 2**16
 _ROW_GROUP_BYTES = 2**24
+_ARROW_ERRORS = (pa.ArrowException, OSError, ValueError, OverflowError, NotImplementedError, RecursionError)
+"""pyarrow raises Python's own errors too."""
 
 
 @contextlib.contextmanager
@@ -44,34 +47,52 @@ def read(path: str, label: str, options: ReadOptions) -> Iterator[TableFile]:
     with regular_file(path) as regular, open(regular, "rb") as stream:
         with _reading(label):
             file = parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
-            schema = file.schema_arrow
-        yield _Parquet(label, file, schema, options.keeps_arrow)
+            found = _Parquet(label, file, options.keeps_arrow)
+        yield found
 
 
 @contextlib.contextmanager
 def _reading(label: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    except _ARROW_ERRORS as error:
         raise FileError(f"{label} is damaged, cut short or not Parquet: {str(error).strip()}") from None
 
 
 class _Parquet(TableFile):
-    def __init__(self, label: str, file: Any, schema: Any, keeps_arrow: bool) -> None:
-        self.label, self._file, self._schema, self.names = label, file, schema, schema.names
+    def __init__(self, label: str, file: Any, keeps_arrow: bool) -> None:
+        self.label, self._file, self.names = label, file, file.schema_arrow.names
+        self.fields = {field.name: field for field in file.schema_arrow}
+        self.type_of = functools.cache(lambda name: _type_of(self.fields[name]))
         self._rows_read, self.keeps_arrow = 0, keeps_arrow
 
     def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
-        found = {name: _type_of(self._schema.field(name)) for name in names}
-        for name, type_ in found.items():
-            if type_ is None:
-                held = f"{self.label}: the column {shorten(name)} is {self._schema.field(name).type}"
-                raise FileError(f"{held}, which tyval lacks; declare a type to parse its text, as in --type {name}=str")
-        return {name: type_ for name, type_ in found.items() if type_}
+        found = {}
+        for name in names:
+            with self.converting(name):
+                if types.is_null(self.fields[name].type):
+                    continue
+                if (type_ := self.type_of(name)) is None:
+                    held = f"{self.label}: the column {shorten(name)} is {self.fields[name].type}, which tyval lacks"
+                    raise FileError(f"{held}; declare a type to parse its text, as in --type {name}=str")
+                found[name] = type_
+        return found
 
     def rank(self, name: str, type_: Type) -> int:
-        own = _type_of(self._schema.field(name))
+        with self.converting(name):
+            own = self.type_of(name)
         return 1 if own is None or type_ is JSON else max(1, len(own.shape) - (type_.kind == "vec"))
+
+    @contextlib.contextmanager
+    def converting(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except FileError:
+            raise
+        except Error as error:
+            raise FileError(f"{self.label}, column {shorten(name)}: {error.message}") from None
+        except _ARROW_ERRORS as error:
+            raise FileError(f"{self.label}: the column {shorten(name)} cannot be read: {error}") from None
 
     def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
         metadata = self._file.metadata
@@ -82,7 +103,7 @@ class _Parquet(TableFile):
             yield _Rows(self, whole, 0)
             return
         size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-        rows = min(_MOST_ROWS, max(1, table.BATCH_BYTES * metadata.num_rows // max(1, size)))
+        rows = min(_MOST_ROWS, max(1, batch_bytes(len(names)) * metadata.num_rows // max(1, size)))
         # Given all the row groups at once, Arrow keeps what it has read of them.
         for group in range(metadata.num_row_groups):
             with _reading(self.label):
@@ -101,84 +122,67 @@ class _Parquet(TableFile):
 
 class _Rows(Batch):
     def __init__(self, source: _Parquet, batch: Any, start: int) -> None:
-        self._label, self._keeps_arrow, self._batch, self._start = source.label, source.keeps_arrow, batch, start
+        self._source, self._batch, self._start = source, batch, start
 
     def column(self, name: str, type_: Type) -> Any:
-        field, array = self._batch.schema.field(name), self._array(name)
-        own = _type_of(field)
-        if own is None:
-            return self._text(name)
-        if types.is_nested(field.type) and JSON in (own.element, type_):
-            return _objects(array)
-        if own.element.kind == "vec" and _flattened(array)[1].flatten().null_count:
-            raise FileError(f"{self._label}: the column {shorten(name)} has a null inside a list; declare it as json")
-        if _TYPE_KEY not in (field.metadata or {}) and not types.is_fixed_size_list(field.type):
-            return array
-        shape, flat = _flattened(array)
-        try:
+        with self._source.converting(name):
+            field, own, array = self._source.fields[name], self._source.type_of(name), self._array(name)
+            if own is None:
+                shape, flat = flattened(array)
+                return as_text(flat) if len(shape) == 1 else convert(as_text(flat), STR).reshape(shape)
+            if _is_nested(field.type) and JSON in (own.element, type_):
+                return as_json_data(array)
+            if own.element.kind == "vec" and _has_null_in_list(flattened(array)[1]):
+                held = f"{self._source.label}: the column {shorten(name)}"
+                raise FileError(f"{held} has a null inside a list; declare it as json")
+            if _TYPE_KEY not in (field.metadata or {}) and len(own.shape) == 1:
+                return array
+            shape, flat = flattened(array)
             return convert(flat, STR if own.element is JSON else own.element).reshape(shape)
-        except Error as error:
-            raise FileError(f"{self._label}, column {shorten(name)}: {error.message}") from None
 
     def kept(self, name: str, written_as: str) -> Column:
-        field, array = self._batch.schema.field(name), self._array(name)
-        element = (_type_of(field) or STR).element
-        if self._keeps_arrow:
-            return Column(written_as, element, np.broadcast_to(0, len(array)), (field.with_name(written_as), array))
-        if element is JSON and types.is_nested(field.type):
-            values = _objects(array)
-        else:
-            values = evaluate(f"input x: {element}; x", {"x": without_library(self.column(name, element))})
-        return Column(written_as, element, values)
+        with self._source.converting(name):
+            field, array = self._source.fields[name], self._array(name)
+            element = (self._source.type_of(name) or STR).element
+            if self._source.keeps_arrow:
+                return Column(written_as, element, np.broadcast_to(0, len(array)), (field.with_name(written_as), array))
+            values = self.column(name, element)
+            if element is not JSON or not _is_nested(field.type):
+                values = evaluate(f"input x: {element}; x", {"x": without_library(values)})
+            return Column(written_as, element, values)
 
     def place(self, row: int) -> str:
-        return f"{self._label}, row {self._start + row + 1}"
+        return f"{self._source.label}, row {self._start + row + 1}"
 
     def _array(self, name: str) -> Any:
         array = self._batch[name]
         return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
-    def _text(self, name: str) -> Any:
-        array = self._array(name)
-        try:
-            return array.cast(pa.large_string())
-        except pa.ArrowException:
-            raise FileError(f"{self._label}: the column {shorten(name)} is {array.type}, which has no text") from None
-
 
 def _type_of(field: Any) -> Type | None:
     """A column's tensor type, or None for dates, decimals and the like."""
-    stored, rank = field.type, 1
-    while types.is_fixed_size_list(stored):
-        stored, rank = stored.value_type, rank + 1
+    shape, items = flattened(pa.nulls(0, field.type))
+    axes = (None,) * len(shape)
     with contextlib.suppress(Error, UnicodeError):
         if named := (field.metadata or {}).get(_TYPE_KEY):
-            return tensor_of(Type(named.decode()).element, (None,) * rank)
-    if types.is_list(stored) or types.is_large_list(stored):
+            return tensor_of(Type(named.decode()).element, axes)
+    if types.is_list(items.type) or types.is_large_list(items.type):
         with contextlib.suppress(Error):
-            return tensor_of(Type(f"vec_{infer(pa.array([], stored.value_type))[0].element}"), (None,) * rank)
-    if types.is_nested(stored):
+            if not _is_nested(items.type.value_type):
+                return tensor_of(Type(f"vec_{infer(items.values)[0].element}"), axes)
+    if types.is_nested(items.type):
         return tensor_of(JSON, (None,))
     with contextlib.suppress(Error, pa.ArrowException):
-        return tensor_of(infer(pa.array([], stored))[0].element, (None,) * rank)
+        return tensor_of(infer(items)[0].element, axes)
     return None
 
 
-def _flattened(array: Any) -> tuple[list[int], Any]:
-    """The shape of nested lists of fixed sizes, and their items. Those of a null list are null."""
-    shape = [len(array)]
-    while types.is_fixed_size_list(array.type):
-        shape.append(size := array.type.list_size)
-        items = array.values.slice(array.offset * size, len(array) * size)
-        if array.null_count:
-            is_null = np.repeat(array.is_null().to_numpy(zero_copy_only=False), size)
-            items = items.take(pa.array(np.arange(len(items)), mask=is_null))
-        array = items
-    return shape, array
+def _is_nested(type_: Any) -> bool:
+    return bool(types.is_nested(type_)) or is_tensor(type_)
 
 
-def _objects(array: Any) -> Any:
-    return np.fromiter(array.to_pylist(), object, len(array))
+def _has_null_in_list(array: Any) -> bool:
+    return bool(types.is_nested(array.type) and array.flatten().null_count)
 
 
 def write(stream: BinaryIO, batches: Iterator[list[Column]], options: WriteOptions) -> None:
