@@ -8,8 +8,8 @@ import pytest
 from oracles.reference import Failure, Tagged
 
 import tyval as tv
-from tyval._engine.execution.replay import fusible_choices
 from tyval._engine.lower import block_plan
+from tyval._language.ir.masking import is_choice
 from tyval._language.ir.verify import verify
 
 
@@ -138,12 +138,13 @@ def check_skipping(case, program, rows, outcomes):
 def check_tensors(case, rows, outcomes):
     columns = columns_of(case, rows)
     failing = [at for at, outcome in enumerate(outcomes) if isinstance(outcome, Failure)]
-    module = tv.compile(case.source, {name: f"{type_}[?]" for name, type_ in case.inputs.items()})._module
-    main = module.main
-    # A loop over whole tensors takes passes of its own, as does a choice that gives a scalar too.
+    program = tv.compile(
+        case.source, {name: f"{type_}[?]" for name, type_ in case.inputs.items()}, overflow=case.overflow
+    )
+    main = program._module.main
+    # A loop over whole tensors gives one None, and not one for each row.
     wholes = [node for node in main.body.nodes if node.regions and not node.mapped and node.type.has_tensor]
-    is_one_pass = fusible_choices(module).issuperset(wholes)
-    if not is_one_pass and "None as" in case.source:
+    if "None as" in case.source and not all(map(is_choice, wholes)):
         return
     if not failing:
         _assert_columns(case, _named(case, tv.evaluate(case.source, columns, overflow=case.overflow)), outcomes)
@@ -154,9 +155,14 @@ def check_tensors(case, rows, outcomes):
     calls = [node for node in main.body.nodes if node.op.name == "call"]
     if caught.value.index is None or (any(not node.mapped for node in calls) and "lambda" in case.source):
         return
-    assert caught.value.index[0] in failing
-    if is_one_pass:
-        assert (type(caught.value).__name__, caught.value.index) == (str(outcomes[failing[0]]), (failing[0],))
+    assert (type(caught.value).__name__, caught.value.index) == (str(outcomes[failing[0]]), (failing[0],))
+    result = program.run(columns, errors="none")
+    if result.failed is not True:
+        assert np.flatnonzero(result.failed).tolist() == failing
+        assert [error.index[0] for error in result.errors] == failing[:5]
+        tensors = {name: type_ for name, type_ in case.outputs.items() if program.outputs[name].shape}
+        _assert_columns(case._replace(outputs=tensors), result.outputs, outcomes)
+        assert flag_names(result.status) == _flags_of(outcomes) or len(failing) == len(rows)
 
 
 def check_threads(case, program, rows):

@@ -13,7 +13,6 @@ from tyval._api.running import Result, run_program, skips_failures
 from tyval._base.decoding import Decoder, NotText
 from tyval._base.errors import (
     Error,
-    EvalError,
     ParseError,
     Source,
     TypeMismatch,
@@ -283,11 +282,7 @@ class Program(Caller):
         prepared, leaves = executable.prepare(run, values, is_lenient=True)
         if learner and (shortcut := prepared.shortcut(executable.inputs, as_given, self._inferred)):
             learner._remember(shortcut)
-        try:
-            return prepared.present(prepared.plan(run, leaves))
-        except EvalError as error:
-            executable.replay(run, prepared, leaves, error)
-            raise
+        return prepared.present(prepared.plan(run, leaves))
 
 
 @public

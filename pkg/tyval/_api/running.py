@@ -13,15 +13,18 @@ from tyval._base.status import Status
 from tyval._core.runs.run import Run
 from tyval._engine.execution.results import overlaps
 from tyval._engine.host.arrays import from_values
+from tyval._engine.host.failed_rows import FailedRows, Rows
 from tyval._engine.ieee import in_ieee
 from tyval._interop.masks import is_masked, split_mask, with_mask
+from tyval._language.ir.masking import runs_by_element
+from tyval._language.ir.nodes import Call
 from tyval._language.types.dims import shape_text
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from tyval._engine.execution.executable import Executable
-    from tyval._language.ir.nodes import Module
+    from tyval._language.ir.nodes import Module, Node
     from tyval._language.types.base import Type
 
 
@@ -61,20 +64,44 @@ def run_program(executable: Executable, values: Sequence[Any], out: Any = None, 
     types = [result.type for result in module.main.body.results]
     targets = _targets(module, out)
     run = Run(executable.settings)
-    if targets and all(type_._leaves == 1 for type_ in types) and not _may_clobber(targets, values):
-        run.out = [target if type(target) is np.ndarray and not skips else None for target in targets]
-    run.skips_failures = skips
+    failures = FailedRows(skips=True) if skips else None
     try:
-        outputs = executable.outputs(run, values)
+        prepared, leaves = executable.prepare(run, values)
+        if targets and not skips and all(type_._leaves == 1 for type_ in types) and not _may_clobber(targets, values):
+            run.out = [target if type(target) is np.ndarray else None for target in targets]
+        outputs = prepared.outputs(prepared.plan(run, leaves, failures))
     except EvalError as error:
         if not skips:
             raise
-        outputs, run.flags, run.failed, run.errors = [None] * len(types), 0, True, [error]
-    if isinstance(run.failed, np.ndarray):
-        outputs = [none_where(output, run.failed) for output in outputs]
-    result = _result(executable, outputs, run.flags, targets)
-    result.failed, result.errors = False if run.failed is None else run.failed, run.errors or []
+        result = _result(executable, [None] * len(types), 0, targets)
+        result.failed, result.errors = True, [error]
+        return result
+    if failures is None:
+        return _result(executable, outputs, run.flags, targets)
+    run.flags |= failures.surviving_flags()
+    failed = failures.by_shape()
+    if not (failures.noted or prepared.has_rows):
+        for output, node in zip(outputs, module.main.body.results, strict=True):
+            if (shapes := _shapes_in(output) - failed.keys()) and _has_rows(node):
+                failed |= {shape: np.zeros(shape, bool) for shape in shapes}
+    result = _result(executable, [none_where(output, failed) for output in outputs], run.flags, targets)
+    if failed:
+        result.failed = failed[max((len(shape), shape) for shape in failed)[1]]
+    if failures.noted:
+        result.errors = failures.errors()
     return result
+
+
+def _has_rows(node: Node) -> bool:
+    """Whether the node gives tensors in which single elements could have failed."""
+    hands_on = not node.mapped and (bool(node.regions) or isinstance(node.attr, Call))
+    return node.type.has_tensor and (hands_on or runs_by_element(node))
+
+
+def _shapes_in(output: Any) -> set[Rows]:
+    if isinstance(output, tuple):
+        return {shape for field in output for shape in _shapes_in(field)}
+    return {output.shape} if isinstance(output, np.ndarray) else set()
 
 
 def _may_clobber(targets: list[Any], values: Sequence[Any]) -> bool:
@@ -151,12 +178,14 @@ def _store(run: Run, value: Any, type_: Type, target: Any, name: str) -> Any:
     return target
 
 
-def none_where(output: Any, failed: Any) -> Any:
-    """The output with its failed rows None."""
+def none_where(output: Any, by_shape: Mapping[Rows, Any]) -> Any:
+    """The output with its failed rows None. A row may be a whole tensor."""
     if isinstance(output, tuple):
-        return tuple(none_where(field, failed) for field in output)
-    if not isinstance(output, np.ndarray) or output.shape[: failed.ndim] != failed.shape:
-        return output
-    data, mask = split_mask(output)
-    marks = np.broadcast_to(failed.reshape(failed.shape + (1,) * (data.ndim - failed.ndim)), data.shape)
-    return with_mask(data, marks.copy() if mask is None else mask | marks)
+        return tuple(none_where(field, by_shape) for field in output)
+    for rank in range(output.ndim, -1, -1) if isinstance(output, np.ndarray) else ():
+        if (failed := by_shape.get(output.shape[:rank])) is not None:
+            data, mask = split_mask(output)
+            marks = np.empty(data.shape, bool)
+            marks.T[...] = failed.T
+            return with_mask(data, marks if mask is None else mask | marks)
+    return output

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from tyval._api.running import Result, deliver, none_where, run_program
 from tyval._base.errors import EvalError, TypeMismatch
 from tyval._base.status import Status
 from tyval._core.runs.run import Run
 from tyval._engine.execution.executable import Executable
 from tyval._engine.execution.runner import identity
+from tyval._engine.host.failed_rows import FailedRows
 from tyval._engine.ieee import in_ieee
 from tyval._interop.forms import Form
 from tyval._interop.masks import is_masked
@@ -33,7 +32,7 @@ class Stepper:
     def __init__(self, executable: Executable, values: Sequence[Any], skips: bool = False) -> None:
         self._executable = executable
         self._run = Run(executable.settings)
-        self._run.skips_failures = skips
+        self._skips = skips
         prepared, leaves = executable.prepare(self._run, values)
         self.flags = self._run.flags
         self._failed: dict[tuple[int, ...], Any] = {}
@@ -52,12 +51,12 @@ class Stepper:
         prepared = Executable(module, self._executable.settings).prepared_for(
             self._run, tuple([form for form, _ in known])
         )
-        self._run.flags, self._run.failed = 0, None
-        made = prepared.plan(self._run, [leaf for _, leaves in known for leaf in leaves])
-        if isinstance(failed := self._run.failed, np.ndarray):
-            self._failed[failed.shape] = failed | self._failed.get(failed.shape, False)
-        for rows in self._failed.values():
-            made = [none_where(leaf, rows) for leaf in made]
+        self._run.flags, failures = 0, FailedRows(skips=True) if self._skips else None
+        made = prepared.plan(self._run, [leaf for _, leaves in known for leaf in leaves], failures)
+        if failures:
+            self._run.flags |= failures.surviving_flags()
+            self._failed |= {rows: marks | self._failed.get(rows, False) for rows, marks in failures.by_shape().items()}
+            made = [none_where(leaf, self._failed) for leaf in made]
         remaining = iter(made)
         for result in results:
             leaves = [next(remaining) for _ in range(result.type._leaves)]

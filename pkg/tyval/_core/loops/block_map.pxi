@@ -6,6 +6,19 @@ cdef enum:
 
 
 @cython.final
+cdef class Marks:
+    """Has a job mark its failing rows, and not raise. Rows that are in `failed` beforehand do not run.
+
+    Afterwards `failed` has a bool for each row, and `errors` those of the first few rows that failed in this job.
+    With `skips` a failed row gives zeros. Without, all the rows from the first to fail are marked, and must not be
+    read. With `keeps_flags`, each row's flags go to `flags` and not to the run.
+    """
+
+    def __init__(self, bint skips, bint keeps_flags=False, failed=None):
+        self.skips, self.keeps_flags, self.failed, self.errors = skips, keeps_flags, failed, []
+
+
+@cython.final
 cdef class MapJob(Job):
     cdef bint stores, is_in_place
     cdef Py_ssize_t unit_rows
@@ -17,8 +30,8 @@ cdef class MapJob(Job):
         cdef Py_ssize_t run = self.space.shape[self.space.rank - 1]
         cdef Column *outputs = self.columns + self.plan.input_count
         cdef int i, failure, stored = self.plan.output_count if self.stores else 0
-        while start < stop:
-            count = min(self.rows, stop - start) if start >= self.lead else self.lead - start
+        while start < (stop := min(stop, atomic_read(&self.end))):
+            count = min(self.rows if start >= self.lead else self.lead - start, stop - start)
             if self.space.rank > 1 and run >= LONG_RUN:
                 count = min(count, run - start % run)
             if not self.is_in_place:
@@ -57,6 +70,19 @@ cdef class MapJob(Job):
         self.units = (self.size - self.lead + self.unit_rows - 1) // self.unit_rows
         self.unit_cost = min(self.unit_rows, self.size) * self.row_cost
         return self.perform()
+
+    cdef int start_marking(self, Marks marks) except -1:
+        failed = cnp.PyArray_ZEROS(self.rank, <cnp.npy_intp *>self.shape, cnp.NPY_BOOL, False)
+        if marks.failed is not None and self.size:
+            failed[...] = marks.failed
+            self.has_dead_rows, self.end = marks.skips, self.size if marks.skips else failed.argmax()
+        self.marks, marks.failed = marks, failed
+        if marks.skips:
+            self.failed = <uint8_t *>cnp.PyArray_DATA(failed)
+        if marks.keeps_flags:
+            marks.flags = cnp.PyArray_ZEROS(self.rank, <cnp.npy_intp *>self.shape, cnp.NPY_UINT8, False)
+            self.row_flags = <uint8_t *>cnp.PyArray_DATA(marks.flags)
+        return 0
 
     cdef void align(self) noexcept:
         """Start blocks where the most bytes start a cache line, since NumPy aligns arrays to less than a vector."""
@@ -119,7 +145,7 @@ cdef bint may_overlap(cnp.ndarray first, cnp.ndarray second) noexcept:
     return low[0] < high[1] and low[1] < high[0]
 
 
-cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, bint skips_failures):
+cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, Marks marks):
     cdef MapJob job = MapJob.__new__(MapJob)
     cdef int order[MAX_RANK]
     cdef int i, rank, guide = -1, first = plan.input_count
@@ -132,17 +158,18 @@ cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, bint skip
             if outs[i] is not None and job.adopt(i, outs[i], arguments):
                 guide = first + i
     # Finding the lowest failing row after a run in memory order takes a second run, on unchanged inputs.
-    if job.rank > 1 and not (skips_failures or plan.row_by_row or (job.is_in_place and plan.can_fail)):
+    if job.rank > 1 and not (marks is not None or plan.row_by_row or (job.is_in_place and plan.can_fail)):
         job.order_by_strides(order, job.dominant_column() if guide < 0 else guide)
     for i in range(plan.output_count):
         if job.arrays[first + i] is None:
             array = job.arrays[first + i] = job.allocate(plan.output_types[i], job.rank, job.shape, order)
             describe_column(&job.columns[first + i], array, plan.output_types[i], &rank)
             job.lay_out(first + i, array, rank)
-    if skips_failures:
-        run.failed = cnp.PyArray_ZEROS(job.rank, <cnp.npy_intp *>job.shape, cnp.NPY_BOOL, False)
-        job.failed = <uint8_t *>cnp.PyArray_DATA(run.failed)
+    if marks is not None:
+        job.start_marking(marks)
     job.launch(order)
+    if job.end < job.size:
+        memset(cnp.PyArray_BYTES(marks.failed) + job.end, True, job.size - job.end)
     if job.errors is not None and job.is_reordered and job.last_unit >= 0:
         find_first_failure(plan, run, arguments)
     job.conclude()
@@ -161,6 +188,6 @@ cdef int find_first_failure(BlockPlan plan, Run run, list arguments) except -1:
     return job.conclude()
 
 
-def map_columns(BlockPlan plan not None, Run run not None, list arguments not None, list outs=None, skips=False):
-    """An array for each output. Those in `outs` are used where they fit; with `skips`, failing rows give zeros."""
-    return map_rows(plan, run, arguments, outs, skips)
+def map_columns(BlockPlan plan not None, Run run not None, list arguments not None, list outs=None, Marks marks=None):
+    """An array for each output. Those in `outs` are used where they fit."""
+    return map_rows(plan, run, arguments, outs, marks)

@@ -63,7 +63,6 @@ cdef int run_rows(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexc
     cdef Py_ssize_t row
     cdef Value *value
     cdef int i, size, failure
-    cdef uint32_t flags
     for i in range(job.plan.output_count):
         lane.results[i] = lane.registers[job.plan.outputs[i].home]
     for row in range(count):
@@ -77,13 +76,16 @@ cdef int run_rows(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexc
                 value.payload = job.scalars[i].payload
             elif size:
                 copy_payload(value, lane.registers[i] + row * size, size)
-        flags = machine.context.flags = lane.context.flags
-        failure = job.plan.scalar.execute(machine, 0)
-        if failure:
+        machine.context.flags = 0
+        if start + row >= atomic_read(&job.end) or (job.has_dead_rows and job.failed[start + row]):
+            failure = TV_FAIL_VALUE
+        elif failure := job.plan.scalar.execute(machine, 0):
             if not skip_row(job, lane, start + row, failure):
                 return failure
-            machine.context.flags = flags
-        lane.context.flags = machine.context.flags
+        elif job.row_flags != NULL:
+            job.row_flags[start + row] = machine.context.flags
+        else:
+            lane.context.flags |= machine.context.flags
         for i in range(job.plan.output_count):
             size = job.plan.sizes[job.plan.outputs[i].home]
             if failure:
@@ -99,11 +101,11 @@ cdef int run_rows(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexc
 
 
 cdef bint skip_row(Job job, Lane *lane, Py_ssize_t row, int failure) noexcept nogil:
-    """Note a row's failure. Returns whether the job goes on."""
+    """Note a row's failure. Returns whether its block goes on."""
     cdef bint is_skipped = job.failed != NULL
     if failure == TV_FAIL_INTERRUPTED:
         return False
-    if not (is_skipped and failure <= TV_FAIL_VALUE and lane.errors_kept >= ERRORS_KEPT):
+    if not is_skipped or failure > TV_FAIL_VALUE or lane.errors_kept < ERRORS_KEPT or lane.machine.failures != NULL:
         # If this takes the last step, the next block finds out.
         spend(&lane.context, ERROR_WORK)
         with gil:
@@ -117,7 +119,7 @@ cdef bint skip_row(Job job, Lane *lane, Py_ssize_t row, int failure) noexcept no
                 record(job, lane, row, error)
     if is_skipped:
         job.failed[row] = True
-    return is_skipped
+    return row >= 0 and job.marks is not None
 
 
 cdef void record(Job job, Lane *lane, Py_ssize_t row, object error) noexcept:
@@ -127,8 +129,10 @@ cdef void record(Job job, Lane *lane, Py_ssize_t row, object error) noexcept:
     lane.errors_kept += 1
     if row < 0:
         atomic_write(&job.last_unit, -1)
-    elif job.failed == NULL and lane.unit < job.last_unit:
-        atomic_write(&job.last_unit, lane.unit)
+    elif job.failed == NULL:
+        atomic_write(&job.last_unit, min(job.last_unit, lane.unit))
+        if job.marks is not None:
+            atomic_write(&job.end, min(job.end, row))
 
 
 def row_of(entry):

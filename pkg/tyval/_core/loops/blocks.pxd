@@ -45,6 +45,12 @@ cdef class BlockPlan(Promotable):
     cpdef ScalarPlan scalar_plan(self)
 
 
+cdef class Marks:
+    cdef readonly bint skips, keeps_flags
+    cdef public object failed, flags
+    cdef public list errors
+
+
 # What one thread holds during a job.
 cdef struct Lane:
     Context context
@@ -76,7 +82,11 @@ cdef class Job:
     cdef Py_ssize_t size, rows, spare_bytes, block_bytes
     cdef Space space
     cdef bint is_reordered
+    cdef Marks marks
     cdef uint8_t *failed  # a mark for each row, when failures are skipped
+    cdef uint8_t *row_flags  # when flags are kept by row
+    cdef bint has_dead_rows  # some rows were marked from the start
+    cdef int64_t end  # the rows from this one on need not run
     cdef int64_t units, grain, next_unit
     cdef int64_t last_unit  # units after this one need not run
     cdef double row_cost, unit_cost
@@ -101,5 +111,5 @@ cdef class Job:
     cdef int work(self, Lane *lane, int64_t unit) noexcept nogil
 
 
-cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, bint skips_failures)
+cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, Marks marks)
 cdef int find_first_failure(BlockPlan plan, Run run, list arguments) except -1

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from typing import Any, final
 
+from tyval._base.errors import EvalError
 from tyval._core.kernels.dispatch import Routine
 from tyval._core.loops.scalar import ScalarPlan
 from tyval._core.runs.run import Promotable, Run
@@ -31,6 +32,15 @@ class BlockPlan(Promotable):
     ) -> None: ...
     def scalar_plan(self) -> ScalarPlan: ...
 
+@final
+class Marks:
+    skips: bool
+    keeps_flags: bool
+    failed: Any
+    flags: Any
+    errors: list[EvalError]
+    def __init__(self, skips: bool, keeps_flags: bool = False, failed: Any = None) -> None: ...
+
 def map_columns(
-    plan: BlockPlan, run: Run, arguments: list[Any], outs: list[Any] | None = None, skips: bool = False
+    plan: BlockPlan, run: Run, arguments: list[Any], outs: list[Any] | None = None, marks: Marks | None = None
 ) -> list[Any]: ...

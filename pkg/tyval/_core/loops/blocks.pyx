@@ -5,7 +5,7 @@ cimport numpy as cnp
 from cpython.ref cimport Py_CLEAR, Py_INCREF
 from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memchr, memcpy, memset
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 from tyval._core.kernels.abi cimport (
@@ -231,7 +231,7 @@ cdef class Job:
             if plan.is_column[i]:
                 array = self.arrays[i]
                 self.lay_out(i, array, cnp.PyArray_NDIM(array) - (self.columns[i].encoding == LAST_AXIS))
-        self.rows = max(1, min(rows, self.size))
+        self.rows, self.end = max(1, min(rows, self.size)), self.size
         self.block_bytes = BLOCK_BYTES
         if run.allowance.counts_memory:
             self.block_bytes = min(self.block_bytes, run.settings.allowance.memory // (4 * thread_limit()))
@@ -353,14 +353,14 @@ cdef class Job:
         return self.plan.charge(now() - started if is_timed else cost)
 
     cdef int conclude(self) except -1:
-        """Raise the failure of the lowest row, or hand the skipped ones to the run."""
+        """Raise the failure of the lowest row, or leave the first few with the marks."""
         if self.errors is not None:
             self.errors.sort(key=row_of)
             shape = tuple([self.shape[axis] for axis in range(self.rank)])
             errors = [name_row(error, row, shape) for row, error in self.errors[:ERRORS_KEPT]]
-            if self.failed == NULL or self.errors[0][0] < 0:
+            if self.marks is None or self.errors[0][0] < 0:
                 raise errors[0]
-            self.run.errors = errors
+            self.marks.errors = errors if self.marks.skips else errors[:1]
         self.run.flags |= self.flags
         return 0
 
@@ -394,11 +394,13 @@ cdef class Job:
             lane.results[i] = lane.registers[output.source]
         if self.plan.row_by_row or lane.uniform_failed:
             return run_each_row(self, lane, start, count)
+        if self.has_dead_rows and memchr(self.failed + start, True, count):
+            return run_each_row(self, lane, start, count)
         # A block that needs more than its share runs row by row, which holds one row's temporaries at a time.
         lane.arena.limit = lane.arena.total + self.block_bytes
         failure = run_steps(self.plan, lane, self.plan.uniform_steps, self.plan.step_count, count)
         lane.arena.limit = limit
-        if failure:
+        if failure or (self.row_flags != NULL and lane.context.flags | lane.uniform_flags):
             lane.context.flags = flags
             return run_each_row(self, lane, start, count)
         lane.context.flags |= lane.uniform_flags

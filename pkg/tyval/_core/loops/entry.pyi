@@ -12,7 +12,6 @@ MISSED: object
 
 @final
 class Shortcut:
-    misses_on_failure: bool
     key: tuple[Any, ...]
     def __init__(
         self,

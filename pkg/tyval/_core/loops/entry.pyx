@@ -15,6 +15,7 @@ from tyval._core.runs.run cimport Run, Settings, start_run, tv_enter_ieee, tv_le
 from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, slot
 from tyval._core.values.value cimport Descriptor, Value, accept, take_common, unbox
 
+from tyval._base.errors import EvalError
 from tyval._core.loops.blocks import ShapesDiffer
 
 cnp.import_array()
@@ -63,7 +64,6 @@ cdef class Shortcut:
     cdef readonly tuple key
     cdef tuple names
     cdef object finish
-    cdef public bint misses_on_failure  # so that the slow way, which can look further into an EvalError, reports it
 
     def __init__(self, ScalarPlan plan not None, Settings settings not None, tuple expected, tuple names, finish):
         self.plan, self.settings, self.key, self.names, self.finish = plan, settings, expected, names, finish
@@ -131,10 +131,6 @@ cdef class Shortcut:
             if self.plan.output_count == 1:
                 return self.plan.read(&machine, 0)
             return {self.names[i]: self.plan.read(&machine, i) for i in range(self.plan.output_count)}
-        except ArithmeticError:
-            if self.misses_on_failure:
-                return MISS
-            raise
         finally:
             self.plan.close(&machine)
             tv_leave_ieee(environment)
@@ -221,7 +217,10 @@ def attempt_cached(dict callers not None, key, inputs):
 
 
 cdef class FusedCall:
-    """A run of pointwise nodes as a host function. Once `plain` is set, plain arguments skip `call_slowly`."""
+    """A run of pointwise nodes as a host function. Once `plain` is set, plain arguments skip `call_slowly`.
+
+    If they then fail, `recover` has the last word.
+    """
 
     cdef public BlockPlan plain
     cdef public Reducers reducers
@@ -229,13 +228,15 @@ cdef class FusedCall:
     cdef public double fewest_split_rows  # unequal shapes that broadcast to fewer rows run plainly all the same
 
     def __call__(self, Run run not None, list arguments not None):
-        if self.plain is not None and run.out is None and not run.skips_failures and self.are_plain(arguments):
+        if self.plain is not None and run.out is None and run.failures is None and self.are_plain(arguments):
             try:
                 if self.reducers is None:
-                    return map_rows(self.plain, run, arguments, None, False)
+                    return map_rows(self.plain, run, arguments, None, None)
                 return reduce_rows(self.plain, self.reducers, run, arguments)
             except ShapesDiffer:
                 pass
+            except EvalError as error:
+                return self.recover(run, arguments, error)
         return self.call_slowly(run, arguments)
 
     cdef bint are_plain(self, list arguments) noexcept:

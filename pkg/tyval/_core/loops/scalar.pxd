@@ -41,6 +41,8 @@ cdef struct Machine:
     int poll_failure  # why native code was told to stop
     Allowance *allowance
     PyObject *run  # borrowed
+    PyObject *plan  # borrowed
+    PyObject *failures  # the record of this execution's failed rows, or NULL
     int (*poll)(void *watcher, Context *context) noexcept nogil
     void *watcher
     const Instruction *stopped_at
@@ -64,7 +66,7 @@ cdef class ScalarPlan(Promotable):
     cdef readonly bint holds_references, calls_host, has_loops
     cdef dict sites
     cdef list kept
-    cdef object explain
+    cdef object explain, first_failure
 
     cdef intptr_t operand(self, Py_ssize_t position) noexcept
     cdef Port *make_ports(self, list ports) except NULL
@@ -75,6 +77,7 @@ cdef class ScalarPlan(Promotable):
     cdef int write(self, Machine *machine, Py_ssize_t position, object given) except -1
     cdef int require_room(self, Machine *machine, Py_ssize_t first, Py_ssize_t count, Settings settings) except -1
     cdef object read(self, Machine *machine, Py_ssize_t position)
+    cdef list read_site(self, char *frame, ports)
     cdef object error(self, Machine *machine, int failure, Settings settings)
     cdef int complete(self, Machine *machine, Py_ssize_t entry, Settings settings) except -1
 

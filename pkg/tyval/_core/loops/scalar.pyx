@@ -21,6 +21,7 @@ from tyval._core.kernels.dispatch cimport Routine
 from tyval._core.runs.run cimport Run, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
 from tyval._core.values.value cimport BYTES, OBJECT, STR, VEC, Descriptor, box, unbox
 
+from tyval._base.errors import EvalError
 from tyval._core.kernels.dispatch import FAILURES
 
 
@@ -72,6 +73,7 @@ cdef class KernelCall:
     cdef Descriptor result
     cdef bint makes_reference
     cdef bint has_length  # the first operand is text, bytes or a vec
+    cdef bint reads_tensor  # the first operand is one
     cdef bint may_share  # the first operand is text or bytes, which the result may be a part of
     cdef int arity
     cdef intptr_t operands[MAX_ARITY]
@@ -162,32 +164,85 @@ cdef inline void drop_references(Value *slots, Py_ssize_t count) noexcept nogil:
         drop(slots[i].owner)
 
 
+cdef object enter_host(Machine *machine, object function, list arguments):
+    """Flags and failed rows travel through the machine, so that each row of a job has its own."""
+    cdef Run run = <Run>machine.run
+    cdef uint32_t outer_flags = run.flags
+    cdef void *outer_machine = run.machine
+    outer_failures = run.failures
+    run.host_depth += 1
+    run.flags, run.machine, run.failures = 0, machine, None if machine.failures == NULL else <object>machine.failures
+    try:
+        if run.failures is not None:
+            run.failures.admit(function, arguments)
+        if run.allowance.counts_steps or run.allowance.counts_memory:
+            return call_counting_arrays(run, function, arguments)
+        return function(run, arguments)
+    finally:
+        if machine.failures == NULL and run.failures is not None:
+            machine.failures = <PyObject *>run.failures
+            hold(machine.failures)
+        machine.context.flags |= run.flags
+        run.flags, run.machine, run.failures = outer_flags, outer_machine, outer_failures
+        run.host_depth -= 1
+
+
 cdef int call_host(HostCall call, Machine *machine, char *frame) noexcept with gil:
     cdef Py_ssize_t i
     cdef Run run = <Run>machine.run
-    cdef uint32_t earlier_flags = run.flags
     cdef bint is_counted = run.allowance.counts_steps or run.allowance.counts_memory
     cdef Py_ssize_t copied = boxed_bytes(frame, call.arguments, call.argument_count) if is_counted else 0
-    if run.host_depth == MOST_HOST_DEPTH:
-        return raised(&machine.context, RecursionError())
     if not claim(&run.allowance, copied):
         return TV_FAIL_MEMORY
-    run.host_depth += 1
-    # The flags travel through the machine, which forgets those of a row that fails.
-    run.flags = 0
     try:
+        if run.host_depth >= MOST_HOST_DEPTH:
+            raise RecursionError
         arguments = [read_port(frame, &call.arguments[i]) for i in range(call.argument_count)]
-        results = call_counting_arrays(run, call.function, arguments) if is_counted else call.function(run, arguments)
+        results = enter_host(machine, call.function, arguments)
         for i in range(call.result_count):
             write_port(frame, &call.results[i], results[i])
     except BaseException as exception:
         return raised(&machine.context, exception)
     finally:
-        machine.context.flags |= run.flags
-        run.flags = earlier_flags
-        run.host_depth -= 1
         refund(&run.allowance, copied)
     return TV_FAIL_STEPS if run.allowance.steps < 0 else spend(&machine.context, 2.0 * copied)
+
+
+cdef int admit_operand(Machine *machine, const Ref *operand) noexcept with gil:
+    """No kernel may look into a tensor that has failed rows."""
+    try:
+        if (<object>machine.failures).marked:
+            (<object>machine.failures).admit(None, [<object><PyObject *>operand.data])
+    except BaseException as exception:
+        return raised(&machine.context, exception)
+    return TV_OK
+
+
+cdef int conclude(Machine *machine) noexcept with gil:
+    machine.stopped_at = NULL
+    try:
+        (<object>machine.failures).conclude()
+    except BaseException as exception:
+        return raised(&machine.context, exception)
+    return TV_OK
+
+
+def put_off(Run run not None):
+    """During a host call: for each open function that has put work off, outermost first, that work and its operands."""
+    cdef Machine *machine = <Machine *>run.machine
+    cdef ScalarPlan plan = <ScalarPlan>machine.plan
+    cdef const Instruction *at = machine.stopped_at
+    cdef char *frame = machine.stopped_frame
+    found = []
+    while at != NULL:
+        if (find := plan.sites.get(at - plan.code, (None, (), None))[2]) is not None:
+            work, ports = find()
+            found.append((work, plan.read_site(frame, ports)))
+        if frame == <char *>machine.slots:
+            break
+        at = <const Instruction *>(<Value *>frame - 1).payload.word
+        frame -= at.first
+    return found[::-1]
 
 
 cdef object copy_of(const char *data, Py_ssize_t size, Allowance *allowance, Ref *copy):
@@ -234,6 +289,8 @@ cdef inline int call_kernel(KernelCall call, Machine *machine, char *frame, Valu
     for i in range(call.arity):
         operands[i] = slot(frame, call.operands[i])
     if call.has_length and (<const Ref *>operands[0]).size > LONG_VALUE and check_signals(&machine.context):
+        return TV_FAIL_RAISED
+    if call.reads_tensor and machine.failures != NULL and admit_operand(machine, <const Ref *>operands[0]):
         return TV_FAIL_RAISED
     if not call.makes_reference:
         failure = call.bound.kernel(1, target, operands, NULL, call.bound.params, &machine.context)
@@ -370,6 +427,7 @@ cdef int interpret(Machine *machine, const Instruction *at, Py_ssize_t frame_slo
             if failure:
                 break
         elif opcode == HOST:
+            machine.stopped_at, machine.stopped_frame = at, frame
             failure = call_host(<HostCall>at.extra, machine, frame)
             if failure:
                 break
@@ -387,10 +445,15 @@ cdef class ScalarPlan(Promotable):
     `(kernel, target, operands, descriptor, routine)`, and a host call `(host, 0, ports in, ports out, function)`.
 
     A port is `(data, valid or None, descriptor)`. `sites` maps the position of each instruction that can fail to
-    a token and its `(operand, descriptor)` pairs, from which `explain` makes the exception.
+    a token and its operands' ports, from which `explain` makes the exception, and to None or a function that gives
+    the work that is put off there and its ports. `first_failure` is a host function that is given an `EvalError`,
+    and gives the one to raise.
     """
 
-    def __init__(self, list code, list constants, list inputs, list outputs, Py_ssize_t frame_slots, sites, explain):
+    def __init__(
+        self, list code, list constants, list inputs, list outputs, Py_ssize_t frame_slots, sites, explain,
+        first_failure=None,
+    ):
         cdef Py_ssize_t i
         cdef Instruction *made
         cdef KernelCall kernel
@@ -398,6 +461,7 @@ cdef class ScalarPlan(Promotable):
         cdef Routine routine
         cdef int opcode
         self.sites, self.explain, self.frame_slots, self.kept = sites, explain, frame_slots, []
+        self.first_failure = first_failure
         self.constants = <Value *>calloc(len(constants) + 1, sizeof(Value))
         self.code = <Instruction *>calloc(len(code) + 1, sizeof(Instruction))
         if self.constants == NULL or self.code == NULL:
@@ -426,8 +490,10 @@ cdef class ScalarPlan(Promotable):
                 for k, operand in enumerate(first):
                     kernel.operands[k] = self.operand(operand)
                 kernel.makes_reference = kernel.result.storage >= STR
-                kernel.has_length = (<Descriptor>sites[i][1][0][1]).storage in (STR, BYTES, VEC)
-                kernel.may_share = (<Descriptor>sites[i][1][0][1]).storage in (STR, BYTES)
+                subject = <Descriptor>sites[i][1][0][2]
+                kernel.has_length = subject.storage in (STR, BYTES, VEC)
+                kernel.may_share = subject.storage in (STR, BYTES)
+                kernel.reads_tensor = subject.type.kind in ("tensor", "registered")
                 self.holds_references |= kernel.makes_reference or routine.needs_gil
                 self.kept += kernel, routine
                 made.extra = <void *>kernel
@@ -473,7 +539,7 @@ cdef class ScalarPlan(Promotable):
         open_context(&machine.context, &machine.arena, allowance)
         machine.slots, machine.capacity = machine.local, min(self.frame_slots, LOCAL_SLOTS)
         machine.fuel, machine.allowance, machine.run, machine.poll = 0, allowance, run, NULL
-        machine.drawn, machine.stopped_at = 0, NULL
+        machine.drawn, machine.stopped_at, machine.plan, machine.failures = 0, NULL, <PyObject *>self, NULL
         # Steps that touch Python objects can be slow, so signals get a look more often.
         machine.ration = 64 if self.calls_host else FUEL >> 6 if self.holds_references else FUEL
         machine.ration = max(1, min(machine.ration, allowance.steps >> 6))
@@ -487,6 +553,7 @@ cdef class ScalarPlan(Promotable):
     cdef void close(self, Machine *machine) noexcept nogil:
         if self.holds_references:
             drop_references(machine.slots, machine.capacity)
+            drop(machine.failures)
         free_stack(machine)
         if machine.arena.chunks != NULL or machine.arena.kept != NULL:
             release(&machine.arena)
@@ -522,7 +589,9 @@ cdef class ScalarPlan(Promotable):
 
     cdef int execute(self, Machine *machine, Py_ssize_t entry) noexcept nogil:
         cdef int failure = NOT_DONE if self.native == NULL else self.execute_natively(machine)
-        return interpret(machine, self.code + entry, self.frame_slots) if failure == NOT_DONE else failure
+        if failure == NOT_DONE:
+            failure = interpret(machine, self.code + entry, self.frame_slots)
+        return conclude(machine) if machine.failures != NULL and not failure else failure
 
     cdef int write(self, Machine *machine, Py_ssize_t position, object given) except -1:
         return write_port(<char *>machine.slots, &self.inputs[position], given)
@@ -536,18 +605,31 @@ cdef class ScalarPlan(Promotable):
     cdef object read(self, Machine *machine, Py_ssize_t position):
         return read_port(<char *>machine.slots, &self.outputs[position])
 
-    cdef object error(self, Machine *machine, int failure, Settings settings):
+    cdef list read_site(self, char *frame, ports):
         cdef Port port
+        values = []
+        for data, valid, descriptor in ports:
+            port.data, port.valid = self.operand(data), 0 if valid is None else self.operand(valid)
+            port.descriptor = <PyObject *>descriptor
+            values.append(read_port(frame, &port))
+        return values
+
+    cdef object error(self, Machine *machine, int failure, Settings settings):
+        """The exception for a failed execution. The machine can then run again."""
         token, operands, detail = None, [], take_exception(&machine.context)
-        if machine.stopped_at != NULL:
-            token, ports = self.sites.get(machine.stopped_at - self.code, (None, ()))
-            for data, descriptor in ports:
-                port.data, port.valid, port.descriptor = self.operand(data), 0, <PyObject *>descriptor
-                operands.append(read_port(machine.stopped_frame, &port))
-        if failure != TV_FAIL_RAISED and machine.context.detail != NULL:
-            detail = machine.context.detail.decode()
-        machine.context.detail = NULL
-        return self.explain(token, FAILURES[failure], detail, operands, settings.limits)
+        try:
+            if machine.stopped_at != NULL:
+                token, ports, _ = self.sites.get(machine.stopped_at - self.code, (None, (), None))
+                operands = self.read_site(machine.stopped_frame, ports)
+            if failure != TV_FAIL_RAISED and machine.context.detail != NULL:
+                detail = machine.context.detail.decode()
+            error = self.explain(token, FAILURES[failure], detail, operands, settings.limits)
+            if self.calls_host and isinstance(error, EvalError):
+                (error,) = enter_host(machine, self.first_failure, [error])
+            return error
+        finally:
+            machine.context.detail = NULL
+            drop(machine.failures)
 
     cdef int complete(self, Machine *machine, Py_ssize_t entry, Settings settings) except -1:
         """Execute, from a thread that holds the GIL, and raise any failure."""
@@ -561,8 +643,8 @@ cdef class ScalarPlan(Promotable):
             raise self.error(machine, failure, settings)
         return 0 if self.promote is None else self.charge(RUN_COST + STEP_COST * (machine.drawn - machine.fuel))
 
-    def __call__(self, Run run not None, list arguments not None):
-        """The outputs for these inputs, each of which is None or exactly of its type."""
+    def __call__(self, Run run not None, list arguments not None, failures=None):
+        """The outputs for these inputs, each of which is None or exactly of its type. Failed rows go to `failures`."""
         cdef Machine machine
         cdef Py_ssize_t i
         if len(arguments) != self.input_count:
@@ -574,6 +656,9 @@ cdef class ScalarPlan(Promotable):
                 raise self.error(&machine, failure, run.settings)
             for i in range(self.input_count):
                 self.write(&machine, i, arguments[i])
+            if failures is not None and self.calls_host:
+                machine.failures = <PyObject *>failures
+                hold(machine.failures)
             self.complete(&machine, 0, run.settings)
             if run.allowance.counts_memory:
                 self.require_room(&machine, 0, self.output_count, run.settings)

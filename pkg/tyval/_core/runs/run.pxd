@@ -28,12 +28,11 @@ cdef class Run:
     cdef readonly Settings settings
     cdef public uint32_t flags
     cdef public list out
-    cdef public bint skips_failures
-    cdef public object failed
-    cdef public list errors
+    cdef public object failures
     cdef public object effort
     cdef object allocator
-    cdef int host_depth
+    cdef readonly int host_depth
+    cdef void *machine  # the one that is calling the host
 
     cdef void renew(self) noexcept
     cpdef int spend(self, double work) except -1

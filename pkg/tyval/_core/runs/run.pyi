@@ -1,7 +1,6 @@
 from collections.abc import Callable
 from typing import Any, final
 
-from tyval._base.errors import EvalError
 from tyval._base.limits import Limits
 
 @final
@@ -22,9 +21,8 @@ class Run:
     settings: Settings
     flags: int
     out: list[Any] | None
-    skips_failures: bool
-    failed: Any
-    errors: list[EvalError] | None
+    failures: Any
+    host_depth: int
     effort: Any
     def __init__(self, settings: Settings) -> None: ...
     def spend(self, work: float) -> int: ...

@@ -42,8 +42,8 @@ cdef class Promotable:
 cdef class Run:
     """One call: the flags so far, what the limits still allow, and what the caller asked for.
 
-    `out` is None, or has an array or None for each output. With `skips_failures`, failing rows are marked in
-    `failed`, and the first few errors kept in `errors`. `effort` is what lowering may still do for this call.
+    `out` is None, or has an array or None for each output. `effort` is what lowering may still do for this call.
+    During a host call, `failures` is the calling plan's record of failed rows, which the host may start.
     """
 
     def __init__(self, Settings settings not None):

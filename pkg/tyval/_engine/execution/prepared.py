@@ -69,9 +69,6 @@ class Prepared:
             self._masked = [index for index, result in enumerate(owners) if result in nullable and not self.has_rows]
             if any(form.has_mask for form in forms):
                 self._uncleared = [index for index in self._masked if not owners[index].mapped]
-        self._may_replay = executable.may_fail_early or (
-            not self.has_rows and any(p.type.has_tensor for p in executable.inputs) and executable.replayer is not None
-        )
         self._shortcuts: dict[tuple[Any, ...], Shortcut] = {}
 
     def outputs(self, leaves: list[Any]) -> list[Any]:
@@ -120,6 +117,5 @@ class Prepared:
                 self._copied or self._masked or any(t.element.kind == "sum" for t in self.types)
             )
             made = Shortcut(self.plan, self.settings, tuple(expected), self.names, None if is_simple else self.present)
-            made.misses_on_failure = self._may_replay
             return remember(self._shortcuts, key, made, _SHORTCUTS_KEPT)
         return self._shortcuts.get(key)

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.cache import remember
-from tyval._base.errors import Error, EvalError, TypeMismatch, shorten
+from tyval._base.errors import Error, TypeMismatch, shorten
 from tyval._base.headroom import with_headroom
 from tyval._base.limits import DEFAULT_LIMITS
 from tyval._core.runs.run import Run, Settings, ieee_defaults
 from tyval._core.values.value import Box
 from tyval._engine.execution.entries import row_holding
 from tyval._engine.execution.prepared import Prepared
-from tyval._engine.execution.replay import barriers_before, fusible_choices, is_by_rows, may_fail_early
-from tyval._engine.execution.results import overlaps
 from tyval._engine.host.arrays import from_values
 from tyval._engine.host.backend import TensorBackend
+from tyval._engine.host.failed_rows import takes_failed_rows
+from tyval._engine.host.recovery import Recovering, Stepwise, first_failure
 from tyval._engine.lower.effort import effort_of
 from tyval._interop.aggregates import spread_over_rows, to_leaves
 from tyval._interop.forms import Form, classify, sources_of
@@ -32,13 +32,15 @@ from tyval._language.types.scalars import UNIT
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from tyval._base.errors import Span
     from tyval._core.loops.scalar import ScalarPlan
     from tyval._core.values.value import Descriptor
+    from tyval._engine.host.failed_rows import FailedRows
+    from tyval._engine.lower.context import HostFunction
+    from tyval._engine.lower.fusion import Group
     from tyval._language.types.base import Type
+    from tyval._language.types.dims import Shape
 
 _PLANS_KEPT = 64
-_ORDERINGS_KEPT = 4
 
 
 class Runner(TensorBackend):
@@ -46,10 +48,10 @@ class Runner(TensorBackend):
 
     def __init__(self, module: Module, settings: Settings) -> None:
         super().__init__(module, settings)
+        self.context.first_failure = functools.partial(first_failure, self.context)
         self.module = module
         self.inputs = module.main.body.params
         self._prepared: dict[tuple[Form, ...], Prepared] = {}
-        self._ordered: dict[Span, Runner] = {}
 
     def prepare(self, run: Run, values: Sequence[Any], is_lenient: bool = False) -> tuple[Prepared, list[Any]]:
         """The plan for these arguments, and the leaves to hand to it."""
@@ -80,72 +82,19 @@ class Runner(TensorBackend):
             raise error._locate(self.module.source) from None
         return remember(self._prepared, forms, made, _PLANS_KEPT)
 
-    def outputs(self, run: Run, values: Sequence[Any]) -> list[Any]:
+    def outputs(self, run: Run, values: Sequence[Any], failures: FailedRows | None = None) -> list[Any]:
+        """Rows that fail are noted in `failures`, if it is given. A failure that belongs to no row is raised."""
         prepared, leaves = self.prepare(run, values)
-        try:
-            return prepared.outputs(prepared.plan(run, leaves))
-        except EvalError as error:
-            if (outputs := self.replay(run, prepared, leaves, error)) is None:
-                raise
-            return outputs
+        return prepared.outputs(prepared.plan(run, leaves, failures))
 
-    @functools.cached_property
-    def replayer(self) -> Runner | None:
-        """The same program with its choices between tensors fused, if it has any."""
-        if not (choices := fusible_choices(self.module)):
-            return None
-        made = type(self)(self.module, self.settings)
-        made.context.fused_choices, made.replayer = choices, None
-        return made
+    def fused(self, group: Group) -> HostFunction:
+        return Recovering(self.context, group) if group.sinks else Stepwise(self.context, group)
 
-    @functools.cached_property
-    def may_fail_early(self) -> bool:
-        return may_fail_early(self.module)
+    def shape_binder(self, function: Function, declared: list[tuple[str, Shape]], known: list[str]) -> HostFunction:
+        return takes_failed_rows(super().shape_binder(function, declared, known))
 
-    def replay(self, run: Run, prepared: Prepared, leaves: list[Any], failure: EvalError) -> list[Any] | None:
-        """After a failure, raise the one that comes first, or skip the failing rows. None leaves it as it was."""
-        # What the first run wrote to `out` may have replaced an input.
-        if run.out and any(isinstance(leaf, np.ndarray) and overlaps(leaf, run.out) for leaf in leaves):
-            return None
-        if (
-            self.may_fail_early
-            and not run.skips_failures
-            and (earlier := self._earlier(run, prepared, leaves, failure))
-        ):
-            raise earlier from None
-        if prepared.has_rows or self.replayer is None:
-            return None
-        types = [type_ for param in prepared.entry.body.params for type_ in leaf_types(param.type)]
-        shapes = {getattr(leaf, "shape", None) for leaf, type_ in zip(leaves, types, strict=True) if type_.has_tensor}
-        if len(shapes) > 1 and any(None in type_.shape for type_ in types):
-            return None
-        fused, run.flags = self.replayer.prepared_for(run, prepared.forms), 0
-        try:
-            outputs = fused.outputs(fused.plan(run, leaves))
-        except Error as error:
-            if isinstance(error, EvalError):
-                raise error from None
-            return None
-        return outputs if run.skips_failures else None
-
-    def _earlier(self, run: Run, prepared: Prepared, leaves: list[Any], failure: EvalError) -> EvalError | None:
-        """The failure of work on tensors that stands before the failing node, and was put off until after it."""
-        if failure._span is None:
-            return None
-        if (ordered := self._ordered.get(failure._span)) is None:
-            ordered = type(self)(self.module, self.settings)
-            ordered.context.barriers = barriers_before(self.module, failure._span)
-            remember(self._ordered, failure._span, ordered, _ORDERINGS_KEPT)
-        if not ordered.context.barriers:
-            return None
-        try:
-            ordered.prepared_for(run, prepared.forms).plan(run, leaves)
-        except EvalError as error:
-            is_later_row = not prepared.has_rows and any(error.index or ()) and is_by_rows(self.module)
-            return None if is_later_row or error._span == failure._span else error
-        except Error:
-            pass
-        return None
+    def all_none(self, type_: Type) -> HostFunction:
+        return takes_failed_rows(super().all_none(type_))
 
     def object_adapter(self, node: Node) -> Callable[[Any], tuple[Any, int]]:
         from tyval._core.columns.survey import ObjectAdapter

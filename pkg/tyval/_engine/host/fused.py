@@ -25,6 +25,7 @@ from tyval._language.types.scalars import I64
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from tyval._core.loops.blocks import Marks
     from tyval._core.runs.run import Run
     from tyval._engine.lower.context import Context
     from tyval._engine.lower.fusion import Deferred, Group
@@ -64,29 +65,48 @@ class Fused(FusedCall):
         return remember(self.plans, (states, sinks), made, _PLANS_KEPT)
 
     def call_slowly(self, run: Run, arguments: list[Any]) -> list[Any]:
+        return self.compute(run, arguments)
+
+    def recover(self, run: Run, arguments: list[Any], error: EvalError) -> list[Any]:
+        raise error
+
+    def compute(self, run: Run, arguments: list[Any], marks: Marks | None = None) -> list[Any]:
+        """`marks` are used if one pass makes all the failures and flags. Otherwise a failure is raised."""
         sinks = tuple(self.group.sinks)
         run.spend(_CALL_WORK + _STEP_WORK * (len(arguments) + len(self.group.steps)))
         try:
             if not self.needs_equal_shapes or self._have_one_shape(arguments):
-                return self._run(run, arguments, sinks)
+                return self._run(run, arguments, sinks, marks)
             if self.movable and (moved := hoisting.worth_moving(self.group, self.movable, self._shapes(arguments))):
-                return self._run_split(run, arguments, moved)
-            return self._run(run, arguments, sinks) if len(sinks) == 1 else self._run_by_shape(run, arguments)
+                return self._run_split(run, arguments, moved, marks)
+            if len(sinks) == 1:
+                return self._run(run, arguments, sinks, marks)
+            return self._run_by_shape(run, arguments, marks)
         except ShapesDiffer:
             self._shapes(arguments)
             raise
 
+    def takes_one_pass(self, arguments: Sequence[Any]) -> bool:
+        """But for hoisted work, which cannot fail."""
+        shapes = self._shapes(arguments)
+        return len({shapes[sink.payload] for sink in self.group.sinks}) == 1
+
+    def require_broadcast(self, arguments: Sequence[Any]) -> None:
+        if not self._have_one_shape(arguments):
+            self._shapes(arguments)
+
     def _have_one_shape(self, arguments: Sequence[Any]) -> bool:
         return len({self._shape(arguments, at) for at in range(len(arguments))} - {None}) <= 1
 
-    def _run_split(self, run: Run, arguments: list[Any], moved: tuple[Term, ...]) -> list[Any]:
+    def _run_split(self, run: Run, arguments: list[Any], moved: tuple[Term, ...], marks: Marks | None) -> list[Any]:
         if (parts := self.splits.get(moved)) is None:
             effort_of(run).spend(len(self.group.steps))
             first, rest = (Fused(self.context, part, may_split=False) for part in hoisting.split(self.group, moved))
             parts = remember(self.splits, moved, (first, rest), _PLANS_KEPT)
-        return parts[1](run, arguments + parts[0]._run_by_shape(run, arguments))
+        operands = arguments + parts[0]._run_by_shape(run, arguments)
+        return parts[1](run, operands) if marks is None or run.flags else parts[1].compute(run, operands, marks)
 
-    def _run(self, run: Run, arguments: Sequence[Any], sinks: tuple[Term, ...]) -> list[Any]:
+    def _run(self, run: Run, arguments: Sequence[Any], sinks: tuple[Term, ...], marks: Marks | None) -> list[Any]:
         states: list[State] = []
         operands, masks = list(arguments), []
         for at, given in enumerate(arguments):
@@ -105,10 +125,10 @@ class Fused(FusedCall):
 
         outputs = self.group.outputs if len(sinks) == len(self.group.sinks) else None
         outs = None
-        if outputs and run.out:
+        if outputs and run.out and run.host_depth == 1:
             outs = [None if index is None else run.out[index] for index in outputs]
             outs += [None] * sum(mask is not None for mask in made.masks)
-        arrays = map_columns(made.plan, run, operands + masks, outs, bool(outputs) and run.skips_failures)
+        arrays = map_columns(made.plan, run, operands + masks, outs, marks)
         return [
             stack_rows(run, array, sink.type, array.shape)
             if stacked
@@ -166,7 +186,7 @@ class Fused(FusedCall):
                 raise _mismatch(step.node, found) from None
         return shapes
 
-    def _run_by_shape(self, run: Run, arguments: Sequence[Any]) -> list[Any]:
+    def _run_by_shape(self, run: Run, arguments: Sequence[Any], marks: Marks | None = None) -> list[Any]:
         """Results of different shapes take a pass each."""
         shapes = self._shapes(arguments)
         parts: dict[tuple[int, ...], list[Term]] = {}
@@ -178,7 +198,8 @@ class Fused(FusedCall):
             leaves = (leaf for step in steps_for(self.group, sinks) for part in step.mapped.values() for leaf in part)
             used = {self.group.positions.get((*leaf, False)) for leaf in leaves}
             given = [None if self.is_column[at] and at not in used else value for at, value in enumerate(arguments)]
-            results.update(zip(sinks, self._run(run, given, tuple(sinks)), strict=True))
+            made = self._run(run, given, tuple(sinks), marks if len(parts) == 1 else None)
+            results.update(zip(sinks, made, strict=True))
         return [results[sink] for sink in self.group.sinks]
 
 

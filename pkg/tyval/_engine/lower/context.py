@@ -7,12 +7,14 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from tyval._engine.lower.metering import meter
+from tyval._engine.lower.whole_reads import read_whole
+from tyval._language.ir.masking import runs_by_element
 from tyval._language.ir.nullable import is_none_source
-from tyval._language.ir.walk import all_nodes, call_components, is_ambient, is_recursive
+from tyval._language.ir.walk import all_nodes, call_components, callees, is_ambient, is_recursive
 from tyval._language.types.scalars import JSON
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterable
+    from collections.abc import Callable, Iterable
 
     from tyval._core.runs.run import Run, Settings
     from tyval._engine.lower.fusion import Group
@@ -32,7 +34,8 @@ class Backend(Protocol):
 
     settings: Settings
 
-    def fused(self, group: Group) -> HostFunction: ...
+    def fused(self, group: Group) -> HostFunction:
+        """A group with no sinks runs for its failures and flags alone."""
 
     def operation(self, node: Node) -> HostFunction:
         """For a tensor operation or an extern call."""
@@ -60,10 +63,8 @@ class Context:
     def __init__(self, module: Module, backend: Backend) -> None:
         self.module = module
         self.backend = backend
-        self.fused_choices: Collection[Node] = ()
-        """Branches on scalars that are to run element by element, like mapped ones."""
-        self.barriers: Collection[Node] = ()
-        """Nodes before which all the work that was put off is to run."""
+        self.first_failure: HostFunction | None = None
+        """Takes the `EvalError` that stopped a plan, and gives the one to raise."""
 
     @functools.cached_property
     def _functions(self) -> tuple[set[Function], set[Function]]:
@@ -72,8 +73,8 @@ class Context:
         bodies = {function: list(all_nodes(function.body)) for component in components for function in component}
         calls = {f: [node.attr.function for node in body if node.op.name == "call"] for f, body in bodies.items()}
         sites: dict[Function, int] = {}
-        for callees in calls.values():
-            for callee in callees:
+        for called in calls.values():
+            for callee in called:
                 sites[callee] = sites.get(callee, 0) + 1
 
         outlined: set[Function] = set()
@@ -137,6 +138,29 @@ class Context:
                 ):
                     return True
         return False
+
+    @functools.cached_property
+    def read_whole(self) -> set[Node]:
+        return read_whole(self.module)
+
+    @functools.cached_property
+    def is_by_rows(self) -> bool:
+        """Whether the program means on tensors what it would on columns."""
+        return all(runs_by_element(node) and node not in self.read_whole for node in self.module.main.body.nodes)
+
+    @functools.cached_property
+    def _payload_callers(self) -> set[Function]:
+        found = {function for function in self.module.functions.values() if function.is_extern}
+        for component in call_components(self.module.main) if found else ():
+            if any(not found.isdisjoint(callees(function.body)) for function in component):
+                found.update(component)
+        return found
+
+    def calls_payload(self, node: Node) -> bool:
+        if not self._payload_callers:
+            return False
+        nodes = [node, *(inner for region in node.regions for inner in all_nodes(region))]
+        return any(inner.op.name == "call" and inner.attr.function in self._payload_callers for inner in nodes)
 
     def builds_tensors(self, node: Node) -> bool:
         """Whether one element of a mapped node may take making a tensor."""

@@ -136,10 +136,8 @@ class Expander:
         op = node.op
         if self.context.module.has_registered and tensors.is_registered(node):
             return tensors.lower_registered(self, node, scope)
-        if scope.whole is None and (node.mapped or node in self.context.fused_choices):
+        if scope.whole is None and node.mapped:
             return self.fuser.defer(node, scope.dims, lambda operand: self.value(operand, scope))
-        if node in self.context.barriers and scope.whole is None:
-            self.fuser.catch_up()
         if op.form == "pointwise":
             return [lower_pointwise(self.graph, node, [self.value(arg, scope)[0] for arg in node.args])]
         if node.regions and self.fuser.is_active:

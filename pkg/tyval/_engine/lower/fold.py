@@ -74,9 +74,8 @@ def _size(value: Any, type_: Type) -> int:
 
 @functools.lru_cache(maxsize=256)
 def _plan(routine: Routine, types: tuple[Type, ...], result: Type) -> ScalarPlan:
-    operands = [(slot, describe(type_)) for slot, type_ in enumerate(types)]
     target = len(types)
     code = [[OPCODES["kernel"], target, list(range(target)), describe(result), routine]]
-    inputs: list[Any] = [(slot, None, descriptor) for slot, descriptor in operands]
+    inputs: list[Any] = [(slot, None, describe(type_)) for slot, type_ in enumerate(types)]
     outputs: list[Any] = [(target, None, describe(result))]
-    return ScalarPlan(code, [], inputs, outputs, target + 1, {0: (None, operands)}, lambda *_: _Failed())
+    return ScalarPlan(code, [], inputs, outputs, target + 1, {0: (None, inputs, None)}, lambda *_: _Failed())

@@ -7,7 +7,7 @@ on become one group, which the block loop runs with no full-size temporaries.
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tyval._engine.lower.graph import Graph, Leaf, Leaves, Term
 from tyval._engine.lower.routines import COSTLY_OPERATIONS
@@ -33,11 +33,15 @@ _TAKE_WHOLE = ("element", "call", "map")
 class Deferred:
     """A mapped node, with the values that its operands had."""
 
-    __slots__ = ("depth", "dims", "mapped", "node", "order", "runs", "tensors", "valid", "whole")
+    __slots__ = (
+        "calls_payload", "depth", "dims", "first_run", "mapped", "node", "order", "runs", "tensors", "valid", "whole",
+    )  # fmt: skip
 
-    def __init__(self, node: Node, order: int, dims: dict[str, Term]) -> None:
+    def __init__(self, node: Node, dims: dict[str, Term], calls_payload: bool) -> None:
         self.node = node
-        self.order = order
+        self.calls_payload = calls_payload
+        self.order = self.first_run = 0
+        """The graph's moments at which it was put off, and at which a group first ran it."""
         self.dims = dims
         self.mapped: dict[Node, Leaves] = {}
         self.whole: dict[Node, Leaves] = {}
@@ -47,6 +51,17 @@ class Deferred:
         """Whether the result as a whole is other than None."""
         self.depth = 1
         self.runs = 0
+
+    def tensor_operands(self) -> Leaves:
+        return [leaf for leaves in self.mapped.values() for leaf in leaves if leaf[0].type.has_tensor]
+
+    def shape_givers(self) -> Leaves:
+        """A tensor that is None makes the result None, unless one of these is there to give the shape."""
+        shapes = shapes_in(self.node.type) if self.node.regions or self.node.op.accepts_none else ()
+        return [leaf for leaf in self.tensor_operands() if leaf[0].type.shape in shapes]
+
+    def is_present(self, is_given: Callable[[Leaf], bool]) -> bool:
+        return all(map(is_given, self.tensor_operands())) or any(map(is_given, self.shape_givers()))
 
 
 class Group:
@@ -65,6 +80,19 @@ class Group:
         self.outputs: list[int | None] | None = None
         """For the last group of a program, which of its outputs each sink is."""
 
+    def take(self, steps: Iterable[Deferred], is_inside: Callable[[Term], bool]) -> None:
+        """Set the steps, and give a position to each leaf that they need from outside."""
+        self.steps = sorted(steps, key=lambda step: step.order)
+        positions = self.positions
+        for step in self.steps:
+            dims: Leaves = [(dim, None) for dim in step.dims.values()]
+            for is_whole, captured in (False, step.mapped.values()), (True, step.whole.values()), (False, (dims,)):
+                for leaves in captured:
+                    for data, flag in leaves:
+                        is_literal = data.kind == "const" and flag is None and not data.type.has_tensor
+                        if not (is_literal or is_inside(data)):
+                            positions.setdefault((data, flag, is_whole), len(positions))
+
     @property
     def reduced_type(self) -> Type:
         """What the reduction takes its elements in: the total's type, but for an exact total of 64-bit integers."""
@@ -78,18 +106,21 @@ class Fuser:
         self.graph = graph
         self.context = context
         self.is_active = False
-        self.last_group: Group | None = None
+        graph.first_failure = context.first_failure
+        self._last: tuple[Group | None, int] = None, 0
+        """The latest group that makes tensors, and the graph's size just after it."""
         self._open: list[Deferred] = []
-        self._count = 0
+        self._deferred: list[Deferred] = []
         self._has_repeats = False
         self._made: dict[Term, Term] = {}
+        self._made_at: dict[Term, int] = {}
         self._presence: dict[Term, Term] = {}
         """For the first leaf of a tuple that a mapped node made, the tensor whose mask says where the tuple is None."""
 
     def defer(self, node: Node, dims: dict[str, Term], value_of: Callable[[Node], Leaves]) -> Leaves:
         self.is_active = True
-        self._count += 1
-        made = Deferred(node, self._count, dims if node.regions or node.op.name == "call" else {})
+        self.graph.put_off_at = self._put_off_at
+        made = Deferred(node, dims if node.regions or node.op.name == "call" else {}, self.context.calls_payload(node))
         if node.regions or node.op.name in _TAKE_WHOLE:
             whole, mapped = split_operands(node)
             made.whole = {operand: self.force(value_of(operand)) for operand in whole}
@@ -100,6 +131,9 @@ class Fuser:
             for data, _ in leaves:
                 if data.kind == "pending":
                     made.depth = max(made.depth, data.payload.depth + 1)
+        if made.calls_payload:
+            self.force(made.tensor_operands())
+        made.order = self.graph.moment = self.graph.moment + 1
         made.valid = self._validity(made)
         results: Leaves = []
         for type_ in leaf_types(node.type):
@@ -108,7 +142,17 @@ class Fuser:
             results.append((data if type_.has_tensor else self.marker_for(data), made.valid))
         self._open.append(made)
         self.graph.effort.spend(len(results) // 2)
+        if made.calls_payload:
+            # It runs now and alone, so that neither another group nor a failure ever has it run again.
+            self.force([(tensor, made.valid) for tensor in made.tensors])
+        else:
+            self._deferred.append(made)
         return results
+
+    def last_group(self) -> Group | None:
+        """The group that the graph ends with, if it does."""
+        group, size = self._last
+        return group if size == self.graph.size else None
 
     def marker_for(self, presence: Term) -> Term:
         """The first leaf of a tuple that is None where this tensor is."""
@@ -125,15 +169,10 @@ class Fuser:
         return self.force(leaves) if any(node.mapped and not runs_by_element(node) for node in makers) else leaves
 
     def _validity(self, made: Deferred) -> Term | None:
-        """A tensor that is None makes the result None, unless the node takes None and another gives the shape."""
-        graph, node = self.graph, made.node
-        tensors = [leaf for leaves in made.mapped.values() for leaf in leaves if leaf[0].type.has_tensor]
-        valid = functools.reduce(graph.both, [flag for _, flag in tensors], None)
-        if valid is not None and (node.regions or node.op.accepts_none):
-            shapes = shapes_in(node.type)
-            for data, flag in tensors:
-                if data.type.shape in shapes:
-                    valid = valid and flag and graph.either(valid, flag)
+        graph = self.graph
+        valid = functools.reduce(graph.both, [flag for _, flag in made.tensor_operands()], None)
+        for _, flag in made.shape_givers() if valid else ():
+            valid = valid and flag and graph.either(valid, flag)
         return valid
 
     def mark(self) -> int:
@@ -145,12 +184,19 @@ class Fuser:
             return leaves
         unused = self._unused(self._cone([data for data, _ in leaves]), mark)
         del self._open[mark:]
-        # In one pass with the results, so that the lowest failing row is found.
         return self.force(leaves + unused)[: len(leaves)]
 
-    def catch_up(self) -> None:
-        """Run all that has been put off."""
-        self.force(self._unused(set(), 0))
+    def _put_off_at(self, moment: int) -> tuple[Any, Leaves]:
+        """As a group with no sinks, beside whether it is more than the group that runs at that moment."""
+        due = [step for step in self._deferred if step.order <= moment <= step.first_run]
+
+        def is_waiting(term: Term) -> bool:
+            return term.kind == "pending" and self._made_at.get(term, moment) >= moment
+
+        group = Group([])
+        group.take(_cone([tensor for step in due for tensor in step.tensors], is_waiting), is_waiting)
+        has_others = any(step.first_run != moment for step in due)
+        return (self.context.backend.fused(group), has_others), self._arguments(group)
 
     def _unused(self, needed: set[Deferred], mark: int) -> Leaves:
         """The tensors whose computing runs what has been put off since `mark`, other than what is `needed`."""
@@ -173,9 +219,11 @@ class Fuser:
             if may_store and valid is None:
                 self._store_repeated(sinks)
             if group_sinks := [sink for sink in sinks if self._is_waiting(sink)]:
-                self.last_group = group = Group(group_sinks)
+                group = Group(group_sinks)
                 results = self._emit(group, valid, [sink.type for sink in group_sinks], group_sinks[0].payload.node)
                 self._made.update(zip(group_sinks, (data for data, _ in results), strict=True))
+                self._made_at.update(dict.fromkeys(group_sinks, self.graph.moment - 1))
+                self._last = group, self.graph.size
         return [(self._made.get(data, data), valid) for data, valid in leaves]
 
     def reduce(self, node: Node, operand: Leaf, total: Type) -> Leaves:
@@ -196,14 +244,7 @@ class Fuser:
         return term.kind == "pending" and term not in self._made
 
     def _cone(self, sinks: Iterable[Term]) -> set[Deferred]:
-        cone: set[Deferred] = set()
-        made, pending = self._made, list(sinks)
-        while pending:
-            term = pending.pop()
-            if term.kind == "pending" and term not in made and term.payload not in cone:
-                cone.add(term.payload)
-                for leaves in term.payload.mapped.values():
-                    pending += [data for data, _ in leaves]
+        cone = _cone(sinks, self._is_waiting)
         self.graph.effort.spend(len(cone) // 4)
         return cone
 
@@ -220,33 +261,48 @@ class Fuser:
                     pending += [data for leaves in term.payload.mapped.values() for data, _ in leaves]
         self.force(repeated, may_store=False)
 
+    def _arguments(self, group: Group) -> Leaves:
+        return [(self._made.get(data, data), flag) for data, flag, _ in group.positions]
+
     def _emit(self, group: Group, valid: Term | None, types: list[Type], site: Node) -> Leaves:
-        arguments: Leaves = []
-
-        def take(leaf: Leaf, is_whole: bool) -> None:
-            data, flag = leaf
-            is_literal = data.kind == "const" and flag is None and not data.type.has_tensor
-            if not (is_literal or self._is_waiting(data) or (data, flag, is_whole) in group.positions):
-                group.positions[data, flag, is_whole] = len(arguments)
-                arguments.append((self._made.get(data, data), flag))
-
-        group.steps = sorted(self._cone(group.sinks), key=lambda deferred: deferred.order)
+        graph, fused = self.graph, self.context.backend.fused
+        graph.moment += 1
+        group.take(self._cone(group.sinks), self._is_waiting)
         for deferred in group.steps:
             deferred.runs += 1
+            deferred.first_run = deferred.first_run or graph.moment
             self._has_repeats |= deferred.runs >= 2
-            for is_whole, captured in enumerate((deferred.mapped, deferred.whole)):
-                for leaves in captured.values():
-                    for leaf in leaves:
-                        take(leaf, bool(is_whole))
-            for dim in deferred.dims.values():
-                take((dim, None), False)
         if not group.steps:
             group.positions[group.sinks[0], None, False] = 0
-            arguments.append((self._made.get(group.sinks[0], group.sinks[0]), None))
-        function = self.context.backend.fused(group)
-        return self.graph.when(
-            valid, lambda: self.graph.host(function, arguments, [(type_, False) for type_ in types], site), types
-        )
+        arguments = self._arguments(group)
+
+        def present() -> Leaves:
+            return graph.host(fused(group), arguments, [(type_, False) for type_ in types], site)
+
+        def absent() -> Leaves:
+            # A step whose own tensors are all there can still fail, though a later one has a tensor that is None.
+            if valid is graph.false or any(step.valid is not valid for step in group.steps):
+                steps = Group([])
+                steps.steps, steps.positions = group.steps, group.positions
+                graph.host(fused(steps), arguments, [], site)
+            return graph.nothing(types)
+
+        leaves = present() if valid is None else graph.branch(valid, present, absent)
+        graph.moment += 1
+        return leaves if valid is None else [(data, known or graph.true) for data, known in leaves]
+
+
+def _cone(sinks: Iterable[Term], is_waiting: Callable[[Term], bool]) -> set[Deferred]:
+    """The steps that these tensors wait for."""
+    cone: set[Deferred] = set()
+    pending = list(sinks)
+    while pending:
+        term = pending.pop()
+        if term.kind == "pending" and term.payload not in cone and is_waiting(term):
+            cone.add(term.payload)
+            for leaves in term.payload.mapped.values():
+                pending += [data for data, _ in leaves]
+    return cone
 
 
 def split_operands(node: Node) -> tuple[list[Node], tuple[Node, ...]]:

@@ -39,7 +39,8 @@ class Term:
     """
 
     __slots__ = (
-        "args", "blocks", "is_masked", "kind", "must_run", "payload", "results", "shown", "site", "type", "uses",
+        "args", "blocks", "is_masked", "kind", "moment", "must_run", "payload", "results", "shown", "site", "type",
+        "uses",
     )  # fmt: skip
 
     def __init__(self, kind: TermKind, type_: Type, args: tuple[Term, ...] = (), payload: Any = None) -> None:
@@ -48,7 +49,7 @@ class Term:
         self.args = args
         self.payload = payload
         self.must_run = self.is_masked = False
-        self.uses = 0
+        self.uses = self.moment = 0
         self.site: Node | None = None
         self.shown: tuple[Term, ...] = ()
         """What a failure's message shows in place of the operands."""
@@ -89,6 +90,11 @@ class Graph:
         self.size = 0
         self.moves = 0
         """Roughly how many values its calls, loops and branches pass along."""
+        self.moment = 0
+        """Goes up as work on tensors is put off and as it runs. Each instruction keeps the one that it was made at."""
+        self.put_off_at: Callable[[int], tuple[Any, Leaves]] | None = None
+        """The work that is put off at a moment, and the leaves that it takes."""
+        self.first_failure: Callable[..., list[Any]] | None = None
         self._shared: dict[Hashable, Term] = {}
         self._constants: dict[Hashable, Term] = {}
         self.true, self.false = self.const(True, BOOL), self.const(False, BOOL)
@@ -113,6 +119,7 @@ class Graph:
         return self._constants.get(type_) or self._constants.setdefault(type_, Term("const", type_))
 
     def append(self, term: Term) -> Term:
+        term.moment = self.moment
         self.block.terms.append(term)
         self.size += 1
         return term
@@ -142,7 +149,7 @@ class Graph:
                 result = self.const(value, type_)
                 if not raised:
                     return result
-        made.site = site
+        made.site, made.moment = site, self.moment
         made.must_run = made.is_masked = fails or flags
         self.block.terms.append(made)
         self.size += 1
@@ -152,7 +159,7 @@ class Graph:
     def twin_before(self, latest: Term, routine: Routine, type_: Type) -> Term:
         """Another kernel on the operands of the latest term, placed just before it, and dropped unless it is used."""
         twin = Term("kernel", type_, latest.args, routine)
-        twin.site, twin.is_masked = latest.site, latest.is_masked
+        twin.site, twin.is_masked, twin.moment = latest.site, latest.is_masked, latest.moment
         self.block.terms.insert(-1, twin)
         return twin
 

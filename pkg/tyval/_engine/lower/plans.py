@@ -69,9 +69,8 @@ def lower_entry(
     expander, arguments, dims = open_entry(context, effort, entry, nullable, has_masks)
     graph = expander.graph
     pending = expander.region(entry.body, arguments, Scope({}, dims))
-    expander.fuser.last_group = None
     leaves = expander.fuser.settle(pending, 0)
-    if group := expander.fuser.last_group:
+    if group := expander.fuser.last_group():
         outputs = {data: index for index, (data, _) in enumerate(pending)}
         group.outputs = [outputs.get(sink) for sink in group.sinks]
     effort.spend(len(leaves))

@@ -14,7 +14,7 @@ from tyval._engine.lower.graph import Graph, Leaves, Term, unflatten
 from tyval._language.types.scalars import I64, is_heap
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
     from tyval._base.errors import Source
     from tyval._language.types.base import Type
@@ -49,7 +49,7 @@ class Assembler:
     def __init__(self) -> None:
         self.code: list[list[Any]] = []
         self.constants: dict[Term, int] = {}
-        self.sites: dict[int, tuple[Any, list[Any]]] = {}
+        self.sites: dict[int, tuple[Any, list[Any], Callable[[], Any] | None]] = {}
         self.frame_slots = 1
         self.calls: list[tuple[list[Any], Graph]] = []
 
@@ -83,7 +83,9 @@ class Assembler:
         results = [main.port(*output) for output in outputs]
         constants = [(term.payload, describe(term.type)) for term in self.constants]
         explainer = functools.partial(explain, source)
-        return ScalarPlan(self.code, constants, ports, results, self.frame_slots, self.sites, explainer)
+        return ScalarPlan(
+            self.code, constants, ports, results, self.frame_slots, self.sites, explainer, graph.first_failure
+        )
 
 
 class Frame:
@@ -103,6 +105,7 @@ class Frame:
         self.loop_depth: dict[Term, int] = {}
         self.start = len(assembler.code)
         self.widest_call = 0
+        self.put_off: dict[int, tuple[Any, list[Any]]] = {}
 
     def close(self) -> None:
         """Place the callees' frames after this one, with a slot between for the way back."""
@@ -185,8 +188,19 @@ class Frame:
                 follow(source)
 
     def site(self, term: Term, operands: Sequence[Term] = ()) -> None:
-        shown = [(self.operand(operand), describe(operand.type)) for operand in operands]
-        self.assembler.sites[len(self.assembler.code)] = (term.site, len(term.shown)), shown
+        shown = [(self.operand(operand), None, describe(operand.type)) for operand in operands]
+        # Where slots last between runs, only some of the code may have run.
+        can_catch_up = self.graph.put_off_at and self.reuses_slots
+        put_off = functools.partial(self._put_off, term.moment) if can_catch_up else None
+        self.assembler.sites[len(self.assembler.code)] = (term.site, len(term.shown)), shown, put_off
+
+    def _put_off(self, moment: int) -> tuple[Any, list[Any]]:
+        """Its operands are all still in their slots, since a group that is yet to run takes each of them."""
+        if moment not in self.put_off:
+            assert self.graph.put_off_at is not None
+            work, leaves = self.graph.put_off_at(moment)
+            self.put_off[moment] = work, [self.port(*leaf) for leaf in leaves]
+        return self.put_off[moment]
 
     def block(self, terms: Sequence[Term], tail: Term | None = None) -> None:
         """Emit the terms. `tail` is one that follows them, and that the caller emits."""

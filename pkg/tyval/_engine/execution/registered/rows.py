@@ -1,7 +1,8 @@
 """Running a node that involves registered elements, which the block loop cannot read, a column at a time.
 
-Each value is a column with an element for each live row. A branch hands each arm only its own rows, so that a
-user's function sees no element that was not chosen. What has no registered type in it still runs as a plan.
+Each value is a column with an element for each live row. A branch hands each arm only its own rows, and a row that
+has failed is left out from then on, so a user's function sees no element that it should not. What has no registered
+type in it still runs as a plan.
 """
 
 from __future__ import annotations
@@ -12,10 +13,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tyval._base.errors import Error, EvalError, LimitError, ShapeError, TypeMismatch, UnsupportedError
+from tyval._core.loops.blocks import Marks
 from tyval._engine.execution.registered.arithmetic import pointwise
 from tyval._engine.execution.registered.meanings import cast
 from tyval._engine.execution.runner import Runner
 from tyval._engine.host.arrays import from_values, require_memory, scalar_at
+from tyval._engine.host.failed_rows import ERRORS_KEPT, FailedRows, at_index, takes_failed_rows
+from tyval._engine.host.recovery import in_turn
 from tyval._engine.lower.fusion import split_operands
 from tyval._engine.lower.tensors import involves_registered
 from tyval._interop.masks import Array, split_mask, with_mask
@@ -30,7 +34,7 @@ from tyval._language.types.scalars import BOOL
 from tyval._language.types.shaped import element_of
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
     from tyval._core.runs.run import Run
 
@@ -40,7 +44,10 @@ _BRANCHES = ("if", "switch", "and", "or", "default_or")
 class _Rows(NamedTuple):
     """What a region sees."""
 
-    length: int
+    at: Array
+    """Each row's place among all the node's rows."""
+    marks: Marks
+    """Of all the node's rows."""
     columns: dict[Node, Any]
     """A column, or for a tuple a tuple of them."""
     whole: dict[Node, Array]
@@ -48,7 +55,24 @@ class _Rows(NamedTuple):
     in_function: bool = False
     """If so, a tensor's type is that of one row's value; otherwise it spans the rows."""
 
+    @property
+    def length(self) -> int:
+        return len(self.at)
 
+    def only(self, chosen: Array, node: Node) -> _Rows:
+        """Some of the rows, with the columns that a node reads."""
+        used = [free for free in operands(node) if free in self.columns]
+        columns = {free: _each(self.columns[free], lambda array: array[chosen]) for free in used}
+        return self._replace(at=self.at[chosen], columns=columns)
+
+    def fail(self, failed: Array, errors: Iterable[EvalError]) -> None:
+        """`errors` are those of the first few of the rows that have `failed`."""
+        places = self.at[failed]
+        self.marks.errors += [at_index(error, (int(at),)) for error, at in zip(errors, places, strict=False)]
+        self.marks.failed[places if self.marks.skips else slice(places[0], None)] = True
+
+
+@takes_failed_rows
 class ByRows:
     """The host function. It takes the node's `operands`, and then the values of `variables`."""
 
@@ -61,7 +85,11 @@ class ByRows:
         self._parts: dict[Node, Runner] = {}
 
     def __call__(self, run: Run, given: list[Any]) -> list[Any]:
-        values = dict(zip(self.operands, given, strict=False))
+        return in_turn(run, lambda draft: self._run(run, given, draft))
+
+    def _run(self, run: Run, given: list[Any], draft: FailedRows) -> list[Any]:
+        values, known = dict(zip(self.operands, given, strict=False)), run.failures or draft
+        known.admit(None, [values[o] for o in (self.whole if self.node.mapped else self.operands)])
         tensors = {o: values[o] if o.type.has_tensor else _one(run, values[o], o.type) for o in self.mapped}
         shapes = list(dict.fromkeys(split_mask(tensor)[0].shape for tensor in tensors.values()))
         try:
@@ -71,15 +99,27 @@ class ByRows:
         require_memory(run, shape, max(type_.dtype.itemsize for type_ in leaf_types(self.node.type)))
         columns = {o: _each(t, lambda a: np.broadcast_to(a, shape or 1).reshape(-1)) for o, t in tensors.items()}
         bound = dict(zip(self.variables, given[len(self.operands) :], strict=True))
-        rows = _Rows(math.prod(shape), columns, {o: values[o] for o in self.whole}, bound)
+        marks = Marks(draft.skips, failed=np.zeros(math.prod(shape), bool))
+        marks.flags = np.zeros(math.prod(shape), np.uint8) if draft.skips else None
+        if (dead := known.marks_on(tensors.values())) is not None:
+            marks.failed.reshape(shape)[...] = dead
+        rows = _Rows(np.arange(math.prod(shape)), marks, columns, {o: values[o] for o in self.whole}, bound)
         try:
-            made = self.evaluate(run, self.node, rows)
+            leaves = _leaves(self.evaluate(run, self.node, rows), self.node.type, shape)
         except RecursionError:
             raise LimitError("calls on a registered type nest too deeply", field="call_depth") from None
-        except EvalError as error:
+        for error in marks.errors:
             error.index = tuple(map(int, np.unravel_index(error.index[0], shape))) if error.index and shape else None
-            raise
-        return _leaves(made, self.node.type, shape)
+            error._locate(self.executable.module.source)
+        if not shape:
+            if marks.errors:
+                raise marks.errors[0]
+            run.flags |= int(marks.flags[0]) if draft.skips else 0
+            return leaves
+        marks.failed, marks.flags = marks.failed.reshape(shape), marks.flags.reshape(shape) if draft.skips else None
+        tensors_made = [leaf for leaf in leaves if isinstance(leaf, np.ndarray)]
+        draft.note(marks, tensors_made, self.node in self.executable.context.read_whole)
+        return leaves
 
     def column(self, run: Run, node: Node, rows: _Rows) -> Any:
         if node in rows.columns:
@@ -105,10 +145,21 @@ class ByRows:
         return results[0] if len(results) == 1 else results
 
     def evaluate(self, run: Run, node: Node, rows: _Rows) -> Any:
+        marks = rows.marks
+        if marks.failed.any() and (failed := marks.failed[rows.at]).any():
+            made, live = _nothing(rows.length, node.type), np.flatnonzero(~failed)
+            may_be_none = _store(made, live, self.evaluate(run, node, rows.only(live, node)))
+            return made if may_be_none else _each(made, lambda array: array, keeps_mask=False)
+        flags, run.flags = run.flags, 0
         try:
             return self._evaluate(run, node, rows) if rows.length else _nothing(0, node.type, masked=False)
         except Error as error:
             raise error._at(node.span) from error.__cause__
+        finally:
+            if marks.skips and run.flags:
+                # A user's function flags all the rows that it is given.
+                marks.flags[rows.at] |= run.flags
+            run.flags = flags if marks.skips else flags | run.flags
 
     def _evaluate(self, run: Run, node: Node, rows: _Rows) -> Any:
         name = node.op.name
@@ -167,13 +218,7 @@ class ByRows:
             at = np.flatnonzero(chosen if keeps_subject else chosen & ~is_none)
             if not at.size:
                 continue
-            used = [free for free in operands(node) if free in rows.columns]
-            columns = {free: _each(rows.columns[free], lambda array, at=at: array[at]) for free in used}  # type: ignore[misc]
-            try:
-                arm = self.region(run, region, rows._replace(length=at.size, columns=columns))
-            except EvalError as error:
-                error.index = error.index and (int(at[error.index[0]]),)
-                raise
+            arm = self.region(run, region, rows.only(at, node))
             if name in ("and", "or"):
                 # Beside a None, only the value that settles the answer counts.
                 value, unknown = _split(arm)
@@ -196,18 +241,21 @@ class ByRows:
             {name: dims.substitute(dim, rows.dims) for name, dim in stated if dim is not None},
             function.obligations,
         )
-        return self.region(run, function.body, _Rows(rows.length, columns, whole, bound, in_function=True))
+        return self.region(run, function.body, _Rows(rows.at, rows.marks, columns, whole, bound, in_function=True))
 
     def _gather(self, run: Run, node: Node, rows: _Rows) -> Array:
         tensor, indices = self.tensor(node.args[0], rows), [self.column(run, arg, rows) for arg in node.args[1:]]
         is_none = np.logical_or.reduce([_split(index)[1] for index in indices])
-        at = np.flatnonzero(~is_none)
-        positions = tuple([split_mask(index)[0][at] for index in indices])
-        outside = np.logical_or.reduce([(p < -n) | (p >= n) for p, n in zip(positions, tensor.shape, strict=True)])
+        data = [split_mask(index)[0] for index in indices]
+        outside = ~is_none & np.logical_or.reduce(
+            [(p < -n) | (p >= n) for p, n in zip(data, tensor.shape, strict=True)]
+        )
         if outside.any():
-            index = [int(position[outside.argmax()]) for position in positions]
-            message = f"index {index[0] if len(index) == 1 else tuple(index)} is out of range"
-            raise EvalError(f"{message} for shape {dims.shape_text(tensor.shape)}", index=(int(at[outside.argmax()]),))
+            places = [tuple([int(axis[row]) for axis in data]) for row in np.flatnonzero(outside)[:ERRORS_KEPT]]
+            beyond = f"is out of range for shape {dims.shape_text(tensor.shape)}"
+            rows.fail(outside, [EvalError(f"index {p[0] if len(p) == 1 else p} {beyond}", node.span) for p in places])
+        at = np.flatnonzero(~is_none & ~outside)
+        positions = tuple([axis[at] for axis in data])
         made: Array = _nothing(rows.length, node.type)
         has_none = _store(made, at, _each(tensor, lambda array: array[positions]))
         return made if has_none or any(split_mask(i)[1] is not None for i in indices) else split_mask(made)[0]
@@ -223,13 +271,30 @@ class ByRows:
             raise _unsupported(node, "a tensor used both whole and by element beside")
         inputs = [(o, o.type if o in whole else element_of(o.type)) for o in used]
         values = [self.tensor(o, rows) if o in whole else self.column(run, o, rows) for o in used]
-        (made,) = self._part(node, inputs, rows, run, values)
+        failures = FailedRows(rows.marks.skips, keeps_flags=rows.marks.skips)
+        try:
+            (made,) = self._part(node, inputs, rows, run, values, failures)
+        except EvalError as error:
+            # What rests on no column fails in every row that reaches it.
+            rows.fail(np.ones(rows.length, bool), [error] * ERRORS_KEPT)
+            return _nothing(rows.length, node.type, masked=False)
+        if failures.noted:
+            rows.fail(failures.by_shape().get((rows.length,), np.ones(rows.length, bool)), failures.errors())
+        if (flags := failures.row_flags.pop((rows.length,), None)) is not None:
+            rows.marks.flags[rows.at] |= flags
+        run.flags |= failures.surviving_flags()
         if any(operand not in whole for operand in used):
             return made
         return _each(_one(run, made, node.type), lambda array: np.broadcast_to(array, rows.length))
 
     def _part(
-        self, node: Node, inputs: Sequence[tuple[Node, Type]], rows: _Rows, run: Run, values: Sequence[Any] = ()
+        self,
+        node: Node,
+        inputs: Sequence[tuple[Node, Type]],
+        rows: _Rows,
+        run: Run,
+        values: Sequence[Any] = (),
+        failures: FailedRows | None = None,
     ) -> list[Any]:
         """Run one element's worth of a node as a program, on columns."""
         if node not in self._parts:
@@ -245,7 +310,9 @@ class ByRows:
                     param.type = element_of(param.type)
             module = self.executable.module.with_main(main, ("result",))
             self._parts[node] = type(self.executable)(module, self.executable.settings)
-        return self._parts[node].outputs(run, [*values, *(np.empty((n, 0), bool) for n in rows.dims.values())])
+        return self._parts[node].outputs(
+            run, [*values, *(np.empty((n, 0), bool) for n in rows.dims.values())], failures
+        )
 
 
 def _spanning_rows(region: Region) -> list[Node]:
