@@ -33,7 +33,7 @@ def loop(entry: Entry) -> str:
 
     call = f"tv_{entry.name}(" + ", ".join(f"{operand}[i]" for operand in operands)
     each_row = "    _Pragma(TV_NO_OVERLAP) for (size_t i = 0; i < n; i++)"
-    if not entry.signature.fails:
+    if not entry.reports_failure:
         lines += [f"{each_row} result[i] = {call});", "    return TV_OK;"]
     else:
         failure = failure_type(entry)

@@ -7,6 +7,7 @@ and `<op>`, where the kind is that of T or of its elements. It takes the operand
 
 result: where the value goes, if the function returns TV_OK or a failure. Without it, it returns the value.
 context, options: the kernel's context and its `Options`.
+params: what the row's binder made.
 size, is_signed: constants that describe T or its elements.
 policy: the overflow policy, a constant.
 """
@@ -49,11 +50,16 @@ def element_function(entry: Entry, functions: dict[str, list[str]]) -> str:
     for suffix in (*suffixes, ""):
         if entry.op.name + suffix in functions:
             return entry.op.name + suffix
-    raise SystemExit(f"{entry.signature.home} has no element function for {entry.name}")
+    raise SystemExit(f"{entry.overload.home} has no element function for {entry.name}")
 
 
 def arguments(entry: Entry, extras: list[str]) -> str:
-    known = {"result": "&results[i]", "context": "context", "options": "<const elements.Options *>params"}
+    known = {
+        "result": "&results[i]",
+        "context": "context",
+        "params": "params",
+        "options": "<const elements.Options *>params",
+    }
     if entry.generic:
         known |= {"size": str(entry.generic.part.bits // 8), "is_signed": str(entry.generic.part.signed)}
     if entry.policy:
@@ -81,7 +87,7 @@ def loop(entry: Entry, functions: dict[str, list[str]]) -> str:
         rows += [f"    failure = {call}", "    if failure:", "        return failure"]
     else:
         rows += [f"    results[i] = {call}"]
-    if entry.signature.gil:
+    if entry.overload.gil:
         handler = ["except BaseException as error:", "    return elements.failure_of(error, context)"]
         rows = ["try:", *(f"    {row}" for row in rows), *handler]
 
@@ -97,7 +103,7 @@ def loop(entry: Entry, functions: dict[str, list[str]]) -> str:
     ]
     header = (
         f"cdef int loop_{entry.name}(size_t n, void *out, const void *const *operands, const abi.tv_u8 *live, "
-        f"const void *params, abi.Context *context) noexcept{'' if entry.signature.gil else ' nogil'}:"
+        f"const void *params, abi.Context *context) noexcept{'' if entry.overload.gil else ' nogil'}:"
     )
     return "\n    ".join([header, *body]) + "\n"
 

@@ -20,20 +20,20 @@ def has_opcode(entry: Entry) -> bool:
 
 
 def declaration(entry: Entry) -> str:
-    parameters = [f"tv_{type_}" for type_ in entry.parameters] + [f"{failure_type(entry)} *"] * entry.signature.fails
+    parameters = [f"tv_{type_}" for type_ in entry.parameters] + [f"{failure_type(entry)} *"] * entry.reports_failure
     return f"tv_{entry.result} tv_{entry.name}({', '.join(parameters)})"
 
 
 def call(entry: Entry) -> str:
     operands = [f"(<tv_{t} *>slot(frame, at.{field}))[0]" for t, field in zip(entry.parameters, FIELDS, strict=False)]
-    if entry.signature.fails:
+    if entry.reports_failure:
         operands.append(f"&{failure_type(entry)}_failure")
     return f"tv_{entry.name}({', '.join(operands)})"
 
 
 def value_case(entry: Entry) -> list[str]:
     store = f"(<tv_{entry.result} *>(frame + at.target))[0] = "
-    if not entry.signature.fails:
+    if not entry.reports_failure:
         return [store + call(entry)]
     failure, result = f"{failure_type(entry)}_failure", f"tv_{entry.result}_result"
     # The operands stay as they were on failure, for the message.
@@ -49,7 +49,7 @@ def main(source: str, target: str) -> None:
     inline = [entry for entry in entries("inline") if has_opcode(entry)]
     cases = {entry.name: value_case(entry) for entry in inline}
     cases |= {f"jump_unless_{entry.name}": jump_case(entry) for entry in inline if entry.result.kind == "bool"}
-    fallible = [entry for entry in inline if entry.signature.fails]
+    fallible = [entry for entry in inline if entry.reports_failure]
     sections = {
         "types": sorted({f"from tyval._core.kernels.abi cimport tv_{t}" for entry in inline for t in entry.parameters}),
         "declarations": [declaration(entry) for entry in inline],

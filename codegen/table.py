@@ -17,11 +17,15 @@ if TYPE_CHECKING:
 class Entry(NamedTuple):
     name: str
     op: Op
-    signature: Overload
+    overload: Overload
     generic: Type | None
     policy: str | None
     parameters: list[Type]
     result: Type
+
+    @property
+    def reports_failure(self) -> bool:
+        return self.overload.fails or self.overload.policy
 
 
 def entries(*homes: str) -> Iterator[Entry]:
@@ -30,15 +34,17 @@ def entries(*homes: str) -> Iterator[Entry]:
     package = types.ModuleType("tyval")
     package.__path__ = [str(Path(__file__).parent.parent / "pkg" / "tyval")]
     sys.modules.setdefault("tyval", package)
-    from tyval._language.ops import OPS, POLICIES, kernel_name
+    from tyval._language.ops import OPS, POLICIES, Instance
 
     for op in OPS.values():
-        for signature in op.signatures:
-            if signature.home in homes:
-                for generic in signature.kernel_types():
-                    for policy in POLICIES if signature.policy else (None,):
-                        name = kernel_name(op, generic, policy)
-                        yield Entry(name, op, signature, generic, policy, *signature.instantiate(generic))
+        for overload in op.overloads:
+            if overload.home in homes:
+                for generic in overload.kernel_types():
+                    for policy in POLICIES if overload.policy else (None,):
+                        name = Instance(op, overload, generic, policy).name
+                        parameters, result = overload.instantiate(generic)
+                        unbound = len(parameters) - (overload.binder.operands if overload.binder else 0)
+                        yield Entry(name, op, overload, generic, policy, parameters[:unbound], result)
 
 
 def failure_type(entry: Entry) -> str:

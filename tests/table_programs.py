@@ -181,8 +181,8 @@ def forms_of(op):
     if op.name in FORMS:
         return FORMS[op.name]
     form = re.sub(r"\bT\b", "TYPE", re.sub(r", \w+=[^,)]+", "", op.usage))
-    if op.family in ("Reductions", "Layout"):
-        return [form.replace("(t", "(matrix AXES" if op.family == "Reductions" else "(matrix")]
+    if op.section in ("Reductions", "Layout"):
+        return [form.replace("(t", "(matrix AXES" if op.section == "Reductions" else "(matrix")]
     if binary := re.fullmatch(r"x (\W+) \w+", form):
         # A constant operand gets code of its own.
         return [form, f"x {binary[1]} LITERAL", f"LITERAL {binary[1]} x"]

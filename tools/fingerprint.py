@@ -65,12 +65,12 @@ def outcome(source: str, types: list[tv.Type], overflow: str = "raise") -> str:
 
 def operations() -> Iterator[str]:
     for op in OPS.values():
-        for signature in op.signatures if op.usage else ():
-            for generic in filter(NUMBERS.__contains__, signature.kernel_types()) if signature.over else (None,):
-                types, _ = signature.instantiate(generic)
+        for overload in op.overloads if op.usage else ():
+            for generic in filter(NUMBERS.__contains__, overload.kernel_types()) if overload.over else (None,):
+                types, _ = overload.instantiate(generic)
                 if all(type_ in NUMBERS for type_ in types):
                     source = spelling(op.usage, len(types))
-                    for policy in POLICIES if signature.policy else ("raise",):
+                    for policy in POLICIES if overload.policy else ("raise",):
                         yield f"{source} {types[0]} {policy}: {outcome(source, types, policy)}"
     for source, type_ in itertools.product(CHAINS, NUMBERS):
         yield f"{source} {type_}: {outcome(source, [type_, type_])}"

@@ -1,12 +1,13 @@
 """Write the manual's references to the functions, the types and the adapter catalog, from their tables."""
 
+import itertools
 from pathlib import Path
 
 import ml_dtypes
 
 from tyval import Type
 from tyval._language.check.functions import names
-from tyval._language.ops import ALIASES, FAMILIES, OPS, Op, Overload
+from tyval._language.ops import ALIASES, OPS, Op, Overload
 from tyval._language.types.scalars import SCALARS, integer_range
 from tyval._tools.cli.commands.catalog import COMMON_TYPES, LEGEND, grid
 
@@ -14,14 +15,14 @@ DOCS = Path(__file__).parent.parent / "docs"
 NOTICE = "<!-- Written by tools/write_reference.py. Run `make docs` to bring it up to date. -->"
 
 # Families that only the IR has, and rows that repeat another's spelling.
-INTERNAL_FAMILIES = ("Structure", "Adapter steps")
+INTERNAL_SECTIONS = ("Structure", "Adapter steps")
 INTERNAL_ROWS = ("adapt",)
 
 FUNCTIONS_OPENING = """\
 Every operator and built-in function. [The language](language.md) says how operands find a common type, and
 [Maths functions](maths.md) gives the error bounds.
 
-- **Types** lists the signatures of the operations that map over tensors and columns. Other operands reach them by
+- **Types** lists the overloads of the operations that map over tensors and columns. Other operands reach them by
   promotion, so `sqrt` of an integer is an `f64`. `part` is the real type, the lane or the element of `T`, and `count`
   is any integer.
 - **Fails** marks what can raise an `EvalError`, for some types or under some policy.
@@ -40,26 +41,26 @@ number. `tyval catalog` prints the first grid, and `tyval catalog TYPE...` one f
 [Values and adapters](values.md) says what each adapter does."""
 
 
-def spell(signatures: tuple[Overload, ...]) -> str:
+def spell(overloads: tuple[Overload, ...]) -> str:
     kinds: dict[str, set[str]] = {}
-    for signature in signatures:
-        kinds.setdefault(f"{', '.join(signature.parameters)} -> {signature.result}", set()).update(signature.over)
+    for overload in overloads:
+        kinds.setdefault(f"{', '.join(overload.parameters)} -> {overload.result}", set()).update(overload.over)
     return "<br>".join(f"`{form}`" + f" for {', '.join(sorted(over))}" * bool(over) for form, over in kinds.items())
 
 
 def row(op: Op) -> str:
     aliases = [f"`{alias}`" for alias, name in ALIASES.items() if name == op.name]
     meaning = op.doc + f" Also {', '.join(aliases)}." * bool(aliases)
-    cells = f"`{op.usage}`", meaning, spell(op.signatures), "yes" * op.fails
+    cells = f"`{op.usage}`", meaning, spell(op.overloads), "yes" * op.fails
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def functions_page() -> str:
     parts = ["# Functions", NOTICE, FUNCTIONS_OPENING]
-    for family, ops in FAMILIES.items():
+    for section, ops in itertools.groupby(OPS.values(), lambda op: op.section):
         rows = [row(op) for op in ops if op.usage and op.name not in INTERNAL_ROWS]
-        if rows and family not in INTERNAL_FAMILIES:
-            parts += [f"## {family}", "\n".join(["| Written | Meaning | Types | Fails |", "|---|---|---|---|", *rows])]
+        if rows and section not in INTERNAL_SECTIONS:
+            parts += [f"## {section}", "\n".join(["| Written | Meaning | Types | Fails |", "|---|---|---|---|", *rows])]
     listed = {op.usage.partition("(")[0] for op in OPS.values() if op.usage}
     if others := [f"`{name}`" for name in dict.fromkeys(names()) if ALIASES.get(name, name) not in listed]:
         parts += ["## NumPy's spellings", f"{', '.join(others)} are accepted too, and mean what they do in NumPy."]

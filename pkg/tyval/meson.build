@@ -1,11 +1,15 @@
 operation_table = codegen_table + files(
+  '_language/families/date.py',
   '_language/ops/__init__.py',
   '_language/ops/adapters.py',
+  '_language/ops/conversions.py',
+  '_language/ops/lanes.py',
   '_language/ops/numeric.py',
+  '_language/ops/overload.py',
   '_language/ops/row.py',
   '_language/ops/structure.py',
   '_language/ops/tensors.py',
-  '_language/ops/values.py',
+  '_language/ops/text.py',
   '_language/types/scalars.py',
 )
 

@@ -374,7 +374,7 @@ def test_registered_element_types():
 def test_every_row_that_is_written_as_a_call_has_a_rule():
     for name in functions.names():
         found = functions.find(name)
-        assert found.rule is not functions.by_signature or OPS[found.name].form == "pointwise", name
+        assert found.rule is not functions.by_overloads or OPS[found.name].form == "pointwise", name
 
 
 def test_long_chains_need_no_recursion():

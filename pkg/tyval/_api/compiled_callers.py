@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @public
 def get_include() -> str:
     """The directory of `tyval_api.pxd` and `tyval_api.h`, with which Cython and C call a program."""
-    return os.path.join(os.path.dirname(os.path.abspath(__file__)), "include")
+    return os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "include")
 
 
 def function_for(executable: Executable, signature: str) -> Function:

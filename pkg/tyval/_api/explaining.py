@@ -10,7 +10,7 @@ from tyval._base.headroom import with_headroom
 from tyval._core.kernels import dispatch
 from tyval._core.runs.run import Run
 from tyval._engine.host.fused import Fused
-from tyval._engine.lower.chains import spell_chain
+from tyval._engine.lower.chains import is_chain, spell_chain
 from tyval._interop.forms import Form
 from tyval._language.ir.listing import listing
 
@@ -108,9 +108,10 @@ class _Writer:
             if not operands:
                 continue
             names = [self.name(operand) for operand in operands]
-            is_chain = routine.name.startswith("chain")
             text = (
-                f"{routine.name}: {spell_chain(routine, names)}" if is_chain else f"{routine.name}({', '.join(names)})"
+                f"{routine.name}: {spell_chain(routine, names)}"
+                if is_chain(routine)
+                else f"{routine.name}({', '.join(names)})"
             )
             notes = ("" if live is None else f" where {self.name(live)}") + " once" * (index < len(blocks.once))
             self.lines.append(f"{indent}  {self.name(target)} = {text}{notes}")

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 from typing import Literal
 
-from tyval._base.errors import LimitError
+from tyval._base.errors import LimitError, Span
 from tyval._base.public import public
 
 Field = Literal["steps", "memory", "call_depth"]
+MAX_LITERAL_BITS = 4096
 
 
 @public
@@ -52,3 +53,7 @@ def exceeded(limits: Limits, field: Field, what: str = "the program") -> LimitEr
         return LimitError(f"calls nest deeper than the limit of {limits.call_depth:,}", field=field)
     allowed = "there is" if limits.memory is None else f"the limit of {limits.memory:,} bytes leaves"
     return LimitError(f"{what} needs more memory than {allowed}", field=field)
+
+
+def too_many_bits(span: Span | None) -> LimitError:
+    return LimitError(f"an integer among literals has at most {MAX_LITERAL_BITS} bits", span, field="literal_bits")

@@ -41,6 +41,7 @@ extensions = {
   'columns/survey': {},
   'columns/transfer': {'c_args': ['-O3', '-funroll-loops']},
   'foreign': {'c_args': ['-I' + meson.project_source_root() / 'pkg/tyval/include']},
+  'kernels/binding': {},
   'kernels/dispatch': {'sources': [files('kernels/levels.c'), kernel_names], 'link_with': kernel_libraries},
   'kernels/elements': {},
   'kernels/sequences/access': {'c_args': ['-O3']},

@@ -115,7 +115,7 @@ def _uses(node: Node) -> tuple[list[Node], list[Node]]:
     whole: list[Node]
     if name == "if" and not node.mapped:
         aligned, whole = [arm.results[0] for arm in node.regions], []
-    elif name in ("tuple", "field"):
+    elif node.op.passes_tensors:
         aligned, whole = list(node.args), []
     elif not node.mapped:
         aligned, whole = [], list(operands(node))

@@ -362,7 +362,7 @@ def _known_result(name: str, wires: Sequence[Wire]) -> Array | None:
 def apply(name: str, *operands: Operand) -> Wire:
     """A pointwise operation. Python numbers take the type of the first wire, and integers wrap."""
     first = next(operand for operand in operands if isinstance(operand, Wire))
-    if OPS[name].signature_for(first.element) is None:
+    if OPS[name].overload_for(first.element) is None:
         raise UnsupportedError(f"{name} does not take {first.element}")
     wires = reconciled([first.like(operand) for operand in operands])
     policy = "wrap" if first.element.kind == "integer" else "raise"

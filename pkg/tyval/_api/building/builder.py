@@ -22,11 +22,12 @@ from tyval._engine.ieee import in_ieee
 from tyval._engine.options import OptionArguments, read_options
 from tyval._interop.forms import holds_codes
 from tyval._language.check import functions, known_policy
-from tyval._language.check.checker import Checked
+from tyval._language.check.checked import Checked
 from tyval._language.check.program import ProgramChecker
 from tyval._language.ir.nodes import Function, Region
 from tyval._language.ir.printer import sum_declaration
 from tyval._language.ir.spelling import literal, quote_name
+from tyval._language.ops import OPS
 from tyval._language.syntax import parse, tree
 from tyval._language.types import dims
 from tyval._language.types.base import Type, tensor_of
@@ -39,8 +40,7 @@ if TYPE_CHECKING:
     from tyval._api.program import Program
     from tyval._language.check.weak import Value
 
-_GUARDED = {"where": ("x", "y"), "default_or": ("fallback",)}
-_POLICY_FUNCTIONS = ("checked", "wrapping", "saturating")
+_POLICY_FUNCTIONS = {name for name, op in OPS.items() if op.sets_policy}
 _REQUIRED: Any = object()
 
 
@@ -336,16 +336,17 @@ class Builder:
 
     def _apply(self, name: str, stated: str, args: Sequence[Any], keywords: Mapping[str, Any]) -> Expression:
         parameters = found.parameters if (found := functions.find(name)) else ()
+        op = OPS.get(name)
         pieces: list[Any] = [f"{quote_name(name)}{stated}("]
         for at, (keyword, value) in enumerate([*((None, arg) for arg in args), *keywords.items()]):
             parameter = keyword or (parameters[at] if at < len(parameters) else None)
             pieces += [", " * bool(at), f"{quote_name(keyword)}=" if keyword else ""]
-            if parameter in _GUARDED.get(name, ()):
+            if op and parameter in op.arms:
                 pieces.append(self._arm(value))
             elif isinstance(value, BuiltFunction):
                 pieces.append(quote_name(value._function.name))
             elif callable(value) and not isinstance(value, type):
-                pieces.append((value, 2 if name in ("fold", "scan") else 1))
+                pieces.append((value, op.lambda_arity if op else 1))
             else:
                 pieces += self._spell(value)
         return self._make([*pieces, ")"])

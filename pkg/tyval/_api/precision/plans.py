@@ -13,7 +13,7 @@ from tyval._base.errors import EvalError
 from tyval._core.loops.blocks import map_columns
 from tyval._engine.lower.block_plan import Blocks
 from tyval._engine.lower.graph import Graph
-from tyval._engine.lower.routines import cast, exact_cast, kernel
+from tyval._engine.lower.routines import cast, compound, exact_cast
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS
 from tyval._language.types.scalars import BOOL, U8, U32, U64
@@ -55,7 +55,7 @@ class Caster:
             operands = [graph.apply(exact_cast(BOOL, U8), (operands[0],), U8)]
         if self.is_stochastic:
             chance = graph.input(U64), graph.input(U32), graph.input(U64)
-            operands.append(graph.apply(kernel("seeded_counters"), chance, U64))
+            operands.append(graph.apply(compound("seeded_counters"), chance, U64))
             is_column += [starts_vary, True, False]
 
         target, rounding, policy, _ = self.options

@@ -42,11 +42,12 @@ typedef struct {
 } tv_ref;
 
 /* What one thread's kernels share during a run. */
-typedef struct {
+typedef struct tv_context {
     uint32_t flags;     /* the union of the flags that live rows raised */
     const char *detail; /* a static phrase that explains the latest failure, or NULL */
     void *arena;        /* memory and references that last until the end of the block */
     void *exception;    /* an owned PyObject *, after TV_FAIL_RAISED */
+    char *(*allocate)(struct tv_context *, ptrdiff_t size); /* from the arena; NULL is TV_FAIL_MEMORY */
 } tv_context;
 
 /* Computes out[i] from in[0][i], in[1][i], ... for i < n, where n may be 1.

@@ -59,6 +59,7 @@ cdef extern from "routine.h" nogil:
         const char *detail
         void *arena
         void *exception
+        char *(*allocate)(Context *context, Py_ssize_t size) noexcept nogil
 
     ctypedef int (*KernelFunction "tv_kernel")(
         size_t n, void *out, const void *const *operands, const uint8_t *live, const void *params, Context *context

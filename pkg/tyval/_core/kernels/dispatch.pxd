@@ -4,7 +4,8 @@ from tyval._core.kernels.abi cimport Bound, Format, Reducer
 cdef class Routine:
     cdef Bound bound
     cdef readonly str name
-    cdef readonly bint needs_gil
+    cdef readonly bint needs_gil, takes_scalars, is_binder
+    cdef public object instance
     cdef readonly object held  # what the parameters point to
 
 

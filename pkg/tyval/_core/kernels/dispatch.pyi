@@ -1,5 +1,6 @@
 from typing import Any, Literal
 
+from tyval._language.ops import Instance
 from tyval._language.types.base import Type
 
 FAILURES: tuple[str, ...]
@@ -7,11 +8,25 @@ ROUNDINGS: tuple[str, ...]
 CAST_POLICIES: tuple[str, ...]
 
 class Routine:
+    instance: Instance | None
+    @property
+    def takes_scalars(self) -> bool: ...
+    @property
+    def is_binder(self) -> bool: ...
     name: str
     needs_gil: bool
     held: tuple[Any, Any]
     def __init__(
-        self, name: str, address: int, params: object = None, *, needs_gil: bool = False, keeps: object = None
+        self,
+        name: str,
+        address: int,
+        params: object = None,
+        *,
+        needs_gil: bool = False,
+        keeps: object = None,
+        instance: Instance | None = None,
+        takes_scalars: bool = False,
+        is_binder: bool = False,
     ) -> None: ...
     @property
     def addresses(self) -> tuple[int, int]: ...

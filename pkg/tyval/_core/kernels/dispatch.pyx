@@ -32,11 +32,16 @@ cdef class Routine:
     """A kernel and its parameters: what one instruction runs.
 
     `params` is bytes, whose address the kernel gets; or any other object, which it gets as a `PyObject *`.
+    `instance` is the row that it computes, if there is one. With `takes_scalars` it reads one copy of an operand that
+    is the same in every row.
     """
 
-    def __init__(self, str name, size_t address, params=None, *, bint needs_gil=False, keeps=None):
-        self.name = name
-        self.needs_gil = needs_gil
+    def __init__(
+        self, str name, size_t address, params=None, *, bint needs_gil=False, keeps=None, instance=None,
+        bint takes_scalars=False, bint is_binder=False,
+    ):
+        self.name, self.instance = name, instance
+        self.needs_gil, self.takes_scalars, self.is_binder = needs_gil, takes_scalars, is_binder
         self.held = params, keeps
         self.bound.kernel = <KernelFunction>address
         if type(params) is bytes:

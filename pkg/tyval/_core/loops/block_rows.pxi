@@ -38,6 +38,9 @@ cdef void close_lane(Job job, Lane *lane) noexcept nogil:
             if lane.machine != NULL:
                 job.plan.scalar.close(lane.machine)
         free(lane.machine)
+    if lane.bound != NULL:
+        with gil:
+            Py_CLEAR(lane.bound)
     if lane.arena.chunks != NULL or lane.arena.kept != NULL:
         release(&lane.arena)
 

@@ -55,6 +55,7 @@ cdef class Marks:
 cdef struct Lane:
     Context context
     Arena arena
+    PyObject *bound  # keeps what the binders among the uniform steps made, or NULL
     char **registers
     char **buffers  # each register's own memory
     char **results

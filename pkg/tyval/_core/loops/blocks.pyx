@@ -93,6 +93,7 @@ cdef void prepare_lane(Job job, Lane *lane, char *memory) noexcept nogil:
                 lane.registers[i] = <char *>scalar
     lane.spare = memory
     lane.uniform_failed = run_steps(job.plan, lane, 0, job.plan.uniform_steps, 1) != TV_OK
+    lane.bound, lane.arena.kept = lane.arena.kept, NULL
     for i in range(job.plan.uniform_steps):
         count = job.plan.steps[i].target
         repeat_first(lane.buffers[count], job.plan.sizes[count], job.rows)
@@ -121,7 +122,7 @@ cdef void take_units(Job job, bint is_caller) noexcept nogil:
     cdef char *memory = <char *>local if size <= LOCAL_WORDS * 8 else <char *>malloc(size) if has_room else NULL
     environment = tv_enter_ieee()
     open_context(&lane.context, &lane.arena, &job.run.allowance)
-    lane.arena.lends_objects = job.plan.gives_objects
+    lane.arena.lends_objects, lane.bound = job.plan.gives_objects, NULL
     lane.machine, lane.job, lane.is_caller, lane.errors_kept = NULL, <PyObject *>job, is_caller, 0
     if memory == NULL:
         failure = job.abandon(&lane, TV_FAIL_MEMORY)

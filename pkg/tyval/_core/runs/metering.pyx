@@ -89,13 +89,17 @@ def metered(Routine routine not None, operand_rates, double result_rate):
     for i, rate in enumerate(operand_rates[:MOST_OPERANDS]):
         rates.operands[i] = rate
     params = (<char *>&rates)[:sizeof(Rates)]
-    return Routine(routine.name, <size_t>run_metered, params, needs_gil=routine.needs_gil, keeps=routine)
+    return Routine(
+        routine.name, <size_t>run_metered, params, needs_gil=routine.needs_gil, keeps=routine,
+        instance=routine.instance, is_binder=routine.is_binder,
+    )
 
 
 def metered_remainder(Routine routine not None, bint is_double):
     """A routine for `fmod`, `%` or `//` on floats that pays by the length of the quotients."""
     cdef Remainder call = Remainder(routine.bound, is_double)
-    return Routine(routine.name, <size_t>run_remainder, (<char *>&call)[:sizeof(Remainder)], keeps=routine)
+    params = (<char *>&call)[:sizeof(Remainder)]
+    return Routine(routine.name, <size_t>run_remainder, params, keeps=routine, instance=routine.instance)
 
 
 # Pays the work that its operand, an f64, states. Only the scalar loop runs it.

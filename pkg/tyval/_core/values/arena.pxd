@@ -20,6 +20,7 @@ cdef struct Arena:
 
 
 cdef char *allocate_chunk(Arena *arena, Py_ssize_t size) noexcept nogil
+cdef char *allocate_for_c(Context *context, Py_ssize_t size) noexcept nogil
 
 # Keeps `value` alive as long as the arena's memory. Returns TV_OK or a failure.
 cdef int keep(Context *context, object value) noexcept
@@ -36,7 +37,7 @@ cdef inline void open_context(Context *context, Arena *arena, Allowance *allowan
     context.flags = 0
     context.detail = NULL
     context.exception = NULL
-    context.arena = arena
+    context.arena, context.allocate = arena, allocate_for_c
     arena.cursor = arena.end = arena.chunks = NULL
     arena.total = arena.object_bytes = 0
     arena.limit = <Py_ssize_t>1 << 60

@@ -12,6 +12,10 @@ cdef enum:
     LARGEST_GROWTH = 1 << 20
 
 
+cdef char *allocate_for_c(Context *context, Py_ssize_t size) noexcept nogil:
+    return allocate(context, size)
+
+
 cdef char *allocate_chunk(Arena *arena, Py_ssize_t size) noexcept nogil:
     if size < 0 or size > arena.limit - arena.total:
         return NULL

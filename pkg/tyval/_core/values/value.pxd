@@ -51,6 +51,7 @@ cdef enum Storage:
     C128
     UNIT
     REGISTER
+    LOGICAL  # held as its physical type is
     STR  # this and all below are references
     BYTES
     VEC
@@ -70,6 +71,9 @@ cdef class Descriptor:
     cdef int part_size  # of a vec's element, a register's lane or a complex number's half
     cdef tuple taken  # for an object, the classes that the boundary takes as they are
     cdef Routine decode, encode
+    cdef Descriptor physical
+    cdef object python_class
+    cdef tuple store, load  # the steps between a logical type's Python value and its physical one
     cdef object cached_dtype
     cdef object dtype(self)
 

@@ -41,7 +41,7 @@ CARRIERS = (
 REGISTER_VIEWS = ("reg128", "i8x16", "i16x8", "i32x4", "i64x2", "f16x8", "f32x4", "f64x2")
 
 cdef dict descriptors = {}
-cdef object custom_descriptors = weakref.WeakValueDictionary()  # text can name formats without end
+cdef object custom_descriptors = weakref.WeakValueDictionary()  # text can name types without end
 cdef object LOW_64 = (1 << 64) - 1
 cdef object box_class = Box
 cdef object ext_class = Box
@@ -57,7 +57,12 @@ cdef class Descriptor:
         self.size = 16 if self.bits == 0 else max(1, 1 << ((self.bits - 1) // 8).bit_length())
         self.part_size = self.size if type_.part is type_ else max(1, type_.part.bits // 8)
         carrier = kind
-        if kind == "bool":
+        if type_._family is not None:
+            self.storage, self.physical = LOGICAL, describe(type_._physical)
+            self.size, self.part_size, carrier = self.physical.size, self.physical.size, CARRIERS[self.physical.carrier]
+            self.python_class, store, load = type_._family.python_form(type_)
+            self.store, self.load = tuple(store), tuple(load)
+        elif kind == "bool":
             self.storage = BOOL
         elif kind == "integer" and self.bits == 128:
             self.storage, carrier = I128 if type_.signed else U128, type_.name
@@ -94,7 +99,7 @@ def describe(type_):
     """The descriptor of a scalar type. All tensors share one, since the core sees only a reference."""
     key = None if type_.kind in ("tensor", "registered") else type_
     cdef Descriptor found = descriptors.get(key)
-    if found is None and key is not None and type_.name.startswith("float_"):
+    if found is None and key is not None and not type_._is_built_in:
         found = custom_descriptors.get(type_.name)
         return found if found is not None else describe_custom(type_)
     if found is None:
@@ -214,6 +219,26 @@ cdef int unbox_box(Box given, Descriptor descriptor, Value *value) except -1:
     return True
 
 
+cdef int unbox_logical(object given, Descriptor descriptor, Value *value) except -1:
+    if type(given) is not descriptor.python_class:
+        return False
+    try:
+        for step in descriptor.store:
+            given = step(given)
+    except (OverflowError, TypeError, ValueError):
+        return False
+    cdef bint fits = unbox(given, descriptor.physical, value)
+    tag(value, descriptor)
+    return fits
+
+
+cdef object box_logical(const Value *value, Descriptor descriptor):
+    made = box(value, descriptor.physical)
+    for step in descriptor.load:
+        made = step(made)
+    return made
+
+
 cdef int unbox(object given, Descriptor descriptor, Value *value) except -1:
     cdef Storage storage = descriptor.storage
     cdef double real
@@ -233,6 +258,8 @@ cdef int unbox(object given, Descriptor descriptor, Value *value) except -1:
         return borrow_from(given, <const char *><PyObject *>given, 0, value)
     if isinstance(given, Box):
         return unbox_box(given, descriptor, value)
+    if storage == LOGICAL:
+        return unbox_logical(given, descriptor, value)
     if storage == F32 and type(given) is float:
         return narrow_exactly(PyFloat_AS_DOUBLE(given), halves)
     if storage == CODED_FLOAT and type(given) is float:
@@ -345,6 +372,8 @@ cdef object box(const Value *value, Descriptor descriptor):
         return PyBytes_FromStringAndSize(payload.ref.data, payload.ref.size)
     elif storage == VEC:
         return box_vec(value, descriptor)
+    elif storage == LOGICAL:
+        return box_logical(value, descriptor)
     elif storage == REGISTER:
         made = Box.__new__(box_class)
         made.descriptor, made.value.payload = descriptor, payload[0]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 class Executable(Runner):
     def operation(self, node: Node) -> HostFunction:
-        if node.type.element.kind == "registered" and node.op.family in ("Reductions", "Networks"):
+        if node.type.element.kind == "registered" and node.op.home and not node.op.moves_elements:
             from tyval._engine.execution.registered.arithmetic import whole_operation
 
             return whole_operation(node, self.module.meanings, self.settings)

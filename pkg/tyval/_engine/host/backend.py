@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +11,8 @@ import numpy as np
 from tyval._base.errors import UnsupportedError
 from tyval._core.runs.run import Run
 from tyval._engine.host.arrays import constant_tensor, from_values, require_memory, stack_rows
-from tyval._engine.host.costs import pay_for_operation
 from tyval._engine.host.fused import Fused
+from tyval._engine.host.operations import operation_of
 from tyval._engine.lower.context import Context
 from tyval._interop.masks import all_none, rearranged
 from tyval._language.types.binding import bind_shapes
@@ -32,9 +31,6 @@ _BINDINGS_KEPT = 128
 _STATE_BYTES = 128
 _BINDING_WORK = 30_000
 
-# The module of `tyval._engine.host` whose OPERATIONS has each family. An entry is `(run, node, *operands) -> value`.
-_MODULE_OF = {"Layout": "layout", "Reductions": "totals", "Networks": "networks"}
-
 
 class TensorBackend:
     """All of lowering's `Backend` that needs no Python value adapted."""
@@ -47,17 +43,17 @@ class TensorBackend:
         return Fused(self.context, group)
 
     def operation(self, node: Node) -> HostFunction:
-        if node.op.family not in _MODULE_OF:
-            raise UnsupportedError(f"this interpreter has no {node.op.name} for {node.args[0].type}", node.span)
-        compute = importlib.import_module(f"tyval._engine.host.{_MODULE_OF[node.op.family]}").OPERATIONS[node.op.name]
-        if self.settings.limits.steps is None and self.settings.limits.memory is None:
-            return lambda run, operands: [compute(run, node, *operands)]
+        compute, pay = operation_of(node.op)
+        is_limited = self.settings.limits.steps is not None or self.settings.limits.memory is not None
+        gives_several = node.type.kind == "tuple"
 
-        def pay_and_compute(run: Run, operands: list[Any]) -> list[Any]:
-            pay_for_operation(run, node, operands)
-            return [compute(run, node, *operands)]
+        def operate(run: Run, operands: list[Any]) -> list[Any]:
+            if is_limited:
+                pay(run, node, *operands)
+            made = compute(run, node, *operands)
+            return list(made) if gives_several else [made]
 
-        return pay_and_compute
+        return operate
 
     def by_rows(self, node: Node, variables: list[str]) -> HostFunction:
         raise UnsupportedError("this interpreter has no registered types", node.span)

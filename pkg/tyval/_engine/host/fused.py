@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 
 _PLANS_KEPT = 32
 _CALL_WORK, _STEP_WORK = 20_000, 5_000
-_REDUCER_OF = {"mean": "sum", "any": "max", "all": "min"}
 
 
 class Fused(FusedCall):
@@ -157,9 +156,9 @@ class Fused(FusedCall):
 
         assert total is not None
         reduced = self.group.reduced_type
-        reducer = _REDUCER_OF.get(name, name) if reduced is total else "exact_sum"
+        reducer = node.op.reducer if reduced is total else "exact_sum"
         reducers = [(f"{reducer}_{reduced}", describe(total))] + [("sum_i64", describe(I64))] * counts
-        policy = "raise" if name == "mean" else node.attr.overflow
+        policy = "raise" if node.op.divides_by_count else node.attr.overflow
         return Reducers(reducers, node.attr.axes, node.attr.keepdims, policy, overflow)
 
     def _shape(self, arguments: Sequence[Any], at: int) -> tuple[int, ...] | None:
@@ -206,7 +205,7 @@ class Fused(FusedCall):
 def _mismatch(node: Node, operands: list[tuple[Node, tuple[int, ...]]]) -> ShapeError:
     described: dict[tuple[int, ...], str] = {}
     for operand, shape in operands:
-        name = operand.attr if operand.op.name in ("param", "admit", "extern") else None
+        name = operand.attr if operand.op.is_named else None
         if shape:
             described.setdefault(shape, shape_text(shape) + (f" (of {name})" if name else ""))
     return ShapeError(f"shapes {' and '.join(list(described.values())[:6])} do not broadcast", node.span)

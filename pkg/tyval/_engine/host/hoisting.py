@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from tyval._engine.lower.fusion import Group
 from tyval._engine.lower.plans import steps_for
-from tyval._engine.lower.routines import COSTLY_OPERATIONS
 from tyval._language.types.scalars import F32, F64
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ def _stretches(shape: Shape, whole: Shape) -> bool:
 def movable_steps(group: Group) -> list[Deferred]:
     """The quiet steps that use only some of the columns, and are costly or known to be repeated."""
     shape = group.sinks[0].type.shape
-    wanted = {s for s in group.steps if s.node.op.name in COSTLY_OPERATIONS or _stretches(s.node.type.shape, shape)}
+    wanted = {s for s in group.steps if s.node.op.is_slow or _stretches(s.node.type.shape, shape)}
     if not wanted:
         return []
     every = sum(1 << at for (data, _, whole), at in group.positions.items() if data.type.has_tensor and not whole)

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import EvalError, ShapeError
-from tyval._engine.host.arrays import from_values, require_memory
+from tyval._engine.host.arrays import from_values, require_memory, text_bytes
+from tyval._engine.host.costs import ELEMENT_WORK, pay_by_elements
+from tyval._engine.host.operations import operation
 from tyval._interop.masks import Array, all_none, filled, first_none, none_like, rearranged, values_of
 from tyval._language.types import dims
 from tyval._language.types.dims import shape_text
@@ -30,6 +32,7 @@ def _require_natural(what: str, lengths: Sequence[int]) -> None:
         raise ShapeError(f"{what} cannot be negative: got {list(lengths)}")
 
 
+@operation("slice")
 def _slice(run: Run, node: Node, tensor: Array, *operands: int) -> Array:
     given = iter(operands)
     index: list[int | slice] = []
@@ -45,6 +48,7 @@ def _slice(run: Run, node: Node, tensor: Array, *operands: int) -> Array:
     return rearranged(lambda array: array[tuple(index)], tensor)
 
 
+@operation("pack")
 def _pack(run: Run, node: Node, *items: Any) -> Array:
     if len(node.type.shape) == 1:
         return from_values(run, items, node.type.element)
@@ -58,6 +62,12 @@ def _stacked(run: Run, tensors: Sequence[Array], axis: int) -> Array:
     return _joined(run, tensors, lambda parts: np.stack(parts, axis))
 
 
+@operation("stack")
+def _stack(run: Run, node: Node, *tensors: Array) -> Array:
+    return _stacked(run, tensors, node.attr)
+
+
+@operation("concat")
 def _concat(run: Run, node: Node, *tensors: Array) -> Array:
     axis, first = node.attr, tensors[0].shape
     for other in (tensor.shape for tensor in tensors):
@@ -66,6 +76,7 @@ def _concat(run: Run, node: Node, *tensors: Array) -> Array:
     return _joined(run, tensors, lambda parts: np.concatenate(parts, axis))
 
 
+@operation("assume")
 def _assume(run: Run, node: Node, tensor: Array, *values: int) -> Array:
     bound = dict(zip(sorted(dims.variables(node.type.shape)), values, strict=True))
     wanted = tuple(dims.substitute(dim, bound) for dim in node.type.shape)
@@ -75,6 +86,7 @@ def _assume(run: Run, node: Node, tensor: Array, *values: int) -> Array:
     return tensor
 
 
+@operation("reshape")
 def _reshape(run: Run, node: Node, tensor: Array, *shape: int) -> Array:
     known = math.prod(length for length in shape if length != -1)
     is_open = shape.count(-1) == 1 and known > 0
@@ -86,6 +98,19 @@ def _reshape(run: Run, node: Node, tensor: Array, *shape: int) -> Array:
     return rearranged(lambda array: array.reshape(shape), tensor)
 
 
+def _pay_to_broadcast(run: Run, node: Node, tensor: Any, *shape: int) -> None:
+    """Text counts as its copy, which any later operation may make."""
+    each = len(tensor.encode()) if isinstance(tensor, str) else None
+    size = math.prod(max(length, 0) for length in shape)
+    pay_by_elements(
+        run,
+        node,
+        tensor,
+        text_made=lambda: text_bytes(tensor) * size // max(tensor.size, 1) if each is None else each * size,
+    )
+
+
+@operation("broadcast_to", pay=_pay_to_broadcast)
 def _broadcast_to(run: Run, node: Node, tensor: Any, *shape: int) -> Array:
     _require_natural("a dimension", shape)
     if not node.args[0].type.has_tensor:
@@ -98,6 +123,22 @@ def _broadcast_to(run: Run, node: Node, tensor: Any, *shape: int) -> Array:
     return rearranged(lambda array: np.broadcast_to(array, shape), tensor)
 
 
+def _pay_to_take(run: Run, node: Node, tensor: Array, indices: Any) -> None:
+    data, positions = values_of(tensor), np.asarray(values_of(indices))
+    others = tuple(axis for axis in range(data.ndim) if axis != node.attr)
+    # NumPy first makes the tensor contiguous.
+    is_copied = not data.flags.c_contiguous
+    taken = positions.size * math.prod(data.shape[axis] or 1 for axis in others)
+    run.spend(ELEMENT_WORK * (taken + positions.size + is_copied * data.size))
+
+    def text_made() -> int:
+        lengths = np.strings.str_len(data).sum(others)
+        return (int(lengths[positions % len(lengths)].sum()) if len(lengths) else 0) + is_copied * text_bytes(data)
+
+    pay_by_elements(run, node, tensor, indices, text_made=text_made)
+
+
+@operation("take", pay=_pay_to_take)
 def _take(run: Run, node: Node, tensor: Array, indices: Any) -> Array:
     axis, length = node.attr, tensor.shape[node.attr]
     positions = np.asarray(filled(indices, 0))
@@ -115,6 +156,12 @@ def _take(run: Run, node: Node, tensor: Array, indices: Any) -> Array:
     return none_like(taken, indices, tensor.ndim - axis - 1)
 
 
+def _pay_to_pad(run: Run, node: Node, tensor: Array, value: Any, *widths: int) -> None:
+    size = math.prod(max(sum(parts), 0) for parts in zip(tensor.shape, widths[::2], widths[1::2], strict=True))
+    pay_by_elements(run, node, tensor, text_made=lambda: text_bytes(tensor) + len(value) * size)
+
+
+@operation("pad", pay=_pay_to_pad)
 def _pad(run: Run, node: Node, tensor: Array, value: Any, *widths: int) -> Array:
     _require_natural("a margin", widths)
     margins = list(zip(widths[::2], widths[1::2], strict=True))
@@ -131,43 +178,30 @@ def _pad(run: Run, node: Node, tensor: Array, value: Any, *widths: int) -> Array
     return rearranged(padded, tensor, from_values(run, [value], node.type.element))
 
 
+@operation("arange")
 def _arange(run: Run, node: Node, count: int) -> Array:
     _require_natural("a length", [count])
     require_memory(run, [count], 8)
     return np.arange(count, dtype=np.int64)
 
 
+@operation("to_vec")
 def _to_vec(run: Run, node: Node, tensor: Array) -> Array:
     if (position := first_none(tensor)) is not None:
         raise EvalError("a vec cannot hold None", index=(position,))
     return np.ascontiguousarray(values_of(tensor))
 
 
+@operation("flatten")
 def _flatten(run: Run, node: Node, tensor: Array) -> Array:
     return _reshape(run, node, tensor, tensor.size)
 
 
+@operation("permute")
 def _permute(run: Run, node: Node, tensor: Array) -> Array:
     return rearranged(lambda array: array.transpose(node.attr), tensor)
 
 
+@operation("from_vec")
 def _from_vec(run: Run, node: Node, vec: Array) -> Array:
     return vec
-
-
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    "slice": _slice,
-    "pack": _pack,
-    "assume": _assume,
-    "reshape": _reshape,
-    "flatten": _flatten,
-    "permute": _permute,
-    "broadcast_to": _broadcast_to,
-    "concat": _concat,
-    "stack": lambda run, node, *tensors: _stacked(run, tensors, node.attr),
-    "take": _take,
-    "pad": _pad,
-    "arange": _arange,
-    "to_vec": _to_vec,
-    "from_vec": _from_vec,
-}

@@ -13,7 +13,8 @@ from numpy.lib.stride_tricks import as_strided
 from tyval._base.errors import EvalError, ShapeError
 from tyval._core.loops.blocks import map_columns
 from tyval._engine.host.arrays import convert_array, from_values, require_memory
-from tyval._engine.host.products import Multiply, matmul, multiply_numbers, product, widened, working_type
+from tyval._engine.host.operations import operation
+from tyval._engine.host.products import Multiply, multiply_numbers, product, widened, working_type
 from tyval._engine.lower.plans import lower_single
 from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.ir.nodes import Node
@@ -64,6 +65,7 @@ def _patches(run: Run, array: Array, kernel: Sequence[int], places: Sequence[int
     return _view(array, (*array.shape[:2], *kernel, *places), (*array.strides[:2], *steps))
 
 
+@operation("conv")
 def conv(run: Run, node: Node, x: Array, weight: Array, multiply: Multiply = multiply_numbers, zero: Any = 0) -> Array:
     """The filters times a matrix of patches, which is laid out a few megabytes at a time."""
     window, element = node.attr, node.args[0].type.element
@@ -151,6 +153,7 @@ def _taps_within(window: Window, axis: int, places: int, low: int, high: int) ->
     return counts
 
 
+@operation("max_pool", "avg_pool")
 def _pool(run: Run, node: Node, x: Array) -> Array:
     name, window, element, result = node.op.name, node.attr, node.args[0].type.element, node.type.element
     shape = cast("tuple[int, ...]", pool_shape(name, x.shape, window))
@@ -177,6 +180,3 @@ def _pool(run: Run, node: Node, x: Array) -> Array:
         mask = _pooled(run, mask, places, window, "maximum", BOOL, False)
         made[mask] = np.zeros((), made.dtype)
     return with_mask(made, mask)
-
-
-OPERATIONS: dict[str, Callable[..., Any]] = {"matmul": matmul, "conv": conv, "max_pool": _pool, "avg_pool": _pool}

@@ -14,8 +14,9 @@ from tyval._core.kernels.sequences.products import INTEGER_STEP, multiply_in_ord
 from tyval._engine.host.arrays import cast_array, convert_array, first_failing, require_memory, scalar_at
 from tyval._engine.host.blas import blas_product, merge_batches, product_shape
 from tyval._engine.host.integer_products import exact_product, extent, holds, total_range
+from tyval._engine.host.operations import operation
 from tyval._engine.host.totals import check_accumulator, rounding_step
-from tyval._engine.lower.routines import UNDERFLOW, kernel
+from tyval._engine.lower.routines import UNDERFLOW, compound
 from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.ir.nodes import CastOptions, Node
 from tyval._language.types.catalog import widens
@@ -101,7 +102,7 @@ def _in_order(
     merged = product_shape(left, right)
     batch = merged[:-2]
     left, right = (m if m.shape[:-2] == batch else np.broadcast_to(m, batch + m.shape[-2:]) for m in (left, right))
-    routine = step or kernel(f"product_{held}")
+    routine = step or compound(f"product_{held}")
 
     def multiplied(a: Array, b: Array) -> Array | None:
         out = totals = np.zeros((*a.shape[:-1], b.shape[-1]), held.dtype)
@@ -143,6 +144,7 @@ def product(run: Run, node: Node, left: Array, right: Array, multiply: Multiply)
     return with_mask(totals, is_none)
 
 
+@operation("matmul")
 def matmul(run: Run, node: Node, a: Array, b: Array, multiply: Multiply = multiply_numbers) -> Any:
     inner = a.shape[-1], b.shape[-min(b.ndim, 2)]
     batches = zip(a.shape[-3::-1] * (a.ndim > 2), b.shape[-3::-1] * (b.ndim > 2), strict=False)

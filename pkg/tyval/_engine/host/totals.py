@@ -11,16 +11,16 @@ import numpy as np
 from tyval._base.errors import EvalError, UnsupportedError
 from tyval._core.kernels import dispatch
 from tyval._core.kernels.sequences.access import accumulate
-from tyval._engine.host.arrays import cast_array, convert_array, first_failing, require_memory, scalar_at
+from tyval._engine.host.arrays import cast_array, convert_array, first_failing, require_memory, scalar_at, text_bytes
+from tyval._engine.host.costs import pay_by_elements
+from tyval._engine.host.operations import operation
 from tyval._engine.lower.routines import ALL_FLAGS, kernel
-from tyval._interop.masks import Array, split_mask, with_mask
+from tyval._interop.masks import Array, split_mask, values_of, with_mask
 from tyval._language.ir.nodes import CastOptions, Node
 from tyval._language.types.catalog import widens
 from tyval._language.types.scalars import F64, I64, format_of, is_narrow
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from tyval._core.kernels.dispatch import Routine
     from tyval._core.runs.run import Run
     from tyval._language.types.base import Type
@@ -64,8 +64,9 @@ def _first_failure(
     return place.start, (attempt(place) or (0, 0))[1]
 
 
+@operation("cumsum", "sum", "prod", "mean")
 def _in_order(run: Run, node: Node, tensor: Array) -> Any:
-    name, options, result = node.op.name, node.attr, node.type.element
+    op, options, result = node.op, node.attr, node.type.element
     check_accumulator(result)
     rounds = options.acc is not None and result.kind == "float"
     held = F64 if rounds else result
@@ -79,48 +80,47 @@ def _in_order(run: Run, node: Node, tensor: Array) -> Any:
         return np.ascontiguousarray(array.transpose(*before, *axes, *after)).reshape(outer, length, inner)
 
     # Negative zero changes no sum, whatever the signs of its zeros.
-    neutral = convert_array(run, np.array([1 if name == "prod" else 0]), I64, held, "fit")
-    neutral = -neutral if name == "cumsum" and held.kind in ("float", "complex") else neutral
+    neutral = convert_array(run, np.array([op.identity]), I64, held, "fit")
+    neutral = -neutral if op.keeps_states and held.kind in ("float", "complex") else neutral
     if mask is not None:
         data = data.copy()
         data[mask] = np.zeros((), data.dtype)
     terms = grouped(_terms(run, node, data, held))
     if mask is not None:
         terms[grouped(mask)] = neutral
-    places = length + 1 if name == "cumsum" else 2
+    places = length + 1 if op.keeps_states else 2
     require_memory(run, (outer, places, inner), terms.itemsize)
     states = np.empty((outer, places, inner), held.dtype)
     states[:, 0] = neutral
 
     operands: list[Array | None]
     if rounds:
-        other = np.broadcast_to(np.full(inner, -0.0 if name == "prod" else 1.0), terms.shape)
+        other = np.broadcast_to(np.full(inner, -0.0 if op.step == "mul" else 1.0), terms.shape)
         step, operands = (
             rounding_step(result, options.overflow),
-            [other, None, terms] if name == "prod" else [None, terms, other],
+            [other, None, terms] if op.step == "mul" else [None, terms, other],
         )
     else:
-        policy = f"_{options.overflow}" if held.kind == "integer" else ""
-        step, operands = kernel(f"{'mul' if name == 'prod' else 'add'}_{held}{policy}"), [None, terms]
+        step, operands = kernel(op.step, held, options.overflow if held.kind == "integer" else None), [None, terms]
     shape = (length,) if options.axes is None else data.shape
     kept = [1 if axis in axes else size for axis, size in enumerate(data.shape) if options.keepdims or axis not in axes]
     if failed_at := accumulate(step, run, states, operands):
-        row, steps = failed_at[0], failed_at[1] + 1 if name == "cumsum" else length
+        row, steps = failed_at[0], failed_at[1] + 1 if op.keeps_states else length
         column, at = _first_failure(run, step, states, operands, row, steps, neutral)
         position, whole = (
-            ((row * length + at) * inner + column, shape) if name == "cumsum" else (row * inner + column, kept)
+            ((row * length + at) * inner + column, shape) if op.keeps_states else (row * inner + column, kept)
         )
         index = tuple(map(int, np.unravel_index(position, whole))) if whole else None
-        raise EvalError(f"{result} overflow in {name}, at step {at}; use a wider accumulator", index=index)
+        raise EvalError(f"{result} overflow in {op.name}, at step {at}; use a wider accumulator", index=index)
 
-    if name == "cumsum":
+    if op.keeps_states:
         totals = np.ascontiguousarray(states[:, 1:]).reshape(shape)
         mask = None if mask is None else mask.reshape(shape).copy()
     else:
         totals = states[:, length % 2].reshape(kept or [1])
         counts = np.full(totals.shape, length) if mask is None else (~mask).sum(axes).reshape(totals.shape)
-        mask = counts == 0 if name == "mean" and (mask is not None or length == 0) else None
-        if name == "mean":
+        mask = counts == 0 if op.divides_by_count and (mask is not None or length == 0) else None
+        if op.divides_by_count:
             with np.errstate(all="ignore"):
                 totals = totals / np.maximum(counts - options.ddof, 0).astype(held.part.dtype)
     if mask is not None:
@@ -131,6 +131,13 @@ def _in_order(run: Run, node: Node, tensor: Array) -> Any:
     return totals if node.type.shape else scalar_at(totals, (0,), result)
 
 
+def _pay_to_sort(run: Run, node: Node, tensor: Array) -> None:
+    data = values_of(tensor)
+    pay_by_elements(run, node, tensor, text_made=lambda: 4 * text_bytes(data))
+    run.spend(108 * text_bytes(data) if data.dtype != object else 3 * sum(len(item or b"") for item in data.flat))
+
+
+@operation("min", "max", pay=_pay_to_sort)
 def _extreme_text(run: Run, node: Node, tensor: Array) -> Any:
     """`min` or `max` of text or bytes, by sorting positions."""
     data, mask = split_mask(tensor)
@@ -144,6 +151,7 @@ def _extreme_text(run: Run, node: Node, tensor: Array) -> Any:
     return found if node.type.shape else scalar_at(found, (0,), node.type.element)
 
 
+@operation("argmin", "argmax")
 def _position_of_extreme(run: Run, node: Node, tensor: Array) -> Any:
     data, mask = split_mask(tensor)
     axis, keepdims = node.attr.axes and node.attr.axes[0], node.attr.keepdims
@@ -164,10 +172,3 @@ def _position_of_extreme(run: Run, node: Node, tensor: Array) -> Any:
     if node.type.shape:
         return with_mask(found.astype(np.int64, copy=False), is_none)
     return None if is_none else int(found)
-
-
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(("cumsum", "sum", "prod", "mean"), _in_order),
-    **dict.fromkeys(("min", "max"), _extreme_text),
-    **dict.fromkeys(("argmin", "argmax"), _position_of_extreme),
-}

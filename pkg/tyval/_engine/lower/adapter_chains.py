@@ -1,4 +1,4 @@
-"""Routines for text, bytes, JSON and vecs, and the chains of them that make up adapters.
+"""The adapters to and from text, bytes, JSON and vecs, each a chain of kernels.
 
 Kernels exist only for the widest types. A chain casts to one of those first, or from one of them last.
 """
@@ -6,20 +6,16 @@ Kernels exist only for the widest types. A chain casts to one of those first, or
 from __future__ import annotations
 
 import functools
-import importlib
 from typing import TYPE_CHECKING, NamedTuple
 
-from tyval._core.kernels import dispatch
 from tyval._core.kernels.dispatch import Routine
-from tyval._language.ops import OPS, kernel_name
+from tyval._engine.lower.routines import INEXACT, UNDERFLOW, cast, with_parameters
+from tyval._language.ops import OPS, Instance
 from tyval._language.types.catalog import adapter_class, widens
 from tyval._language.types.scalars import BOOL, BYTES, F16, F32, F64, I64, JSON, SCALARS, STR, integer_of
 
 if TYPE_CHECKING:
-    from tyval._language.ops import Op
     from tyval._language.types.base import Type
-
-_INEXACT, _UNDERFLOW = 1, 4  # as in kernels/abi.h
 
 
 class Step(NamedTuple):
@@ -32,41 +28,26 @@ class Step(NamedTuple):
     flags: bool
 
 
-def heap_routine(op: Op, generic: Type | None, policy: str | None) -> Routine:
-    """The routine for a row whose home is a Cython module."""
-    return _routine_at(dispatch.current_level(), op, generic, policy)
-
-
-def adapter_steps(source: Type, target: Type, *, refuse_fraction: bool) -> list[Step]:
-    """The catalog's adapter between two types, of which at least one is `str`, `bytes`, `json` or a vec."""
-    return list(_steps_at(dispatch.current_level(), source, target, refuse_fraction))
-
-
-@functools.lru_cache(maxsize=512)
-def _routine_at(level: str, op: Op, generic: Type | None, policy: str | None) -> Routine:
-    if generic is None or generic.kind != "vec" or generic.part.kind != "float":
-        return _bind(op, generic, policy)
+def options_of_vec(instance: Instance) -> tuple[bytes, Routine | None]:
+    """The parameters of a kernel on vecs of floats, and the cast that they point to."""
     from tyval._core.kernels.elements import pack_options
 
-    widen = _cast(F16, F32)[0].routine if generic.part is F16 else None
-    reducer = "sum_f64" if generic.part is F64 else "sum_f32"
-    return _bind(op, generic, policy, pack_options(cast=widen, reducer=reducer), widen)
-
-
-def _bind(
-    op: Op, generic: Type | None, policy: str | None, options: bytes | None = None, cast: Routine | None = None
-) -> Routine:
-    signature = op.signature_for(generic)
-    assert signature is not None
-    name = kernel_name(op, generic if signature.over else None, policy if signature.policy else None)
-    address = importlib.import_module(f"tyval._core.kernels.{signature.home}").KERNELS[name]
-    return Routine(name, address, options, needs_gil=signature.gil, keeps=cast)
+    assert instance.generic is not None
+    widen = _cast(F16, F32)[0].routine if instance.generic.part is F16 else None
+    return pack_options(cast=widen, reducer="sum_f64" if instance.generic.part is F64 else "sum_f32"), widen
 
 
 @functools.lru_cache(maxsize=512)
-def _steps_at(level: str, source: Type, target: Type, refuse_fraction: bool) -> tuple[Step, ...]:
+def adapter_steps(source: Type, target: Type, *, refuse_fraction: bool) -> tuple[Step, ...]:
+    """The catalog's adapter between two types, of which at least one is `str`, `bytes`, `json` or a vec."""
     assert adapter_class(source, target)
     return tuple(_Chain(source, target, refuse_fraction).steps())
+
+
+def _step(name: str, generic: Type | None, options: bytes, keeps: Routine | None = None) -> Routine:
+    overload = OPS[name].overload_for(generic)
+    assert overload is not None
+    return with_parameters(Instance(OPS[name], overload, generic if overload.over else None), options, keeps)
 
 
 class _Chain:
@@ -111,7 +92,7 @@ class _Chain:
         return self.read()
 
     def total(self, name: str, generic: Type | None, result: Type) -> Step:
-        return Step(_bind(OPS[name], generic, None, self.options), result, fails=False, flags=False)
+        return Step(_step(name, generic, self.options), result, fails=False, flags=False)
 
     def partial(self, name: str, generic: Type | None, result: Type) -> Step:
         return self.total(name, generic, result)._replace(fails=True)
@@ -167,16 +148,16 @@ def _cast(source: Type, target: Type, refuse_fraction: bool = False) -> list[Ste
     old, new = source.part, target.part
     exact = widens(old, new) or old.kind == new.kind == "integer"
     to_integer = new.kind == "integer"
-    routine = dispatch.bind_cast(
+    routine = cast(
         old,
         new,
         "nearest_away" if to_integer and not exact else "nearest_even",
         "raise",
-        report=0 if exact else _INEXACT | _UNDERFLOW,
-        forbid=_INEXACT if to_integer and refuse_fraction and not exact else 0,
+        report=0 if exact else INEXACT | UNDERFLOW,
+        forbid=INEXACT if to_integer and refuse_fraction and not exact else 0,
     )
     if source.kind == "vec":
-        routine = _bind(OPS["cast_vec"], None, None, pack_options(source=old, target=new, cast=routine), routine)
+        routine = _step("cast_vec", None, pack_options(source=old, target=new, cast=routine), routine)
     return [Step(routine, target, fails=adapter_class(source, target) == "B", flags=not exact)]
 
 

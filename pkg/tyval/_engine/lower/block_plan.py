@@ -10,7 +10,7 @@ from tyval._core.values.value import describe
 from tyval._engine.lower.chains import merge_chains
 from tyval._engine.lower.graph import Block, Graph, Term
 from tyval._engine.lower.metering import kernel_work
-from tyval._engine.lower.routines import COSTLY_OPERATIONS, kernel
+from tyval._engine.lower.routines import kernel, word_of
 from tyval._engine.lower.scalar_plan import scalar_plan
 from tyval._language.types.scalars import BOOL, is_heap
 
@@ -46,8 +46,8 @@ class _Flattener:
         self.aliases: dict[Term, Term] = {}
         self.can_fail = False
 
-    def emit(self, name: str, type_: Type, *operands: Term) -> Term:
-        self.steps.append((kernel(name), made := Term("kernel", type_), None, operands))
+    def emit(self, name: str, *operands: Term) -> Term:
+        self.steps.append((kernel(name, BOOL), made := Term("kernel", BOOL), None, operands))
         return made
 
     def block(self, block: Block, live: Callable[[], Term | None]) -> None:
@@ -65,11 +65,11 @@ class _Flattener:
     def branch(self, term: Term, condition: Term, live: Callable[[], Term | None]) -> None:
         # A mask is computed only if some step of the arm can fail or raise a flag.
         def narrowed(holds: Term) -> Term:
-            return holds if (outer := live()) is None else self.emit("bitand_bool", BOOL, outer, holds)
+            return holds if (outer := live()) is None else self.emit("bitand", outer, holds)
 
         then, otherwise = term.blocks
         self.block(then, functools.cache(lambda: narrowed(condition)))
-        self.block(otherwise, functools.cache(lambda: narrowed(self.emit("invert_bool", BOOL, condition))))
+        self.block(otherwise, functools.cache(lambda: narrowed(self.emit("invert", condition))))
         for result, *sides in zip(term.results, then.results, otherwise.results, strict=True):
             yes, no = (side and self.aliases.get(side, side) for side in sides)
             if yes is None or no is None:
@@ -78,11 +78,11 @@ class _Flattener:
                 self.aliases[result] = only
                 only.uses += result.uses - 1
             elif no is self.graph.false:
-                self.steps.append((kernel("bitand_bool"), result, None, (condition, yes)))
+                self.steps.append((kernel("bitand", BOOL), result, None, (condition, yes)))
             elif yes is self.graph.true:
-                self.steps.append((kernel("bitor_bool"), result, None, (condition, no)))
+                self.steps.append((kernel("bitor", BOOL), result, None, (condition, no)))
             else:
-                select = kernel(f"select_u{8 * describe(result.type).size}")
+                select = kernel("select", word_of(result.type))
                 self.steps.append((select, result, None, (condition, yes, no)))
 
 
@@ -106,17 +106,18 @@ class Blocks:
         self.results = [flattener.aliases.get(result, result) for result in self.results]
         uniform, varying = self.uniform, []
         for step in flattener.steps:
-            _, target, live, operands = step
-            is_uniform = live is None or live in uniform
+            routine, target, live, operands = step
+            # A binder that fails for dead rows only sends the block to the scalar loop, which does not reach it.
+            is_uniform = live is None or live in uniform or routine.is_binder
             for operand in operands:
                 if operand.kind == "const":
                     uniform.add(operand)
                 elif operand not in uniform:
                     is_uniform = False
             # What a kernel allocates lasts for one block only.
-            if is_uniform and not is_heap(target.type):
+            if is_uniform and (routine.is_binder or not is_heap(target.type)):
                 uniform.add(target)
-                self.once.append(step)
+                self.once.append(step if live in uniform else (routine, target, None, operands))
             else:
                 varying.append(step)
         self.unmerged = varying
@@ -138,7 +139,7 @@ class Blocks:
         last_use: dict[Term, int] = {}
         for position, (routine, _, live, operands) in enumerate(steps):
             for term in operands if live is None else (*operands, live):
-                if term not in self.uniform or not routine.name.startswith(("chain", "native")):
+                if term not in self.uniform or not routine.takes_scalars:
                     last_use[term] = position
         last_use.update(dict.fromkeys(results, len(steps)))
         for term, index in registers.items():
@@ -192,7 +193,7 @@ class Blocks:
             row_by_row=self.steps is None,
             can_fail=self.can_fail,
             make_scalar=lambda: scalar_plan(graph, callees, source),
-            block_work=graph.work and sum(kernel_work(r.name, t.type, args, True) for r, t, _, args in self.unmerged),
+            block_work=graph.work and sum(kernel_work(r, t.type, args, True) for r, t, _, args in self.unmerged),
             row_work=graph.work and _ROW_WORK + graph.work + 5 * len(graph.inputs),
         )
 
@@ -202,8 +203,5 @@ def _cost(routine: Routine, target: Term, operands: tuple[Term, ...]) -> float:
     if is_heap(target.type) or is_heap(operands[0].type):
         return 8.0
     size = max(target.type.bits, operands[0].type.bits) / 64
-    return (
-        size
-        * (0.6 if routine.name.rpartition("_")[0] in COSTLY_OPERATIONS else 0.06 * len(operands))
-        * (8 if size > 1 else 1)
-    )
+    is_slow = routine.instance is not None and routine.instance.cost.is_slow
+    return size * (0.6 if is_slow else 0.06 * len(operands)) * (8 if size > 1 else 1)

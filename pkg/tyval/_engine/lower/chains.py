@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from typing import TYPE_CHECKING
 
-from tyval._core.kernels import dispatch
 from tyval._core.kernels.dispatch import Routine
+from tyval._engine.lower.routines import compound
+from tyval._language.types.scalars import F32, F64
 
 if TYPE_CHECKING:
     from collections.abc import Container
@@ -21,7 +21,6 @@ _SQUARE, _NEG, _ABS, _SQRT, _END = range(28, 33)
 
 _BINARY = {"add": (_ADD, _ADD), "sub": (_SUB, _SUB_FROM), "mul": (_MUL, _MUL), "div": (_DIV, _DIV_INTO)}
 _UNARY = {"neg": _NEG, "abs": _ABS, "sqrt": _SQRT}
-_CHAINABLE = {f"{name}_{type_}": name for name in (*_BINARY, *_UNARY) for type_ in ("f32", "f64")}
 _LONGEST = 24
 
 
@@ -52,8 +51,9 @@ def merge_chains(steps: list[Step], uniform: Container[Term]) -> list[Step]:
         return chain
 
     for position, (routine, target, _, operands) in enumerate(steps):
-        name = _CHAINABLE.get(routine.name)
-        if name is None:
+        instance = routine.instance
+        name = instance.op.name if instance and instance.generic in (F32, F64) else ""
+        if name not in _BINARY and name not in _UNARY:
             continue
         left, right = operands[0], operands[-1]
         if name in _UNARY or (name == "mul" and left is right):
@@ -89,14 +89,13 @@ def merge_chains(steps: list[Step], uniform: Container[Term]) -> list[Step]:
 
     for target, chain in chains.items():
         if chain.size > 1 or any(operand in uniform for operand in chain.operands):
-            routine = _routine(target.type.name, bytes([*chain.codes, _END]))
+            routine = compound(f"chain_{target.type}", bytes([*chain.codes, _END]), takes_scalars=True)
             merged[chain.position] = routine, target, None, tuple(chain.operands)
     return [step for step in merged if step is not None]
 
 
-@functools.lru_cache(maxsize=1024)
-def _routine(type_name: str, codes: bytes) -> Routine:
-    return Routine(f"chain_{type_name}", dispatch.kernel_address(f"chain_{type_name}"), codes)
+def is_chain(routine: Routine) -> bool:
+    return routine.takes_scalars and routine.held[0] is not None
 
 
 def spell_chain(routine: Routine, operands: list[str]) -> str:

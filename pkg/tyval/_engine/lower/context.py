@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from tyval._engine.lower.metering import meter
 from tyval._engine.lower.whole_reads import read_whole
+from tyval._language.ir.erasure import Erasure
 from tyval._language.ir.masking import runs_by_element
 from tyval._language.ir.nullable import is_none_source
 from tyval._language.ir.walk import all_nodes, call_components, callees, is_ambient, is_recursive
@@ -61,7 +62,10 @@ class Backend(Protocol):
 
 class Context:
     def __init__(self, module: Module, backend: Backend) -> None:
-        self.module = module
+        self.declared = module
+        """The module with its logical types, which is how the boundary knows it."""
+        self.erasure = Erasure(module)
+        self.module = self.erasure.module
         self.backend = backend
         self.first_failure: HostFunction | None = None
         """Takes the `EvalError` that stopped a plan, and gives the one to raise."""
@@ -101,7 +105,7 @@ class Context:
         """Whether the program takes single elements out of tensors."""
         bodies = (function.body for function in (self.module.main, *self.module.functions.values()))
         return any(
-            node.op.name in ("element", "fold", "scan") or (node.op.name == "matmul" and not node.type.has_tensor)
+            node.op.reads_elements or (node.op.passes_none and not node.type.has_tensor)
             for body in bodies
             for node in all_nodes(body)
         )
@@ -133,7 +137,7 @@ class Context:
                 return True
             for node in all_nodes(function.body):
                 if any(
-                    is_ambient(arg) and JSON in (arg.type, node.type if node.op.form == "special" else None)
+                    is_ambient(arg) and JSON in (arg.type, node.type if node.op.form == "conversion" else None)
                     for arg in node.args
                 ):
                     return True
@@ -167,7 +171,7 @@ class Context:
         regions, seen = list(node.regions), set()
         if node.op.name == "call":
             regions.append(node.attr.function.body)
-        in_function = node.op.name in ("call", "map")
+        in_function = node.op.takes_whole
         while regions:
             for inner in all_nodes(regions.pop()):
                 if inner.type.has_tensor and (in_function or not inner.mapped):
@@ -188,7 +192,7 @@ class Context:
 
     def makes_none(self, function: Function) -> bool:
         """Whether a None can arise in the function or in those it calls when no argument holds one."""
-        return function in self._functions[1]
+        return self.erasure.function(function) in self._functions[1]
 
     def nodes_make_none(self, node: Node) -> bool:
         """The same for a node and its regions."""

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tyval._core.values.value import Box, describe, is_exactly
+from tyval._engine.lower.adapter_chains import adapter_steps
 from tyval._engine.lower.fold import fold
-from tyval._engine.lower.routines import ALL_FLAGS, FLUSHED, INEXACT, cast, exact_cast, kernel
+from tyval._engine.lower.routines import ALL_FLAGS, FLUSHED, INEXACT, cast, exact_cast, kernel, word_of
 from tyval._language.ir.nodes import CastOptions
 from tyval._language.types.catalog import adapter_class, widens
 from tyval._language.types.scalars import BOOL, F32, F64, I16, U8, U128, format_of, is_custom, is_heap, is_narrow
@@ -95,8 +96,8 @@ def bitcast(graph: Graph, term: Term, source: Type, target: Type) -> Term:
         return term
     if target.bits < 8:
         mask = graph.const(2**target.bits - 1, U8)
-        return graph.apply(kernel("bitand_u8"), (term, mask), target)
-    return graph.apply(kernel(f"bitor_u{8 * describe(target).size}"), (term, term), target)
+        return graph.apply(kernel("bitand", U8), (term, mask), target)
+    return graph.apply(kernel("bitor", word_of(target)), (term, term), target)
 
 
 def convert(graph: Graph, term: Term, source: Type, target: Type, site: Node) -> Term:
@@ -108,15 +109,19 @@ def convert(graph: Graph, term: Term, source: Type, target: Type, site: Node) ->
         return _through_steps(graph, term, source, target, site)
     if target.kind == "complex":
         if source.kind == "complex":
-            parts = [graph.apply(kernel(f"{part}_{source}"), (term,), source.part) for part in ("real", "imag")]
-            real, imag = (convert(graph, part, source.part, target.part, site) for part in parts)
+            real = convert(
+                graph, graph.apply(kernel("real", source), (term,), source.part), source.part, target.part, site
+            )
+            imag = convert(
+                graph, graph.apply(kernel("imag", source), (term,), source.part), source.part, target.part, site
+            )
         else:
             real, imag = convert(graph, term, source, target.part, site), graph.const(0.0, target.part)
-        return graph.apply(kernel(f"complex_{target}"), (real, imag), target)
+        return graph.apply(kernel("complex", target), (real, imag), target)
     if target is BOOL:
         if is_narrow(source):
             term, source = widen(graph, term, source), computing_type(source)
-        return graph.apply(kernel(f"ne_{source}"), (term, constant(graph, 0, source)), BOOL)
+        return graph.apply(kernel("ne", source), (term, constant(graph, 0, source)), BOOL)
     if widens(source, target):
         if source.kind == "float" and is_narrow(source) and computing_type(source) is target:
             return widen(graph, term, source)
@@ -132,8 +137,6 @@ def convert(graph: Graph, term: Term, source: Type, target: Type, site: Node) ->
 
 
 def _through_steps(graph: Graph, term: Term, source: Type, target: Type, site: Node) -> Term:
-    from tyval._engine.lower.adapter_chains import adapter_steps
-
     original = term
     for step in adapter_steps(source, target, refuse_fraction=site.op.name == "admit"):
         operand, term = term, graph.apply(step.routine, (term,), step.result, site, step.fails, step.flags)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING, Any
 
-from tyval._core.kernels.dispatch import Routine
 from tyval._core.values.value import describe
 from tyval._engine.lower import loops, reductions, tensors
 from tyval._engine.lower.choices import carried_types, none_in_every_element, with_rows, without_rows
@@ -13,11 +12,11 @@ from tyval._engine.lower.conversions import constant
 from tyval._engine.lower.fusion import Fuser
 from tyval._engine.lower.graph import Graph, Leaves, Term, flatten, unflatten
 from tyval._engine.lower.operations import equals, json_presence, lower_pointwise, three_valued
-from tyval._engine.lower.routines import kernel
+from tyval._engine.lower.routines import access, kernel
 from tyval._language.ir.masking import has_shape_on_none
 from tyval._language.ir.walk import free_nodes
 from tyval._language.types.leaves import field_starts, leaf_types
-from tyval._language.types.scalars import BOOL, HOST, I32, I64, JSON, UNIT, is_narrow
+from tyval._language.types.scalars import BOOL, HOST, I32, I64, JSON, UNIT, integer_of, is_narrow
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -119,7 +118,7 @@ class Expander:
             spend(1 + len(leaves) // 8)
             if node.mapped and scope.whole is None:
                 if looped is None:
-                    looped = {other.args[0] for other in region.nodes if other.op.name in ("fold", "scan", "element")}
+                    looped = {other.args[0] for other in region.nodes if other.op.reads_elements}
                 if node in looped:
                     # It will be needed whole, and computing it now keeps its failure ahead of the next operand's.
                     self.fuser.force(leaves)
@@ -145,7 +144,7 @@ class Expander:
             captured = [leaf for free in free_nodes(node.regions) for leaf in self.whole(free, scope)]
             captured += [leaf for arg in node.args for leaf in self.value(arg, scope)]
             self.fuser.force(self.fuser.by_element(captured))
-        lower = _LOWERINGS.get(op.name) or (Expander._special if op.form == "special" else tensors.lower_operation)
+        lower = _LOWERINGS.get(op.name) or _LOWERINGS_BY_FORM[op.form]
         return lower(self, node, scope)
 
     def _ambient(self, node: Node, scope: Scope) -> Leaves:
@@ -167,12 +166,11 @@ class Expander:
     def _admit(self, node: Node, scope: Scope) -> Leaves:
         if node.args[0].type.element is not HOST:
             return self._special(node, scope)
-        from tyval._core.kernels.sequences.access import KERNELS
-
         graph, type_ = self.graph, node.type.element
         ((data, valid),) = self.value(node.args[0], scope)
-        params = describe(type_), self.context.backend.object_adapter(node)
-        routine = Routine("from_host", KERNELS["from_host"], params, needs_gil=True)
+        declared = node.origin or node
+        params = describe(declared.type.element), self.context.backend.object_adapter(declared)
+        routine = access("from_host", "admit", params, needs_gil=True)
 
         def adapted() -> Leaves:
             made = graph.apply(routine, (data,), type_, node, True)
@@ -219,7 +217,7 @@ class Expander:
         return self._unless_none(valid, lambda: self.graph.branch(condition, then, otherwise), node, scope)
 
     def _short_circuit(self, node: Node, scope: Scope) -> Leaves:
-        graph, is_and = self.graph, node.op.name == "and"
+        graph, is_and = self.graph, not node.op.settled_by
         (left,) = self.value(node.args[0], scope)
         right = self._arm(node.regions[0], scope)
         if left[1] is None:
@@ -255,7 +253,8 @@ class Expander:
                 return tested(0)
             literals = list(node.attr)
             if type_.kind == "integer" and not is_narrow(type_) and literals == list(range(len(literals))):
-                is_listed = graph.apply(kernel(f"lt_u{type_.bits}"), (subject, graph.const(len(literals), type_)), BOOL)
+                unsigned_less = kernel("lt", integer_of(type_.bits, signed=False))
+                is_listed = graph.apply(unsigned_less, (subject, graph.const(len(literals), type_)), BOOL)
                 return graph.branch(is_listed, lambda: self._choose(subject, arms[:-1], 0), arms[-1])
             position = graph.const(len(literals), I32)
             for index, literal in enumerate(literals):
@@ -277,7 +276,7 @@ class Expander:
         if len(arms) == 1:
             return arms[0]()
         graph, half = self.graph, len(arms) // 2
-        is_low = graph.apply(kernel(f"lt_{position.type}"), (position, graph.const(first + half, position.type)), BOOL)
+        is_low = graph.apply(kernel("lt", position.type), (position, graph.const(first + half, position.type)), BOOL)
         return graph.branch(
             is_low,
             lambda: self._choose(position, arms[:half], first),
@@ -337,6 +336,10 @@ _LOWERINGS: dict[str, Callable[[Expander, Node, Scope], Leaves]] = {
     "call": Expander._call,
     "element": tensors.lower_element,
     "size": tensors.lower_size,
-    **dict.fromkeys(("sum", "prod", "min", "max", "mean", "any", "all"), reductions.lower_reduction),
-    **dict.fromkeys(("fold", "scan", "iterate"), loops.lower_loop),
+}
+_LOWERINGS_BY_FORM: dict[str, Callable[[Expander, Node, Scope], Leaves]] = {
+    "conversion": Expander._special,
+    "loop": loops.lower_loop,
+    "reduction": reductions.lower_reduction,
+    "tensor": tensors.lower_operation,
 }

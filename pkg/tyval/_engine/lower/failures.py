@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import ConversionError, Error, EvalError, LimitError, shorten
 from tyval._base.limits import exceeded
+from tyval._language.types.family import from_physical
 from tyval._language.types.scalars import integer_range
 
 if TYPE_CHECKING:
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from tyval._language.ir.nodes import Node
     from tyval._language.types.base import Type
 
-_CONVERSIONS = ("convert", "adapt", "admit", "fit", "cast", "quantize")
 _OVERFLOW_HINT = "; use a wider type, or choose wrapping(...) or saturating(...)"
 _FIELDS: dict[str, Field] = {"steps": "steps", "depth": "call_depth", "memory": "memory", "raised": "memory"}
 _REASONS = {
@@ -48,14 +48,41 @@ def explain(
         error = exceeded(limits, _FIELDS[failure])
     else:
         assert node is not None
-        error = _failure(node, failure, detail, operands[-shown:])
+        error = (_failure_of_erased if node.origin else _failure)(node, failure, detail, operands[-shown:])
     return error._at(node.span if node else None)._locate(source) if isinstance(error, Error) else error
+
+
+def _failure_of_erased(step: Node, failure: str, detail: str | None, operands: list[Any]) -> EvalError:
+    """In the words of the program's own operation, with its operands if the failing step had those."""
+    node = step.origin
+    assert node is not None
+    types = [arg.type.element for arg in node.args]
+    if not any(type_._family for type_ in (*types, node.type.element)):
+        return _failure(node, failure, detail, operands)
+    values = None
+    if [arg.origin for arg in step.args] == list(node.args) and len(operands) == len(types):
+        values = [_logical(type_, value) for type_, value in zip(types, operands, strict=True)]
+    if not node.op.is_adapter and node.op.form != "pointwise":
+        return _failure(step, failure, detail, operands)
+    reason = detail or node.op.hint or _REASONS[failure]
+    if not node.op.is_adapter:
+        return EvalError(f"{reason} in {node.op.name if values is None else _spelled(node, values)}")
+    subject = f"input {shorten(node.attr)}: " if node.op.is_named and node.attr else ""
+    value = "a value" if values is None else _show(values[0])
+    return ConversionError(f"{subject}cannot convert {value} from {types[0]} to {node.type.element}: {reason}")
+
+
+def _logical(type_: Type, value: Any) -> Any:
+    """As it is written in a program. What another library stored may be no value of its type."""
+    if type_._family is None or type_._meant is not type_:
+        return value
+    return type_._family.to_text(type_, from_physical(type_, value))
 
 
 def _failure(node: Node, failure: str, detail: str | None, operands: list[Any]) -> EvalError:
     name, type_ = node.op.name, node.type.element
-    reason = detail or _REASONS[failure]
-    if name in _CONVERSIONS:
+    reason = detail or node.op.hint or _REASONS[failure]
+    if node.op.form == "conversion":
         target = node.attr.target if name == "quantize" else type_
         if failure in ("range", "overflow") and not detail and target.kind == "vec":
             reason = f"an element does not fit in {target.part}"
@@ -76,8 +103,6 @@ def _failure(node: Node, failure: str, detail: str | None, operands: list[Any]) 
     if name == "element":
         index = operands[1] if len(operands) == 2 else tuple(operands[1:])
         return EvalError(f"index {index} is out of range for shape {list(operands[0].shape)}")
-    if name == "discretize":
-        reason = "expected a number, a finite range above 0 and at least one bucket"
     if failure == "negative_shift":
         return EvalError(f"{reason}: {operands[0]}")
     return EvalError(f"{reason} in {_spelled(node, operands)}")
@@ -103,10 +128,10 @@ def _outside(value: Any, target: Type) -> str:
 
 def _spelled(node: Node, operands: list[Any]) -> str:
     """The operation with its operands' values in place."""
-    usage, shown = node.op.usage or "", [_show(operand) for operand in operands]
-    if len(words := usage.split()) == 3 and words[0] == "x" and len(shown) == 2:
-        return f"{shown[0]} {words[1]} {shown[1]}"
-    return f"{'-' if node.op.name == 'neg' else node.op.name}({', '.join(shown)})"
+    symbol, shown = node.op.symbol, [_show(operand) for operand in operands]
+    if symbol and len(shown) == 2:
+        return f"{shown[0]} {symbol} {shown[1]}"
+    return f"{symbol if symbol == '-' else node.op.name}({', '.join(shown)})"
 
 
 def _show(value: Any) -> str:

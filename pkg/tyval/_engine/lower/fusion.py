@@ -10,7 +10,6 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 from tyval._engine.lower.graph import Graph, Leaf, Leaves, Term
-from tyval._engine.lower.routines import COSTLY_OPERATIONS
 from tyval._language.ir.masking import runs_by_element
 from tyval._language.ir.walk import operands, whole_operands
 from tyval._language.types.base import tensor_of
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
 
 # Work that two groups have repeated is stored before a third does, unless it is this small.
 _CHEAP_DEPTH = 4
-_TAKE_WHOLE = ("element", "call", "map")
 
 
 class Deferred:
@@ -121,7 +119,7 @@ class Fuser:
         self.is_active = True
         self.graph.put_off_at = self._put_off_at
         made = Deferred(node, dims if node.regions or node.op.name == "call" else {}, self.context.calls_payload(node))
-        if node.regions or node.op.name in _TAKE_WHOLE:
+        if node.regions or node.op.takes_whole:
             whole, mapped = split_operands(node)
             made.whole = {operand: self.force(value_of(operand)) for operand in whole}
         else:
@@ -237,7 +235,7 @@ class Fuser:
 
     def stored_if_costly(self, leaf: Leaf) -> Leaf:
         """A tensor that is read again, computed now if that takes a maths function."""
-        is_costly = any(deferred.node.op.name in COSTLY_OPERATIONS for deferred in self._cone([leaf[0]]))
+        is_costly = any(deferred.node.op.is_slow for deferred in self._cone([leaf[0]]))
         return self.force([leaf])[0] if is_costly else leaf
 
     def _is_waiting(self, term: Term) -> bool:

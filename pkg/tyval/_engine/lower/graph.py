@@ -86,6 +86,8 @@ class Graph:
         self.work = 0.0
         """Of one pass, where there is a limit on steps."""
         self.inputs: list[Term] = []
+        self.logical_inputs: dict[Term, Type] = {}
+        """Their ports take the Python values of these types."""
         self.body = self.block = Block()
         self.size = 0
         self.moves = 0
@@ -102,7 +104,9 @@ class Graph:
         """For a narrow float, a term that computes its value as `f32` without going through its code."""
 
     def input(self, type_: Type) -> Term:
-        self.inputs.append(made := Term("input", type_))
+        self.inputs.append(made := Term("input", type_._physical))
+        if made.type is not type_:
+            self.logical_inputs[made] = type_
         return made
 
     def const(self, value: object, type_: Type) -> Term:
@@ -187,13 +191,13 @@ class Graph:
             return right
         if right is None or left is self.false:
             return left
-        return self.apply(kernel("bitand_bool"), (left, right), BOOL)
+        return self.apply(kernel("bitand", BOOL), (left, right), BOOL)
 
     def either(self, left: Term, right: Term) -> Term:
-        return self.apply(kernel("bitor_bool"), (left, right), BOOL)
+        return self.apply(kernel("bitor", BOOL), (left, right), BOOL)
 
     def negate(self, term: Term) -> Term:
-        return self.apply(kernel("invert_bool"), (term,), BOOL)
+        return self.apply(kernel("invert", BOOL), (term,), BOOL)
 
     def inside(self, build: Callable[[], Leaves]) -> tuple[Block, Leaves]:
         """Build a nested block. Its terms are not shared with what follows it."""

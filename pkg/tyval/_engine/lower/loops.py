@@ -24,7 +24,7 @@ def lower_loop(expander: Expander, node: Node, scope: Scope) -> Leaves:
     subject = fuser.force(expander.value(node.args[0], scope))
     start = fuser.force(with_rows(fuser, expander.value(node.args[1], scope), state_type))
     captured = [leaf for free in free_nodes(node.regions) for leaf in expander.value(free, scope)]
-    has_items = node.op.name != "iterate"
+    has_items = node.op.reads_elements
     nullable = (
         any(valid for _, valid in start + captured)
         or expander.context.nodes_make_none(node)
@@ -36,7 +36,7 @@ def lower_loop(expander: Expander, node: Node, scope: Scope) -> Leaves:
     def run() -> Leaves:
         count = length_of(graph, subject[0][0], 0) if has_items else subject[0][0]
         collectors = []
-        if node.op.name == "scan":
+        if node.op.keeps_states:
             results = zip(state_types, carried_types(node.type), strict=True)
             collectors = [_Collector(expander, node, count, *types, nullable) for types in results]
         initial = flatten(graph.with_validity(start, nullable))
@@ -84,7 +84,7 @@ class _Collector:
         if not self.result.has_tensor:
             return
         if self.is_direct:
-            made = Term("kernel", UNIT, (self.store[0], index, leaf[0]), access("store", describe(self.state)))
+            made = Term("kernel", UNIT, (self.store[0], index, leaf[0]), access("store", "scan", describe(self.state)))
             self.graph.append(made).must_run = True
         else:
             self.graph.host(self.step("append", self.result), [self.store, leaf], [], self.node)

@@ -43,8 +43,8 @@ class Lowered(NamedTuple):
 
 def open_entry(
     context: Context, effort: Effort, entry: Function, nullable: Sequence[bool], has_masks: bool
-) -> tuple[Expander, list[Leaves], dict[str, Term]]:
-    """A new graph's expander, with the entry's arguments as inputs and its shape variables bound.
+) -> tuple[Expander, Function, list[Leaves], dict[str, Term]]:
+    """A new graph's expander, the entry on physical types, its arguments as inputs, and its shape variables.
 
     `nullable` says which parameters may be or hold a scalar None, and `has_masks` if any tensor has a mask.
     """
@@ -58,17 +58,18 @@ def open_entry(
         [(graph.input(type_), graph.input(BOOL) if may_be_none else None) for type_ in leaf_types(param.type)]
         for param, may_be_none in zip(entry.body.params, nullable, strict=True)
     ]
+    entry = context.erasure.entry(entry)
     has_shapes = any(dim is not None for leaves in arguments for data, _ in leaves for dim in data.type.shape)
     binding = Call(entry, (None,) * len(entry.shape_variables), has_shapes)
-    return expander, arguments, bind_dims(expander, entry, binding, arguments, {}, None)
+    return expander, entry, arguments, bind_dims(expander, entry, binding, arguments, {}, None)
 
 
 def lower_entry(
     context: Context, effort: Effort, entry: Function, nullable: Sequence[bool], has_masks: bool
 ) -> Lowered:
-    expander, arguments, dims = open_entry(context, effort, entry, nullable, has_masks)
+    expander, erased, arguments, dims = open_entry(context, effort, entry, nullable, has_masks)
     graph = expander.graph
-    pending = expander.region(entry.body, arguments, Scope({}, dims))
+    pending = expander.region(erased.body, arguments, Scope({}, dims))
     leaves = expander.fuser.settle(pending, 0)
     if group := expander.fuser.last_group():
         outputs = {data: index for index, (data, _) in enumerate(pending)}
@@ -193,10 +194,10 @@ def steps_for(group: Group, sinks: Sequence[Term]) -> list[Deferred]:
 
 def _identity(reduction: Node, type_: Type) -> object:
     """What stands in for None, so that it changes nothing."""
-    name = reduction.op.name
+    op = reduction.op
+    if op.identity is not None:
+        return op.identity
     if type_ is BOOL:
-        return name in ("all", "min")
-    if name in ("min", "max"):
-        low, high = integer_range(type_) if type_.kind == "integer" else (float("-inf"), float("inf"))
-        return high if name == "min" else low
-    return int(name == "prod")
+        return op.reducer == "min"
+    low, high = integer_range(type_) if type_.kind == "integer" else (float("-inf"), float("inf"))
+    return high if op.reducer == "min" else low

@@ -19,18 +19,18 @@ if TYPE_CHECKING:
 
 
 def lower_reduction(expander: Expander, node: Node, scope: Scope) -> Leaves:
-    name, result, source = node.op.name, node.type.element, node.args[0].type.element
-    if node.attr.acc is not None or is_heap(result):
+    op, result, source = node.op, node.type.element, node.args[0].type.element
+    if not op.reducer or node.attr.acc is not None or is_heap(result):
         return lower_operation(expander, node, scope)
     steps = _Steps(expander, node, scope)
-    if name != "mean" or source.kind != "integer":
+    if not op.divides_by_count or source.kind != "integer":
         total, count = steps.reduce(node.args[0], computing_type(result) if is_narrow(result) else result)
     elif source.bits <= 64:
         total, count = steps.reduce(node.args[0], I128 if source.bits > 32 else I64)
     else:
         total, count = _wide_total(steps, node.args[0])
     answer = total if total.type.element is result else steps.emit("fit", result, total)
-    if name == "mean":
+    if op.divides_by_count:
         if node.attr.ddof:
             count = steps.emit("sub", I64, count, _const(node.attr.ddof, I64), attr="saturate")
             count = steps.emit("maximum", I64, count, _const(0, I64))
@@ -49,8 +49,8 @@ class _Steps:
         if node.type.shape and operand in expander.context.reused:
             leaf = expander.fuser.stored_if_costly(leaf)
         total, count = expander.fuser.reduce(node, leaf, tensor_of(type_, node.type.shape))
-        if node.op.name in ("min", "max", "mean") and not node.type.shape:
-            has_any = graph.apply(kernel("gt_i64"), (count[0], graph.const(0, I64)), BOOL)
+        if node.op.gives_none and not node.type.shape:
+            has_any = graph.apply(kernel("gt", I64), (count[0], graph.const(0, I64)), BOOL)
             total = total[0], graph.both(total[1], has_any)
         return self._given(total), self._given(count)
 

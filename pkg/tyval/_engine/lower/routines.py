@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from typing import TYPE_CHECKING, Literal
 
 from tyval._core.kernels import dispatch
 from tyval._core.kernels.dispatch import Routine
-from tyval._language.ops import OPS
+from tyval._core.values.value import describe
+from tyval._language.ops import OPS, Instance
+from tyval._language.types.scalars import integer_of
 
 if TYPE_CHECKING:
     from tyval._language.types.base import Type
@@ -16,15 +19,35 @@ if TYPE_CHECKING:
 INEXACT, OVERFLOW, UNDERFLOW, INVALID, SATURATED, WRAPPED, FLUSHED = (1 << bit for bit in range(7))
 ALL_FLAGS = FLUSHED - 1
 
-COSTLY_OPERATIONS = frozenset(
-    name for name, op in OPS.items() if any(s.home == "c" and "float" in s.over for s in op.signatures)
-)
-"""The maths functions, each of which takes about as long as ten additions."""
+_IN_C = ("inline", "loop", "c")
 
 
 @functools.cache
-def kernel(name: str) -> Routine:
-    return Routine(name, dispatch.kernel_address(name))
+def kernel(name: str, generic: Type | None = None, policy: str | None = None) -> Routine:
+    """That of a row, at one type."""
+    return routine_of(Instance(OPS[name], OPS[name].overload_for(generic), generic, policy))
+
+
+@functools.cache
+def routine_of(instance: Instance) -> Routine:
+    return with_parameters(instance, None)
+
+
+def with_parameters(instance: Instance, params: bytes | None, keeps: object = None) -> Routine:
+    """`keeps` is what the parameters point to."""
+    overload, name = instance.overload, instance.name
+    assert overload is not None
+    if overload.home in _IN_C:
+        address = dispatch.kernel_address(name)
+    else:
+        address = importlib.import_module(f"tyval._core.kernels.{overload.home}").KERNELS[name]
+    return Routine(name, address, params, needs_gil=overload.gil, keeps=keeps, instance=instance)
+
+
+@functools.lru_cache(maxsize=1024)
+def compound(name: str, params: bytes | None = None, takes_scalars: bool = False) -> Routine:
+    """A kernel that no row names, because it stands for several at once."""
+    return Routine(name, dispatch.kernel_address(name), params, takes_scalars=takes_scalars)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -38,7 +61,9 @@ def cast(
     seed: int = 0,
     write: Literal["target", "source", "flags"] = "target",
 ) -> Routine:
-    return dispatch.bind_cast(source, target, rounding, policy, report=report, forbid=forbid, seed=seed, write=write)
+    made = dispatch.bind_cast(source, target, rounding, policy, report=report, forbid=forbid, seed=seed, write=write)
+    made.instance = Instance(OPS["cast" if write == "target" else "quantize"])
+    return made
 
 
 def exact_cast(source: Type, target: Type) -> Routine:
@@ -47,8 +72,13 @@ def exact_cast(source: Type, target: Type) -> Routine:
 
 
 @functools.lru_cache(maxsize=256)
-def access(name: str, params: object = None) -> Routine:
-    """A kernel that reaches into a tensor."""
+def access(name: str, row: str, params: object = None, needs_gil: bool = False) -> Routine:
+    """A kernel that reaches into a tensor, on behalf of a row."""
     from tyval._core.kernels.sequences.access import KERNELS
 
-    return Routine(name, KERNELS[name], params, needs_gil=name in ("heap_element", "element_present"))
+    return Routine(name, KERNELS[name], params, needs_gil=needs_gil, instance=Instance(OPS[row]))
+
+
+def word_of(type_: Type) -> Type:
+    """The unsigned integer that is as large as a value's storage, whose kernels can therefore move it."""
+    return integer_of(8 * describe(type_).size, signed=False)

@@ -79,7 +79,8 @@ class Assembler:
         graph = main.graph
         if outputs is None:
             outputs = [(result, None, result.type) for result in graph.body.results if result is not None]
-        ports = [main.port(*leaf) for leaf in inputs or [(term, None) for term in graph.inputs]]
+        inputs = inputs or [(term, None) for term in graph.inputs]
+        ports = [main.port(data, valid, graph.logical_inputs.get(data)) for data, valid in inputs]
         results = [main.port(*output) for output in outputs]
         constants = [(term.payload, describe(term.type)) for term in self.constants]
         explainer = functools.partial(explain, source)

@@ -32,9 +32,10 @@ class Segments(NamedTuple):
 
 def lower_segments(context: Context, effort: Effort) -> Segments:
     """Every input may be None, and no slot is reused, so that values last from one run to the next."""
-    main = context.module.main
+    declared = context.declared.main
+    nullable = [True] * len(declared.body.params)
+    expander, main, arguments, dims = open_entry(context, effort, declared, nullable, has_masks=True)
     body = main.body
-    expander, arguments, dims = open_entry(context, effort, main, [True] * len(body.params), has_masks=True)
     graph = expander.graph
     scope = Scope(dict(zip(body.params, arguments, strict=True)), dims)
     named = {*body.results, *(binding.value for binding in context.module.bindings)}
@@ -88,7 +89,7 @@ def lower_segments(context: Context, effort: Effort) -> Segments:
     frame.close()
     outputs = [
         (*leaf, type_)
-        for result, leaves in zip(body.results, results, strict=True)
+        for result, leaves in zip(declared.body.results, results, strict=True)
         for leaf, type_ in zip(leaves, leaf_types(result.type), strict=True)
     ]
     inputs = [leaf for leaves in arguments for leaf in leaves]

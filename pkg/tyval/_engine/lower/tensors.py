@@ -8,9 +8,9 @@ from tyval._core.values.value import describe
 from tyval._engine.lower.routines import access, kernel
 from tyval._language.ir import walk
 from tyval._language.ir.nodes import Call, Function, Node
-from tyval._language.types.dims import Polynomial, Quotient
+from tyval._language.types.dims import Polynomial, Quotient, variables
 from tyval._language.types.leaves import leaf_types
-from tyval._language.types.scalars import BOOL, I64, is_heap
+from tyval._language.types.scalars import BOOL, I64, UNIT, is_heap
 from tyval._language.types.shaped import registered_in
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from tyval._engine.lower.expand import Expander, Scope
     from tyval._engine.lower.graph import Graph, Leaf, Leaves, Term
+    from tyval._language.types.base import Type
 
 
 def involves_registered(node: Node) -> bool:
@@ -36,7 +37,7 @@ def involves_registered(node: Node) -> bool:
 
 def is_registered(node: Node) -> bool:
     """Whether the node works on elements that only an interpreter's own table can read."""
-    is_pointwise = node.op.form in ("pointwise", "special") and node.op.name != "is_none"
+    is_pointwise = node.op.is_elementwise and node.op.name != "is_none"
     return (node.mapped or is_pointwise) and involves_registered(node)
 
 
@@ -54,7 +55,7 @@ def lower_registered(expander: Expander, node: Node, scope: Scope) -> Leaves:
 
 
 def lower_operation(expander: Expander, node: Node, scope: Scope) -> Leaves:
-    """A call to the backend. Tuples and sums go through one leaf at a time."""
+    """A call to the backend. Layout takes tuples and sums a leaf at a time; anything else may give a tuple."""
     graph = expander.graph
     arguments = [expander.value(arg, scope) for arg in node.args]
     forced = iter(expander.fuser.force([leaf for argument in arguments for leaf in argument]))
@@ -65,25 +66,30 @@ def lower_operation(expander: Expander, node: Node, scope: Scope) -> Leaves:
         if node.op.name != "pack" or arg.type.has_tensor:
             valid = graph.both(valid, argument[0][1])
 
+    def operate(part: Node, operands: Leaves, results: Sequence[Type]) -> Leaves:
+        if node.op.name == "assume":
+            operands += [(scope.dims[name], None) for name in sorted(variables(part.type.shape))]
+        may_be_none = node.op.gives_none or (node.op.passes_none and expander.callees.has_holes())
+        ports = [(type_, may_be_none and not type_.has_tensor) for type_ in results]
+        return graph.host(expander.context.backend.operation(part), operands, ports, node)
+
     def call() -> Leaves:
+        if len(types) == 1:
+            return operate(node, [argument[0] for argument in arguments], types)
+        if not node.op.moves_elements:
+            several = operate(node, [argument[0] for argument in arguments], node.type.fields)
+            return [(graph.const((), UNIT), None), *several]
         leaves: Leaves = []
         for at, type_ in enumerate(types):
             operands = [argument[at if len(argument) > 1 else 0] for argument in arguments]
-            part = node if len(types) == 1 else Node(node.op, node.args, type_, node.attr, node.span)
-            if node.op.name == "assume":
-                names = sorted({name for dim in type_.shape if isinstance(dim, Polynomial) for name in dim.variables})
-                operands += [(scope.dims[name], None) for name in names]
-            nullable = not type_.has_tensor and (
-                node.op.gives_none or (node.op.name == "matmul" and expander.callees.has_holes())
-            )
-            leaves += graph.host(expander.context.backend.operation(part), operands, [(type_, nullable)], node)
+            leaves += operate(Node(node.op, node.args, type_, node.attr, node.span), operands, [type_])
         return leaves
 
     return graph.when(valid, call, types)
 
 
 def length_of(graph: Graph, tensor: Term, axis: int | None) -> Term:
-    made = graph.apply(access("size", (-1 if axis is None else axis).to_bytes(1, signed=True)), (tensor,), I64)
+    made = graph.apply(access("size", "size", (-1 if axis is None else axis).to_bytes(1, signed=True)), (tensor,), I64)
     made.is_masked = True
     return made
 
@@ -95,11 +101,11 @@ def lower_size(expander: Expander, node: Node, scope: Scope) -> Leaves:
 
 def element_of(expander: Expander, site: Node, tensor: Term, indices: Sequence[Term]) -> Leaf:
     graph, type_, operands = expander.graph, tensor.type.element, (tensor, *indices)
-    routine = access("heap_element" if is_heap(type_) else "element", describe(type_))
+    routine = access("heap_element" if is_heap(type_) else "element", "element", describe(type_), is_heap(type_))
     data = graph.apply(routine, operands, type_, site, True)
     if not expander.callees.has_holes():
         return data, None
-    valid = graph.apply(access("element_present"), operands, BOOL)
+    valid = graph.apply(access("element_present", "element", needs_gil=True), operands, BOOL)
     valid.is_masked = True
     return data, valid
 
@@ -146,7 +152,7 @@ def bind_dims(
 
 def evaluate_dim(graph: Graph, dim: int | Polynomial, dims: dict[str, Term], site: Node | None) -> Term:
     def apply(name: str, left: Term, right: Term) -> Term:
-        return graph.apply(kernel(f"{name}_i64_raise"), (left, right), I64, site, True)
+        return graph.apply(kernel(name, I64, "raise"), (left, right), I64, site, True)
 
     if isinstance(dim, int):
         return graph.const(dim, I64)

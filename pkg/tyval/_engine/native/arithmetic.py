@@ -6,13 +6,12 @@ every maths function, stays a call of its kernel.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._engine.lower.routines import INEXACT
 from tyval._engine.native.code import Code, Operand, element_of
-from tyval._language.ops import OPS, POLICIES, kernel_name
+from tyval._language.ops import OPS
 from tyval._language.types.catalog import widens
 from tyval._language.types.scalars import BOOL, F64, integer_range, is_heap, is_narrow
 
@@ -104,7 +103,9 @@ def _shift_count(use: Use, count: Operand) -> Operand:
 
 
 def _compare_integers(use: Use, x: Operand, y: Operand) -> Operand:
-    return use.code.binary(f"icmp {'' if use.name in ('eq', 'ne') else use.by_sign('s', 'u')}{use.name}", x, y)
+    holds_if = OPS[use.name].holds_if
+    sign = "" if ("<" in holds_if) == (">" in holds_if) else use.by_sign("s", "u")
+    return use.code.binary(f"icmp {sign}{use.name}", x, y)
 
 
 def _hash(use: Use, x: Operand) -> Operand:
@@ -170,28 +171,19 @@ _REGISTERS: dict[str, Writer] = dict.fromkeys(("add", "sub", "mul"), _lanewise)
 _WRITERS = {"bool": _BITS, "integer": _INTEGERS, "float": _FLOATS, "register": _REGISTERS}
 
 
-@functools.cache
-def _rows() -> dict[str, tuple[str, Type, str | None, list[Type]]]:
-    """By kernel name: the operation, its type and policy, and its parameters' types."""
-    rows = {}
-    for op in OPS.values():
-        for signature in op.signatures:
-            for generic in signature.kernel_types() if signature.home in ("inline", "loop") else ():
-                parameters, _ = signature.instantiate(generic)
-                type_ = generic or parameters[0]
-                if op.name in _WRITERS.get(type_.kind, ()) and (type_.bits <= 64 or type_.kind == "register"):
-                    for policy in POLICIES if signature.policy else (None,):
-                        rows[kernel_name(op, generic, policy)] = op.name, type_, policy, parameters
-    return rows
-
-
 def inliner(routine: Routine, operands: Sequence[Term], result: Type, on_vectors: bool) -> Inliner | None:
     """What writes this step out, or None if its kernel should be called."""
-    if routine.name.startswith("cast_") and not is_heap(result):
-        return _cast(*routine.held[1])
-    if (row := _rows().get(routine.name)) is None:
+    if routine.instance is None:
         return None
-    name, type_, policy, parameters = row
+    op, overload, generic, policy = routine.instance
+    if op.name == "cast" and not is_heap(result):
+        return _cast(*routine.held[1])
+    if overload is None or overload.home not in ("inline", "loop"):
+        return None
+    name, parameters = op.name, overload.instantiate(generic)[0]
+    type_ = generic or parameters[0]
+    if name not in _WRITERS.get(type_.kind, ()) or (type_.bits > 64 and type_.kind != "register"):
+        return None
     swaps = name == "mul" and operands[0].kind == "const"
     last = operands[0 if swaps else -1]
     constant = last.payload if last.kind == "const" and last.type is type_ and type_.kind == "integer" else None
@@ -212,7 +204,7 @@ def inliner(routine: Routine, operands: Sequence[Term], result: Type, on_vectors
 
 def _vectorises(name: str, type_: Type, policy: str | None, constant: int | None) -> bool:
     """LLVM takes these one lane at a time, where their kernels do not; and a dead lane must not divide by zero."""
-    if name in ("floordiv", "mod"):
+    if OPS[name].pole is not None and type_.kind == "integer":
         return constant is not None and constant > 0 and (type_.bits <= 32 or constant & constant - 1 == 0)
     if name == "mul" and policy == "raise":
         return type_.bits <= 32 or bool(constant)

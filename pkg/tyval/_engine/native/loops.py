@@ -60,7 +60,7 @@ def fuse_steps(blocks: Blocks) -> list[Step] | None:
             continue
         run = runs[position]
         names = " ".join(routine.name for (routine, *_), _ in run.steps)
-        routine = Routine(f"native[{names}]", code.address(f"loop{position}"), keeps=code)
+        routine = Routine(f"native[{names}]", code.address(f"loop{position}"), keeps=code, takes_scalars=True)
         # A kernel has one result, so the others are written through operands.
         fused += [(routine, target, None, ()) for target in run.writes[1:]]
         fused.append((routine, run.writes[0], None, (*run.reads, *run.writes[1:])))

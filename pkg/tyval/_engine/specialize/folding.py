@@ -32,8 +32,6 @@ if TYPE_CHECKING:
     from tyval._base.errors import Span
     from tyval._core.loops.scalar import ScalarPlan
 
-# These look at a part of an operand, however large it is.
-_LOOKUPS = frozenset(("element", "size", "slice", "vec_get", "vec_len", "char_at", "len", "substr"))
 _LOOP_UNITS = FOLD_STEPS // 64
 _FREE_STEPS = 8 * FOLD_STEPS
 """For work other than calls and loop turns: enough for a few passes over the largest tensor that is folded."""
@@ -90,7 +88,7 @@ class Folder:
             return Folded(None)
 
         spend = self._meter.spend
-        spend("work_units", 1 + _LOOP_UNITS * is_compound + (0 if node.op.name in _LOOKUPS else bulk(leaves)))
+        spend("work_units", 1 + _LOOP_UNITS * is_compound + (0 if node.op.is_lookup else bulk(leaves)))
         run = Run(self.settings)
         run.effort = self._effort
         try:

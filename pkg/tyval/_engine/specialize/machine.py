@@ -23,7 +23,7 @@ from tyval._engine.specialize.partial_values import (
 from tyval._engine.specialize.policy import HELPER_FRAMES
 from tyval._engine.specialize.shapes import call_shapes, settled, settled_call
 from tyval._interop.masks import is_masked
-from tyval._language.ir.masking import BRANCHES, has_shape_on_none, is_choice
+from tyval._language.ir.masking import has_shape_on_none, is_choice
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
 from tyval._language.types.base import tensor_of
@@ -41,8 +41,6 @@ if TYPE_CHECKING:
     from tyval._language.ir.nodes import Function
     from tyval._language.types.base import Type
 
-# The checker works out these operations' shapes from constant operands.
-_SHAPED_BY_OPERANDS = ("slice", "reshape", "broadcast_to", "pad", "arange")
 _MISSES_ALLOWED = 16
 
 
@@ -121,7 +119,7 @@ class Machine:
                 values[node] = yield self._call(node, frame)
             elif not node.regions:
                 values[node] = self._operation(node, frame)
-            elif name in BRANCHES and not node.mapped and self._is_decided(node, frame):
+            elif node.op.form == "branch" and not node.mapped and self._is_decided(node, frame):
                 values[node] = yield self._known_branch(node, frame)
             else:
                 values[node] = self._folded_whole(node, frame) or (yield self._with_regions(node, frame))
@@ -181,7 +179,7 @@ class Machine:
                 arg_type = _exact(value, arg_type)
             operand = self._out.operand(value, arg_type)
             is_new_constant = operand.op.name == "const" != arg.op.name and arg_type is I64
-            if is_new_constant and name in _SHAPED_BY_OPERANDS and None in type_.shape:
+            if is_new_constant and node.op.shaped_by_operands and None in type_.shape:
                 operand = self._out.veiled(operand)
             args.append(operand)
         if name == "call":
@@ -195,7 +193,7 @@ class Machine:
         if self._is_masked and (node.type.has_tensor or (name == "field" and node.args[0].type.has_tensor)):
             return self._hole(self._out.append(self._copy(node, frame)))
         if not node.mapped:
-            if name in ("tuple", "construct"):
+            if op.is_constructor:
                 self._meter.spend("partial_value_nodes")
                 return Aggregate(node.attr, values)
             first = values[0] if values else None
@@ -205,7 +203,7 @@ class Machine:
                 return self._hole(self._out.append(self._copy(node, frame)), (first.atom, None, node.attr))
             if name == "is_none" and isinstance(first, Known | Aggregate):
                 return self._known(BOOL, is_none(first))
-            is_strict = name == "field" or (op.form in ("pointwise", "special") and name != "is_none")
+            is_strict = name == "field" or (op.is_elementwise and name != "is_none")
             if is_strict and any(map(is_none, values)) and not (op.accepts_none and node.type is BOOL):
                 return self._known(node.type, None)
         if not all(value.is_known for value in values):
@@ -230,7 +228,7 @@ class Machine:
 
     def _folded_whole(self, node: Node, frame: Frame) -> Partial | None:
         """The value of a loop, or of a mapped branch or call, if all that it uses is known."""
-        if self._is_masked or (node.op.name in BRANCHES and not node.mapped):
+        if self._is_masked or (node.op.form == "branch" and not node.mapped):
             return None
         values = [self._value(operand, frame) for operand in self._folder.operands(node)]
         if not all(value.is_known for value in values):
@@ -259,8 +257,8 @@ class Machine:
             chosen, fields = regions[subject.constructor], subject.fields
         else:
             assert isinstance(subject, Known)
-            if name in ("and", "or"):
-                if subject.data is (name == "or"):
+            if node.op.settled_by is not None:
+                if subject.data is node.op.settled_by:
                     return subject
                 chosen = regions[0]
             elif subject.data is None:
@@ -268,8 +266,14 @@ class Machine:
             else:
                 chosen = regions[not subject.data if name == "if" else self._position(node, subject, frame)]
         value: Partial = yield self._inline(chosen, fields, frame)
-        if name in ("and", "or") and is_none(subject):
-            both = Node(OPS[f"bit{name}"], (node.args[0], chosen.results[0]), BOOL, None, node.span)
+        if node.op.settled_by is not None and is_none(subject):
+            both = Node(
+                OPS["bitor" if node.op.settled_by else "bitand"],
+                (node.args[0], chosen.results[0]),
+                BOOL,
+                None,
+                node.span,
+            )
             return self._operation(both, frame)
         return value
 
@@ -289,9 +293,9 @@ class Machine:
         """A branch or a loop that stays, with every arm."""
         name, out = node.op.name, self._out
         residual = self._copy(node, frame)
-        if name in BRANCHES:
-            self._meter.spend("control_splits", len(node.regions) - 1 if name in ("match", "switch") else 1)
-        masks = node.mapped and name in BRANCHES
+        if node.op.form == "branch":
+            self._meter.spend("control_splits", len(node.regions) - 1 if node.op.has_cases else 1)
+        masks = node.mapped and node.op.form == "branch"
         if masks and not self._is_masked:
             # What builds a whole tensor may not stand in the arms.
             for operand in self._folder.operands(node):
@@ -309,7 +313,7 @@ class Machine:
             yield self._write(region, holes, frame, arms[-1])
         self._is_conditional, self._is_masked = outside
         residual.regions = tuple(arms)
-        if name in BRANCHES and node.type.has_tensor and not node.mapped and not has_shape_on_none(node):
+        if node.op.form == "branch" and node.type.has_tensor and not node.mapped and not has_shape_on_none(node):
             out.whole_branches.add(residual)
         return self._hole(out.append(residual))
 

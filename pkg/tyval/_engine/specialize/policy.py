@@ -75,7 +75,7 @@ def _lacking(node: Node, admitted: set[Type]) -> str | None:
     name = node.op.name
     if name == "extern" or (name == "call" and node.attr.function.is_extern):
         return "payload"
-    if node.op.family == "Loops":
+    if node.op.form == "loop":
         return name
     pending = [node.type, node.attr.target] if name == "quantize" else [node.type]
     while pending:

@@ -10,7 +10,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from tyval._engine.specialize.frames import Step, finish
-from tyval._language.ir.masking import BRANCHES, is_choice
+from tyval._language.ir.masking import is_choice
 from tyval._language.ir.nodes import Node
 from tyval._language.ir.walk import all_nodes
 from tyval._language.ops import OPS
@@ -76,7 +76,7 @@ class Tidier:
                 replacements[node] = node.args[0].args[node.attr]
                 continue
             for inner in node.regions:
-                yield self._splice(inner, depth + 1, is_masked or (node.mapped and node.op.name in BRANCHES), raised)
+                yield self._splice(inner, depth + 1, is_masked or (node.mapped and node.op.form == "branch"), raised)
             region.nodes.append(node)
         region.results = tuple([replacements.get(result, result) for result in region.results])
 
@@ -137,8 +137,8 @@ def _is_total(node: Node) -> bool:
     if node.type.has_tensor:
         return False
     if op.form != "pointwise":
-        return op.name in ("tuple", "field", "construct", "is_none")
+        return op.form == "aggregate" or op.name == "is_none"
     if is_narrow(node.type):
         return False
-    signature = op.signature_for(node.type) if node.type.kind == "float" and node.args[0].type is node.type else None
-    return not (signature.fails if signature else op.fails)
+    overload = op.overload_for(node.type) if node.type.kind == "float" and node.args[0].type is node.type else None
+    return not (overload.fails or overload.policy if overload else op.fails)

@@ -45,7 +45,7 @@ def is_built_in(name: str) -> bool:
 def built_in(cx: Checker, name: str, args: list[Expr], keywords: Mapping[str, Expr], hint: Type | None) -> Value:
     found = functions.find(name)
     assert found is not None
-    if found.rule is functions.by_signature and len(args) == len(found.parameters) and not keywords:
+    if found.rule is functions.by_overloads and len(args) == len(found.parameters) and not keywords:
         return pointwise.apply(cx, OPS[found.name], [cx.value(arg) for arg in args])
     return found.rule(cx, functions.Arguments(cx, found, args, keywords, hint))
 

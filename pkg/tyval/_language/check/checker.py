@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import Error, LimitError, ParseError, TypeMismatch, shorten, unknown_name
 from tyval._language.check import branches, calls, comparisons, pointwise
+from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import as_bool, coerce, convert, extract, fields_of, settle
 from tyval._language.check.weak import Fields, Literal, Value, Weak
 from tyval._language.check.written_types import resolve_type
@@ -25,25 +26,11 @@ if TYPE_CHECKING:
     from tyval._base.limits import Limits
 
 _OPERATORS = {
-    symbol: OPS[name]
-    for symbol, name in zip(
-        ("+", "-", "*", "/", "//", "%", "**", "&", "|", "^", "<<", ">>"),
-        ("add", "sub", "mul", "div", "floordiv", "mod", "pow", "bitand", "bitor", "bitxor", "shl", "shr"),
-        strict=True,
-    )
+    op.symbol: op for op in OPS.values() if op.symbol and op.overloads and len(op.overloads[0].parameters) == 2
 }
 _CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
 _CONSTANT_TYPES = {bool: BOOL, str: STR, bytes: BYTES, tuple: UNIT}
 _MAX_WEAK_FIELDS = 2**12
-
-
-class Checked(tree.Expr):
-    """A value in the place of an expression, for a call that the checker itself writes."""
-
-    __slots__ = ("value",)
-
-    def __init__(self, value: Value, span: Span) -> None:
-        self.value, self.span = value, span
 
 
 class Checker:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING
 
-from tyval._base.errors import ShapeError, TypeMismatch
+from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, shorten
 from tyval._language.check import weak
 from tyval._language.check.constants import array_of
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Value, Weak
@@ -88,6 +89,8 @@ def adapt(cx: Checker, value: Value, target: Type) -> Node:
         return _by_field(cx, adapt, value, target)
     if element.kind == "vec" and value.op.name == "pack" and source.kind != "vec":
         return _fill_vec(cx, value, element)
+    if element._family and _is_text_literal(value):
+        return _read_literal(cx, value, element)
     if adapter_class(source, element) != "A":
         raise no_adapter(source, element)
     if cx.strict and not _only_widens(source, element):
@@ -97,6 +100,21 @@ def adapt(cx: Checker, value: Value, target: Type) -> Node:
             target=element,
         )
     return widen(cx, value, element)
+
+
+def _is_text_literal(value: Value) -> bool:
+    return isinstance(value, Node) and value.op.name == "const" and value.type is STR
+
+
+def _read_literal(cx: Checker, text: Node, target: Type) -> Node:
+    """Text that stands for a value of a logical type."""
+    assert target._family is not None
+    try:
+        return cx.build.const(None if text.attr is None else target._family.from_text(target, text.attr), target)
+    except ValueError as reason:
+        raise ConversionError(
+            f"cannot convert {shorten(text.attr)} from str to {target}: {reason}", text.span
+        ) from None
 
 
 def _only_widens(source: Type, target: Type) -> bool:
@@ -208,6 +226,10 @@ def _convert_elements(cx: Checker, node: Node, target: Type) -> Node:
         return _convert_elements(cx, from_vec(cx, node), target)
     if source is element:
         return node
+    if element._family and _is_text_literal(node):
+        # As for any other type, bad text fails when it is reached.
+        with contextlib.suppress(ConversionError):
+            return _read_literal(cx, node, element)
     if source.kind == "tuple" or not ("registered" in (source.kind, element.kind) or adapter_class(source, element)):
         raise no_adapter(source, element)
     return cx.build.pointwise(OPS["convert"], (node,), element)
@@ -250,11 +272,17 @@ def as_index(cx: Checker, value: Value, role: str) -> Node:
     return widen(cx, node, I64) if widens(source, I64) else cx.build.pointwise(OPS["convert"], (node,), I64)
 
 
+def is_logical(value: Value) -> bool:
+    return isinstance(value, Node) and value.type.element._family is not None
+
+
 def meeting_type(values: Sequence[Value]) -> Type:
     """The element type that operands, or the arms of a branch, are brought to."""
     strong: Type | None = None
     loose: list[Weak] = []
     has_json = False
+    if any(map(is_logical, values)):
+        values = [value for value in values if not _is_text_literal(value)]
     for value in values:
         if isinstance(value, Fields) or (isinstance(value, Node) and value.type.kind == "tuple"):
             return _meeting_tuple(values)

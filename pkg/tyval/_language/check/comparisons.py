@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tyval._base.errors import TypeMismatch
 from tyval._language.check import weak
 from tyval._language.check.coercion import adapt, extract, fields_of, from_vec, settle, strengthen, widen
+from tyval._language.check.equality import equal_structures
 from tyval._language.check.pointwise import binary, call, uniform
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Value, Weak
 from tyval._language.ir.nodes import Node, Reduction, Region
@@ -38,10 +39,24 @@ if TYPE_CHECKING:
     from tyval._language.check.checker import Checker
     from tyval._language.types.base import Type
 
-_NAMES = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
-_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+_COMPARISONS = {op.holds_if: op for op in OPS.values() if op.holds_if}
+_NAMES = {op.symbol: op.name for op in _COMPARISONS.values()}
+_MIRRORED = {
+    op.name: mirror.name
+    for op in _COMPARISONS.values()
+    for mirror in _COMPARISONS.values()
+    if set(mirror.holds_if) == set(op.holds_if.translate(str.maketrans("<>", "><")))
+}
 _PLAIN = {type_ for type_ in SCALARS.values() if is_real(type_) and not is_narrow(type_)}
-_HOLDS_IF_GREATER, _HOLDS_IF_LESS = ("gt", "ge", "ne"), ("lt", "le", "ne")
+
+
+def _holds(name: str, order: str) -> bool:
+    """Whether a comparison is true of operands in this order: `<`, `=` or `>`."""
+    return order in OPS[name].holds_if
+
+
+def _is_equality(name: str) -> bool:
+    return _holds(name, "<") == _holds(name, ">")
 
 
 def relate(cx: Checker, symbol: str, left: Value, right: Value) -> Node:
@@ -65,14 +80,16 @@ def compare(cx: Checker, name: str, left: Value, right: Value) -> Node:
     if isinstance(left, Literal) and isinstance(right, Literal):
         if left.value is None or right.value is None:
             return cx.build.const(None, BOOL)
-        if name in ("eq", "ne") or "complex" not in (left.kind, right.kind):
+        if _is_equality(name) or "complex" not in (left.kind, right.kind):
             return cx.build.const(getattr(operator, name)(left.value, right.value), BOOL)
     if isinstance(right, Weak) and right.kind == "none":
         return _none_like(cx, settle(cx, left))
     if isinstance(right, Fields) or left.type.element.kind in ("tuple", "sum", "unit"):
-        from tyval._language.check.equality import compare_structures
-
-        return compare_structures(cx, name, left, right)
+        if not _is_equality(name):
+            element = left.type.element
+            raise TypeMismatch(f"{element} has no order; it compares only with == and !=", source=element)
+        same = equal_structures(cx, left, right, lambda first, second: compare(cx, "eq", first, second))
+        return same if _holds(name, "=") else cx.build.apply("invert", same)
     if isinstance(left, Weak) and isinstance(right, Weak) and weak.RANK[left.kind] < weak.RANK[right.kind]:
         left = strengthen(cx, left, right.type.element)
 
@@ -120,7 +137,7 @@ def _with_literal(cx: Checker, name: str, node: Node, literal: Literal) -> Node:
     if element.kind == "integer":
         # The answer is the same for every value, but None must still flow through.
         high = integer_range(element)[1]
-        holds = name in (_HOLDS_IF_LESS if number > high else _HOLDS_IF_GREATER)
+        holds = _holds(name, "<" if number > high else ">")
         return build.apply("le" if holds else "gt", node, build.const(high, element))
     if isinstance(number, int):
         number = _float_with_the_same_answers(name, number)
@@ -141,9 +158,9 @@ def _float_with_the_same_answers(name: str, whole: int) -> float:
         nearest = math.inf if whole > 0 else -math.inf
     if nearest == whole:
         return nearest
-    if name in ("eq", "ne"):
+    if _is_equality(name):
         return math.nan
-    wants_above = name in ("lt", "ge")
+    wants_above = _holds(name, "=") == _holds(name, ">")
     if (nearest > whole) == wants_above:
         return nearest
     return math.nextafter(nearest, math.inf if wants_above else -math.inf)
@@ -189,7 +206,7 @@ def _across_signs(cx: Checker, name: str, left: Node, right: Node) -> Node:
     by_bits = build.apply(name, left, build.pointwise(OPS["bitcast"], (signed,), unsigned))
     zero = build.const(0, signed.type.element)
     # `&` and `|` are three-valued, and would hide a None.
-    if name in _HOLDS_IF_GREATER:
+    if _holds(name, ">"):
         return build.apply("maximum", build.apply("lt", signed, zero), by_bits)
     return build.apply("minimum", build.apply("ge", signed, zero), by_bits)
 
@@ -212,9 +229,9 @@ def _with_json(cx: Checker, name: str, node: Node, other: Value) -> Node:
     element = right.type.element
     if element in (BOOL, STR):
         return settle(cx, call(cx, name, extract(cx, node, element), right))
-    if element is JSON and name in ("eq", "ne"):
+    if element is JSON and _is_equality(name):
         return cx.build.apply(name, node, right)
-    if not OPS["json_order"].signature_for(element):
+    if not OPS["json_order"].overload_for(element):
         raise TypeMismatch(f"json cannot be compared with {element}", source=element, target=JSON)
     return cx.build.apply(name, cx.build.apply("json_order", node, right), cx.build.const(0.0, F64))
 

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 UNKNOWN: Any = object()
 
-_DIMENSION_ARITHMETIC = {"add": dims.add, "sub": dims.subtract, "mul": dims.multiply, "floordiv": dims.divide}
 _MAX_DIMENSION_NODES = 200
 
 
@@ -56,11 +55,12 @@ def _read_dimension(node: Node, budget: list[int]) -> dims.Dim:
     if name == "size":
         shape = node.args[0].type.shape
         return count_of(shape) if node.attr is None else shape[node.attr]
-    if name in ("adapt", "convert", "fit"):
+    if node.op.is_adapter:
         return _read_dimension(node.args[0], budget)
-    if name in _DIMENSION_ARITHMETIC and (node.attr == "raise" or node.type.name == "i64"):
+    if node.op.on_dims and (node.attr == "raise" or node.type.name == "i64"):
         left, right = _read_dimension(node.args[0], budget), _read_dimension(node.args[1], budget)
-        return None if name == "floordiv" and right == 0 else _DIMENSION_ARITHMETIC[name](left, right)
+        made: dims.Dim = None if node.op.pole == 1 and right == 0 else node.op.on_dims(left, right)
+        return made
     return None
 
 

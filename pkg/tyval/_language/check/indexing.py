@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tyval._base.errors import EvalError, ShapeError, TypeMismatch, shorten
-from tyval._language.check import weak
+from tyval._base.errors import EvalError, ShapeError, TypeMismatch, shorten, unknown_name
+from tyval._language.check import pointwise, weak
 from tyval._language.check.coercion import adapt, as_index, bring, conform, from_vec, meeting_type, settle
 from tyval._language.check.constants import constant_of, dimension_of
 from tyval._language.check.pointwise import call
@@ -29,8 +29,13 @@ _WHOLE_AXIS = (False, False, False)
 
 def member(cx: Checker, value: Value, name: str) -> Value:
     source = value.type.element
+    if source is not JSON and name in OPS and OPS[name].is_attribute:
+        return pointwise.call(cx, name, value)
     if source is not JSON:
-        hint = f"; write {name}(x)" if name in ("real", "imag", "size") else ""
+        own = [op.name for op in OPS.values() if op.is_attribute and op.resolve((source,))]
+        if own:
+            raise unknown_name(f"attribute of {source}", name, own)
+        hint = f"; write {name}(x)" if name in OPS and OPS[name].is_function else ""
         raise TypeMismatch(f"only JSON has members, and this is {value.type}{hint}", source=source, target=JSON)
     return cx.build.apply("json_get", settle(cx, value), cx.build.const(name, STR))
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tyval._base.errors import LimitError, TypeMismatch, shorten, unknown_name
 from tyval._language.check import weak
 from tyval._language.check.branches import Fork, Leaf, choose, finish
-from tyval._language.check.checker import Checked
+from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import extract, settle, widen
 from tyval._language.check.comparisons import relate
 from tyval._language.check.weak import Literal, Value

@@ -1,4 +1,4 @@
-"""Typing operators and functions by the signatures in their rows."""
+"""Typing operators and functions by the overloads in their rows."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ from tyval._language.check.coercion import adapt, as_index, bring, extract, meet
 from tyval._language.check.weak import Computed, Literal, Literals, Value, Weak
 from tyval._language.ir.builder import has_policy
 from tyval._language.ir.nodes import Node
-from tyval._language.ops import OPS, Op
+from tyval._language.ops import OPS, Op, Overload
+from tyval._language.types.catalog import adapter_class
+from tyval._language.types.family import FAMILIES
 from tyval._language.types.scalars import BOOL, F64, I64, JSON, SCALARS, STR, UNIT, is_number
 
 if TYPE_CHECKING:
@@ -21,7 +23,6 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 _MUL, _POW = OPS["mul"], OPS["pow"]
-_BITWISE = ("bitand", "bitor", "bitxor", "invert")
 _KIND_NAMES = {"integer": "integers", "float": "floats", "complex": "complex numbers", "vec": "vecs"}
 
 
@@ -57,11 +58,11 @@ def _as_it_stands(cx: Checker, value: Value, element: Type) -> Node | None:
 @functools.lru_cache(maxsize=4096)
 def _uniform_typing(op: Op, element: Type) -> tuple[Type, bool] | None:
     """The result type, and whether there is a policy, if every operand of `op` may be of this type."""
-    signature = op.signature_for(element)
-    if signature is None or set(signature.parameters) != {"T"}:
+    overload = op.overload_for(element)
+    if overload is None or set(overload.parameters) != {"T"} or not isinstance(overload.result, str):
         return None
-    result = signature.instantiate(element)[1]
-    return result, has_policy(signature.policy, result)
+    result = overload.instantiate(element)[1]
+    return result, has_policy(overload.policy, result)
 
 
 def apply(cx: Checker, op: Op, values: Sequence[Value]) -> Value:
@@ -70,44 +71,83 @@ def apply(cx: Checker, op: Op, values: Sequence[Value]) -> Value:
     if len(values) == 1 and type(only) is Node and (typing := _uniform_typing(op, only.type.element)):
         return cx.build.pointwise(op, (only,), typing[0], cx.policy if typing[1] else None)
     literals = [value for value in values if isinstance(value, Literal)]
-    if len(literals) == len(values) and (folded := weak.fold(op.name, literals, cx.build.span)):
+    if len(literals) == len(values) and (folded := weak.fold(op, literals, cx.build.span)):
         return folded
     if any(isinstance(value, Node) and value.type.element.kind == "registered" for value in values):
         return _on_registered(cx, op, values)
 
-    parameters = op.signatures[0].parameters
+    parameters = op.overloads[0].parameters
+    if op.has_own_operands and (node := _by_own_operands(cx, op, values)):
+        return node
     generic = None
     if "T" in parameters:
         generic = _choose_type(op, [value for value, name in zip(values, parameters, strict=True) if name == "T"])
-    signature = op.signature_for(generic)
-    assert signature is not None
+    overload = op.overload_for(generic)
+    assert overload is not None
     args = [_operand(cx, op, value, name, generic) for value, name in zip(values, parameters, strict=True)]
     if op is _POW and isinstance(values[1], Literal) and values[1].value == 2:
         op, args[1] = _MUL, args[0]
-    result = signature.instantiate(generic)[1]
-    node = cx.build.pointwise(op, tuple(args), result, cx.policy if has_policy(signature.policy, result) else None)
-    is_weak = generic and result in weak.DEFAULT_TYPES and all(isinstance(value, Weak) for value in values)
+    node = _applied(cx, op, overload, args, generic)
+    is_weak = generic and node.type.element in weak.DEFAULT_TYPES and all(isinstance(value, Weak) for value in values)
     return Computed(node) if is_weak else node
 
 
+def _applied(cx: Checker, op: Op, overload: Overload, args: Sequence[Node], generic: Type | None) -> Node:
+    result = overload.result_for([arg.type.element for arg in args], generic)
+    if overload.binder and all(arg.op.name == "const" and arg.attr is not None for arg in args[-overload.binder[0] :]):
+        overload.binder.make(*[arg.attr for arg in args[-overload.binder.operands :]])
+    return cx.build.pointwise(op, tuple(args), result, cx.policy if has_policy(overload.policy, result) else None)
+
+
+def _by_own_operands(cx: Checker, op: Op, values: Sequence[Value]) -> Node | None:
+    """By the first overload without a T that takes these operands. None leaves them to those with one."""
+    overloads = [overload for overload in op.overloads if not overload.over and len(overload.parameters) == len(values)]
+    for overload in overloads:
+        if all(map(_serves_as, values, overload.parameters)):
+            pairs = zip(values, overload.parameters, strict=True)
+            return _applied(cx, op, overload, [_own_operand(cx, op, *pair) for pair in pairs], None)
+    if op.overloads[0].over:
+        return None
+    taken = " or ".join(f"({', '.join(overload.parameters)})" for overload in op.overloads)
+    raise TypeMismatch(f"{describe(op)} takes {taken}, not ({', '.join(str(value.type.element) for value in values)})")
+
+
+def _serves_as(value: Value, parameter: str) -> bool:
+    have, wanted = value.type.element, SCALARS.get(parameter)
+    if have.kind == parameter or (wanted is I64 and have.kind == "integer"):
+        return True
+    if isinstance(value, Weak):
+        return value.kind == "none" or bool(wanted and weak.can_take(value, wanted))
+    # Anything has a text form, which no operand is given unasked.
+    return wanted is not None and (have is wanted or (wanted is not STR and adapter_class(have, wanted) == "A"))
+
+
+def _own_operand(cx: Checker, op: Op, value: Value, parameter: str) -> Node:
+    if parameter in SCALARS:
+        return _operand(cx, op, value, parameter, None)
+    if isinstance(value, Weak) and value.kind == "none":
+        return adapt(cx, value, FAMILIES[parameter].type_for(()) if parameter in FAMILIES else I64)
+    return settle(cx, value)
+
+
 def _choose_type(op: Op, values: Sequence[Value]) -> Type:
-    """What T is in the row's signatures."""
+    """What T is in the row's overloads."""
     types = [value.type.element for value in values if isinstance(value, Node)]
     numbers = [value for value in values if isinstance(value, Weak) and value.kind != "none"]
-    takes_floats = op.signature_for(F64) is not None
-    if not op.signature_for(I64) and takes_floats and all(type_.kind in ("bool", "integer") for type_ in types):
+    takes_floats = op.overload_for(F64) is not None
+    if not op.overload_for(I64) and takes_floats and all(type_.kind in ("bool", "integer") for type_ in types):
         # Integers go straight to f64, without first having to agree on an integer type.
         if all(value.kind in ("integer", "float") for value in numbers):
             return F64
     elif op is _POW and not types and _is_negative_power(*values):
         return F64
     met = meeting_type(values)
-    if op.signature_for(met):
+    if op.overload_for(met):
         return met
 
     stand_ins: Sequence[Type] = ()
     if met is JSON:
-        stand_ins = (BOOL,) if op.name in _BITWISE else (F64, STR)
+        stand_ins = (BOOL,) if op.is_bitwise else (F64, STR)
     elif met is BOOL:
         stand_ins = (I64,)
     elif met is UNIT and not types:
@@ -115,7 +155,7 @@ def _choose_type(op: Op, values: Sequence[Value]) -> Type:
     elif len(values) == len(numbers) and all(isinstance(value, Literals) for value in values):
         stand_ins = [type_ for type_ in SCALARS.values() if type_.kind == "vec" and type_.part is met]
     for type_ in stand_ins:
-        if op.signature_for(type_):
+        if op.overload_for(type_):
             return type_
     raise TypeMismatch(f"{describe(op)} takes {_accepted(op)}, not {met}{_way_out(op, met)}", source=met)
 
@@ -132,7 +172,7 @@ def describe(op: Op) -> str:
 
 
 def _accepted(op: Op) -> str:
-    over = {word for signature in op.signatures for word in signature.over}
+    over = {word for overload in op.overloads for word in overload.over}
     words = [_KIND_NAMES[kind] for kind in _KIND_NAMES if kind in over]
     named = [type_ for type_ in SCALARS.values() if type_.name in over]
     words += [type_.name for type_ in named if type_.kind != "register"]
@@ -159,10 +199,10 @@ def _operand(cx: Checker, op: Op, value: Value, parameter: str, generic: Type | 
             return value
         if isinstance(value, Weak) and value.kind == "integer":
             return settle(cx, value)
+        if isinstance(value, Node) and value.type.element is BOOL and op.symbol:
+            return widen(cx, value, I64)
         parameter = "i64"
     if parameter == "i64":
-        if isinstance(value, Node) and value.type.element is BOOL and op.name in ("shl", "shr"):
-            return widen(cx, value, I64)
         return as_index(cx, value, f"that argument of {describe(op)}")
     target = generic.part if generic and parameter == "part" else SCALARS[parameter]
     try:
@@ -174,7 +214,7 @@ def _operand(cx: Checker, op: Op, value: Value, parameter: str, generic: Type | 
 
 def _on_registered(cx: Checker, op: Op, values: Sequence[Value]) -> Node:
     element = meeting_type(values)
-    result = BOOL if op.signatures[0].result == "bool" else element
+    result = BOOL if op.overloads[0].result == "bool" else element
     return cx.build.pointwise(op, tuple([bring(cx, value, element) for value in values]), result)
 
 

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import operator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tyval._base.errors import ConversionError, shorten
+from tyval._base.limits import MAX_LITERAL_BITS, too_many_bits
 from tyval._language.ir.nodes import Node
-from tyval._language.syntax.literals import MAX_LITERAL_BITS, too_many_bits
 from tyval._language.types.base import Type, tensor_of, tuple_of
 from tyval._language.types.formats import takes_literal
 from tyval._language.types.scalars import C128, F32, F64, I64, I128, U128, UNIT, format_of, integer_range
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
+    from collections.abc import Iterable, Sequence
 
     from tyval._base.errors import Span
+    from tyval._language.ops import Op
     from tyval._language.types.dims import Shape
 
 Number: TypeAlias = int | float | complex
@@ -193,39 +193,14 @@ def require_fit(numbers: Iterable[Number], element: Type, span: Span | None) -> 
         raise ConversionError(f"{shorten(number)} does not fit in {element}, which holds {holds}", span)
 
 
-def _power(base: Any, exponent: Any) -> Any:
-    is_exact = isinstance(base, int) and isinstance(exponent, int) and exponent > 0
-    if is_exact and (abs(base).bit_length() - 1) * exponent > MAX_LITERAL_BITS:
-        raise too_many_bits(None)
-    return base**exponent
-
-
-def _shift_left(value: Any, count: Any) -> Any:
-    if isinstance(value, int) and isinstance(count, int) and value and count > MAX_LITERAL_BITS:
-        raise too_many_bits(None)
-    return value << count
-
-
-_FOLDS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv", "mod", "neg", "invert", "abs")},
-    "div": operator.truediv,
-    "pow": _power,
-    "shl": _shift_left,
-    "shr": operator.rshift,
-    "bitand": operator.and_,
-    "bitor": operator.or_,
-    "bitxor": operator.xor,
-}
-
-
-def fold(name: str, operands: Sequence[Literal], span: Span | None) -> Literal | None:
+def fold(op: Op, operands: Sequence[Literal], span: Span | None) -> Literal | None:
     """Python's result for an operator on literals. None where Python raises: that is left to the typed operation."""
-    if name not in _FOLDS:
+    if op.python is None:
         return None
     if any(operand.value is None for operand in operands):
         return Literal(None, span)
     try:
-        result = _FOLDS[name](*[operand.value for operand in operands])
+        result = op.python(*[operand.value for operand in operands])
     except (ArithmeticError, TypeError, ValueError):
         return None
     if isinstance(result, int) and result.bit_length() > MAX_LITERAL_BITS:

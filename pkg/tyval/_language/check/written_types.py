@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
-from tyval._base.errors import Error, ShapeError, Source, unknown_name
+from tyval._base.errors import Error, ShapeError, Source, TypeMismatch, unknown_name
 from tyval._base.headroom import with_headroom
 from tyval._language.syntax import parse_type
 from tyval._language.syntax.tree import Binary, Constant, Expr, Name, WrittenType
 from tyval._language.types import dims
 from tyval._language.types.base import Type, tensor_of, tuple_of, type_from
+from tyval._language.types.family import FAMILIES
 from tyval._language.types.scalars import SCALARS, UNIT
 from tyval._language.types.specs import find_named, unknown_type
 
@@ -36,7 +37,11 @@ def _from_text(text: str) -> Type:
 def resolve_type(written: WrittenType, named: Mapping[str, Type], variables: Collection[str] | None) -> Type:
     """`named` holds the types beyond those built in. With `variables` None, any shape variable may appear."""
     try:
-        if isinstance(written.base, Name):
+        if isinstance(written.base, Name) and written.parameters:
+            if written.base.name in named or written.base.name not in FAMILIES:
+                raise TypeMismatch(f"{_resolve_name(written.base, named)} takes no parameters")
+            element = FAMILIES[written.base.name].type_for(written.parameters)
+        elif isinstance(written.base, Name):
             element = _resolve_name(written.base, named)
         else:
             fields = [resolve_type(field, named, variables) for field in written.base]

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from tyval._language.types.dims import Dim, Shape
 
 _CONST, _PARAM = OPS["const"], OPS["param"]
-_ALWAYS_BROADCAST = ("and", "or", "default_or")
 
 
 class NodeBuilder:
@@ -86,14 +85,14 @@ class NodeBuilder:
         return node
 
     def apply(self, name: str, *args: Node, policy: str = "raise") -> Node:
-        """A pointwise row, typed by its signatures."""
-        op = OPS[name]
-        parameters = op.signatures[0].parameters
-        generic = args[parameters.index("T")].type.element if "T" in parameters else None
-        signature = op.signature_for(generic)
-        assert signature is not None, f"{name} does not take {generic}"
-        result = signature.instantiate(generic)[1]
-        return self.pointwise(op, args, result, policy if has_policy(signature.policy, result) else None)
+        """A pointwise row, typed by its overloads."""
+        types = tuple([arg.type.element for arg in args])
+        instance = OPS[name].resolve(types)
+        assert instance and instance.overload, f"{name} does not take {types}"
+        result = instance.overload.result_for(types, instance.generic)
+        return self.pointwise(
+            instance.op, args, result, policy if has_policy(instance.overload.policy, result) else None
+        )
 
     def pointwise(self, op: Op, args: tuple[Node, ...], element: Type, attr: Any = None) -> Node:
         """A scalar operation, mapped if any operand is a tensor."""
@@ -153,8 +152,7 @@ class NodeBuilder:
         """Whether a value without tensors may be None, or a tuple of tensors may be None for some of its elements."""
         if node.type.has_tensor:
             return is_tensor_of_tuples(node, self.states, self.unfinished)
-        name = node.op.name
-        return not (name in ("tuple", "construct") or (name == "const" and node.attr is not None))
+        return not (node.op.is_constructor or (node.op is _CONST and node.attr is not None))
 
     def is_none(self, node: Node) -> Node:
         is_by_row = node.type.has_tensor and self.may_be_none(node)
@@ -179,7 +177,7 @@ class NodeBuilder:
         types = [region.results[0].type for region in regions]
         if not subject.type.has_tensor and not any(type_.has_tensor for type_ in types):
             return self.emit(name, (subject,), types[0], attr, tuple(regions))
-        if name in _ALWAYS_BROADCAST:
+        if OPS[name].keeps_subject:
             is_mapped = any(shaped.shapes_in(type_) for type_ in (subject.type, *types))
         else:
             is_mapped = bool(subject.type.shape) or any(not shaped.same_ranks(types[0], type_) for type_ in types)
@@ -213,9 +211,9 @@ class _Inside:
         self.builder.region = self.other
 
 
-def has_policy(by_signature: bool, result: Type) -> bool:
+def has_policy(by_overloads: bool, result: Type) -> bool:
     """Whether a pointwise node's `attr` is the overflow policy."""
-    return by_signature or (result.kind == "float" and is_narrow(result))
+    return by_overloads or (result.kind == "float" and is_narrow(result))
 
 
 def _before_checks(shape: Shape, operands: Sequence[Shape]) -> Shape:

@@ -14,8 +14,6 @@ from tyval._language.types.dims import shape_text
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-_ARM_LABELS = {"if": ("then", "else"), "and": ("right",), "or": ("right",), "default_or": ("fallback",)}
-
 
 def listing(module: Module) -> str:
     """Every function and then `main`, with each node's type, its options and the adapters that were inserted."""
@@ -100,4 +98,4 @@ def _labels(node: Node) -> list[str]:
         return [constructor.name for constructor in node.args[0].type.element.constructors]
     if node.op.name == "switch":
         return [*map(shorten, node.attr), "default"]
-    return list(_ARM_LABELS.get(node.op.name, ("body",)))
+    return list(node.op.arms or ("body",))

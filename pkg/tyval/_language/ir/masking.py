@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from tyval._language.ir.nodes import Node, Region
     from tyval._language.types.dims import Shape
 
-BRANCHES = ("if", "match", "switch", "and", "or", "default_or")
-
 
 def runs_by_element(node: Node) -> bool:
     """Whether the node may stand in a masked region, given its `whole_operands` from outside."""
@@ -24,7 +22,7 @@ def runs_by_element(node: Node) -> bool:
         if name == "call":
             return not node.attr.function.result.has_tensor
         return name != "map" or not node.regions[0].results[0].type.has_tensor
-    if name in ("tuple", "field", "element") or is_choice(node):
+    if node.op.passes_tensors or name == "element" or is_choice(node):
         return True
     if name == "is_none" and node.args[0].op.name == "tuple":
         return True
@@ -41,7 +39,7 @@ def _is_on_a_scalar(node: Node) -> bool:
     """Whether the node is a branch on a scalar, and gives tensors of one shape, with or without scalars beside them."""
     return (
         node.type.has_tensor
-        and node.op.name in BRANCHES
+        and node.op.form == "branch"
         and not (node.mapped or node.args[0].type.has_tensor)
         and distributes(node.type)
         and len(set(shapes_in(node.type))) == 1
@@ -69,7 +67,7 @@ def _can_be_masked(node: Node) -> bool:
 
 def taken_whole(node: Node) -> list[Node]:
     """The node's `whole_operands`, and those of the nodes in its arms."""
-    if node.op.name not in BRANCHES:
+    if node.op.form != "branch":
         return whole_operands(node)
     return [whole for region in node.regions for inner in region.nodes for whole in taken_whole(inner)]
 

@@ -10,7 +10,7 @@ What each operation's node holds:
     param, extern                             the name
     const                                     the value (see `Node`)
     dim                                       the shape variable's name
-    pointwise rows    as in the signature     the overflow policy, for signatures that have one and for narrow
+    pointwise rows    as in the overload      the overflow policy, for overloads that have one and for narrow
                                               floats; otherwise None
     convert, adapt,   x
     fit, bitcast
@@ -31,23 +31,11 @@ What each operation's node holds:
     fold, scan        t, init                                             the body, binding the state and an item
     iterate           n (i64), init                                       the body, binding the state
     element           t, an i64 per axis
-    reductions        t                       `Reduction`
-    slice             t, then i64 operands    an item per indexed axis: None takes one operand as an index, and
-                                              three bools say which of start, stop and step are operands
-    pack              the items
-    size              t                       the axis, or None
-    assume            t                       (the node's type holds the shape)
-    reshape,          t, an i64 per axis
-    broadcast_to
-    permute           t                       the axes
-    concat, stack     the tensors             the axis
-    take              t, indices (i64)        the axis
-    pad               t, value, then before and after (i64) for each axis
-    arange            n (i64)
-    matmul            a, b                    `Reduction`, for `acc` and `overflow`
-    conv              x, weight               `types.windows.Window`
-    max_pool,         x                       `types.windows.Window`
-    avg_pool
+    on whole tensors  the row's `operands`    the row's `option`, or a named tuple of options
+
+Reductions and `matmul` have a `Reduction`, and the operations on windows a `types.windows.Window`. A `slice` has an
+item for each indexed axis: None takes one operand as an index, and three bools say which of start, stop and step are
+operands. The shape that `assume` checks is that of its type.
 
 A `switch` with no literals takes any subject, and only passes its None on.
 
@@ -60,7 +48,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from tyval._base.errors import Source, Span
-    from tyval._language.ops import Op
+    from tyval._language.ops.row import Op, Operand
     from tyval._language.types.base import Type
     from tyval._language.types.dims import Dim, Polynomial
 
@@ -72,11 +60,12 @@ class Node:
     what its regions use, and the regions are masked: they hold only nodes that can run element by element.
 
     A constant's value is None, `()`, a bool, an int (for a register, its 128 bits), a complex, str or bytes, JSON
-    data, or an array for a vec or a tensor. For a float it is an int or a float, which rounds to nearest even
+    data, a logical type's Python value, or an array for a vec or a tensor, of physical values.
+    For a float it is an int or a float, which rounds to nearest even
     without a flag; likewise the elements of a tensor constant whose array is not of the type's own dtype.
     """
 
-    __slots__ = ("args", "attr", "mapped", "op", "regions", "span", "type")
+    __slots__ = ("args", "attr", "mapped", "op", "origin", "regions", "span", "type")
 
     def __init__(
         self,
@@ -95,6 +84,15 @@ class Node:
         self.span = span
         self.regions = regions
         self.mapped = mapped
+        self.origin: Node | None = None
+        """After erasure: the node on logical types that this one is, or is a step of."""
+
+    def by_operand(self) -> list[tuple[Operand, tuple[Node, ...]]]:
+        """The arguments of an operation on whole tensors, under the row's `operands`."""
+        return [
+            (operand, self.args[at:] if operand.nesting else self.args[at : at + 1])
+            for at, operand in enumerate(self.op.operands)
+        ]
 
     def __repr__(self) -> str:
         return f"<{self.op.name}: {self.type}>"

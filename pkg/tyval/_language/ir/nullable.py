@@ -17,7 +17,7 @@ def is_none_source(node: Node) -> bool:
     name = node.op.name
     if name == "const":
         return node.attr is None or hasattr(node.attr, "mask")
-    if node.type.element is JSON and name in ("convert", "admit", "call", "extern"):
+    if node.type.element is JSON and (node.op.form == "call" or (node.op.is_adapter and node.op.fails)):
         return True
     return node.op.gives_none or name == "extern"
 
@@ -43,7 +43,7 @@ def nullable_nodes(region: Region, given: Iterable[Node], makes_none: Callable[[
             if name == "default_or":
                 is_nullable = from_args and from_regions
             elif node.op.form == "reduction":
-                is_nullable = from_args and (node.op.gives_none or name == "cumsum")
+                is_nullable = from_args and (node.op.gives_none or node.op.keeps_states)
             else:
                 is_source = is_none_source(node) or (name == "call" and makes_none(node.attr.function))
                 is_nullable = name != "is_none" and (from_args or from_regions or is_source)

@@ -24,6 +24,7 @@ from tyval._language.syntax.expressions import (
 from tyval._language.types import dims
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.binding import bind_shapes
+from tyval._language.types.family import presented
 from tyval._language.types.scalars import BOOL, F64, I64, is_number
 from tyval._language.types.shaped import leaves_of
 
@@ -83,6 +84,8 @@ class Phrases(Writer):
             return text if weakly else self.typed(text, name)
         if type_.kind in ("bool", "unit") or (type_.kind in ("str", "bytes") and len(value) <= _MAX_CHARACTERS):
             return literal(value)
+        if type_._family:
+            return self.typed(literal(type_._family.to_text(type_, value)), name)
         if type_.kind == "register":
             return self.call("bitcast", [self.typed(Text(hex(value)), "u128"), Text(name)])
         if type_.kind == "json" and len(code := json.dumps(value, separators=(",", ":"))) <= _MAX_CHARACTERS:
@@ -94,6 +97,8 @@ class Phrases(Writer):
     def _array(self, node: Node) -> Text:
         array, type_ = node.attr, node.type
         element = type_.part if type_.kind == "vec" else type_.element
+        if element._family:
+            return self.extern_for(node, presented(element, array), type_)
         if None in type_.shape or element.kind == "vec":
             # A literal would tell the checker its lengths, or be taken for one vec.
             return self.extern_for(node, array, type_)
@@ -140,21 +145,24 @@ class Phrases(Writer):
             return self._reduction(node, args)
         if node.regions:
             return self._with_regions(node, args)
+        if form == "conversion":
+            return self._conversion(node, args)
         return self._on_tensors(node, args) if form == "tensor" else self._other(node, args)
 
     def _pointwise(self, node: Node, args: list[Text]) -> Text:
-        name, usage = node.op.name, node.op.usage or ""
+        op, name, symbol = node.op, node.op.name, node.op.symbol
         if name == "invert" and node.type.element is BOOL:
             return self.join(NOT, ["not ", (args[0], NOT)])
-        if name in ("neg", "invert"):
-            return self.join(SIGN, [usage[0], (args[0], SIGN)], node.attr)
-        if name == "reg_splat":
-            args.append(Text(node.type.element.name))
+        if op.is_attribute:
+            return self.join(POSTFIX, [(args[0], POSTFIX), f".{name}"])
+        if op.type_at is not None:
+            args.insert(op.type_at, Text(node.type.element.name))
         elif name == "reg_shuffle_bytes":
             args[1] = Text(str(tuple(node.args[1].attr.to_bytes(16, "little"))))
-        if usage.startswith(name + "("):
+        if symbol is None:
             return self.call(name, args, node.attr)
-        symbol = usage.split()[1]
+        if len(args) == 1:
+            return self.join(SIGN, [symbol, (args[0], SIGN)], node.attr)
         power = BINDING_POWER[symbol]
         left, right = (POWER + 1, SIGN) if power == POWER else (power + (power == COMPARISON), power + 1)
         return self.join(power, [(args[0], left), f" {symbol} ", (args[1], right)], node.attr)
@@ -165,20 +173,19 @@ class Phrases(Writer):
         options = {"axis": axis, "keepdims": keepdims or None, "ddof": ddof or None, "acc": acc}
         return self.call(node.op.name, args, overflow, **options)
 
+    def _conversion(self, node: Node, args: list[Text]) -> Text:
+        if node.op.type_at is None:
+            return self.typed(args[0], self.type_name(node.type.element))
+        if node.attr is None:
+            return self.call(node.op.name, [args[0], Text(node.type.element.name)])
+        target, rounding, overflow, seed = node.attr
+        options = f"{target}, rounding='{rounding}', overflow='{overflow}'" + f", seed={seed}" * (seed is not None)
+        counters = [fragment("counter=", (counter, 0)) for counter in args[1:]]
+        return self.call(node.op.name, [args[0], Text(options), *counters])
+
     def _other(self, node: Node, args: list[Text]) -> Text:
-        name, element = node.op.name, node.type.element
-        match name:
-            case "convert" | "adapt":
-                return self.typed(args[0], self.type_name(element))
-            case "fit" | "bitcast":
-                return self.call(name, [args[0], Text(element.name)])
-            case "cast" | "quantize":
-                target, rounding, overflow, seed = node.attr
-                options = f"{target}, rounding='{rounding}', overflow='{overflow}'" + f", seed={seed}" * (
-                    seed is not None
-                )
-                counters = [fragment("counter=", (counter, 0)) for counter in args[1:]]
-                return self.call(name, [args[0], Text(options), *counters])
+        element = node.type.element
+        match node.op.name:
             case "is_none":
                 return self.join(COMPARISON, [(args[0], COMPARISON + 1), " is None"])
             case "element":
@@ -211,29 +218,23 @@ class Phrases(Writer):
                 return self.listed("[", args, "]")
             case "assume":
                 return self.typed(first, self.type_name(node.type))
-            case "reshape" | "broadcast_to":
-                return self.call(name, [first, self.tuple_of(rest)])
-            case "permute":
-                return self.call(name, [first, Text(str(node.attr))])
-            case "concat" | "stack":
-                return self.call(name, [self.tuple_of(args)], axis=node.attr or None)
-            case "size" | "take":
-                return self.call(name, args, axis=node.attr)
-            case "pad":
-                pairs = [self.tuple_of(rest[at : at + 2]) for at in range(1, len(rest), 2)]
-                return self.call(name, [first, self.tuple_of(pairs), rest[0]])
-            case "matmul":
-                return self.call(name, args, node.attr.overflow, acc=node.attr.acc)
-            case "conv" | "max_pool" | "avg_pool":
-                keywords = {k: v for k, v in node.attr._asdict().items() if v and k != "overflow"}
-                if name != "conv":
-                    del keywords["groups"]
-                return self.call(name, args, node.attr.overflow if name == "conv" else None, **keywords)
-        # A row with options keeps them in a named tuple whose fields are the keywords of its usage.
-        options = node.attr._asdict() if node.attr else {}
-        return self.call(
-            name, args, **{key: repr(value) if isinstance(value, str) else value for key, value in options.items()}
-        )
+        op, written = node.op, {}
+        for at, operand in enumerate(op.operands):
+            texts = args[at:]
+            if operand.nesting == 2:
+                texts = [self.tuple_of(texts[start : start + 2]) for start in range(0, len(texts), 2)]
+            written[operand.parameter] = self.tuple_of(texts) if operand.nesting else args[at]
+        options = {op.option: node.attr} if op.option else node.attr._asdict() if node.attr else {}
+        keywords = {
+            key: repr(value) if isinstance(value, str) else value
+            for key, value in options.items()
+            if key in op.parameters and str(value) != op.parameters[key]
+        }
+        if op.option and not op.parameters[op.option]:
+            written[op.option] = Text(str(keywords.pop(op.option)))
+        # Only an accumulator heeds the overflow policy.
+        policy = options["overflow"] if "acc" in op.parameters else None
+        return self.call(name, [written[key] for key in op.parameters if key in written], policy, **keywords)
 
     def _slices(self, layout: Sequence[Sequence[bool] | None], operands: list[Text]) -> list[Text]:
         remaining = iter(operands)
@@ -254,15 +255,15 @@ class Phrases(Writer):
         # One arm in its own type is enough to give the others theirs.
         results = [region.results[0] for region in node.regions]
         typed = next((at for at, result in enumerate(results) if result.op.name != "const"), 0)
-        is_bare = name in ("and", "or", "default_or", "fold", "scan", "iterate")
+        is_bare = node.op.keeps_subject or node.op.has_state
         arms = [self.region(region, weakly=is_bare or at != typed) for at, region in enumerate(node.regions)]
         match name:
             case "if" if node.mapped and not node.args[0].type.shape:
                 return self.call("where", [subject, *arms])
             case "if":
                 return self.join(CONDITIONAL, [(arms[0], OR), " if ", (subject, OR), " else ", (arms[1], 0)])
-            case "and" | "or":
-                power = AND if name == "and" else OR
+            case _ if node.op.settled_by is not None:
+                power = OR if node.op.settled_by else AND
                 return self.join(power, [(subject, power), f" {name} ", (arms[0], power + 1)])
             case "default_or":
                 return self.call(name, [subject, arms[0]])
@@ -283,14 +284,18 @@ class Phrases(Writer):
 
 def _weak_operands(node: Node) -> Container[int]:
     """The positions at which a bare literal would be given the type that the operand has."""
-    name, args = node.op.name, node.args
-    if name in ("call", "construct", "arange"):
+    op, name, args = node.op, node.op.name, node.args
+    if op.form == "call" or name == "construct" or (op.operands and op.operands[0].role == "i64"):
         return range(len(args))
-    if name in ("element", "slice", "reshape", "broadcast_to", "take", "pad", "cast", "quantize", "pack"):
-        return {at for at in range(1, len(args)) if args[at].attr is not None}
-    if node.op.form != "pointwise" or name == "complex":
+    if op.operands or op.form == "conversion":
+        follows = op.moves_elements and op.operands[-1].role != "tensor"
+        return {at for at in range(1, len(args)) if args[at].attr is not None and (follows or op.is_elementwise)}
+    if op.form != "pointwise" or name == "complex":
         return (0,) if name == "iterate" else ()
-    parameters = node.op.signatures[0].parameters
+    instance = op.resolve(tuple([arg.type.element for arg in args]), node.type.element)
+    parameters = (instance.overload if instance and instance.overload else op.overloads[0]).parameters
+    if parameters != op.overloads[0].parameters:
+        return ()
     leading = [arg for arg, parameter in zip(args, parameters, strict=True) if parameter == "T"]
     element = leading[0].type.element if leading else I64
     # A comparison does not round a literal to a float narrower than f16, and JSON's take its default type.
@@ -311,14 +316,14 @@ def _certain_failures(node: Node) -> list[int]:
     name, indexed = node.op.name, node.args[0].type if node.args else I64
     if name == "format_u64" and node.args[1].op.name == "const" and node.args[1].attr not in (None, 2, 8, 10, 16):
         return [1]
-    if name in ("reshape", "broadcast_to") and _cannot_fill(name, indexed.shape, node.type.shape):
+    if "shape" in node.op.parameters and _cannot_fill(name, indexed.shape, node.type.shape):
         return [at for at, arg in enumerate(node.args) if at and arg.op.name == "const"]
     lengths: Sequence[dims.Dim] = ()
     if name == "element":
         lengths = indexed.shape
     elif name == "take":
         lengths = indexed.shape[node.attr :]
-    elif name in ("lane", "reg_with_lane"):
+    elif indexed.element.kind == "register" and "i" in node.op.parameters:
         lengths = [128 // indexed.element.part.bits]
     elif name == "slice":
         pairs = zip(node.attr, indexed.shape, strict=False)

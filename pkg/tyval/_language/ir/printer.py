@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from tyval._base.errors import UnsupportedError
 from tyval._base.headroom import with_headroom
 from tyval._language.ir.listing import listing
-from tyval._language.ir.masking import BRANCHES
 from tyval._language.ir.phrases import Phrases
 from tyval._language.ir.spelling import ATOM, Text, quote_name
 from tyval._language.ir.walk import all_nodes, free_nodes, is_ambient, operands
@@ -202,7 +201,7 @@ class _Printer(Phrases):
         unused = [node for node in region.nodes if not self.uses[node]]
         ends_region = bool(region.nodes) and region.nodes[-1] is result and result not in self.wanted_names
         # Unused values are mentioned before a closing call or branch, so that a tail call stays one.
-        rides = ends_region and bool(result.args) and result.op.name in ("call", *BRANCHES)
+        rides = ends_region and bool(result.args) and result.op.form in ("call", "branch")
         statements, last = self._sequence(region.nodes, unused if rides else [], keeps_last=ends_region)
         text = last or self.leaf(result, weakly=weakly and not unused)
         if unused and not rides:
@@ -238,9 +237,7 @@ class _Printer(Phrases):
                 inlined[first] = self.after([self.leaf(rider) for rider in riders], carrier)
             is_result = keeps_last and node is nodes[-1]
             # The arms of a match go in one step. A region with no statements has no braces, and gives its step back.
-            step = (node.op.name in ("match", "switch")) - (
-                is_result and self.indent > 0 and not (statements or waiting)
-            )
+            step = node.op.has_cases - (is_result and self.indent > 0 and not (statements or waiting))
             self.indent += step
             text = self.phrase(node, inlined)
             self.indent -= step

@@ -6,6 +6,7 @@ import math
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tyval._language.ops import OPS
 from tyval._language.syntax.expressions import AS, POSTFIX, SIGN, SUM
 from tyval._language.syntax.tokens import KEYWORDS
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 ATOM = POSTFIX + 1
 
-_POLICY_FUNCTIONS = {"raise": "checked", "wrap": "wrapping", "saturate": "saturating"}
+_POLICY_FUNCTIONS = {op.sets_policy: name for name, op in OPS.items() if op.sets_policy}
 
 
 class Text(NamedTuple):

@@ -41,7 +41,7 @@ def is_tensor_of_tuples(
             origins, path = [node.args[path[0]]], path[1:]
         elif name == "param":
             origins = [*bound.get(node, ()), *states.get(node, ())]
-        elif name in ("fold", "iterate"):
+        elif node.op.has_state:
             origins.append(node.args[1])
             bound[node.regions[0].params[0]] = origins
         elif name == "call" and node.attr.function not in unfinished:

@@ -10,15 +10,15 @@ from tyval._language.ir import masking
 from tyval._language.ir.builder import has_policy
 from tyval._language.ir.nodes import Call, CastOptions, Function, Module, Node, Reduction, Region
 from tyval._language.ir.walk import is_ambient
-from tyval._language.ops import POLICIES
+from tyval._language.ops import POLICIES, Op
 from tyval._language.types import dims, shaped
 from tyval._language.types.base import Type, tensor_of, tuple_of
 from tyval._language.types.catalog import adapter_class
 from tyval._language.types.scalars import BOOL, I64, U64, integer_range, is_number, is_real
-from tyval._language.types.windows import conv_shape, pool_shape
+from tyval._language.types.windows import Window, conv_shape, pool_shape
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
 
 _CONSTANT_DATA: dict[str, tuple[type, ...]] = {
     "bool": (bool,), "integer": (int,), "register": (int,), "float": (int, float), "complex": (complex,),
@@ -92,7 +92,7 @@ class _Verifier:
             self.uses(node.args)
             for inner in node.regions:
                 self.require(len(inner.results) == 1, "a region has one result")
-                self.region(inner, masked=node.mapped and node.op.name in masking.BRANCHES)
+                self.region(inner, masked=node.mapped and node.op.form == "branch")
                 self.current = node
             try:
                 self.node(node)
@@ -146,13 +146,13 @@ class _Verifier:
         self.require(form != "defined", "a defined row has no node")
         if form == "pointwise":
             self.pointwise(node)
-        elif form == "special":
+        elif node.op.is_elementwise:
             self.special(node)
-        elif name in masking.BRANCHES:
+        elif form == "branch":
             self.branch(node)
-        elif name in ("map", "fold", "scan", "iterate"):
+        elif form == "loop":
             self.loop(node)
-        elif name in ("call", "construct"):
+        elif form == "call" or name == "construct":
             self.application(node)
         else:
             self.require(not node.mapped, "this operation does not map")
@@ -166,19 +166,17 @@ class _Verifier:
     def pointwise(self, node: Node) -> None:
         op, given = node.op, [arg.type.element for arg in node.args]
         shapes = [arg.type.shape for arg in node.args]
-        parameters = op.signatures[0].parameters
-        self.require(len(given) == len(parameters), f"there are {len(parameters)} operands")
         if given[0].kind == "registered":
-            self.require(len(set(given)) == 1, "the operands are of one registered type")
-            return self.gives(node, BOOL if op.signatures[0].result == "bool" else given[0], shapes)
-        generic = given[parameters.index("T")] if "T" in parameters else node.type.element
-        signature = op.signature_for(generic)
-        self.require(signature, f"the row takes {generic}")
-        assert signature is not None
-        wanted, result = signature.instantiate(generic)
-        for name, have, want in zip(signature.parameters, given, wanted, strict=True):
-            self.require(have.kind == "integer" if name == "count" else have is want, f"an operand is {want}")
-        self.require(node.attr in POLICIES if has_policy(signature.policy, result) else node.attr is None, "the policy")
+            self.require(
+                given == given[:1] * len(op.overloads[0].parameters), "the operands are of one registered type"
+            )
+            return self.gives(node, BOOL if op.overloads[0].result == "bool" else given[0], shapes)
+        instance = op.resolve(tuple(given), node.type.element)
+        self.require(instance, "the row takes these operands")
+        assert instance and instance.overload
+        result = instance.overload.result_for(given, instance.generic)
+        has_one = has_policy(instance.overload.policy, result)
+        self.require(node.attr in POLICIES if has_one else node.attr is None, "the policy")
         return self.gives(node, result, shapes)
 
     def special(self, node: Node) -> None:
@@ -188,21 +186,15 @@ class _Verifier:
             operands = operands[1:]
             self.require(len(operands) == len(node.args[0].type.shape) > 0, "there is an index for each axis")
             self.require(target is source and all(arg.type.element is I64 for arg in operands), "indices are i64")
-        elif name in ("cast", "quantize"):
+        elif isinstance(node.attr, CastOptions):
             options = node.attr
-            self.require(isinstance(options, CastOptions) and is_real(source) and is_real(options.target), "reals")
+            self.require(is_real(source) and is_real(options.target), "reals")
             self.require(target is (options.target if name == "cast" else source), "the result's type")
             counters = [U64] * (options.rounding == "stochastic")
             self.require([arg.type.element for arg in operands[1:]] == counters, "only stochastic has a counter")
         else:
-            allowed = {
-                "is_none": target is BOOL,
-                "adapt": adapter_class(source, target) == "A",
-                "convert": adapter_class(source, target) or "registered" in (source.kind, target.kind),
-                "fit": is_number(source) and is_number(target),
-                "bitcast": source.bits == target.bits > 0,
-            }
-            self.require(len(operands) == 1 and allowed.get(name, True), f"{name} goes from {source} to {target}")
+            is_allowed = len(operands) == 1 and _converts(node.op, source, target)
+            self.require(is_allowed, f"{name} goes from {source} to {target}")
         shapes = [arg.type.shape for arg in operands]
         self.gives(node, target, shaped.shapes_in(operands[0].type) if node.mapped and name == "is_none" else shapes)
 
@@ -223,7 +215,7 @@ class _Verifier:
             self.binds(region, [tensor_of(field, subject.type.shape) for field in fields])
 
         results = [region.results[0].type for region in node.regions]
-        results += [subject.type] * (name in ("and", "or", "default_or"))
+        results += [subject.type] * node.op.keeps_subject
         if not node.mapped:
             self.require(not subject.type.shape, "a branch on a tensor is mapped")
             self.require(all(_stands_for(result, node.type) for result in results), "the arms have the branch's type")
@@ -279,37 +271,65 @@ class _Verifier:
         self.gives(node, result, shapes)
 
     def on_tensors(self, node: Node) -> None:
-        name, first = node.op.name, node.args[0].type
-        rank, others = len(first.shape), [arg.type for arg in node.args[1:]]
-        self.require(rank or name in ("pack", "arange", "from_vec"), "the first operand is a tensor")
-        if node.op.form == "reduction":
-            self.require(isinstance(node.attr, Reduction) and node.attr.overflow in POLICIES, "attr is a Reduction")
-            axes = node.attr.axes or range(rank)
-            self.require(list(axes) == sorted(set(axes) & set(range(rank))), "the axes are in range and in order")
-            left = rank if node.attr.keepdims else rank - len(axes)
-            if name == "cumsum":
-                left = rank if node.attr.axes else 1
-            self.require(len(node.type.shape) == left, f"the result has rank {left}")
-        elif name in ("conv", "max_pool", "avg_pool"):
-            window = node.attr
-            self.require(len(window.stride) == len(window.padding) == len(window.dilation) == rank - 2, "the window")
-            self.require(all(other.element is first.element for other in others), "the operands have one element type")
-            if name == "conv":
-                shape = conv_shape(first.shape, others[0].shape, window)
-            else:
-                shape = pool_shape(name, first.shape, window)
-            self.require(_stands_for(node.type, tensor_of(node.type.element, shape)), f"the shape is {shape}")
-        elif name in ("pack", "concat", "stack", "matmul"):
-            self.require(all(other.element is first.element for other in others), "the operands have one element type")
-            if name != "matmul":
-                self.require(all(len(other.shape) == rank for other in others), "the operands have one rank")
-                self.require(len(node.type.shape) == rank + (name != "concat"), "the result's rank")
-        elif name in ("slice", "reshape", "broadcast_to", "pad", "permute", "assume", "flatten", "take"):
+        op, first = node.op, node.args[0].type
+        for operand, args in node.by_operand():
+            self.require(len(args) % max(operand.nesting, 1) == 0, f"{operand.parameter} has pairs")
+            self.require(len(args) == 1 or operand.nesting, f"there is one {operand.parameter}")
+            for arg in args:
+                self.require(_ROLES[operand.role](arg.type, first), f"{operand.parameter} is {operand.role}")
+        if op.moves_elements:
             self.require(node.type.element is first.element, "layout keeps the element type")
-            if name == "pad":
-                self.require(others.pop(0) is first.element and len(others) == 2 * rank, "a value, then the margins")
-            elif name in ("reshape", "broadcast_to"):
-                self.require(len(others) == len(node.type.shape), "there is a length for each axis")
-            elif name == "slice":
-                self.require(len(others) == sum(1 if item is None else sum(item) for item in node.attr), "the bounds")
-            self.require(all((other.element if name == "take" else other) is I64 for other in others), "i64 operands")
+        if op.form == "reduction":
+            self.reduction(node)
+        elif isinstance(node.attr, Window):
+            self.window(node)
+        elif op.operands[0].nesting:
+            self.require(
+                all(len(arg.type.shape) == len(first.shape) for arg in node.args), "the operands have one rank"
+            )
+            self.require(len(node.type.shape) == len(first.shape) + (op.name != "concat"), "the result's rank")
+        elif op.shaped_by_operands and op.operands[-1].nesting:
+            (last, given), rank = node.by_operand()[-1], len(node.type.shape)
+            bounds = node.attr and sum(1 if item is None else sum(item) for item in node.attr)
+            count = bounds or 0 if op.name == "slice" else rank * last.nesting
+            self.require(len(given) == count, f"there are {count} {last.parameter}")
+
+    def reduction(self, node: Node) -> None:
+        self.require(isinstance(node.attr, Reduction) and node.attr.overflow in POLICIES, "attr is a Reduction")
+        rank = len(node.args[0].type.shape)
+        axes = node.attr.axes or range(rank)
+        self.require(list(axes) == sorted(set(axes) & set(range(rank))), "the axes are in range and in order")
+        left = rank if node.attr.keepdims else rank - len(axes)
+        if node.op.keeps_states:
+            left = rank if node.attr.axes else 1
+        self.require(len(node.type.shape) == left, f"the result has rank {left}")
+
+    def window(self, node: Node) -> None:
+        window, (first, *weight) = node.attr, [arg.type.shape for arg in node.args]
+        self.require(len(window.stride) == len(window.padding) == len(window.dilation) == len(first) - 2, "the window")
+        shape = conv_shape(first, weight[0], window) if weight else pool_shape(node.op.name, first, window)
+        self.require(_stands_for(node.type, tensor_of(node.type.element, shape)), f"the shape is {shape}")
+
+
+_ROLES: dict[str, Callable[[Type, Type], object]] = {
+    "tensor": lambda type_, first: type_.shape and type_.element is first.element,
+    "like": lambda type_, first: type_.element is first.element,
+    "i64": lambda type_, first: type_ is I64,
+    "indices": lambda type_, first: type_.element is I64,
+    "any": lambda type_, first: True,
+}
+
+
+def _converts(op: Op, source: Type, target: Type) -> object:
+    match op.name:
+        case "is_none":
+            return target is BOOL
+        case "adapt":
+            return adapter_class(source, target) == "A"
+        case "convert":
+            return adapter_class(source, target) or "registered" in (source.kind, target.kind)
+        case "fit":
+            return is_number(source) and is_number(target)
+        case "bitcast":
+            return source.bits == target.bits > 0
+    return op.is_adapter

@@ -9,8 +9,6 @@ from tyval._language.ir.nodes import Function, Node, Region
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-_LEAVES_WITHOUT_SCOPE = ("const", "extern", "dim")
-
 
 def all_nodes(region: Region) -> Iterator[Node]:
     """The nodes of a region and of those inside it, in no set order."""
@@ -45,20 +43,20 @@ def operands(node: Node) -> Iterable[Node]:
 
 def is_ambient(node: Node) -> bool:
     """Whether the node is a leaf that is the same everywhere in its function."""
-    return node.op.name in _LEAVES_WITHOUT_SCOPE
+    return node.op.is_ambient
 
 
 def whole_operands(node: Node) -> list[Node]:
     """The operands that a node takes whole even while it runs element by element."""
+    if not node.op.takes_whole:
+        return []
     name = node.op.name
     if name == "element":
         return [node.args[0]]
     if name == "call":
         params = node.attr.function.body.params
         return [arg for arg, param in zip(node.args, params, strict=True) if param.type.has_tensor]
-    if name == "map":
-        return [free for free in free_nodes(node.regions) if free.type.has_tensor]
-    return []
+    return [free for free in free_nodes(node.regions) if free.type.has_tensor]
 
 
 def prune(region: Region, needed: set[Node] | None = None) -> None:

@@ -2,32 +2,57 @@
 
 from __future__ import annotations
 
-from tyval._language.ops import adapters, numeric, structure, tensors, values
+from tyval._language.ops import adapters, conversions, lanes, numeric, structure, tensors, text
 from tyval._language.ops.numeric import ALIASES
-from tyval._language.ops.row import POLICIES, Op, Overload, kernel_name
+from tyval._language.ops.overload import POLICIES, Binder, Cost, Instance, Overload, sig
+from tyval._language.ops.row import Op, defined
 
-__all__ = ["ALIASES", "FAMILIES", "OPS", "POLICIES", "Op", "Overload", "kernel_name"]
-
-FAMILIES: dict[str, tuple[Op, ...]] = {
-    "Structure": structure.STRUCTURE,
-    "Operators": numeric.OPERATORS,
-    "Control": structure.CONTROL,
-    "Maths": numeric.MATHS,
-    "Integers": numeric.INTEGERS,
-    "Conversions": values.CONVERSIONS,
-    "Text": values.TEXTS,
-    "JSON": values.JSONS,
-    "Vecs": values.VECS,
-    "Registers": values.REGISTERS,
-    "Reductions": tensors.REDUCTIONS,
-    "Layout": tensors.LAYOUT,
-    "Networks": tensors.NETWORKS,
-    "Loops": structure.LOOPS,
-    "Adapter steps": adapters.STEPS,
-}
+__all__ = [
+    "ALIASES",
+    "OPS",
+    "POLICIES",
+    "Binder",
+    "Cost",
+    "Instance",
+    "Op",
+    "Overload",
+    "add_rows",
+    "defined",
+    "order_as_physical",
+    "sig",
+]
 
 OPS: dict[str, Op] = {}
-for _family, _rows in FAMILIES.items():
-    for _row in _rows:
-        _row.family = _family
-        OPS[_row.name] = _row
+
+
+def add_rows(section: str, *rows: Op) -> None:
+    """A row whose name is in the table already gives that row its overloads."""
+    for row in rows:
+        if row.name in OPS:
+            OPS[row.name].extend(*row.overloads)
+        else:
+            OPS[row.name], row.section = row, section
+
+
+def order_as_physical(kind: str) -> None:
+    """Have the types of a kind compare, and so take `min` and `max`, as their physical values do."""
+    for op in OPS.values():
+        if op.holds_if or op.picks_by_order:
+            op.extend(sig(f"T, T -> {'bool' if op.holds_if else 'T'}", kind, becomes=op.name))
+
+
+add_rows("Structure", *structure.STRUCTURE)
+add_rows("Operators", *numeric.OPERATORS)
+add_rows("Control", *structure.CONTROL)
+add_rows("Maths", *numeric.MATHS)
+add_rows("Integers", *numeric.INTEGERS)
+add_rows("Conversions", *conversions.CONVERSIONS)
+add_rows("Text", *text.TEXTS)
+add_rows("JSON", *text.JSONS)
+add_rows("Vecs", *lanes.VECS)
+add_rows("Registers", *lanes.REGISTERS)
+add_rows("Reductions", *tensors.REDUCTIONS)
+add_rows("Layout", *tensors.LAYOUT)
+add_rows("Networks", *tensors.NETWORKS)
+add_rows("Loops", *structure.LOOPS)
+add_rows("Adapter steps", *adapters.STEPS)

@@ -1,117 +1,213 @@
-"""What a row of the operation table holds."""
+"""What a row of the operation table holds. A pass asks a row for these, and keeps no list of names."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, NamedTuple
+import functools
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from tyval._language.types.scalars import SCALARS, is_narrow
+from tyval._language.ops.overload import Cost, Instance, Overload
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Mapping
 
     from tyval._language.types.base import Type
 
-POLICIES = ("raise", "wrap", "saturate")
-
-Form = Literal["pointwise", "defined", "special", "structure", "reduction", "tensor"]
+Form = Literal[
+    "pointwise", "conversion", "special", "defined", "leaf", "aggregate", "call", "branch", "loop", "reduction",
+    "tensor",
+]  # fmt: skip
 """How a row becomes IR.
 
-pointwise: one node, typed by the row's signatures, which maps over tensors.
+pointwise: one node, typed by the row's overloads, which maps over tensors.
+conversion, special: the same, with a typing rule of its own.
 defined: no node of its own; the checker writes it out with other operations.
-special: a pointwise node with a typing rule of its own.
-structure: leaves, aggregates, branches, calls and loops.
+leaf, aggregate, call, branch, loop: what holds a program together.
 reduction, tensor: a node that takes whole tensors.
 """
 
 
-class Overload(NamedTuple):
-    """One way to call a pointwise operation, and where its code lives."""
+class Operand(NamedTuple):
+    """What one parameter of an operation on whole tensors becomes among its node's arguments."""
 
-    parameters: tuple[str, ...]
-    """Type names; or `T`, `part` (T's real type, lane or element) or `count` (any integer)."""
-    result: str
-    over: frozenset[str]
-    """What T may be: kinds of type, or single types by name. Empty where there is no T."""
-    home: str
-    """Where the arithmetic is written.
-
-    inline: `tv_<kernel>` in a header of `_core/kernels`; the block loop and a scalar opcode are generated.
-    loop: the same, with no scalar opcode.
-    c: a whole kernel, written in C.
-    lowered: nowhere; lowering rewrites it.
-    Anything else names the Cython module of `_core` that defines `<kernel>`; its block loop is generated.
-    """
-    fails: bool = False
-    policy: bool = False
-    """Whether there is a kernel for each overflow policy."""
-    gil: bool = False
-
-    def accepts(self, type_: Type) -> bool:
-        return type_.kind in self.over or type_.name in self.over
-
-    def instantiate(self, generic: Type | None) -> tuple[list[Type], Type]:
-        """The parameter types and the result type, with `generic` for T."""
-        bound = {"T": generic, "count": generic, "part": generic.part} if generic else {}
-        *parameters, result = (bound.get(name) or SCALARS[name] for name in (*self.parameters, self.result))
-        return parameters, result
-
-    def kernel_types(self) -> Iterator[Type | None]:
-        """Each T that has a kernel. Narrow numbers have none, because they compute in a wider type."""
-        if not self.over:
-            yield None
-        yield from (type_ for type_ in SCALARS.values() if self.accepts(type_) and not is_narrow(type_))
+    parameter: str
+    role: str
+    """`tensor`; `like`, of the first operand's element type; `i64`; `indices`, of `i64` in any shape; or `any`."""
+    nesting: int
+    """0 for one argument; 1 for all that remain, written as a tuple; 2 for those written as a tuple of pairs."""
 
 
 class Op:
-    """One operation."""
+    """One operation. Its properties are the attributes below, which a row states where it is not the usual case."""
 
-    __slots__ = ("accepts_none", "doc", "fails", "family", "form", "gives_none", "name", "signatures", "usage")
+    form: Form = "pointwise"
+    section = ""
+    """Of the reference, and so of the checker's rules."""
+    fails = False
+    accepts_none = False
+    """Whether a None operand does anything but make the result None."""
+    gives_none = False
+    """Whether the result can be None when no operand is."""
+    hint = ""
+    """What a failure's message says of the operands that the row takes."""
 
-    def __init__(
-        self,
-        name: str,
-        usage: str | None,
-        doc: str,
-        *signatures: Overload,
-        form: Form = "pointwise",
-        fails: bool = False,
-        accepts_none: bool = False,
-        gives_none: bool = False,
-    ) -> None:
+    # How a call is written.
+    type_at: int | None = None
+    """The position of the argument that names a type."""
+    lambda_at: int | None = None
+    """The position of the argument that is a function."""
+    arms: tuple[str, ...] = ()
+    """The parameters that are evaluated only if they are chosen; for a branch, the names of its regions."""
+    sets_policy: str | None = None
+    """The overflow policy of all that is written inside."""
+
+    # Leaves, aggregates, calls, branches and loops.
+    is_ambient = False
+    """A leaf that is the same everywhere in its function."""
+    is_named = False
+    """Its node's `attr` is the name by which the caller gives the value."""
+    is_constructor = False
+    lists_operands = False
+    """Its value is its operands, in order."""
+    passes_tensors = False
+    """It hands tensors on without looking into them."""
+    keeps_subject = False
+    """A branch that may give its subject, which is therefore broadcast with the arm."""
+    has_cases = False
+    """A branch with an arm for each of any number of cases."""
+    settled_by: bool | None = None
+    """The one bool operand that decides the result, whatever the other is, None included."""
+    takes_whole = False
+    """Some operand is used whole even while the node runs element by element."""
+    reads_elements = False
+    """It takes single elements out of its first operand."""
+    has_state = False
+    """A loop whose second argument is the state to start from."""
+    keeps_states = False
+    """A loop or a reduction that gives its running value at each step."""
+
+    # Pointwise operations and conversions.
+    python: Callable[..., Any] | None = None
+    """The same operation on Python's numbers, with which literals are combined exactly."""
+    on_dims: Callable[..., Any] | None = None
+    """The same operation on dimensions."""
+    holds_if = ""
+    """For a comparison: those of `<`, `=` and `>` for which it is true."""
+    picks_by_order = False
+    is_bitwise = False
+    growth: Literal["", "polynomial", "exponential"] = ""
+    """How far finite operands can take a float result, which tells when narrow formats must watch for overflow."""
+    pole: int | None = None
+    """The operand whose zero gives an infinity or a failure that is no overflow."""
+    is_adapter = False
+    """A conversion from the catalog."""
+    is_lookup = False
+    """It looks at a part of an operand, however large that is."""
+
+    # Reductions and operations on whole tensors.
+    home = ""
+    """The module of `_engine/host` that has its function."""
+    cost = Cost()
+    operands: tuple[Operand, ...] = ()
+    option = ""
+    """The parameter that a node's `attr` is. A named tuple needs none, since its fields are the parameters."""
+    moves_elements = False
+    """It needs storage only, so it serves every element type, and tuples and sums a leaf at a time."""
+    view: Literal["", "always", "if contiguous"] = ""
+    """When the result shares its operand's memory."""
+    shaped_by_operands = False
+    """The checker works out the result's shape from those `i64` operands that are constants."""
+    passes_none = False
+    """A scalar result is None if any element that it reads is."""
+    step = ""
+    """The pointwise row by which a reduction or a product combines two values."""
+    reducer = ""
+    """The compiled reducer that the block loop runs for it."""
+    identity: int | None = None
+    """The total of no values. Without one, the reduction picks an element."""
+    divides_by_count = False
+
+    def __init__(self, name: str, usage: str | None, doc: str, *overloads: Overload, **properties: Any) -> None:
         self.name = name
         self.usage = usage
-        """How it is written, with its parameters' names and defaults. None if only lowering makes it."""
+        """How it is written, with its parameters' names and defaults. None if only the compiler makes it."""
         self.doc = doc
-        self.signatures = signatures
-        self.form = form
-        self.fails = fails or any(signature.fails for signature in signatures)
-        self.accepts_none = accepts_none
-        """Whether a None operand does anything but make the result None."""
-        self.gives_none = gives_none
-        """Whether the result can be None when no operand is."""
-        self.family = ""
+        self.overloads: tuple[Overload, ...] = ()
+        self._instances: dict[tuple[Type, ...], Instance | None] = {}
+        for key, value in properties.items():
+            getattr(Op, key)  # a misspelt property is an error
+            setattr(self, key, value)
+        self.is_elementwise = self.form in ("pointwise", "conversion", "special")
+        self.extend(*overloads)
 
-    def signature_for(self, generic: Type | None) -> Overload | None:
-        for signature in self.signatures:
-            if not signature.over or (generic and signature.accepts(generic)):
-                return signature
+    def extend(self, *overloads: Overload) -> None:
+        self.overloads += overloads
+        self.fails = self.fails or any(overload.fails or overload.policy for overload in overloads)
+        first = self.overloads[0] if self.overloads else None
+        self.has_own_operands = any(
+            not overload.over and (overload is not first or overload.becomes is not None) for overload in self.overloads
+        )
+        """Whether the choice of an overload takes more than finding T."""
+        self._instances.clear()
+
+    @functools.cached_property
+    def parameters(self) -> Mapping[str, str]:
+        """Those of a function's usage, each with the text of its default or with none."""
+        listed = (self.usage or "").partition("(")[2][:-1].split(", ") if self.is_function else []
+        return {name: default for name, _, default in (item.partition("=") for item in listed if item != "...")}
+
+    @property
+    def is_function(self) -> bool:
+        return (self.usage or "").startswith(self.name + "(")
+
+    @property
+    def is_attribute(self) -> bool:
+        """Whether it is written as `x.name`."""
+        return (self.usage or "").partition(".")[2] == self.name
+
+    @property
+    def symbol(self) -> str | None:
+        """An operator's."""
+        words = (self.usage or "").split()
+        if len(words) == 3 and words[0] == "x" and words[2].isidentifier():
+            return words[1]
+        return words[0][0] if len(words) == 1 and words[0][1:] == "x" else None
+
+    @property
+    def lambda_arity(self) -> int:
+        return 1 + (self.has_state and self.reads_elements)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether it is a maths function, which takes about as long as ten additions."""
+        return any(overload.cost.is_slow and "float" in overload.over for overload in self.overloads)
+
+    def overload_for(self, generic: Type | None) -> Overload | None:
+        """The one for this T; or the first, if it has no T."""
+        for overload in self.overloads:
+            if (generic and overload.accepts(generic)) or (not overload.over and overload is self.overloads[0]):
+                return overload
         return None
+
+    def resolve(self, operands: tuple[Type, ...], result: Type | None = None) -> Instance | None:
+        """The overload for operands of exactly these types. `result` is T where no operand is."""
+        key = (*operands, result) if result else operands
+        if (found := self._instances.get(key)) is None:
+            matches = (overload.match(self, operands, result) for overload in self.overloads)
+            found = next(filter(None, matches), None)
+            # Text can name types without end, and those must not be kept alive.
+            if all(type_._is_built_in for type_ in key):
+                self._instances[key] = found
+        return found
 
     def __repr__(self) -> str:
         return f"<operation {self.name}>"
 
 
-def sig(
-    text: str, over: str = "", home: str = "inline", *, fails: bool = False, policy: bool = False, gil: bool = False
-) -> Overload:
-    """A signature from text such as `"T, T -> bool"`, with T `over` words such as `"integer float"`."""
-    parameters, result = text.split(" -> ")
-    return Overload(tuple(parameters.split(", ")), result, frozenset(over.split()), home, fails or policy, policy, gil)
+def defined(name: str, usage: str, doc: str, **properties: Any) -> Op:
+    return Op(name, usage, doc, form="defined", **properties)
 
 
-def defined(name: str, usage: str, doc: str) -> Op:
-    return Op(name, usage, doc, form="defined")
-
-
-def kernel_name(op: Op, generic: Type | None, policy: str | None = None) -> str:
-    return op.name + (f"_{generic}" if generic else "") + (f"_{policy}" if policy else "")
+def operands(text: str) -> tuple[Operand, ...]:
+    """From text such as `"t: tensor, *shape: i64"`, with a star for each level of nesting."""
+    pairs = (item.split(": ") for item in text.split(", "))
+    return tuple([Operand(name.lstrip("*"), role, name.count("*")) for name, role in pairs])

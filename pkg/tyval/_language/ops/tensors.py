@@ -2,35 +2,48 @@
 
 from __future__ import annotations
 
-from tyval._language.ops.row import Op, defined, sig
+from typing import Any
+
+from tyval._language.ops.numeric import MATHS_COST
+from tyval._language.ops.overload import Cost, sig
+from tyval._language.ops.row import Op, defined, operands
 
 AXES = "axis=None, keepdims=False"
 WINDOW = "kernel, stride=None, padding=0, dilation=1, ceil_mode=False"
+_TOTAL, _EXTREME = Cost(40_000, 40), Cost(40_000, 600)
 
 
-def _reduction(name: str, options: str, doc: str, *, gives_none: bool = False) -> Op:
-    return Op(
-        name, f"{name}(t, {options})", doc, form="reduction", fails=True, accepts_none=True, gives_none=gives_none
-    )
+def _whole(name: str, usage: str, doc: str, takes: str, home: str, **properties: Any) -> Op:
+    """`takes` lists the node's arguments; see `Operand`."""
+    return Op(name, usage, doc, operands=operands(takes), home=home, **{"form": "tensor", "fails": True, **properties})
 
 
-def _tensor(name: str, usage: str, doc: str) -> Op:
-    return Op(name, usage, doc, form="tensor", fails=True)
+def _reduction(name: str, options: str, doc: str, **properties: Any) -> Op:
+    usage = f"{name}(t, {options})"
+    return _whole(name, usage, doc, "t: tensor", "totals", form="reduction", accepts_none=True, **properties)
+
+
+def _layout(name: str, usage: str, doc: str, takes: str, **properties: Any) -> Op:
+    return _whole(name, usage, doc, takes, "layout", moves_elements=True, **properties)
+
+
+def _network(name: str, usage: str, doc: str, takes: str, **properties: Any) -> Op:
+    return _whole(name, usage, doc, takes, "networks", cost=Cost(100_000), **properties)
 
 
 def _activation(name: str, doc: str) -> Op:
-    return Op(name, f"{name}(x)", doc, sig("T -> T", "float", "c"))
+    return Op(name, f"{name}(x)", doc, sig("T -> T", "float", "c", cost=MATHS_COST))
 
 
 REDUCTIONS = (
-    _reduction("sum", f"{AXES}, acc=None", "The total; 0 over no values."),
-    _reduction("prod", f"{AXES}, acc=None", "The product; 1 over no values."),
-    _reduction("min", AXES, "The least, or None. With two or more operands it is pointwise.", gives_none=True),
-    _reduction("max", AXES, "The greatest, or None. With two or more operands it is pointwise.", gives_none=True),
-    _reduction("mean", f"{AXES}, ddof=0, acc=None", "The total over the count less `ddof`, or None.", gives_none=True),
-    _reduction("any", AXES, "Whether some element is true."),
-    _reduction("all", AXES, "Whether every element is true."),
-    _reduction("cumsum", "axis=None, acc=None", "Running totals in index order; flattened without `axis`."),
+    _reduction("sum", f"{AXES}, acc=None", "The total; 0 over no values.", step="add", reducer="sum", identity=0, cost=_TOTAL),
+    _reduction("prod", f"{AXES}, acc=None", "The product; 1 over no values.", step="mul", reducer="prod", identity=1, cost=_TOTAL),
+    _reduction("min", AXES, "The least, or None. With two or more operands it is pointwise.", gives_none=True, step="minimum", reducer="min", cost=_EXTREME),
+    _reduction("max", AXES, "The greatest, or None. With two or more operands it is pointwise.", gives_none=True, step="maximum", reducer="max", cost=_EXTREME),
+    _reduction("mean", f"{AXES}, ddof=0, acc=None", "The total over the count less `ddof`, or None.", gives_none=True, step="add", reducer="sum", identity=0, divides_by_count=True, cost=_TOTAL),
+    _reduction("any", AXES, "Whether some element is true.", step="bitor", reducer="max"),
+    _reduction("all", AXES, "Whether every element is true.", step="bitand", reducer="min"),
+    _reduction("cumsum", "axis=None, acc=None", "Running totals in index order; flattened without `axis`.", step="add", identity=0, keeps_states=True, cost=_TOTAL),
     defined("var", f"var(t, {AXES}, ddof=0, acc=None)", "The variance, in two passes."),
     defined("std", f"std(t, {AXES}, ddof=0, acc=None)", "The standard deviation."),
     _reduction("argmin", AXES, "Where the least element first stands, or the first NaN.", gives_none=True),
@@ -40,23 +53,23 @@ REDUCTIONS = (
 )  # fmt: skip
 
 LAYOUT = (
-    Op("element", "t[i, j]", "One element. Tensors of indices gather, with broadcasting.", form="special", fails=True),
-    _tensor("slice", "t[i, start:stop:step]", "Indexing that leaves axes, as in NumPy."),
-    _tensor("pack", "[x, y]", "A tensor from scalars or from tensors of one shape."),
-    Op("size", "size(t, axis=None)", "The length of an axis, or the number of elements.", form="tensor"),
-    _tensor("assume", "t as T[N]", "`t`, once its run-time shape is checked."),
-    _tensor("reshape", "reshape(t, shape)", "The same elements in C order; one dimension may be -1."),
-    _tensor("permute", "permute(t, axes)", "The axes in another order."),
+    Op("element", "t[i, j]", "One element. Tensors of indices gather, with broadcasting.", form="special", fails=True, operands=operands("t: tensor, *indices: indices"), takes_whole=True, reads_elements=True, is_lookup=True),
+    _layout("slice", "t[i, start:stop:step]", "Indexing that leaves axes, as in NumPy.", "t: tensor, *bounds: i64", view="always", is_lookup=True, shaped_by_operands=True),
+    _layout("pack", "[x, y]", "A tensor from scalars or from tensors of one shape.", "*items: like", lists_operands=True, cost=Cost(20_000)),
+    Op("size", "size(t, axis=None)", "The length of an axis, or the number of elements.", form="tensor", operands=operands("t: tensor"), option="axis", is_lookup=True),
+    _layout("assume", "t as T[N]", "`t`, once its run-time shape is checked.", "t: tensor", view="always"),
+    _layout("reshape", "reshape(t, shape)", "The same elements in C order; one dimension may be -1.", "t: tensor, *shape: i64", view="if contiguous", shaped_by_operands=True),
+    _layout("permute", "permute(t, axes)", "The axes in another order.", "t: tensor", option="axes", view="always"),
     defined("transpose", "transpose(t, axes=None)", "`permute`, by default with the axes reversed."),
-    _tensor("flatten", "flatten(t)", "The elements in C order, on one axis."),
-    _tensor("broadcast_to", "broadcast_to(t, shape)", "`t`, repeated to fill a shape."),
-    _tensor("concat", "concat(tensors, axis=0)", "A tuple of tensors, joined along an axis."),
-    _tensor("stack", "stack(tensors, axis=0)", "A tuple of tensors, joined along a new axis."),
-    _tensor("take", "take(t, indices, axis=0)", "The parts of `t` at these indices along an axis."),
-    _tensor("pad", "pad(t, widths, value=0)", "`t` with a (before, after) pair of margins on each axis."),
-    _tensor("arange", "arange(n)", "0, 1, ..., n - 1, as `i64`."),
-    _tensor("to_vec", "to_vec(t)", "A tensor of one axis as a vec."),
-    _tensor("from_vec", "from_vec(v)", "A vec as a tensor of one axis."),
+    _layout("flatten", "flatten(t)", "The elements in C order, on one axis.", "t: tensor", view="if contiguous"),
+    _layout("broadcast_to", "broadcast_to(t, shape)", "`t`, repeated to fill a shape.", "t: tensor, *shape: i64", shaped_by_operands=True),
+    _layout("concat", "concat(tensors, axis=0)", "A tuple of tensors, joined along an axis.", "*tensors: tensor", option="axis"),
+    _layout("stack", "stack(tensors, axis=0)", "A tuple of tensors, joined along a new axis.", "*tensors: tensor", option="axis"),
+    _layout("take", "take(t, indices, axis=0)", "The parts of `t` at these indices along an axis.", "t: tensor, indices: indices", option="axis", cost=Cost(each=0)),
+    _layout("pad", "pad(t, widths, value=0)", "`t` with a (before, after) pair of margins on each axis.", "t: tensor, value: like, **widths: i64", shaped_by_operands=True),
+    _whole("arange", "arange(n)", "0, 1, ..., n - 1, as `i64`.", "n: i64", "layout", shaped_by_operands=True),
+    _whole("to_vec", "to_vec(t)", "A tensor of one axis as a vec.", "t: tensor", "layout"),
+    _whole("from_vec", "from_vec(v)", "A vec as a tensor of one axis.", "v: any", "layout", view="always"),
 )  # fmt: skip
 
 NETWORKS = (
@@ -64,11 +77,11 @@ NETWORKS = (
     _activation("softplus", "`log(1 + exp(x))`."),
     _activation("gelu", "`x * (1 + erf(x / sqrt(2))) / 2`."),
     defined("relu", "relu(x)", "`max(x, 0)`."),
-    _tensor("matmul", "matmul(a, b, acc=None)", "The matrix product, as NumPy's; also `a @ b`."),
+    _whole("matmul", "matmul(a, b, acc=None)", "The matrix product, as NumPy's; also `a @ b`.", "a: tensor, b: like", "products", cost=Cost(100_000, 2), step="add", identity=0, passes_none=True),
     defined("linear", "linear(x, weight, bias=None, acc=None)", "`x @ transpose(weight) + bias`."),
-    _tensor("conv", "conv(x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, acc=None)", "Filters slid over 1 to 3 spatial axes, which follow the batch and the channels."),
-    _tensor("max_pool", f"max_pool(x, {WINDOW})", "The greatest element of each window."),
-    _tensor("avg_pool", f"avg_pool(x, {WINDOW}, count_padding=False)", "The mean of each window."),
+    _network("conv", "conv(x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, acc=None)", "Filters slid over 1 to 3 spatial axes, which follow the batch and the channels.", "x: tensor, weight: like", step="add", identity=0),
+    _network("max_pool", f"max_pool(x, {WINDOW})", "The greatest element of each window.", "x: tensor"),
+    _network("avg_pool", f"avg_pool(x, {WINDOW}, count_padding=False)", "The mean of each window.", "x: tensor"),
     defined("batch_norm", "batch_norm(x, mean, variance, weight=None, bias=None, epsilon=1e-5)", "`(x - mean) / sqrt(variance + epsilon) * weight + bias`, for each channel."),
     defined("layer_norm", "layer_norm(x, weight=None, bias=None, axis=-1, epsilon=1e-5)", "`batch_norm` by the mean and variance of `x` itself, over `axis` and the axes after it."),
     defined("softmax", "softmax(x, axis=-1)", "`exp(x)` over its sum along an axis, without overflow."),

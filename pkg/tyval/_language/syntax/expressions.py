@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import ParseError, shorten
+from tyval._language.ops import OPS
 from tyval._language.syntax import literals
 from tyval._language.syntax.tokens import CLOSING, KEYWORDS, OPENING, WORDS, Cursor, is_name, is_number, is_quoted
 from tyval._language.syntax.tree import (
@@ -53,9 +54,7 @@ BINDING_POWER = {
 }
 
 # Types and functions have their own namespaces, so the parser must know which arguments name one.
-TYPE_POSITIONS = {"cast": 1, "quantize": 1, "bitcast": 1, "fit": 1, "reg_splat": 1, "reg": 0}
 TYPE_KEYWORDS = ("T", "acc")
-FUNCTION_POSITIONS = {"tabulate": 1, "map": 1, "fold": 2, "scan": 2, "iterate": 2}
 
 _NOT_PLAIN = KEYWORDS | {"match"}
 _WORD_FOR = {"&": "and", "|": "or", "^": "!="}
@@ -257,10 +256,10 @@ class ExpressionParser(Cursor):
             raise ParseError("an argument without a name cannot follow one with a name", self.here())
 
         callee, position = call.callee.name, len(call.args)
-        is_type = keyword.name in TYPE_KEYWORDS if keyword else TYPE_POSITIONS.get(callee) == position
-        is_function = callee in FUNCTION_POSITIONS and (
-            keyword.name == "f" if keyword else FUNCTION_POSITIONS[callee] == position
-        )
+        op = OPS.get(callee)
+        type_at, lambda_at = (op.type_at, op.lambda_at) if op else (None, None)
+        is_type = keyword.name in TYPE_KEYWORDS if keyword else type_at == position
+        is_function = lambda_at is not None and (keyword.name == "f" if keyword else lambda_at == position)
         value: Expr
         if callee in self.functions or callee[:1].isupper():
             value = self.expression()

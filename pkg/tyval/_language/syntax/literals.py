@@ -6,21 +6,17 @@ import math
 import re
 from typing import TYPE_CHECKING
 
-from tyval._base.errors import ConversionError, LimitError, ParseError, shorten
+from tyval._base.errors import ConversionError, ParseError, shorten
+from tyval._base.limits import MAX_LITERAL_BITS, too_many_bits
 
 if TYPE_CHECKING:
     from tyval._base.errors import Span
 
-MAX_LITERAL_BITS = 4096
 
 _ESCAPE = r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[0-7]{1,3}|.)"
 _SIMPLE_ESCAPES = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True))
 _TEMPLATE_PIECE = r"""(?:[^{}\\]++|\\.|\{\{|\}\})++|\{(?:[^{}'"`]++|'[^']*+'|"[^"]*+"|`[^`]*+`)*+\}|."""
 BRACE_HINT = "for a brace, double it or use single quotes"
-
-
-def too_many_bits(span: Span | None) -> LimitError:
-    return LimitError(f"an integer among literals has at most {MAX_LITERAL_BITS} bits", span, field="literal_bits")
 
 
 def read_number(token: str, span: Span) -> int | float | complex:

@@ -7,8 +7,9 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, TypeVar
 
 from tyval._base.errors import LimitError, ParseError, shorten
-from tyval._language.syntax.literals import read_number
+from tyval._language.syntax.literals import quoted_body, read_number, read_text
 from tyval._language.syntax.tree import Binary, Constant, Expr, Name, WrittenType
+from tyval._language.types.family import FAMILIES
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -162,20 +163,33 @@ class Cursor:
     def written_type(self) -> WrittenType:
         first = self.at
         base: Name | list[WrittenType]
+        parameters: tuple[int | str, ...] = ()
         if self.token == "(":
             base = self.listed(self.written_type, ")")
             if self.closed_one(base) and self.token != "[":
                 return base[0]
             if self.closed_one(base) and not base[0].dims:
-                base = base[0].base
+                parameters, base = base[0].parameters, base[0].base
         else:
             base = self.name("a type")
+            if self.token == "(" and base.name in FAMILIES:
+                parameters = tuple(self.listed(self._type_parameter, ")"))
         dims = []
         if self.token == "[":
             dims = self.listed(self.dimension, "]")
             if not dims:
                 raise ParseError("a tensor type needs a dimension; `?` is any length", self.since(first))
-        return WrittenType(base, dims, self.since(first))
+        return WrittenType(base, dims, self.since(first), parameters)
+
+    def _type_parameter(self) -> int | str:
+        token, span = self.token, self.here()
+        if token[:1] in ("'", '"'):
+            self.advance()
+            return read_text(*quoted_body(token, span))
+        if is_number(token) and isinstance(value := read_number(token, span), int):
+            self.advance()
+            return value
+        return self.plain_name("a type's parameter (a natural number, a name or text)").name
 
     def dimension(self) -> Expr:
         if self.accept("?"):

@@ -163,12 +163,14 @@ class Lambda(Expr):
 
 
 class WrittenType(Expr):
-    """A type's name, or a tuple's fields; then the dimensions, if it is a tensor."""
+    """A type's name and parameters, or a tuple's fields; then the dimensions, if it is a tensor."""
 
-    __slots__ = ("base", "dims")
+    __slots__ = ("base", "dims", "parameters")
 
-    def __init__(self, base: Name | list[WrittenType], dims: list[Expr], span: Span) -> None:
-        self.base, self.dims, self.span = base, dims, span
+    def __init__(
+        self, base: Name | list[WrittenType], dims: list[Expr], span: Span, parameters: tuple[int | str, ...] = ()
+    ) -> None:
+        self.base, self.dims, self.span, self.parameters = base, dims, span, parameters
 
 
 class Bind(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import weakref
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,11 +18,11 @@ from tyval._language.types.formats import FloatFormat
 if TYPE_CHECKING:
     from collections.abc import Hashable, Iterable
 
-Kind: TypeAlias = Literal[
-    "bool", "integer", "float", "complex", "unit", "str", "bytes", "json", "register", "vec", "ext", "handle",
-    "registered", "host", "tensor", "tuple", "sum",
-]  # fmt: skip
-"""`registered` is an element type that a user added; `host` is a Python object that has yet to be adapted."""
+    from tyval._language.types.family import Family
+
+Kind: TypeAlias = str
+"""bool, integer, float, complex, unit, str, bytes, json, register, vec, ext, handle, tensor, tuple or sum; `registered`
+for an element type that a user added; `host` for a Python object that has yet to be adapted; or a family's name."""
 
 _MAX_LEAVES = 2**16
 _MAX_RANK = 32
@@ -42,8 +42,8 @@ class Type:
     """
 
     __slots__ = (
-        "__weakref__", "_depth", "_leaves", "_storage", "bits", "constructors", "element", "fields", "format",
-        "has_tensor", "kind", "name", "part", "shape", "signed",
+        "__weakref__", "_depth", "_family", "_is_built_in", "_leaves", "_meant", "_parameters", "_physical", "_storage",
+        "bits", "constructors", "element", "fields", "format", "has_tensor", "kind", "name", "part", "shape", "signed",
     )  # fmt: skip
 
     name: str
@@ -61,6 +61,15 @@ class Type:
     fields: tuple[Type, ...]
     constructors: tuple[Constructor, ...]
     has_tensor: bool
+    _physical: Type
+    """What the engine works on. For a logical type, or one that holds any, that is another type."""
+    _family: Family | None
+    _parameters: tuple[Any, ...]
+    """A logical type's unit, scale or the like."""
+    _meant: Type
+    """For the way in which another library stores a logical type, that type; otherwise the type itself."""
+    _is_built_in: bool
+    """Whether it is one of the fixed set that lives for good."""
     _storage: Any
     _leaves: int
     _depth: int
@@ -132,7 +141,8 @@ def define(name: str, kind: Kind, storage: object = "O", **attributes: object) -
     made = object.__new__(Type)
     made.name, made.kind, made._storage = name, kind, storage
     made.bits, made.signed, made.format, made.has_tensor = 0, False, None, False
-    made.part = made.element = made
+    made.part = made.element = made._physical = made._meant = made
+    made._family, made._parameters, made._is_built_in = None, (), False
     made.shape = made.fields = made.constructors = ()
     made._leaves, made._depth = 1, 0
     for attribute, value in attributes.items():
@@ -140,7 +150,7 @@ def define(name: str, kind: Kind, storage: object = "O", **attributes: object) -
     return made
 
 
-def _intern(key: Hashable, made: Type) -> Type:
+def intern(key: Hashable, made: Type) -> Type:
     with _interning.lock:
         return _interned.setdefault(key, made)
 
@@ -162,7 +172,10 @@ def tensor_of(element: Type, shape: Shape) -> Type:
     if len(shape) > _MAX_RANK:
         raise LimitError(f"a tensor has at most {_MAX_RANK} axes, not {len(shape)}", field="nesting")
     name = element.name + shape_text(shape)
-    return _intern(key, define(name, "tensor", element=element, shape=shape, has_tensor=True, _leaves=element._leaves))
+    made = define(name, "tensor", element=element, shape=shape, has_tensor=True, _leaves=element._leaves)
+    if element._physical is not element:
+        made._physical = tensor_of(element._physical, shape)
+    return intern(key, made)
 
 
 def tuple_of(fields: Iterable[Type]) -> Type:
@@ -172,13 +185,18 @@ def tuple_of(fields: Iterable[Type]) -> Type:
         return found
     attributes = _aggregate(fields)
     name = "(" + ", ".join(field.name for field in fields) + "," * (len(fields) == 1) + ")"
-    return _intern(fields, define(name, "tuple", fields=fields, **attributes))
+    if (physical := _physical_fields(fields)) != fields:
+        attributes["_physical"] = tuple_of(physical)
+    return intern(fields, define(name, "tuple", fields=fields, **attributes))
 
 
 def sum_of(name: str, constructors: Iterable[Constructor]) -> Type:
     constructors = tuple(constructors)
     attributes = _aggregate([field for constructor in constructors for field in constructor.fields])
-    return _intern((name, constructors), define(name, "sum", constructors=constructors, **attributes))
+    physical = tuple([Constructor(each.name, _physical_fields(each.fields)) for each in constructors])
+    if physical != constructors:
+        attributes["_physical"] = sum_of(name, physical)
+    return intern((name, constructors), define(name, "sum", constructors=constructors, **attributes))
 
 
 def custom_float(format_: FloatFormat) -> Type:
@@ -186,12 +204,16 @@ def custom_float(format_: FloatFormat) -> Type:
     bias = str(format_.bias).replace("-", "n")
     name = f"float_e{format_.exponent_bits}m{format_.mantissa_bits}_b{bias}_{format_.encoding}"
     storage = "u1" if format_.bits <= 8 else "u2" if format_.bits <= 16 else "u4"
-    return _intern(format_, define(name, "float", storage, bits=format_.bits, signed=True, format=format_))
+    return intern(format_, define(name, "float", storage, bits=format_.bits, signed=True, format=format_))
 
 
 def registered(name: str, storage: np.dtype[Any]) -> Type:
     """An element type whose meaning an `Interpreter` supplies."""
-    return _intern(("registered", name, storage), define(name, "registered", storage))
+    return intern(("registered", name, storage), define(name, "registered", storage))
+
+
+def _physical_fields(fields: tuple[Type, ...]) -> tuple[Type, ...]:
+    return tuple([field._physical for field in fields])
 
 
 def _aggregate(fields: Iterable[Type]) -> dict[str, Any]:

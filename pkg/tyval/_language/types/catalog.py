@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from tyval._base.errors import Span, TypeMismatch
+from tyval._language.types.family import conversion_between
 from tyval._language.types.formats import contains, holds_integers
 from tyval._language.types.scalars import F32, F64, I32, format_of, integer_range
 
@@ -25,6 +26,8 @@ def adapter_class(source: Type, target: Type) -> AdapterClass | None:
     """The class of the adapter between two scalar types; None where there is none, or they are equal."""
     if source is target:
         return None
+    if source._family or target._family:
+        return found.adapter_class if (found := conversion_between(source, target)) else None
     if source.kind in _NUMERIC and target.kind in _NUMERIC:
         return _between_numbers(source, target)
     if source.kind == target.kind == "register":
@@ -68,6 +71,8 @@ def is_lossless(source: Type, target: Type) -> bool:
     """Whether the adapter never fails and its result determines the value that it was given."""
     if adapter_class(source, target) != "A":
         return False
+    if found := conversion_between(source, target):
+        return found.is_lossless
     if source.kind == "register" or (target.kind in _SERIAL and source.kind != "json"):
         return True
     if source.kind == "vec":

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
 from tyval._language.types.catalog import adapter_class
+from tyval._language.types.family import families_of
 from tyval._language.types.scalars import BF16, C64, C128, F16, F32, F64, integer_of
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ def common_type(left: Type, right: Type) -> Type | None:
     """The common type of two scalar types, or None if they have none."""
     if left is right:
         return left
+    if families := families_of(left, right):
+        return next(filter(None, (family.common_type(left, right) for family in families)), None)
     kinds = {left.kind, right.kind}
     if kinds <= {"bool", "integer"}:
         return _common_integer(left, right)

@@ -12,7 +12,7 @@ _built_in_format = FloatFormat._unchecked
 
 
 def _scalar(name: str, kind: Kind, storage: object = "O", **attributes: object) -> Type:
-    SCALARS[name] = define(name, kind, storage, **attributes)
+    SCALARS[name] = define(name, kind, storage, _is_built_in=True, **attributes)
     return SCALARS[name]
 
 
@@ -60,7 +60,7 @@ BYTES = _scalar("bytes", "bytes")
 JSON = _scalar("json", "json")
 EXT = _scalar("ext", "ext")
 HANDLE = _scalar("handle", "handle")
-HOST = define("object", "host")
+HOST = define("object", "host", _is_built_in=True)
 
 REG128 = _scalar("reg128", "register", [("lanes", "u1", (16,))], bits=128, part=U8)
 for _lane in I8, I16, I32, I64, F16, F32, F64:
@@ -101,7 +101,7 @@ def is_narrow(type_: Type) -> bool:
 
 def is_custom(type_: Type) -> bool:
     """Whether the type is a user's `FloatFormat`, which has no dtype, so that its arrays hold unsigned codes."""
-    return type_.name.startswith("float_")
+    return type_.kind == "float" and not type_._is_built_in
 
 
 def is_heap(type_: Type) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tyval._base.errors import TypeMismatch, UnknownName, UnsupportedError, shorten, unknown_name
 from tyval._language.types.base import Type, custom_float, type_from
+from tyval._language.types.family import FAMILIES
 from tyval._language.types.formats import FloatFormat
 from tyval._language.types.scalars import BOOL, BYTES, C128, F64, I64, SCALARS, STR
 
@@ -33,6 +34,9 @@ type_from.register(FloatFormat, custom_float)
 def _from_class(class_: type) -> Type:
     if class_ in _PYTHON_TYPES:
         return _PYTHON_TYPES[class_]
+    for family in FAMILIES.values():
+        if family.python_class is class_:
+            return family.type_for(())
     return from_dtype(np.dtype(class_)) if issubclass(class_, np.generic) else type_from.dispatch(object)(class_)
 
 
@@ -47,7 +51,7 @@ def find_named(name: str) -> Type | None:
         except ValueError as reason:
             raise TypeMismatch(f"{name} is not a possible format: {reason}") from None
         return custom_float(format_)
-    return None
+    return FAMILIES[name].type_for(()) if name in FAMILIES else None
 
 
 def unknown_type(name: str) -> UnknownName:

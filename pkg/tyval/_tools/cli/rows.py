@@ -15,9 +15,6 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
     from tyval._tools.cli.arguments import Draft
 
-_CARRIERS = ("if", "switch", "match", "and", "or", "default_or", "tuple", "field")
-"""These pass a tensor on without looking at it as a whole."""
-
 
 def compile_for_columns(draft: Draft, inferred: Mapping[str, Type]) -> Program:
     """Undeclared columns are tensors. They become scalars, which can stream, where that changes no result."""
@@ -51,7 +48,7 @@ def _only_maps(region: Region, derived: set[Node]) -> bool:
     for node in region.nodes:
         if derived.isdisjoint(operands(node)):
             continue
-        is_pointwise = node.mapped or node.op.name in _CARRIERS
+        is_pointwise = node.mapped or node.op.form == "branch" or node.op.passes_tensors
         if not is_pointwise or not derived.isdisjoint(whole_operands(node)):
             return False
         derived.update(param for inner in node.regions for param in inner.params)
@@ -76,4 +73,4 @@ def refuse_pairs_of_rows(program: Program, columns: Collection[str]) -> None:
 def keeps_rows(program: Program) -> bool:
     """Whether each tensor that the program makes has the rows of its inputs."""
     makers = (node for node in program._module.main.body.nodes if node.type.has_tensor)
-    return all(node.op.family != "Layout" and node.op.form != "tensor" for node in makers)
+    return all(node.op.form != "tensor" and node.op.name != "element" for node in makers)

@@ -12,7 +12,7 @@ from tyval._base.errors import UnsupportedError
 from tyval._core.loops.blocks import map_columns
 from tyval._engine.execution.registered.meanings import STORAGE_ONLY, Meanings, apply, cast, on_present, result_of
 from tyval._engine.execution.runner import Runner
-from tyval._engine.host import networks
+from tyval._engine.host import networks, products
 from tyval._engine.host.arrays import require_memory, scalar_at
 from tyval._engine.host.blas import product_shape
 from tyval._engine.lower.plans import lower_single
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from tyval._core.loops.blocks import BlockPlan
     from tyval._core.runs.run import Run, Settings
     from tyval._engine.lower.context import HostFunction
-
-_STEP_OF = {"sum": "add", "mean": "add", "cumsum": "add", "prod": "mul", "min": "minimum", "max": "maximum"}
 
 
 def pointwise(run: Run, meanings: Meanings, name: str, element: Type, *operands: Array) -> Array:
@@ -48,10 +46,10 @@ def pointwise(run: Run, meanings: Meanings, name: str, element: Type, *operands:
 
 @functools.lru_cache(maxsize=128)
 def _plan_in(name: str, carrier: Type) -> BlockPlan | None:
-    signature = OPS[name].signature_for(carrier)
-    if signature is None:
+    overload = OPS[name].overload_for(carrier)
+    if overload is None:
         return None
-    parameters, result = signature.instantiate(carrier)
+    parameters, result = overload.instantiate(carrier)
     if set(parameters) != {carrier} or result is not result_of(name, carrier):
         return None
     return lower_single(Node(OPS[name], tuple([Node(OPS["param"], (), carrier) for _ in parameters]), result))
@@ -63,17 +61,17 @@ def whole_operation(node: Node, meanings: Meanings, settings: Settings) -> HostF
     meaning = meanings.get(element, STORAGE_ONLY)
     if meaning.carrier:
         return _in_carrier(node, meanings, meaning.carrier, settings)
-    if not meaning.identities or name not in (*_STEP_OF, "matmul", "conv"):
+    if not meaning.identities or not node.op.step:
         needed = "a float type as its arithmetic" if meaning.identities else "arithmetic"
         raise UnsupportedError(f"this interpreter has no {name} for {element}; that needs {needed}", node.span)
 
     def compute(run: Run, operands: list[Any]) -> list[Any]:
         own = _OwnArithmetic(run, meanings, element)
         if name == "matmul":
-            return [networks.OPERATIONS[name](run, node, *operands, own.multiply)]
+            return [products.matmul(run, node, operands[0], operands[1], own.multiply)]
         if name == "conv":
-            return [networks.OPERATIONS[name](run, node, *operands, own.multiply, own.zero)]
-        totals = own.running_totals(node, *operands) if name == "cumsum" else own.reduce(node, *operands)
+            return [networks.conv(run, node, operands[0], operands[1], own.multiply, own.zero)]
+        totals = own.running_totals(node, *operands) if node.op.keeps_states else own.reduce(node, *operands)
         return [totals if node.type.shape else scalar_at(totals, (0,), element)]
 
     return compute
@@ -116,19 +114,19 @@ class _OwnArithmetic:
         return with_mask(np.where(a_mask, b, np.where(b_mask, a, both)), a_mask & b_mask)
 
     def reduce(self, node: Node, tensor: Array) -> Array:
-        name, axes = node.op.name, node.attr.axes or range(tensor.ndim)
+        op, axes = node.op, node.attr.axes or range(tensor.ndim)
         others = [axis for axis in range(tensor.ndim) if axis not in axes]
         kept = [1 if axis in axes else n for axis, n in enumerate(tensor.shape) if node.attr.keepdims or axis in others]
         length = math.prod(tensor.shape[axis] for axis in axes)
         terms = tensor.transpose(*axes, *others).reshape(length, *(kept or [1]))
         if length:
-            folded = networks.fold_first_axis(self.run, terms, functools.partial(self.skipping_none, _STEP_OF[name]))
+            folded = networks.fold_first_axis(self.run, terms, functools.partial(self.skipping_none, op.step))
         else:
             folded = with_mask(np.zeros(terms.shape[1:], terms.dtype), np.ones(terms.shape[1:], bool))
         data, is_none = split_mask(folded.copy())
-        if name in ("sum", "prod"):
-            return data if is_none is None else np.where(is_none, self.zero if name == "sum" else self.one, data)
-        if name != "mean":
+        if not op.gives_none:
+            return data if is_none is None else np.where(is_none, self.one if op.identity else self.zero, data)
+        if not op.divides_by_count:
             return with_mask(data, is_none)
         mask = split_mask(terms)[1]
         counts = np.full(data.shape, length) if mask is None else (~mask).sum(0)

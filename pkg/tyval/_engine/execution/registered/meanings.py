@@ -129,4 +129,4 @@ def cast(run: Run, meanings: Meanings, tensor: Array, source: Type, target: Type
 
 
 def result_of(name: str, element: Type) -> Type:
-    return BOOL if OPS[name].signatures[0].result == "bool" else element
+    return BOOL if OPS[name].overloads[0].result == "bool" else element

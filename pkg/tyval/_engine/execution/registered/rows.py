@@ -38,8 +38,6 @@ if TYPE_CHECKING:
 
     from tyval._core.runs.run import Run
 
-_BRANCHES = ("if", "switch", "and", "or", "default_or")
-
 
 class _Rows(NamedTuple):
     """What a region sees."""
@@ -163,7 +161,7 @@ class ByRows:
 
     def _evaluate(self, run: Run, node: Node, rows: _Rows) -> Any:
         name = node.op.name
-        if name in _BRANCHES:
+        if node.op.form == "branch" and name != "match":
             return self._branch(run, node, rows)
         if name == "tuple":
             return tuple([self.column(run, arg, rows) for arg in node.args])
@@ -181,7 +179,7 @@ class ByRows:
             (body,) = node.regions
             columns = {**rows.columns, body.params[0]: self.column(run, node.args[0], rows)}
             return self.region(run, body, rows._replace(columns=columns, in_function=True))
-        if node.op.form not in ("pointwise", "special"):
+        if not node.op.is_elementwise:
             raise _unsupported(node, f"{name} for each row of")
         columns_ = [self.column(run, arg, rows) for arg in node.args]
         source, target = node.args[0].type.element, node.type.element
@@ -210,8 +208,8 @@ class ByRows:
             choices = [data == literal for literal in node.attr]
             choices.append(~np.logical_or.reduce(choices))
         else:
-            choices = [is_none if name == "default_or" else is_none | (data == (name == "and"))]
-        keeps_subject = name not in ("if", "switch")
+            choices = [is_none if name == "default_or" else is_none | (data != node.op.settled_by)]
+        keeps_subject = node.op.keeps_subject
         made = with_mask(data.copy(), is_none.copy()) if keeps_subject else _nothing(rows.length, node.type)
         may_be_none = name != "default_or" and split_mask(subject)[1] is not None
         for region, chosen in zip(node.regions, choices, strict=True):
@@ -219,10 +217,10 @@ class ByRows:
             if not at.size:
                 continue
             arm = self.region(run, region, rows.only(at, node))
-            if name in ("and", "or"):
+            if node.op.settled_by is not None:
                 # Beside a None, only the value that settles the answer counts.
                 value, unknown = _split(arm)
-                unknown = unknown | (is_none[at] & (value == (name == "and")))
+                unknown = unknown | (is_none[at] & (value != node.op.settled_by))
                 arm = with_mask(value & ~unknown, unknown) if may_be_none or arm is not value else arm
             may_be_none |= _store(made, at, arm)
         return made if may_be_none else _each(made, lambda array: array, keeps_mask=False)

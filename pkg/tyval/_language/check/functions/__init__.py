@@ -1,7 +1,7 @@
 """The built-in functions: finding one by name, and matching a call's arguments to its parameters.
 
-A pointwise row needs no rule, since its signatures type it. Any other row gets one with `@rule("name")`, in the
-module that `_HOMES` gives for its family. The row's `usage` supplies the parameters' names and defaults.
+A pointwise row needs no rule, since its overloads type it. Any other row gets one with `@rule("name")`, in the
+module that `_HOMES` gives for its section. The row's `usage` supplies the parameters' names and defaults.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from tyval._base.errors import ShapeError, TypeMismatch, shorten, unknown_name
 from tyval._language.check import pointwise
 from tyval._language.check.coercion import as_index, from_vec, settle
 from tyval._language.check.constants import UNKNOWN, constant_of
-from tyval._language.ops import ALIASES, OPS
+from tyval._language.ops import ALIASES, OPS, Op
 from tyval._language.syntax import tree
 from tyval._language.syntax.tokens import WORDS
 
@@ -41,7 +41,10 @@ _HOMES = {
     "Networks": "networks",
     "Loops": "loops",
 }
-_BEYOND_THE_TABLE = {"pow": "pow(x, y)", "ones_like": "ones_like(x)", "copy": "copy(x)"}
+_BEYOND_THE_TABLE = {
+    usage.partition("(")[0]: Op(usage.partition("(")[0], usage, "", section="Maths")
+    for usage in ("pow(x, y)", "ones_like(x)", "copy(x)")
+}
 
 
 class BuiltIn(NamedTuple):
@@ -67,28 +70,26 @@ def rule(*names: str, variadic: bool = False) -> Callable[[Rule], Rule]:
     return register
 
 
-def _usage(name: str) -> str | None:
-    usage = _BEYOND_THE_TABLE.get(name) or (OPS[name].usage if name in OPS else None)
-    return usage if usage and usage.startswith(name + "(") else None
+def _row(written: str) -> Op | None:
+    name = ALIASES.get(written, written)
+    op = _BEYOND_THE_TABLE.get(name) or OPS.get(name)
+    return op if op and op.is_function else None
 
 
 def names() -> list[str]:
-    return [name for name in (*OPS, *ALIASES, *_BEYOND_THE_TABLE) if _usage(ALIASES.get(name, name))]
+    return list(filter(_row, (*OPS, *ALIASES, *_BEYOND_THE_TABLE)))
 
 
 def find(written: str) -> BuiltIn | None:
     if written in _found:
         return _found[written]
-    name = ALIASES.get(written, written)
-    usage = _usage(name)
-    if usage is None:
+    if (op := _row(written)) is None:
         return None
-    if home := _HOMES.get(OPS[name].family if name in OPS else "Maths"):
+    if home := _HOMES.get(op.section):
         importlib.import_module(f"{__name__}.{home}")
-    listed = [parameter.partition("=") for parameter in usage[len(name) + 1 : -1].split(", ") if parameter != "..."]
-    defaults = {parameter: _read_default(default) for parameter, _, default in listed if default}
-    function, is_variadic = _rules.get(name, (by_signature, False))
-    _found[written] = BuiltIn(name, usage, tuple([item[0] for item in listed]), defaults, is_variadic, function)
+    defaults = {parameter: _read_default(default) for parameter, default in op.parameters.items() if default}
+    function, is_variadic = _rules.get(op.name, (by_overloads, False))
+    _found[written] = BuiltIn(op.name, op.usage or "", tuple(op.parameters), defaults, is_variadic, function)
     return _found[written]
 
 
@@ -100,7 +101,7 @@ def _read_default(text: str) -> Any:
     return int(text) if text.lstrip("-").isdigit() else float(text)
 
 
-def by_signature(cx: Checker, args: Arguments) -> Value:
+def by_overloads(cx: Checker, args: Arguments) -> Value:
     return pointwise.apply(cx, OPS[args.name], args.values())
 
 

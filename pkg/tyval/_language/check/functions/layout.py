@@ -33,7 +33,7 @@ def _items(cx: Checker, value: Value) -> Sequence[Value]:
         return [
             Literals(value.items[at : at + width], (width,), value.span) for at in range(0, len(value.items), width)
         ]
-    if isinstance(value, Node) and value.op.name in ("tuple", "pack"):
+    if isinstance(value, Node) and value.op.lists_operands:
         return value.args
     if isinstance(value, Node) and value.type.kind == "unit":
         return ()

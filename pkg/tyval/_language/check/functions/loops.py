@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import ShapeError, TypeMismatch
-from tyval._language.check.checker import Checked
+from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import adapt, coerce, meeting_type, settle
 from tyval._language.check.functions import Arguments, rule
 from tyval._language.check.functions.layout import arange, broadcast_to

@@ -17,7 +17,7 @@ from tyval._language.types.scalars import BOOL, C64, C128, F32, F64, is_number
 if TYPE_CHECKING:
     from tyval._language.check.checker import Checker
 
-_POLICIES = {"checked": "raise", "wrapping": "wrap", "saturating": "saturate"}
+_POLICIES = {name: op.sets_policy for name, op in OPS.items() if op.sets_policy}
 
 
 @rule("where")

@@ -29,7 +29,7 @@ def _options(cx: Checker, args: Arguments, tensor: Node) -> Reduction:
     if written is not None:
         listed = written if isinstance(written, tuple) else (written,)
         axes = tuple(sorted({args.axis("axis", len(tensor.type.shape), axis) for axis in listed}))
-        if not axes or len(axes) != len(listed) or (args.name == "cumsum" and len(axes) > 1):
+        if not axes or len(axes) != len(listed) or (OPS[args.name].keeps_states and len(axes) > 1):
             raise ShapeError(f"{args.name} cannot run over the axes {written}", args.expr("axis").span)
     keepdims = args.has("keepdims") and args.constant("keepdims", "True or False", bool)
     ddof = args.constant("ddof", "a constant integer", int) if args.has("ddof") else 0
@@ -73,11 +73,12 @@ def reduced_shape(shape: Shape, options: Reduction) -> Shape:
 
 def reduce(cx: Checker, name: str, tensor: Node, options: Reduction) -> Node:
     element, shape = tensor.type.element, tensor.type.shape
-    if name in ("sum", "prod", "mean", "cumsum"):
+    op = OPS[name]
+    if op.identity is not None:
         element = total_type(name, element, options.acc)
-    elif name in ("min", "max") and element.kind != "registered" and not OPS["minimum"].signature_for(element):
+    elif element.kind != "registered" and not OPS[op.step].overload_for(element):
         raise TypeMismatch(f"{name} takes values that have an order, not {element}", source=element)
-    if name != "cumsum":
+    if not op.keeps_states:
         shape = reduced_shape(shape, options)
     elif options.axes is None:
         shape = (count_of(shape),)
@@ -116,7 +117,7 @@ def _extreme(cx: Checker, args: Arguments) -> Value:
         values = [bring(cx, value, element) for value in values]
     result = values[0]
     for value in values[1:]:
-        result = call(cx, args.name + "imum", result, value)
+        result = call(cx, OPS[args.name].step, result, value)
     return result
 
 
@@ -128,7 +129,7 @@ def _skipping_nan(cx: Checker, args: Arguments) -> Value:
         # A zero keeps the sum's column free of None; a mean must not count it.
         is_sum = args.name == "nansum" and tensor.type.element.signed
         tensor = settle(cx, choose(cx, call(cx, "isnan", tensor), Literal(0 if is_sum else None, None), tensor))
-    return reduce(cx, args.name[3:], tensor, options)
+    return reduce(cx, "sum" if args.name == "nansum" else "mean", tensor, options)
 
 
 @rule("var", "std")
@@ -159,7 +160,9 @@ def _position_of_extreme(cx: Checker, args: Arguments) -> Value:
     name, element = args.name, tensor.type.element
     if element is not BOOL and (not is_real(element) or is_narrow(element) or element.bits > 64):
         # For any other type, look for the first element that equals the extreme.
-        best = reduce(cx, name[3:], tensor, options._replace(keepdims=options.axes is not None))
+        best = reduce(
+            cx, "min" if name == "argmin" else "max", tensor, options._replace(keepdims=options.axes is not None)
+        )
         is_best = settle(cx, compare(cx, "eq", tensor, best))
         name, tensor = (
             "argmax",

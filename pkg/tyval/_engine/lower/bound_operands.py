@@ -1,0 +1,57 @@
+"""Lowering a row whose last operands become its kernel's parameters."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import TYPE_CHECKING
+
+from tyval._base.errors import Error
+from tyval._core.values.value import describe
+from tyval._engine.lower.routines import routine_of, with_parameters
+from tyval._language.types.scalars import HOST
+
+if TYPE_CHECKING:
+    from tyval._core.kernels.dispatch import Routine
+    from tyval._engine.lower.graph import Graph, Term
+    from tyval._language.ir.nodes import Node
+    from tyval._language.ops import Instance
+    from tyval._language.types.base import Type
+
+_BINDINGS_KEPT = 256
+
+
+def apply_bound(graph: Graph, instance: Instance, operands: tuple[Term, ...], result: Type, site: Node | None) -> Term:
+    """Constants are bound now. Other operands get a step of their own, which runs once if it uses no column."""
+    assert instance.overload and instance.overload.binder
+    count, make = instance.overload.binder
+    given, bound = operands[:-count], operands[-count:]
+    routine = None
+    if all(term.kind == "const" and term.payload is not None for term in bound):
+        # Bad constants fail when they are reached, like any others.
+        with contextlib.suppress(Error):
+            routine = _for_constants(instance, make(*[term.payload for term in bound]))
+    if routine is None:
+        binder, routine = _at_run_time(instance, tuple([term.type for term in operands]), result)
+        given += (graph.apply(binder, bound, HOST, site, fails=True),)
+    made = graph.apply(routine, given, result, site, instance.fails)
+    made.is_masked = True
+    if made.kind == "kernel" and made.must_run:
+        made.shown = operands
+    return made
+
+
+_for_constants = functools.lru_cache(maxsize=_BINDINGS_KEPT)(with_parameters)
+
+
+@functools.cache
+def _at_run_time(instance: Instance, types: tuple[Type, ...], result: Type) -> tuple[Routine, Routine]:
+    from tyval._core.kernels.binding import binder, taking_parameters
+
+    assert instance.overload and instance.overload.binder
+    count, make = instance.overload.binder
+    sizes = [describe(type_).size for type_ in types[:-count]]
+    return (
+        binder(make, tuple(map(describe, types[-count:]))),
+        taking_parameters(routine_of(instance), sizes, describe(result).size),
+    )

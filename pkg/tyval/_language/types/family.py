@@ -1,0 +1,142 @@
+"""Logical types: a name and parameters over a physical type, which is all that the engine sees.
+
+A `Family` is all the types of one kind. Each is a module of `_language/families`, which overrides what it needs here.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+from tyval._base.errors import TypeMismatch
+from tyval._language.types.base import Type, define, intern
+from tyval._language.types.scalars import SCALARS
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    Steps = Sequence[Callable[[Any], Any]]
+
+FAMILIES: dict[str, Family] = {}
+
+
+class Conversion(NamedTuple):
+    """An adapter from or to a logical type."""
+
+    adapter_class: Literal["A", "B"]
+    becomes: str | Callable[..., Any]
+    """The row that converts the physical value, or a `Rewrite`."""
+    is_lossless: bool = False
+
+
+class PythonForm(NamedTuple):
+    """How a Python object becomes a physical value, and back. Built-in callables as steps keep Python out of loops.
+
+    A step of `store` raises a TypeError, a ValueError or an OverflowError for an object that the type does not hold.
+    """
+
+    class_: type
+    store: Steps
+    load: Steps
+
+
+class Family:
+    kind: str
+    """The name of its types, before their parameters."""
+    python_class: type | None = None
+    """Whose instances `type_of` is asked about."""
+
+    def register(self) -> None:
+        FAMILIES[self.kind] = self
+
+    def define(self, physical: Type, *parameters: Any, dtype: object = "O", name: str | None = None) -> Type:
+        """The type with these parameters. `dtype` is that of the arrays that NumPy's users give and get."""
+        name = name or self.kind + f"({', '.join(map(repr, parameters))})" * bool(parameters)
+        made = define(name, self.kind, dtype, _physical=physical, _family=self, _parameters=parameters)
+        made = intern((self, parameters), made)
+        if not parameters:
+            made._is_built_in, SCALARS[name] = True, made
+        return made
+
+    def stored(self, meant: Type, physical: Type, *parameters: Any) -> Type:
+        """How another library holds values of `meant`. A program's input is converted from it like any other."""
+        name = f"{meant} as {physical}" + "".join(f" {parameter}" for parameter in parameters)
+        made = define(name, "stored", _physical=physical, _family=self, _parameters=parameters, _meant=meant)
+        return intern((meant, physical, parameters), made)
+
+    def type_for(self, parameters: Sequence[object]) -> Type:
+        """The type that is written with these: numbers and text, of which a bare name is text too."""
+        if parameters:
+            raise TypeMismatch(f"{self.kind} takes no parameters")
+        return SCALARS[self.kind]
+
+    def common_type(self, left: Type, right: Type) -> Type | None:
+        """For two different types, of which at least one is the family's."""
+        return None
+
+    def conversion(self, source: Type, target: Type) -> Conversion | None:
+        """Likewise. `source` may be `stored`, and `target` is then what it means."""
+        return None
+
+    def python_form(self, type_: Type) -> PythonForm:
+        raise NotImplementedError
+
+    def type_of(self, value: Any) -> Type | None:
+        """For an instance of `python_class`."""
+        return SCALARS[self.kind]
+
+    def from_text(self, type_: Type, text: str) -> Any:
+        """The Python value of a literal; or a ValueError that says what is wrong with it."""
+        raise NotImplementedError
+
+    def to_text(self, type_: Type, value: Any) -> str:
+        """What `from_text` reads back."""
+        return str(value)
+
+    def from_dtype(self, dtype: np.dtype[Any]) -> Type | None:
+        """What a NumPy array's bytes are, if it is of this family. It may be `stored`."""
+        return None
+
+    def from_arrow(self, format_: str) -> Type | None:
+        """The same for one of Arrow's format strings."""
+        return None
+
+    def arrow_format(self, type_: Type) -> str:
+        """The format whose values are laid out as the physical type's."""
+        raise NotImplementedError
+
+
+def to_physical(type_: Type, value: Any) -> Any:
+    """A scalar that is None or exactly of the type, as the engine holds it."""
+    return _through(type_._family.python_form(type_).store, value) if type_._family and value is not None else value
+
+
+def from_physical(type_: Type, value: Any) -> Any:
+    return _through(type_._family.python_form(type_).load, value) if type_._family and value is not None else value
+
+
+def _through(steps: Steps, value: Any) -> Any:
+    for step in steps:
+        value = step(value)
+    return value
+
+
+def presented(element: Type, physical: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """An array of physical values, in the dtype that users know for the logical type."""
+    if element._family is None:
+        return physical
+    if element.dtype != object:
+        return physical.astype(element.dtype)
+    for step in element._family.python_form(element).load:
+        physical = np.asarray(np.frompyfunc(step, 1, 1)(physical))
+    return physical
+
+
+def families_of(left: Type, right: Type) -> list[Family]:
+    """Those to ask about a pair of types."""
+    return [family for family in (left._family, right._family) if family]
+
+
+def conversion_between(source: Type, target: Type) -> Conversion | None:
+    return next(filter(None, (family.conversion(source, target) for family in families_of(source, target))), None)
