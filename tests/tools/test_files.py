@@ -454,6 +454,11 @@ def test_dates_and_decimals_inside_parquet_columns_are_text(tyval, batch_bytes):
     assert parquet_results(tyval, pa.nulls(1), "default_or(a, 'none')") == ["none"]
 
 
+def test_a_parquet_column_declared_as_a_vec(tyval, batch_bytes):
+    assert parquet_results(tyval, pa.array([1, 2, 3]), "a", "-t", "a=vec_i32") == [[1, 2, 3]]
+    assert parquet_results(tyval, pa.nulls(2), "a", "-t", "a=vec_i32") == [None, None]
+
+
 @pytest.mark.parametrize(
     "column",
     [

@@ -65,8 +65,9 @@ class Draft:
         self.defaulted = {declared.name.name for declared in parsed.inputs if declared.default is not None}
         self.constant_names = parsed.constant_names
         """Names such as `pi`, which are inputs only if a value is given for them."""
+        known = {*self.names, *self.constant_names}
         for name in (*self.types, *self.settings):
-            if name not in (*self.names, *self.constant_names):
+            if name not in known:
                 raise unknown_name("input", name, self.names)
 
     def is_declared(self, name: str) -> bool:

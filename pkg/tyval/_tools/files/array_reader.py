@@ -67,7 +67,7 @@ class _Arrays(TableFile):
         row_bytes = (
             sum(tensor.nbytes * max(1, 8 // (tensor.dtype.itemsize or 1)) for tensor in sources.values()) // rows
         )
-        step = 2 * max(1, table.BATCH_BYTES // max(1, row_bytes))
+        step = 2 * max(1, table.batch_bytes(len(names)) // max(1, row_bytes))
         with contextlib.ExitStack() as closer:
             runs = [closer.enter_context(contextlib.closing(tensor.runs(step))) for tensor in sources.values()]
             for number, arrays in enumerate(zip(*runs, strict=True)):

@@ -38,8 +38,9 @@ class Cells:
         self._refuse_second_header()
 
     def every(self) -> Any:
-        """All the cells, column after column."""
-        return pa.chunked_array([part for column in self._cells.columns for part in column.chunks], pa.large_string())
+        """All the cells, column after column. They are one array, since Arrow compiles a pattern anew for each."""
+        parts = [part for column in self._cells.columns for part in column.chunks]
+        return pa.chunked_array(parts, pa.large_string()).combine_chunks()
 
     def row(self, row: int) -> list[str]:
         return [column[row].as_py() for column in self._cells.columns]

@@ -57,18 +57,20 @@ class FileMarks:
         self.shown: set[str] = set()
         """The marks that a bare number shows to be decimal."""
         self.witnesses: dict[str, Callable[[], str]] = {}
-        """The first cell that speaks for each mark. One with a unit, as in 2,5 kg, is enough to raise a doubt."""
+        """A cell that speaks for each mark. One with a unit, as in 2,5 kg, is enough to raise a doubt."""
 
     def observe(self, cells: Cells) -> None:
         for mark in _OTHER_MARK.keys() - self.shown:
             if not self._may_show(cells, mark):
                 continue
-            if mark not in self.witnesses:
-                if (index := pc.index(_shows(cells.every(), mark, _WITH_UNIT), True).as_py()) < 0:
-                    continue
-                self.witnesses[mark] = functools.partial(cells.describe, *divmod(index, cells.rows))
-            if pc.any(_shows(cells.every(), mark)).as_py():
+            every = cells.every()
+            if (found := _shows(every, mark)).true_count:
                 self.shown.add(mark)
+            elif mark not in self.witnesses:
+                found = _shows(every, mark, _WITH_UNIT)
+            if found.true_count:
+                place = divmod(pc.index(found, True).as_py(), cells.rows)
+                self.witnesses.setdefault(mark, functools.partial(cells.describe, *place))
 
     def look_ahead(self, name: str) -> set[str]:
         """Observes the rest of the file, and gives the marks that one column shows there."""
@@ -81,7 +83,12 @@ class FileMarks:
         for cells in self._rest():
             for mark in self.shown:
                 if self._may_show(cells, mark):
-                    found[mark] |= _shows(cells.every(), mark).to_numpy().reshape(width, cells.rows).any(axis=1)
+                    found[mark] |= (
+                        _shows(cells.every(), mark)
+                        .to_numpy(zero_copy_only=False)
+                        .reshape(width, cells.rows)
+                        .any(axis=1)
+                    )
         return found
 
     def _may_show(self, cells: Cells, mark: str) -> bool:
@@ -157,7 +164,7 @@ def _shows(text: Any, mark: str, form: str = _BARE) -> Any:
     whole_part = rf"[0-9]*|{_FIRST_GROUP}([{other}{_SPACERS}][0-9]{{2,3}})+"
     numeral = rf"({whole_part})[{mark}][0-9]+{_EXPONENT}|{_FIRST_GROUP}([{other}][0-9]{{3}}){{2,}}"
     found = matches(text, form % numeral)
-    return pc.and_not(found, matches(text, form % f"{_ONE_GROUP}|{_IP_ADDRESS}")) if pc.any(found).as_py() else found
+    return pc.and_not(found, matches(text, form % f"{_ONE_GROUP}|{_IP_ADDRESS}")) if found.true_count else found
 
 
 def _ungrouped(text: Any, separator: str, decimal: str) -> Any:

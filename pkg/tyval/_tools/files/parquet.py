@@ -81,7 +81,10 @@ class _Parquet(TableFile):
     def rank(self, name: str, type_: Type) -> int:
         with self.converting(name):
             own = self.type_of(name)
-        return 1 if own is None or type_ is JSON else max(1, len(own.shape) - (type_.kind == "vec"))
+        if own is None or type_ is JSON or types.is_null(self.fields[name].type):
+            return 1
+        # A vec takes the last axis of numbers.
+        return len(own.shape) - (type_.kind == "vec" and own.element.kind not in ("vec", "json", "str", "bytes"))
 
     @contextlib.contextmanager
     def converting(self, name: str) -> Iterator[None]:
@@ -127,6 +130,8 @@ class _Rows(Batch):
     def column(self, name: str, type_: Type) -> Any:
         with self._source.converting(name):
             field, own, array = self._source.fields[name], self._source.type_of(name), self._array(name)
+            if types.is_null(field.type) and type_.kind == "vec":
+                return as_json_data(array)
             if own is None:
                 shape, flat = flattened(array)
                 return as_text(flat) if len(shape) == 1 else convert(as_text(flat), STR).reshape(shape)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 BATCH_BYTES = 2**20
 """About how much of a file is worked on at once."""
+_BETWEEN_WORDS = re.compile(r"[\s_\-\u200b\ufeff]+")
 _USUAL_WIDTH, _MOST_BATCHES_IN_ONE = 128, 48
 
 
@@ -119,7 +120,7 @@ class TableFile(ABC):
 
 def folded(name: str) -> str:
     """A name without what people vary in a header: case, and the spaces, hyphens or underscores between words."""
-    return re.sub(r"[\s_\-\u200b\ufeff]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
+    return _BETWEEN_WORDS.sub("_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
 
 
 def by_folded_name(names: Iterable[str]) -> dict[str, list[str]]:

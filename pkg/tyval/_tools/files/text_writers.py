@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tyval._interop.masks import Array
     from tyval._tools.files.table import WriteOptions
 
-_CELLS_AT_ONCE = 2**17
+_CELLS_AT_ONCE, _LEAST_CELLS_OF_COLUMN = 2**17, 2**8
 _NOT_JSON_NUMBERS = {"nan": '"NaN"', "inf": '"Infinity"', "-inf": '"-Infinity"'}
 _OPENS_FORMULA = r"""
 substr(strip(cell), 0, 1) in ('=', '+', '-', '@', '＝', '＋', '－', '＠') or substr(cell, 0, 1) in ('\t', '\r')
@@ -72,7 +72,9 @@ def _write_lines(stream: BinaryIO, lines: Iterable[str], options: WriteOptions) 
 
 def _parts(columns: Sequence[Column]) -> Iterator[list[Column]]:
     """A few rows at a time, since text takes more room than numbers."""
-    step = max(1, _CELLS_AT_ONCE // max(1, sum(math.prod(column.values.shape[1:]) for column in columns)))
+    # Each column costs some time in each part, so more columns must not mean more parts.
+    cells = max(_CELLS_AT_ONCE, _LEAST_CELLS_OF_COLUMN * len(columns))
+    step = max(1, cells // max(1, sum(math.prod(column.values.shape[1:]) for column in columns)))
     for start in range(0, len(columns[0].values), step):
         yield [column._replace(values=column.values[start : start + step]) for column in columns]
 
