@@ -31,7 +31,24 @@ def test_three_valued_logic(operator):
     ("source", "wanted"),
     [
         ("x + 1", [4, None, 1]),
-        ("x == None", [None, None, None]),
+        ("x == None", [False, True, False]),
+        ("None != x", [True, False, True]),
+        ("missing := None; x == missing", [False, True, False]),
+        ("x == (None as u8)", [None, None, None]),
+        ("x == None + 1", [None, None, None]),
+        ("x < None", [None, None, None]),
+        ("x in (3, None)", [True, True, False]),
+        ("x not in (None, 0)", [True, False, False]),
+        ("blank := (0, None); x in blank", [False, True, True]),
+        ("None in (x, 1)", [False, True, False]),
+        ("x in (3, None as u8)", [True, None, None]),
+        ("x in {3}", [True, None, False]),
+        ("x not in {\n  0,\n  None,\n}", [True, False, False]),
+        ("x in { t := (3, 4); t }", [True, None, False]),
+        ("clip(x, None, 2)", [2, None, 0]),
+        ("clip(x, 1, high=None)", [3, None, 1]),
+        ("clip(x, None, None)", [3, None, 0]),
+        ("clip(x, None as u8, 2)", [None, None, None]),
         ("x in (3, 4)", [True, None, False]),
         ("x is not None", [True, False, True]),
         ("1 if x > 0 else 2", [1, None, 2]),
@@ -116,3 +133,97 @@ def test_an_unset_input_of_a_kernel_is_none():
     assert (kernel.get("a"), kernel.get("b")) == (None, None)
     kernel.set("t", np.ma.array([1.0, 2.0], mask=[0, 1]))
     assert (kernel.get("a"), kernel.get("b")) == (None, 1.0)
+
+
+@pytest.mark.parametrize(("function", "settling"), [("all", False), ("any", True)])
+def test_a_list_of_conditions_is_three_valued(function, settling):
+    source, wanted = f"{function}([a, b])", [three_valued(settling, *row) for row in TRUTHS]
+    program = tv.compile(source, {"a": "bool", "b": "bool"})
+    on_json = tv.compile(f"{function}([o.a, o.b])", {"o": "json"})
+    for (a, b), answer in zip(TRUTHS, wanted, strict=True):
+        assert program(a, b) is tv.evaluate(source, {"a": a, "b": b}) is on_json({"a": a, "b": b}) is answer
+        assert tv.compile(program.specialize({"a": a}).program.to_source())(b) is answer
+    assert tv.to_python(program(*[column(values, "bool") for values in zip(*TRUTHS, strict=True)])) == wanted
+
+
+@pytest.mark.parametrize(
+    ("source", "wanted"),
+    [
+        ("all([x > 0, True])", [True, None, False]),
+        ("checks := [x > 0, False]; any(checks)", [True, None, False]),
+        ("all([x > 0, True], axis=0)", [True, True, False]),
+        ("all(stack((x > 0, True)))", [True, True, False]),
+        ("pad([7, 8], 1, x)[0]", [3, None, 0]),
+        ("pad([7, 8], 1, x)[1]", [7, 7, 7]),
+    ],
+)
+def test_none_in_a_tensor_made_for_each_row(source, wanted):
+    program, rows = tv.compile(source, {"x": "i64"}), [3, None, 0]
+    assert list(map(program, rows)) == list(map(tv.compile(program.to_source()), rows)) == wanted
+    assert tv.to_python(program(column(rows, "i64"))) == wanted
+
+
+def test_a_tensor_of_conditions_is_still_reduced():
+    flags = column([True, None], "bool")
+    assert tv.evaluate("(all(t), all([t, t]))", {"t": flags}) == (True, True)
+    program = tv.compile("fn every(t: bool[2]) -> bool = all(t); every([a, b])", {"a": "bool", "b": "bool"})
+    assert tv.compile(program.specialize({"a": None}).program.to_source())(True) is True
+
+
+def test_a_named_list_of_conditions_is_traced():
+    traced = tv.compile("checks := [a, True]; all(checks)", {"a": "bool"}).run({"a": None}, trace=True)
+    assert traced.outputs["result"] is None and tv.to_python(traced.values["checks"]) == [None, True]
+
+
+@pytest.mark.parametrize("source", ["x == n", "n != x", "x in (0, n)", "clip(x, n, 2)", "clip(x, 0, n)"])
+def test_a_none_that_is_given_is_not_the_literal(source):
+    program = tv.compile(source, {"x": "i64", "n": "i64"})
+    residual = program.specialize({"n": None}).program
+    assert program(1, None) is residual(1) is tv.compile(residual.to_source())(1) is None
+    assert tv.evaluate(source, {"x": 1, "n": None}) is None
+    assert tv.to_python(tv.evaluate(source, {"x": np.array([1, 2]), "n": None})) == [None, None]
+
+
+def test_the_literal_tests_every_type_and_shape():
+    assert tv.evaluate("(x == None, x != None, x in (1, None))", {"x": None}) == (True, False, True)
+    rule = tv.compile("(o.code == None, o.code not in ('', None))", {"o": "json"})
+    assert [rule(o) for o in ({}, {"code": ""}, {"code": "X"})] == [(True, False), (False, False), (False, True)]
+    grid = np.ma.array([["a", "b"], ["c", "d"]], mask=[[0, 1], [0, 0]])
+    assert tv.evaluate("grid == None", {"grid": grid}).tolist() == grid.mask.tolist()
+    assert tv.evaluate("(land in {'DE'}, land in ({'DE'}))", {"land": "D"}) == (False, True)
+
+
+def test_a_builder_takes_none_as_text_does():
+    builder = tv.Builder()
+    x = builder.input("x", "i64")
+    none, conditions = builder.constant(None), builder.constant([x > 0, True])
+    made = [x == None, x != none, builder.is_in(x, (1, None)), builder.clip(x, none, 0)]  # noqa: E711
+    builder.output("y", (*made, builder.all(conditions), builder.any(conditions), builder.all([x > 0, True])))
+    program = builder.build()
+    assert program(None) == (True, False, True, None, None, True, None)
+    assert program(2) == (False, True, False, 0, True, True, True)
+
+
+@pytest.mark.parametrize("items", [[1.5, 2.5], ["a", "bc"], [True, False]])
+@pytest.mark.parametrize(
+    ("source", "before", "after"),
+    [
+        ("pad(t, ((1, 2),), None)", 1, 2),
+        ("concat(([None], t))", 1, 0),
+        ("concat((broadcast_to(None, (2,)), t, [None, None]))", 2, 2),
+        ("flatten(stack((t, [None, None])))", 0, 2),
+        ("flatten(concat(([[None, None]], t[None])))", 2, 0),
+    ],
+)
+def test_layout_puts_none_among_the_elements(items, source, before, after):
+    wanted, tensor = [None] * before + items + [None] * after, np.array(items)
+    assert tv.to_python(tv.evaluate(source, {"t": tensor}, limits=tv.Limits.untrusted())) == wanted
+    program = tv.compile(source, {"t": f"{tv.Type(tensor.dtype)}[2]"})
+    residual = program.specialize({"t": tensor}).program
+    assert tv.to_python(tv.compile(program.to_source())(tensor)) == wanted
+    assert tv.to_python(tv.compile(residual.to_source(), payload=residual.payload)()) == wanted
+
+
+def test_a_tensor_of_sums_is_padded_with_none():
+    padded = tv.evaluate("type S = A(i64) | B; pad(A(t), 1, None)", {"t": np.array([4])})
+    assert tv.to_python(padded) == [None, tv.Variant("A", 4), None]

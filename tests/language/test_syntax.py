@@ -6,6 +6,7 @@ import random
 import pytest
 from front_end import compiled
 
+import tyval as tv
 from tyval._base import errors
 from tyval._base.errors import Source
 from tyval._base.limits import Limits
@@ -276,3 +277,8 @@ def test_types_from_text(text, name):
 def test_bad_types(text, error):
     with pytest.raises(getattr(errors, error)):
         Type(text)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_comment_ends_with_its_line(ending):
+    assert tv.evaluate(f"output a := 1 # one{ending}output b := (2 # two{ending}+ 3)") == {"a": 1, "b": 5}

@@ -158,7 +158,7 @@ def _take(run: Run, node: Node, tensor: Array, indices: Any) -> Array:
 
 def _pay_to_pad(run: Run, node: Node, tensor: Array, value: Any, *widths: int) -> None:
     size = math.prod(max(sum(parts), 0) for parts in zip(tensor.shape, widths[::2], widths[1::2], strict=True))
-    pay_by_elements(run, node, tensor, text_made=lambda: text_bytes(tensor) + len(value) * size)
+    pay_by_elements(run, node, tensor, text_made=lambda: text_bytes(tensor) + len(value or "") * size)
 
 
 @operation("pad", pay=_pay_to_pad)

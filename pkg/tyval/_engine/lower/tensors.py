@@ -54,6 +54,13 @@ def lower_registered(expander: Expander, node: Node, scope: Scope) -> Leaves:
     return graph.when(valid, lambda: graph.host(function, leaves, [(t, nullable) for t in types], node), types)
 
 
+def _becomes_element(node: Node, at: int) -> bool:
+    """Whether an operand is put among the result's elements, so that as None it leaves the others as they are."""
+    operands = node.op.operands
+    is_moved = node.op.moves_elements and operands[min(at, len(operands) - 1)].role == "like"
+    return is_moved and not node.args[at].type.has_tensor
+
+
 def lower_operation(expander: Expander, node: Node, scope: Scope) -> Leaves:
     """A call to the backend. Layout takes tuples and sums a leaf at a time; anything else may give a tuple."""
     graph = expander.graph
@@ -62,8 +69,8 @@ def lower_operation(expander: Expander, node: Node, scope: Scope) -> Leaves:
     arguments = [[next(forced) for _ in argument] for argument in arguments]
     types = leaf_types(node.type)
     valid = None
-    for argument, arg in zip(arguments, node.args, strict=True):
-        if node.op.name != "pack" or arg.type.has_tensor:
+    for at, argument in enumerate(arguments):
+        if not _becomes_element(node, at):
             valid = graph.both(valid, argument[0][1])
 
     def operate(part: Node, operands: Leaves, results: Sequence[Type]) -> Leaves:

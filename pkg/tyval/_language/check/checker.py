@@ -9,7 +9,7 @@ from tyval._base.errors import Error, LimitError, ParseError, TypeMismatch, shor
 from tyval._language.check import branches, calls, comparisons, pointwise
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import as_bool, coerce, convert, extract, fields_of, settle
-from tyval._language.check.weak import Fields, Literal, Value, Weak
+from tyval._language.check.weak import Fields, Literal, Value, Weak, WrittenNone
 from tyval._language.check.written_types import resolve_type
 from tyval._language.ir.builder import NodeBuilder
 from tyval._language.ir.nodes import Function, Node, Region
@@ -35,8 +35,8 @@ _MAX_WEAK_FIELDS = 2**12
 
 class Checker:
     __slots__ = (
-        "build", "calls", "constructors", "function", "functions", "limits", "named_types", "out_of_reach", "policy",
-        "scope", "spare_work", "strict",
+        "build", "calls", "constructors", "function", "functions", "limits", "lists", "named_types", "out_of_reach",
+        "policy", "scope", "spare_work", "strict",
     )  # fmt: skip
 
     function: Function
@@ -52,6 +52,8 @@ class Checker:
         self.constructors: dict[str, tuple[Type, int]] = {}
         self.functions: dict[str, Function] = {}
         self.calls: list[Node] = []
+        self.lists: set[Node] = set()
+        """The tensors that are written as single values between brackets."""
         self.spare_work = min(limits.source_bytes, 2**20) + 2**12
 
     def value(self, expr: tree.Expr, hint: Type | None = None) -> Value:
@@ -62,7 +64,7 @@ class Checker:
                 self._pay_for_use(value, expr)
             return value
         if type(expr) is tree.Constant and type(expr.value) not in _CONSTANT_TYPES:
-            return Literal(expr.value, expr.span)
+            return (WrittenNone if expr.value is None else Literal)(expr.value, expr.span)
         build = self.build
         outer, build.span = build.span, expr.span
         try:

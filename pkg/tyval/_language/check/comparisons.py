@@ -11,7 +11,7 @@ from tyval._language.check import weak
 from tyval._language.check.coercion import adapt, extract, fields_of, from_vec, settle, strengthen, widen
 from tyval._language.check.equality import equal_structures
 from tyval._language.check.pointwise import binary, call, uniform
-from tyval._language.check.weak import Computed, Fields, Literal, Literals, Value, Weak
+from tyval._language.check.weak import Computed, Fields, Literal, Literals, Value, Weak, WrittenNone
 from tyval._language.ir.nodes import Node, Reduction, Region
 from tyval._language.ops import OPS
 from tyval._language.types.catalog import widens
@@ -61,15 +61,22 @@ def _is_equality(name: str) -> bool:
 
 def relate(cx: Checker, symbol: str, left: Value, right: Value) -> Node:
     """One step of a chain of comparisons."""
-    if symbol in _NAMES:
-        return compare(cx, _NAMES[symbol], left, right)
     if symbol in ("in", "not in"):
         holds = _membership(cx, left, right)
-    elif isinstance(left, Literal):
-        holds = cx.build.const(left.value is None, BOOL)
+    elif (tested := tested_for_none(symbol, left, right)) is None:
+        return compare(cx, _NAMES[symbol], left, right)
+    elif isinstance(tested, Literal):
+        holds = cx.build.const(tested.value is None, BOOL)
     else:
-        holds = cx.build.is_none(settle(cx, left))
-    return cx.build.apply("invert", holds) if "not" in symbol else holds
+        holds = cx.build.is_none(settle(cx, tested))
+    return cx.build.apply("invert", holds) if symbol in ("!=", "is not", "not in") else holds
+
+
+def tested_for_none(symbol: str, left: Value, right: Value) -> Value | None:
+    """The operand of which a comparison asks whether it is None, if it asks that."""
+    if symbol not in ("==", "!=", "is", "is not"):
+        return None
+    return left if type(right) is WrittenNone else right if type(left) is WrittenNone else None
 
 
 def compare(cx: Checker, name: str, left: Value, right: Value) -> Node:
@@ -263,9 +270,9 @@ def _among(cx: Checker, item: Value, candidates: Sequence[Value]) -> Node:
     if isinstance(item, Node) and item.type.element is JSON and all(_is_text(c) for c in candidates):
         item = extract(cx, item, STR)
     cx.spend(3 * len(candidates), "this `in`")
-    found = compare(cx, "eq", item, candidates[0])
+    found = relate(cx, "==", item, candidates[0])
     for candidate in candidates[1:]:
-        found = cx.build.apply("bitor", found, compare(cx, "eq", item, candidate))
+        found = cx.build.apply("bitor", found, relate(cx, "==", item, candidate))
     return found
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Number, Value
 from tyval._language.ir.nodes import Node
 from tyval._language.types import dims
-from tyval._language.types.scalars import F16, F32, F64
+from tyval._language.types.scalars import F16, F32, F64, UNIT
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -33,6 +33,21 @@ def constant_of(value: Value) -> Any:
     if isinstance(value, Node) and value.op.name == "const" and value.type.kind not in ("tensor", "vec"):
         return value.attr
     return UNKNOWN
+
+
+def is_untyped_none(value: Value) -> bool:
+    """Whether it is None, or a tensor laid out from nothing but None, that has met no type."""
+    if not isinstance(value, Node) or value.type.element is not UNIT:
+        return False
+    pending, seen = [value], {value}
+    while pending:
+        node = pending.pop()
+        if not (node.op.moves_elements or (node.op.name == "const" and node.attr is None)):
+            return False
+        parts = {arg for arg in node.args if arg.type.element is UNIT} - seen
+        seen |= parts
+        pending += parts
+    return True
 
 
 def dimension_of(value: Value) -> dims.Dim:

@@ -248,6 +248,8 @@ def tensor_literal(cx: Checker, exprs: list[tree.Expr], hint: Type | None) -> Va
         items = [bring(cx, value, element) for value in values]
     items, shape = of_one_shape(cx, items, "the items of a tensor")
     node = cx.build.emit("pack", items, tensor_of(items[0].type.element, (len(items), *shape)))
+    if not shape:
+        cx.lists.add(node)
     is_weak = node.type.element in weak.DEFAULT_TYPES and not declared and all(isinstance(v, Weak) for v in values)
     return Computed(node) if is_weak else node
 

@@ -60,6 +60,12 @@ class Literal(Weak):
         return () if self.value is None else (self.value,)
 
 
+class WrittenNone(Literal):
+    """The word `None`, as opposed to a None that an input or an operation gives. It can be tested for."""
+
+    __slots__ = ()
+
+
 class Literals(Weak):
     """A tensor of literal numbers, in C order."""
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from tyval._base.errors import Error, UnsupportedError
 from tyval._language.ir.spelling import Text, Writer, complex_literal, fragment, literal, quote_name
+from tyval._language.ops import OPS
 from tyval._language.syntax.expressions import (
     AND,
     BINDING_POWER,
@@ -170,6 +171,8 @@ class Phrases(Writer):
     def _reduction(self, node: Node, args: list[Text]) -> Text:
         axes, keepdims, overflow, acc, ddof = node.attr
         axis = axes[0] if axes and len(axes) == 1 else axes
+        if axis is None and not keepdims and _may_read_as_conditions(node):
+            axis = 0
         options = {"axis": axis, "keepdims": keepdims or None, "ddof": ddof or None, "acc": acc}
         return self.call(node.op.name, args, overflow, **options)
 
@@ -280,6 +283,13 @@ class Phrases(Writer):
         return self.braces(
             [(f"{pattern} => ", arm) for pattern, arm in zip(patterns, arms, strict=True)], ", ", subject
         )
+
+
+def _may_read_as_conditions(reduction: Node) -> bool:
+    """Without an axis, `all([a, b])` and `any([a, b])` are three-valued, and not reductions."""
+    tensor, step = reduction.args[0], OPS.get(reduction.op.step)
+    is_listed = tensor.op.moves_elements and len(tensor.type.shape) == 1 and isinstance(tensor.type.shape[0], int)
+    return is_listed and step is not None and step.settled_by is not None
 
 
 def _weak_operands(node: Node) -> Container[int]:

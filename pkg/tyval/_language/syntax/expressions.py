@@ -395,11 +395,25 @@ class ExpressionParser(Cursor):
             self.end_statement()
         result = self.expression()
         self.skip_separators()
+        is_set = not bindings and self.tokens[first - 1] == "in"
+        members = [result, *self._further_members()] if is_set else []
         self.expect("}")
         require_distinct(names)
         self._unbind(names)
         self.depth -= 1
+        # In `x in {a} + b` the braces are not the whole right side, and only group.
+        if is_set and (len(members) > 1 or BINDING_POWER.get(self.token, 0) <= COMPARISON):
+            return Tuple(members, self.since(first))
         return Block(bindings, result, self.since(first))
+
+    def _further_members(self) -> list[Expr]:
+        members = []
+        while self.accept(","):
+            self.skip_newlines()
+            if self.token != "}":
+                members.append(self.expression())
+                self.skip_newlines()
+        return members
 
     def _match(self) -> Expr:
         first = self.at

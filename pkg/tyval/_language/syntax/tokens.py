@@ -30,7 +30,7 @@ _TOKEN = re.compile(
     | 0[xXoObB]\w* | (?:[0-9][0-9_]*+\.?|\.[0-9]) [0-9_]*+ (?:[eE][+-][0-9])? \w*
     | \*\* | // | << | >> | [<>=!:]= | [-=]> | && | \|\| | \.\.\.
     | `(?:[^`]++|``)*+`?
-    | \#[^\n]* | \\\r?\n
+    | \#[^\r\n]* (?:\r(?!\n))? | \\\r?\n
     | [^ \t\r\f\ufeff]
     )""",
     re.VERBOSE,
@@ -71,6 +71,9 @@ class Cursor:
         """Drop comments, continuations, and the newlines whose innermost bracket is round or square."""
         kept, brackets = [], ["{"]
         for at, token in enumerate(self.tokens):
+            if token[0] == "#" and token[-1] == "\r":
+                # A lone carriage return is a blank elsewhere, but it ends a comment's line.
+                token = self.tokens[at] = "\n"
             if token in OPENING:
                 brackets.append(token)
             elif token in CLOSING:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import ShapeError, TypeMismatch
 from tyval._language.check import indexing
+from tyval._language.check.branches import choose
 from tyval._language.check.coercion import adapt, as_index, bring, conform, from_vec, meeting_type, settle
-from tyval._language.check.constants import count_of, dimension_of
+from tyval._language.check.constants import count_of, dimension_of, is_untyped_none
 from tyval._language.check.functions import Arguments, rule
 from tyval._language.check.weak import Fields, Literal, Literals, Value
 from tyval._language.ir.nodes import Node
@@ -138,15 +139,24 @@ def _parts(cx: Checker, args: Arguments) -> list[Node]:
             f"{args.name} takes a tuple of tensors, as in {args.name}((a, b))", args.expr("tensors").span
         )
     values = [from_vec(cx, v) if isinstance(v, Node) and v.type.kind == "vec" else v for v in values]
-    element = meeting_type(values)
+    element = meeting_type([value for value in values if not is_untyped_none(value)] or values)
     if element.kind == "tuple" or element.has_tensor:
         raise TypeMismatch(f"{args.name} joins tensors, not {element}", source=element)
-    return [bring(cx, value, element) for value in values]
+    return [_none_of(cx, value, element) if is_untyped_none(value) else bring(cx, value, element) for value in values]
+
+
+def _none_of(cx: Checker, like: Value, element: Type) -> Node:
+    """A None of this type for each element of `like`."""
+    none = cx.build.const(None, element)
+    return settle(cx, choose(cx, cx.build.is_none(settle(cx, like)), none, none))
 
 
 @rule("concat")
 def _concat(cx: Checker, args: Arguments) -> Value:
-    parts = [args.as_tensor(part, "tensors") for part in _parts(cx, args)]
+    parts = _parts(cx, args)
+    for single in [part.type for part in parts if not part.type.shape]:
+        message = f"concat joins tensors, not a single {single}; a tensor of one is written `[x]`"
+        raise ShapeError(message, args.expr("tensors").span)
     axis = args.axis("axis", len(parts[0].type.shape))
     shapes = list(dict.fromkeys(part.type.shape for part in parts))
     known = [set(lengths) - {None} for lengths in zip(*shapes, strict=False)]

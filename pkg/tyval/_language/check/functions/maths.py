@@ -9,7 +9,7 @@ from tyval._language.check import branches
 from tyval._language.check.coercion import adapt, bring, extract, meeting_type, strengthen
 from tyval._language.check.functions import Arguments, rule
 from tyval._language.check.pointwise import call
-from tyval._language.check.weak import Computed, Literal, Value, Weak
+from tyval._language.check.weak import Computed, Literal, Value, Weak, WrittenNone
 from tyval._language.ops import OPS
 from tyval._language.types.promotion import common_type
 from tyval._language.types.scalars import BOOL, C64, C128, F32, F64, is_number
@@ -48,8 +48,14 @@ def _together(cx: Checker, values: list[Value]) -> list[Value]:
 
 @rule("clip")
 def _clip(cx: Checker, args: Arguments) -> Value:
-    x, low, high = _together(cx, args.values())
-    return call(cx, "minimum", call(cx, "maximum", x, low), high)
+    x, low, high = args.values()
+    steps = {step: bound for step, bound in (("maximum", low), ("minimum", high)) if type(bound) is not WrittenNone}
+    # With no bound at all, `x` must still have an order.
+    steps = steps or {"maximum": x}
+    x, *bounds = _together(cx, [x, *steps.values()])
+    for step, bound in zip(steps, bounds, strict=True):
+        x = call(cx, step, x, bound)
+    return x
 
 
 @rule("lerp")

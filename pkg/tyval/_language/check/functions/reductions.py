@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import ShapeError, TypeMismatch
 from tyval._language.check.branches import choose
 from tyval._language.check.coercion import as_bool, bring, extract, meeting_type, settle, widen
 from tyval._language.check.comparisons import compare
-from tyval._language.check.constants import count_of
+from tyval._language.check.constants import count_of, is_untyped_none
 from tyval._language.check.functions import Arguments, rule
 from tyval._language.check.pointwise import call
 from tyval._language.check.weak import Literal, Value, Weak
 from tyval._language.ir.nodes import Node, Reduction
 from tyval._language.ops import OPS
+from tyval._language.syntax import tree
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.promotion import NUMERIC
 from tyval._language.types.scalars import BOOL, F32, F64, I64, U64, is_narrow, is_real
@@ -97,8 +99,16 @@ def _total(cx: Checker, args: Arguments) -> Value:
 
 @rule("any", "all")
 def _logical(cx: Checker, args: Arguments) -> Value:
-    tensor = as_bool(cx, args.tensor("t"), f"the argument of {args.name}")
-    return reduce(cx, args.name, tensor, _options(cx, args, tensor))
+    tensor, role = args.tensor("t"), f"the argument of {args.name}"
+    options = _options(cx, args, tensor)
+    if tensor not in cx.lists or options.axes or options.keepdims:
+        return reduce(cx, args.name, as_bool(cx, tensor, role), options)
+    # A list of conditions is three-valued. A reduction would skip the ones that are None.
+    cx.spend(len(tensor.args), f"this {args.name}")
+    conditions = [as_bool(cx, Literal(None, None) if is_untyped_none(item) else item, role) for item in tensor.args]
+    result = functools.reduce(functools.partial(cx.build.apply, OPS[args.name].step), conditions)
+    # A list that has a name still runs, and so a trace shows it.
+    return result if isinstance(args.expr("t"), tree.Tensor) else cx.build.after(tensor, result)
 
 
 @rule("min", "max", variadic=True)
