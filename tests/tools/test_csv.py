@@ -21,21 +21,23 @@ def table(delimiter, *rows):
 
 
 @pytest.mark.parametrize("delimiter", ",;\t|")
-@pytest.mark.parametrize("witness", ["2,50", "1.234,5", "2.000.000", "2,50 €", "EUR 2,50", "12,5%", "(0,5)", "2,5 kg"])
+@pytest.mark.parametrize(
+    "witness", ["2,50", "2,500", "1.234,5", "2.000.000", "2,50 €", "EUR 2,50", "12,5%", "(0,5)", "2,5 kg"]
+)
 @pytest.mark.parametrize("is_above", [False, True])
 def test_any_column_casts_doubt_on_a_point(tyval, batch_bytes, delimiter, witness, is_above):
-    rows = [("1.500", "1"), *[("1", "1")] * 8, ("1", witness)]
+    rows = [("1.500", "1"), *[("1", "1")] * 17, ("1", witness)]
     data = table(delimiter, ("qty", "price"), *(rows[::-1] if is_above else rows))
     for declared in [], ["-t", "qty=f64"]:
         message = refusal(tyval, "qty", *declared, data=data)
-        assert all(part in message for part in ("--decimal", "'qty'", f"line {2 if is_above else 11}", witness)), (
+        assert all(part in message for part in ("--decimal", "'qty'", f"line {2 if is_above else 20}", witness)), (
             message
         )
     assert "1500.0" in result(tyval, "qty", "--decimal", ",")
     assert "1.5" in result(tyval, "qty", "--decimal", ".")
 
 
-@pytest.mark.parametrize("other", ["Oslo, 5", "1,2,3", "31.12.2023", "192.168.100.200", "2,500", "0.5", "5"])
+@pytest.mark.parametrize("other", ["Oslo, 5", "1,2,3", "31.12.2023", "192.168.100.200", "0.5", "5"])
 @pytest.mark.parametrize("delimiter", ",\t")
 def test_other_text_casts_no_doubt(tyval, batch_bytes, delimiter, other):
     assert result(tyval, "x", data=table(delimiter, "xy", ("1.500", other), ("2", other))) == ["1.5", "2.0"]
@@ -50,6 +52,11 @@ def test_a_column_that_shows_its_own_mark(tyval, batch_bytes, delimiter):
     for one, two in ("1,500", "2,000,000"), ("1.500", "2.000.000"):
         data = table(delimiter, "xy", (one, "1"), *filler, (two, "1"))
         assert result(tyval, "x as u32", data=data)[:: FILLER + 1] == ["1500", "2000000"]
+
+
+def test_points_in_another_column_settle_two_unclear_cells(tyval, batch_bytes):
+    rows = [("1.500", "1", "1"), *[("1", "1", "1")] * 8, ("1", "2,500", "1"), *[("1", "1", "1")] * 8, ("1", "1", "0.5")]
+    assert result(tyval, "x", "-t", "x=f64", data=table("\t", "xyz", *rows))[0] == "1.5"
 
 
 def test_a_mark_that_an_earlier_batch_showed_confirms(tyval, batch_bytes):

@@ -37,9 +37,9 @@ class Cells:
         self.rows: int = self._cells.num_rows
         self._refuse_second_header()
 
-    def every(self) -> Any:
-        """All the cells, column after column. They are one array, since Arrow compiles a pattern anew for each."""
-        parts = [part for column in self._cells.columns for part in column.chunks]
+    def every(self, rows: int) -> Any:
+        """The cells of the first rows, by column. They are one array, since Arrow compiles a pattern for each."""
+        parts = [part for column in self._cells.slice(0, rows).columns for part in column.chunks]
         return pa.chunked_array(parts, pa.large_string()).combine_chunks()
 
     def row(self, row: int) -> list[str]:

@@ -28,6 +28,7 @@ _SIGN, _EXPONENT, _FIRST_GROUP = "[+\N{MINUS SIGN}-]?", "([eE][+-]?[0-9]+)?", "[
 _OTHER_MARK = {",": ".", ".": ","}
 _MARK_NAMES = {",": "comma", ".": "point"}
 _SAY_WHICH = "give --decimal . or --decimal ,"
+_FIRST_ROWS = 16
 
 INTEGER = rf"^{_SIGN}([0-9]+|{_FIRST_GROUP}([{_SPACERS}][0-9]{{3}})+)$"
 _PLAIN = rf"([0-9]+[.,]?[0-9]*|[.,][0-9]+){_EXPONENT}|(?i:inf|nan)"
@@ -38,6 +39,7 @@ NUMBER = rf"^{_SIGN}({_PLAIN}|{'|'.join(_GROUPED)})$"
 _ONE_GROUP = rf"{_FIRST_GROUP}[.,][0-9]{{3}}"
 _IP_ADDRESS = r"[0-9]+(\.(1[0-9][0-9]|2[0-5][0-9])){3}"
 _BARE = rf"^\s*{_SIGN}(%s)\s*$"
+_UNCLEAR_COMMA = _BARE % rf"{_FIRST_GROUP},[0-9]{{3}}"
 _WITH_UNIT = rf"^(\pL{{1,3}}[\p{{Sc}}{_SPACERS}])?[^\pL\pN.,]*(%s)([^\pL\pN.,]+\pL{{0,3}}|\pL{{0,3}})$"
 
 
@@ -58,19 +60,35 @@ class FileMarks:
         """The marks that a bare number shows to be decimal."""
         self.witnesses: dict[str, Callable[[], str]] = {}
         """A cell that speaks for each mark. One with a unit, as in 2,5 kg, is enough to raise a doubt."""
+        self._unclear_comma: Callable[[], str] | None = None
 
     def observe(self, cells: Cells) -> None:
         for mark in _OTHER_MARK.keys() - self.shown:
-            if not self._may_show(cells, mark):
-                continue
-            every = cells.every()
-            if (found := _shows(every, mark)).true_count:
-                self.shown.add(mark)
-            elif mark not in self.witnesses:
-                found = _shows(every, mark, _WITH_UNIT)
-            if found.true_count:
-                place = divmod(pc.index(found, True).as_py(), cells.rows)
-                self.witnesses.setdefault(mark, functools.partial(cells.describe, *place))
+            if self._may_show(cells, mark):
+                # The first rows mostly tell.
+                self._search(cells, mark, min(cells.rows, _FIRST_ROWS))
+                if mark not in self.shown and cells.rows > _FIRST_ROWS:
+                    self._search(cells, mark, cells.rows)
+
+    def _search(self, cells: Cells, mark: str, rows: int) -> None:
+        def first(found: Any) -> Callable[[], str]:
+            # Finding a cell's line is slow, so that waits for an error.
+            return functools.partial(cells.describe, *divmod(pc.index(found, True).as_py(), rows))
+
+        every = cells.every(rows)
+        if (found := _shows(every, mark)).true_count:
+            self.shown.add(mark)
+        elif mark not in self.witnesses:
+            found = _shows(every, mark, _WITH_UNIT)
+        if found.true_count:
+            self.witnesses.setdefault(mark, first(found))
+        elif mark == "," and not self._unclear_comma and (found := matches(every, _UNCLEAR_COMMA)).true_count:
+            self._unclear_comma = first(found)
+
+    def against(self, mark: str) -> Callable[[], str] | None:
+        """A cell that speaks against this mark. Of 1.500 and 2,500, one has thousands, and either may."""
+        is_open = mark == "." and mark not in self.shown
+        return self.witnesses.get(_OTHER_MARK[mark], self._unclear_comma if is_open else None)
 
     def look_ahead(self, name: str) -> set[str]:
         """Observes the rest of the file, and gives the marks that one column shows there."""
@@ -84,7 +102,7 @@ class FileMarks:
             for mark in self.shown:
                 if self._may_show(cells, mark):
                     found[mark] |= (
-                        _shows(cells.every(), mark)
+                        _shows(cells.every(cells.rows), mark)
                         .to_numpy(zero_copy_only=False)
                         .reshape(width, cells.rows)
                         .any(axis=1)
@@ -93,7 +111,7 @@ class FileMarks:
 
     def _may_show(self, cells: Cells, mark: str) -> bool:
         """One pass over the bytes, which spares most files a look at each cell."""
-        after_digit = {own: ('"[^",]*' if own == self._layout.delimiter else "") + f"[0-9][{own}]" for own in ".,"}
+        after_digit = {own: (r'"[^",\r\n]*' if own == self._layout.delimiter else "") + f"[0-9][{own}]" for own in ".,"}
         other = _OTHER_MARK[mark]
         return occurs(cells.chunk.data, f"{after_digit[mark]}[0-9]|{after_digit[other]}[0-9]{{3}}[{other}][0-9]")
 
@@ -134,25 +152,28 @@ class Numerals:
                 marks = self._clear_up(cells, text, unclear)
         if marks and (self._assumed is None or self._assumed in marks):
             self._decimal = self._assumed or max(marks)
-        elif self._assumed and (witness := self._file.witnesses.get(other := _OTHER_MARK[self._assumed])):
-            if self._file.look_ahead(self._name) != {self._assumed}:
+        elif self._assumed and self._file.against(self._assumed):
+            if self._file.look_ahead(self._name) == {self._assumed}:
+                self._decimal = self._assumed
+            elif witness := self._file.against(self._assumed):
                 earlier = f"{_MARK_NAMES[self._assumed]}s in {shorten(self._name)} that were read as decimal"
-                raise FileError(f"{witness()}: a sign of decimal {_MARK_NAMES[other]}s, after {earlier}; {_SAY_WHICH}")
-            self._decimal = self._assumed
+                other = _MARK_NAMES[_OTHER_MARK[self._assumed]]
+                raise FileError(f"{witness()}: a sign of decimal {other}s, after {earlier}; {_SAY_WHICH}")
 
     def _clear_up(self, cells: Cells, text: Any, unclear: Any) -> set[str]:
         """For a batch with only unclear cells: the mark that the column shows later, or none if one is assumed."""
         used = {mark for mark in _OTHER_MARK if pc.match_substring(text.filter(unclear), mark).true_count}
         # Until something speaks against points, nothing is read ahead, so that a pipe keeps streaming.
-        if used != {"."} or self._doubts_points or "," in self._file.witnesses:
+        if used != {"."} or self._doubts_points or self._file.against("."):
             if len(marks := self._file.look_ahead(self._name)) == 1:
                 return marks
             # Other columns may confirm that a mark is decimal. To drop one takes the column's own word.
             if len(used) > 1 or not used == self._file.shown == self._file.witnesses.keys():
                 error = cells.first_error(self._name, unclear, f"decimals or thousands? To say which, {_SAY_WHICH}")
                 assert error is not None
-                for mark, witness in sorted(self._file.witnesses.items()):
-                    error.add_note(f"a sign of decimal {_MARK_NAMES[mark]}s: {witness()}")
+                for mark in sorted(used):
+                    if witness := self._file.against(mark):
+                        error.add_note(f"a sign of decimal {_MARK_NAMES[_OTHER_MARK[mark]]}s: {witness()}")
                 raise error
         self._assumed = self._assumed or min(used)
         return set()
