@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from tyval._tools.files import FORMATS, open_table
+from tyval._tools.files.table import ReadOptions
+
 FILLER = 30
 
 
@@ -186,3 +189,14 @@ def test_a_column_with_no_values_takes_the_type_that_fits(tyval):
 def test_a_declared_column_points_to_null(tyval):
     assert "--null" in refusal(tyval, "x * 2", "-t", "x=f64", data="x\n2\nNA\n")
     assert "--null" not in refusal(tyval, "x", "-t", "x=u8", data="x\n256\n")
+
+
+def test_more_columns_make_no_more_batches(tmp_path, monkeypatch):
+    monkeypatch.setattr("tyval._tools.files.table.BATCH_BYTES", 2**11)
+    counts = []
+    for width in 128, 1280:
+        path = tmp_path / "d.csv"
+        path.write_text(table(",", [f"c{index}" for index in range(width)], *[["1"] * width] * 24))
+        with open_table(str(path), FORMATS["csv"], ReadOptions(["c0"])) as file:
+            counts.append(len(list(file.batches(["c0"], is_whole=False))))
+    assert counts == [3, 3]

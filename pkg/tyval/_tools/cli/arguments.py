@@ -87,9 +87,9 @@ class Draft:
 
     def parameters(self, program: Program) -> dict[str, Any]:
         """The values of `--set`. Text for a declared scalar stays text, for the input's own adapter to parse."""
-        values = {}
+        values, types = {}, program.inputs
         for name, text in self.settings.items():
-            type_ = program.inputs[name]
+            type_ = types[name]
             is_parsed_by_input = self.is_declared(name) and type_.kind not in ("tensor", "tuple")
             try:
                 values[name] = text if is_parsed_by_input else _literal(text)

@@ -133,18 +133,19 @@ class _Job:
     def batches(self) -> Iterator[list[Column]]:
         table, program = self._table, self._program
         assert table is not None
-        types = {own: program.inputs[name] for name, own in self._columns.items()}
+        input_types, output_types = program.inputs, program.outputs
+        types = {own: input_types[name] for name, own in self._columns.items()}
         ranks = {
-            0 if program.inputs[name].has_tensor else table.rank(own, types[own]) for name, own in self._columns.items()
+            0 if input_types[name].has_tensor else table.rank(own, types[own]) for name, own in self._columns.items()
         }
         # Arrays of different ranks broadcast from their last axes, so the first axis is not the same rows in each.
         is_row_wise = len(ranks) == 1 and ranks != {0}
         parameters = self._draft.parameters(program)
         for batch in table.batches([*dict.fromkeys([*types, *self._kept.values()])], is_whole=not is_row_wise):
-            inputs = {name: batch.column(own, program.inputs[name]) for name, own in self._columns.items()}
+            inputs = {name: batch.column(own, input_types[name]) for name, own in self._columns.items()}
             outputs = self._run(inputs | parameters, batch, is_row_wise)
             columns = [batch.kept(own, name) for name, own in self._kept.items()]
-            columns += [_column(name, type_, outputs[name]) for name, type_ in program.outputs.items()]
+            columns += [_column(name, type_, outputs[name]) for name, type_ in output_types.items()]
             self._rows += len(columns[-1].values) if is_row_wise else 0
             yield columns
 
