@@ -139,6 +139,43 @@ def test_ctrl_c_stops_every_kind_of_run():
     assert python(code).split() == ["1000000"] * 6
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        # It passes a limit, as the signal comes.
+        'tv.compile("len(a)", {"a": "str"}, limits=tv.Limits(steps=5000)), np.array(["é" * 1000] * 2000, "T")',
+        # Its kernel runs Python code, in which the handler raises.
+        'tv.compile("len(a as json)", {"a": "str"}), np.array(["[1]"] * 2000, "T")',
+        'tv.compile("1 // a", {"a": "i64"}), np.arange(-9000, 1)',
+    ],
+    ids=["limit", "Python in a kernel", "failing row"],
+)
+def test_a_signal_is_raised_once_wherever_it_comes(call):
+    code = f"""
+        import random
+        raised = []
+        def expire(*_):
+            raised.append(TimeoutError())
+            raise raised[-1]
+        signal.signal(signal.SIGALRM, expire)
+        tv.set_num_threads(1)
+        (program, column), rng, caught = ({call}), random.Random(0), []
+        for delay in [0] + [rng.uniform(1e-6, 4e-4) for _ in range(600)]:
+            try:
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, delay)
+                    program(column)
+                finally:
+                    signal.setitimer(signal.ITIMER_REAL, 0)
+            except TimeoutError as error:
+                caught.append(error)
+            except tv.Error:
+                pass
+        print(len(raised) > 0, caught == raised)
+    """
+    assert python(code) == "True True"
+
+
 def test_the_environment_sets_the_defaults():
     assert python("print(tv.get_num_threads())", TYVAL_NUM_THREADS="3") == "3"
     assert "CPU level: baseline" in python("tv.show_config()", TYVAL_CPU="baseline")

@@ -8,7 +8,7 @@ import pytest
 from differential import configured
 
 import tyval as tv
-from tyval._engine.host import failed_rows, hoisting
+from tyval._engine.host import hoisting
 
 BIG = 2**24
 
@@ -138,9 +138,6 @@ def test_each_way_to_split_the_work(disguise, shapes):
 @pytest.mark.parametrize("seed", [*range(16), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(16, 400))])
 def test_all_ways_together(seed, monkeypatch):
     monkeypatch.setattr(hoisting, "FEWEST_ROWS", 0)
-    if seed % 3 == 0:
-        monkeypatch.setattr(failed_rows, "_ALWAYS_WITHHELD", 0)
-        monkeypatch.setattr(failed_rows, "_WITHHELD_BYTES", 0)
     case = Case(seed, list(DISGUISES), SHAPES["broadcast" if seed % 2 else "rows"])
     with configured(block=2 if seed % 4 < 2 else None):
         case.check(case.compile())
@@ -202,6 +199,43 @@ def test_what_a_failed_row_leaves_behind_reaches_no_function_and_no_loop():
     with pytest.raises(tv.EvalError, match="row 2"):
         program(**VALUES)
     assert given == [4, 5] * 2
+
+
+def test_hoisted_work_raises_no_flags_in_rows_that_fail():
+    program = tv.compile("exp(x as f32) + (6 // d) as f32", {"x": "f64[N, 1]", "d": "i64[N, M]"})
+    x, d = np.array([[0.1], [1.0]]), np.ones((2, 20_000), int)
+    d[0, 1:] = 0
+    assert program.run({"x": x, "d": d}, errors="none").status == tv.Status.INEXACT
+    d[0] = 0
+    result = program.run({"x": x, "d": d}, errors="none")
+    assert (result.status, result.errors[0].index) == (tv.Status(0), (0, 0))
+    assert np.array_equal(result.failed, d == 0)
+
+
+def test_a_long_loop_that_raises_flags_holds_few_of_its_tensors():
+    text = "iterate(400, x, lambda s: (s + 0.1) as f32 as f64)"
+    program = tv.compile(text, {"x": "f64[N]"}, limits=tv.Limits(memory=2**20))
+    assert program.run({"x": np.ones(2000)}, errors="none").status == tv.Status.INEXACT
+
+
+def test_a_kernel_names_the_lowest_row_and_keeps_nothing_that_failed():
+    kernel = tv.compile("t := a // b if c else a; t // d", TYPES).kernel()
+    for name, value in VALUES.items():
+        kernel.set(name, value)
+    for mended, row in ("d", "row 0"), ("b", "row 2"):
+        with pytest.raises(tv.EvalError, match=row):
+            kernel.get("result")
+        kernel.set(mended, np.ones(3, int))
+    assert kernel.get("result").tolist() == [4, 5, 6]
+
+
+def test_a_limit_does_not_hide_a_row_that_has_failed():
+    source = "t := a // b if c else a; t + iterate(10**9, 1, lambda s: s ^ N)"
+    program = tv.compile(source, TYPES, limits=tv.Limits(steps=10_000))
+    with pytest.raises(tv.EvalError, match="row 2"):
+        program(**VALUES)
+    with pytest.raises(tv.LimitError):
+        program.run(VALUES, errors="none")
 
 
 def test_threads_find_the_lowest_row_of_several_passes():

@@ -172,7 +172,11 @@ cdef double integrand(int count, double *row, void *function) noexcept nogil:
 
 cdef void refuse_count(int count, Py_ssize_t wanted) noexcept with gil:
     if PyErr_Occurred() == NULL:
-        set_error(TypeMismatch(f"the program has {wanted} input{'s' * (wanted != 1)}, and SciPy passes {count}"))
+        try:
+            error = TypeMismatch(f"the program has {wanted} input{'s' * (wanted != 1)}, and SciPy passes {count}")
+        except BaseException as other:
+            error = other
+        set_error(error)
 
 
 cdef void drop_function_capsule(object capsule) noexcept:

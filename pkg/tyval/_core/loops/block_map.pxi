@@ -3,6 +3,7 @@
 cdef enum:
     LONG_RUN = 96  # an innermost axis this long is cut into blocks by itself, so that inputs stay in place
     BLOCKS_IN_UNIT = 8
+    FEW_OUTPUTS = 16  # up to this many, it is quickest to compare each with every input
 
 
 @cython.final
@@ -100,7 +101,7 @@ cdef class MapJob(Job):
                 votes[lead] += column.size * (2 if i < self.plan.input_count else 3)
                 self.lead = lead if votes[lead] > votes[self.lead] else self.lead
 
-    cdef bint adopt(self, int position, object out, list arguments) except -1:
+    cdef bint adopt(self, int position, object out, list arguments, Extents read) except -1:
         """Use the caller's array for an output, if it has the shape and overlaps no input except exactly."""
         cdef int i, axis, rank, column = self.plan.input_count + position
         cdef bint is_alias, has_alias = False
@@ -113,7 +114,7 @@ cdef class MapJob(Job):
         if rank != self.rank or self.columns[column].encoding > STRINGS or self.columns[column].is_swapped:
             return False
         self.lay_out(column, out, rank)
-        for i in range(self.plan.input_count):
+        for i in range(self.plan.input_count if read is None or read.reach(out) else 0):
             if cnp.PyArray_Check(arguments[i]) and may_overlap(arguments[i], out):
                 is_alias = self.plan.is_column[i] and self.columns[i].data == self.columns[column].data
                 is_alias &= self.columns[i].encoding < STRINGS and self.columns[i].size == self.columns[column].size
@@ -127,24 +128,6 @@ cdef class MapJob(Job):
         return True
 
 
-cdef void extent_of(cnp.ndarray array, char **low, char **high) noexcept:
-    cdef int axis
-    cdef Py_ssize_t reach
-    low[0] = cnp.PyArray_BYTES(array)
-    high[0] = low[0] + cnp.PyArray_ITEMSIZE(array)
-    for axis in range(cnp.PyArray_NDIM(array)):
-        reach = (cnp.PyArray_DIM(array, axis) - 1) * cnp.PyArray_STRIDE(array, axis)
-        (low if reach < 0 else high)[0] += reach
-
-
-cdef bint may_overlap(cnp.ndarray first, cnp.ndarray second) noexcept:
-    cdef char *low[2]
-    cdef char *high[2]
-    extent_of(first, &low[0], &high[0])
-    extent_of(second, &low[1], &high[1])
-    return low[0] < high[1] and low[1] < high[0]
-
-
 cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, Marks marks):
     cdef MapJob job = MapJob.__new__(MapJob)
     cdef int order[MAX_RANK]
@@ -154,8 +137,9 @@ cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, Marks mar
     for i in range(job.rank):
         order[i] = i
     if outs is not None:
+        read = Extents(arguments) if plan.output_count > FEW_OUTPUTS else None
         for i in range(plan.output_count):
-            if outs[i] is not None and job.adopt(i, outs[i], arguments):
+            if outs[i] is not None and job.adopt(i, outs[i], arguments, read):
                 guide = first + i
     # Finding the lowest failing row after a run in memory order takes a second run, on unchanged inputs.
     if job.rank > 1 and not (marks is not None or plan.row_by_row or (job.is_in_place and plan.can_fail)):

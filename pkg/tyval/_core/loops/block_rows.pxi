@@ -1,9 +1,16 @@
 # Running a block row by row in the scalar loop: for plans that cannot run in blocks, and to find what failed.
 
+cdef tuple OWN_ERRORS = (Error, MemoryError, RecursionError)
+
+
+cdef inline bint is_own(object error) noexcept:
+    """Whether a run can raise this by itself, unlike what a signal's handler raises."""
+    return PyErr_GivenExceptionMatches(error, OWN_ERRORS)
+
+
 cdef int run_each_row(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
-    if lane.context.exception != NULL:
-        with gil:
-            take_exception(&lane.context)
+    if lane.context.exception != NULL and was_interrupted(job, lane):
+        return TV_FAIL_RAISED
     if spend(&lane.context, job.plan.row_work * count):
         return job.abandon(lane, TV_FAIL_STEPS)
     if lane.machine == NULL and open_machine(job, lane):
@@ -14,12 +21,21 @@ cdef int run_each_row(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) n
     return run_rows(job, lane, start, count)
 
 
+cdef bint was_interrupted(Job job, Lane *lane) noexcept with gil:
+    """Take a block's exception. A row's own comes again when the row is run; a signal handler's does not."""
+    error = take_exception(&lane.context)
+    if is_own(error):
+        return False
+    end_with(job, error)
+    return True
+
+
 cdef int open_machine(Job job, Lane *lane) noexcept with gil:
     cdef ScalarPlan scalar
     try:
         scalar = job.plan.scalar_plan()
     except BaseException as error:
-        record(job, lane, -1, error)
+        end_with(job, error)
         return TV_FAIL_RAISED
     lane.machine = <Machine *>malloc(sizeof(Machine))
     cdef int failure = TV_FAIL_MEMORY
@@ -113,29 +129,35 @@ cdef bint skip_row(Job job, Lane *lane, Py_ssize_t row, int failure) noexcept no
         spend(&lane.context, ERROR_WORK)
         with gil:
             try:
-                error = job.plan.scalar.error(lane.machine, failure, job.run.settings)
-            except BaseException as other:
-                error = other
-            if not isinstance(error, EvalError):
-                row, is_skipped = -1, False
-            if not is_skipped or lane.errors_kept < ERRORS_KEPT:
-                record(job, lane, row, error)
+                record(job, lane, row, job.plan.scalar.error(lane.machine, failure, job.run.settings))
+            except BaseException as error:
+                end_with(job, error)
+                return False
     if is_skipped:
         job.failed[row] = True
-    return row >= 0 and job.marks is not None
+    return job.marks is not None
 
 
-cdef void record(Job job, Lane *lane, Py_ssize_t row, object error) noexcept:
-    if job.errors is None:
-        job.errors = []
-    job.errors.append((row, error))
-    lane.errors_kept += 1
-    if row < 0:
-        atomic_write(&job.last_unit, -1)
-    elif job.failed == NULL:
+cdef int record(Job job, Lane *lane, Py_ssize_t row, object error) except -1:
+    if not isinstance(error, EvalError):
+        raise error
+    if job.failed == NULL or lane.errors_kept < ERRORS_KEPT:
+        if job.errors is None:
+            job.errors = []
+        job.errors.append((row, error))
+        lane.errors_kept += 1
+    if job.failed == NULL:
         atomic_write(&job.last_unit, min(job.last_unit, lane.unit))
         if job.marks is not None:
             atomic_write(&job.end, min(job.end, row))
+    return 0
+
+
+cdef void end_with(Job job, object error) noexcept:
+    """The first exception is the job's, unless an interruption follows."""
+    if job.fatal is None or (is_own(job.fatal) and not is_own(error)):
+        job.fatal = error
+    atomic_write(&job.last_unit, -1)
 
 
 def row_of(entry):
@@ -143,7 +165,7 @@ def row_of(entry):
 
 
 cdef object name_row(object error, object row, tuple shape):
-    if row >= 0 and shape:
+    if shape:
         index = []
         for length in reversed(shape):
             row, position = divmod(row, length)

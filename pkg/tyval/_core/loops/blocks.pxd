@@ -1,5 +1,6 @@
 # The block loop: a flat array of kernel calls over cache-sized registers.
 
+cimport numpy as cnp
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
@@ -92,10 +93,12 @@ cdef class Job:
     cdef int64_t last_unit  # units after this one need not run
     cdef double row_cost, unit_cost
     cdef uint32_t flags
-    cdef list errors  # (row, exception); a row of -1 is an exception that ends the job
+    cdef list errors  # (row, EvalError)
+    cdef object fatal  # an exception that belongs to no row, and ends the job
+    cdef int64_t passed_limit  # or the failure code of a limit that does
 
     cdef int bind(self, BlockPlan plan, Run run, list arguments) except -1
-    cdef void lay_out(self, int position, object array, int rank) noexcept
+    cdef void lay_out(self, int position, cnp.ndarray array, int rank) noexcept
     cdef void arrange(self, const int *order) noexcept
     cdef int dominant_column(self) noexcept
     cdef void order_by_strides(self, int *order, int column) noexcept

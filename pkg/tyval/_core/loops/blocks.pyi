@@ -33,6 +33,14 @@ class BlockPlan(Promotable):
     def scalar_plan(self) -> ScalarPlan: ...
 
 @final
+class Extents:
+    starts: list[int]
+    stops: list[int]
+    arrays: list[list[Any]]
+    def __init__(self, values: list[Any]) -> None: ...
+    def reach(self, array: Any) -> bool: ...
+
+@final
 class Marks:
     skips: bool
     keeps_flags: bool

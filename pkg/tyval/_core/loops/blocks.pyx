@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_GivenExceptionMatches
 from cpython.ref cimport Py_CLEAR, Py_INCREF
 from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport calloc, free, malloc
@@ -23,7 +24,9 @@ from tyval._core.runs.run cimport check_signals, take_exception, tv_enter_ieee, 
 from tyval._core.loops.scalar cimport slot
 from tyval._core.values.value cimport OBJECT, STR, unbox
 
-from tyval._base.errors import EvalError, LimitError
+from bisect import bisect_right
+
+from tyval._base.errors import Error, EvalError, LimitError
 from tyval._base.limits import exceeded
 
 cnp.import_array()
@@ -238,7 +241,7 @@ cdef class Job:
             self.block_bytes = min(self.block_bytes, run.settings.allowance.memory // (4 * thread_limit()))
         return 0
 
-    cdef void lay_out(self, int position, object array, int rank) noexcept:
+    cdef void lay_out(self, int position, cnp.ndarray array, int rank) noexcept:
         cdef Py_ssize_t *strides = self.full_strides + (position + 1) * self.rank - rank
         cdef int axis
         for axis in range(rank):
@@ -355,23 +358,28 @@ cdef class Job:
 
     cdef int conclude(self) except -1:
         """Raise the failure of the lowest row, or leave the first few with the marks."""
+        if self.fatal is not None:
+            raise self.fatal
+        if self.passed_limit:
+            raise exceeded(self.run.settings.limits, "steps" if self.passed_limit == TV_FAIL_STEPS else "memory")
         if self.errors is not None:
             self.errors.sort(key=row_of)
             shape = tuple([self.shape[axis] for axis in range(self.rank)])
             errors = [name_row(error, row, shape) for row, error in self.errors[:ERRORS_KEPT]]
-            if self.marks is None or self.errors[0][0] < 0:
+            if self.marks is None:
                 raise errors[0]
             self.marks.errors = errors if self.marks.skips else errors[:1]
         self.run.flags |= self.flags
         return 0
 
     cdef int abandon(self, Lane *lane, int failure) noexcept nogil:
-        with gil:
-            if failure == TV_FAIL_RAISED:
-                error = take_exception(&lane.context)
-            else:
-                error = exceeded(self.run.settings.limits, "steps" if failure == TV_FAIL_STEPS else "memory")
-            record(self, lane, -1, error)
+        """End the job. No Python code may run here, since a signal's handler could raise in it."""
+        if failure == TV_FAIL_RAISED:
+            with gil:
+                end_with(self, take_exception(&lane.context))
+        else:
+            atomic_write(&self.passed_limit, failure)
+            atomic_write(&self.last_unit, -1)
         return failure
 
     cdef int evaluate(self, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
@@ -424,4 +432,5 @@ cdef object out_of_memory(Run run, Py_ssize_t size):
     return exceeded(run.settings.limits, "memory", f"a result of {size:,} bytes")
 
 
+include "block_extents.pxi"
 include "block_map.pxi"

@@ -239,7 +239,7 @@ cdef class FusedCall:
                 return self.recover(run, arguments, error)
         return self.call_slowly(run, arguments)
 
-    cdef bint are_plain(self, list arguments) noexcept:
+    cdef bint are_plain(self, list arguments) except -1:
         cdef Py_ssize_t i
         cdef bint is_even = True
         first = None
@@ -254,7 +254,7 @@ cdef class FusedCall:
                 is_even &= cnp.PyArray_SAMESHAPE(first, given)
         return is_even or self.rows_of(arguments) < self.fewest_split_rows
 
-    cdef double rows_of(self, list arguments) noexcept:
+    cdef double rows_of(self, list arguments) except -1:
         """A bound on the size of the columns' broadcast."""
         cdef Py_ssize_t i, longest, back = 0
         cdef double rows = 1

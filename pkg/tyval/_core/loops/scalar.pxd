@@ -43,6 +43,7 @@ cdef struct Machine:
     PyObject *run  # borrowed
     PyObject *plan  # borrowed
     PyObject *failures  # the record of this execution's failed rows, or NULL
+    bint runs_in_parts  # whoever runs it raises for those rows, after the last part
     int (*poll)(void *watcher, Context *context) noexcept nogil
     void *watcher
     const Instruction *stopped_at

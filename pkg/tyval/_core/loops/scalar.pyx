@@ -21,7 +21,7 @@ from tyval._core.kernels.dispatch cimport Routine
 from tyval._core.runs.run cimport Run, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
 from tyval._core.values.value cimport BYTES, OBJECT, STR, VEC, Descriptor, box, unbox
 
-from tyval._base.errors import EvalError
+from tyval._base.errors import EvalError, LimitError
 from tyval._core.kernels.dispatch import FAILURES
 
 
@@ -446,8 +446,8 @@ cdef class ScalarPlan(Promotable):
 
     A port is `(data, valid or None, descriptor)`. `sites` maps the position of each instruction that can fail to
     a token and its operands' ports, from which `explain` makes the exception, and to None or a function that gives
-    the work that is put off there and its ports. `first_failure` is a host function that is given an `EvalError`,
-    and gives the one to raise.
+    the work that is put off there and its ports. `first_failure` is a host function that is given the error that
+    stopped a run, and gives the one to raise.
     """
 
     def __init__(
@@ -539,6 +539,7 @@ cdef class ScalarPlan(Promotable):
         open_context(&machine.context, &machine.arena, allowance)
         machine.slots, machine.capacity = machine.local, min(self.frame_slots, LOCAL_SLOTS)
         machine.fuel, machine.allowance, machine.run, machine.poll = 0, allowance, run, NULL
+        machine.runs_in_parts = False
         machine.drawn, machine.stopped_at, machine.plan, machine.failures = 0, NULL, <PyObject *>self, NULL
         # Steps that touch Python objects can be slow, so signals get a look more often.
         machine.ration = 64 if self.calls_host else FUEL >> 6 if self.holds_references else FUEL
@@ -585,13 +586,16 @@ cdef class ScalarPlan(Promotable):
             machine.fuel = fuel
             return TV_OK if fuel >= 0 else refuel(machine)
         machine.context.flags = flags
+        if machine.context.exception != NULL:
+            # It may be that of a signal's handler, which a second run would not raise again.
+            return TV_FAIL_RAISED
         return NOT_DONE if machine.poll_failure in (TV_OK, TV_FAIL_STEPS) else machine.poll_failure
 
     cdef int execute(self, Machine *machine, Py_ssize_t entry) noexcept nogil:
         cdef int failure = NOT_DONE if self.native == NULL else self.execute_natively(machine)
         if failure == NOT_DONE:
             failure = interpret(machine, self.code + entry, self.frame_slots)
-        return conclude(machine) if machine.failures != NULL and not failure else failure
+        return conclude(machine) if machine.failures != NULL and not (failure or machine.runs_in_parts) else failure
 
     cdef int write(self, Machine *machine, Py_ssize_t position, object given) except -1:
         return write_port(<char *>machine.slots, &self.inputs[position], given)
@@ -624,7 +628,7 @@ cdef class ScalarPlan(Promotable):
             if failure != TV_FAIL_RAISED and machine.context.detail != NULL:
                 detail = machine.context.detail.decode()
             error = self.explain(token, FAILURES[failure], detail, operands, settings.limits)
-            if self.calls_host and isinstance(error, EvalError):
+            if self.calls_host and isinstance(error, (EvalError, LimitError)):
                 (error,) = enter_host(machine, self.first_failure, [error])
             return error
         finally:

@@ -42,6 +42,7 @@ cdef class Session:
         self.is_open = True
         if failure := plan.open(&self.machine, &self.run.allowance, <PyObject *>self.run):
             raise plan.error(&self.machine, failure, settings)
+        self.machine.runs_in_parts = True
         for port in range(plan.input_count):
             plan.write(&self.machine, port, None)
 
@@ -114,10 +115,14 @@ cdef class Session:
                 while due:
                     bit = __builtin_ctzll(due)
                     self.plan.complete(&self.machine, self.entries[64 * i + bit], self.run.settings)
-                    stale[i] &= ~(<uint64_t>1 << bit)
+                    if self.machine.failures == NULL:
+                        stale[i] &= ~(<uint64_t>1 << bit)
                     due &= due - 1
+            if self.machine.failures != NULL:
+                (<object>self.machine.failures).conclude()
             return self.read(name, entry)
         finally:
+            Py_CLEAR(self.machine.failures)
             self.is_busy = False
             tv_leave_ieee(environment)
 

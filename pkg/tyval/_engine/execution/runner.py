@@ -17,8 +17,6 @@ from tyval._engine.execution.entries import row_holding
 from tyval._engine.execution.prepared import Prepared
 from tyval._engine.host.arrays import from_values
 from tyval._engine.host.backend import TensorBackend
-from tyval._engine.host.failed_rows import takes_failed_rows
-from tyval._engine.host.recovery import Recovering, Stepwise, first_failure
 from tyval._engine.lower.effort import effort_of
 from tyval._interop.aggregates import spread_over_rows, to_leaves
 from tyval._interop.forms import Form, classify, sources_of
@@ -35,10 +33,7 @@ if TYPE_CHECKING:
     from tyval._core.loops.scalar import ScalarPlan
     from tyval._core.values.value import Descriptor
     from tyval._engine.host.failed_rows import FailedRows
-    from tyval._engine.lower.context import HostFunction
-    from tyval._engine.lower.fusion import Group
     from tyval._language.types.base import Type
-    from tyval._language.types.dims import Shape
 
 _PLANS_KEPT = 64
 
@@ -48,7 +43,6 @@ class Runner(TensorBackend):
 
     def __init__(self, module: Module, settings: Settings) -> None:
         super().__init__(module, settings)
-        self.context.first_failure = functools.partial(first_failure, self.context)
         self.module = module
         self.inputs = module.main.body.params
         self._prepared: dict[tuple[Form, ...], Prepared] = {}
@@ -86,15 +80,6 @@ class Runner(TensorBackend):
         """Rows that fail are noted in `failures`, if it is given. A failure that belongs to no row is raised."""
         prepared, leaves = self.prepare(run, values)
         return prepared.outputs(prepared.plan(run, leaves, failures))
-
-    def fused(self, group: Group) -> HostFunction:
-        return Recovering(self.context, group) if group.sinks else Stepwise(self.context, group)
-
-    def shape_binder(self, function: Function, declared: list[tuple[str, Shape]], known: list[str]) -> HostFunction:
-        return takes_failed_rows(super().shape_binder(function, declared, known))
-
-    def all_none(self, type_: Type) -> HostFunction:
-        return takes_failed_rows(super().all_none(type_))
 
     def object_adapter(self, node: Node) -> Callable[[Any], tuple[Any, int]]:
         from tyval._core.columns.survey import ObjectAdapter

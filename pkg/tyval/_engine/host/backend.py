@@ -11,8 +11,9 @@ import numpy as np
 from tyval._base.errors import UnsupportedError
 from tyval._core.runs.run import Run
 from tyval._engine.host.arrays import constant_tensor, from_values, require_memory, stack_rows
-from tyval._engine.host.fused import Fused
+from tyval._engine.host.failed_rows import takes_failed_rows
 from tyval._engine.host.operations import operation_of
+from tyval._engine.host.recovery import Recovering, Stepwise, first_failure
 from tyval._engine.lower.context import Context
 from tyval._interop.masks import all_none, rearranged
 from tyval._language.types.binding import bind_shapes
@@ -40,7 +41,10 @@ class TensorBackend:
         self.context = Context(module, self)
 
     def fused(self, group: Group) -> HostFunction:
-        return Fused(self.context, group)
+        return Recovering(self.context, group) if group.sinks else Stepwise(self.context, group)
+
+    def first_failure(self, run: Run, given: list[Any]) -> list[Any]:
+        return first_failure(self.context, run, given)
 
     def operation(self, node: Node) -> HostFunction:
         compute, pay = operation_of(node.op)
@@ -88,10 +92,10 @@ class TensorBackend:
                 run.spend(_BINDING_WORK + 1000 * (4 + len(bound)) * sum(len(str(dim)) for dim in dims))
             return bound
 
-        return bind
+        return takes_failed_rows(bind)
 
     def all_none(self, type_: Type) -> HostFunction:
-        return lambda run, given: [_all_none(run, type_, given)]
+        return takes_failed_rows(lambda run, given: [_all_none(run, type_, given)])
 
     def loop_step(self, name: str, type_: Type) -> HostFunction:
         step = _LOOP_STEPS[name]

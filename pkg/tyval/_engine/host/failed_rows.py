@@ -98,13 +98,17 @@ class FailedRows:
             for rows in other.values():
                 _unite(own, rows)
 
-    def withhold(self, flags: int, size: int, recount: Callable[[FailedRows], object]) -> None:
-        """Keep back flags whose rows may yet fail. `recount` holds `size` bytes, and notes them by row."""
+    def withhold(self, flags: int, size: int, recount: Callable[[FailedRows], object], memory: int | None) -> None:
+        """Keep back flags whose rows may yet fail. `recount` holds `size` bytes, and notes them by row.
+
+        A long loop must not hold all its tensors, so past a share of the `memory` flags count for every row.
+        """
         self._withheld_bytes += size
-        if len(self._withheld) < _ALWAYS_WITHHELD or self._withheld_bytes < _WITHHELD_BYTES:
+        is_few = len(self._withheld) < (_ALWAYS_WITHHELD if memory is None else 1)
+        if is_few or self._withheld_bytes < (_WITHHELD_BYTES if memory is None else memory // 8):
             self._withheld.append((flags, recount))
         else:
-            recount(self)
+            self.flags |= flags
 
     def conclude(self) -> None:
         if self.raises:

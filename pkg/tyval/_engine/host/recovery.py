@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from tyval._engine.lower.fusion import Deferred
     from tyval._engine.lower.graph import Term
 
+_ARGUMENT_BYTES = 512
+
 
 @takes_failed_rows
 class Stepwise:
@@ -97,8 +99,9 @@ class Recovering(Fused):
             failures.note(marks)
         elif failures and failures.skips and run.flags:
             flags, run.flags = run.flags, 0
-            size = sum(getattr(argument, "nbytes", 0) for argument in arguments)
-            failures.withhold(flags, size, functools.partial(self._stepwise.run, run, arguments))
+            size = sum(_ARGUMENT_BYTES + getattr(argument, "nbytes", 0) for argument in arguments)
+            recount = functools.partial(self._stepwise.run, run, arguments)
+            failures.withhold(flags, size, recount, run.settings.limits.memory)
         return results
 
     def recover(self, run: Run, arguments: list[Any], error: EvalError) -> list[Any]:
@@ -108,7 +111,13 @@ class Recovering(Fused):
             # Nothing is left that could fail in a lower row, and `out` may have replaced an input by now.
             raise error
         run.flags = 0
-        return self._stepwise(run, arguments)
+        try:
+            return self._stepwise(run, arguments)
+        except LimitError:
+            if run.failures and run.failures.skips:
+                raise
+            # The call fails either way, and this says more.
+            raise error from None
 
 
 def in_turn(run: Run, work: Callable[[FailedRows], list[Any]]) -> list[Any]:
@@ -133,6 +142,9 @@ def _catch_up(run: Run, failures: FailedRows, even_own: bool) -> None:
 def first_failure(context: Context, run: Run, given: list[Any]) -> list[Any]:
     """The error to raise for a run that has stopped on the one given."""
     (error,) = given
+    if isinstance(error, LimitError):
+        # A run that was going on only to look for a lower row has failed already.
+        return run.failures.errors()[:1] if run.failures and run.failures.raises else given
     failures = run.failures = run.failures or FailedRows(skips=False)
     try:
         _catch_up(run, failures, even_own=bool(failures.noted))

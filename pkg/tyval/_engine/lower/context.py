@@ -38,6 +38,9 @@ class Backend(Protocol):
     def fused(self, group: Group) -> HostFunction:
         """A group with no sinks runs for its failures and flags alone."""
 
+    def first_failure(self, run: Run, given: list[Any]) -> list[Any]:
+        """Takes the `EvalError` or `LimitError` that stopped a plan, and gives the one to raise."""
+
     def operation(self, node: Node) -> HostFunction:
         """For a tensor operation or an extern call."""
 
@@ -67,8 +70,6 @@ class Context:
         self.erasure = Erasure(module)
         self.module = self.erasure.module
         self.backend = backend
-        self.first_failure: HostFunction | None = None
-        """Takes the `EvalError` that stopped a plan, and gives the one to raise."""
 
     @functools.cached_property
     def _functions(self) -> tuple[set[Function], set[Function]]:

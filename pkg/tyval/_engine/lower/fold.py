@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tyval._base.errors import Error
 from tyval._base.limits import Limits
 from tyval._core.loops.scalar import OPCODES, ScalarPlan
 from tyval._core.runs.run import Run, Settings
@@ -78,4 +79,10 @@ def _plan(routine: Routine, types: tuple[Type, ...], result: Type) -> ScalarPlan
     code = [[OPCODES["kernel"], target, list(range(target)), describe(result), routine]]
     inputs: list[Any] = [(slot, None, describe(type_)) for slot, type_ in enumerate(types)]
     outputs: list[Any] = [(target, None, describe(result))]
-    return ScalarPlan(code, [], inputs, outputs, target + 1, {0: (None, inputs, None)}, lambda *_: _Failed())
+    return ScalarPlan(code, [], inputs, outputs, target + 1, {0: (None, inputs, None)}, _explain)
+
+
+def _explain(token: object, failure: str, detail: Any, *_: object) -> BaseException:
+    """What a signal's handler raised is no failure of the kernel."""
+    is_foreign = isinstance(detail, BaseException) and not isinstance(detail, Error | MemoryError | RecursionError)
+    return detail if is_foreign else _Failed()

@@ -104,7 +104,7 @@ class Fuser:
         self.graph = graph
         self.context = context
         self.is_active = False
-        graph.first_failure = context.first_failure
+        graph.first_failure = context.backend.first_failure
         self._last: tuple[Group | None, int] = None, 0
         """The latest group that makes tensors, and the graph's size just after it."""
         self._open: list[Deferred] = []
