@@ -48,7 +48,18 @@ def compile_and(stage, text):
     stage(tv.compile(text, {"n": "i64"}))
 
 
+def into_out(count, is_interleaved):
+    """As many inputs as outputs. The arrays of `out` are apart, or the columns of one matrix."""
+    inputs = {f"x{i}": np.arange(10) for i in range(count)}
+    program = tv.compile("".join(f"output a{i} := x{i} + 1\n" for i in range(count)), dict.fromkeys(inputs, "i64"))
+    out = list(np.empty((10, count), int).T) if is_interleaved else [np.empty(10, int) for _ in inputs]
+    for _ in range(10):
+        program.run(inputs, out=dict(zip(program.outputs, out, strict=True)))
+
+
 def works():
+    for name, is_interleaved in ("out", False), ("out in one matrix", True):
+        yield name, [functools.partial(into_out, k * STATEMENTS, is_interleaved) for k in (1, 10)]
     for name, (size, text) in RUNS.items():
         yield name, [functools.partial(tv.evaluate, text, {"n": k}) for k in (size, 10 * size)]
     for name, make in TEXTS.items():

@@ -67,6 +67,10 @@ RUNS = {
     "long shallow body on a tensor": "t:=arange(10**6*n)*1.0;sum(t" + "+t%1e-300" * 20 + ")",
     "failing rows": "1//((arange(5*10**6)+n)%2)",
     "failing rows in a long body": "(1//(n-3))" + "+n*n" * 1000,
+    "failing rows in many passes": filled("t:=arange(10**3*n);t", "+(1//(t-{i}) if n>0 else t)"),
+    "failing rows beside work put off": "t:=arange(10**3*n);u:=t" + "+t" * 3000 + ";iterate(10**6,t,lambda s:s-1+0//s)+u",
+    "failing rows in many frames": "fn f(t:i64[?],k:i64)->i64[?]=(t+1)+f(t-1+0//t,k+1) if k<9000 else t\nf(arange(10**3*n),0)",
+    "flags in many passes": f"iterate({FOREVER},arange(10**4*n)/7,lambda s:(s+0.1) as f32 as f64)",
     # Tensors
     "vast range": "arange(10**12*n)",
     "vast table": "tabulate(10**12,lambda i:i+n)",
@@ -178,6 +182,24 @@ RUNS = {
     "many copies in a tensor": filled(text(22) + "[", "s,", "]"),
     "many copies of bytes": filled(text(22) + "b:=s as bytes\n[", "b,", "]"),
     "many copies of a JSON constant": filled(array(17, "[]") + "j:=s as json\nk:='1' as json\n(k,", "j,", ")"),
+    "many outputs of a long row": filled(text(19) + "r:=s+n as str\n", "output a{i}:=r\n"),
+    "many outputs of a wide row": filled(text(17, "😀😁") + "r:=s+n as str\n", "output a{i}:=r\n"),
+    "many outputs to mask": filled("t:=broadcast_to(n as u8,(10**7,))+1\n", "output a{i}:=t\n"),
+    "many outputs of a tensor": filled(LONG, "output a{i}:=t\n"),
+    "many names for a tensor": steps("a0:=arange(10**6*n)\n", "a{i}:=a{j}\n", 200, "a{i}"),
+    "many names for a text": steps(text(23) + "a0:=s\n", "a{i}:=a{j}\n", 200, "len(a{i})"),
+    "many names for JSON": steps(array(16, "[]") + "k:='1' as json\na0:=s as json\n", "a{i}:=a{j}\n", 200, "(k,a{i})"),
+    "many views of a tensor": steps("t:=arange(10**6*n)\n", "a{i}:=t[{i}:]\n", 200, "a{i}"),
+    **{
+        f"broadcast {value}": array(16, "1").replace("+n-3", "") + f"broadcast_to([{value}],({length},))"
+        for value, length in [
+            ("s as json", 600), ("iterate(17,b'a',lambda b:b+b)", 10**4), ("s as vec_f64", 10**4), ("s", 400), ("'ab'", 3 * 10**6),
+            ("b'ab'", 7 * 10**6), ("2**100 as i128", 4 * 10**6), ("1.5 as f8e4m3fn", 6 * 10**7), ("1 as u4", 6 * 10**7),
+            ("true", 6 * 10**7), ("'[1]' as vec_i8", 7 * 10**6), ("'[1]' as json", 7 * 10**6), ("1j", 4 * 10**6),
+        ]
+    },
+    "many fields of known JSON": filled(array(16, "1").replace("+n-3", "") + "j:=s as json\n(", "j,", ")"),
+    "many parts of known JSON": filled(array(16, "1").replace("+n-3", "") + "j:=('[['+s+']]') as json\n(", "j[{i}*0][0],", ")"),
     "held text": held(text(20), "str", "v+'a'"),
     "held JSON": held(array(14, "{}"), "str", "v").replace("w:=v;f(w,k)+(w is None)", "w:=v as json;f(v,k)+len(w)"),
     "held vecs": held(text(20).replace("s:=", "r:=") + "s:=r as bytes as vec_i8", "vec_i8", "v as vec_i16 as vec_i8"),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from tyval._api.compiled_callers import function_for, low_level_callable
 from tyval._api.origins import origin_of
-from tyval._api.running import Result, run_program, skips_failures
+from tyval._api.running import Result, room_for, run_program, skips_failures
 from tyval._base.decoding import Decoder, NotText
 from tyval._base.errors import (
     Error,
@@ -282,7 +282,7 @@ class Program(Caller):
         prepared, leaves = executable.prepare(run, values, is_lenient=True)
         if learner and (shortcut := prepared.shortcut(executable.inputs, as_given, self._inferred)):
             learner._remember(shortcut)
-        return prepared.present(prepared.plan(run, leaves))
+        return prepared.present(prepared.plan(run, leaves), room_for(executable, as_given))
 
 
 @public

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tyval._api.origins import origin_of
+from tyval._api.overlaps import any_share_memory
 from tyval._base.errors import EvalError, ShapeError, TypeMismatch, shorten, unknown_name
 from tyval._base.public import public
 from tyval._base.status import Status
+from tyval._core.loops.blocks import Extents
 from tyval._core.runs.run import Run
-from tyval._engine.execution.results import overlaps
+from tyval._engine.execution.results import Room
 from tyval._engine.host.arrays import from_values
 from tyval._engine.host.failed_rows import FailedRows, Rows
 from tyval._engine.ieee import in_ieee
@@ -58,6 +61,14 @@ def skips_failures(errors: str) -> bool:
     return errors == "none"
 
 
+def room_for(executable: Executable, values: Sequence[Any], skips: bool = False, out: Any = None) -> Room | None:
+    """For the results of a call on these values, if there is a limit on memory."""
+    limits = executable.settings.limits
+    if limits.memory is None:
+        return None
+    return Room(limits, out is None and origin_of(executable.inputs, values) is not None, skips)
+
+
 @in_ieee
 def run_program(executable: Executable, values: Sequence[Any], out: Any = None, skips: bool = False) -> Result:
     module = executable.module
@@ -69,7 +80,7 @@ def run_program(executable: Executable, values: Sequence[Any], out: Any = None, 
         prepared, leaves = executable.prepare(run, values)
         if targets and not skips and all(type_._leaves == 1 for type_ in types) and not _may_clobber(targets, values):
             run.out = [target if type(target) is np.ndarray else None for target in targets]
-        outputs = prepared.outputs(prepared.plan(run, leaves, failures))
+        outputs = prepared.outputs(prepared.plan(run, leaves, failures), room_for(executable, values, skips, out))
     except EvalError as error:
         if not skips:
             raise
@@ -109,9 +120,8 @@ def _may_clobber(targets: list[Any], values: Sequence[Any]) -> bool:
     if len(targets) == 1:
         return False
     # Another library's array, or a tuple, may hide a view of a target.
-    return any(
-        overlaps(value, targets) if isinstance(value, np.ndarray) else not np.isscalar(value) for value in values
-    )
+    written = Extents(targets)
+    return any(written.reach(value) if isinstance(value, np.ndarray) else not np.isscalar(value) for value in values)
 
 
 def deliver(executable: Executable, outputs: list[Any], flags: int, out: Any) -> Result:
@@ -122,9 +132,10 @@ def deliver(executable: Executable, outputs: list[Any], flags: int, out: Any) ->
 def _result(executable: Executable, outputs: list[Any], flags: int, targets: list[Any]) -> Result:
     module = executable.module
     if len(targets) > 1:
+        written = Extents(targets)
         for index, output in enumerate(outputs):
             # An output may be a view of an input that another output is about to overwrite.
-            if isinstance(output, np.ndarray) and output is not targets[index] and overlaps(output, targets):
+            if isinstance(output, np.ndarray) and output is not targets[index] and written.reach(output):
                 outputs[index] = output.copy()
     for index, target in enumerate(targets):
         if target is not None:
@@ -138,8 +149,9 @@ def _targets(module: Module, out: Any) -> list[Any]:
         return []
     names, types = module.outputs, [result.type for result in module.main.body.results]
     if isinstance(out, Mapping):
+        known = set(names)
         for name in out:
-            if name not in names:
+            if name not in known:
                 raise unknown_name("output", str(name), names)
         targets = [out.get(name) for name in names]
     else:
@@ -156,8 +168,8 @@ def _targets(module: Module, out: Any) -> list[Any]:
             raise TypeMismatch(message, source=type_.element)
         if not target.flags.writeable:
             raise TypeMismatch("`out` is read-only")
-        if any(other is not None and np.shares_memory(other, target) for other in targets[:index]):
-            raise TypeMismatch("two arrays in `out` overlap")
+    if len(targets) > 1 and any_share_memory([target for target in targets if target is not None]):
+        raise TypeMismatch("two arrays in `out` overlap")
     return targets
 
 

@@ -11,7 +11,7 @@ from tyval._base.headroom import with_headroom
 from tyval._base.public import public
 from tyval._core.loops.session import Session
 from tyval._core.runs.run import Run, ieee_defaults
-from tyval._engine.execution.results import boxed_leaves, detached, require_room
+from tyval._engine.execution.results import Room, boxed_leaves, detached
 from tyval._engine.execution.runner import about_input, adapt
 from tyval._engine.lower.effort import Effort
 from tyval._engine.lower.segments import lower_segments
@@ -78,7 +78,7 @@ class Kernel(Session):
     def _value_from(self, name: str, leaves: list[Any]) -> Any:
         type_, limits = self._outputs[name], self._executable.settings.limits
         if limits.memory is not None:
-            require_room(limits, leaves, dict(enumerate(leaf_types(type_))), boxed_leaves([type_]))
+            Room(limits).take(leaves, leaf_types(type_), range(len(leaves)), boxed_leaves([type_]))
         return from_leaves(map(detached, leaves, leaf_types(type_)), type_)
 
     def _unknown_output(self, name: str) -> Error:

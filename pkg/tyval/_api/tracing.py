@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from tyval._api.running import Result, deliver, none_where, run_program
+from tyval._api.running import Result, deliver, none_where, room_for, run_program
 from tyval._base.errors import EvalError, TypeMismatch
 from tyval._base.status import Status
 from tyval._core.runs.run import Run
@@ -20,19 +20,25 @@ from tyval._language.ir.walk import is_ambient, operands
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from tyval._engine.execution.prepared import Prepared
+    from tyval._engine.execution.results import Room
     from tyval._language.ir.nodes import Node
 
 
 class Stepper:
     """Runs nodes of `main` in turn, each part on the values that earlier parts left.
 
-    The inputs are adapted at the start. `flags` is the union of all that has been raised.
+    The inputs are adapted at the start. `flags` is the union of all that has been raised. A caller who keeps the
+    values of all steps gives one `room` for them.
     """
 
-    def __init__(self, executable: Executable, values: Sequence[Any], skips: bool = False) -> None:
+    def __init__(
+        self, executable: Executable, values: Sequence[Any], skips: bool = False, room: Room | None = None
+    ) -> None:
         self._executable = executable
         self._run = Run(executable.settings)
         self._skips = skips
+        self._room = room
         prepared, leaves = executable.prepare(self._run, values)
         self.flags = self._run.flags
         self._failed: dict[tuple[int, ...], Any] = {}
@@ -42,10 +48,16 @@ class Stepper:
         for param, form in zip(executable.inputs, prepared.forms, strict=True):
             self._known[param] = form, [next(remaining) for _ in range(max(param.type._leaves, form.source._leaves))]
         for param in executable.inputs:
-            self.step((), [param])
+            self._advance((), [param])
 
     def step(self, nodes: Sequence[Node], results: Sequence[Node], is_last: bool = False) -> tuple[list[Any], Status]:
         """The results' values, and the flags that these nodes raised."""
+        prepared, made = self._advance(nodes, results, is_last)
+        return prepared.outputs(made, self._room), Status(self._run.flags)
+
+    def _advance(
+        self, nodes: Sequence[Node], results: Sequence[Node], is_last: bool = False
+    ) -> tuple[Prepared, list[Any]]:
         module = part_module(self._executable.module, nodes, results, keeps_inputs=is_last)
         known = [self._known[param] for param in module.main.body.params]
         prepared = Executable(module, self._executable.settings).prepared_for(
@@ -68,7 +80,7 @@ class Stepper:
             is_array = prepared.has_rows or result.type.kind == "tensor"
             self._known[result] = Form(result.type.element, is_array, nullable, has_mask=has_mask), leaves
         self.flags |= self._run.flags
-        return prepared.outputs(list(made)), Status(self._run.flags)
+        return prepared, made
 
     def assume(self, node: Node, value: Any) -> None:
         """Take a value as the node's, without running it."""
@@ -95,7 +107,7 @@ def run_traced(executable: Executable, values: Sequence[Any], out: Any, skips: b
     traced: dict[str, Any] = {}
     statuses: dict[str, Status] = {}
     try:
-        stepper = Stepper(executable, values, skips)
+        stepper = Stepper(executable, values, skips, room_for(executable, values, skips, out))
         for name, value, _ in module.bindings:
             (traced[name],), statuses[name] = stepper.step(stepper.missing_for([value]), [value])
         if not skips:

@@ -9,7 +9,7 @@ import numpy as np
 from tyval._base.cache import remember
 from tyval._core.loops.entry import Shortcut
 from tyval._engine.execution.entries import entry_for
-from tyval._engine.execution.results import boxed_leaves, detached, require_room
+from tyval._engine.execution.results import Room, boxed_leaves, detached
 from tyval._engine.lower.effort import Effort
 from tyval._engine.lower.plans import lower_entry
 from tyval._engine.lower.scalar_plan import scalar_plan
@@ -71,10 +71,11 @@ class Prepared:
                 self._uncleared = [index for index in self._masked if not owners[index].mapped]
         self._shortcuts: dict[tuple[Any, ...], Shortcut] = {}
 
-    def outputs(self, leaves: list[Any]) -> list[Any]:
+    def outputs(self, leaves: list[Any], room: Room | None = None) -> list[Any]:
         if self.settings.limits.memory is not None:
-            copied = {index: self.lowered.outputs[index][2] for index in self._copied}
-            require_room(self.settings.limits, leaves, copied, self._boxed, self._masked, self._uncleared)
+            types = [type_ for _, _, type_ in self.lowered.outputs]
+            room = room or Room(self.settings.limits)
+            room.take(leaves, types, self._copied, self._boxed, self._masked, self._uncleared)
         for index in self._copied:
             # The caller may change a result, which must not reach an input or the program.
             leaves[index] = detached(leaves[index], self.lowered.outputs[index][2])
@@ -88,9 +89,9 @@ class Prepared:
         remaining = iter(leaves)
         return [from_leaves(remaining, type_) for type_ in self.types]
 
-    def present(self, leaves: list[Any]) -> Any:
+    def present(self, leaves: list[Any], room: Room | None = None) -> Any:
         """The one output, or a dict of several."""
-        outputs = self.outputs(leaves)
+        outputs = self.outputs(leaves, room)
         return outputs[0] if len(outputs) == 1 else dict(zip(self.names, outputs, strict=True))
 
     def shortcut(self, inputs: Sequence[Node], values: Sequence[Any], inferred: Collection[str]) -> Shortcut | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from tyval._base.headroom import with_headroom
 from tyval._base.limits import exceeded
 from tyval._engine.host.arrays import text_bytes
+from tyval._interop.masks import values_of
 from tyval._language.types.scalars import JSON
 
 if TYPE_CHECKING:
@@ -19,10 +21,7 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 _BOXED_BYTES = 160
-
-
-def overlaps(array: Any, targets: Sequence[Any]) -> bool:
-    return any(target is not None and np.may_share_memory(array, target) for target in targets)
+_OBJECT_BYTES = 48
 
 
 def _members(pending: list[Any], most: int) -> int:
@@ -49,26 +48,56 @@ def boxed_leaves(types: Sequence[Type]) -> list[int]:
     return [index for index, is_in_sum in enumerate(in_sums) if is_in_sum]
 
 
-def require_room(
-    limits: Limits,
-    leaves: list[Any],
-    copied: dict[int, Type],
-    boxed: Sequence[int],
-    masked: Sequence[int] = (),
-    uncleared: Sequence[int] = (),
-) -> None:
-    """For the copies and the Python objects that become of a result's leaves."""
-    if (most := limits.memory) is None:
-        return
-    sizes = [0 if not isinstance(leaf, np.ndarray) else leaf.size for leaf in leaves]
-    total = sum(sizes[index] for index in masked) + _BOXED_BYTES * sum(sizes[index] for index in boxed)
-    for index in (*copied, *uncleared, *boxed):
-        if sizes[index] and total <= most:
-            total += leaves[index].nbytes + text_bytes(leaves[index])
-    copied_json = [leaves[index] for index, type_ in copied.items() if type_.element is JSON]
-    total += _BOXED_BYTES * _members(copied_json, most // _BOXED_BYTES)
-    if total > most:
-        raise exceeded(limits, "memory", "the result")
+class Room:
+    """What the results of one call may still take, beyond what its plans have counted. All results pass through here.
+
+    With `as_columns`, those of one axis are to become another library's columns, in which nothing is shared.
+    With `masks_all`, every tensor is to get a mask of its own.
+    """
+
+    def __init__(self, limits: Limits, as_columns: bool = False, masks_all: bool = False) -> None:
+        self._limits, self._as_columns, self._masks_all = limits, as_columns, masks_all
+        self._left = limits.memory or 0
+
+    def take(
+        self,
+        leaves: Sequence[Any],
+        types: Sequence[Type],
+        copied: Sequence[int],
+        boxed: Sequence[int],
+        masked: Sequence[int] = (),
+        uncleared: Sequence[int] = (),
+    ) -> None:
+        """For the copies and the Python objects that become of these leaves. There must be a limit."""
+        sizes = [0 if not isinstance(leaf, np.ndarray) else leaf.size for leaf in leaves]
+        self._spend(sum(sizes) if self._masks_all else sum(sizes[index] for index in masked))
+        self._spend(_BOXED_BYTES * sum(sizes[index] for index in boxed))
+        for index in (*copied, *uncleared, *boxed):
+            if sizes[index]:
+                self._spend(leaves[index].nbytes + text_bytes(leaves[index]))
+        copied_json = [leaves[index] for index in copied if types[index].element is JSON]
+        self._spend(_BOXED_BYTES * _members(copied_json, self._left // _BOXED_BYTES))
+        for leaf, type_, size in zip(leaves, types, sizes, strict=True):
+            if not type_.has_tensor and type_.kind in ("str", "bytes", "vec"):
+                self._spend(leaf.nbytes if size else operator.length_hint(leaf))
+            elif size and self._as_columns and leaf.ndim == 1:
+                self._take_column(values_of(leaf), type_.element)
+
+    def _take_column(self, column: Any, element: Type) -> None:
+        if element.kind in ("bool", "integer", "float") and element.bits <= 64:
+            # Tables lack most narrow floats.
+            self._spend(column.size * max(column.itemsize, 4 * (element.kind == "float")))
+            return
+        self._spend(_OBJECT_BYTES * column.size)
+        if column.dtype == object and element.kind in ("bytes", "vec"):
+            self._spend(sum(map(operator.length_hint, column)) * max(1, element.part.bits // 8))
+        # Characters are counted, and each may take several bytes.
+        self._spend(2 * text_bytes(column))
+
+    def _spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise exceeded(self._limits, "memory", "the result")
 
 
 def detached(value: Any, type_: Type) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 from tyval._core.values.value import Box, describe, is_exactly
@@ -40,6 +41,7 @@ def _nearest(number: float, type_: Type) -> float:
     return number if rounded is None else rounded if size == number else -rounded
 
 
+@functools.lru_cache(maxsize=256)
 def computing_type(type_: Type) -> Type:
     """The type that arithmetic on a narrow number runs in."""
     if type_.kind == "integer":

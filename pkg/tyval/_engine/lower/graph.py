@@ -152,6 +152,7 @@ class Graph:
             if value is not None:
                 result = self.const(value, type_)
                 if not raised:
+                    self._shared[key] = result
                     return result
         made.site, made.moment = site, self.moment
         made.must_run = made.is_masked = fails or flags

@@ -5,6 +5,7 @@ Work is in estimated nanoseconds, for the slowest operands. `tests/costly/kernel
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
 from tyval._engine.lower.graph import Term
@@ -21,7 +22,8 @@ _COVERED_BY_A_STEP = 250
 # Where a row states no cost.
 _SIZED_WORK, _WORK_BY_UNIT = 50, 2.5
 _HOST_WORK = 15_000
-_BINDING = Cost(500, 50)
+_BINDING, _UNSTATED = Cost(500, 50), Cost()
+_SIZED = frozenset(("str", "bytes", "vec"))
 _FUSED_WORK = 2_000
 _ROUNDING_AS_TEXT = 12_000
 
@@ -66,16 +68,18 @@ def _add_toll(graph: Graph, block: Block, work: float) -> None:
 
 
 def _has_length(type_: Type) -> bool:
-    return type_.kind in ("str", "bytes", "vec")
+    return type_.kind in _SIZED
 
 
 def _pay_by_operands(term: Term) -> None:
-    from tyval._core.runs.metering import metered, metered_remainder
-
     cost = _cost_of(term.payload)
     if cost.grows_with == "quotient":
+        from tyval._core.runs.metering import metered_remainder
+
         term.payload = metered_remainder(term.payload, term.type is F64)
-    elif _has_length(term.type) or any(_has_length(arg.type) for arg in term.args):
+    elif term.type.kind in _SIZED or not _SIZED.isdisjoint([arg.type.kind for arg in term.args]):
+        from tyval._core.runs.metering import metered
+
         rate = _WORK_BY_UNIT if cost.each is None else cost.each
         rates = [rate * _has_length(arg.type) for arg in term.args]
         # A result may be copied, and its memory is new.
@@ -83,18 +87,23 @@ def _pay_by_operands(term: Term) -> None:
 
 
 def _cost_of(routine: Routine) -> Cost:
-    return routine.instance.cost if routine.instance else _BINDING if routine.is_binder else Cost()
+    return routine.instance.cost if routine.instance else _BINDING if routine.is_binder else _UNSTATED
 
 
 def kernel_work(routine: Routine, result: Type, operands: tuple[Term, ...], in_block: bool) -> float:
     """For one row, apart from what depends on lengths."""
-    cost, first = _cost_of(routine), operands[0].type
-    if is_heap(result) or any(is_heap(term.type) and not term.type.has_tensor for term in operands):
-        return (cost.fixed or _SIZED_WORK) + (0 if in_block else 60)
-    if first.has_tensor:
-        return 10 * len(operands)
+    cost = _cost_of(routine)
     if cost.grows_with == "digits" and (operands[1].kind != "const" or abs(operands[1].payload or 0) > 22):
         return _ROUNDING_AS_TEXT
+    return _work_by_types(cost, in_block, result, *[term.type for term in operands])
+
+
+@functools.lru_cache(maxsize=1024)
+def _work_by_types(cost: Cost, in_block: bool, result: Type, first: Type, *others: Type) -> float:
+    if is_heap(result) or any(is_heap(type_) and not type_.has_tensor for type_ in (first, *others)):
+        return (cost.fixed or _SIZED_WORK) + (0 if in_block else 60)
+    if first.has_tensor:
+        return 10 * (1 + len(others))
     kinds, bits = (result.kind, first.kind), max(result.bits, first.bits)
     work = (not in_block and cost.alone) or cost.fixed
     work = work or ((2 if "float" in kinds else 0.7) if in_block else 5 + 3 * ("float" in kinds))

@@ -85,11 +85,21 @@ class Emitter:
             elif kind in ("float", "complex"):
                 known.key = repr(known.data)
             else:
-                encoder = Encoder("tyval key", objects=self._objects)
-                encoder.leaves(to_leaves(known, known.type), known.type)
-                self._meter.spend("work_units", encoder.size // 64)
-                known.key = encoder.digest()
+                known.key = self._digest(known)
         return known.key
+
+    def _digest(self, known: Known) -> str:
+        """It pays as it goes, since a small tensor may repeat one long value."""
+        size = 0
+
+        def pay(more: int) -> None:
+            nonlocal size
+            self._meter.spend("work_units", (size % 64 + more) // 64)
+            size += more
+
+        encoder = Encoder("tyval key", pay, self._objects)
+        encoder.leaves(to_leaves(known, known.type), known.type)
+        return encoder.digest()
 
     def operand(self, value: Partial, type_: Type) -> Node:
         """A node of this type that is in scope here and has this value."""

@@ -128,7 +128,7 @@ class _Verifier:
         if value is None:
             return
         if type_.kind in _CONSTANT_DATA:
-            self.require(type(value) in _CONSTANT_DATA[type_.kind], f"{value!r} is a constant of {type_}")
+            self.require(type(value) in _CONSTANT_DATA[type_.kind], f"a {type(value).__name__} is a {type_}")
         if type_.kind == "integer":
             low, high = integer_range(type_)
             self.require(low <= value <= high, f"{value} fits in {type_}")
