@@ -9,6 +9,7 @@ from tyval._base.public import public
 from tyval._core.runs.run import Run
 from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt, identity
 from tyval._engine.ieee import in_ieee
+from tyval._interop.exporters import to_numpy
 from tyval._interop.forms import Form, classify, is_array_like
 from tyval._language.types.base import Type
 from tyval._language.types.catalog import adapter_class, is_lossless, no_adapter
@@ -85,7 +86,7 @@ def convert(value: Any, to: object, /, *, source: object = None) -> Any:
         try:
             origin = infer(value)[0].element
         except TypeMismatch:
-            return adapt(run, value, target)
+            return to_numpy(adapt(run, value, target), target)
     if origin is not target and adapter_class(origin, target) is None:
         raise no_adapter(origin, target)
     if origin.kind == "json" and isinstance(value, str):
@@ -94,4 +95,4 @@ def convert(value: Any, to: object, /, *, source: object = None) -> Any:
         return prepared.plan(run, [value])[0]
     if source is None and not is_array_like(value, target) and value is not None:
         value = classify(value, target, is_lenient=False)[1]
-    return identity(origin, target).outputs(run, [value])[0]
+    return to_numpy(identity(origin, target).outputs(run, [value])[0], target)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Unpack
 
-from tyval._api.origins import origin_of
+from tyval._api.origins import exported, origin_of
 from tyval._api.program import Program, build, parse_text
 from tyval._api.running import run_program
 from tyval._base.cache import remember
@@ -62,10 +62,9 @@ class _Formula(Caller):
         as_given = [inputs.get(name, value) for name, value in zip(program._names, ordered, strict=True)]
         origin = origin_of(program._executable.inputs, as_given, inputs)
         if out is not None:
-            outputs = run_program(program._executable, ordered, out).outputs
+            outputs = exported(None, run_program(program._executable, ordered, out).outputs, program.outputs)
             return outputs if len(outputs) > 1 else outputs.popitem()[1]
-        result = program._call_with(ordered, as_given, self if program._names == self._names else None)
-        return origin.present(result, program.outputs) if origin else result
+        return program._call_with(ordered, as_given, self if program._names == self._names else None, origin)
 
     def _build(self, types: dict[str, Type], weak: list[str], inputs: Mapping[str, Any]) -> Program:
         try:

@@ -20,8 +20,11 @@ from tyval._core.runs.run import Run
 from tyval._engine.execution.runner import DEFAULT_SETTINGS
 from tyval._engine.host.arrays import from_values
 from tyval._engine.ieee import in_ieee
+from tyval._interop.exporters import to_numpy
 from tyval._interop.forms import holds_codes
-from tyval._interop.masks import is_masked, split_mask, with_mask
+from tyval._interop.importers import import_array
+from tyval._interop.libraries import is_numpy_masked
+from tyval._interop.masks import all_none, is_array
 from tyval._language.check.written_types import resolve_type
 from tyval._language.ir.walk import all_nodes, operands
 from tyval._language.syntax import parse_type
@@ -46,7 +49,7 @@ class Tensor:
     __slots__ = ("_dtype", "_name", "_value")
 
     def __init__(self, array: Any, type: object = None) -> None:
-        array = array if is_masked(array) else np.asarray(array)
+        array = array if is_numpy_masked(array) else np.asarray(array)
         element = Type(array.dtype if type is None else type)
         is_stored = array.dtype == element.dtype or holds_codes(array, element) or Type(array.dtype) is element
         if element.has_tensor or not is_stored:
@@ -85,10 +88,10 @@ class Tensor:
 
 def _tensor(value: Any, type_: Type, name: str | None = None) -> Tensor:
     made = object.__new__(Tensor)
-    if not (isinstance(value, np.ndarray) or type_.has_tensor or type_._leaves > 1 or type_.kind == "vec"):
-        data = from_values(Run(DEFAULT_SETTINGS), [value], type_) if value is not None else None
-        value = (with_mask(np.zeros(1, type_.dtype), np.ones(1, bool)) if data is None else data).reshape(())
-    made._value, made._dtype, made._name = value, element_of(type_), name
+    if not (is_array(value) or type_.has_tensor or type_._leaves > 1 or type_.kind == "vec"):
+        row = all_none([1], type_.dtype) if value is None else from_values(Run(DEFAULT_SETTINGS), [value], type_)
+        value = row.reshape(())
+    made._value, made._dtype, made._name = to_numpy(value, type_), element_of(type_), name
     return made
 
 
@@ -175,10 +178,8 @@ class Interpreter:
         if source is target:
             return tensor, Status(0)
         run = Run(DEFAULT_SETTINGS)
-        data, mask = split_mask(tensor._value)
-        array = meanings.cast(
-            run, self._meanings, with_mask(data.astype(source.dtype, copy=False), mask), source, target, rounding
-        )
+        stored: Any = import_array(tensor._value.astype(source.dtype, copy=False))
+        array = meanings.cast(run, self._meanings, stored, source, target, rounding)
         return _tensor(array, target), Status(run.flags)
 
     @in_ieee

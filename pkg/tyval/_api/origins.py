@@ -10,9 +10,12 @@ import numpy as np
 from tyval._base.errors import UnsupportedError, shorten
 from tyval._core.runs.run import Run
 from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt, identity
+from tyval._interop.aggregates import python_values
+from tyval._interop.exporters import has_arrow_form, to_arrow, to_numpy, to_pandas
 from tyval._interop.forms import is_array_like
 from tyval._interop.labels import require_same_labels
 from tyval._interop.libraries import known, known_class
+from tyval._interop.masks import is_array, values_of
 from tyval._interop.tables import Table
 from tyval._language.types.scalars import F32, HANDLE, SCALARS
 
@@ -40,11 +43,11 @@ class Origin:
         seen: list[Array] = []
         return {name: self._column(name, value, types[name], seen) for name, value in values.items()}
 
-    def present(self, result: Any, types: Mapping[str, Type]) -> Any:
+    def present(self, outputs: Sequence[Any], types: Mapping[str, Type]) -> Any:
         """What a call gives: the one output; or for several, a table if it came from one and they fit, else a dict."""
-        if len(types) == 1:
-            return self.columns(dict.fromkeys(types, result), types).popitem()[1]
-        columns = self.columns(result, types)
+        columns = self.columns(dict(zip(types, outputs, strict=True)), types)
+        if len(columns) == 1:
+            return columns.popitem()[1]
         are_columns = all(known(column)[1] in ("Series", "Array", "ChunkedArray") for column in columns.values())
         if not (self._table_class and are_columns and len(set(map(len, columns.values()))) == 1):
             return columns
@@ -57,33 +60,30 @@ class Origin:
         element = type_.element
         if element.kind == "tuple" and isinstance(value, tuple):
             return tuple(self._column(name, *pair, seen) for pair in zip(value, element.fields, strict=True))
-        if not isinstance(value, np.ndarray) or value.ndim != 1 or (element.kind == "vec" and value.dtype != object):
-            return value
+        if not is_array(value) or value.ndim != 1 or (element.kind == "vec" and value.dtype != object):
+            return to_numpy(value, type_)
         if self._library != "pandas":
             return self._arrow_column(name, *_widened(value, element))
-        from tyval._interop.pandas_columns import export_pandas, series
-
         # A Series can be written to, so no two may share memory.
-        value = value.copy() if any(np.may_share_memory(value, other) for other in seen) else value
-        seen.append(value)
-        value, element = _widened(value, element)
-        values = export_pandas(_as_objects(value, element) if value.dtype.kind == "V" else value, element)
+        value = value.copy() if any(np.may_share_memory(values_of(value), other) for other in seen) else value
+        seen.append(values_of(value))
+        values = to_pandas(*_widened(value, element))
         if self._index is None or len(self._index) != len(values):
             return values
-        return series(values, self._index, None if name == "result" else name)
+        # Given no dtype, pandas would guess one for objects.
+        series = importlib.import_module("pandas").Series
+        return series(values, self._index, values.dtype, None if name == "result" else name, copy=False)
 
     def _arrow_column(self, name: str, column: Array, element: Type) -> Any:
-        from tyval._interop.arrow_export import export_column, has_format
-
         library = importlib.import_module(self._library)
         if self._library == "polars":
-            if has_format(element):
-                return library.Series(export_column(column, element)).alias(name)
-            return library.Series(name, _as_objects(column, element).tolist(), library.Object)
-        if not has_format(element) or (element.kind == "integer" and element.bits > 64):
+            if has_arrow_form(element):
+                return library.Series(to_arrow(column, element)).alias(name)
+            return library.Series(name, python_values(column, element).tolist(), library.Object)
+        if not has_arrow_form(element) or (element.kind == "integer" and element.bits > 64):
             hint = f"; write {_HINTS[element.kind]}" if element.kind in _HINTS else ""
             raise UnsupportedError(f"{shorten(name)} is {element}, which no Arrow column holds{hint}")
-        array = library.array(export_column(column, element))
+        array = library.array(to_arrow(column, element))
         return library.chunked_array([array]) if self._is_chunked else array
 
 
@@ -97,10 +97,9 @@ def _widened(column: Array, element: Type) -> tuple[Array, Type]:
     return column, element
 
 
-def _as_objects(column: Array, element: Type) -> Array:
-    from tyval._interop.aggregates import python_values
-
-    return python_values(column, element)
+def exported(origin: Origin | None, values: Mapping[str, Any], types: Mapping[str, Type]) -> dict[str, Any]:
+    """Named results as their caller gets them."""
+    return origin.columns(values, types) if origin else {name: to_numpy(values[name], types[name]) for name in values}
 
 
 def origin_of(params: Sequence[Node], values: Sequence[Any], inputs: object = None) -> Origin | None:

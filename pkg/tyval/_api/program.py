@@ -8,7 +8,7 @@ import os
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from tyval._api.compiled_callers import function_for, low_level_callable
-from tyval._api.origins import origin_of
+from tyval._api.origins import Origin, exported, origin_of
 from tyval._api.running import Result, room_for, run_program, skips_failures
 from tyval._base.decoding import Decoder, NotText
 from tyval._base.errors import (
@@ -68,6 +68,10 @@ class Program(Caller):
 
     @property
     def outputs(self) -> dict[str, Type]:
+        return dict(self._output_types)
+
+    @functools.cached_property
+    def _output_types(self) -> dict[str, Type]:
         return {
             name: node.type for name, node in zip(self._module.outputs, self._module.main.body.results, strict=True)
         }
@@ -95,16 +99,17 @@ class Program(Caller):
         skips = skips_failures(errors)
         values = self._gather(named_inputs(inputs))
         origin = origin_of(self._executable.inputs, values)
+        origin = origin if out is None else None
         if trace:
             from tyval._api.tracing import run_traced
 
             result = run_traced(self._executable, values, out, skips)
         else:
             result = run_program(self._executable, values, out, skips)
-        if origin and out is None:
-            result.outputs = origin.columns(result.outputs, self.outputs)
+        result.outputs = exported(origin, result.outputs, self._output_types)
+        if trace:
             types = {name: value.type for name, value, _ in self._module.bindings}
-            result.values = origin.columns(result.values, types)
+            result.values = exported(origin, result.values, types)
         return result
 
     def kernel(self) -> Kernel:
@@ -270,19 +275,22 @@ class Program(Caller):
             values = self._gather({**dict(zip(names, args, strict=False)), **kwargs})
             if (result := self._attempt(values)) is not MISSED:
                 return result
-        origin = origin_of(self._executable.inputs, values)
-        result = self._call_with(values, values, self)
-        return origin.present(result, self.outputs) if origin else result
+        return self._call_with(values, values, self, origin_of(self._executable.inputs, values))
 
     @in_ieee
-    def _call_with(self, values: Sequence[Any], as_given: Sequence[Any], learner: Caller | None) -> Any:
+    def _call_with(
+        self, values: Sequence[Any], as_given: Sequence[Any], learner: Caller | None, origin: Origin | None
+    ) -> Any:
         """Run, and teach `learner` to recognise arguments like `as_given`."""
         executable = self._executable
         run = Run(executable.settings)
         prepared, leaves = executable.prepare(run, values, is_lenient=True)
         if learner and (shortcut := prepared.shortcut(executable.inputs, as_given, self._inferred)):
             learner._remember(shortcut)
-        return prepared.present(prepared.plan(run, leaves), room_for(executable, as_given))
+        made, room = prepared.plan(run, leaves), room_for(executable, as_given)
+        return (
+            origin.present(prepared.outputs(made, room), self._output_types) if origin else prepared.present(made, room)
+        )
 
 
 @public

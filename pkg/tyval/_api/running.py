@@ -18,7 +18,8 @@ from tyval._engine.execution.results import Room
 from tyval._engine.host.arrays import from_values
 from tyval._engine.host.failed_rows import FailedRows, Rows
 from tyval._engine.ieee import in_ieee
-from tyval._interop.masks import is_masked, split_mask, with_mask
+from tyval._interop.libraries import is_numpy_masked
+from tyval._interop.masks import is_array, split_mask, with_mask
 from tyval._language.ir.masking import runs_by_element
 from tyval._language.ir.nodes import Call
 from tyval._language.types.dims import shape_text
@@ -112,7 +113,7 @@ def _has_rows(node: Node) -> bool:
 def _shapes_in(output: Any) -> set[Rows]:
     if isinstance(output, tuple):
         return {shape for field in output for shape in _shapes_in(field)}
-    return {output.shape} if isinstance(output, np.ndarray) else set()
+    return {output.shape} if is_array(output) else set()
 
 
 def _may_clobber(targets: list[Any], values: Sequence[Any]) -> bool:
@@ -121,7 +122,7 @@ def _may_clobber(targets: list[Any], values: Sequence[Any]) -> bool:
         return False
     # Another library's array, or a tuple, may hide a view of a target.
     written = Extents(targets)
-    return any(written.reach(value) if isinstance(value, np.ndarray) else not np.isscalar(value) for value in values)
+    return any(written.reach(value) if is_array(value) else not np.isscalar(value) for value in values)
 
 
 def deliver(executable: Executable, outputs: list[Any], flags: int, out: Any) -> Result:
@@ -135,7 +136,7 @@ def _result(executable: Executable, outputs: list[Any], flags: int, targets: lis
         written = Extents(targets)
         for index, output in enumerate(outputs):
             # An output may be a view of an input that another output is about to overwrite.
-            if isinstance(output, np.ndarray) and output is not targets[index] and written.reach(output):
+            if is_array(output) and output is not targets[index] and written.reach(output):
                 outputs[index] = output.copy()
     for index, target in enumerate(targets):
         if target is not None:
@@ -175,17 +176,17 @@ def _targets(module: Module, out: Any) -> list[Any]:
 
 def _store(run: Run, value: Any, type_: Type, target: Any, name: str) -> Any:
     """Put an output in the caller's array, unless the block loop has already done so."""
-    if not isinstance(value, np.ndarray) or (type_.kind == "vec" and value.dtype != object):
+    if not is_array(value) or (type_.kind == "vec" and value.dtype != object):
         value = from_values(run, [value], type_.element).reshape(())
     data, mask = split_mask(value)
-    if mask is not None and not is_masked(target):
+    if mask is not None and not is_numpy_masked(target):
         raise TypeMismatch(f"{name} can be None, so `out` must be a masked array; or use default_or")
     if data is not target:
         pairs = zip(reversed(data.shape), reversed(target.shape), strict=False)
         if data.ndim > target.ndim or any(have not in (1, want) for have, want in pairs):
             raise ShapeError(f"`out` has shape {shape_text(target.shape)}, but {name} has {shape_text(data.shape)}")
-        np.copyto(split_mask(target)[0], data)
-    if is_masked(target):
+        np.copyto(np.asarray(target), data)
+    if is_numpy_masked(target):
         target.mask = np.broadcast_to(False if mask is None else mask, target.shape)
     return target
 
@@ -194,7 +195,7 @@ def none_where(output: Any, by_shape: Mapping[Rows, Any]) -> Any:
     """The output with its failed rows None. A row may be a whole tensor."""
     if isinstance(output, tuple):
         return tuple(none_where(field, by_shape) for field in output)
-    for rank in range(output.ndim, -1, -1) if isinstance(output, np.ndarray) else ():
+    for rank in range(output.ndim, -1, -1) if is_array(output) else ():
         if (failed := by_shape.get(output.shape[:rank])) is not None:
             data, mask = split_mask(output)
             marks = np.empty(data.shape, bool)

@@ -16,6 +16,7 @@ from tyval._engine.execution.runner import about_input, adapt
 from tyval._engine.lower.effort import Effort
 from tyval._engine.lower.segments import lower_segments
 from tyval._interop.aggregates import from_leaves, to_leaves
+from tyval._interop.exporters import to_numpy
 from tyval._language.types.leaves import leaf_types
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ class Kernel(Session):
         type_, limits = self._outputs[name], self._executable.settings.limits
         if limits.memory is not None:
             Room(limits).take(leaves, leaf_types(type_), range(len(leaves)), boxed_leaves([type_]))
-        return from_leaves(map(detached, leaves, leaf_types(type_)), type_)
+        return to_numpy(from_leaves(map(detached, leaves, leaf_types(type_)), type_), type_)
 
     def _unknown_output(self, name: str) -> Error:
         return unknown_name("output", str(name), self._outputs)

@@ -18,12 +18,14 @@ from tyval._core.values.value import Box, describe, register_classes
 from tyval._engine.execution.results import detached
 from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt
 from tyval._engine.ieee import in_ieee
-from tyval._interop.forms import as_array
+from tyval._interop.aggregates import python_values
+from tyval._interop.exporters import to_numpy
+from tyval._interop.forms import as_column
 from tyval._interop.inference import infer
 from tyval._interop.libraries import known
-from tyval._interop.masks import with_mask
+from tyval._interop.masks import filled, is_array, read_only, rearranged
 from tyval._interop.tables import named_inputs
-from tyval._language.types.base import Type
+from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.scalars import SCALARS, U64, integer_of, is_heap, is_real
 
 _NUMBER_CARRIERS = ("u64", "i64", "f64")
@@ -141,9 +143,10 @@ _HOLDERS = np.ndarray, np.generic, Value, Variant, tuple
 
 def as_numpy(column: Any) -> Any:
     """Any library's array as an ndarray, which is masked if it can hold None."""
-    data, mask = as_array(column, None)
-    return with_mask(
-        data if isinstance(data, np.ndarray) else adapt(Run(DEFAULT_SETTINGS), data, Type(data.dtype)), mask
+    imported = as_column(column)
+    element, is_ready = imported.type, imported.is_strided or not is_heap(imported.type)
+    return to_numpy(
+        imported if is_ready else adapt(Run(DEFAULT_SETTINGS), imported, tensor_of(element, (None,))), element
     )
 
 
@@ -165,11 +168,9 @@ def to_python(result: Any, /) -> Any:
         result = as_numpy(result)
     if not isinstance(result, np.ndarray | np.generic):
         return result
-    from tyval._interop.aggregates import python_values
-
-    array = np.asanyarray(result)
-    element = SCALARS["handle"] if array.dtype == object else Type(array.dtype)
-    values = python_values(array, element)
+    column = as_column(np.asanyarray(result))
+    element = SCALARS["handle"] if column.dtype == object else column.type
+    values = python_values(column, element)
     classes = set(map(type, values.flat)) if element.kind in ("handle", "register") else set()
     if any(issubclass(class_, np.ndarray | Value | Variant) for class_ in classes):
         is_present = np.fromiter(map(operator.is_not, values.flat, itertools.repeat(None)), bool).reshape(values.shape)
@@ -187,8 +188,8 @@ def _hold_plain_numbers(arrays: Any) -> bool:
 
 def as_argument(result: Any, type_: Type) -> Any:
     """A result as an argument of the same value, through which nothing can change the original."""
-    if isinstance(result, np.ndarray) and result.dtype == object and type_.has_tensor:
-        rows = np.where(np.ma.getmaskarray(result), np.array(None), np.ma.getdata(result)).ravel()
+    if is_array(result) and result.dtype == object and type_.has_tensor:
+        rows = filled(result, None).ravel()
         return np.fromiter((as_argument(row, type_.element) for row in rows), object, rows.size).reshape(result.shape)
     if result is None or type_.kind in ("ext", "handle"):
         return result
@@ -199,7 +200,4 @@ def as_argument(result: Any, type_: Type) -> Any:
         return tuple(map(as_argument, result, type_.fields))
     if isinstance(result, Variant):
         return Variant(result.name, *map(as_argument, result.fields, dict(type_.constructors)[result.name]))
-    if isinstance(result, np.ndarray):
-        result = result.view()
-        result.flags.writeable = False
-    return result
+    return rearranged(read_only, result) if is_array(result) else result

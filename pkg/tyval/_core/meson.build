@@ -36,7 +36,7 @@ powers_of_ten = custom_target(
 
 extensions = {
   'columns/arrow': {},
-  'columns/chunks': {'c_args': ['-O3']},
+  'columns/column': {'c_args': ['-O3']},
   'columns/dlpack': {},
   'columns/survey': {},
   'columns/transfer': {'c_args': ['-O3', '-funroll-loops']},

@@ -12,7 +12,8 @@ from tyval._base.host_values import Variant
 from tyval._core.columns.survey import boxed, join_rows, split_rows
 from tyval._core.values.value import describe
 from tyval._interop.forms import is_array_like
-from tyval._interop.masks import Array, split_mask, with_mask
+from tyval._interop.importers import import_array
+from tyval._interop.masks import Array, filled, is_array, split_mask, with_mask
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import I32, UNIT, is_heap
@@ -35,8 +36,8 @@ def to_leaves(value: Any, type_: Type, adapt: Adapt) -> list[Any]:
         return [adapt(value, type_)]
     if value is None:
         return [None] * element._leaves
-    if isinstance(value, np.ndarray) or (isinstance(value, list) and _holds_rows(value, type_)):
-        rows = value if isinstance(value, np.ndarray) else np.fromiter(value, object, len(value))
+    if is_array(value) or (isinstance(value, list) and _holds_rows(value, type_)):
+        rows = import_array(value) if is_array(value) else np.fromiter(value, object, len(value))
         return _rows_to_leaves(rows, element, adapt)
     if element.kind == "tuple":
         if not isinstance(value, tuple | list) or len(value) != len(element.fields):
@@ -75,7 +76,7 @@ def _layouts(element: Type) -> tuple[list[tuple[str | None, int, int]], list[Typ
     return layouts, fields
 
 
-def _rows_to_leaves(rows: Array, element: Type, adapt: Adapt) -> list[Any]:
+def _rows_to_leaves(rows: Any, element: Type, adapt: Adapt) -> list[Any]:
     layouts, fields = _layouts(element)
     data, mask = split_mask(rows)
     objects = np.fromiter(data.ravel().tolist(), object, data.size)
@@ -121,7 +122,7 @@ def from_leaves(leaves: Iterator[Any], type_: Type) -> Any:
     if not is_aggregate(type_):
         return first
     layouts, fields = _layouts(element)
-    if element.kind == "sum" and isinstance(first, np.ndarray):
+    if element.kind == "sum" and is_array(first):
         columns = [_rows_of(leaves, field) for field in fields]
         tags, mask = split_mask(first)
         known = with_mask(np.clip(tags, 0, len(layouts) - 1), mask)
@@ -140,12 +141,10 @@ def _rows_of(leaves: Iterator[Any], type_: Type) -> list[Any]:
         return python_values(from_leaves(leaves, type_), type_).ravel().tolist()
     mask = split_mask(next(leaves))[1]
     rows = list(zip(*(_rows_of(leaves, field) for field in type_.fields), strict=True))
-    if mask is None:
-        return rows
-    return list(np.where(mask.ravel(), np.array(None), np.fromiter(rows, object, len(rows))))
+    return rows if mask is None else list(filled(with_mask(np.fromiter(rows, object, len(rows)), mask.ravel()), None))
 
 
-def python_values(tensor: Array, element: Type) -> Array:
+def python_values(tensor: Any, element: Type) -> Array:
     """An object array of the elements as scalars come back."""
     data, mask = split_mask(tensor)
     is_plain = not (is_heap(element) or is_aggregate(element))

@@ -1,7 +1,6 @@
-"""Columns in, from any producer of Arrow's PyCapsule interface. No Arrow library is needed.
+"""Arrow's layouts as `Column`s, from any producer of the PyCapsule interface. No Arrow library is needed.
 
-Numbers, text and bytes are read where they lie, in any number of chunks and through a dictionary. Bits, for bools and
-for nulls, are unpacked to bytes.
+Everything is read where it lies, the bits of bools and nulls included. `importers.py` says which layout a type has.
 """
 
 from __future__ import annotations
@@ -12,66 +11,130 @@ import numpy as np
 
 from tyval._base.errors import ConversionError, UnsupportedError
 from tyval._core.columns.arrow import read_array, read_stream
-from tyval._core.columns.chunks import Chunks, split_lists
-from tyval._interop.masks import either
-from tyval._language.types.scalars import SCALARS, STR
+from tyval._core.columns.column import Column, across_rows
+from tyval._interop.masks import either, values_of
+from tyval._language.types.scalars import I64, SCALARS, U64, integer_of, integer_range
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from tyval._core.columns.arrow import Field, Imported
-    from tyval._interop.masks import Array
-
-NUMBER_FORMATS = {
-    "c": "i8", "C": "u8", "s": "i16", "S": "u16", "i": "i32", "I": "u32", "l": "i64", "L": "u64",
-    "e": "f16", "f": "f32", "g": "f64", "_pli128": "i128", "_plu128": "u128",
-}  # fmt: skip
-"""The last two are Polars' own."""
-_OFFSETS = {"u": "i4", "U": "i8", "z": "i4", "Z": "i8", "+l": "i4", "+L": "i8", "+vl": "i4", "+vL": "i8"}
-_REFUSED = {
-    "td": "dates", "tt": "times", "ts": "timestamps", "tD": "durations", "ti": "intervals", "d:": "decimals",
-    "+s": "structs", "+m": "maps", "+u": "unions",
-}  # fmt: skip
-_BYTES = np.dtype("S")
+    from tyval._interop.masks import Array, Nulls
+    from tyval._language.types.base import Type
 
 
 class Rows(NamedTuple):
     """A stretch of one Arrow array. `start` counts from the start of its buffers."""
 
-    array: Imported
-    start: int
-    length: int
-    outer_mask: Array | None = None
+    field: Field
+    array: Imported | None = None
+    """None for a column that came in no chunks, and so has only a type."""
+    start: int = 0
+    length: int = 0
+    outer_nulls: Nulls = None
     """The rows in which the struct around it is null."""
 
-    def read(self, buffer: int, dtype: Any, extra: int = 0) -> Array:
-        if not self.length:
-            return np.zeros(extra, dtype)
-        return self.array.buffer(buffer, dtype, self.start, self.length + extra)
+    @property
+    def parameters(self) -> str:
+        """What follows the colon in the format, such as a width."""
+        return self.field.format.partition(":")[2]
 
-    def bits(self, buffer: int) -> Array:
-        skipped = self.start % 8
-        packed = self.array.buffer(buffer, "u1", self.start // 8, self.length and (skipped + self.length + 7) // 8)
-        return np.unpackbits(packed, bitorder="little")[skipped : skipped + self.length].view(bool)
+    def child(self, position: int) -> Rows:
+        """All of a child."""
+        return _whole(self.field.children[position], self.array and self.array.child(position))
 
-    def mask(self) -> Array | None:
-        own = ~self.bits(0) if self.array.may_have_nulls else None
-        return either(own if own is not None and own.any() else None, self.outer_mask)
+    def member(self, position: int) -> Rows:
+        """These rows of one field of a struct."""
+        child = self.child(position)
+        return child._replace(start=child.start + self.start, length=self.length, outer_nulls=self.nulls())
 
-    def field(self, position: int) -> Rows:
-        child = self.array.child(position)
-        return Rows(child, child.offset + self.start, self.length, self.mask())
+    def entries(self) -> Rows:
+        assert self.field.dictionary is not None
+        return _whole(self.field.dictionary, self.array and self.array.dictionary)
+
+    def nulls(self) -> Nulls:
+        """None if there are none in these rows."""
+        own = self._bits(0, None, inverted=True) if self.array and self.array.may_have_nulls else None
+        return either(own if own is not None and own.any() else None, self.outer_nulls)
+
+    def fixed_width(self, element: Type) -> Column:
+        return Column(self._per_row(1, element.dtype), self.nulls(), element)
+
+    def bools(self) -> Column:
+        return self._bits(1, self.nulls())
+
+    def only_nulls(self, element: Type) -> Column:
+        zeros = np.broadcast_to(np.zeros((), element.dtype), self.length)
+        return Column(zeros, np.broadcast_to(True, self.length), element)
+
+    def text(self, element: Type, offset_dtype: str) -> Column:
+        offsets = self._per_row(1, offset_dtype, extra=1)
+        return Column.of_offsets(offsets[:-1], offsets[1:], self._read(2, "u1", 0, offsets[-1]), self.nulls(), element)
+
+    def text_views(self, element: Type) -> Column:
+        count = self.array.buffer_count - 3 if self.array else 0
+        sizes = self._read(count + 2, "i8", 0, count).tolist()
+        buffers = [self._read(2 + at, "u1", 0, size) for at, size in enumerate(sizes)]
+        return Column.of_views(self._per_row(1, "V16"), buffers, self.nulls(), element)
+
+    def fixed_text(self, element: Type) -> Column:
+        width = int(self.parameters)
+        offsets = np.arange(self.length + 1, dtype=np.int64) * width
+        text = self._read(1, "u1", self.start * width, self.length * width)
+        return Column.of_offsets(offsets[:-1], offsets[1:], text, self.nulls(), element)
+
+    def lists(self, items: Column, offset_dtype: str, are_views: bool = False) -> Column:
+        """Vecs of these items."""
+        if items.type.kind not in ("integer", "float") or items.type.bits > 64 or items.ndim > 1:
+            raise UnsupportedError("an Arrow column of lists must hold numbers")
+        offsets, nulls = self._per_row(1, offset_dtype, extra=not are_views), self.nulls()
+        starts = offsets[: self.length]
+        stops = starts + self._per_row(2, offset_dtype) if are_views else offsets[1:]
+
+        def in_some_list(marks: Array) -> bool:
+            before = np.concatenate([[0], np.cumsum(marks)])
+            return _any_present(before.take(stops, mode="clip") > before.take(starts, mode="clip"), nulls)
+
+        if items.mask is not None and in_some_list(items.mask):
+            raise _null_in_list()
+        numbers, part = items.values, items.type
+        if part is U64 and (too_large := numbers > integer_range(I64)[1]).any() and in_some_list(too_large):
+            raise ConversionError("an Arrow list holds a u64 that is too large for an element of vec_i64")
+        if part.kind == "integer" and not part.signed:
+            # There is no vec of unsigned integers, but a wider one holds them.
+            part = integer_of(min(2 * part.bits, 64), signed=True)
+        numbers = np.require(numbers, part.dtype, ["C", "A"])
+        return Column.of_offsets(starts, stops, numbers, nulls, SCALARS[f"vec_{part}"])
+
+    def fixed_lists(self, items: Column) -> Column:
+        """Lists of one length, as a further axis."""
+        if items.type.kind not in ("integer", "float"):
+            raise UnsupportedError("an Arrow column of lists must hold numbers")
+        size, nulls = int(self.parameters), self.nulls()
+        lists = items[self.start * size : (self.start + self.length) * size]
+        lists = lists.reshape(self.length, size, *items.shape[1:])
+        if lists.mask is not None and _any_present(_in_each_row(lists.mask), nulls):
+            raise _null_in_list()
+        return lists.with_nulls(None if nulls is None else across_rows(nulls, lists.shape))
+
+    def dictionary(self, indices: Column, entries: Column) -> Column:
+        return _picked(indices.values.view(f"u{indices.itemsize}"), indices.nulls, entries)
+
+    def runs(self, ends: Column, entries: Column) -> Column:
+        lengths = np.diff(ends.values.astype(np.int64).clip(self.start, self.start + self.length), prepend=self.start)
+        return _picked(np.repeat(np.arange(len(ends), dtype=np.uint64), lengths), self.outer_nulls, entries)
+
+    def _read(self, buffer: int, dtype: Any, start: int, count: int) -> Array:
+        return self.array.buffer(buffer, dtype, start, count) if self.array else np.empty(0, dtype)
+
+    def _per_row(self, buffer: int, dtype: Any, extra: int = 0) -> Array:
+        return self._read(buffer, dtype, self.start, self.length + extra) if self.length else np.zeros(extra, dtype)
+
+    def _bits(self, buffer: int, nulls: Nulls, inverted: bool = False) -> Column:
+        packed = self._read(buffer, "u1", 0, self.length and (self.start + self.length + 7) // 8)
+        return Column.of_bits(packed, self.start, self.length, nulls, inverted)
 
 
-class Piece(NamedTuple):
-    """One of the pieces of `Chunks`."""
-
-    values: Array
-    texts: Sequence[Array] | None = None
-    indices: Array | None = None
-
-
-def read_capsules(producer: Any) -> tuple[Field, list[Rows]]:
+def read_chunks(producer: Any) -> list[Rows]:
+    """At least one, so that the type is known."""
     try:
         if hasattr(producer, "__arrow_c_array__"):
             field, arrays = read_array(*producer.__arrow_c_array__())
@@ -79,148 +142,32 @@ def read_capsules(producer: Any) -> tuple[Field, list[Rows]]:
             field, arrays = read_stream(producer.__arrow_c_stream__())
     except (TypeError, ValueError) as error:
         raise UnsupportedError(f"the {type(producer).__name__} does not give Arrow data: {error}") from error
-    return field, [_whole(array) for array in arrays if array.length]
+    return [_whole(field, array) for array in arrays if array.length] or [Rows(field)]
 
 
-def import_column(field: Field, chunks: Sequence[Rows]) -> tuple[Any, Array | None]:
-    """An ndarray or `Chunks`, and its mask if it has nulls."""
-    dtype = _dtype(field)
-    if field.format == "n":
-        length = sum(rows.length for rows in chunks)
-        return np.broadcast_to(0.0, length), np.broadcast_to(True, length)
-    try:
-        read = [_piece(field, rows) for rows in chunks]
-    except ValueError as error:
-        raise ConversionError(f"the Arrow data is malformed: {error}") from None
-    mask, masks = None, [own for _, own in read]
-    if any(own is not None for own in masks):
-        pairs = zip(chunks, masks, strict=True)
-        mask = _joined([np.zeros(rows.length, bool) if own is None else own for rows, own in pairs])
-    return assemble([piece for piece, _ in read], dtype, mask)
+def _whole(field: Field, array: Imported | None) -> Rows:
+    return Rows(field, array, array.offset, array.length) if array else Rows(field)
 
 
-def assemble(pieces: Sequence[Piece], dtype: np.dtype[Any], mask: Array | None) -> tuple[Any, Array | None]:
-    """The column that pieces make. A subarray `dtype` stands for lists of one length, which become axes."""
-    if dtype.kind in "ST":
-        return Chunks(list(pieces), dtype), mask
-    if not pieces:
-        return np.empty(0, dtype), None
-    if dtype.shape or dtype.kind == "O":
-        data = _joined([_picked(piece) for piece in pieces])
-        return data, None if mask is None else np.broadcast_to(mask.reshape(-1, *[1] * dtype.ndim), data.shape)
-    if len(pieces) == 1 and pieces[0].indices is None:
-        return pieces[0].values, mask
-    return Chunks(list(pieces), dtype), mask
+def _any_present(marked: Array, nulls: Nulls) -> bool:
+    """Whether a marked row is not None."""
+    return bool((marked if nulls is None else marked & ~values_of(nulls)).any())
 
 
-def _whole(array: Imported) -> Rows:
-    return Rows(array, array.offset, array.length)
+def _in_each_row(mask: Array) -> Array:
+    """Whether any of the row's elements is marked."""
+    return np.asarray(mask.any(tuple(range(1, mask.ndim))))
 
 
-def _joined(arrays: list[Array]) -> Array:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+def _null_in_list() -> UnsupportedError:
+    return UnsupportedError("an Arrow column has a null inside a list; only a whole list can be None")
 
 
-def _picked(piece: Piece) -> Array:
-    if piece.indices is None:
-        return piece.values
-    if not len(piece.values):
-        return np.zeros((len(piece.indices), *piece.values.shape[1:]), piece.values.dtype)
-    return piece.values.take(piece.indices.astype(np.intp), 0, mode="clip")
-
-
-def _dtype(field: Field) -> np.dtype[Any]:
-    """How a row is stored. It refuses the types that tyval lacks."""
-    format_ = field.format
-    if field.extension not in (None, "arrow.json"):
-        raise UnsupportedError(f"no tyval type holds the Arrow extension type {field.extension}; pass its storage")
-    if field.dictionary is not None or format_ == "+r":
-        return _dtype(field.dictionary or field.children[1])
-    if format_ in NUMBER_FORMATS:
-        return SCALARS[NUMBER_FORMATS[format_]].dtype
-    if format_ in ("b", "n"):
-        return np.dtype(bool if format_ == "b" else float)
-    if format_ in ("u", "U", "vu"):
-        return STR.dtype
-    if format_ in ("z", "Z", "vz") or format_.startswith("w:"):
-        return _BYTES
-    if format_ in _OFFSETS or format_.startswith("+w:"):
-        item = _dtype(field.children[0])
-        if item.base.kind not in "iuf" or (item.shape and format_ in _OFFSETS):
-            raise UnsupportedError("an Arrow column of lists must hold numbers")
-        return np.dtype(object if format_ in _OFFSETS else (item.base, (int(format_[3:]), *item.shape)))
-    held = _REFUSED.get(format_[:2], f"the format {format_!r}")
-    if format_[0] in "td":
-        raise UnsupportedError(f"dates, durations and decimals are not supported, and got an Arrow column of {held}")
-    raise UnsupportedError(f"no tyval type holds an Arrow column of {held}")
-
-
-def _piece(field: Field, rows: Rows) -> tuple[Piece, Array | None]:
-    format_, array = field.format, rows.array
-    if format_ == "n":
-        return Piece(np.zeros(rows.length)), np.ones(rows.length, bool)
-    if format_ == "+r":
-        ends = _piece(field.children[0], _whole(array.child(0)))[0].values.astype(np.int64)
-        lengths = np.diff(ends.clip(rows.start, rows.start + rows.length), prepend=rows.start)
-        runs = np.repeat(np.arange(len(ends), dtype=np.uint64), lengths)
-        return _through(runs, rows.outer_mask, *_piece(field.children[1], _whole(array.child(1))))
-    mask = rows.mask()
-    if field.dictionary is not None:
-        indices = rows.read(1, f"u{SCALARS[NUMBER_FORMATS[format_]].bits // 8}")
-        return _through(indices, mask, *_piece(field.dictionary, _whole(array.dictionary)))
-    if format_ in NUMBER_FORMATS:
-        return Piece(rows.read(1, _dtype(field))), mask
-    if format_ == "b":
-        return Piece(rows.bits(1)), mask
-    if format_ in ("vu", "vz"):
-        count = array.buffer_count - 3
-        sizes = array.buffer(count + 2, "i8", 0, count).tolist()
-        return Piece(rows.read(1, "V16"), [array.buffer(2 + at, "u1", 0, size) for at, size in enumerate(sizes)]), mask
-    if format_.startswith("w:"):
-        width = int(format_[2:])
-        text = array.buffer(1, "u1", rows.start * width, rows.length * width)
-        return Piece(np.arange(rows.length + 1, dtype=np.int64) * width, [text]), mask
-    if format_.startswith("+"):
-        return Piece(_lists(field, rows, mask)), mask
-    offsets = rows.read(1, _OFFSETS[format_], extra=1)
-    return Piece(offsets, [array.buffer(2, "u1", 0, int(offsets[-1]))]), mask
-
-
-def _through(indices: Array, mask: Array | None, entries: Piece, nulls: Array | None) -> tuple[Piece, Array | None]:
-    """The rows that unsigned `indices` pick from a dictionary. Under `mask` they may be anything."""
-    count = len(entries.values) - (entries.texts is not None and entries.values.dtype.kind == "i")
-    if len(indices) and indices.max() >= count and (mask is None or not mask[indices >= count].all()):
-        raise ValueError(f"an index is outside its dictionary of {count} values")
-    if entries.indices is not None:
-        raise UnsupportedError("an Arrow dictionary of dictionaries is not supported; decode the inner one")
-    if nulls is not None:
-        picked = _picked(Piece(nulls, None, indices))
-        mask = either(mask, picked if picked.any() else None)
-    return entries._replace(indices=indices), mask
-
-
-def _lists(field: Field, rows: Rows, mask: Array | None) -> Array:
-    """Lists of one length as a last axis, and others as an object array of vecs."""
-    piece, nulls = _piece(field.children[0], _whole(rows.array.child(0)))
-    items = _picked(piece)
-    is_fixed = field.format not in _OFFSETS
-    if is_fixed:
-        size = int(field.format[3:])
-        span = slice(rows.start * size, (rows.start + rows.length) * size)
-        lists = items[span].reshape(rows.length, size, *items.shape[1:])
-        has_null = None if nulls is None else nulls[span].reshape(rows.length, size).any(1)
-    else:
-        if items.dtype.kind == "u" and items.itemsize < 8:
-            # There is no vec of unsigned integers, but a wider one holds them.
-            items = items.astype(f"i{2 * items.itemsize}")
-        is_view = field.format.startswith("+v")
-        offsets = rows.read(1, _OFFSETS[field.format], extra=not is_view)
-        starts = offsets[: rows.length]
-        stops = starts + rows.read(2, offsets.dtype) if is_view else offsets[1:]
-        lists, has_null = split_lists(items, starts.tolist(), stops.tolist()), None
-        if nulls is not None:
-            before = np.concatenate([[0], np.cumsum(nulls)])
-            has_null = before.take(stops, mode="clip") > before.take(starts, mode="clip")
-    if has_null is not None and (has_null if mask is None else has_null & ~mask).any():
-        raise UnsupportedError("an Arrow column has a null inside a list; only a whole list can be None")
-    return lists
+def _picked(indices: Array, nulls: Nulls, entries: Column) -> Column:
+    """The rows that unsigned `indices` pick. Under a null they may be anything."""
+    if len(indices) and indices.max() >= len(entries) and _any_present(indices >= len(entries), nulls):
+        raise ValueError(f"an index is outside its dictionary of {len(entries)} values")
+    if entries.mask is not None:
+        picked = Column.of_dictionary(indices, Column(_in_each_row(entries.mask)), None)
+        nulls = either(nulls, picked if picked.any() else None)
+    return Column.of_dictionary(indices, entries, nulls)

@@ -9,7 +9,7 @@ import numpy as np
 from tyval._base.errors import TypeMismatch, UnsupportedError, shorten
 from tyval._base.optional import importing
 from tyval._base.public import public
-from tyval._interop.masks import split_mask
+from tyval._interop.libraries import is_numpy_masked
 from tyval._language.types.base import Type
 from tyval._language.types.scalars import SCALARS
 
@@ -92,10 +92,9 @@ def to_torch(array: Any, /) -> Any:
 
     if not isinstance(array, np.ndarray | np.generic):
         raise TypeMismatch(f"to_torch takes a NumPy array, not {shorten(array)}")
-    data, mask = split_mask(array)
-    if mask is not None and mask.any():
+    if is_numpy_masked(array) and np.ma.is_masked(array):
         raise TypeMismatch("a PyTorch tensor has no place for None; fill the missing elements first")
-    data = np.asarray(data)
+    data = np.asarray(array)
     element = Type(data.dtype)
     fills_bytes = element.kind == "bool" or element.bits >= 8
     dtype = getattr(torch, data.dtype.name, None) if fills_bytes else None

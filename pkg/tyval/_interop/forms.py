@@ -9,10 +9,10 @@ import numpy as np
 
 from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, UnsupportedError, shorten
 from tyval._base.host_values import Ext, Variant
-from tyval._core.columns.chunks import Chunks
+from tyval._core.columns.column import Column
 from tyval._core.values.value import Box, accepted, describe, is_exactly
-from tyval._interop.libraries import import_array
-from tyval._interop.masks import Array, WithMask, either, split_mask, with_mask
+from tyval._interop.importers import import_array
+from tyval._interop.masks import Array, either, first_none
 from tyval._language.types.base import Type
 from tyval._language.types.dims import shape_text
 from tyval._language.types.scalars import (
@@ -44,6 +44,7 @@ if TYPE_CHECKING:
 
 _PLAIN_CLASSES: dict[type, Type] = {bool: BOOL, float: F64, complex: C128, str: STR, bytes: BYTES}
 _INTEGER_TYPES = I64, U64, I128, U128
+_ARRAYS, _LISTS = (np.ndarray, Column), (list, tuple, range)
 _ARRAY_PROTOCOLS = ("__array__", "__dlpack__", "__arrow_c_array__", "__arrow_c_stream__", "__array_interface__")
 
 
@@ -66,13 +67,13 @@ def missing_markers() -> tuple[object, ...]:
 
 
 def is_array_like(value: object, declared: Type | None) -> bool:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, _ARRAYS):
         return declared is not HANDLE or value.dtype == object
     if declared is HANDLE or isinstance(value, np.generic):
         return False
-    if isinstance(value, list | tuple | range) and type(value) is not WithMask:
+    if isinstance(value, _LISTS):
         return declared is None or declared.kind not in ("json", "vec", "unit")
-    return type(value) in (Chunks, WithMask) or any(hasattr(value, p) for p in _ARRAY_PROTOCOLS)
+    return any(hasattr(value, p) for p in _ARRAY_PROTOCOLS)
 
 
 def classify(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
@@ -88,47 +89,36 @@ def classify(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
             raise ShapeError(f"expected {declared}, got the scalar {shorten(value)}")
         return _scalar(value, declared, is_lenient)
 
-    data, mask = as_array(value, element)
-    if declared.kind == "vec" and _is_numeric(data) and data.ndim == 1 and (mask is None or not mask.any()):
-        return _vec(data, declared)
-    if data.ndim == 0 and not declared.has_tensor:
-        return classify(None if mask is not None and mask else _only_item(data, declared), declared, is_lenient)
-    source, is_foreign = _element_form(data, element)
-    rank = data.ndim
-    if source.kind == "vec":
-        rank, mask = rank - 1, None if mask is None else np.asarray(mask.any(-1))
+    column = as_column(value)
+    if declared.kind == "vec" and _is_numeric(column) and column.ndim == 1 and first_none(column) is None:
+        return _vec(column.values, declared)
+    if column.ndim == 0 and not declared.has_tensor:
+        return classify(_only_item(column, declared), declared, is_lenient)
+    if not column.is_strided and (_is_numeric(column) if element.kind == "vec" else holds_codes(column, element)):
+        # The items of vecs, or the codes of a format, must be one array.
+        column = Column(column.values, column.nulls)
+    source, is_foreign = _element_form(column, element)
+    shape, nulls = column.shape, column.nulls
+    if source.kind == "vec" and column.is_strided:
+        shape, nulls = shape[:-1], None if column.mask is None else np.asarray(column.mask.any(-1))
     elif source is HOST:
-        mask = either(mask, survey(data, element)[0])
-    elif source is STR and isinstance(data, np.ndarray):
-        from tyval._core.columns.survey import has_surrogates, missing_strings
-
-        if data.dtype.kind == "U" and has_surrogates(data):
-            source, data = HOST, data.astype(object)
-        elif not isinstance(getattr(data.dtype, "na_object", ""), str):
-            mask, is_foreign = either(mask, missing_strings(data)), True
-    if declared.has_tensor and rank != len(declared.shape):
-        raise ShapeError(f"expected {declared}, got shape {shape_text(data.shape[:rank])}")
-    if mask is not None:
-        data = WithMask(data, mask) if is_foreign else with_mask(data, mask)
-    return Form(source, True, mask is not None, is_foreign, mask is not None), data
+        nulls = either(nulls, survey(column.values, element)[0])
+    if declared.has_tensor and len(shape) != len(declared.shape):
+        raise ShapeError(f"expected {declared}, got shape {shape_text(shape)}")
+    if nulls is None:
+        return Form(source, True, False, is_foreign), column.values if column.is_strided else column
+    return Form(source, True, True, is_foreign, True), column if nulls is column.nulls else column.with_nulls(nulls)
 
 
-def as_array(value: Any, element: Type | None) -> tuple[Any, Array | None]:
-    """An ndarray or chunks, and its mask."""
-    if isinstance(value, np.ndarray | WithMask | Chunks):
-        data, mask = split_mask(value)
-    elif isinstance(value, list | tuple | range):
-        try:
-            # NumPy would read [1, 2**63] as floats.
-            return np.array(value, dtype=object), None
-        except ValueError:
-            return np.fromiter(value, object, len(value)), None
-    else:
-        data, mask = import_array(value)
-    if type(data) is not Chunks:
-        return np.asarray(data), mask
-    # One vec, or the codes of a format, must be one array.
-    return data.joined() if element and (element.kind == "vec" or _has_no_dtype(element)) else data, mask
+def as_column(value: Any) -> Column:
+    """Anything that `is_array_like`."""
+    if not isinstance(value, _LISTS):
+        return import_array(value)
+    try:
+        # NumPy would read [1, 2**63] as floats.
+        return Column(np.array(value, dtype=object))
+    except ValueError:
+        return Column(np.fromiter(value, object, len(value)))
 
 
 def survey(data: Array, element: Type | None) -> tuple[Array | None, list[Any], int, int]:
@@ -137,39 +127,37 @@ def survey(data: Array, element: Type | None) -> tuple[Array | None, list[Any], 
     return survey_objects(data, missing_markers(), element is not None and element.kind in ("str", "bytes"))
 
 
-def _is_numeric(data: Any) -> bool:
-    return isinstance(data, np.ndarray) and data.dtype.kind not in "OUTS"
+def _is_numeric(column: Column) -> bool:
+    return column.dtype.kind not in "OUTS"
 
 
-def _only_item(data: Array, declared: Type) -> Any:
+def _only_item(column: Column, declared: Type) -> Any:
+    if first_none(column) is not None:
+        return None
+    data = column.values
     return _boxed(data, declared) if holds_codes(data, declared) and declared.kind != "registered" else data[()]
 
 
 def holds_codes(data: Any, element: Type) -> bool:
     """Whether an array is the storage of a type that has no dtype of its own."""
-    if not (_has_no_dtype(element) and isinstance(data, np.ndarray)):
+    if not ((element.kind == "registered" or is_custom(element)) and isinstance(data, _ARRAYS)):
         return False
     # StringDType has no byte order to change.
     return bool((data.dtype if data.dtype.isnative else data.dtype.newbyteorder("=")) == element.dtype)
 
 
-def _has_no_dtype(element: Type) -> bool:
-    return element.kind == "registered" or is_custom(element)
-
-
-def _element_form(data: Any, element: Type) -> tuple[Type, bool]:
-    if type(data) is Chunks:
-        return from_dtype(data.dtype), True
-    if holds_codes(data, element):
-        return element, not data.dtype.isnative
-    if data.dtype == object:
-        return HOST, True
-    source = from_dtype(data.dtype)
-    if element.kind == "vec" and _is_numeric(data):
+def _element_form(column: Column, element: Type) -> tuple[Type, bool]:
+    """The type of the elements, and whether only the block loop can read them."""
+    dtype = column.dtype
+    if holds_codes(column, element):
+        return element, not dtype.isnative
+    source = column.type
+    if element.kind == "vec" and _is_numeric(column):
         if (vec := SCALARS.get(f"vec_{source}")) is None:
             raise TypeMismatch(f"a column of {element} takes signed integers or floats, not {source}")
         return vec, True
-    return source, data.dtype.kind in "US" or not data.dtype.isnative
+    is_usual = column.is_strided and dtype.isnative and dtype.kind not in "US" and not hasattr(dtype, "na_object")
+    return source, source is HOST or not is_usual
 
 
 def _vec(data: Array, declared: Type) -> tuple[Form, Any]:
@@ -205,7 +193,7 @@ def _scalar(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
             return Form(declared), taken
     elif is_exactly(value, descriptor):
         return Form(declared), value
-    if declared.kind == "vec" and isinstance(value, list | tuple | range):
+    if declared.kind == "vec" and isinstance(value, _LISTS):
         return _listed_vec(value, declared)
     if declared is JSON and isinstance(value, int | tuple):
         return Form(JSON), value

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import ConversionError, TypeMismatch, shorten
-from tyval._interop.forms import as_array, is_array_like, missing_markers, narrowest_holding, scalar_type, survey
-from tyval._interop.masks import WithMask
+from tyval._interop.forms import as_column, is_array_like, missing_markers, narrowest_holding, scalar_type, survey
+from tyval._interop.importers import NUMPY_KINDS
 from tyval._language.types.base import tensor_of, tuple_of
-from tyval._language.types.scalars import BOOL, C128, F64, I64, I128, JSON, SCALARS, U64, U128, UNIT, is_number
+from tyval._language.types.scalars import BOOL, C128, F64, HOST, I64, I128, JSON, SCALARS, U64, U128, UNIT, is_number
 from tyval._language.types.specs import from_dtype
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def infer(value: Any) -> tuple[Type, bool, Any]:
     None is a weak `unit`, which the checker reads as the literal None.
     """
     class_ = type(value)
-    if class_ is np.ndarray and value.dtype != object:
+    if class_ is np.ndarray and value.dtype != object and value.dtype.kind not in NUMPY_KINDS:
         return tensor_of(from_dtype(value.dtype), (None,) * value.ndim), False, value
     if class_ is float or class_ is complex:
         return F64 if class_ is float else C128, True, value
@@ -34,16 +34,16 @@ def infer(value: Any) -> tuple[Type, bool, Any]:
         return holder, True, value
     if any(value is marker for marker in missing_markers()):
         return UNIT, True, None
-    if isinstance(value, tuple) and not isinstance(value, WithMask):
+    if isinstance(value, tuple):
         return tuple_of(infer(item)[0] for item in value) if value else UNIT, False, value
     if not is_array_like(value, None):
         return scalar_type(value)[0] or infer(int(value))[0], False, value
 
-    data, mask = as_array(value, None)
-    element = _held_by(data) if data.dtype == object else from_dtype(data.dtype)
+    column = as_column(value)
+    element = _held_by(column.values) if column.type is HOST else column.type
     if element is JSON and class_ is list:
         return JSON, False, value
-    return tensor_of(element, (None,) * data.ndim), False, data if mask is None else WithMask(data, mask)
+    return tensor_of(element, (None,) * column.ndim), False, column
 
 
 def _held_by(objects: Array) -> Type:

@@ -3,16 +3,11 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tyval._base.errors import UnsupportedError
-from tyval._interop.dlpack import from_dlpack
-from tyval._interop.masks import WithMask, split_mask
-
-if TYPE_CHECKING:
-    from tyval._interop.masks import Array
 
 _CLASSES = {
     "pandas": ("DataFrame", "Series", "Index", "ExtensionArray"),
@@ -37,6 +32,21 @@ def known(value: Any) -> tuple[str, str]:
     return known_class(type(value))  # type: ignore[arg-type]
 
 
+def is_numpy_masked(value: object) -> bool:
+    # Importing numpy.ma takes a while, so it is left until a subclass turns up.
+    return type(value) is not np.ndarray and isinstance(value, np.ndarray) and isinstance(value, np.ma.MaskedArray)
+
+
+def numpy_mask(array: Any) -> Any:
+    """A bool for each element of a masked array."""
+    mask: Any = np.ma.getmask(array)
+    if mask is np.ma.nomask:
+        return np.broadcast_to(False, array.shape)
+    if mask.dtype.names:
+        mask = np.ascontiguousarray(mask).view(bool).reshape(*array.shape, mask.dtype.itemsize).any(-1)
+    return np.asarray(mask)
+
+
 def speaks_arrow(value: object) -> bool:
     return hasattr(value, "__arrow_c_stream__") or hasattr(value, "__arrow_c_array__")
 
@@ -48,32 +58,3 @@ def refuse_lazy(value: Any) -> None:
         raise UnsupportedError(
             "a lazy array or table is not computed here; run the program on its chunks, with tyval.dask or map_blocks"
         )
-
-
-def without_library(value: Any) -> Any:
-    """The same column, in place, as an input for which a program gives NumPy's arrays and not its library's."""
-    if not known(value)[0]:
-        return value
-    data, mask = import_array(value)
-    return data if mask is None else WithMask(data, mask)
-
-
-def import_array(value: Any) -> tuple[Any, Array | None]:
-    """The data and the mask of an array that is not NumPy's, without a copy where its owner allows that."""
-    library, class_ = known(value)
-    if library == "pandas":
-        from tyval._interop.pandas_columns import import_pandas
-
-        return import_pandas(value)
-    refuse_lazy(value)
-    if library == "xarray":
-        return import_array(value.data)
-    if (library, class_) == ("polars", "Series") and str(value.dtype) == "Object":
-        return value.to_numpy(), None
-    if speaks_arrow(value):
-        from tyval._interop.arrow import import_column, read_capsules
-
-        return import_column(*read_capsules(value))
-    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
-        return from_dlpack(value), None
-    return split_mask(np.asanyarray(value))

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tyval._base.errors import Error, TypeMismatch, shorten
+from tyval._interop.importers import import_chunks
 from tyval._interop.libraries import known, refuse_lazy, speaks_arrow
-from tyval._interop.masks import WithMask
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
@@ -18,16 +19,17 @@ if TYPE_CHECKING:
 class Table(Mapping[str, Any]):
     def __init__(self, names: Iterable[Any], column: Callable[[str], Any], class_: str = "") -> None:
         self._names, self._column = [name for name in names if isinstance(name, str)], column
+        self._counts = Counter(self._names)
         self._read: dict[str, Any] = {}
         self.class_ = class_
         """The name of the table's class, if it is one that results can be given back as."""
 
     def __contains__(self, name: object) -> bool:
-        return name in self._names
+        return isinstance(name, str) and name in self._counts
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._read:
-            if (count := self._names.count(name)) == 0:
+            if (count := self._counts[name]) == 0:
                 raise KeyError(name)
             if count > 1:
                 raise TypeMismatch(f"the table has {count} columns named {shorten(name)}; rename all but one")
@@ -67,20 +69,19 @@ def named_inputs(inputs: Any) -> Mapping[str, Any]:
 
 
 def _arrow_table(producer: Any) -> Table | None:
-    from tyval._interop.arrow import import_column, read_capsules
+    from tyval._interop.arrow import read_chunks
 
-    struct, batches = read_capsules(producer)
-    names = [field.name for field in struct.children]
+    batches = read_chunks(producer)
+    struct = batches[0].field
+    positions = {field.name: position for position, field in enumerate(struct.children)}
 
     def column(name: str) -> Any:
-        position = names.index(name)
         try:
-            data, mask = import_column(struct.children[position], [batch.field(position) for batch in batches])
+            return import_chunks([batch.member(positions[name]) for batch in batches])
         except Error as error:
             raise error._about(f"input {shorten(name)}") from None
-        return data if mask is None else WithMask(data, mask)
 
-    return Table(names, column) if struct.format == "+s" else None
+    return Table([field.name for field in struct.children], column) if struct.format == "+s" else None
 
 
 def with_values(table: Mapping[str, Any], values: Mapping[str, Any] | None) -> Mapping[str, Any]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._api.evaluation import formula_for
-from tyval._api.origins import origin_of
+from tyval._api.origins import exported, origin_of
 from tyval._api.running import run_program
 from tyval._base.errors import TypeMismatch, UnsupportedError, shorten, unknown_name
 from tyval._base.status import Status
@@ -53,8 +53,7 @@ class Task:
         if result.failed is True:
             # What failed was no row's own work.
             raise result.errors[0]
-        if origin:
-            result.outputs = origin.columns(result.outputs, program.outputs)
+        result.outputs = exported(origin, result.outputs, program.outputs)
         return result
 
 

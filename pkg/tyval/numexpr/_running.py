@@ -12,7 +12,7 @@ from tyval._core.loops.entry import Shortcut
 from tyval._core.runs.run import Run
 from tyval._engine.execution.executable import Executable
 from tyval._engine.execution.runner import DEFAULT_SETTINGS
-from tyval._interop.masks import split_mask
+from tyval._interop.masks import first_none, values_of
 from tyval._language.types.base import tensor_of
 from tyval._language.types.scalars import BYTES, STR
 from tyval._language.types.specs import from_dtype
@@ -106,7 +106,7 @@ class Compiled:
         found = self._prepared.shortcut(self._executable.inputs, given, self._names)
         if found and (self._reduces or not self._rank):
             if (dressed := self._shortcuts.get(found)) is None:
-                dressed = Shortcut(self._prepared.plan, DEFAULT_SETTINGS, found.key, ("result",), self._finish)
+                dressed = Shortcut(self._prepared.plan, DEFAULT_SETTINGS, found.key, ("result",), self._finish, False)
                 remember(self._shortcuts, found, dressed, FORMS_KEPT)
             found = dressed
         if found:
@@ -157,7 +157,7 @@ class Compiled:
         if prepared is None or self._has_str:
             prepared, values = self._executable.prepare(run, values)
             self._prepared = prepared
-        result = self._as_array(prepared.present(prepared.plan(run, values)))
+        result = self._as_array(*prepared.outputs(prepared.plan(run, values)))
         return result.astype(self._text_dtype(arrays)) if self._is_text else result
 
     def _require_elements(self, values: Sequence[Any]) -> None:
@@ -171,16 +171,15 @@ class Compiled:
         if not self._rank and leaves[0] is not None:
             return np.array(leaves[0], self._dtype)
         assert self._prepared is not None
-        return self._as_array(self._prepared.present(leaves))
+        return self._as_array(*self._prepared.outputs(leaves))
 
     def _as_array(self, result: Any) -> Array:
         if type(result) is np.ndarray:
             return result
-        data, mask = split_mask(result) if isinstance(result, np.ndarray) else (result, None)
-        if result is None or (mask is not None and mask.any()):
+        if result is None or first_none(result) is not None:
             cause = "a missing string" if self._has_str else "the min or max of no elements"
             raise ValueError(f"the result has no value, because of {cause}")
-        return np.asarray(data, self._dtype)
+        return np.asarray(values_of(result), self._dtype)
 
     def _text_of(self, leaf: ExpressionNode, arrays: Sequence[Array]) -> Any:
         return leaf.value if leaf.astType == "constant" else arrays[self._names.index(leaf.value)]

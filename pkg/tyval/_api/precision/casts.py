@@ -20,7 +20,9 @@ from tyval._engine.execution.runner import DEFAULT_SETTINGS
 from tyval._engine.host.arrays import scalar_at
 from tyval._engine.ieee import in_ieee
 from tyval._engine.lower.routines import ALL_FLAGS, FLUSHED
-from tyval._interop.masks import is_masked, with_mask
+from tyval._interop.exporters import to_numpy
+from tyval._interop.libraries import is_numpy_masked
+from tyval._interop.masks import with_mask
 from tyval._language.check.cast_options import cast_options, check_seed
 from tyval._language.types.base import Type
 from tyval._language.types.scalars import BOOL, U8
@@ -195,7 +197,7 @@ def _apply(run: Run, caster: Caster, numbers: Numbers, seed: int, offset: int, o
     )
     if out is None:
         result = with_mask(result, None if mask is None else mask.copy())
-        return scalar_at(result, (), caster.result) if is_scalar else result
-    if is_masked(out):
+        return scalar_at(result, (), caster.result) if is_scalar else to_numpy(result, caster.result)
+    if is_numpy_masked(out):
         out.mask = np.broadcast_to(False if mask is None else mask, out.shape)
     return out

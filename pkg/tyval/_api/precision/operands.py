@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, shorten
-from tyval._core.columns.chunks import Chunks
 from tyval._core.runs.run import Run
 from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt
 from tyval._engine.host.arrays import from_values
 from tyval._interop.forms import is_array_like
 from tyval._interop.inference import infer
-from tyval._interop.masks import is_masked, split_mask
+from tyval._interop.libraries import is_numpy_masked
+from tyval._interop.masks import is_array, split_mask
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.dims import shape_text
 from tyval._language.types.scalars import BOOL, F64, UNIT, is_real
@@ -41,13 +41,10 @@ def read_numbers(verb: str, x: Any, source: object = None) -> Numbers:
     if not (is_real(element) or element is BOOL):
         given = shorten(x) if element is UNIT or element.kind == "json" else element
         raise TypeMismatch(f"{verb} takes real numbers, not {given}; tyval.convert converts the rest", source=element)
-    data, mask = split_mask(value)
-    data = data.joined() if type(data) is Chunks else data
-    is_typed = isinstance(data, np.ndarray) and data.dtype != object
-    if not isinstance(data, np.ndarray):
-        data, mask = split_mask(from_values(Run(DEFAULT_SETTINGS), [value], element).reshape(()))
-    elif not is_typed:
-        data, mask = _from_objects(value, data.ndim, element)
+    is_typed = is_array(value) and value.dtype != object
+    if not is_array(value):
+        value = from_values(Run(DEFAULT_SETTINGS), [value], element).reshape(())
+    data, mask = split_mask(_from_objects(value, element) if value.dtype == object else value)
     if source is None:
         return Numbers(data, mask, element, is_scalar)
 
@@ -62,13 +59,13 @@ def read_numbers(verb: str, x: Any, source: object = None) -> Numbers:
     return Numbers(data, mask, named, is_scalar)
 
 
-def _from_objects(objects: Any, rank: int, element: Type) -> tuple[Array, Array | None]:
-    run = Run(DEFAULT_SETTINGS)
+def _from_objects(objects: Any, element: Type) -> Any:
+    run, rank = Run(DEFAULT_SETTINGS), objects.ndim
     adapted = adapt(run, objects, tensor_of(element, (None,) * rank))
     if run.flags:
         # A cast rounds once, so its source may not be rounded on the way in.
         raise ConversionError("no one type holds all of these numbers exactly; cast integers and floats apart")
-    return split_mask(adapted if rank else from_values(run, [adapted], element).reshape(()))
+    return adapted if rank else from_values(run, [adapted], element).reshape(())
 
 
 def read_unmasked(verb: str, x: Any, source: object = None) -> Numbers:
@@ -95,6 +92,6 @@ def check_out(out: Any, result: Type, numbers: Numbers) -> Array:
         raise ShapeError(f"`out` must have shape {shape_text(numbers.data.shape)}, not {shape_text(out.shape)}")
     if not out.flags.writeable:
         raise TypeMismatch("`out` is read-only")
-    if numbers.mask is not None and not is_masked(out):
+    if numbers.mask is not None and not is_numpy_masked(out):
         raise TypeMismatch("the source is masked, so `out` must be a masked array")
-    return np.asarray(split_mask(out)[0])
+    return np.asarray(out)

@@ -35,8 +35,8 @@ _WORD = 2**64 - 1
 class Caster:
     """A cast from one type under one set of modes. The seed and the offset are arguments of each run."""
 
-    def __init__(self, source: Type, options: CastOptions, write: Write, report: int, is_masked: bool) -> None:
-        self.source, self.options, self.write, self.report, self.is_masked = source, options, write, report, is_masked
+    def __init__(self, source: Type, options: CastOptions, write: Write, report: int, has_mask: bool) -> None:
+        self.source, self.options, self.write, self.report, self.has_mask = source, options, write, report, has_mask
         self.number = U8 if source is BOOL else source
         self.result = {"target": options.target, "source": self.number, "flags": U8}[write]
         self.is_stochastic = options.rounding == "stochastic"
@@ -48,9 +48,9 @@ class Caster:
 
     def _lower(self, starts_vary: bool) -> BlockPlan:
         """Its inputs are the numbers; their mask, if any; and for chance a start, a ramp and the seed."""
-        graph, is_column = Graph(), [True] * (1 + self.is_masked)
+        graph, is_column = Graph(), [True] * (1 + self.has_mask)
         operands = [graph.input(self.source)]
-        present = graph.negate(graph.input(BOOL)) if self.is_masked else graph.true
+        present = graph.negate(graph.input(BOOL)) if self.has_mask else graph.true
         if self.source is BOOL:
             operands = [graph.apply(exact_cast(BOOL, U8), (operands[0],), U8)]
         if self.is_stochastic:

@@ -2,12 +2,14 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport Py_TYPE, PyObject
-from cpython.unicode cimport PyUnicode_FromObject
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_FromObject
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
+from tyval._core.kernels.abi cimport Ref
 from tyval._core.runs.run cimport Run, Settings, start_run
 from tyval._core.columns.strings cimport (
     NpyString_acquire_allocator, NpyString_load, NpyString_release_allocator, PyArray_StringDTypeObject,
@@ -90,6 +92,47 @@ def has_surrogates(cnp.ndarray column not None):
             found |= point >> 11 == 0xd800 >> 11 or point > 0x10ffff
         cnp.PyArray_ITER_NEXT(each)
     return found
+
+
+def pack_text(cnp.ndarray column not None):
+    """`(offsets, bytes)` for one axis of StringDType, or of objects, where all but `str` and `bytes` are empty."""
+    cdef Py_ssize_t rows = len(column), i
+    cdef cnp.ndarray offsets = np.zeros(rows + 1, np.int64), found = np.empty(rows * sizeof(Ref), np.uint8), packed
+    cdef int64_t *ends = <int64_t *>cnp.PyArray_DATA(offsets) + 1
+    cdef Ref *refs = <Ref *>cnp.PyArray_DATA(found)
+    cdef npy_static_string text
+    cdef npy_string_allocator *allocator = NULL
+    cdef list items = column.tolist() if cnp.PyArray_TYPE(column) == cnp.NPY_OBJECT else None
+    if items is None:
+        if column.dtype.kind != "T":
+            raise SystemError(f"an array of {column.dtype} is not text")
+        allocator = NpyString_acquire_allocator(<PyArray_StringDTypeObject *>cnp.PyArray_DESCR(column))
+    try:
+        for i in range(rows):
+            refs[i].data, refs[i].size = "", 0
+            if items is None:
+                if not NpyString_load(allocator, <npy_packed_static_string *>cnp.PyArray_GETPTR1(column, i), &text):
+                    refs[i].data, refs[i].size = text.buf, text.size
+            elif isinstance(items[i], str):
+                refs[i].data = PyUnicode_AsUTF8AndSize(items[i], &refs[i].size)
+            elif isinstance(items[i], bytes):
+                refs[i].data, refs[i].size = PyBytes_AS_STRING(items[i]), len(items[i])
+            ends[i] = ends[i - 1] + refs[i].size
+        packed = np.empty(ends[rows - 1], np.uint8)
+        for i in range(rows):
+            if refs[i].size:
+                memcpy(cnp.PyArray_BYTES(packed) + ends[i - 1], refs[i].data, refs[i].size)
+    finally:
+        if allocator != NULL:
+            NpyString_release_allocator(allocator)
+    return offsets, packed
+
+
+def pack_lists(cnp.ndarray column not None, dtype):
+    """`(offsets, items)` for an object array of vecs, where None is empty."""
+    nothing = np.empty(0, dtype)
+    cdef list vecs = [nothing] + [nothing if vec is None else vec for vec in column.tolist()]
+    return np.cumsum([len(vec) for vec in vecs], dtype=np.int64), np.concatenate(vecs)
 
 
 def boxed(cnp.ndarray column not None, Descriptor descriptor not None):

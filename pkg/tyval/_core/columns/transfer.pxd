@@ -3,7 +3,7 @@
 from cpython.object cimport PyObject
 
 from tyval._core.kernels.abi cimport Context
-from tyval._core.columns.chunks cimport ChunkList
+from tyval._core.columns.column cimport Buffers
 from tyval._core.values.value cimport Descriptor
 
 
@@ -26,12 +26,13 @@ cdef enum Encoding:
     STRINGS  # StringDType
     UCS4
     PADDED_BYTES
-    CHUNKED  # an address is `data` plus the row
+    BY_ROW  # a `Column` that is not one array; an address is `data` plus the row
     LAST_AXIS  # a vec
     OBJECTS
 
 
-cdef struct Column:
+# How a run walks one of its inputs or outputs.
+cdef struct Track:
     char *data
     Py_ssize_t *strides  # one for each axis of the space
     Encoding encoding
@@ -40,19 +41,19 @@ cdef struct Column:
     bint is_flat  # the last stride alone takes it through the whole space
     bint is_swapped
     Py_ssize_t width, width_stride  # of fixed-width text or a vec
-    const ChunkList *chunks
+    const Buffers *buffers
     PyObject *descriptor
     PyObject *dtype
 
 
 # Fills in all but the strides. Returns the array whose leading `rank[0]` axes are the rows.
-cdef object describe_column(Column *column, object given, Descriptor descriptor, int *rank)
+cdef object describe_column(Track *column, object given, Descriptor descriptor, int *rank)
 
 # Where the rows lie in the array, if they are contiguous there and kernels can use them; otherwise NULL.
-cdef char *in_place(const Column *column, const Space *space, Py_ssize_t start, Py_ssize_t count) noexcept nogil
+cdef char *in_place(const Track *column, const Space *space, Py_ssize_t start, Py_ssize_t count) noexcept nogil
 
 cdef int transfer(
-    const Column *column, const Space *space, Py_ssize_t start, Py_ssize_t count, char *buffer, bint storing,
+    const Track *column, const Space *space, Py_ssize_t start, Py_ssize_t count, char *buffer, bint storing,
     Context *context,
 ) noexcept nogil
 

@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 from tyval._core.kernels.abi cimport TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Ref
 from tyval._core.runs.allowance cimport claim_for_good
 from tyval._core.values.arena cimport allocate, allowance_of, keep, raised, spend
-from tyval._core.columns.chunks cimport Chunks, load_rows, rows_in_place
+from tyval._core.columns.column cimport STRIDED, Column, load_rows, rows_in_place
 from tyval._core.columns.strings cimport (
     NPY_VSTRING, NpyString_acquire_allocator, NpyString_load, NpyString_pack, NpyString_release_allocator,
     PyArray_StringDTypeObject, npy_packed_static_string, npy_static_string, npy_string_allocator,
@@ -28,16 +28,19 @@ ctypedef fused Word:
     Bits128
 
 
-cdef object describe_column(Column *column, object given, Descriptor descriptor, int *rank):
+cdef object describe_column(Track *column, object given, Descriptor descriptor, int *rank):
     cdef cnp.ndarray array
     column.size, column.part_size, column.descriptor = descriptor.size, descriptor.part_size, <PyObject *>descriptor
-    if type(given) is Chunks:
-        array = (<Chunks>given).positions()
-        column.encoding, column.chunks = CHUNKED, &(<Chunks>given).held
+    if type(given) is not Column:
+        array = given
+    elif (<Column>given).storage.layout == STRIDED:
+        array = (<Column>given).array
+    else:
+        array = (<Column>given).positions()
+        column.encoding, column.buffers = BY_ROW, &(<Column>given).storage
         column.data, rank[0] = cnp.PyArray_BYTES(array), 1
         return array
 
-    array = given
     cdef int type_number = cnp.PyArray_TYPE(array)
     rank[0] = cnp.PyArray_NDIM(array)
     column.data, column.width = cnp.PyArray_BYTES(array), cnp.PyArray_ITEMSIZE(array)
@@ -75,7 +78,7 @@ cdef bint is_aligned(cnp.ndarray array, int size) noexcept:
     return offsets % min(size, 8) == 0
 
 
-cdef inline char *locate(const Column *column, const Space *space, Py_ssize_t row) noexcept nogil:
+cdef inline char *locate(const Track *column, const Space *space, Py_ssize_t row) noexcept nogil:
     cdef char *address = column.data
     cdef int axis
     for axis in range(space.rank - 1, 0, -1):
@@ -84,10 +87,10 @@ cdef inline char *locate(const Column *column, const Space *space, Py_ssize_t ro
     return address + row * column.strides[0]
 
 
-cdef char *in_place(const Column *column, const Space *space, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+cdef char *in_place(const Track *column, const Space *space, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t length = space.shape[space.rank - 1]
-    if column.encoding == CHUNKED and space.rank == 1 and column.strides[0]:
-        return rows_in_place(column.chunks, start, count)
+    if column.encoding == BY_ROW and space.rank == 1 and column.strides[0]:
+        return rows_in_place(column.buffers, start, count)
     if (column.encoding != NATIVE and column.encoding != TRUTH) or column.strides[space.rank - 1] != column.size:
         return NULL
     if not column.is_flat and start % length + count > length:
@@ -111,7 +114,7 @@ cdef struct Tile:
 
 
 cdef int transfer(
-    const Column *column, const Space *space, Py_ssize_t start, Py_ssize_t count, char *buffer, bint storing,
+    const Track *column, const Space *space, Py_ssize_t start, Py_ssize_t count, char *buffer, bint storing,
     Context *context,
 ) noexcept nogil:
     cdef int last = space.rank - 1, failure
@@ -138,7 +141,7 @@ cdef int transfer(
     return TV_OK
 
 
-cdef int move_tile(const Column *column, Tile tile, char *buffer, bint storing, Context *context) noexcept nogil:
+cdef int move_tile(const Track *column, Tile tile, char *buffer, bint storing, Context *context) noexcept nogil:
     cdef Py_ssize_t count = tile.runs * tile.length, _run
     cdef int failure = TV_OK
     if column.encoding <= TRUTH:
@@ -169,8 +172,8 @@ cdef int move_tile(const Column *column, Tile tile, char *buffer, bint storing, 
             failure = load_ucs4(column, tile, <Ref *>buffer, context)
         elif column.encoding == LAST_AXIS:
             failure = load_vecs(column, tile, <Ref *>buffer, context)
-        elif column.encoding == CHUNKED:
-            load_chunked(column, tile, buffer)
+        elif column.encoding == BY_ROW:
+            load_by_row(column, tile, buffer)
         else:
             load_padded(column, tile, <Ref *>buffer)
         if failure:
@@ -235,7 +238,7 @@ cdef void normalise_truth(uint8_t *buffer, Py_ssize_t count) noexcept nogil:
         buffer[i] = buffer[i] != 0
 
 
-cdef void load_padded(const Column *column, Tile tile, Ref *refs) noexcept nogil:
+cdef void load_padded(const Track *column, Tile tile, Ref *refs) noexcept nogil:
     cdef Py_ssize_t i, size
     cdef const char *element
     for i in range(tile.length):
@@ -245,13 +248,13 @@ cdef void load_padded(const Column *column, Tile tile, Ref *refs) noexcept nogil
         refs[i].data, refs[i].size = element, size
 
 
-cdef void load_chunked(const Column *column, Tile tile, char *buffer) noexcept nogil:
-    load_rows(column.chunks, tile.address - column.data, tile.length if tile.stride else 1, buffer)
+cdef void load_by_row(const Track *column, Tile tile, char *buffer) noexcept nogil:
+    load_rows(column.buffers, tile.address - column.data, tile.length if tile.stride else 1, buffer, column.size)
     if not tile.stride:
         repeat_first(buffer, column.size, tile.length)
 
 
-cdef int load_vecs(const Column *column, Tile tile, Ref *refs, Context *context) noexcept nogil:
+cdef int load_vecs(const Track *column, Tile tile, Ref *refs, Context *context) noexcept nogil:
     cdef Py_ssize_t i, k
     cdef int size = column.part_size
     cdef char *copy
@@ -271,7 +274,7 @@ cdef int load_vecs(const Column *column, Tile tile, Ref *refs, Context *context)
     return TV_OK
 
 
-cdef int load_ucs4(const Column *column, Tile tile, Ref *refs, Context *context) noexcept nogil:
+cdef int load_ucs4(const Track *column, Tile tile, Ref *refs, Context *context) noexcept nogil:
     """The boundary has already turned away code points that UTF-8 lacks."""
     cdef Py_ssize_t i, k, size, length
     cdef uint32_t point = 0
@@ -317,7 +320,7 @@ cdef int pay_to_store(const Ref *refs, Py_ssize_t count, int unit, int overhead,
     return spend(context, 1.5 * total) if claim_for_good(allowance_of(context), total) else TV_FAIL_MEMORY
 
 
-cdef int move_strings(const Column *column, Tile tile, Ref *refs, bint storing, Context *context) noexcept nogil:
+cdef int move_strings(const Track *column, Tile tile, Ref *refs, bint storing, Context *context) noexcept nogil:
     cdef int failure = pay_to_store(refs, tile.length, 1, 0, context) if storing else TV_OK
     if failure:
         return failure
@@ -348,7 +351,7 @@ cdef int move_strings(const Column *column, Tile tile, Ref *refs, bint storing, 
     return failure or spend(context, copied)
 
 
-cdef int move_objects(const Column *column, Tile tile, char *buffer, bint storing, Context *context) noexcept with gil:
+cdef int move_objects(const Track *column, Tile tile, char *buffer, bint storing, Context *context) noexcept with gil:
     cdef Descriptor descriptor = <Descriptor>column.descriptor
     cdef Value value
     cdef PyObject *element

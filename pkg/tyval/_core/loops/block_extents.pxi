@@ -28,6 +28,7 @@ cdef class Extents:
         cdef char *low
         cdef char *high
         self.starts, self.stops, self.arrays, bounds = [], [], [], []
+        values = [part for value in values for part in (value.buffers if type(value) is Column else (value,))]
         for at, value in enumerate(values):
             if cnp.PyArray_Check(value) and cnp.PyArray_SIZE(value):
                 extent_of(value, &low, &high)
@@ -42,10 +43,15 @@ cdef class Extents:
                 self.stops.append(stop)
                 self.arrays.append([values[at]])
 
-    cpdef bint reach(self, cnp.ndarray array) except -1:
-        """Whether an array may share memory with any of them."""
+    cpdef bint reach(self, array) except -1:
+        """Whether an array or a column may share memory with any of them."""
         cdef char *low
         cdef char *high
+        if type(array) is Column:
+            for buffer in array.buffers:
+                if self.reach(buffer):
+                    return True
+            return False
         extent_of(array, &low, &high)
         at = bisect_right(self.stops, <size_t>low)
         return cnp.PyArray_SIZE(array) != 0 and at < len(self.starts) and self.starts[at] < <size_t>high

@@ -29,7 +29,7 @@ cdef class MapJob(Job):
         cdef Py_ssize_t start = unit * self.unit_rows + (self.lead if unit else 0), count
         cdef Py_ssize_t stop = min((unit + 1) * self.unit_rows + self.lead, self.size)
         cdef Py_ssize_t run = self.space.shape[self.space.rank - 1]
-        cdef Column *outputs = self.columns + self.plan.input_count
+        cdef Track *outputs = self.columns + self.plan.input_count
         cdef int i, failure, stored = self.plan.output_count if self.stores else 0
         while start < (stop := min(stop, atomic_read(&self.end))):
             count = min(self.rows if start >= self.lead else self.lead - start, stop - start)
@@ -89,7 +89,7 @@ cdef class MapJob(Job):
         """Start blocks where the most bytes start a cache line, since NumPy aligns arrays to less than a vector."""
         cdef int votes[LINE]
         cdef int i
-        cdef Column *column
+        cdef Track *column
         if self.space.rank > 1 or self.size < 4 * self.rows or self.rows < LINE:
             return
         memset(votes, 0, sizeof(votes))
@@ -115,7 +115,12 @@ cdef class MapJob(Job):
             return False
         self.lay_out(column, out, rank)
         for i in range(self.plan.input_count if read is None or read.reach(out) else 0):
-            if cnp.PyArray_Check(arguments[i]) and may_overlap(arguments[i], out):
+            if type(arguments[i]) is Column and not (self.plan.is_column[i] and self.columns[i].encoding != BY_ROW):
+                if any([may_overlap(buffer, out) for buffer in arguments[i].buffers]):
+                    return False
+                continue
+            given = self.arrays[i] if self.plan.is_column[i] else arguments[i]
+            if cnp.PyArray_Check(given) and may_overlap(given, out):
                 is_alias = self.plan.is_column[i] and self.columns[i].data == self.columns[column].data
                 is_alias &= self.columns[i].encoding < STRINGS and self.columns[i].size == self.columns[column].size
                 for axis in range(rank):

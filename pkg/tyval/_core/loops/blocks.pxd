@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from tyval._core.kernels.abi cimport Bound, Context
 from tyval._core.values.arena cimport Arena
-from tyval._core.columns.transfer cimport MAX_RANK, Column, Space
+from tyval._core.columns.transfer cimport MAX_RANK, Track, Space
 from tyval._core.runs.run cimport Promotable, Run
 from tyval._core.loops.scalar cimport Machine, ScalarPlan
 from tyval._core.values.value cimport Descriptor, Value
@@ -75,7 +75,7 @@ cdef class Job:
     cdef BlockPlan plan
     cdef Run run
     cdef void *memory
-    cdef Column *columns  # the inputs, then the outputs
+    cdef Track *columns  # the inputs, then the outputs
     cdef Py_ssize_t *full_strides  # for each column, over `shape`
     cdef Value *scalars
     cdef list arrays

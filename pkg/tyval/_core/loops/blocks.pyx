@@ -14,9 +14,9 @@ from tyval._core.kernels.abi cimport (
 )
 from tyval._core.runs.allowance cimport atomic_add, atomic_or, atomic_read, atomic_write, claim, refund
 from tyval._core.values.arena cimport keep, open_context, recycle, release, spend
-from tyval._core.columns.chunks cimport Chunks
+from tyval._core.columns.column cimport Column
 from tyval._core.columns.transfer cimport (
-    LAST_AXIS, NATIVE, OBJECTS, STRINGS, TRUTH, describe_column, in_place, repeat_first, transfer,
+    BY_ROW, LAST_AXIS, NATIVE, OBJECTS, STRINGS, TRUTH, describe_column, in_place, repeat_first, transfer,
 )
 from tyval._core.kernels.dispatch cimport Routine
 from tyval._core.runs.pool cimport run_together, thread_limit
@@ -189,14 +189,16 @@ cdef class Job:
         if plan.successor is not None:
             plan = plan.successor
         for i in range(plan.input_count):
-            if plan.is_column[i] and type(arguments[i]) is not Chunks:
+            if plan.is_column[i] and type(arguments[i]) is Column:
+                capacity = max(capacity, len((<Column>arguments[i]).shape))
+            elif plan.is_column[i]:
                 capacity = max(capacity, cnp.PyArray_NDIM(<cnp.ndarray?>arguments[i]))
         rows = plan.rows
         self.plan, self.run, self.column_count, self.arrays = plan, run, count, [None] * count
-        self.memory = calloc(count + 1, sizeof(Column) + sizeof(Value) + 2 * capacity * sizeof(Py_ssize_t))
+        self.memory = calloc(count + 1, sizeof(Track) + sizeof(Value) + 2 * capacity * sizeof(Py_ssize_t))
         if self.memory == NULL:
             raise MemoryError
-        self.columns = <Column *>self.memory
+        self.columns = <Track *>self.memory
         self.scalars = <Value *>(self.columns + count)
         self.full_strides = <Py_ssize_t *>(self.scalars + count)
         for i in range(count):
@@ -251,7 +253,7 @@ cdef class Job:
         """Walk the axes in this order, merging neighbours that every column crosses with one stride."""
         cdef int step, axis, i, rank = 0, before = -1
         cdef bint merges
-        cdef Column *column
+        cdef Track *column
         self.is_reordered = False
         for step in range(self.rank):
             axis = order[step]
@@ -319,10 +321,12 @@ cdef class Job:
         """A generous time for the whole job, but for what depends on the lengths of values."""
         cdef double row = self.plan.block_work
         cdef int i, last = self.space.rank - 1
-        cdef const Column *column
+        cdef const Track *column
         for i in range(self.column_count):
             column = &self.columns[i]
-            if column.encoding > TRUTH:
+            if column.encoding == BY_ROW and column.size == 1:
+                row += 4
+            elif column.encoding > TRUTH:
                 row += 60 if column.encoding == OBJECTS else 30
             else:
                 row += 8 if abs(column.strides[last]) >= LINE else 0.3 + 0.12 * column.size

@@ -19,7 +19,8 @@ class Shortcut:
         settings: Settings,
         expected: tuple[Any, ...],
         names: tuple[str, ...],
-        finish: Callable[[list[Any]], Any] | None,
+        finish: Callable[[list[Any]], Any],
+        is_simple: bool,
     ) -> None: ...
 
 class Caller:

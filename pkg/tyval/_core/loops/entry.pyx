@@ -8,6 +8,7 @@ from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdlib cimport calloc, free
 
+from tyval._core.columns.column cimport Column
 from tyval._core.runs.allowance cimport Allowance
 from tyval._core.loops.blocks cimport BlockPlan, map_rows
 from tyval._core.loops.reduce cimport Reducers, reduce_rows
@@ -55,7 +56,8 @@ cdef class Shortcut:
     """A plan, and the arguments that it can take as they are.
 
     Each entry of `expected` is None for any value of the input's type, a class, or `(dtype, rank)` for an array.
-    `finish(outputs)` makes the result; without it, that is the one output or a dict by `names`.
+    `finish(outputs)` makes the result. If `is_simple`, that is the one output or a dict by `names`, unless one of them
+    turns out to be a `Column`.
     """
 
     cdef ScalarPlan plan
@@ -64,8 +66,12 @@ cdef class Shortcut:
     cdef readonly tuple key
     cdef tuple names
     cdef object finish
+    cdef bint is_simple
 
-    def __init__(self, ScalarPlan plan not None, Settings settings not None, tuple expected, tuple names, finish):
+    def __init__(
+        self, ScalarPlan plan not None, Settings settings not None, tuple expected, tuple names, finish, bint is_simple
+    ):
+        self.is_simple = is_simple
         self.plan, self.settings, self.key, self.names, self.finish = plan, settings, expected, names, finish
         if len(expected) != plan.input_count:
             raise SystemError("a shortcut does not fit its plan")
@@ -126,11 +132,16 @@ cdef class Shortcut:
             self.plan.complete(&machine, 0, self.settings)
             if allowance.counts_memory:
                 self.plan.require_room(&machine, 0, self.plan.output_count, self.settings)
-            if self.finish is not None:
+            if not self.is_simple:
                 return self.finish([self.plan.read(&machine, i) for i in range(self.plan.output_count)])
             if self.plan.output_count == 1:
-                return self.plan.read(&machine, 0)
-            return {self.names[i]: self.plan.read(&machine, i) for i in range(self.plan.output_count)}
+                output = self.plan.read(&machine, 0)
+                return self.finish([output]) if type(output) is Column else output
+            outputs = {self.names[i]: self.plan.read(&machine, i) for i in range(self.plan.output_count)}
+            for output in outputs.values():
+                if type(output) is Column:
+                    return self.finish(list(outputs.values()))
+            return outputs
         finally:
             self.plan.close(&machine)
             tv_leave_ieee(environment)
@@ -246,7 +257,7 @@ cdef class FusedCall:
         for i in range(len(arguments)):
             given = arguments[i]
             if type(given) is not cnp.ndarray:
-                if given is None or self.plain.is_column[i] or cnp.PyArray_Check(given):
+                if given is None or self.plain.is_column[i] or type(given) is Column:
                     return False
             elif self.needs_equal_shapes and self.plain.is_column[i]:
                 if first is None:

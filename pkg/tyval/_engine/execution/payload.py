@@ -15,8 +15,9 @@ from tyval._core.runs.run import Run, Settings
 from tyval._engine.execution.runner import adapt
 from tyval._engine.host.arrays import scalar_at
 from tyval._interop.aggregates import from_leaves, to_leaves
+from tyval._interop.exporters import to_numpy
 from tyval._interop.forms import classify, is_array_like
-from tyval._interop.masks import read_only, split_mask, with_mask
+from tyval._interop.masks import is_array, read_only, rearranged
 from tyval._language.types import dims
 from tyval._language.types.dims import shape_text
 from tyval._language.types.leaves import leaf_types
@@ -51,7 +52,7 @@ def payload_call(node: Node, payload: Payload | None) -> HostFunction:
 
     def call(run: Run, operands: list[Any]) -> list[Any]:
         remaining = map(_guarded, operands)
-        arguments = [from_leaves(remaining, param.type) for param in function.body.params]
+        arguments = [to_numpy(from_leaves(remaining, param.type), param.type) for param in function.body.params]
         bound = dict(zip(function.shape_variables, remaining, strict=True))
         result = call_back(run, subject, implementation, arguments)
         try:
@@ -98,9 +99,8 @@ def _exact_leaves(run: Run, value: Any, type_: Type, bound: Mapping[str, int], a
             raise TypeMismatch(f"expected {wanted}, got a masked array", target=wanted)
         if form.is_array != wanted.has_tensor:
             raise ShapeError(f"expected {wanted}, got shape {shape_text(np.shape(item))}")
-        if wanted.element is JSON:
-            given = with_mask(*split_mask(given))  # this is data, in which text is a JSON string
-        elif form.is_foreign:
+        # An array for JSON is data, in which text is a JSON string.
+        if form.is_foreign and wanted.element is not JSON:
             given = adapt(run, item, wanted.element)
         shape = tuple(dims.substitute(dim, bound) for dim in wanted.shape)
         if form.is_array and any(dim not in (None, length) for dim, length in zip(shape, given.shape, strict=True)):
@@ -119,4 +119,6 @@ def _blank(type_: Type) -> Any:
 
 
 def _guarded(value: Any) -> Any:
-    return read_only(value) if isinstance(value, np.ndarray) and value.flags.writeable else value
+    if isinstance(value, np.ndarray):
+        return read_only(value) if value.flags.writeable else value
+    return rearranged(read_only, value) if is_array(value) else value

@@ -15,6 +15,7 @@ from tyval._engine.lower.plans import lower_entry
 from tyval._engine.lower.scalar_plan import scalar_plan
 from tyval._engine.native import offer_scalar
 from tyval._interop.aggregates import from_leaves
+from tyval._interop.exporters import to_numpy
 from tyval._interop.forms import Form
 from tyval._interop.masks import with_mask, zeroed_under_mask
 from tyval._language.ir.nodes import Node
@@ -90,8 +91,8 @@ class Prepared:
         return [from_leaves(remaining, type_) for type_ in self.types]
 
     def present(self, leaves: list[Any], room: Room | None = None) -> Any:
-        """The one output, or a dict of several."""
-        outputs = self.outputs(leaves, room)
+        """The one output, or a dict of several, for NumPy's users."""
+        outputs = list(map(to_numpy, self.outputs(leaves, room), self.types))
         return outputs[0] if len(outputs) == 1 else dict(zip(self.names, outputs, strict=True))
 
     def shortcut(self, inputs: Sequence[Node], values: Sequence[Any], inferred: Collection[str]) -> Shortcut | None:
@@ -117,6 +118,6 @@ class Prepared:
             is_simple = self._is_flat and not (
                 self._copied or self._masked or any(t.element.kind == "sum" for t in self.types)
             )
-            made = Shortcut(self.plan, self.settings, tuple(expected), self.names, None if is_simple else self.present)
+            made = Shortcut(self.plan, self.settings, tuple(expected), self.names, self.present, is_simple)
             return remember(self._shortcuts, key, made, _SHORTCUTS_KEPT)
         return self._shortcuts.get(key)

@@ -6,12 +6,10 @@ import copy
 import operator
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from tyval._base.headroom import with_headroom
 from tyval._base.limits import exceeded
 from tyval._engine.host.arrays import text_bytes
-from tyval._interop.masks import values_of
+from tyval._interop.masks import is_array, values_of
 from tyval._language.types.scalars import JSON
 
 if TYPE_CHECKING:
@@ -29,7 +27,7 @@ def _members(pending: list[Any], most: int) -> int:
     count = 0
     while pending and count <= most:
         value = pending.pop()
-        value = value.ravel().tolist() if isinstance(value, np.ndarray) else value
+        value = values_of(value).ravel().tolist() if is_array(value) else value
         if isinstance(value, list | tuple | dict):
             count += 1 + len(value)
             pending.extend(value.values() if isinstance(value, dict) else value)
@@ -69,7 +67,7 @@ class Room:
         uncleared: Sequence[int] = (),
     ) -> None:
         """For the copies and the Python objects that become of these leaves. There must be a limit."""
-        sizes = [0 if not isinstance(leaf, np.ndarray) else leaf.size for leaf in leaves]
+        sizes = [leaf.size if is_array(leaf) else 0 for leaf in leaves]
         self._spend(sum(sizes) if self._masks_all else sum(sizes[index] for index in masked))
         self._spend(_BOXED_BYTES * sum(sizes[index] for index in boxed))
         for index in (*copied, *uncleared, *boxed):

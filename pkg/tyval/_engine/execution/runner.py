@@ -5,8 +5,6 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from tyval._base.cache import remember
 from tyval._base.errors import Error, TypeMismatch, shorten
 from tyval._base.headroom import with_headroom
@@ -20,7 +18,7 @@ from tyval._engine.host.backend import TensorBackend
 from tyval._engine.lower.effort import effort_of
 from tyval._interop.aggregates import spread_over_rows, to_leaves
 from tyval._interop.forms import Form, classify, sources_of
-from tyval._interop.masks import is_masked
+from tyval._interop.masks import is_array, is_masked
 from tyval._language.ir.nodes import Function, Module, Node
 from tyval._language.ops import OPS
 from tyval._language.types.dims import variables
@@ -107,7 +105,7 @@ def _aggregate_argument(run: Run, value: Any, declared: Type) -> tuple[Form, lis
     leaves = to_leaves(value, declared, lambda item, type_: adapt(run, item, type_))
     types = leaf_types(declared)
     is_column = any(
-        isinstance(leaf, np.ndarray) and not type_.has_tensor and (type_.kind != "vec" or leaf.dtype == object)
+        is_array(leaf) and not type_.has_tensor and (type_.kind != "vec" or leaf.dtype == object)
         for leaf, type_ in zip(leaves, types, strict=True)
         if type_.kind != "handle"
     )
@@ -116,8 +114,8 @@ def _aggregate_argument(run: Run, value: Any, declared: Type) -> tuple[Form, lis
     if is_column:
         leaves = spread_over_rows(leaves, declared, lambda item, type_: from_values(run, [item], type_))
     has_mask = any(map(is_masked, leaves))
-    is_array = is_column or declared.kind == "tensor"
-    return Form(declared.element, is_array, has_mask or any(leaf is None for leaf in leaves), has_mask=has_mask), leaves
+    has_axes = is_column or declared.kind == "tensor"
+    return Form(declared.element, has_axes, has_mask or any(leaf is None for leaf in leaves), has_mask=has_mask), leaves
 
 
 DEFAULT_SETTINGS = Settings(DEFAULT_LIMITS)

@@ -1,4 +1,4 @@
-"""Tensors at run time. One is an ndarray of its type's dtype, or a masked array if it may have None in it."""
+"""Tensors at run time. One is an ndarray of its type's dtype, or a `Column` if it may have None in it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,9 @@ from tyval._base.limits import exceeded
 from tyval._core.loops.blocks import map_columns
 from tyval._core.values.value import Box, describe
 from tyval._engine.lower.plans import lower_single
-from tyval._interop.masks import Array, is_masked, read_only, split_mask, with_mask
+from tyval._interop.importers import import_array
+from tyval._interop.libraries import is_numpy_masked
+from tyval._interop.masks import Array, is_masked, read_only, rearranged, split_mask, values_of, with_mask
 from tyval._language.ir.nodes import CastOptions, Node
 from tyval._language.ops import OPS
 from tyval._language.types.base import Type
@@ -39,7 +41,7 @@ def require_memory(run: Run, shape: Sequence[int], itemsize: int) -> None:
 
 def text_bytes(tensor: Array) -> int:
     """About what a copy takes beyond its buffer."""
-    return int(np.strings.str_len(split_mask(tensor)[0]).sum()) if tensor.dtype.kind == "T" else 0
+    return int(np.strings.str_len(values_of(tensor)).sum()) if tensor.dtype.kind == "T" else 0
 
 
 def first_failing(count: int, fails: Callable[[slice], bool]) -> slice:
@@ -125,6 +127,8 @@ def stack_rows(run: Run, rows: Array, type_: Type, leading: tuple[int, ...]) -> 
 
 def constant_tensor(run: Run, array: Array, element: Type) -> Array:
     """The tensor for an IR constant, whose elements may be literals that have yet to be rounded."""
+    if is_numpy_masked(array):
+        return rearranged(read_only, import_array(array))
     if array.dtype != element.dtype or (is_custom(element) and array.dtype.kind != "u"):
         if array.dtype == object and element.kind == "integer":
             array = convert_array(run, array, element, element)

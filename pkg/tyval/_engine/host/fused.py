@@ -18,7 +18,7 @@ from tyval._engine.host.arrays import stack_rows
 from tyval._engine.lower.effort import effort_of
 from tyval._engine.lower.plans import GroupPlan, State, lower_group, steps_for
 from tyval._engine.native import offer_blocks
-from tyval._interop.masks import WithMask, is_masked, split_mask, with_mask
+from tyval._interop.masks import is_masked, with_mask
 from tyval._language.types.dims import shape_text
 from tyval._language.types.scalars import I64
 
@@ -111,11 +111,10 @@ class Fused(FusedCall):
         for at, given in enumerate(arguments):
             if given is None:
                 states.append("none")
-            elif type(given) is WithMask or is_masked(given):
+            elif is_masked(given):
                 states.append("masked")
                 if self.is_column[at]:
-                    operands[at], mask = split_mask(given)
-                    masks.append(mask)
+                    masks.append(given.nulls)
             else:
                 states.append("plain")
         made = self.plan_for(run, tuple(states), sinks)
@@ -164,7 +163,7 @@ class Fused(FusedCall):
     def _shape(self, arguments: Sequence[Any], at: int) -> tuple[int, ...] | None:
         if not self.is_column[at] or arguments[at] is None:
             return None
-        data = split_mask(arguments[at])[0]
+        data = arguments[at]
         shape: tuple[int, ...] = data.shape[:-1] if self.is_vec[at] and data.dtype != object else data.shape
         return shape
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-
 from tyval._core.values.value import Box
 from tyval._engine.lower.conversions import constant
 from tyval._engine.lower.graph import Graph
 from tyval._engine.specialize.frames import Step, finish
+from tyval._interop.exporters import masked_array
+from tyval._interop.masks import is_array, is_masked
 from tyval._language.types.leaves import field_starts
 
 if TYPE_CHECKING:
@@ -83,6 +83,9 @@ def scalar_data(literal: Any, type_: Type) -> Any:
 
 def literal_of(data: Any) -> Any:
     """The IR constant for a scalar or a tensor."""
+    if is_masked(data):
+        # The IR knows no `Column`, and a program's payload shows its constants to users.
+        return masked_array(data.values, data.mask)
     return int.from_bytes(data._bytes(), "little") if isinstance(data, Box) else data
 
 
@@ -129,6 +132,5 @@ def from_leaves(leaves: Sequence[Any], type_: Type, meter: Meter) -> Partial:
 def bulk(leaves: Iterable[Any]) -> int:
     """The work units for passing over data: one for 8 elements of an array, or for 64 characters or bytes."""
     return sum(
-        leaf.size // 8 if isinstance(leaf, np.ndarray) else len(leaf) // 64 if isinstance(leaf, str | bytes) else 0
-        for leaf in leaves
+        leaf.size // 8 if is_array(leaf) else len(leaf) // 64 if isinstance(leaf, str | bytes) else 0 for leaf in leaves
     )

@@ -16,7 +16,8 @@ from tyval._api.evaluation import evaluate
 from tyval._api.precision.packing import pack
 from tyval._api.precision.pieces import slabs
 from tyval._base.errors import shorten
-from tyval._interop.masks import split_mask
+from tyval._interop.importers import import_array
+from tyval._interop.masks import first_none
 from tyval._language.types.base import Type
 from tyval._language.types.dims import shape_text
 from tyval._language.types.scalars import is_custom
@@ -149,11 +150,10 @@ def _write_elements(stream: IO[bytes], array: Array) -> None:
 
 
 def _without_none(column: Column, files: str) -> Array:
-    data, mask = split_mask(column.values)
-    if mask is not None and mask.any():
+    if first_none(import_array(column.values)) is not None:
         cure = "use default_or, or write Parquet or text"
         raise FileError(f"the output {shorten(column.name)} has None in it, which {files} cannot hold; {cure}")
-    return np.asarray(data)
+    return np.asarray(column.values)
 
 
 def _for_numpy(column: Column) -> Array:

@@ -19,9 +19,9 @@ from tyval._api.adapters import convert
 from tyval._api.evaluation import evaluate
 from tyval._api.precision.casts import cast
 from tyval._base.errors import Error, shorten
+from tyval._interop.importers import import_array, without_library
 from tyval._interop.inference import infer
-from tyval._interop.libraries import without_library
-from tyval._interop.masks import split_mask, with_mask
+from tyval._interop.masks import split_mask
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.scalars import F16, F32, I8, JSON, STR, U8, is_narrow, is_real
 from tyval._tools.files.arrow_columns import as_json_data, as_text, flattened, is_tensor
@@ -220,10 +220,9 @@ def _arrow_column(column: Column) -> tuple[Any, Any]:
         values, stored = spelled(column._replace(values=values), None), STR
     elif is_real(element) and is_narrow(element) and element is not F16:
         stored = F32 if element.kind == "float" else I8 if element.signed else U8
-        data, mask = split_mask(values)
-        values = with_mask(cast(data, stored, source=element), mask)
+        values = cast(values, stored, source=element)
 
-    data, mask = split_mask(values)
+    data, mask = split_mask(import_array(values))
     mask = None if mask is None else np.ascontiguousarray(mask)
     if stored.kind in ("str", "bytes", "vec"):
         types_ = {"str": pa.string(), "bytes": pa.binary()}

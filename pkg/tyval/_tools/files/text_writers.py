@@ -12,6 +12,7 @@ from tyval._api.evaluation import evaluate
 from tyval._api.program import compile as compile_program
 from tyval._base.errors import shorten
 from tyval._base.terminal import printable
+from tyval._interop.importers import import_array
 from tyval._interop.masks import split_mask
 from tyval._language.types.scalars import STR
 from tyval._tools.files.spelling import quoted, spelled
@@ -83,7 +84,7 @@ def _json_values(column: Column) -> list[str]:
     kind, shape = column.element.kind, column.values.shape
     flat = column._replace(values=column.values.reshape(-1))
     if kind in ("str", "bytes", "complex"):
-        text, mask = split_mask(spelled(flat, None))
+        text, mask = split_mask(import_array(spelled(flat, None)))
         values = np.fromiter(map(quoted, text.tolist()), object, text.size)
         if mask is not None:
             values[mask] = "null"

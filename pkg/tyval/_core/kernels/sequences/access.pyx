@@ -6,6 +6,7 @@ from cpython.ref cimport Py_CLEAR
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from tyval._core.columns.column cimport Column
 from tyval._core.kernels.abi cimport TV_FAIL_INDEX, TV_OK, Context, Ref
 from tyval._core.values.arena cimport claim_objects, keep, raised, spend
 from tyval._core.kernels.dispatch cimport Routine
@@ -26,6 +27,8 @@ cdef enum:
     STEPS_BETWEEN_SIGNALS = 1 << 20
     SMALL_TEXT = 64
 
+cdef PyObject *COLUMN = <PyObject *>Column
+
 ctypedef const void *const *Operands
 
 ctypedef fused Word:
@@ -34,7 +37,9 @@ ctypedef fused Word:
 
 
 cdef inline Array *tensor_at(Operands operands, size_t row) noexcept nogil:
-    return <Array *>(<const Ref *>operands[0])[row].data
+    """A tensor is an ndarray, or a `Column` over one."""
+    cdef PyObject *tensor = <PyObject *>(<const Ref *>operands[0])[row].data
+    return <Array *>(<PyObject *>(<Column>tensor).array if <PyObject *>tensor.ob_type == COLUMN else tensor)
 
 
 cdef inline char *address_in(Array *tensor, Operands operands, size_t row) noexcept nogil:
@@ -52,9 +57,10 @@ cdef inline char *address_in(Array *tensor, Operands operands, size_t row) noexc
 
 
 cdef bint is_one_vector(Operands operands, size_t n) noexcept nogil:
+    cdef const Ref *tensors = <const Ref *>operands[0]
     cdef size_t row, differences = 0
     for row in range(n):
-        differences |= <size_t>tensor_at(operands, row) ^ <size_t>tensor_at(operands, 0)
+        differences |= <size_t>tensors[row].data ^ <size_t>tensors[0].data
     return differences == 0 and rank_of(tensor_at(operands, 0)) == 1
 
 
@@ -147,9 +153,9 @@ cdef int element_present(
         for row in range(n):
             (<uint8_t *>out)[row] = True
             if live == NULL or live[row]:
-                tensor = <object><PyObject *>tensor_at(operands, row)
-                mask = None if type(tensor) is cnp.ndarray else tensor._mask
-                if type(mask) is cnp.ndarray:
+                tensor = <object><PyObject *>(<const Ref *>operands[0])[row].data
+                mask = tensor.mask if type(tensor) is Column else None
+                if mask is not None:
                     address = address_in(<Array *><PyObject *>mask, operands, row)
                     (<uint8_t *>out)[row] = address == NULL or not address[0]
     except BaseException as exception:

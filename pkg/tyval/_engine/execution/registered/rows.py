@@ -22,7 +22,7 @@ from tyval._engine.host.failed_rows import ERRORS_KEPT, FailedRows, at_index, ta
 from tyval._engine.host.recovery import in_turn
 from tyval._engine.lower.fusion import split_operands
 from tyval._engine.lower.tensors import involves_registered
-from tyval._interop.masks import Array, split_mask, with_mask
+from tyval._interop.masks import Array, is_array, split_mask, with_mask
 from tyval._language.ir.nodes import Function, Node, Region
 from tyval._language.ir.walk import all_nodes, copy_node, is_ambient, operands
 from tyval._language.ops import OPS
@@ -89,7 +89,7 @@ class ByRows:
         values, known = dict(zip(self.operands, given, strict=False)), run.failures or draft
         known.admit(None, [values[o] for o in (self.whole if self.node.mapped else self.operands)])
         tensors = {o: values[o] if o.type.has_tensor else _one(run, values[o], o.type) for o in self.mapped}
-        shapes = list(dict.fromkeys(split_mask(tensor)[0].shape for tensor in tensors.values()))
+        shapes = list(dict.fromkeys(tensor.shape for tensor in tensors.values()))
         try:
             shape = np.broadcast_shapes(*shapes) if self.node.mapped else ()
         except ValueError:
@@ -115,7 +115,7 @@ class ByRows:
             run.flags |= int(marks.flags[0]) if draft.skips else 0
             return leaves
         marks.failed, marks.flags = marks.failed.reshape(shape), marks.flags.reshape(shape) if draft.skips else None
-        tensors_made = [leaf for leaf in leaves if isinstance(leaf, np.ndarray)]
+        tensors_made = [leaf for leaf in leaves if is_array(leaf)]
         draft.note(marks, tensors_made, self.node in self.executable.context.read_whole)
         return leaves
 

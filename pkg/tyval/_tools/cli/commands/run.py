@@ -14,7 +14,8 @@ from tyval._base.terminal import printable
 from tyval._core.runs.run import Run
 from tyval._engine.execution.runner import DEFAULT_SETTINGS
 from tyval._engine.host.arrays import from_values
-from tyval._interop.libraries import without_library
+from tyval._interop.exporters import to_numpy
+from tyval._interop.importers import without_library
 from tyval._language.types.dims import shape_text
 from tyval._tools.cli.arguments import Draft, add_program_arguments, count
 from tyval._tools.cli.empty_columns import compile_with_empty_columns
@@ -191,5 +192,5 @@ def _find(table: TableFile, name: str) -> str:
 def _column(name: str, type_: Type, value: Any) -> Column:
     element = type_.element
     if not isinstance(value, np.ndarray) or (element.kind == "vec" and value.dtype != object):
-        value = from_values(Run(DEFAULT_SETTINGS), [value], element).reshape(())
+        value = to_numpy(from_values(Run(DEFAULT_SETTINGS), [value], element).reshape(()), element)
     return Column(name, element, value)

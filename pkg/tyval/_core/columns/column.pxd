@@ -1,0 +1,54 @@
+# A column, and how its rows are read where they lie.
+
+cimport numpy as cnp
+from libc.stdint cimport uint8_t
+
+
+cdef enum Layout:
+    STRIDED  # an array of any rank
+    BITS  # a bool in each bit, lowest first
+    OFFSETS  # each row is a stretch of the one child's items: the bytes of text, or the numbers of a vec
+    VIEWS  # 16 bytes: a length, then short text itself or its place in one of the children
+    DICTIONARY  # an index into the one child
+    CHUNKS  # the children, end to end
+
+
+# What can be read of a column without the GIL.
+cdef struct Buffers:
+    Layout layout
+    Py_ssize_t length
+    const char *data
+    Py_ssize_t item_size, stride  # of `data`
+    const char *stops  # for offsets, where each row ends
+    Py_ssize_t first_bit
+    uint8_t flip  # all ones if a bit that is set means False
+    const Buffers **children
+    Py_ssize_t *child_stops  # for chunks, the row after each one's last
+    Py_ssize_t child_count
+
+
+cdef class Column:
+    cdef object __weakref__
+    cdef Buffers storage
+    cdef cnp.ndarray array  # what `storage.data` points into
+    cdef cnp.ndarray stops
+    cdef tuple children
+    cdef object stated_type, unpacked_nulls
+    cdef readonly object nulls, dtype
+    cdef readonly tuple shape
+
+    cdef int hold(self, Layout layout, cnp.ndarray array, tuple children) except -1
+    cdef bint can_be_child(self) except -1
+    cdef Column nulls_as_column(self)
+
+    # An array with no memory behind it, whose element `i` has the address of element 0 plus `i`.
+    cdef object positions(self)
+
+
+# Where the rows lie, if they are aligned numbers side by side; otherwise NULL.
+cdef char *rows_in_place(const Buffers *storage, Py_ssize_t row, Py_ssize_t count) noexcept nogil
+
+# Numbers as they are, a byte for each bit, and a `Ref` for text or a vec. `size` is that of one row in `buffer`.
+cdef void load_rows(
+    const Buffers *storage, Py_ssize_t row, Py_ssize_t count, char *buffer, Py_ssize_t size
+) noexcept nogil

@@ -1,0 +1,49 @@
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tyval._language.types.base import Type
+
+_Nulls: TypeAlias = NDArray[Any] | Column | None
+
+@final
+class Column:
+    nulls: _Nulls
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    type: Type
+    is_strided: bool
+    values: NDArray[Any]
+    mask: NDArray[Any] | None
+    buffers: list[NDArray[Any]]
+    ndim: int
+    size: int
+    itemsize: int
+    nbytes: int
+    def __init__(self, values: NDArray[Any], nulls: _Nulls = None, type: Type | None = None) -> None: ...
+    @staticmethod
+    def of_bits(
+        packed: NDArray[Any], first: int, length: int, nulls: _Nulls = None, inverted: bool = False
+    ) -> Column: ...
+    @staticmethod
+    def of_offsets(
+        starts: NDArray[Any], stops: NDArray[Any], items: NDArray[Any], nulls: _Nulls, type: Type
+    ) -> Column: ...
+    @staticmethod
+    def of_views(views: NDArray[Any], buffers: Iterable[NDArray[Any]], nulls: _Nulls, type: Type) -> Column: ...
+    @staticmethod
+    def of_dictionary(indices: NDArray[Any], entries: Column, nulls: _Nulls) -> Column: ...
+    @staticmethod
+    def of_chunks(chunks: Sequence[Column]) -> Column: ...
+    def with_nulls(self, nulls: _Nulls) -> Column: ...
+    def any(self) -> bool: ...
+    def rearranged(self, arrange: Callable[[NDArray[Any]], NDArray[Any]]) -> Column: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: Any) -> Column: ...
+    def reshape(self, *shape: Any) -> Column: ...
+    def transpose(self, *axes: Any) -> Column: ...
+    def copy(self) -> Column: ...
+
+def across_rows(nulls: NDArray[Any] | Column, shape: tuple[int, ...]) -> NDArray[Any] | Column: ...

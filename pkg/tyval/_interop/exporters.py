@@ -1,0 +1,160 @@
+"""Results as other libraries' arrays. Numbers are not copied.
+
+A kind of type goes out by its row in `_EXPORTS`, which gives its forms in NumPy, Arrow and pandas.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tyval._base.host_values import Variant
+from tyval._core.columns.column import Column
+from tyval._interop.aggregates import python_values
+from tyval._interop.importers import ARROW_NUMBERS
+from tyval._interop.masks import split_mask
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from tyval._core.columns.arrow import Exported
+    from tyval._interop.masks import Array
+    from tyval._language.types.base import Type
+
+_NUMBER_FORMATS = {name: format_ for format_, name in ARROW_NUMBERS.items()}
+_PANDAS_MASKED = {"b": "BooleanArray", "i": "IntegerArray", "u": "IntegerArray", "f": "FloatingArray"}
+
+
+class _ArrowParts(NamedTuple):
+    format: str
+    buffers: tuple[Array, ...]
+    """Those after the bits of validity."""
+    child: Exported | None = None
+
+
+def masked_array(values: Array, mask: Array | None, element: Type | None = None) -> Array:
+    if mask is None:
+        return values
+    if values.dtype.names:
+        marks = np.repeat(mask[..., None], np.ma.make_mask_descr(values.dtype).itemsize, -1)
+        mask = np.ascontiguousarray(marks).view(np.ma.make_mask_descr(values.dtype))[..., 0]
+        # For a record, NumPy works out a default fill, which overflows lanes of f16.
+        with np.errstate(over="ignore"):
+            made: Any = values.view(np.ma.MaskedArray)
+    else:
+        made = values.view(np.ma.MaskedArray)
+    made._mask, made._sharedmask = mask, False
+    # NumPy's default fill does not fit every dtype.
+    made._fill_value = np.zeros((), values.dtype) if values.dtype != object else np.array(None)
+    return made  # type: ignore[no-any-return]
+
+
+def _arrow_numbers(values: Array, element: Type) -> _ArrowParts:
+    return _ArrowParts(_NUMBER_FORMATS[element.name], (np.require(values, element.dtype, ["C", "A"]),))
+
+
+def _arrow_bools(values: Array, element: Type) -> _ArrowParts:
+    return _ArrowParts("b", (np.packbits(values, bitorder="little"),))
+
+
+def _arrow_text(values: Array, element: Type) -> _ArrowParts:
+    from tyval._core.columns.survey import pack_text
+
+    return _ArrowParts("U" if element.kind == "str" else "Z", pack_text(values))
+
+
+def _arrow_lists(values: Array, element: Type) -> _ArrowParts:
+    from tyval._core.columns.survey import pack_lists
+
+    offsets, items = pack_lists(values, element.part.dtype)
+    return _ArrowParts("+L", (offsets,), to_arrow(items, element.part))
+
+
+def _pandas_objects(values: Array, mask: Array | None, element: Type) -> Any:
+    if values.dtype.kind == "V":
+        return python_values(Column(values, mask), element)
+    objects = values.astype(object)
+    if mask is not None:
+        objects[mask] = None
+    return objects
+
+
+def _pandas_numbers(values: Array, mask: Array | None, element: Type) -> Any:
+    import pandas as pd
+
+    if values.dtype.kind == "V" or (mask is not None and values.dtype.kind not in _PANDAS_MASKED):
+        return _pandas_objects(values, mask, element)
+    values = values if values.flags.writeable else values.copy()
+    if mask is None:
+        return values
+    class_ = getattr(pd.arrays, _PANDAS_MASKED[values.dtype.kind])
+    return class_(values.astype(np.float32) if values.dtype == np.float16 else values, mask.copy())
+
+
+def _pandas_text(values: Array, mask: Array | None, element: Type) -> Any:
+    import pandas as pd
+
+    dtype = pd.api.types.pandas_dtype("str")
+    dtype = dtype if isinstance(dtype, pd.StringDtype) else pd.StringDtype()
+    if dtype.storage != "pyarrow":
+        return pd.array(_pandas_objects(values, mask, element), dtype, copy=False)
+    import pyarrow as pa
+
+    return pd.array(pa.array(to_arrow(Column(values, mask), element)), dtype, copy=False)
+
+
+class _Export(NamedTuple):
+    """Each takes the values as the engine stores them; `numpy` and `pandas` take their mask too."""
+
+    arrow: Callable[[Array, Type], _ArrowParts] | None = None
+    pandas: Callable[[Array, Array | None, Type], Any] = _pandas_objects
+    numpy: Callable[[Array, Array | None, Type], Array] = masked_array
+
+
+_EXPORTS = {
+    "bool": _Export(_arrow_bools, _pandas_numbers),
+    "integer": _Export(_arrow_numbers, _pandas_numbers),
+    "float": _Export(_arrow_numbers, _pandas_numbers),
+    "complex": _Export(None, _pandas_numbers),
+    "registered": _Export(None, _pandas_numbers),
+    "str": _Export(_arrow_text, _pandas_text),
+    "bytes": _Export(_arrow_text),
+    "vec": _Export(_arrow_lists),
+}
+_AS_OBJECTS = _Export()
+
+
+def to_numpy(result: Any, type_: Type) -> Any:
+    """A result with each of its tensors as NumPy's users get it: masked, if it may have None in it."""
+    element = type_.element
+    if type(result) is np.ndarray:
+        return _EXPORTS.get(element.kind, _AS_OBJECTS).numpy(result, None, element)
+    if type(result) is Column:
+        return _EXPORTS.get(element.kind, _AS_OBJECTS).numpy(result.values, result.mask, element)
+    if element.kind == "tuple" and result is not None:
+        return tuple(map(to_numpy, result, element.fields))
+    if element.kind == "sum" and element.has_tensor and result is not None:
+        return Variant(result.name, *map(to_numpy, result.fields, dict(element.constructors)[result.name]))
+    return result
+
+
+def has_arrow_form(element: Type) -> bool:
+    return _EXPORTS.get(element.kind, _AS_OBJECTS).arrow is not None
+
+
+def to_arrow(column: Array | Column, element: Type) -> Exported:
+    """An array that any consumer of the PyCapsule interface takes."""
+    from tyval._core.columns.arrow import Exported
+
+    (values, mask), export = split_mask(column), _EXPORTS[element.kind].arrow
+    assert export is not None
+    format_, buffers, child = export(values, element)
+    nulls = 0 if mask is None else int(np.count_nonzero(mask))
+    valid = ~np.packbits(mask, bitorder="little") if mask is not None and nulls else None
+    return Exported(format_, len(values), nulls, (valid, *buffers), child)
+
+
+def to_pandas(column: Array | Column, element: Type) -> Any:
+    """An ndarray or an extension array that shares nothing with an input. A mask gives it a nullable dtype."""
+    return _EXPORTS.get(element.kind, _AS_OBJECTS).pandas(*split_mask(column), element)

@@ -1,0 +1,199 @@
+"""Other libraries' arrays as `Column`s, without a copy where their owners allow that.
+
+A type comes in by a row in each of the three tables: for NumPy's dtypes, Arrow's formats and pandas' arrays.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tyval._base.errors import ConversionError, TypeMismatch, UnsupportedError
+from tyval._core.columns.column import Column
+from tyval._interop.dlpack import from_dlpack
+from tyval._interop.libraries import is_numpy_masked, known, numpy_mask, refuse_lazy, speaks_arrow
+from tyval._interop.masks import either, read_only
+from tyval._language.types.scalars import BYTES, F64, SCALARS, STR
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from tyval._interop.arrow import Rows
+    from tyval._interop.masks import Array, Nulls
+    from tyval._language.types.base import Type
+
+ARROW_NUMBERS = {
+    "c": "i8", "C": "u8", "s": "i16", "S": "u16", "i": "i32", "I": "u32", "l": "i64", "L": "u64",
+    "e": "f16", "f": "f32", "g": "f64", "_pli128": "i128", "_plu128": "u128",
+}  # fmt: skip
+"""The last two are Polars' own."""
+
+NUMPY_KINDS: dict[str, Callable[[Array, Nulls], Column]] = {
+    "T": lambda values, nulls: Column(values, either(nulls, _missing_strings(values))),
+    "U": lambda values, nulls: Column(_encodable(values), nulls),
+}
+"""By `dtype.kind`, the arrays that are more than the storage of the type that their dtype names."""
+
+
+def _fixed_width(element: Type) -> Callable[[Rows], Column]:
+    return lambda rows: rows.fixed_width(element)
+
+
+_ARROW_FORMATS: dict[str, Callable[[Rows], Column]] = {
+    **{format_: _fixed_width(SCALARS[name]) for format_, name in ARROW_NUMBERS.items()},
+    "b": lambda rows: rows.bools(),
+    "n": lambda rows: rows.only_nulls(F64),
+    "u": lambda rows: rows.text(STR, "i4"),
+    "U": lambda rows: rows.text(STR, "i8"),
+    "vu": lambda rows: rows.text_views(STR),
+    "z": lambda rows: rows.text(BYTES, "i4"),
+    "Z": lambda rows: rows.text(BYTES, "i8"),
+    "vz": lambda rows: rows.text_views(BYTES),
+    "w": lambda rows: rows.fixed_text(BYTES),
+    "+l": lambda rows: rows.lists(_read(rows.child(0)), "i4"),
+    "+L": lambda rows: rows.lists(_read(rows.child(0)), "i8"),
+    "+vl": lambda rows: rows.lists(_read(rows.child(0)), "i4", are_views=True),
+    "+vL": lambda rows: rows.lists(_read(rows.child(0)), "i8", are_views=True),
+    "+w": lambda rows: rows.fixed_lists(_read(rows.child(0))),
+    "+r": lambda rows: rows.runs(_read(rows.child(0)), _read(rows.child(1))),
+}
+"""By the format string, up to its colon."""
+_ARROW_REFUSED = {
+    "td": "dates", "tt": "times", "ts": "timestamps", "tD": "durations", "ti": "intervals", "d:": "decimals",
+    "+s": "structs", "+m": "maps", "+u": "unions",
+}  # fmt: skip
+
+_PANDAS_ARRAYS: dict[str, Callable[[Any], Column]] = {
+    "BaseMaskedArray": lambda array: Column(read_only(array._data), read_only(array._mask)),
+    "ArrowExtensionArray": lambda array: _nullable(_from_arrow(array.__arrow_array__())),
+    "Categorical": lambda array: _categorical(array.categories, np.ascontiguousarray(array.codes)),
+    "StringArray": lambda array: _packed(np.asarray(array, object), np.asarray(array.isna())),
+    "SparseArray": lambda array: _from_pandas(np.asarray(array)),
+    "NumpyExtensionArray": lambda array: _from_pandas(np.asarray(array)),
+}
+"""By the name of the extension array's class, or of its nearest base that is here."""
+
+
+def import_array(value: Any) -> Column:
+    if type(value) is Column:
+        return value
+    if isinstance(value, np.ndarray):
+        return _from_numpy(value)
+    library, class_ = known(value)
+    if library == "pandas":
+        return _from_frame(value) if class_ == "DataFrame" else _from_pandas(value)
+    refuse_lazy(value)
+    if library == "xarray":
+        return import_array(value.data)
+    if (library, class_) == ("polars", "Series") and str(value.dtype) == "Object":
+        return Column(value.to_numpy())
+    if speaks_arrow(value):
+        return _from_arrow(value)
+    return _from_numpy(from_dlpack(value) if hasattr(value, "__dlpack__") else np.asanyarray(value))
+
+
+def without_library(value: Any) -> Any:
+    """The same column, in place, as an input for which a program gives NumPy's arrays and not its library's."""
+    return import_array(value) if known(value)[0] else value
+
+
+def _from_numpy(array: Array) -> Column:
+    nulls = None
+    if type(array) is not np.ndarray:
+        nulls = numpy_mask(array) if is_numpy_masked(array) else None
+        array = np.asarray(array)
+    return NUMPY_KINDS.get(array.dtype.kind, Column)(array, nulls)
+
+
+def _missing_strings(texts: Array) -> Array | None:
+    if isinstance(getattr(texts.dtype, "na_object", ""), str):
+        return None
+    from tyval._core.columns.survey import missing_strings
+
+    return missing_strings(texts)
+
+
+def _encodable(texts: Array) -> Array:
+    """As objects, text that UTF-8 cannot spell is refused with its row."""
+    from tyval._core.columns.survey import has_surrogates
+
+    return texts.astype(object) if has_surrogates(texts) else texts
+
+
+def _from_arrow(producer: Any) -> Column:
+    from tyval._interop.arrow import read_chunks
+
+    return import_chunks(read_chunks(producer))
+
+
+def import_chunks(chunks: Sequence[Rows]) -> Column:
+    try:
+        return Column.of_chunks([_read(rows) for rows in chunks])
+    except ConversionError:
+        raise
+    except ValueError as error:
+        raise ConversionError(f"the Arrow data is malformed: {error}") from None
+
+
+def _read(rows: Rows) -> Column:
+    format_, _, extension, _, dictionary = rows.field
+    if extension not in (None, "arrow.json"):
+        raise UnsupportedError(f"no tyval type holds the Arrow extension type {extension}; pass its storage")
+    if (reader := _ARROW_FORMATS.get(format_.partition(":")[0])) is not None:
+        return reader(rows) if dictionary is None else rows.dictionary(reader(rows), _read(rows.entries()))
+    held = _ARROW_REFUSED.get(format_[:2], f"the format {format_!r}")
+    if format_[0] in "td":
+        raise UnsupportedError(f"dates, durations and decimals are not supported, and got an Arrow column of {held}")
+    raise UnsupportedError(f"no tyval type holds an Arrow column of {held}")
+
+
+def _from_frame(frame: Any) -> Column:
+    dtypes = set(frame.dtypes)
+    if len(dtypes) > 1 or not all(isinstance(dtype, np.dtype) for dtype in dtypes):
+        raise TypeMismatch("a frame is a matrix only if its columns have one NumPy dtype; use to_numpy(dtype)")
+    return _from_numpy(read_only(frame.to_numpy()))
+
+
+def _from_pandas(value: Any) -> Column:
+    """Whether the column can hold None follows from its dtype, never from its values."""
+    dtype = value.dtype
+    if isinstance(dtype, np.dtype):
+        column = _from_numpy(read_only(np.asarray(value if type(value) is np.ndarray else value.to_numpy())))
+        return _nullable(column) if dtype.kind == "O" else column
+    array = value if known(value)[1] == "ExtensionArray" else value.array
+    if (reader := _pandas_reader(type(array))) is not None:  # type: ignore[arg-type]
+        return reader(array)
+    if dtype.kind in "mM" or type(dtype).__name__ == "PeriodDtype":
+        raise UnsupportedError(f"dates, durations and decimals are not supported, and got a column of {dtype}")
+    raise UnsupportedError(f"no tyval type holds a column of {dtype}")
+
+
+@functools.lru_cache(maxsize=64)
+def _pandas_reader(class_: type) -> Callable[[Any], Column] | None:
+    names = [base.__name__ for base in class_.__mro__ if base.__module__.startswith("pandas")]
+    return next((_PANDAS_ARRAYS[name] for name in names if name in _PANDAS_ARRAYS), None)
+
+
+def _nullable(column: Column) -> Column:
+    return column if column.nulls is not None else column.with_nulls(np.zeros(column.shape, bool))
+
+
+def _packed(texts: Array, nulls: Nulls) -> Column:
+    from tyval._core.columns.survey import pack_text
+
+    try:
+        offsets, data = pack_text(texts)
+    except UnicodeEncodeError:
+        raise ConversionError("the column's text has a lone surrogate") from None
+    return Column.of_offsets(offsets[:-1], offsets[1:], data, nulls, STR)
+
+
+def _categorical(categories: Any, codes: Array) -> Column:
+    entries = _from_pandas(categories)
+    if entries.is_strided and entries.dtype.kind == "O" and categories.inferred_type == "string":
+        entries = _packed(entries.values, None)
+    elif not entries.dtype.isnative:
+        entries = entries.rearranged(lambda values: values.astype(values.dtype.newbyteorder("=")))
+    return Column.of_dictionary(codes.view(f"u{codes.itemsize}"), entries, codes < 0)
