@@ -19,6 +19,7 @@ from tyval._api.program import Program, Specialization, compile, free_names, loa
 from tyval._api.running import Result
 from tyval._api.stateful import Kernel
 from tyval._api.typed_value import Value, to_python
+from tyval._base.ambiguity import AmbiguityWarning
 from tyval._base.errors import (
     BudgetError,
     ConversionError,
@@ -76,6 +77,7 @@ else:
 
 __all__ = [
     "Adapter",
+    "AmbiguityWarning",
     "Audit",
     "AuditRow",
     "Budget",

@@ -57,21 +57,7 @@ class Error(Exception):
         """Turn the span into a line, a column and a caret."""
         if source is None or self._span is None or self.line is not None:
             return self
-        text, (start, end) = source.text, self._span
-        line_start = text.rfind("\n", 0, start) + 1
-        line_end = text.find("\n", start)
-        line_end = len(text) if line_end < 0 else line_end
-        self.line, self.column = text.count("\n", 0, start) + 1, start - line_start + 1
-
-        first = line_start if start - line_start < _EXCERPT_WIDTH - 20 else start - _EXCERPT_WIDTH // 2
-        last = min(line_end, first + _EXCERPT_WIDTH)
-        lead, trail = "..." * (first > line_start), "..." * (last < line_end)
-        excerpt = "".join(c if c.isprintable() else " " for c in text[first:last])
-        caret = " " * (len(lead) + start - first) + "^" * max(1, min(end, last) - start)
-        where = f"{source.path}, " if source.path else ""
-        self._place = (
-            f"\n  at {where}line {self.line}, column {self.column}\n    {lead}{excerpt.rstrip()}{trail}\n    {caret}"
-        )
+        self.line, self.column, self._place = place_of(self._span, source)
         return self
 
 
@@ -143,13 +129,31 @@ class BudgetError(LimitError):
     """The specializer ran out of one of its budgets."""
 
 
-def unknown_name(what: str, name: str, known: Iterable[str], span: Span | None = None) -> UnknownName:
-    """The error for a `what` ("name", "function", ...) that is not among `known`."""
+def place_of(span: Span, source: Source) -> tuple[int, int, str]:
+    """The line, the column, and the lines that show them with a caret."""
+    text, (start, end) = source.text, span
+    line_start = text.rfind("\n", 0, start) + 1
+    line_end = text.find("\n", start)
+    line_end = len(text) if line_end < 0 else line_end
+    line, column = text.count("\n", 0, start) + 1, start - line_start + 1
+
+    first = line_start if start - line_start < _EXCERPT_WIDTH - 20 else start - _EXCERPT_WIDTH // 2
+    last = min(line_end, first + _EXCERPT_WIDTH)
+    lead, trail = "..." * (first > line_start), "..." * (last < line_end)
+    excerpt = "".join(c if c.isprintable() else " " for c in text[first:last])
+    caret = " " * (len(lead) + start - first) + "^" * max(1, min(end, last) - start)
+    where = f"{source.path}, " if source.path else ""
+    return line, column, f"\n  at {where}line {line}, column {column}\n    {lead}{excerpt.rstrip()}{trail}\n    {caret}"
+
+
+def unknown_name(what: str, name: str, known: Iterable[str], span: Span | None = None, hint: str = "") -> UnknownName:
+    """The error for a `what` ("name", "function", ...). It ends with `hint`, or else the nearest of `known`."""
     import difflib
 
     by_lower_case = {other.lower(): other for other in known}
     nearest = difflib.get_close_matches(name.lower()[:_SHOWN_LENGTH], by_lower_case, n=1, cutoff=0.5)
-    hint = f"; did you mean {shorten(by_lower_case[nearest[0]])}?" if nearest else ""
+    if nearest and not hint:
+        hint = f"; did you mean {shorten(by_lower_case[nearest[0]])}?"
     error = UnknownName(f"unknown {what} {shorten(name)}{hint}", span)
     error.name = name
     return error

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tyval._base.errors import Error, ShapeError, TypeMismatch, counted, shorten, unknown_name
+from tyval._base.errors import Error, ShapeError, TypeMismatch, counted, unknown_name
 from tyval._language.check import functions, pointwise
 from tyval._language.check.coercion import adapt, conform
 from tyval._language.check.written_types import resolve_dim
@@ -32,10 +32,13 @@ def apply(cx: Checker, call: Apply, hint: Type | None) -> Value:
         return _constructor(cx, call)
     if functions.find(name):
         return built_in(cx, name, call.args, call.keywords, hint)
-    error = unknown_name("function", name, [*cx.functions, *cx.constructors, *functions.names()], call.callee.span)
+    from tyval._language.syntax import advice
+
     if type_ := find_named(name):
-        error.message = f"unknown function {shorten(name)}; a conversion is written `x as {type_}`"
-    raise error
+        advised = f"; a conversion is written `x as {type_}`"
+    else:
+        advised = advice.for_function(name, [*cx.functions, *cx.constructors, *functions.names()])
+    raise unknown_name("function", name, (), call.callee.span, advised)
 
 
 def is_built_in(name: str) -> bool:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch, shorten
 from tyval._language.ir.nodes import CastOptions
+from tyval._language.types.catalog import adapter_class
 from tyval._language.types.scalars import is_real
 
 if TYPE_CHECKING:
@@ -31,7 +32,8 @@ def cast_options(
 ) -> CastOptions:
     """The options with their defaults filled in. `span_of` gives a parameter's place in the source."""
     if not (is_real(source) and is_real(target)):
-        message = f"{verb} goes between real numbers, not from {source} to {target}; `as` converts the rest"
+        message = f"{verb} goes between real numbers, not from {source} to {target}"
+        message += f"; write `x as {target}`" * bool(adapter_class(source, target))
         raise TypeMismatch(message, source=source, target=target)
     overflows = _OVERFLOWS[target.kind]
     for parameter, chosen, valid in ("rounding", rounding, ROUNDINGS), ("overflow", overflow, overflows):

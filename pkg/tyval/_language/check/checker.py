@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import Error, LimitError, ParseError, TypeMismatch, shorten, unknown_name
-from tyval._language.check import branches, calls, comparisons, pointwise
+from tyval._language.check import branches, calls, comparisons, doubts, pointwise
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import as_bool, coerce, convert, extract, fields_of, settle
 from tyval._language.check.weak import Fields, Literal, Value, Weak, WrittenNone
@@ -20,8 +20,9 @@ from tyval._language.types.base import Type
 from tyval._language.types.scalars import BOOL, BYTES, F64, STR, UNIT, is_number
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Iterable, Mapping, Sequence
 
+    from tyval._base.ambiguity import Doubt
     from tyval._base.errors import Span, UnknownName
     from tyval._base.limits import Limits
 
@@ -35,8 +36,8 @@ _MAX_WEAK_FIELDS = 2**12
 
 class Checker:
     __slots__ = (
-        "build", "calls", "constructors", "function", "functions", "limits", "lists", "named_types", "out_of_reach",
-        "policy", "scope", "spare_work", "strict",
+        "build", "calls", "constructors", "doubts", "function", "functions", "limits", "lists", "named_types",
+        "out_of_reach", "policy", "scope", "spare_work", "strict",
     )  # fmt: skip
 
     function: Function
@@ -52,6 +53,8 @@ class Checker:
         self.constructors: dict[str, tuple[Type, int]] = {}
         self.functions: dict[str, Function] = {}
         self.calls: list[Node] = []
+        self.doubts: list[tuple[Doubt, Sequence[Node]]] = []
+        """Each with the values that it is about, or with none if the text alone shows it."""
         self.lists: set[Node] = set()
         """The tensors that are written as single values between brackets."""
         self.spare_work = min(limits.source_bytes, 2**20) + 2**12
@@ -184,9 +187,12 @@ class Checker:
         raise self._unknown(name)
 
     def _unknown(self, name: tree.Name) -> UnknownName:
-        error = unknown_name("name", name.name, [*self.scope, *self.constructors, *_CONSTANTS], name.span)
+        from tyval._language.syntax import advice
+
+        hint = advice.for_name(name.name)
+        error = unknown_name("name", name.name, [*self.scope, *self.constructors], name.span, hint)
         reason = self.out_of_reach.get(name.name)
-        if not reason and "?" not in error.message and (name.name in self.functions or calls.is_built_in(name.name)):
+        if not reason and ";" not in error.message and (name.name in self.functions or calls.is_built_in(name.name)):
             reason = f"the function of that name is called as {name.name}(...)"
         if reason:
             error.message = f"unknown name {shorten(name.name)}; {reason}"
@@ -209,7 +215,7 @@ class Checker:
 
     def _link(self, link: tree.Link, left: Value) -> Value:
         if isinstance(link, tree.Comparison):
-            return self._comparisons(left, link.steps, link.span[0])
+            return self._comparisons(left, link.left, link.steps, link.span[0])
         if isinstance(link, tree.As):
             return convert(self, left, self.type_of(link.type))
         if isinstance(link, tree.Binary):
@@ -223,17 +229,22 @@ class Checker:
         if isinstance(link, tree.Member):
             return indexing.member(self, left, link.name)
         assert isinstance(link, tree.Index)
-        return indexing.index(self, left, link.items)
+        indexed = indexing.index(self, left, link.items)
+        doubts.about_brackets(self, left, link)
+        return indexed
 
-    def _comparisons(self, left: Value, steps: list[tuple[str, tree.Expr]], start: int) -> Node:
+    def _comparisons(self, left: Value, written: tree.Expr, steps: list[tuple[str, tree.Expr]], start: int) -> Node:
         symbol, operand = steps[0]
         right = self.value(operand)
         if len(steps) == 1:
-            return comparisons.relate(self, symbol, left, right)
+            holds = comparisons.relate(self, symbol, left, right)
+            doubts.about_comparison(self, symbol, (left, right), (written, operand))
+            return holds
         with self.at((start, operand.span[1])):
             holds = comparisons.relate(self, symbol, left, right)
+            doubts.about_comparison(self, symbol, (left, right), (written, operand))
         with self.build.inside(Region()) as rest, self.at((operand.span[0], steps[-1][1].span[1])):
-            rest.results = (self._comparisons(right, steps[1:], operand.span[0]),)
+            rest.results = (self._comparisons(right, operand, steps[1:], operand.span[0]),)
         return self.build.branch("and", holds, (rest,))
 
     def _form(self, expr: tree.Expr, hint: Type | None) -> Value:

@@ -89,7 +89,7 @@ def adapt(cx: Checker, value: Value, target: Type) -> Node:
         return _by_field(cx, adapt, value, target)
     if element.kind == "vec" and value.op.name == "pack" and source.kind != "vec":
         return _fill_vec(cx, value, element)
-    if element._family and _is_text_literal(value):
+    if element._family and is_text_literal(value):
         return _read_literal(cx, value, element)
     if adapter_class(source, element) != "A":
         raise no_adapter(source, element)
@@ -102,7 +102,7 @@ def adapt(cx: Checker, value: Value, target: Type) -> Node:
     return widen(cx, value, element)
 
 
-def _is_text_literal(value: Value) -> bool:
+def is_text_literal(value: Value) -> bool:
     return isinstance(value, Node) and value.op.name == "const" and value.type is STR
 
 
@@ -226,7 +226,7 @@ def _convert_elements(cx: Checker, node: Node, target: Type) -> Node:
         return _convert_elements(cx, from_vec(cx, node), target)
     if source is element:
         return node
-    if element._family and _is_text_literal(node):
+    if element._family and is_text_literal(node):
         # As for any other type, bad text fails when it is reached.
         with contextlib.suppress(ConversionError):
             return _read_literal(cx, node, element)
@@ -282,7 +282,7 @@ def meeting_type(values: Sequence[Value]) -> Type:
     loose: list[Weak] = []
     has_json = False
     if any(map(is_logical, values)):
-        values = [value for value in values if not _is_text_literal(value)]
+        values = [value for value in values if not is_text_literal(value)]
     for value in values:
         if isinstance(value, Fields) or (isinstance(value, Node) and value.type.kind == "tuple"):
             return _meeting_tuple(values)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tyval._base.errors import EvalError, ShapeError, TypeMismatch, shorten, unknown_name
+from tyval._base.errors import Error, EvalError, ShapeError, TypeMismatch, shorten, unknown_name
 from tyval._language.check import pointwise, weak
+from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import adapt, as_index, bring, conform, from_vec, meeting_type, settle
 from tyval._language.check.constants import constant_of, dimension_of
 from tyval._language.check.pointwise import call
@@ -34,10 +35,23 @@ def member(cx: Checker, value: Value, name: str) -> Value:
     if source is not JSON:
         own = [op.name for op in OPS.values() if op.is_attribute and op.resolve((source,))]
         if own:
-            raise unknown_name(f"attribute of {source}", name, own)
-        hint = f"; write {name}(x)" if name in OPS and OPS[name].is_function else ""
+            from tyval._language.syntax.advice import for_typo
+
+            hint = for_typo(name, own) or f"; it has {', '.join(own)}"
+            raise unknown_name(f"attribute of {source}", name, (), hint=hint)
+        hint = f"; write `{name}(x)`" * _can_call(cx, name, value)
         raise TypeMismatch(f"only JSON has members, and this is {value.type}{hint}", source=source, target=JSON)
     return cx.build.apply("json_get", settle(cx, value), cx.build.const(name, STR))
+
+
+def _can_call(cx: Checker, name: str, value: Value) -> bool:
+    """Whether `name(value)` would check. It leaves nodes behind, so it is for the way to an error."""
+    span = cx.build.span or (0, 0)
+    try:
+        cx.value(tree.Apply(tree.Name(name, span), None, [Checked(value, span)], {}, span))
+    except Error:
+        return False
+    return True
 
 
 def index(cx: Checker, value: Value, items: list[tree.Expr]) -> Value:
@@ -52,7 +66,7 @@ def index(cx: Checker, value: Value, items: list[tree.Expr]) -> Value:
 
     kind, item = node.type.kind, items[0]
     if kind not in ("str", "bytes", "vec", "register", "json"):
-        hint = f"; declare a column as {node.type}[N]"
+        hint = f"; declare a column as {node.type}[N]" * (not node.type.has_tensor)
         raise TypeMismatch(f"a single {node.type} cannot be indexed{hint}", source=node.type)
     if len(items) > 1 or isinstance(item, tree.Rest):
         raise TypeMismatch(f"{node.type} takes one index", items[-1].span)

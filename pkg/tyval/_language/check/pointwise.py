@@ -185,7 +185,7 @@ def _way_out(op: Op, got: Type) -> str:
         return "; the length of a tensor is size(t, 0)"
     if op.name == "bitxor" and got.kind == "float":
         return "; a power is written `**`"
-    if got.kind == "vec":
+    if got.kind == "vec" and (op.overload_for(got.part) or op.overload_for(F64)):
         return "; a vec becomes a scalar through vec_len, vec_first, vec_last, vec_sum or vec_mean"
     return "; convert it with `as`" if got is STR else ""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import ConversionError, LimitError, ParseError, Span, TypeMismatch, shorten
-from tyval._language.check import calls
+from tyval._language.check import calls, doubts
 from tyval._language.check.checker import Checker
 from tyval._language.check.coercion import settle
 from tyval._language.check.weak import DEFAULT_TYPES, Computed, Fields, Literal, Value
@@ -72,6 +72,8 @@ class ProgramChecker(Checker):
                 function.obligations = list(dict(reversed(function.obligations)).items())[::-1]
         for call in self.calls:
             calls.check_obligations(call)
+        if self.doubts:
+            module.doubts = list(doubts.with_inputs(self, main, set(parsed.declared_inputs)))
         module.functions = self.functions
         module.sums = {name: type_ for name, type_ in self.named_types.items() if type_.kind == "sum"}
         module.has_registered = any(type_.kind == "registered" for type_ in self.named_types.values())

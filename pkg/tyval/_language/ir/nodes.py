@@ -47,6 +47,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    from tyval._base.ambiguity import Doubt
     from tyval._base.errors import Source, Span
     from tyval._language.ops.row import Op, Operand
     from tyval._language.types.base import Type
@@ -177,8 +178,8 @@ class Module:
     """A whole program. The inputs are the parameters of `main`."""
 
     __slots__ = (
-        "bindings", "defaults", "externs", "functions", "has_registered", "main", "meanings", "outputs", "source",
-        "sums",
+        "bindings", "defaults", "doubts", "externs", "functions", "has_registered", "main", "meanings", "outputs",
+        "source", "sums",
     )  # fmt: skip
 
     def __init__(self, main: Function, outputs: tuple[str, ...], source: Source | None = None) -> None:
@@ -191,6 +192,7 @@ class Module:
         self.functions: dict[str, Function] = {}
         self.sums: dict[str, Type] = {}
         self.bindings: list[Binding] = []
+        self.doubts: list[Doubt] = []
         self.has_registered = False
         """Whether element types that an interpreter supplies may occur."""
         self.meanings: dict[Type, Any] = {}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tyval._base.ambiguity import looks_like_date
 from tyval._base.errors import Error, UnsupportedError
 from tyval._language.ir.spelling import Text, Writer, complex_literal, fragment, literal, quote_name
 from tyval._language.ops import OPS
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 
 _MAX_ELEMENTS = 64
 _MAX_CHARACTERS = 4096
+_EXTREMES = {op.step for op in OPS.values() if op.step and op.identity is None and OPS[op.step].settled_by is None}
 
 
 class Phrases(Writer):
@@ -156,6 +158,10 @@ class Phrases(Writer):
             return self.join(NOT, ["not ", (args[0], NOT)])
         if op.is_attribute:
             return self.join(POSTFIX, [(args[0], POSTFIX), f".{name}"])
+        if ("<" in op.holds_if) != (">" in op.holds_if) or name in _EXTREMES:
+            # Saying that it is text spares the reader an AmbiguityWarning.
+            are_dates = [arg.op.name == "const" and looks_like_date(arg.attr) for arg in node.args]
+            args = [self.typed(text, "str") if is_date else text for text, is_date in zip(args, are_dates, strict=True)]
         if op.type_at is not None:
             args.insert(op.type_at, Text(node.type.element.name))
         elif name == "reg_shuffle_bytes":

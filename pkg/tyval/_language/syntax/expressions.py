@@ -145,7 +145,11 @@ class ExpressionParser(Cursor):
             else:
                 name = self.name("a member's name").name
             if self.token == "(":
-                raise ParseError(f"there are no methods or modules; write {name}(...)", self.since(first))
+                from tyval._language.syntax.advice import for_method
+
+                raise ParseError(
+                    f"there are no methods or modules{for_method(name, self.functions)}", self.since(first)
+                )
             return Member(left, name, self.since(first))
         condition = self.expression(CONDITIONAL)
         self.expect("else")

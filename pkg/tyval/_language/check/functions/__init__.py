@@ -9,13 +9,14 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from tyval._base.errors import ShapeError, TypeMismatch, shorten, unknown_name
+from tyval._base.errors import ShapeError, TypeMismatch, shorten
 from tyval._language.check import pointwise
 from tyval._language.check.coercion import as_index, from_vec, settle
 from tyval._language.check.constants import UNKNOWN, constant_of
 from tyval._language.ops import ALIASES, OPS, Op
 from tyval._language.syntax import tree
 from tyval._language.syntax.tokens import WORDS
+from tyval._language.types.promotion import NUMERIC
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
@@ -115,8 +116,11 @@ def match_arguments(
     given = dict(zip(parameters, args, strict=False))
     for name, expr in keywords.items():
         if name not in parameters:
-            nearest = unknown_name("argument", name, parameters).message
-            raise TypeMismatch(f"{callee} takes ({', '.join(parameters)}): {nearest}", expr.span)
+            from tyval._language.syntax.advice import for_typo
+
+            hint = for_typo(name, [other for other in parameters if other not in given and other not in keywords])
+            message = f"{callee} takes ({', '.join(parameters)}): unknown argument {shorten(name)}{hint}"
+            raise TypeMismatch(message, expr.span)
         if name in given:
             raise TypeMismatch(f"the argument {name} of {callee} is given twice", expr.span)
         given[name] = expr
@@ -171,10 +175,9 @@ class Arguments:
         if node.type.kind == "vec":
             return from_vec(self._cx, node)
         if not node.type.shape:
-            raise ShapeError(
-                f"{self.name} takes a tensor, not a single {node.type}; declare a column as {node.type}[N]",
-                self.expr(parameter).span,
-            )
+            hint = f"; declare a column as {node.type}[N]" * (node.type.kind in (*NUMERIC, "json"))
+            hint = "; a tensor is written with square brackets" if node.type.kind == "tuple" else hint
+            raise ShapeError(f"{self.name} takes a tensor, not a single {node.type}{hint}", self.expr(parameter).span)
         return node
 
     def integer(self, parameter: str, value: Value | None = None) -> Node:

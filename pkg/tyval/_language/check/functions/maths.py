@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
-from tyval._language.check import branches
+from tyval._language.check import branches, doubts
 from tyval._language.check.coercion import adapt, bring, extract, meeting_type, strengthen
 from tyval._language.check.functions import Arguments, rule
 from tyval._language.check.pointwise import call
@@ -27,7 +27,9 @@ def _where(cx: Checker, args: Arguments) -> Value:
 
 @rule("default_or")
 def _default_or(cx: Checker, args: Arguments) -> Value:
-    return branches.default_or(cx, args.value("x"), args.expr("fallback"))
+    value = args.value("x")
+    doubts.about_default(cx, value, args.expr("x"), args.expr("fallback"))
+    return branches.default_or(cx, value, args.expr("fallback"))
 
 
 @rule(*_POLICIES)
@@ -46,9 +48,22 @@ def _together(cx: Checker, values: list[Value]) -> list[Value]:
     return [bring(cx, value, element) for value in values]
 
 
+def _in_order(cx: Checker, args: Arguments, *parameters: str) -> list[Value]:
+    """The arguments of a function that compares them all."""
+    values = args.values()
+    present = [at for at, value in enumerate(values) if type(value) is not WrittenNone]
+    doubts.about_ordering_call(cx, [values[at] for at in present], [args.expr(parameters[at]) for at in present])
+    return values
+
+
+@rule("minimum", "maximum")
+def _extreme_of_two(cx: Checker, args: Arguments) -> Value:
+    return call(cx, args.name, *_in_order(cx, args, "x", "y"))
+
+
 @rule("clip")
 def _clip(cx: Checker, args: Arguments) -> Value:
-    x, low, high = args.values()
+    x, low, high = _in_order(cx, args, "x", "low", "high")
     steps = {step: bound for step, bound in (("maximum", low), ("minimum", high)) if type(bound) is not WrittenNone}
     # With no bound at all, `x` must still have an order.
     steps = steps or {"maximum": x}

@@ -6,6 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import ShapeError, TypeMismatch
+from tyval._language.check import doubts
 from tyval._language.check.branches import choose
 from tyval._language.check.coercion import as_bool, bring, extract, meeting_type, settle, widen
 from tyval._language.check.comparisons import compare
@@ -115,10 +116,12 @@ def _logical(cx: Checker, args: Arguments) -> Value:
 def _extreme(cx: Checker, args: Arguments) -> Value:
     if not args.extra:
         tensor = _numbers(cx, args)
+        doubts.about_ordering_call(cx, [tensor], [args.expr("t")])
         return reduce(cx, args.name, tensor, _options(cx, args, tensor))
     if len(args.given) > 1:
         raise TypeMismatch(f"{args.name} of several operands is pointwise, and takes no axis or keepdims")
     values = [args.value("t"), *[cx.value(expr) for expr in args.extra]]
+    doubts.about_ordering_call(cx, values, [args.expr("t"), *args.extra])
     exact = [value.value for value in values if isinstance(value, Literal) and value.kind == "integer"]
     if len(exact) == len(values):
         return Literal(min(exact) if args.name == "min" else max(exact), cx.build.span)
@@ -163,6 +166,7 @@ def _spread(cx: Checker, args: Arguments) -> Value:
 def _position_of_extreme(cx: Checker, args: Arguments) -> Value:
     build = cx.build
     tensor = _numbers(cx, args)
+    doubts.about_ordering_call(cx, [tensor], [args.expr("t")])
     options = _options(cx, args, tensor)
     shape = tensor.type.shape
     if options.axes and len(options.axes) > 1:
