@@ -1,5 +1,7 @@
 # Running a block row by row in the scalar loop: for plans that cannot run in blocks, and to find what failed.
 
+from tyval._core.loops.scalar cimport Port
+
 cdef tuple OWN_ERRORS = (Error, MemoryError, RecursionError)
 
 
@@ -82,13 +84,16 @@ cdef int run_rows(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexc
     cdef Py_ssize_t row
     cdef Value *value
     cdef int i, size, failure
+    cdef bint is_marking = job.marks is not None, holds_references = job.plan.scalar.holds_references
+    cdef const Port *inputs = job.plan.scalar.inputs
+    cdef const Port *outputs = job.plan.scalar.outputs
     for i in range(job.plan.output_count):
         lane.results[i] = lane.registers[job.plan.outputs[i].home]
     for row in range(count):
         for i in range(job.plan.input_count):
-            value = slot(<char *>machine.slots, job.plan.scalar.inputs[i].data)
+            value = slot(<char *>machine.slots, inputs[i].data)
             size = job.plan.sizes[i]
-            if job.plan.scalar.holds_references and value.owner != NULL:
+            if holds_references and value.owner != NULL:
                 with gil:
                     Py_CLEAR(value.owner)
             if not job.plan.is_column[i]:
@@ -96,7 +101,7 @@ cdef int run_rows(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexc
             elif size:
                 copy_payload(value, lane.registers[i] + row * size, size)
         machine.context.flags = 0
-        if start + row >= atomic_read(&job.end) or (job.has_dead_rows and job.failed[start + row]):
+        if is_marking and (start + row >= atomic_read(&job.end) or (job.has_dead_rows and job.failed[start + row])):
             failure = TV_FAIL_VALUE
         elif failure := job.plan.scalar.execute(machine, 0):
             if not skip_row(job, lane, start + row, failure):
@@ -110,9 +115,9 @@ cdef int run_rows(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexc
             if failure:
                 memset(lane.results[i] + row * size, 0, size)
                 continue
-            value = slot(<char *>machine.slots, job.plan.scalar.outputs[i].data)
+            value = slot(<char *>machine.slots, outputs[i].data)
             copy_payload(lane.results[i] + row * size, value, size)
-            if job.plan.scalar.holds_references and value.owner != NULL:
+            if holds_references and value.owner != NULL:
                 with gil:
                     if keep(&lane.context, <object>value.owner):
                         return job.abandon(lane, TV_FAIL_MEMORY)
