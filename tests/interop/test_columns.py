@@ -122,6 +122,21 @@ def test_out_may_overlap_any_buffer(layout):
     assert tv.evaluate(text, {"a": column}, out=out).tolist() == [row + 1 for row in rows]
 
 
+@pytest.mark.parametrize("holder", ["tensor", "vec", "tuple", "call", "objects"])
+def test_out_may_overlap_the_payload_and_vecs_among_objects(holder):
+    out = np.arange(ROWS)
+    backwards, vecs = out[::-1].copy(), np.fromiter(out[::-1, None], object)
+    text, payload = {
+        "tensor": (f"extern w: i64[{ROWS}]; w[i] + 1", tv.Payload({"w": out})),
+        "vec": ("extern w: vec_i64; w[i] + 1", tv.Payload({"w": out})),
+        "tuple": (f"extern w: (i64[{ROWS}], u8); w[0][i] + 1", tv.Payload({"w": (out, 1)})),
+        "call": ("extern fn w(i: i64) -> i64; w(i) + 1", tv.Payload(calls={"w": lambda i: int(out[i])})),
+        "objects": ("input v: vec_i64; vec_sum(v) + 1", None),
+    }[holder]
+    tv.compile(text, {"i": "i64"}, payload=payload).run({"i": backwards, "v": vecs}, out=out)
+    assert np.array_equal(out, backwards + 1)
+
+
 def test_a_wide_table_takes_linear_time():
     def seconds(width):
         table = pa.table({f"c{i}": [1.0] for i in range(width)})

@@ -9,8 +9,9 @@ from tyval._base.public import public
 from tyval._core.runs.run import Run
 from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt, identity
 from tyval._engine.ieee import in_ieee
-from tyval._interop.exporters import to_numpy
-from tyval._interop.forms import Form, classify, is_array_like
+from tyval._interop.aggregates import as_json_data
+from tyval._interop.exporters import to_numpy, with_fill_value
+from tyval._interop.forms import classify, is_array_like
 from tyval._language.types.base import Type
 from tyval._language.types.catalog import adapter_class, is_lossless, no_adapter
 from tyval._language.types.scalars import HOST
@@ -79,7 +80,7 @@ def convert(value: Any, to: object, /, *, source: object = None) -> Any:
         origin = target
     else:
         origin = classify(value, target, is_lenient=False)[0].source
-    run = Run(DEFAULT_SETTINGS)
+    run, given = Run(DEFAULT_SETTINGS), value
     if origin is HOST:
         from tyval._interop.inference import infer
 
@@ -89,10 +90,9 @@ def convert(value: Any, to: object, /, *, source: object = None) -> Any:
             return to_numpy(adapt(run, value, target), target)
     if origin is not target and adapter_class(origin, target) is None:
         raise no_adapter(origin, target)
-    if origin.kind == "json" and isinstance(value, str):
+    if origin.kind == "json" and source is not None:
         # With its type given, text is a JSON string rather than JSON to parse.
-        prepared = identity(origin, target).prepared_for(Run(DEFAULT_SETTINGS), (Form(origin),))
-        return prepared.plan(run, [value])[0]
+        value = as_json_data(value)
     if source is None and not is_array_like(value, target) and value is not None:
         value = classify(value, target, is_lenient=False)[1]
-    return to_numpy(identity(origin, target).outputs(run, [value])[0], target)
+    return with_fill_value(to_numpy(identity(origin, target).outputs(run, [value])[0], target), [given])

@@ -20,11 +20,13 @@ from tyval._core.runs.run import Run
 from tyval._engine.execution.runner import DEFAULT_SETTINGS
 from tyval._engine.host.arrays import from_values
 from tyval._engine.ieee import in_ieee
+from tyval._interop.aggregates import as_json_data
 from tyval._interop.exporters import to_numpy
 from tyval._interop.forms import holds_codes
 from tyval._interop.importers import import_array
 from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.masks import all_none, is_array
+from tyval._interop.meaning import require_bare
 from tyval._language.check.written_types import resolve_type
 from tyval._language.ir.walk import all_nodes, operands
 from tyval._language.syntax import parse_type
@@ -49,6 +51,7 @@ class Tensor:
     __slots__ = ("_dtype", "_name", "_value")
 
     def __init__(self, array: Any, type: object = None) -> None:
+        require_bare(array)
         array = array if is_numpy_masked(array) else np.asarray(array)
         element = Type(array.dtype if type is None else type)
         is_stored = array.dtype == element.dtype or holds_codes(array, element) or Type(array.dtype) is element
@@ -272,7 +275,7 @@ def _unwrapped(value: Any, declared: Type, subject: str) -> Any:
     if value.dtype is not element_of(declared):
         message = f"{subject} is {declared}, but the tensor holds {value.dtype}; convert it with cast_tensor"
         raise TypeMismatch(message, source=value.dtype, target=declared)
-    return value._value
+    return as_json_data(value._value) if value.dtype.kind == "json" else value._value
 
 
 def _values(program: Program, arguments: Any) -> list[Any]:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tyval._base.errors import UnsupportedError, shorten
+from tyval._core.columns.column import Column
 from tyval._core.runs.run import Run
 from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt, identity
 from tyval._interop.aggregates import python_values
-from tyval._interop.exporters import has_arrow_form, to_arrow, to_numpy, to_pandas
+from tyval._interop.exporters import has_arrow_form, has_own_fill_value, to_arrow, to_numpy, to_pandas, with_fill_value
 from tyval._interop.forms import is_array_like
 from tyval._interop.labels import require_same_labels
-from tyval._interop.libraries import known, known_class
+from tyval._interop.libraries import is_numpy_masked, known, known_class
 from tyval._interop.masks import is_array, values_of
 from tyval._interop.tables import Table
 from tyval._language.types.scalars import F32, HANDLE, SCALARS
@@ -27,20 +28,21 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 _UNKNOWN = {("", "")}
+_PLAIN = {np.ndarray, int, float, bool, str, dict, list}
 _PRECEDENCE = ("pandas", "polars", "pyarrow")
 _HINTS = {"json": "to_json(x)", "complex": "real(x) and imag(x)", "integer": "x as str, or a narrower type"}
 
 
 class Origin:
     def __init__(self, library: str, columns: list[Any], table_class: str) -> None:
-        self._library, self._table_class = library, table_class
+        self.library, self._inputs, self._table_class = library, columns, table_class
         classes = [known(column)[1] for column in columns]
         self._is_chunked = "ChunkedArray" in classes
         self._index = columns[classes.index("Series")].index if library == "pandas" and "Series" in classes else None
 
     def columns(self, values: Mapping[str, Any], types: Mapping[str, Type]) -> dict[str, Any]:
         """Each value of one axis becomes a column. Scalars and matrices stay as they are."""
-        seen: list[Array] = []
+        seen: dict[int, Array] = {}
         return {name: self._column(name, value, types[name], seen) for name, value in values.items()}
 
     def present(self, outputs: Sequence[Any], types: Mapping[str, Type]) -> Any:
@@ -51,32 +53,35 @@ class Origin:
         are_columns = all(known(column)[1] in ("Series", "Array", "ChunkedArray") for column in columns.values())
         if not (self._table_class and are_columns and len(set(map(len, columns.values()))) == 1):
             return columns
-        library = importlib.import_module(self._library)
-        if self._library == "pyarrow":
+        library = sys.modules[self.library]
+        if self.library == "pyarrow":
             return getattr(library, self._table_class).from_pydict(columns)
-        return library.DataFrame(columns, copy=False) if self._library == "pandas" else library.DataFrame(columns)
+        return library.DataFrame(columns, copy=False) if self.library == "pandas" else library.DataFrame(columns)
 
-    def _column(self, name: str, value: Any, type_: Type, seen: list[Array]) -> Any:
+    def _column(self, name: str, value: Any, type_: Type, seen: dict[int, Array]) -> Any:
         element = type_.element
         if element.kind == "tuple" and isinstance(value, tuple):
             return tuple(self._column(name, *pair, seen) for pair in zip(value, element.fields, strict=True))
+        if self.library == "numpy":
+            return with_fill_value(to_numpy(value, type_), self._inputs if type(value) is Column else ())
         if not is_array(value) or value.ndim != 1 or (element.kind == "vec" and value.dtype != object):
             return to_numpy(value, type_)
-        if self._library != "pandas":
+        if self.library != "pandas":
             return self._arrow_column(name, *_widened(value, element))
         # A Series can be written to, so no two may share memory.
-        value = value.copy() if any(np.may_share_memory(values_of(value), other) for other in seen) else value
-        seen.append(values_of(value))
+        owner = _owner(values_of(value))
+        value = value.copy() if id(owner) in seen else value
+        seen[id(owner)] = owner
         values = to_pandas(*_widened(value, element))
         if self._index is None or len(self._index) != len(values):
             return values
         # Given no dtype, pandas would guess one for objects.
-        series = importlib.import_module("pandas").Series
+        series = sys.modules["pandas"].Series
         return series(values, self._index, values.dtype, None if name == "result" else name, copy=False)
 
     def _arrow_column(self, name: str, column: Array, element: Type) -> Any:
-        library = importlib.import_module(self._library)
-        if self._library == "polars":
+        library = sys.modules[self.library]
+        if self.library == "polars":
             if has_arrow_form(element):
                 return library.Series(to_arrow(column, element)).alias(name)
             return library.Series(name, python_values(column, element).tolist(), library.Object)
@@ -85,6 +90,12 @@ class Origin:
             raise UnsupportedError(f"{shorten(name)} is {element}, which no Arrow column holds{hint}")
         array = library.array(to_arrow(column, element))
         return library.chunked_array([array]) if self._is_chunked else array
+
+
+def _owner(array: Array) -> Array:
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
 
 
 def _widened(column: Array, element: Type) -> tuple[Array, Type]:
@@ -103,10 +114,12 @@ def exported(origin: Origin | None, values: Mapping[str, Any], types: Mapping[st
 
 
 def origin_of(params: Sequence[Node], values: Sequence[Any], inputs: object = None) -> Origin | None:
-    """None for NumPy's and Python's own values. It refuses inputs whose labels differ."""
+    """None for plain arrays and Python's own values. It refuses inputs whose labels differ."""
     classes = set(map(type, values))
-    if tuple not in classes and set(map(known_class, classes)) <= _UNKNOWN:
+    if classes <= _PLAIN:
         return None
+    if tuple not in classes and set(map(known_class, classes)) <= _UNKNOWN:
+        return _masked_origin(values)
     rows: list[tuple[str, Any]] = []
     wholes: list[tuple[str, Any]] = []
     pending = [(param.attr, param.type, value) for param, value in zip(params, values, strict=True)]
@@ -125,4 +138,10 @@ def origin_of(params: Sequence[Node], values: Sequence[Any], inputs: object = No
     for wanted in _PRECEDENCE:
         if columns := [value for library, _, value in given if library == wanted]:
             return Origin(wanted, columns, inputs.class_ if isinstance(inputs, Table) else "")
-    return None
+    return _masked_origin([value for _, _, value in given])
+
+
+def _masked_origin(values: Sequence[Any]) -> Origin | None:
+    """Results keep the fill values of masked arrays."""
+    masked = [value for value in values if is_numpy_masked(value) and has_own_fill_value(value)]
+    return Origin("numpy", masked, "") if masked else None

@@ -18,8 +18,10 @@ from tyval._engine.execution.results import Room
 from tyval._engine.host.arrays import from_values
 from tyval._engine.host.failed_rows import FailedRows, Rows
 from tyval._engine.ieee import in_ieee
+from tyval._interop.exporters import store_mask
 from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.masks import is_array, split_mask, with_mask
+from tyval._interop.meaning import require_bare
 from tyval._language.ir.masking import runs_by_element
 from tyval._language.ir.nodes import Call
 from tyval._language.types.dims import shape_text
@@ -67,7 +69,8 @@ def room_for(executable: Executable, values: Sequence[Any], skips: bool = False,
     limits = executable.settings.limits
     if limits.memory is None:
         return None
-    return Room(limits, out is None and origin_of(executable.inputs, values) is not None, skips)
+    origin = origin_of(executable.inputs, values) if out is None else None
+    return Room(limits, origin is not None and origin.library != "numpy", skips)
 
 
 @in_ieee
@@ -79,7 +82,8 @@ def run_program(executable: Executable, values: Sequence[Any], out: Any = None, 
     failures = FailedRows(skips=True) if skips else None
     try:
         prepared, leaves = executable.prepare(run, values)
-        if targets and not skips and all(type_._leaves == 1 for type_ in types) and not _may_clobber(targets, values):
+        writes_in_place = targets and not skips and all(type_._leaves == 1 for type_ in types)
+        if writes_in_place and not (_may_clobber(targets, values) or _may_read_unseen(executable, targets, leaves)):
             run.out = [target if type(target) is np.ndarray else None for target in targets]
         outputs = prepared.outputs(prepared.plan(run, leaves, failures), room_for(executable, values, skips, out))
     except EvalError as error:
@@ -125,6 +129,19 @@ def _may_clobber(targets: list[Any], values: Sequence[Any]) -> bool:
     return any(written.reach(value) if is_array(value) else not np.isscalar(value) for value in values)
 
 
+def _may_read_unseen(executable: Executable, targets: list[Any], leaves: Sequence[Any]) -> bool:
+    """Whether a target may be read in a way that the block loop cannot see: in an object or through the payload."""
+    if any(is_array(leaf) and leaf.dtype.kind == "O" for leaf in leaves):
+        return True
+    if (payload := executable.settings.payload) is None:
+        return False
+    written = Extents(targets)
+    return bool(payload.calls) or any(
+        written.reach(value) or value.dtype.kind == "O" if isinstance(value, np.ndarray) else not np.isscalar(value)
+        for value in payload.constants.values()
+    )
+
+
 def deliver(executable: Executable, outputs: list[Any], flags: int, out: Any) -> Result:
     """The result for outputs that were computed some other way."""
     return _result(executable, outputs, flags, _targets(executable.module, out))
@@ -164,6 +181,7 @@ def _targets(module: Module, out: Any) -> list[Any]:
             continue
         if not isinstance(target, np.ndarray) or type_.kind == "tuple":
             raise TypeMismatch(f"`out` must be a NumPy array for an output that is one; got {shorten(target)}")
+        require_bare(target)
         if target.dtype != type_.dtype and (target.dtype.kind == "T" or target.dtype.newbyteorder("=") != type_.dtype):
             message = f"`out` has dtype {target.dtype}, but {names[index]} is {type_.element}; convert it with `as`"
             raise TypeMismatch(message, source=type_.element)
@@ -186,8 +204,7 @@ def _store(run: Run, value: Any, type_: Type, target: Any, name: str) -> Any:
         if data.ndim > target.ndim or any(have not in (1, want) for have, want in pairs):
             raise ShapeError(f"`out` has shape {shape_text(target.shape)}, but {name} has {shape_text(data.shape)}")
         np.copyto(np.asarray(target), data)
-    if is_numpy_masked(target):
-        target.mask = np.broadcast_to(False if mask is None else mask, target.shape)
+    store_mask(target, mask)
     return target
 
 

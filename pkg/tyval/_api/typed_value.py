@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import copy
+import copyreg
 import itertools
-import json
 import operator
 from typing import Any
 
 import numpy as np
 
 from tyval._base.errors import TypeMismatch
-from tyval._base.host_values import Ext, Variant
+from tyval._base.host_values import Ext, JsonString, Variant
 from tyval._base.public import public
+from tyval._core.columns.survey import with_text_as
 from tyval._core.runs.run import Run
 from tyval._core.values.value import Box, describe, register_classes
 from tyval._engine.execution.results import detached
 from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt
 from tyval._engine.ieee import in_ieee
-from tyval._interop.aggregates import python_values
+from tyval._interop.aggregates import as_json_data, python_values
 from tyval._interop.exporters import to_numpy
 from tyval._interop.forms import as_column
 from tyval._interop.inference import infer
@@ -82,7 +83,8 @@ class Value(Box):
         """The Python value; for a register, the tuple of its lanes."""
         if self._type.kind == "register" and self._carrier != "none":
             return tuple(np.frombuffer(self._bytes(), self._type.part.dtype).tolist())
-        return detached(self._unboxed(), self._type)
+        held = detached(self._unboxed(), self._type)
+        return as_json_data(held) if self._type.kind == "json" else held
 
     @in_ieee
     def to(self, type: object) -> Value:
@@ -130,15 +132,21 @@ class Value(Box):
         (made._fill_bytes if is_plain else made._fill)(describe(Type(type_name)), stored)
         return made
 
+    @classmethod
+    def _restore_json_string(cls, text: str) -> JsonString:
+        return JsonString(text)
+
     @in_ieee
     def __repr__(self) -> str:
         return f"Value({self.item()!r}, {self._type.name!r})"
 
 
 register_classes(Value, Ext)
+# Pickles name only public paths.
+copyreg.pickle(JsonString, lambda text: (Value._restore_json_string, (str(text),)))
 
 
-_HOLDERS = np.ndarray, np.generic, Value, Variant, tuple
+_HOLDERS = JsonString, np.ndarray, np.generic, Value, Variant, tuple
 
 
 def as_numpy(column: Any) -> Any:
@@ -156,6 +164,8 @@ def to_python(result: Any, /) -> Any:
     """Any result as Python data: arrays become nested lists, with None where they are masked."""
     if isinstance(result, Value):
         return to_python(result.item())
+    if isinstance(result, JsonString):
+        return str(result)
     if isinstance(result, Variant):
         return Variant(result.name, *map(to_python, result.fields))
     if isinstance(result, tuple):
@@ -172,6 +182,8 @@ def to_python(result: Any, /) -> Any:
     element = SCALARS["handle"] if column.dtype == object else column.type
     values = python_values(column, element)
     classes = set(map(type, values.flat)) if element.kind in ("handle", "register") else set()
+    if JsonString in classes:
+        values = with_text_as(values, str)
     if any(issubclass(class_, np.ndarray | Value | Variant) for class_ in classes):
         is_present = np.fromiter(map(operator.is_not, values.flat, itertools.repeat(None)), bool).reshape(values.shape)
         are_vecs = classes <= {np.ndarray, type(None)} and _hold_plain_numbers(values[is_present])
@@ -194,8 +206,7 @@ def as_argument(result: Any, type_: Type) -> Any:
     if result is None or type_.kind in ("ext", "handle"):
         return result
     if type_.kind == "json":
-        # Bare text would be parsed.
-        return Value(json.dumps(result), type_) if isinstance(result, str) else copy.deepcopy(result)
+        return as_json_data(copy.deepcopy(result))
     if type_.kind == "tuple":
         return tuple(map(as_argument, result, type_.fields))
     if isinstance(result, Variant):

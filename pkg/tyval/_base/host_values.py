@@ -35,6 +35,12 @@ class Variant:
         return f"Variant({', '.join(map(repr, (self.name, *self.fields)))})"
 
 
+class JsonString(str):
+    """Text that is a JSON string already. A `json` input takes it as it is, where it would parse any other `str`."""
+
+    __slots__ = ()
+
+
 @public
 class Ext:
     """A host value of type `ext`. A program sees only its `text` (by default `str(value)`) and `json` (the text)."""

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import ConversionError, TypeMismatch, counted, shorten, unknown_name
-from tyval._base.host_values import Variant
-from tyval._core.columns.survey import boxed, join_rows, split_rows
+from tyval._base.host_values import JsonString, Variant
+from tyval._core.columns.survey import boxed, join_rows, split_rows, with_text_as
 from tyval._core.values.value import describe
 from tyval._interop.forms import is_array_like
 from tyval._interop.importers import import_array
 from tyval._interop.masks import Array, filled, is_array, split_mask, with_mask
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.leaves import leaf_types
-from tyval._language.types.scalars import I32, UNIT, is_heap
+from tyval._language.types.scalars import I32, JSON, UNIT, is_heap
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -120,7 +120,7 @@ def from_leaves(leaves: Iterator[Any], type_: Type) -> Any:
     """
     first, element = next(leaves), type_.element
     if not is_aggregate(type_):
-        return first
+        return as_json_data(first) if element is JSON else first
     layouts, fields = _layouts(element)
     if element.kind == "sum" and is_array(first):
         columns = [_rows_of(leaves, field) for field in fields]
@@ -134,6 +134,16 @@ def from_leaves(leaves: Iterator[Any], type_: Type) -> Any:
     name, start, count = layouts[first or 0]
     values = [from_leaves(iter(parts[at]), fields[at]) for at in range(start, start + count)]
     return tuple(values) if name is None else Variant(name, *values)
+
+
+def as_json_data(value: Any) -> Any:
+    """JSON data, or an array of it, with its strings marked so that no input takes them for text to parse."""
+    if not is_array(value):
+        return JsonString(value) if isinstance(value, str) else value
+    data, mask = split_mask(import_array(value))
+    if data.dtype.kind not in "OUT":
+        return value
+    return with_mask(with_text_as(data.astype(object, copy=False), JsonString), mask)
 
 
 def _rows_of(leaves: Iterator[Any], type_: Type) -> list[Any]:

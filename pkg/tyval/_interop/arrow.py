@@ -13,7 +13,7 @@ from tyval._base.errors import ConversionError, UnsupportedError
 from tyval._core.columns.arrow import read_array, read_stream
 from tyval._core.columns.column import Column, across_rows
 from tyval._interop.masks import either, values_of
-from tyval._language.types.scalars import I64, SCALARS, U64, integer_of, integer_range
+from tyval._language.types.scalars import HOST, I64, SCALARS, U64, integer_of, integer_range
 
 if TYPE_CHECKING:
     from tyval._core.columns.arrow import Field, Imported
@@ -62,8 +62,8 @@ class Rows(NamedTuple):
         return self._bits(1, self.nulls())
 
     def only_nulls(self, element: Type) -> Column:
-        zeros = np.broadcast_to(np.zeros((), element.dtype), self.length)
-        return Column(zeros, np.broadcast_to(True, self.length), element)
+        one = Column(np.array(None if element is HOST else 0, element.dtype), np.array(True))
+        return one.rearranged(lambda array: np.broadcast_to(array, self.length))
 
     def text(self, element: Type, offset_dtype: str) -> Column:
         offsets = self._per_row(1, offset_dtype, extra=1)

@@ -10,8 +10,10 @@ from tyval._base.errors import TypeMismatch, UnsupportedError, shorten
 from tyval._base.optional import importing
 from tyval._base.public import public
 from tyval._interop.libraries import is_numpy_masked
+from tyval._interop.meaning import require_bare
 from tyval._language.types.base import Type
-from tyval._language.types.scalars import SCALARS
+from tyval._language.types.scalars import SCALARS, is_real
+from tyval._language.types.specs import find_named
 
 if TYPE_CHECKING:
     from tyval._core.columns.dlpack import Borrowed
@@ -39,6 +41,9 @@ def from_dlpack(tensor: Any) -> Array:
         tensor = tensor.resolve_conj().resolve_neg()
     try:
         _require_host(tensor, tensor.__dlpack_device__()[0] if hasattr(tensor, "__dlpack_device__") else 1)
+        if _is_below_a_byte(getattr(tensor, "dtype", None)) and hasattr(tensor, "__array__"):
+            # JAX gives these to DLPack packed, or not at all.
+            return np.asarray(tensor)
         try:
             capsule = tensor.__dlpack__(max_version=_VERSION)
         except TypeError:
@@ -62,6 +67,11 @@ def from_dlpack(tensor: Any) -> Array:
         "strides": tuple([stride * dtype.itemsize for stride in borrowed.strides]) if borrowed.strides else None,
     }
     return np.asarray(borrowed).view(dtype)
+
+
+def _is_below_a_byte(dtype: object) -> bool:
+    element = find_named(dtype.name) if isinstance(dtype, np.dtype) else None
+    return element is not None and is_real(element) and element.bits < 8
 
 
 def _require_host(tensor: Any, device_type: int) -> None:
@@ -92,6 +102,8 @@ def to_torch(array: Any, /) -> Any:
 
     if not isinstance(array, np.ndarray | np.generic):
         raise TypeMismatch(f"to_torch takes a NumPy array, not {shorten(array)}")
+    if isinstance(array, np.ndarray):
+        require_bare(array)
     if is_numpy_masked(array) and np.ma.is_masked(array):
         raise TypeMismatch("a PyTorch tensor has no place for None; fill the missing elements first")
     data = np.asarray(array)

@@ -9,20 +9,24 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from tyval._base.errors import TypeMismatch
 from tyval._base.host_values import Variant
 from tyval._core.columns.column import Column
+from tyval._core.columns.survey import pack_lists, pack_text
 from tyval._interop.aggregates import python_values
-from tyval._interop.importers import ARROW_NUMBERS
+from tyval._interop.importers import ARROW_NUMBERS, import_array
+from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.masks import split_mask
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
 
     from tyval._core.columns.arrow import Exported
     from tyval._interop.masks import Array
     from tyval._language.types.base import Type
 
 _NUMBER_FORMATS = {name: format_ for format_, name in ARROW_NUMBERS.items()}
+_FILL_FAMILIES = dict.fromkeys("iufc", "numbers") | dict.fromkeys("UT", "text")
 _PANDAS_MASKED = {"b": "BooleanArray", "i": "IntegerArray", "u": "IntegerArray", "f": "FloatingArray"}
 
 
@@ -59,14 +63,10 @@ def _arrow_bools(values: Array, element: Type) -> _ArrowParts:
 
 
 def _arrow_text(values: Array, element: Type) -> _ArrowParts:
-    from tyval._core.columns.survey import pack_text
-
     return _ArrowParts("U" if element.kind == "str" else "Z", pack_text(values))
 
 
 def _arrow_lists(values: Array, element: Type) -> _ArrowParts:
-    from tyval._core.columns.survey import pack_lists
-
     offsets, items = pack_lists(values, element.part.dtype)
     return _ArrowParts("+L", (offsets,), to_arrow(items, element.part))
 
@@ -89,7 +89,17 @@ def _pandas_numbers(values: Array, mask: Array | None, element: Type) -> Any:
     if mask is None:
         return values
     class_ = getattr(pd.arrays, _PANDAS_MASKED[values.dtype.kind])
-    return class_(values.astype(np.float32) if values.dtype == np.float16 else values, mask.copy())
+    merges_nan = values.dtype.kind == "f" and _merges_nan_with_na(pd)
+    mask = mask | np.isnan(values) if merges_nan else mask.copy()
+    return class_(values.astype(np.float32) if values.dtype == np.float16 else values, mask)
+
+
+def _merges_nan_with_na(pandas: Any) -> bool:
+    """From version 3, and unless it is told otherwise, pandas has one missing value in its nullable floats."""
+    try:
+        return not pandas.get_option("future.distinguish_nan_and_na")
+    except pandas.errors.OptionError:
+        return False
 
 
 def _pandas_text(values: Array, mask: Array | None, element: Type) -> Any:
@@ -137,6 +147,41 @@ def to_numpy(result: Any, type_: Type) -> Any:
     if element.kind == "sum" and element.has_tensor and result is not None:
         return Variant(result.name, *map(to_numpy, result.fields, dict(element.constructors)[result.name]))
     return result
+
+
+def has_own_fill_value(masked: Any) -> bool:
+    """Whether someone chose one. NumPy notes its default in an array that is only looked at, and ours is zero."""
+    if masked._fill_value is None or masked.dtype.kind not in _FILL_FAMILIES or not masked._fill_value:
+        return False
+    default = np.array(np.ma.default_fill_value(masked.dtype))
+    with np.errstate(over="ignore"):
+        return np.asarray(masked._fill_value).item() not in (default.item(), default.astype(masked.dtype).item())
+
+
+def with_fill_value(result: Any, inputs: Iterable[Any]) -> Any:
+    """A new result, which if it is masked gets the first fill value of the inputs' own that its dtype holds."""
+    for given in inputs:
+        if not (is_numpy_masked(given) and has_own_fill_value(given) and is_numpy_masked(result)):
+            continue
+        if _FILL_FAMILIES[given.dtype.kind] != _FILL_FAMILIES.get(result.dtype.kind):
+            continue
+        fill = np.asarray(given._fill_value)
+        with np.errstate(all="ignore"):
+            held = (fill.real if fill.dtype.kind == "c" != result.dtype.kind else fill).astype(result.dtype)
+        if held.item() == fill.item() or (held != held and fill != fill):
+            result._fill_value = held
+            break
+    return result
+
+
+def store_mask(out: Any, mask: Array | None) -> None:
+    """Give the caller's array the mask of the result that it holds, if it is a masked array."""
+    if not is_numpy_masked(out):
+        return
+    wanted = np.broadcast_to(False if mask is None else mask, out.shape)
+    if out.hardmask and (import_array(out).mask & ~wanted).any():
+        raise TypeMismatch("`out` has a hard mask, which would hide some of the results; call its soften_mask() first")
+    out.mask = wanted
 
 
 def has_arrow_form(element: Type) -> bool:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import array
+import itertools
+import operator
 import sys
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, UnsupportedError, shorten
-from tyval._base.host_values import Ext, Variant
+from tyval._base.host_values import Ext, JsonString, Variant
 from tyval._core.columns.column import Column
+from tyval._core.columns.survey import survey_objects
 from tyval._core.values.value import Box, accepted, describe, is_exactly
 from tyval._interop.importers import import_array
-from tyval._interop.masks import Array, either, first_none
+from tyval._interop.masks import Array, either, filled, first_none, with_mask
 from tyval._language.types.base import Type
 from tyval._language.types.dims import shape_text
 from tyval._language.types.scalars import (
@@ -33,6 +37,7 @@ from tyval._language.types.scalars import (
     UNIT,
     integer_range,
     is_custom,
+    is_heap,
     is_number,
 )  # fmt: skip
 from tyval._language.types.specs import find_named, from_dtype
@@ -43,9 +48,11 @@ if TYPE_CHECKING:
     from tyval._core.values.value import Descriptor
 
 _PLAIN_CLASSES: dict[type, Type] = {bool: BOOL, float: F64, complex: C128, str: STR, bytes: BYTES}
+_LISTED_NUMBERS = int, float, np.number, np.bool_
+_DEEPEST_LIST = 64
 _INTEGER_TYPES = I64, U64, I128, U128
 _ARRAYS, _LISTS = (np.ndarray, Column), (list, tuple, range)
-_ARRAY_PROTOCOLS = ("__array__", "__dlpack__", "__arrow_c_array__", "__arrow_c_stream__", "__array_interface__")
+_PROTOCOLS = ("__dlpack__", "__arrow_c_array__", "__arrow_c_stream__", "__array_interface__")
 
 
 class Form(NamedTuple):
@@ -73,7 +80,7 @@ def is_array_like(value: object, declared: Type | None) -> bool:
         return False
     if isinstance(value, _LISTS):
         return declared is None or declared.kind not in ("json", "vec", "unit")
-    return any(hasattr(value, p) for p in _ARRAY_PROTOCOLS)
+    return hasattr(value, "__array__") or isinstance(value, array.array) or any(hasattr(value, p) for p in _PROTOCOLS)
 
 
 def classify(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
@@ -116,14 +123,44 @@ def as_column(value: Any) -> Column:
         return import_array(value)
     try:
         # NumPy would read [1, 2**63] as floats.
-        return Column(np.array(value, dtype=object))
+        return Column(np.array(_with_listed_rows(value) if _has_foreign_rows(value) else value, dtype=object))
+    except ConversionError:
+        raise
     except ValueError:
         return Column(np.fromiter(value, object, len(value)))
 
 
-def survey(data: Array, element: Type | None) -> tuple[Array | None, list[Any], int, int]:
-    from tyval._core.columns.survey import survey_objects
+def _has_foreign_rows(items: Any) -> bool:
+    """Whether nested lists hold arrays of which NumPy would take the bare numbers."""
+    for _ in range(_DEEPEST_LIST):
+        if not (items and is_array_like(items[0], None)):
+            break
+        classes = set(map(type, items))
+        if classes == {np.ndarray}:
+            return any(dtype.kind in "mMT" for dtype in set(map(operator.attrgetter("dtype"), items)))
+        if not classes <= {list, tuple, range}:
+            return True
+        if not (items[0] and is_array_like(items[0][0], None)):
+            break
+        items = list(itertools.chain.from_iterable(items))
+    return False
 
+
+def _with_listed_rows(item: Any, depth: int = 0) -> Any:
+    """The same nested lists, with objects and None for each array in them."""
+    if isinstance(item, list | tuple | range):
+        is_nested = item and depth < _DEEPEST_LIST and is_array_like(item[0], None)
+        return [_with_listed_rows(row, depth + 1) for row in item] if is_nested else item
+    if not is_array_like(item, None):
+        return item
+    column = import_array(item)
+    if is_number(column.type) or column.type is BOOL or (column.is_strided and is_heap(column.type)):
+        return filled(with_mask(column.values.astype(object), column.nulls), None)
+    # NumPy's scalars keep their types, as the Python objects that it would make of them do not.
+    return np.fromiter(np.asarray(item).flat, object).reshape(column.shape)
+
+
+def survey(data: Array, element: Type | None) -> tuple[Array | None, list[Any], int, int]:
     return survey_objects(data, missing_markers(), element is not None and element.kind in ("str", "bytes"))
 
 
@@ -156,8 +193,7 @@ def _element_form(column: Column, element: Type) -> tuple[Type, bool]:
         if (vec := SCALARS.get(f"vec_{source}")) is None:
             raise TypeMismatch(f"a column of {element} takes signed integers or floats, not {source}")
         return vec, True
-    is_usual = column.is_strided and dtype.isnative and dtype.kind not in "US" and not hasattr(dtype, "na_object")
-    return source, source is HOST or not is_usual
+    return source, source is HOST or not (column.is_strided and dtype == source.dtype)
 
 
 def _vec(data: Array, declared: Type) -> tuple[Form, Any]:
@@ -206,7 +242,10 @@ def _scalar(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
 
 
 def _held(box: Box) -> Any:
-    return box._unboxed() if box._type.kind in ("json", "ext", "handle") else box
+    if box._type.kind not in ("json", "ext", "handle"):
+        return box
+    held = box._unboxed()
+    return JsonString(held) if box._type is JSON and type(held) is str else held
 
 
 def scalar_type(value: Any) -> tuple[Type | None, Any]:
@@ -246,7 +285,7 @@ def sources_of(class_: type, declared: Type) -> list[Descriptor]:
         sources = [JSON]
     elif class_ is int:
         sources = _INTEGER_TYPES
-    elif class_ in _PLAIN_CLASSES or class_ is np.str_:
+    elif class_ in _PLAIN_CLASSES or class_ in (np.str_, JsonString):
         sources = [_PLAIN_CLASSES.get(class_, STR)]
     elif issubclass(class_, np.generic) and (named := find_named(np.dtype(class_).name)):
         sources = [named] if is_number(named) or named is BOOL else []
@@ -268,7 +307,9 @@ def _huge_integer(value: int, declared: Type) -> tuple[Form, Any]:
 def _listed_vec(items: Any, declared: Type) -> tuple[Form, Any]:
     data = np.fromiter(items, object, len(items))
     mask, examples, least, greatest = survey(data, None)
-    if mask is not None or not all(isinstance(item, int | float | np.number | np.bool_) for item in examples):
+    # NumPy counts a duration among its integers.
+    are_numbers = not any(isinstance(item, np.timedelta64) for item in examples)
+    if mask is not None or not (are_numbers and all(isinstance(item, _LISTED_NUMBERS) for item in examples)):
         raise ConversionError(f"cannot convert {shorten(items)} from list to {declared}: it must hold only numbers")
     if not all(isinstance(item, int | np.integer | np.bool_) for item in examples):
         # Beside floats, an f64 would round a large integer.

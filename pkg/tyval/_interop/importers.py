@@ -12,10 +12,12 @@ import numpy as np
 
 from tyval._base.errors import ConversionError, TypeMismatch, UnsupportedError
 from tyval._core.columns.column import Column
+from tyval._core.columns.survey import has_surrogates, missing_strings, pack_text
 from tyval._interop.dlpack import from_dlpack
 from tyval._interop.libraries import is_numpy_masked, known, numpy_mask, refuse_lazy, speaks_arrow
 from tyval._interop.masks import either, read_only
-from tyval._language.types.scalars import BYTES, F64, SCALARS, STR
+from tyval._interop.meaning import require_bare
+from tyval._language.types.scalars import BYTES, F64, HOST, SCALARS, STR
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -44,7 +46,7 @@ def _fixed_width(element: Type) -> Callable[[Rows], Column]:
 _ARROW_FORMATS: dict[str, Callable[[Rows], Column]] = {
     **{format_: _fixed_width(SCALARS[name]) for format_, name in ARROW_NUMBERS.items()},
     "b": lambda rows: rows.bools(),
-    "n": lambda rows: rows.only_nulls(F64),
+    "n": lambda rows: rows.only_nulls(HOST),
     "u": lambda rows: rows.text(STR, "i4"),
     "U": lambda rows: rows.text(STR, "i8"),
     "vu": lambda rows: rows.text_views(STR),
@@ -52,11 +54,11 @@ _ARROW_FORMATS: dict[str, Callable[[Rows], Column]] = {
     "Z": lambda rows: rows.text(BYTES, "i8"),
     "vz": lambda rows: rows.text_views(BYTES),
     "w": lambda rows: rows.fixed_text(BYTES),
-    "+l": lambda rows: rows.lists(_read(rows.child(0)), "i4"),
-    "+L": lambda rows: rows.lists(_read(rows.child(0)), "i8"),
-    "+vl": lambda rows: rows.lists(_read(rows.child(0)), "i4", are_views=True),
-    "+vL": lambda rows: rows.lists(_read(rows.child(0)), "i8", are_views=True),
-    "+w": lambda rows: rows.fixed_lists(_read(rows.child(0))),
+    "+l": lambda rows: rows.lists(_items(rows), "i4"),
+    "+L": lambda rows: rows.lists(_items(rows), "i8"),
+    "+vl": lambda rows: rows.lists(_items(rows), "i4", are_views=True),
+    "+vL": lambda rows: rows.lists(_items(rows), "i8", are_views=True),
+    "+w": lambda rows: rows.fixed_lists(_items(rows)),
     "+r": lambda rows: rows.runs(_read(rows.child(0)), _read(rows.child(1))),
 }
 """By the format string, up to its colon."""
@@ -91,7 +93,7 @@ def import_array(value: Any) -> Column:
         return Column(value.to_numpy())
     if speaks_arrow(value):
         return _from_arrow(value)
-    return _from_numpy(from_dlpack(value) if hasattr(value, "__dlpack__") else np.asanyarray(value))
+    return _from_other(value)
 
 
 def without_library(value: Any) -> Any:
@@ -99,26 +101,36 @@ def without_library(value: Any) -> Any:
     return import_array(value) if known(value)[0] else value
 
 
-def _from_numpy(array: Array) -> Column:
+def _from_other(value: Any) -> Column:
+    if hasattr(value, "__dlpack__"):
+        require_bare(value)
+        return _from_numpy(from_dlpack(value))
+    # What has a mask may hand it to NumPy.
+    require_bare(value, allows_mask=True)
+    array = np.asanyarray(value)
+    if not is_numpy_masked(array):
+        require_bare(value)
+    return _from_numpy(array)
+
+
+def _from_numpy(array: Any) -> Column:
     nulls = None
     if type(array) is not np.ndarray:
+        if hasattr(type(array), "unmasked"):
+            # astropy's `Masked`.
+            return _from_numpy(np.ma.array(array.unmasked, mask=array.mask))
+        require_bare(array)
         nulls = numpy_mask(array) if is_numpy_masked(array) else None
         array = np.asarray(array)
     return NUMPY_KINDS.get(array.dtype.kind, Column)(array, nulls)
 
 
 def _missing_strings(texts: Array) -> Array | None:
-    if isinstance(getattr(texts.dtype, "na_object", ""), str):
-        return None
-    from tyval._core.columns.survey import missing_strings
-
-    return missing_strings(texts)
+    return missing_strings(texts) if hasattr(texts.dtype, "na_object") else None
 
 
 def _encodable(texts: Array) -> Array:
     """As objects, text that UTF-8 cannot spell is refused with its row."""
-    from tyval._core.columns.survey import has_surrogates
-
     return texts.astype(object) if has_surrogates(texts) else texts
 
 
@@ -147,6 +159,12 @@ def _read(rows: Rows) -> Column:
     if format_[0] in "td":
         raise UnsupportedError(f"dates, durations and decimals are not supported, and got an Arrow column of {held}")
     raise UnsupportedError(f"no tyval type holds an Arrow column of {held}")
+
+
+def _items(lists: Rows) -> Column:
+    """Lists that are all empty have items of no type."""
+    items = lists.child(0)
+    return items.only_nulls(F64) if items.field.format == "n" else _read(items)
 
 
 def _from_frame(frame: Any) -> Column:
@@ -181,8 +199,6 @@ def _nullable(column: Column) -> Column:
 
 
 def _packed(texts: Array, nulls: Nulls) -> Column:
-    from tyval._core.columns.survey import pack_text
-
     try:
         offsets, data = pack_text(texts)
     except UnicodeEncodeError:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def infer(value: Any) -> tuple[Type, bool, Any]:
     """The type, whether it is weak like a literal, and the value in a form that needs no second import.
 
-    None is a weak `unit`, which the checker reads as the literal None.
+    None is a weak `unit`, which the checker reads as the literal None. A column with no values is a weak tensor.
     """
     class_ = type(value)
     if class_ is np.ndarray and value.dtype != object and value.dtype.kind not in NUMPY_KINDS:
@@ -43,16 +43,16 @@ def infer(value: Any) -> tuple[Type, bool, Any]:
     element = _held_by(column.values) if column.type is HOST else column.type
     if element is JSON and class_ is list:
         return JSON, False, value
-    return tensor_of(element, (None,) * column.ndim), False, column
+    return tensor_of(element or F64, (None,) * column.ndim), element is None and column.ndim > 0, column
 
 
-def _held_by(objects: Array) -> Type:
+def _held_by(objects: Array) -> Type | None:
     _, examples, least, greatest = survey(objects, None)
     types = {I64 if type(example) is int else _scalar_or_vec(example) for example in examples}
     if I64 in types and (least, greatest) != (0, 0):
         types = types - {I64} | {narrowest_holding(least, greatest, (I64, U64, I128, U128)) or F64}
     if len(types) <= 1:
-        return types.pop() if types else F64
+        return types.pop() if types else None
     if JSON in types:
         return JSON
     if all(is_number(type_) or type_ is BOOL for type_ in types):

@@ -20,8 +20,7 @@ from tyval._engine.execution.runner import DEFAULT_SETTINGS
 from tyval._engine.host.arrays import scalar_at
 from tyval._engine.ieee import in_ieee
 from tyval._engine.lower.routines import ALL_FLAGS, FLUSHED
-from tyval._interop.exporters import to_numpy
-from tyval._interop.libraries import is_numpy_masked
+from tyval._interop.exporters import store_mask, to_numpy, with_fill_value
 from tyval._interop.masks import with_mask
 from tyval._language.check.cast_options import cast_options, check_seed
 from tyval._language.types.base import Type
@@ -166,6 +165,7 @@ def _convert(
             if key is not None and numbers.data is x:
                 remember(_for_plain_arrays, key, caster, _CASTERS_KEPT)
             result = _apply(run, caster, numbers, *_chance(rounding, seed, offset), out)
+            result = result if out is not None or write == "flags" else with_fill_value(result, [x])
     elif seed is None and offset == 0 and not caster.is_stochastic:
         (result,) = map_columns(caster.plan, run, [x])
     else:
@@ -198,6 +198,5 @@ def _apply(run: Run, caster: Caster, numbers: Numbers, seed: int, offset: int, o
     if out is None:
         result = with_mask(result, None if mask is None else mask.copy())
         return scalar_at(result, (), caster.result) if is_scalar else to_numpy(result, caster.result)
-    if is_numpy_masked(out):
-        out.mask = np.broadcast_to(False if mask is None else mask, out.shape)
+    store_mask(out, mask)
     return out

@@ -15,6 +15,7 @@ from tyval._interop.forms import is_array_like
 from tyval._interop.inference import infer
 from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.masks import is_array, split_mask
+from tyval._interop.meaning import require_bare
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.dims import shape_text
 from tyval._language.types.scalars import BOOL, F64, UNIT, is_real
@@ -86,6 +87,7 @@ def check_out(out: Any, result: Type, numbers: Numbers) -> Array:
     """The data of an `out` that can take a `result` for each of the numbers."""
     if not isinstance(out, np.ndarray):
         raise TypeMismatch(f"`out` must be a NumPy array, not {shorten(out)}")
+    require_bare(out)
     if out.dtype.kind == "T" or out.dtype.newbyteorder("=") != result.dtype:
         raise TypeMismatch(f"`out` must have dtype {result.dtype} to hold {result}, not {out.dtype}", source=result)
     if out.shape != numbers.data.shape:

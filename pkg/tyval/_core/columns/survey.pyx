@@ -20,6 +20,7 @@ from tyval._core.values.value cimport VEC, Box, Descriptor, box, unbox
 import numpy as np
 
 from tyval._base.errors import Error
+from tyval._base.host_values import JsonString
 
 cnp.import_array()
 
@@ -133,6 +134,21 @@ def pack_lists(cnp.ndarray column not None, dtype):
     nothing = np.empty(0, dtype)
     cdef list vecs = [nothing] + [nothing if vec is None else vec for vec in column.tolist()]
     return np.cumsum([len(vec) for vec in vecs], dtype=np.int64), np.concatenate(vecs)
+
+
+def with_text_as(cnp.ndarray column not None, class_):
+    """An object array in which all text is a `str`, or all a `JsonString`. Rows that shared their text still do."""
+    cdef list items = column.ravel().tolist()
+    cdef dict made = {}
+    cdef Py_ssize_t i
+    other = JsonString if class_ is str else str
+    for i in range(len(items)):
+        if type(items[i]) is other:
+            key = <size_t><PyObject *>items[i]
+            if key not in made:
+                made[key] = class_(items[i])
+            items[i] = made[key]
+    return np.fromiter(items, object, len(items)).reshape((<object>column).shape) if made else column
 
 
 def boxed(cnp.ndarray column not None, Descriptor descriptor not None):

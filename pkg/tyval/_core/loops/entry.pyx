@@ -17,6 +17,7 @@ from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, slot
 from tyval._core.values.value cimport Descriptor, Value, accept, take_common, unbox
 
 from tyval._base.errors import EvalError
+from tyval._base.host_values import JsonString
 from tyval._core.loops.blocks import ShapesDiffer
 
 cnp.import_array()
@@ -119,6 +120,12 @@ cdef class Shortcut:
                 return False
         return True
 
+    cdef inline object read(self, Machine *machine, Py_ssize_t port):
+        output = self.plan.read(machine, port)
+        if type(output) is str and JsonString in ((<Descriptor>self.plan.outputs[port].descriptor).taken or ()):
+            return JsonString(output)
+        return output
+
     cdef inline object attempt(self, PyObject **arguments):
         cdef Machine machine
         cdef Py_ssize_t i
@@ -135,9 +142,9 @@ cdef class Shortcut:
             if not self.is_simple:
                 return self.finish([self.plan.read(&machine, i) for i in range(self.plan.output_count)])
             if self.plan.output_count == 1:
-                output = self.plan.read(&machine, 0)
+                output = self.read(&machine, 0)
                 return self.finish([output]) if type(output) is Column else output
-            outputs = {self.names[i]: self.plan.read(&machine, i) for i in range(self.plan.output_count)}
+            outputs = {self.names[i]: self.read(&machine, i) for i in range(self.plan.output_count)}
             for output in outputs.values():
                 if type(output) is Column:
                     return self.finish(list(outputs.values()))

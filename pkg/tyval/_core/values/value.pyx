@@ -17,6 +17,7 @@ from tyval._core.kernels.abi cimport TV_INEXACT, TV_OK, Context
 
 import weakref
 
+from tyval._base.host_values import JsonString
 from tyval._core.kernels.dispatch import bind_cast
 
 cnp.import_array()
@@ -81,7 +82,7 @@ cdef class Descriptor:
             self.storage, carrier, self.lanes = REGISTER, "reg128", REGISTER_VIEWS.index(type_.name)
         else:
             self.storage = {"str": STR, "bytes": BYTES, "vec": VEC}.get(kind, OBJECT)
-            self.taken = {"json": (dict, list), "ext": (ext_class,)}.get(kind, ())
+            self.taken = {"json": (dict, list, JsonString), "ext": (ext_class,)}.get(kind, ())
         self.carrier = CARRIERS.index(carrier if carrier in CARRIERS else "handle")
         if self.storage == CODED_FLOAT:
             f64 = type(type_)("f64")
@@ -189,7 +190,7 @@ cdef bint run_once(Routine routine, void *out, const void *operand) noexcept:
     return routine.bound.kernel(1, out, &operand, NULL, routine.bound.params, &context) == TV_OK
 
 
-cdef int unbox_text(str given, Value *value) except -1:
+cdef int unbox_text(object given, Value *value) except -1:
     cdef Py_ssize_t size
     cdef const char *data
     try:
@@ -252,7 +253,7 @@ cdef int unbox(object given, Descriptor descriptor, Value *value) except -1:
     if storage == BOOL and type(given) is bool:
         value.payload.word = given is True
         return True
-    if storage == STR and type(given) is str:
+    if storage == STR and (type(given) is str or type(given) is JsonString):
         return unbox_text(given, value)
     if storage == OBJECT:
         return borrow_from(given, <const char *><PyObject *>given, 0, value)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.cache import remember
+from tyval._base.host_values import JsonString
 from tyval._core.loops.entry import Shortcut
 from tyval._engine.execution.entries import entry_for
 from tyval._engine.execution.results import Room, boxed_leaves, detached
@@ -17,6 +18,7 @@ from tyval._engine.native import offer_scalar
 from tyval._interop.aggregates import from_leaves
 from tyval._interop.exporters import to_numpy
 from tyval._interop.forms import Form
+from tyval._interop.importers import NUMPY_KINDS
 from tyval._interop.masks import with_mask, zeroed_under_mask
 from tyval._language.ir.nodes import Node
 from tyval._language.ir.nullable import nullable_nodes
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
     from tyval._engine.execution.runner import Runner
 
 _SHORTCUTS_KEPT = 64
-_BY_CLASS = {float: F64, int: I64, bool: BOOL, str: STR, bytes: BYTES, dict: JSON}
+_BY_CLASS = {float: F64, int: I64, bool: BOOL, str: STR, JsonString: STR, bytes: BYTES, dict: JSON}
 
 
 class Prepared:
@@ -85,7 +87,7 @@ class Prepared:
                 leaves[index] = with_mask(leaves[index], np.zeros(leaves[index].shape, bool))
         for index in self._uncleared:
             leaves[index] = zeroed_under_mask(leaves[index])
-        if self._is_flat and not any(type_.element.kind == "sum" for type_ in self.types):
+        if self._is_flat and not any(type_.element.kind in ("sum", "json") for type_ in self.types):
             return leaves
         remaining = iter(leaves)
         return [from_leaves(remaining, type_) for type_ in self.types]
@@ -102,7 +104,11 @@ class Prepared:
             if form.is_foreign or form.has_mask or param.type.element.kind in ("tuple", "sum", "registered"):
                 return None
             if form.is_array:
-                if type(value) is not np.ndarray or value.dtype.kind == "T" or form.source.element.kind == "vec":
+                if (
+                    type(value) is not np.ndarray
+                    or value.dtype.kind in NUMPY_KINDS
+                    or form.source.element.kind == "vec"
+                ):
                     return None
                 expected.append((value.dtype, value.ndim))
             elif form.source is param.type and param.attr not in inferred and (value is not None or not self.has_rows):
@@ -115,9 +121,8 @@ class Prepared:
             return None
         key = tuple([(id(entry[0]), entry[1]) if type(entry) is tuple else entry for entry in expected])
         if key not in self._shortcuts:
-            is_simple = self._is_flat and not (
-                self._copied or self._masked or any(t.element.kind == "sum" for t in self.types)
-            )
+            has_objects = any(t.element.kind == "sum" or (t.element is JSON and t.has_tensor) for t in self.types)
+            is_simple = self._is_flat and not (self._copied or self._masked or has_objects)
             made = Shortcut(self.plan, self.settings, tuple(expected), self.names, self.present, is_simple)
             return remember(self._shortcuts, key, made, _SHORTCUTS_KEPT)
         return self._shortcuts.get(key)

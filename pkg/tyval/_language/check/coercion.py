@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, shorten
 from tyval._language.check import weak
 from tyval._language.check.constants import array_of
-from tyval._language.check.weak import Computed, Fields, Literal, Literals, Value, Weak
+from tyval._language.check.weak import Computed, Fields, Literal, Literals, Nones, Value, Weak
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
 from tyval._language.types.base import Type, tensor_of, tuple_of
@@ -42,6 +42,10 @@ def strengthen(cx: Checker, value: Weak, element: Type) -> Node:
     if isinstance(value, Computed):
         if value.node.type.element is element:
             return value.node
+        if isinstance(value, Nones):
+            arm = Region()
+            arm.results = (cx.build.const(None, element),)
+            return cx.build.branch("switch", value.node, (arm,), (), broadcasts=True)
         weak.require_fit(value.choices, element, cx.build.span)
         return _refit(cx, value.node, element)
     if isinstance(value, Literals):
@@ -196,6 +200,8 @@ def convert(cx: Checker, value: Value, target: Type) -> Node:
     element = target.element
     if isinstance(value, Literal) and value.value is None:
         return cx.build.const(None, target)
+    if isinstance(value, Nones) and not target.shape:
+        return strengthen(cx, value, target)
     if target.kind == "tuple":
         if len(value.type.fields) != len(target.fields):
             raise no_adapter(value.type, target)

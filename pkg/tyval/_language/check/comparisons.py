@@ -90,7 +90,8 @@ def compare(cx: Checker, name: str, left: Value, right: Value) -> Node:
         if _is_equality(name) or "complex" not in (left.kind, right.kind):
             return cx.build.const(getattr(operator, name)(left.value, right.value), BOOL)
     if isinstance(right, Weak) and right.kind == "none":
-        return _none_like(cx, settle(cx, left))
+        nones = _none_like(cx, settle(cx, left))
+        return cx.build.apply("bitxor", nones, strengthen(cx, right, BOOL)) if isinstance(right, Computed) else nones
     if isinstance(right, Fields) or left.type.element.kind in ("tuple", "sum", "unit"):
         if not _is_equality(name):
             element = left.type.element

@@ -10,7 +10,7 @@ from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import adapt, as_index, bring, conform, from_vec, meeting_type, settle
 from tyval._language.check.constants import constant_of, dimension_of
 from tyval._language.check.pointwise import call
-from tyval._language.check.weak import Computed, Fields, Literal, Literals, Number, Value, Weak
+from tyval._language.check.weak import Computed, Fields, Literal, Literals, Nones, Number, Value, Weak
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
@@ -62,7 +62,7 @@ def index(cx: Checker, value: Value, items: list[tree.Expr]) -> Value:
         return _field(cx, node, len(node.type.fields), items)
     if node.type.shape:
         result = _index_tensor(cx, node, items)
-        return Computed(result) if isinstance(value, Weak) else result
+        return Nones(result) if isinstance(value, Nones) else Computed(result) if isinstance(value, Weak) else result
 
     kind, item = node.type.kind, items[0]
     if kind not in ("str", "bytes", "vec", "register", "json"):

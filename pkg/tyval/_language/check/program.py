@@ -8,7 +8,7 @@ from tyval._base.errors import ConversionError, LimitError, ParseError, Span, Ty
 from tyval._language.check import calls, doubts
 from tyval._language.check.checker import Checker
 from tyval._language.check.coercion import settle
-from tyval._language.check.weak import DEFAULT_TYPES, Computed, Fields, Literal, Value
+from tyval._language.check.weak import DEFAULT_TYPES, Computed, Fields, Literal, Nones, Value
 from tyval._language.check.written_types import resolve_type
 from tyval._language.ir.nodes import Binding, Function, Module, Node, Region
 from tyval._language.ir.walk import prune
@@ -62,6 +62,8 @@ class ProgramChecker(Checker):
                 self.scope[input_name] = Computed(param)
             elif isinstance(param, Node) and param.type.kind == "unit" and input_name not in parsed.declared_inputs:
                 self.scope[input_name] = Literal(None, None)
+            elif isinstance(param, Node) and param.type.shape and input_name not in parsed.declared_inputs:
+                self.scope[input_name] = Nones(param)
         self.out_of_reach = dict.fromkeys([name.name for name in bound], "it is used before it is bound")
         for name in bound:
             self._require_unbound(name, self.scope)

@@ -105,6 +105,16 @@ class Computed(Weak):
         return self.choices
 
 
+class Nones(Computed):
+    """An input tensor that holds nothing but None, if anything, and so has a shape but no element type yet."""
+
+    __slots__ = ()
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self.kind = "none"
+
+
 class Fields(Weak):
     """A tuple with some weak field."""
 
