@@ -207,3 +207,17 @@ def test_the_printer_keeps_policies_in_indices_and_lambdas():
     source = "wrapping(x + 1)[checked(n - 1):][saturating(n - 1)] + fold(x, wrapping(n * 2), lambda s, i: s + i)"
     program = tv.compile(source, {"x": "i64[N]", "n": "i64"})
     assert tv.compile(program.to_source())(np.arange(4), 2) == program(np.arange(4), 2) == 13
+
+
+@pytest.mark.parametrize(
+    ("source", "wanted"),
+    [
+        ("iterate(2, b, lambda v: v * a)", [8.0, 18.0]),
+        ("iterate(0, b, lambda v: v * a)", [2.0, 2.0]),
+        ("fold(stack((a, a)), b, lambda total, row: total + row)", [6.0, 8.0]),
+        ("scan(a, b, lambda v, e: v + e * a)", [[6.0, 8.0], [12.0, 17.0]]),
+        ("iterate(2, (b, b), lambda p: (p[0] + 1, p[1] * a))", (4.0, [8.0, 18.0])),
+    ],
+)
+def test_a_typed_start_takes_the_shape_of_the_body(source, wanted):
+    assert tv.to_python(tv.evaluate(source, {"a": np.array([2.0, 3.0]), "b": np.float64(2)})) == wanted

@@ -9,13 +9,13 @@ from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import adapt, coerce, meeting_type, settle
 from tyval._language.check.functions import Arguments, rule
 from tyval._language.check.functions.layout import arange, broadcast_to
-from tyval._language.check.weak import DEFAULT_TYPES, Computed, Fields, Literal, Value, Weak, can_take
+from tyval._language.check.weak import DEFAULT_TYPES, Computed, Fields, Literal, Literals, Value, Weak, can_take
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ir.walk import free_nodes
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
 from tyval._language.types.base import Type, tensor_of
-from tyval._language.types.shaped import distributes
+from tyval._language.types.shaped import distributes, leaves_of
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -64,26 +64,44 @@ def _accumulate(cx: Checker, args: Arguments) -> Value:
     init = args.value("init")
     if isinstance(init, Weak):
         init = _typed_by_the_body(cx, args, init, source, items)
-    state = init.type
 
-    def checked_body(*states: Node) -> Region:
-        with build.inside(_body(cx, args, [state, *items])) as body:
+    def tried(*states: Node) -> tuple[Region, Value]:
+        with build.inside(_body(cx, args, [states[0].type, *items])) as body:
             build.states[body.params[0]] = states
-            value = _invoke(cx, function, body.params, state)
-            with cx.at(function.body.span if isinstance(function, tree.Lambda) else function.span):
-                body.results = (coerce(cx, value, state),)
+            return body, _invoke(cx, function, body.params, states[0].type)
+
+    def closed(body: Region, value: Value) -> Region:
+        with build.inside(body), cx.at(function.body.span if isinstance(function, tree.Lambda) else function.span):
+            body.results = (coerce(cx, value, body.params[0].type),)
         return body
 
-    body = checked_body(init)
+    body, value = tried(init)
+    if _has_more_axes(value, init.type):
+        # A typed start keeps its type, and takes the body's shape as a weak one does.
+        init = _typed_by_the_body(cx, args, _by_fields(cx, init), source, items)
+        body, value = tried(init)
+    body, state = closed(body, value), init.type
     if state.has_tensor and build.may_be_none(body.results[0]) and not build.may_be_none(init):
         # Later states can be None row by row, so the body must test them that way.
         cx.spend(function.span[1] - function.span[0], "this nest of loops")
-        body = checked_body(init, *body.results)
+        body = closed(*tried(init, *body.results))
     if args.name == "scan":
         if not distributes(state):
             raise ShapeError(f"{state} holds a tensor, so there is no tensor of it")
         state = tensor_of(state, source.type.shape[:1])
     return build.emit(args.name, (source, init), state, None, (body,))
+
+
+def _has_more_axes(value: Value, state: Type) -> bool:
+    if isinstance(value, Fields):
+        return any(map(_has_more_axes, value.fields, state.fields))
+    if isinstance(value, Literal | Literals) or len(leaves_of(value.type)) != len(leaves_of(state)):
+        return False
+    return any(len(a.shape) > len(b.shape) for a, b in zip(leaves_of(value.type), leaves_of(state), strict=True))
+
+
+def _by_fields(cx: Checker, value: Value) -> Value:
+    return Fields([_by_fields(cx, field) for field in cx.fields(value)]) if value.type.kind == "tuple" else value
 
 
 def _typed_by_the_body(cx: Checker, args: Arguments, init: Value, source: Node, items: list[Type]) -> Node:
@@ -92,11 +110,11 @@ def _typed_by_the_body(cx: Checker, args: Arguments, init: Value, source: Node, 
     if isinstance(function, tree.Name) and (declared := cx.functions.get(function.name)) and declared.body.params:
         init = adapt(cx, init, declared.body.params[0].type)
     cx.spend(function.span[1] - function.span[0], "this nest of loops")
-    obligations, calls = len(cx.function.obligations), len(cx.calls)
+    obligations, calls, doubts = len(cx.function.obligations), len(cx.calls), len(cx.doubts)
     with cx.build.inside(_body(cx, args, [init.type, *items])) as trial:
         result = _invoke(cx, function, [_stand_in(cx, init), *trial.params[1:]], None)
         trial.results = (settle(cx, result),)
-    del cx.function.obligations[obligations:], cx.calls[calls:]
+    del cx.function.obligations[obligations:], cx.calls[calls:], cx.doubts[doubts:]
     wanted = args.hint and args.hint.element
     if wanted and all(isinstance(v, Literal | Computed) and can_take(v, wanted) for v in (init, result)):
         init = adapt(cx, init, wanted)
