@@ -245,7 +245,8 @@ def test_pandas_dtypes_follow_dtypes_and_not_values():
         assert (str(made.dtype), made.tolist()) == (result, values)
     for dtype in text, "string[python]", "string[pyarrow]":
         assert plain(tv.evaluate("len(s)", {"s": pd.Series([None, None], dtype=dtype)})) == [None, None]
-    assert tv.evaluate("x is None", {"x": pd.Series([np.nan])}).tolist() == [False]
+    with pytest.warns(tv.AmbiguityWarning):
+        assert tv.evaluate("only_nan is None", {"only_nan": pd.Series([np.nan])}).tolist() == [False]
     assert plain(tv.evaluate("x + y", {"x": pd.Series([1]), "y": pd.NA})) == [None]
     assert tv.evaluate("x + 1", {"x": pd.array([1, None])}).tolist() == [2, pd.NA]
     assert tv.evaluate("x + 1", {"x": pd.RangeIndex(2)}).tolist() == [1, 2]
@@ -315,7 +316,8 @@ def test_labels_must_agree():
     assert program(a, b.sort_index()).to_dict() == {"p": 21, "q": 12}
     assert tv.evaluate("a * 2", {"a": a, "b": b}).to_dict() == {"p": 2, "q": 4}
     look_up = tv.compile("t[i]", {"t": "i64[?]", "i": "i64"})
-    assert look_up(b, a - 1).to_dict() == {"p": 10, "q": 20}
+    with pytest.warns(tv.AmbiguityWarning):
+        assert look_up(b, a - 1).to_dict() == {"p": 10, "q": 20}
     assert type(look_up(b, np.array([1, 0]))) is np.ndarray
 
     grid = xr.DataArray(np.ones((2, 2)), {"y": [0, 1]}, ("x", "y"))

@@ -54,6 +54,8 @@ class _Formula(Caller):
         key = (*types.items(), *weak)
         if (program := self.programs.get(key)) is None:
             program = remember(self.programs, key, self._build(types, weak, inputs), _PROGRAMS_KEPT)
+        if program._ambiguities.open:
+            program._ambiguities.warn_of_call(program._names, [*map(inputs.get, program._names)], inputs)
         values.update({name: inputs[name] for name in parsed.declared_inputs if name in inputs})
         return program, program._gather(values)
 
@@ -72,10 +74,13 @@ class _Formula(Caller):
         except UnknownName as error:
             if error.name is None or error.name not in self.parsed.free_names:
                 raise
+            from tyval._language.syntax.advice import for_name
+
             # The checker has seen only the inputs that the text names.
             known = [name for name in inputs if isinstance(name, str)]
             known += [bound.name for binding in self.parsed.bindings for bound in bound_names(binding.target)]
-            raise unknown_name("name", error.name, known, error._span)._locate(self.parsed.source) from None
+            unknown = unknown_name("name", error.name, known, error._span, for_name(error.name))
+            raise unknown._locate(self.parsed.source) from None
         program._inferred = types
         return program
 

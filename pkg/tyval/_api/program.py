@@ -7,6 +7,7 @@ import functools
 import os
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
+from tyval._api.ambiguities import Ambiguities
 from tyval._api.compiled_callers import function_for, low_level_callable
 from tyval._api.origins import Origin, exported, origin_of
 from tyval._api.running import Result, room_for, run_program, skips_failures
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Mapping, Sequence
 
     from tyval._api.stateful import Kernel
+    from tyval._base.ambiguity import AmbiguityWarning
     from tyval._language.syntax import Parsed
 
 _PICKLE_FORMAT = 2
@@ -61,6 +63,7 @@ class Program(Caller):
         self._executable = Executable(module, Settings(options.limits, options.payload, options.engine))
         self._names = tuple([param.attr for param in module.main.body.params])
         self._inferred: Collection[str] = ()
+        self._ambiguities = Ambiguities(module.doubts, module.source)
 
     @property
     def inputs(self) -> dict[str, Type]:
@@ -82,6 +85,11 @@ class Program(Caller):
         own = self._options.payload or Payload()
         return Payload({**own.constants, **self._printed[1]}, own.calls) if self._printed[1] else own
 
+    @property
+    def warnings(self) -> list[AmbiguityWarning]:
+        """What compiling found ambiguous, and what the inputs of calls have shown to be so since."""
+        return list(self._ambiguities.found.values())
+
     def run(
         self,
         inputs: Any = None,
@@ -98,6 +106,8 @@ class Program(Caller):
         """
         skips = skips_failures(errors)
         values = self._gather(named_inputs(inputs))
+        if self._ambiguities.open:
+            self._ambiguities.warn_of_call(self._names, values)
         origin = origin_of(self._executable.inputs, values)
         origin = origin if out is None else None
         if trace:
@@ -143,7 +153,9 @@ class Program(Caller):
         from tyval._engine.specialize.attempt import specialize
 
         module, usage, hashes = specialize(self._module, self._options, static, budget, policy)
-        return Specialization(Program(module, self._options), usage, *hashes)
+        residual = Program(module, self._options)
+        residual._ambiguities = self._ambiguities.among(residual._names)
+        return Specialization(residual, usage, *hashes)
 
     def to_scipy(self) -> Any:
         """A `scipy.LowLevelCallable` for `quad` and its kin. Inputs after the first come from their `args`.
@@ -208,7 +220,7 @@ class Program(Caller):
             from tyval._engine.execution.registered.meanings import Meaning
 
             meanings = {type_: Meaning(*fields) for type_, fields in stored["element_types"].items()}
-        return compile_with(stored["text"], stored["path"], stored["types"], options, meanings)
+        return compile_with(stored["text"], stored["path"], stored["types"], options, meanings, warns=False)
 
     def __copy__(self) -> Program:
         return self
@@ -275,6 +287,8 @@ class Program(Caller):
             values = self._gather({**dict(zip(names, args, strict=False)), **kwargs})
             if (result := self._attempt(values)) is not MISSED:
                 return result
+        if self._ambiguities.open:
+            self._ambiguities.warn_of_call(names, values)
         return self._call_with(values, values, self, origin_of(self._executable.inputs, values))
 
     @in_ieee
@@ -362,12 +376,19 @@ def compile_with(
     types: Mapping[str, object] | None,
     given: Mapping[str, Any],
     meanings: dict[Type, Any] | None = None,
+    *,
+    warns: bool = True,
 ) -> Program:
     options = read_options(given)
     if types is not None and not (hasattr(types, "items") and all(isinstance(name, str) for name in types)):
         raise TypeError(f"types must be a mapping from names to types, not {shorten(types)}")
     declared = {} if types is None else {name: input_type(name, spec) for name, spec in types.items()}
-    return build(parse_text(text, options.limits, path), declared, options, (), meanings)
+    program = build(parse_text(text, options.limits, path), declared, options, (), meanings)
+    if not warns:
+        program._ambiguities = program._ambiguities.among(program._names)
+    elif program._ambiguities.open:
+        program._ambiguities.warn()
+    return program
 
 
 @public

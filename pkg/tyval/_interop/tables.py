@@ -50,7 +50,7 @@ def named_inputs(inputs: Any) -> Mapping[str, Any]:
     if isinstance(inputs, Mapping):
         return inputs
     if isinstance(inputs, np.ndarray | np.void) and inputs.dtype.names:
-        return {name: inputs[name] for name in inputs.dtype.names}
+        return Table(inputs.dtype.names, inputs.__getitem__)
     match known(inputs):
         case "pandas", "DataFrame":
             return Table(inputs.columns.tolist(), inputs.__getitem__, "DataFrame")

@@ -11,9 +11,11 @@ import importlib
 import io
 import os
 import sys
+import warnings
 from typing import TYPE_CHECKING
 
 from tyval._api.config import VERSION
+from tyval._base.ambiguity import AmbiguityWarning
 from tyval._base.errors import Error
 from tyval._base.terminal import printable
 
@@ -39,7 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = _parse(sys.argv[1:] if argv is None else argv)
-        args.execute(args)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            warnings.simplefilter("always", AmbiguityWarning)
+            args.execute(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -71,5 +76,13 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def _fail(message: str) -> int:
-    print("tyval: error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    _report("error", message)
     return 1
+
+
+def _show_warning(message: Warning | str, *_origin: object, **_more: object) -> None:
+    _report("warning", str(message))
+
+
+def _report(severity: str, message: str) -> None:
+    print(f"tyval: {severity}:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)

@@ -73,6 +73,12 @@ class Draft:
     def is_declared(self, name: str) -> bool:
         return name in self.types or name in self._parsed.declared_inputs
 
+    def program(self) -> Program:
+        """The program on no file's columns, with its warnings issued."""
+        program = self.compile()
+        program._ambiguities.warn(self.settings)
+        return program
+
     def compile(self, columns: Mapping[str, Type] | None = None) -> Program:
         """The program, with undeclared inputs typed by `columns`, and by `--set` as `evaluate` types values."""
         literals = {name: _literal(text) for name, text in self.settings.items() if not self.is_declared(name)}

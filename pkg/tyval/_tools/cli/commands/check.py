@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    program = Draft(args).compile()
+    program = Draft(args).program()
     for role, types in ("input", program.inputs), ("output", program.outputs):
         for name, type_ in types.items():
             print(printable(f"{role} {name}: {type_}"))

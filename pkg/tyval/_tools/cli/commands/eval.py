@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     draft = Draft(args)
-    program = draft.compile()
+    program = draft.program()
     outputs = program.run(draft.parameters(program)).outputs
     for name, type_ in program.outputs.items():
         line = f"{name} = " * (len(outputs) > 1) + _spell(outputs[name], type_)

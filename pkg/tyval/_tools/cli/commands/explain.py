@@ -16,4 +16,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    print(printable(Draft(args).compile().explain(), keep_layout=True))
+    print(printable(Draft(args).program().explain(), keep_layout=True))

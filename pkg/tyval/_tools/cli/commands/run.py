@@ -142,8 +142,10 @@ class _Job:
         # Arrays of different ranks broadcast from their last axes, so the first axis is not the same rows in each.
         is_row_wise = len(ranks) == 1 and ranks != {0}
         parameters = self._draft.parameters(program)
+        columns_of_rows = [name for name in self._inferred if input_types[name].has_tensor]
         for batch in table.batches([*dict.fromkeys([*types, *self._kept.values()])], is_whole=not is_row_wise):
             inputs = {name: batch.column(own, input_types[name]) for name, own in self._columns.items()}
+            program._ambiguities.warn(inputs, columns_of_rows)
             outputs = self._run(inputs | parameters, batch, is_row_wise)
             columns = [batch.kept(own, name) for name, own in self._kept.items()]
             columns += [_column(name, type_, outputs[name]) for name, type_ in output_types.items()]

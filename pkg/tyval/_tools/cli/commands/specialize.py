@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     draft = Draft(args)
-    program = draft.compile()
+    program = draft.program()
     made = program.specialize(draft.parameters(program), budget=Budget(**dict(args.budget)), policy=args.policy)
     # The notes are comments, so that the whole output is a program.
     notes = [f"needs the payload constant {name}, which has no literal" for name in made.program.payload.constants]
