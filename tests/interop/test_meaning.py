@@ -265,3 +265,9 @@ def test_a_column_with_no_values_fits_any_use():
     assert tv.compile("v", {"v": "vec_f32"})(pa.nulls(2)).to_pylist() == [None, None]
     with pytest.raises(tv.TypeMismatch, match="must be bool"):
         tv.evaluate("a if 1 else a", {"a": [None]})
+
+
+@pytest.mark.parametrize("none", [tv.Value(None, "f64"), np.ma.array(1.0, mask=True), np.array(None)], ids=repr)
+def test_a_none_inside_an_object_of_a_column_is_none(none):
+    column = np.fromiter([3.0, none, tv.Value(4.0), np.array(5.0)], object)
+    assert tv.compile("x + 1", {"x": "f64"})(column).tolist() == [4.0, None, 5.0, 6.0]

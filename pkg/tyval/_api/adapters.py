@@ -79,7 +79,7 @@ def convert(value: Any, to: object, /, *, source: object = None) -> Any:
     elif target.kind == "json" and isinstance(value, list):
         origin = target
     else:
-        origin = classify(value, target, is_lenient=False)[0].source
+        origin = classify(value, target, is_lenient=False)[0].source._meant
     run, given = Run(DEFAULT_SETTINGS), value
     if origin is HOST:
         from tyval._interop.inference import infer
@@ -93,6 +93,6 @@ def convert(value: Any, to: object, /, *, source: object = None) -> Any:
     if origin.kind == "json" and source is not None:
         # With its type given, text is a JSON string rather than JSON to parse.
         value = as_json_data(value)
-    if source is None and not is_array_like(value, target) and value is not None:
+    if source is None and not (is_array_like(value, target) or origin._family) and value is not None:
         value = classify(value, target, is_lenient=False)[1]
     return with_fill_value(to_numpy(identity(origin, target).outputs(run, [value])[0], target), [given])

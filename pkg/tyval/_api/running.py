@@ -25,6 +25,7 @@ from tyval._interop.meaning import require_bare
 from tyval._language.ir.masking import runs_by_element
 from tyval._language.ir.nodes import Call
 from tyval._language.types.dims import shape_text
+from tyval._language.types.family import presented
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -84,7 +85,10 @@ def run_program(executable: Executable, values: Sequence[Any], out: Any = None, 
         prepared, leaves = executable.prepare(run, values)
         writes_in_place = targets and not skips and all(type_._leaves == 1 for type_ in types)
         if writes_in_place and not (_may_clobber(targets, values) or _may_read_unseen(executable, targets, leaves)):
-            run.out = [target if type(target) is np.ndarray else None for target in targets]
+            pairs = zip(targets, types, strict=True)
+            run.out = [
+                array if type(array) is np.ndarray and type_._physical is type_ else None for array, type_ in pairs
+            ]
         outputs = prepared.outputs(prepared.plan(run, leaves, failures), room_for(executable, values, skips, out))
     except EvalError as error:
         if not skips:
@@ -203,7 +207,7 @@ def _store(run: Run, value: Any, type_: Type, target: Any, name: str) -> Any:
         pairs = zip(reversed(data.shape), reversed(target.shape), strict=False)
         if data.ndim > target.ndim or any(have not in (1, want) for have, want in pairs):
             raise ShapeError(f"`out` has shape {shape_text(target.shape)}, but {name} has {shape_text(data.shape)}")
-        np.copyto(np.asarray(target), data)
+        np.copyto(np.asarray(target), presented(type_.element, data))
     store_mask(target, mask)
     return target
 

@@ -13,6 +13,7 @@ import numpy as np
 from tyval._base.errors import TypeMismatch
 from tyval._base.host_values import Ext, JsonString, Variant
 from tyval._base.public import public
+from tyval._core.columns.column import Column
 from tyval._core.columns.survey import with_text_as
 from tyval._core.runs.run import Run
 from tyval._core.values.value import Box, describe, register_classes
@@ -24,9 +25,10 @@ from tyval._interop.exporters import to_numpy
 from tyval._interop.forms import as_column
 from tyval._interop.inference import infer
 from tyval._interop.libraries import known
-from tyval._interop.masks import filled, is_array, read_only, rearranged
+from tyval._interop.masks import filled, is_array, read_only, rearranged, split_mask, values_of
 from tyval._interop.tables import named_inputs
 from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.family import to_physical
 from tyval._language.types.scalars import SCALARS, U64, integer_of, is_heap, is_real
 
 _NUMBER_CARRIERS = ("u64", "i64", "f64")
@@ -75,7 +77,7 @@ class Value(Box):
         if self._carrier == "none" or is_heap(self._type):
             return None
         if self._carrier == "i64":
-            return int(self._unboxed()) % 2**64
+            return int(to_physical(self._type, self._unboxed())) % 2**64
         return int.from_bytes(self._bytes(), "little") & (1 << self._type.bits) - 1
 
     @in_ieee
@@ -101,7 +103,7 @@ class Value(Box):
         slot, carrier = Type(type), self._carrier
         if carrier == "none":
             return True
-        if carrier in _NUMBER_CARRIERS:
+        if carrier in _NUMBER_CARRIERS and not self._type._family:
             if not is_real(slot) or slot.bits > 64:
                 return False
             if slot.kind == "float":
@@ -152,7 +154,8 @@ _HOLDERS = JsonString, np.ndarray, np.generic, Value, Variant, tuple
 def as_numpy(column: Any) -> Any:
     """Any library's array as an ndarray, which is masked if it can hold None."""
     imported = as_column(column)
-    element, is_ready = imported.type, imported.is_strided or not is_heap(imported.type)
+    element = imported.type._meant
+    is_ready = element is imported.type and (imported.is_strided or not is_heap(element))
     return to_numpy(
         imported if is_ready else adapt(Run(DEFAULT_SETTINGS), imported, tensor_of(element, (None,))), element
     )
@@ -180,6 +183,9 @@ def to_python(result: Any, /) -> Any:
         return result
     column = as_column(np.asanyarray(result))
     element = SCALARS["handle"] if column.dtype == object else column.type
+    if element._meant is not element:
+        flat = adapt(Run(DEFAULT_SETTINGS), column.reshape(-1), element := element._meant)
+        column = Column(values_of(flat), column.reshape(-1).nulls).reshape(column.shape)
     values = python_values(column, element)
     classes = set(map(type, values.flat)) if element.kind in ("handle", "register") else set()
     if JsonString in classes:
@@ -211,4 +217,6 @@ def as_argument(result: Any, type_: Type) -> Any:
         return tuple(map(as_argument, result, type_.fields))
     if isinstance(result, Variant):
         return Variant(result.name, *map(as_argument, result.fields, dict(type_.constructors)[result.name]))
+    if is_array(result) and type_.element._family:
+        return Column(read_only(values_of(result)), split_mask(result)[1], type_.element)
     return rearranged(read_only, result) if is_array(result) else result

@@ -13,7 +13,7 @@ from tyval._core.columns.survey import boxed, join_rows, split_rows, with_text_a
 from tyval._core.values.value import describe
 from tyval._interop.forms import is_array_like
 from tyval._interop.importers import import_array
-from tyval._interop.masks import Array, filled, is_array, split_mask, with_mask
+from tyval._interop.masks import Array, filled, is_array, split_mask, with_mask, zeroed_under_mask
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import I32, JSON, UNIT, is_heap
@@ -156,9 +156,12 @@ def _rows_of(leaves: Iterator[Any], type_: Type) -> list[Any]:
 
 def python_values(tensor: Any, element: Type) -> Array:
     """An object array of the elements as scalars come back."""
-    data, mask = split_mask(tensor)
+    # What lies under a mask may be no value of a logical type.
+    data, mask = split_mask(zeroed_under_mask(tensor) if element._family else tensor)
     is_plain = not (is_heap(element) or is_aggregate(element))
-    values = boxed(data.astype(element.dtype, copy=False), describe(element)) if is_plain else data.astype(object)
+    values = (
+        boxed(data.astype(element._physical.dtype, copy=False), describe(element)) if is_plain else data.astype(object)
+    )
     if mask is not None:
         values[mask] = None
     return values

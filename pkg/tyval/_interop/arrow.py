@@ -56,7 +56,7 @@ class Rows(NamedTuple):
         return either(own if own is not None and own.any() else None, self.outer_nulls)
 
     def fixed_width(self, element: Type) -> Column:
-        return Column(self._per_row(1, element.dtype), self.nulls(), element)
+        return Column(self._per_row(1, element._physical.dtype), self.nulls(), element)
 
     def bools(self) -> Column:
         return self._bits(1, self.nulls())

@@ -17,6 +17,7 @@ from tyval._interop.aggregates import python_values
 from tyval._interop.importers import ARROW_NUMBERS, import_array
 from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.masks import split_mask
+from tyval._language.types.family import presented
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
@@ -114,6 +115,19 @@ def _pandas_text(values: Array, mask: Array | None, element: Type) -> Any:
     return pd.array(pa.array(to_arrow(Column(values, mask), element)), dtype, copy=False)
 
 
+def _arrow_logical(values: Array, element: Type) -> _ArrowParts:
+    assert element._family is not None
+    return _arrow_numbers(values, element._physical)._replace(format=element._family.arrow_format(element))
+
+
+def _pandas_logical(values: Array, mask: Array | None, element: Type) -> Any:
+    return python_values(Column(values, mask), element)
+
+
+def _numpy_logical(values: Array, mask: Array | None, element: Type) -> Array:
+    return masked_array(presented(element, values), mask, element)
+
+
 class _Export(NamedTuple):
     """Each takes the values as the engine stores them; `numpy` and `pandas` take their mask too."""
 
@@ -133,15 +147,20 @@ _EXPORTS = {
     "vec": _Export(_arrow_lists),
 }
 _AS_OBJECTS = _Export()
+_LOGICAL = _Export(_arrow_logical, _pandas_logical, _numpy_logical)
+
+
+def _export_of(element: Type) -> _Export:
+    return _LOGICAL if element._family else _EXPORTS.get(element.kind, _AS_OBJECTS)
 
 
 def to_numpy(result: Any, type_: Type) -> Any:
     """A result with each of its tensors as NumPy's users get it: masked, if it may have None in it."""
     element = type_.element
     if type(result) is np.ndarray:
-        return _EXPORTS.get(element.kind, _AS_OBJECTS).numpy(result, None, element)
+        return _export_of(element).numpy(result, None, element)
     if type(result) is Column:
-        return _EXPORTS.get(element.kind, _AS_OBJECTS).numpy(result.values, result.mask, element)
+        return _export_of(element).numpy(result.values, result.mask, element)
     if element.kind == "tuple" and result is not None:
         return tuple(map(to_numpy, result, element.fields))
     if element.kind == "sum" and element.has_tensor and result is not None:
@@ -185,14 +204,14 @@ def store_mask(out: Any, mask: Array | None) -> None:
 
 
 def has_arrow_form(element: Type) -> bool:
-    return _EXPORTS.get(element.kind, _AS_OBJECTS).arrow is not None
+    return _export_of(element).arrow is not None
 
 
 def to_arrow(column: Array | Column, element: Type) -> Exported:
     """An array that any consumer of the PyCapsule interface takes."""
     from tyval._core.columns.arrow import Exported
 
-    (values, mask), export = split_mask(column), _EXPORTS[element.kind].arrow
+    (values, mask), export = split_mask(column), _export_of(element).arrow
     assert export is not None
     format_, buffers, child = export(values, element)
     nulls = 0 if mask is None else int(np.count_nonzero(mask))
@@ -202,4 +221,4 @@ def to_arrow(column: Array | Column, element: Type) -> Exported:
 
 def to_pandas(column: Array | Column, element: Type) -> Any:
     """An ndarray or an extension array that shares nothing with an input. A mask gives it a nullable dtype."""
-    return _EXPORTS.get(element.kind, _AS_OBJECTS).pandas(*split_mask(column), element)
+    return _export_of(element).pandas(*split_mask(column), element)

@@ -19,6 +19,7 @@ from tyval._interop.importers import import_array
 from tyval._interop.masks import Array, either, filled, first_none, with_mask
 from tyval._language.types.base import Type
 from tyval._language.types.dims import shape_text
+from tyval._language.types.family import FAMILIES, from_physical, logical_type_of, to_physical
 from tyval._language.types.scalars import (
     BOOL,
     BYTES,
@@ -73,6 +74,12 @@ def missing_markers() -> tuple[object, ...]:
     return None, getattr(pandas, "NA", None), getattr(pandas, "NaT", None), getattr(masked, "masked", None)
 
 
+def is_missing(value: object) -> bool:
+    if isinstance(value, np.datetime64):
+        return bool(np.isnat(value))
+    return value is None or any(value is marker for marker in missing_markers())
+
+
 def is_array_like(value: object, declared: Type | None) -> bool:
     if isinstance(value, _ARRAYS):
         return declared is not HANDLE or value.dtype == object
@@ -90,7 +97,7 @@ def classify(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
     """
     element = declared.element
     if not is_array_like(value, declared):
-        if value is None or any(value is marker for marker in missing_markers()):
+        if is_missing(value):
             return Form(element, declared.has_tensor, nullable=True), None
         if declared.has_tensor:
             raise ShapeError(f"expected {declared}, got the scalar {shorten(value)}")
@@ -161,17 +168,28 @@ def _with_listed_rows(item: Any, depth: int = 0) -> Any:
 
 
 def survey(data: Array, element: Type | None) -> tuple[Array | None, list[Any], int, int]:
-    return survey_objects(data, missing_markers(), element is not None and element.kind in ("str", "bytes"))
+    nan_is_missing = element is not None and element.kind in ("str", "bytes")
+    holders = () if element is HANDLE else (np.datetime64, np.ndarray, Box)
+    return survey_objects(data, missing_markers(), nan_is_missing, holders, _holds_none)
+
+
+def _holds_none(item: Any) -> bool:
+    """For a NumPy time, a `Value`, or an array of no axes."""
+    if isinstance(item, Box):
+        return item._carrier == "none"
+    return is_missing(item[()] if isinstance(item, np.ndarray) else item)
 
 
 def _is_numeric(column: Column) -> bool:
-    return column.dtype.kind not in "OUTS"
+    return column.dtype.kind not in "OUTS" and not column.type._family
 
 
 def _only_item(column: Column, declared: Type) -> Any:
     if first_none(column) is not None:
         return None
     data = column.values
+    if column.type._family:
+        return _boxed(data, column.type)
     return _boxed(data, declared) if holds_codes(data, declared) and declared.kind != "registered" else data[()]
 
 
@@ -193,7 +211,7 @@ def _element_form(column: Column, element: Type) -> tuple[Type, bool]:
         if (vec := SCALARS.get(f"vec_{source}")) is None:
             raise TypeMismatch(f"a column of {element} takes signed integers or floats, not {source}")
         return vec, True
-    return source, source is HOST or not (column.is_strided and dtype == source.dtype)
+    return source, source is HOST or source._meant is not source or not (column.is_strided and dtype == source.dtype)
 
 
 def _vec(data: Array, declared: Type) -> tuple[Form, Any]:
@@ -209,7 +227,7 @@ def _vec(data: Array, declared: Type) -> tuple[Form, Any]:
 
 def _boxed(item: Any, type_: Type) -> Box:
     holder = Box()
-    holder._fill_bytes(describe(type_), np.asarray(item, type_.dtype).tobytes())
+    holder._fill_bytes(describe(type_), np.asarray(item, type_._physical.dtype).tobytes())
     return holder
 
 
@@ -252,6 +270,9 @@ def scalar_type(value: Any) -> tuple[Type | None, Any]:
     """The type of a Python or NumPy scalar, and the value as a plan takes it. None for an integer that has no type."""
     if isinstance(value, Box):
         return value._type, _held(value)
+    if isinstance(value, np.datetime64):
+        held = import_array(np.asarray(value))
+        return held.type, held.values.item()
     if isinstance(value, np.generic) and not isinstance(value, str | bytes):
         source = from_dtype(value.dtype)
         return source, _boxed(value, source)
@@ -268,8 +289,11 @@ def scalar_type(value: Any) -> tuple[Type | None, Any]:
         return EXT, value
     if isinstance(value, tuple) and not value:
         return UNIT, ()
+    if logical := logical_type_of(value):
+        # A plan takes no instance of a subclass.
+        return logical, from_physical(logical, to_physical(logical, value))
     if any(class_.__module__ in ("datetime", "decimal") for class_ in type(value).__mro__):
-        raise UnsupportedError(f"dates, durations and decimals are not supported, and got {shorten(value)}")
+        raise UnsupportedError(f"times, durations and decimals are not supported, and got {shorten(value)}")
     hint = "; declare the input's sum type" if isinstance(value, Variant) else ""
     raise TypeMismatch(f"no tyval type holds a {type(value).__name__}: {shorten(value)}{hint}")
 
@@ -283,10 +307,14 @@ def sources_of(class_: type, declared: Type) -> list[Descriptor]:
         sources = SCALARS["vec_i64"], SCALARS["vec_f64"]
     elif class_ is dict or (declared is JSON and class_ in (bool, int, tuple)):
         sources = [JSON]
+    elif declared._family and class_ is declared._family.python_form(declared).class_:
+        sources = [declared]
     elif class_ is int:
         sources = _INTEGER_TYPES
     elif class_ in _PLAIN_CLASSES or class_ in (np.str_, JsonString):
         sources = [_PLAIN_CLASSES.get(class_, STR)]
+    elif families := [family for family in FAMILIES.values() if family.python_class is class_]:
+        sources = [families[0].type_for(())]
     elif issubclass(class_, np.generic) and (named := find_named(np.dtype(class_).name)):
         sources = [named] if is_number(named) or named is BOOL else []
     return [describe(source) for source in sources]

@@ -1,6 +1,7 @@
 """Other libraries' arrays as `Column`s, without a copy where their owners allow that.
 
-A type comes in by a row in each of the three tables: for NumPy's dtypes, Arrow's formats and pandas' arrays.
+A physical type comes in by a row in each of the three tables: for NumPy's dtypes, Arrow's formats and pandas' arrays.
+A logical type comes in as its family says.
 """
 
 from __future__ import annotations
@@ -17,7 +18,9 @@ from tyval._interop.dlpack import from_dlpack
 from tyval._interop.libraries import is_numpy_masked, known, numpy_mask, refuse_lazy, speaks_arrow
 from tyval._interop.masks import either, read_only
 from tyval._interop.meaning import require_bare
+from tyval._language.types.family import held_in_arrow, held_in_numpy
 from tyval._language.types.scalars import BYTES, F64, HOST, SCALARS, STR
+from tyval._language.types.specs import from_dtype
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -34,6 +37,7 @@ ARROW_NUMBERS = {
 
 NUMPY_KINDS: dict[str, Callable[[Array, Nulls], Column]] = {
     "T": lambda values, nulls: Column(values, either(nulls, _missing_strings(values))),
+    "M": lambda values, nulls: _counted(values, nulls),
     "U": lambda values, nulls: Column(_encodable(values), nulls),
 }
 """By `dtype.kind`, the arrays that are more than the storage of the type that their dtype names."""
@@ -63,7 +67,7 @@ _ARROW_FORMATS: dict[str, Callable[[Rows], Column]] = {
 }
 """By the format string, up to its colon."""
 _ARROW_REFUSED = {
-    "td": "dates", "tt": "times", "ts": "timestamps", "tD": "durations", "ti": "intervals", "d:": "decimals",
+    "tt": "times", "ts": "timestamps", "tD": "durations", "ti": "intervals", "d:": "decimals",
     "+s": "structs", "+m": "maps", "+u": "unions",
 }  # fmt: skip
 
@@ -125,6 +129,14 @@ def _from_numpy(array: Any) -> Column:
     return NUMPY_KINDS.get(array.dtype.kind, Column)(array, nulls)
 
 
+def _counted(times: Array, nulls: Nulls) -> Column:
+    """NumPy holds a time as a 64-bit count of its unit. NaT is None."""
+    from_dtype(times.dtype)
+    is_missing = np.asarray(np.isnat(times))
+    counts = times.view(np.dtype("i8").newbyteorder(times.dtype.byteorder))
+    return Column(counts, either(nulls, is_missing if is_missing.any() else None), held_in_numpy(times.dtype))
+
+
 def _missing_strings(texts: Array) -> Array | None:
     return missing_strings(texts) if hasattr(texts.dtype, "na_object") else None
 
@@ -155,9 +167,11 @@ def _read(rows: Rows) -> Column:
         raise UnsupportedError(f"no tyval type holds the Arrow extension type {extension}; pass its storage")
     if (reader := _ARROW_FORMATS.get(format_.partition(":")[0])) is not None:
         return reader(rows) if dictionary is None else rows.dictionary(reader(rows), _read(rows.entries()))
+    if logical := held_in_arrow(format_):
+        return rows.fixed_width(logical)
     held = _ARROW_REFUSED.get(format_[:2], f"the format {format_!r}")
     if format_[0] in "td":
-        raise UnsupportedError(f"dates, durations and decimals are not supported, and got an Arrow column of {held}")
+        raise UnsupportedError(f"times, durations and decimals are not supported, and got an Arrow column of {held}")
     raise UnsupportedError(f"no tyval type holds an Arrow column of {held}")
 
 
@@ -184,7 +198,7 @@ def _from_pandas(value: Any) -> Column:
     if (reader := _pandas_reader(type(array))) is not None:  # type: ignore[arg-type]
         return reader(array)
     if dtype.kind in "mM" or type(dtype).__name__ == "PeriodDtype":
-        raise UnsupportedError(f"dates, durations and decimals are not supported, and got a column of {dtype}")
+        raise UnsupportedError(f"times, durations and decimals are not supported, and got a column of {dtype}")
     raise UnsupportedError(f"no tyval type holds a column of {dtype}")
 
 

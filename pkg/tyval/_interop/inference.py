@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import ConversionError, TypeMismatch, shorten
-from tyval._interop.forms import as_column, is_array_like, missing_markers, narrowest_holding, scalar_type, survey
+from tyval._interop.forms import as_column, is_array_like, is_missing, narrowest_holding, scalar_type, survey
 from tyval._interop.importers import NUMPY_KINDS
 from tyval._language.types.base import tensor_of, tuple_of
 from tyval._language.types.scalars import BOOL, C128, F64, HOST, I64, I128, JSON, SCALARS, U64, U128, UNIT, is_number
@@ -32,15 +32,15 @@ def infer(value: Any) -> tuple[Type, bool, Any]:
         if (holder := narrowest_holding(value, value, (I64, I128, U128))) is None:
             raise ConversionError(f"no integer type holds {shorten(value)}")
         return holder, True, value
-    if any(value is marker for marker in missing_markers()):
+    if is_missing(value):
         return UNIT, True, None
     if isinstance(value, tuple):
         return tuple_of(infer(item)[0] for item in value) if value else UNIT, False, value
     if not is_array_like(value, None):
-        return scalar_type(value)[0] or infer(int(value))[0], False, value
+        return (scalar_type(value)[0] or infer(int(value))[0])._meant, False, value
 
     column = as_column(value)
-    element = _held_by(column.values) if column.type is HOST else column.type
+    element = _held_by(column.values) if column.type is HOST else column.type._meant
     if element is JSON and class_ is list:
         return JSON, False, value
     return tensor_of(element or F64, (None,) * column.ndim), element is None and column.ndim > 0, column
@@ -64,4 +64,4 @@ def _held_by(objects: Array) -> Type | None:
 def _scalar_or_vec(example: Any) -> Type:
     if isinstance(example, np.ndarray) and example.ndim == 1 and f"vec_{from_dtype(example.dtype)}" in SCALARS:
         return SCALARS[f"vec_{from_dtype(example.dtype)}"]
-    return scalar_type(example)[0] or F64
+    return (scalar_type(example)[0] or F64)._meant

@@ -31,6 +31,7 @@ from tyval._language.ops import OPS
 from tyval._language.syntax import parse, tree
 from tyval._language.types import dims
 from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.family import logical_type_of
 from tyval._language.types.formats import FloatFormat
 from tyval._language.types.shaped import shapes_in
 
@@ -329,6 +330,8 @@ class Builder:
             # An input may take the name `inf` or `nan` later.
             code = literal(int(value) if isinstance(value, int) else float(value), ("inf", "nan")).code
             return [code if code[0].isdigit() else f"({code})"]
+        if (logical := logical_type_of(value)) and logical._family:
+            return [f"({literal(logical._family.to_text(logical, value)).code} as {logical})"]
         raise TypeMismatch(f"a {type(value).__name__} cannot be an operand: {shorten(value)}")
 
     def _call(self, name: str, /, *args: Any, **keywords: Any) -> Expression:

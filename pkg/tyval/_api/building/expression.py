@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import TypeMismatch
 from tyval._base.public import public
+from tyval._language.ops import OPS
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -45,6 +46,12 @@ class Expression:
     @property
     def type(self) -> Type:
         return self._value.type
+
+    def __getattr__(self, name: str) -> Expression:
+        """An attribute of the language, such as a date's `year`."""
+        if not (name in OPS and OPS[name].is_attribute):
+            raise AttributeError(f"an Expression has no attribute {name!r}")
+        return self._builder._make([self._term, f".{name}"])
 
     def astype(self, type: object, /) -> Expression:
         """`self as type`."""

@@ -9,7 +9,11 @@ from tyval._core.runs.run import Settings
 from tyval._core.values.value import Descriptor
 
 def survey_objects(
-    column: NDArray[Any], missing: tuple[object, ...], nan_is_missing: bool
+    column: NDArray[Any],
+    missing: tuple[object, ...],
+    nan_is_missing: bool,
+    holders: tuple[type, ...],
+    holds_none: Callable[[Any], bool],
 ) -> tuple[NDArray[Any] | None, list[Any], int, int]: ...
 def missing_strings(column: NDArray[Any]) -> NDArray[Any]: ...
 def has_surrogates(column: NDArray[Any]) -> bool: ...

@@ -25,23 +25,29 @@ from tyval._base.host_values import JsonString
 cnp.import_array()
 
 
-def survey_objects(cnp.ndarray column not None, tuple missing, bint nan_is_missing):
+def survey_objects(cnp.ndarray column not None, tuple missing, bint nan_is_missing, tuple holders, holds_none):
     """`(mask or None, one example of each class, least integer, greatest integer)`, for an object array.
 
     `missing` are the objects that stand for None. NaN does too, if asked or among values that are not numbers.
+    An instance of one of the classes `holders` does if `holds_none` says so.
     """
     cdef list items = column.ravel().tolist()
     cdef cnp.ndarray marks = np.zeros(len(items), np.uint8)
     cdef uint8_t *mark = <uint8_t *>cnp.PyArray_DATA(marks)
     cdef Py_ssize_t i
     cdef dict examples = {}
-    cdef bint has_missing = False, has_nan = False
+    cdef bint has_missing = False, has_nan = False, is_holder = False
     cdef PyObject *latest = NULL
+    cdef PyObject *asked = NULL
     least = greatest = 0
     for i in range(len(items)):
         item = items[i]
         for marker in missing:
             mark[i] |= item is marker
+        if <PyObject *>Py_TYPE(item) != asked:
+            asked, is_holder = <PyObject *>Py_TYPE(item), isinstance(item, holders)
+        if is_holder and not (cnp.PyArray_Check(item) and cnp.PyArray_NDIM(item)) and holds_none(item):
+            mark[i] = 1
         if mark[i]:
             has_missing = True
         elif isinstance(item, float) and item != item:

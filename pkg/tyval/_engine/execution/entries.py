@@ -91,11 +91,14 @@ def _admitted(function: Function, given: Node, param: Node, form: Form) -> Node:
         arm.results = arm.params
         function.body.nodes.append(held := Node(OPS["match"], (given,), target, None, param.span, (arm,)))
         return held
-    if form.source not in (HOST, target) and adapter_class(form.source, target) is None:
-        raise no_adapter(form.source, target, param.span, f"input {param.attr!r}" if param.attr else "")
-    made = Node(OPS["admit"], (given,), param.type, param.attr, param.span, (), param.type.has_tensor)
-    function.body.nodes.append(made)
-    return made
+    meant = form.source._meant
+    if meant not in (HOST, target) and adapter_class(meant, target) is None:
+        raise no_adapter(meant, target, param.span, f"input {param.attr!r}" if param.attr else "")
+    for element in dict.fromkeys((target,) if meant is form.source else (meant, target)):
+        type_ = tensor_of(element, param.type.shape)
+        given = Node(OPS["admit"], (given,), type_, param.attr, param.span, (), param.type.has_tensor)
+        function.body.nodes.append(given)
+    return given
 
 
 def _ending_in_call(function: Function, callee: Function, arguments: Sequence[Node], rows: Shape) -> Function:

@@ -20,7 +20,7 @@ class Executable(Runner):
             return whole_operation(node, self.module.meanings, self.settings)
         if node.op.name != "call":
             return super().operation(node)
-        return payload_call(node, self.settings.payload)
+        return payload_call(node.origin or node, self.settings.payload)
 
     def by_rows(self, node: Node, variables: list[str]) -> HostFunction:
         from tyval._engine.execution.registered.rows import ByRows
@@ -30,4 +30,4 @@ class Executable(Runner):
     def value(self, node: Node) -> list[Any]:
         if node.op.name != "extern":
             return super().value(node)
-        return payload_constant(node, self.settings.payload)
+        return payload_constant(node.origin or node, self.settings.payload)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,8 +21,9 @@ from tyval._interop.forms import classify, is_array_like
 from tyval._interop.masks import is_array, read_only, rearranged
 from tyval._language.types import dims
 from tyval._language.types.dims import shape_text
+from tyval._language.types.family import from_physical, to_physical
 from tyval._language.types.leaves import leaf_types
-from tyval._language.types.scalars import HOST, JSON, UNIT, is_heap
+from tyval._language.types.scalars import HOST, I64, JSON, UNIT, is_heap
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
@@ -40,7 +42,7 @@ def payload_constant(node: Node, payload: Payload | None) -> list[Any]:
         leaves = _exact_leaves(Run(Settings(DEFAULT_LIMITS)), constants[node.attr], node.type, {}, allows_none=True)
     except Error as error:
         raise error._about(f"the payload's constant {shorten(node.attr)}")._at(node.span) from None
-    return [_guarded(leaf) for leaf in leaves]
+    return list(map(_guarded, map(to_physical, leaf_types(node.type), leaves)))
 
 
 def payload_call(node: Node, payload: Payload | None) -> HostFunction:
@@ -51,7 +53,7 @@ def payload_call(node: Node, payload: Payload | None) -> HostFunction:
     implementation = calls[function.name]
 
     def call(run: Run, operands: list[Any]) -> list[Any]:
-        remaining = map(_guarded, operands)
+        remaining = map(_guarded, map(from_physical, itertools.chain(given_types, itertools.repeat(I64)), operands))
         arguments = [to_numpy(from_leaves(remaining, param.type), param.type) for param in function.body.params]
         bound = dict(zip(function.shape_variables, remaining, strict=True))
         result = call_back(run, subject, implementation, arguments)
@@ -60,8 +62,10 @@ def payload_call(node: Node, payload: Payload | None) -> HostFunction:
         except Error as error:
             raise error._about(f"the result of {subject}") from None
         # What a sum's constructor lacks is never looked at, but must still be a value of its type.
-        return [_blank(type_) if leaf is None else leaf for leaf, type_ in zip(leaves, types, strict=True)]
+        pairs = zip(leaves, types, strict=True)
+        return [_blank(type_._physical) if leaf is None else to_physical(type_, leaf) for leaf, type_ in pairs]
 
+    given_types = [leaf for param in function.body.params for leaf in leaf_types(param.type)]
     types = leaf_types(function.result)
     return call
 
@@ -92,15 +96,17 @@ def _exact_leaves(run: Run, value: Any, type_: Type, bound: Mapping[str, int], a
         if not wanted.has_tensor and not is_array_like(item, wanted):
             return adapt(run, item, wanted, is_one_value=True)
         form, given = classify(item, wanted, is_lenient=False)
-        is_listed = form.source is HOST and (is_heap(wanted.element) or not isinstance(item, np.ndarray))
-        if form.source is not wanted.element and not is_listed:
+        is_listed = form.source is HOST and (
+            wanted.dtype == object or is_heap(wanted.element) or not isinstance(item, np.ndarray)
+        )
+        if form.source._meant is not wanted.element and not is_listed:
             raise TypeMismatch(f"expected {wanted}, got {form.source}", source=form.source, target=wanted.element)
         if form.has_mask and not allows_none:
             raise TypeMismatch(f"expected {wanted}, got a masked array", target=wanted)
         if form.is_array != wanted.has_tensor:
             raise ShapeError(f"expected {wanted}, got shape {shape_text(np.shape(item))}")
         # An array for JSON is data, in which text is a JSON string.
-        if form.is_foreign and wanted.element is not JSON:
+        if (form.is_foreign and wanted.element is not JSON) or wanted._family:
             given = adapt(run, item, wanted.element)
         shape = tuple(dims.substitute(dim, bound) for dim in wanted.shape)
         if form.is_array and any(dim not in (None, length) for dim, length in zip(shape, given.shape, strict=True)):

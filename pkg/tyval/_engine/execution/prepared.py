@@ -22,6 +22,7 @@ from tyval._interop.importers import NUMPY_KINDS
 from tyval._interop.masks import with_mask, zeroed_under_mask
 from tyval._language.ir.nodes import Node
 from tyval._language.ir.nullable import nullable_nodes
+from tyval._language.types.family import logical_type_of
 from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import BOOL, BYTES, F64, I64, JSON, STR
 
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Sequence
 
     from tyval._engine.execution.runner import Runner
+    from tyval._language.types.base import Type
 
 _SHORTCUTS_KEPT = 64
 _BY_CLASS = {float: F64, int: I64, bool: BOOL, str: STR, JsonString: STR, bytes: BYTES, dict: JSON}
@@ -113,7 +115,7 @@ class Prepared:
                 expected.append((value.dtype, value.ndim))
             elif form.source is param.type and param.attr not in inferred and (value is not None or not self.has_rows):
                 expected.append(None)
-            elif _BY_CLASS.get(type(value)) is form.source:
+            elif (_BY_CLASS.get(type(value)) or logical_type_of(value)) is form.source:
                 expected.append(type(value))
             else:
                 return None
@@ -121,8 +123,13 @@ class Prepared:
             return None
         key = tuple([(id(entry[0]), entry[1]) if type(entry) is tuple else entry for entry in expected])
         if key not in self._shortcuts:
-            has_objects = any(t.element.kind == "sum" or (t.element is JSON and t.has_tensor) for t in self.types)
-            is_simple = self._is_flat and not (self._copied or self._masked or has_objects)
+            is_simple = self._is_flat and not (self._copied or self._masked or any(map(_is_remade, self.types)))
             made = Shortcut(self.plan, self.settings, tuple(expected), self.names, self.present, is_simple)
             return remember(self._shortcuts, key, made, _SHORTCUTS_KEPT)
         return self._shortcuts.get(key)
+
+
+def _is_remade(output: Type) -> bool:
+    """Whether users get another object than the one that the plan gives."""
+    element = output.element
+    return element.kind == "sum" or (output.has_tensor and (element is JSON or element._family is not None))

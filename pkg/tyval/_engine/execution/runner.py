@@ -23,7 +23,7 @@ from tyval._language.ir.nodes import Function, Module, Node
 from tyval._language.ops import OPS
 from tyval._language.types.dims import variables
 from tyval._language.types.leaves import leaf_types
-from tyval._language.types.scalars import UNIT
+from tyval._language.types.scalars import JSON, UNIT
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -90,7 +90,9 @@ class Runner(TensorBackend):
         def adapt_object(given: Any) -> tuple[Any, int]:
             run = Run(DEFAULT_SETTINGS)
             try:
-                return adapt(run, given, target, is_one_value=True), run.flags
+                if (value := adapt(run, given, target, is_one_value=True)) is None and target is not JSON:
+                    raise TypeMismatch(f"{shorten(given)} hides a None; put None itself in the column")
+                return value, run.flags
             except Error as error:
                 raise about_input(error, node) from None
 

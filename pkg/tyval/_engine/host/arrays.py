@@ -20,6 +20,7 @@ from tyval._language.ir.nodes import CastOptions, Node
 from tyval._language.ops import OPS
 from tyval._language.types.base import Type
 from tyval._language.types.dims import shape_text
+from tyval._language.types.family import to_physical
 from tyval._language.types.scalars import C128, F64, is_custom, is_heap
 
 if TYPE_CHECKING:
@@ -76,6 +77,8 @@ def _cast_plan(source: Type, options: CastOptions) -> BlockPlan:
 
 def from_values(run: Run, values: Sequence[Any], element: Type) -> Array:
     """A tensor of one axis from scalars that are None or exactly of the type."""
+    if element._family:
+        values, element = [to_physical(element, value) for value in values], element._physical
     items = np.fromiter(values, object, len(values))
     mask = np.array([value is None for value in values]) if any(value is None for value in values) else None
     if element.kind == "registered":
@@ -127,6 +130,7 @@ def stack_rows(run: Run, rows: Array, type_: Type, leading: tuple[int, ...]) -> 
 
 def constant_tensor(run: Run, array: Array, element: Type) -> Array:
     """The tensor for an IR constant, whose elements may be literals that have yet to be rounded."""
+    element = element._physical
     if is_numpy_masked(array):
         return rearranged(read_only, import_array(array))
     if array.dtype != element.dtype or (is_custom(element) and array.dtype.kind != "u"):

@@ -23,6 +23,7 @@ from tyval._interop.masks import split_mask
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
 from tyval._language.types.base import tensor_of, tuple_of
+from tyval._language.types.family import from_physical
 from tyval._language.types.leaves import field_starts
 from tyval._language.types.scalars import BOOL, I32, I64, UNIT, is_heap
 
@@ -217,5 +218,5 @@ def _blank(type_: Type) -> Step[Partial]:
     if type_.kind == "tensor" and type_.element.kind != "sum" and not is_heap(type_.element):
         shape = [dim or 0 for dim in type_.shape if isinstance(dim, int | None)]
         if len(shape) == len(type_.shape) and math.prod(shape) <= _LARGEST_BLANK:
-            return Known(type_, np.zeros(shape, type_.dtype))
-    return Known(type_, _BLANKS.get(type_.kind))
+            return Known(type_, np.zeros(shape, type_._physical.dtype))
+    return Known(type_, from_physical(type_, _BLANKS.get(type_._physical.kind)))

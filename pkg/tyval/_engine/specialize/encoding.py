@@ -22,6 +22,7 @@ from tyval._language.ir.nodes import Function
 from tyval._language.ir.walk import is_ambient
 from tyval._language.types.base import Type
 from tyval._language.types.dims import Polynomial
+from tyval._language.types.family import to_physical
 from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import F64, is_custom
 
@@ -99,14 +100,14 @@ class Encoder:
         if data is None:
             self.write(None)
         elif type_.kind in ("tensor", "vec"):
-            self._array(data, type_.part if type_.kind == "vec" else type_.element)
+            self._array(data, type_.part if type_.kind == "vec" else type_.element._physical)
         elif type_.kind == "json":
             self.write(_json_text(data))
         elif type_.kind in ("ext", "handle", "registered"):
             number, _ = self._objects.setdefault(id(data), (len(self._objects), data))
             self.write(number, *((data.text, _json_text(data.json)) if isinstance(data, Ext) else ()))
         else:
-            self.write(literal_of(data))
+            self.write(to_physical(type_, literal_of(data)))
 
     def _array(self, array: Any, element: Type) -> None:
         data, mask = split_mask(array)

@@ -144,7 +144,12 @@ def fields_of(cx: Checker, value: Value) -> Sequence[Value]:
         return value.fields
     assert isinstance(value, Node)
     cx.spend(len(value.type.fields), "this tuple")
-    return [cx.build.field(value, index) for index in range(len(value.type.fields))]
+    written = value.args if value.op.name == "tuple" else ()
+    # Text stays a literal, which may stand for a value of a logical type.
+    return [
+        written[index] if written and is_text_literal(written[index]) else cx.build.field(value, index)
+        for index in range(len(value.type.fields))
+    ]
 
 
 def _by_field(cx: Checker, change: Callable[[Checker, Value, Type], Node], value: Value, target: Type) -> Node:

@@ -7,7 +7,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from tyval._language.ops import Cost, Op, add_rows, order_as_physical, sig
-from tyval._language.types.family import Conversion, Family, PythonForm
+from tyval._language.types.family import Conversion, Family, PythonForm, stored
 from tyval._language.types.scalars import I32, I64, JSON, STR
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Dates(Family):
 _DATES = Dates()
 _DATES.register()
 DATE = _DATES.define(I32, dtype="datetime64[D]")
-_DAYS_32, _DAYS_64, _MILLISECONDS = _DATES.stored(DATE, I32), _DATES.stored(DATE, I64), _DATES.stored(DATE, I64, "ms")
+_DAYS_32, _DAYS_64, _MILLISECONDS = stored(DATE, I32), stored(DATE, I64), stored(DATE, I64, "ms")
 
 
 def _to_json(build: NodeBuilder, node: Node, days: Node) -> Node:

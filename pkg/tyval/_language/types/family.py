@@ -59,12 +59,6 @@ class Family:
             made._is_built_in, SCALARS[name] = True, made
         return made
 
-    def stored(self, meant: Type, physical: Type, *parameters: Any) -> Type:
-        """How another library holds values of `meant`. A program's input is converted from it like any other."""
-        name = f"{meant} as {physical}" + "".join(f" {parameter}" for parameter in parameters)
-        made = define(name, "stored", _physical=physical, _family=self, _parameters=parameters, _meant=meant)
-        return intern((meant, physical, parameters), made)
-
     def type_for(self, parameters: Sequence[object]) -> Type:
         """The type that is written with these: numbers and text, of which a bare name is text too."""
         if parameters:
@@ -107,6 +101,34 @@ class Family:
         raise NotImplementedError
 
 
+class _Stored(Family):
+    """The ways in which other libraries hold logical types. Each has one adapter, to the type that it means."""
+
+    kind = "stored"
+
+    def python_form(self, type_: Type) -> PythonForm:
+        return PythonForm(int, (), ())
+
+
+_STORED = _Stored()
+
+
+def stored(meant: Type, physical: Type, *parameters: Any) -> Type:
+    """The type of an input that holds values of `meant` as integers of another width or unit."""
+    name = f"{meant} stored as {' '.join(map(str, (physical, *parameters)))}"
+    made = define(name, "stored", _physical=physical, _family=_STORED, _parameters=parameters, _meant=meant)
+    return intern((meant, physical, parameters), made)
+
+
+def held_in_numpy(dtype: np.dtype[Any]) -> Type | None:
+    """What the bytes of a NumPy array are, if its dtype is some family's."""
+    return next(filter(None, (family.from_dtype(dtype) for family in FAMILIES.values())), None)
+
+
+def held_in_arrow(format_: str) -> Type | None:
+    return next(filter(None, (family.from_arrow(format_) for family in FAMILIES.values())), None)
+
+
 def to_physical(type_: Type, value: Any) -> Any:
     """A scalar that is None or exactly of the type, as the engine holds it."""
     return _through(type_._family.python_form(type_).store, value) if type_._family and value is not None else value
@@ -140,3 +162,9 @@ def families_of(left: Type, right: Type) -> list[Family]:
 
 def conversion_between(source: Type, target: Type) -> Conversion | None:
     return next(filter(None, (family.conversion(source, target) for family in families_of(source, target))), None)
+
+
+def logical_type_of(value: object) -> Type | None:
+    """For a Python object that some family holds."""
+    owners = (family for family in FAMILIES.values() if family.python_class and isinstance(value, family.python_class))
+    return next(filter(None, (family.type_of(value) for family in owners)), None)

@@ -10,7 +10,7 @@ import numpy as np
 
 from tyval._base.errors import TypeMismatch, UnknownName, UnsupportedError, shorten, unknown_name
 from tyval._language.types.base import Type, custom_float, type_from
-from tyval._language.types.family import FAMILIES
+from tyval._language.types.family import FAMILIES, held_in_numpy
 from tyval._language.types.formats import FloatFormat
 from tyval._language.types.scalars import BOOL, BYTES, C128, F64, I64, SCALARS, STR
 
@@ -85,8 +85,10 @@ def from_dtype(dtype: np.dtype[Any]) -> Type:
         return STR
     if dtype.kind == "S":
         return BYTES
+    if held := held_in_numpy(dtype):
+        return held._meant
     if dtype.kind in "mM":
-        raise UnsupportedError(f"dates and durations ({dtype}) are not supported; convert them to integers first")
+        raise UnsupportedError(f"times and durations ({dtype}) are not supported; a date is datetime64[D]")
     if dtype.names:
         native = dtype.newbyteorder("=")
         for type_ in SCALARS.values():

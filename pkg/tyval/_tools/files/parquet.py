@@ -19,6 +19,9 @@ from tyval._api.adapters import convert
 from tyval._api.evaluation import evaluate
 from tyval._api.precision.casts import cast
 from tyval._base.errors import Error, shorten
+from tyval._core.runs.run import Run
+from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt
+from tyval._interop.exporters import to_arrow
 from tyval._interop.importers import import_array, without_library
 from tyval._interop.inference import infer
 from tyval._interop.masks import split_mask
@@ -132,7 +135,7 @@ class _Rows(Batch):
             field, own, array = self._source.fields[name], self._source.type_of(name), self._array(name)
             if types.is_null(field.type) and type_.kind == "vec":
                 return as_json_data(array)
-            if own is None:
+            if own is None or (own.element._family and not type_.element._family):
                 shape, flat = flattened(array)
                 return as_text(flat) if len(shape) == 1 else convert(as_text(flat), STR).reshape(shape)
             if _is_nested(field.type) and JSON in (own.element, type_):
@@ -151,6 +154,7 @@ class _Rows(Batch):
             element = (self._source.type_of(name) or STR).element
             if self._source.keeps_arrow:
                 return Column(written_as, element, np.broadcast_to(0, len(array)), (field.with_name(written_as), array))
+            element = STR if element._family else element
             values = self.column(name, element)
             if element is not JSON or not _is_nested(field.type):
                 values = evaluate(f"input x: {element}; x", {"x": without_library(values)})
@@ -165,7 +169,7 @@ class _Rows(Batch):
 
 
 def _type_of(field: Any) -> Type | None:
-    """A column's tensor type, or None for dates, decimals and the like."""
+    """A column's tensor type, or None for times, decimals and the like."""
     shape, items = flattened(pa.nulls(0, field.type))
     axes = (None,) * len(shape)
     with contextlib.suppress(Error, UnicodeError):
@@ -222,15 +226,18 @@ def _arrow_column(column: Column) -> tuple[Any, Any]:
         stored = F32 if element.kind == "float" else I8 if element.signed else U8
         values = cast(values, stored, source=element)
 
-    data, mask = split_mask(import_array(values))
-    mask = None if mask is None else np.ascontiguousarray(mask)
-    if stored.kind in ("str", "bytes", "vec"):
-        types_ = {"str": pa.string(), "bytes": pa.binary()}
-        array = pa.array(
-            data.tolist(), types_.get(stored.kind) or pa.list_(pa.from_numpy_dtype(stored.part.dtype)), mask
-        )
-    else:
-        array = pa.array(data.astype(stored.dtype, copy=False), mask=mask)
+    array = _arrow_array(values, stored)
     for size in reversed(shape[1:]):
         array = pa.FixedSizeListArray.from_arrays(array, size)
     return pa.field(column.name, array.type, metadata=None if stored is element else {_TYPE_KEY: str(element)}), array
+
+
+def _arrow_array(values: Any, element: Type) -> Any:
+    if element._family:
+        return pa.array(to_arrow(adapt(Run(DEFAULT_SETTINGS), import_array(values), element), element))
+    data, mask = split_mask(import_array(values))
+    mask = None if mask is None else np.ascontiguousarray(mask)
+    if element.kind not in ("str", "bytes", "vec"):
+        return pa.array(data.astype(element.dtype, copy=False), mask=mask)
+    types_ = {"str": pa.string(), "bytes": pa.binary()}
+    return pa.array(data.tolist(), types_.get(element.kind) or pa.list_(pa.from_numpy_dtype(element.part.dtype)), mask)

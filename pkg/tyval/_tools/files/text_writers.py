@@ -83,7 +83,7 @@ def _parts(columns: Sequence[Column]) -> Iterator[list[Column]]:
 def _json_values(column: Column) -> list[str]:
     kind, shape = column.element.kind, column.values.shape
     flat = column._replace(values=column.values.reshape(-1))
-    if kind in ("str", "bytes", "complex"):
+    if kind in ("str", "bytes", "complex") or column.element._family:
         text, mask = split_mask(import_array(spelled(flat, None)))
         values = np.fromiter(map(quoted, text.tolist()), object, text.size)
         if mask is not None:

@@ -31,7 +31,7 @@ def execute(args: argparse.Namespace) -> None:
 
 
 def _spell(value: Any, type_: Type) -> str:
-    if value is not None and type_.kind in ("bool", "integer", "float", "complex", "str"):
+    if value is not None and (type_._family or type_.kind in ("bool", "integer", "float", "complex", "str")):
         return str(convert(value, "str", source=type_))
     if value is not None and type_.kind == "json":
         # The list keeps a JSON string from being parsed as JSON text.
