@@ -175,7 +175,7 @@ def test_load_refuses_what_is_not_a_program(tmp_path):
 )
 def test_errors_pickle_whole(source, class_, built_in):
     with pytest.raises(class_) as caught:
-        tv.evaluate(source, {"a": np.array([1, 0]), "when": np.datetime64("2020-01-01")})
+        tv.evaluate(source, {"a": np.array([1, 0]), "when": np.longdouble(1)})
     error, again = caught.value, pickle.loads(pickle.dumps(caught.value))
     assert isinstance(error, tv.Error) and isinstance(error, built_in)
     assert (type(again), str(again)) == (class_, str(error))

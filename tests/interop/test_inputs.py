@@ -113,11 +113,11 @@ def test_missing_text_bytes_objects_and_lists():
 @pytest.mark.parametrize(
     ("value", "class_"),
     [
-        (np.array(["2020-01-01"], "M8[D]"), tv.UnsupportedError),
+        (np.array(["2020-01-01"], "M8[s]"), tv.UnsupportedError),
         (np.timedelta64(1, "s"), tv.UnsupportedError),
-        (datetime.date(2020, 1, 1), tv.UnsupportedError),
+        (datetime.time(12), tv.UnsupportedError),
         ([decimal.Decimal(1)], tv.UnsupportedError),
-        (pa.array([datetime.date(2020, 1, 1)]), tv.UnsupportedError),
+        (pa.array([datetime.time(12)]), tv.UnsupportedError),
         (pa.array([datetime.timedelta(1)]).dictionary_encode(), tv.UnsupportedError),
         (pa.array([decimal.Decimal(1)]), tv.UnsupportedError),
         (pa.array([{"a": 1}]), tv.UnsupportedError),

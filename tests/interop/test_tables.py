@@ -346,7 +346,6 @@ def test_labels_must_agree():
         pd.Series(pd.interval_range(0, 1)),
         pd.Series([decimal.Decimal(1)]),
         pa.array(pd.Series(pd.period_range("2020", periods=1))),
-        pl.Series([datetime.date(2020, 1, 1)]),
         pl.Series([datetime.timedelta(1)]),
         pl.Series([decimal.Decimal(1)]),
         pl.Series([{"a": 1}]),
