@@ -28,7 +28,7 @@ from tyval._language.ir.nodes import Function, Region
 from tyval._language.ir.printer import sum_declaration
 from tyval._language.ir.spelling import literal, quote_name
 from tyval._language.ops import OPS
-from tyval._language.syntax import parse, tree
+from tyval._language.syntax import advice, parse, tree
 from tyval._language.types import dims
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.family import logical_type_of
@@ -234,7 +234,7 @@ class Builder:
         if name in _POLICY_FUNCTIONS:
             raise AttributeError(f"a builder has no {name}; make the operations inside `with builder.overflow(...)`")
         if not functions.find(name):
-            raise AttributeError(unknown_name("function", name, dir(self)).message)
+            raise AttributeError(f"unknown function {shorten(name)}{advice.for_typo(name, dir(self))}")
         return functools.partial(self._call, name)
 
     def __dir__(self) -> list[str]:
