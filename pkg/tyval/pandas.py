@@ -10,6 +10,8 @@ import numpy as np
 from tyval._api.evaluation import evaluate
 from tyval._base.errors import ParseError, ShapeError, TypeMismatch, shorten
 from tyval._base.optional import importing
+from tyval._interop.importers import import_array
+from tyval._interop.masks import filled
 from tyval._interop.tables import Table, named_inputs, with_values
 
 with importing("pandas", "tyval.pandas"):
@@ -59,9 +61,7 @@ def query(
         raise ShapeError(f"a query must give a bool for each of {len(frame)} rows, and this gives shape {chosen.shape}")
     if isinstance(chosen, pd.Series) and not chosen.index.equals(frame.index):
         raise ShapeError("the query's result has another index than the frame; align its values first")
-    if not isinstance(chosen.dtype, np.dtype):
-        chosen = chosen.to_numpy(bool, na_value=False)
-    return frame.take(np.flatnonzero(np.ma.filled(chosen, False) if np.ma.isMaskedArray(chosen) else chosen))
+    return frame.take(np.flatnonzero(filled(import_array(chosen), False)))
 
 
 def _with_index(frame: pd.DataFrame) -> Table:

@@ -94,6 +94,20 @@ def test_what_may_mean_more_than_its_numbers_is_refused(way, given, advice):
         WAYS_IN[way](given)
 
 
+def test_an_onnx_model_refuses_units_and_masks():
+    onnx = pytest.importorskip("onnx")
+    from tyval.onnx import Evaluator
+
+    text = '<ir_version: 10, opset_import: ["" : 19]> g (double[?, 2] x) => (double[?, 2] y) { y = Neg(x) }'
+    evaluator = Evaluator(onnx.parser.parse_model(text))
+    assert evaluator.run(None, {"x": [NUMBERS]})[0].tolist() == [[-1, -2]]
+    with pytest.raises(tv.UnsupportedError, match="'km'"):
+        evaluator.run(None, {"x": NUMBERS[None].view(Quantity)})
+    for given in [np.ma.array(NUMBERS, mask=[0, 1])], np.ma.array([NUMBERS], mask=[[0, 1]]):
+        with pytest.raises(tv.TypeMismatch, match="no missing values"):
+            evaluator.run(None, {"x": given})
+
+
 def test_a_unit_is_refused_inside_xarray_and_in_out():
     class Duck(Wrapped):
         shape, ndim, dtype = NUMBERS.shape, 1, NUMBERS.dtype

@@ -8,7 +8,10 @@ import numpy as np
 
 from tyval._api.adapters import convert
 from tyval._base.errors import Error, ShapeError, TypeMismatch, UnsupportedError, shorten, unknown_name
+from tyval._interop.forms import as_column, is_array_like, survey
+from tyval._interop.masks import first_none
 from tyval._language.types.dims import shape_text
+from tyval._language.types.scalars import HOST
 from tyval.onnx._reading import element_type
 
 if TYPE_CHECKING:
@@ -59,7 +62,7 @@ def arrays(model: Model, given: Mapping[str, Any]) -> dict[str, Array]:
     made = {}
     for info in inputs_named(model, given):
         element, value = declared_element(info), given[info.name]
-        if value is None or np.ma.is_masked(value):
+        if value is None or _has_none(info.name, value):
             raise TypeMismatch(f"input {shorten(info.name)}: an ONNX tensor has no missing values")
         try:
             array = np.asarray(value)
@@ -73,6 +76,17 @@ def arrays(model: Model, given: Mapping[str, Any]) -> dict[str, Array]:
                 raise error._about(f"input {shorten(info.name)}") from None
         made[info.name] = array
     return made
+
+
+def _has_none(name: str, value: Any) -> bool:
+    """It also refuses what NumPy would strip of its meaning, such as a unit."""
+    if type(value) is np.ndarray or not is_array_like(value, None):
+        return False
+    try:
+        column = as_column(value)
+    except Error as error:
+        raise error._about(f"input {shorten(name)}") from None
+    return first_none(column) is not None or (column.type is HOST and survey(column.values, None)[0] is not None)
 
 
 def all_arrays(model: Model, given: Mapping[str, Any]) -> dict[str, Array]:
