@@ -267,6 +267,10 @@ def test_what_is_typed_as_json_is_not_parsed():
         ("default_or(a, big)", [1, 2**60 + 1]),
         ("default_or(a[::-1], 7) << 1", [14, 14]),
         ("a or True", [True, True]),
+        ("default_or(len(a), 0) + big", [1, 2**60 + 1]),
+        ("default_or(a.k == 1, False)", [False, False]),
+        ("default_or(vec_sum(a), 0.5)", [0.5, 0.5]),
+        ("any(a)", False),
         ("size(a)", 2),
     ],
 )
@@ -275,6 +279,7 @@ def test_a_column_of_only_none_takes_the_type_of_its_use(nones, text, expected):
 
 
 def test_a_column_with_no_values_fits_any_use():
+    assert tv.evaluate("s in allowed", {"s": np.array(["a", "b"]), "allowed": []}).tolist() == [False, False]
     assert tv.evaluate("a * x", {"a": [], "x": np.zeros(0, "f4")}).dtype == "f4"
     assert tv.compile("v", {"v": "vec_f32"})(pa.nulls(2)).to_pylist() == [None, None]
     with pytest.raises(tv.TypeMismatch, match="must be bool"):

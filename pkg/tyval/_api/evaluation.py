@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tyval._api.origins import exported, origin_of
 from tyval._api.program import Program, build, parse_text
 from tyval._api.running import run_program
 from tyval._base.cache import remember
-from tyval._base.errors import Error, UnknownName, shorten, unknown_name
+from tyval._base.errors import Error, TypeMismatch, UnknownName, shorten, unknown_name
 from tyval._base.public import public
 from tyval._core.loops.entry import MISSED, Caller, attempt_cached
 from tyval._engine.options import OptionArguments, Options, read_options
 from tyval._interop.inference import infer
 from tyval._interop.tables import named_inputs
 from tyval._language.syntax.tree import bound_names
+from tyval._language.types.base import tensor_of
+from tyval._language.types.scalars import BOOL, JSON, SCALARS, STR
 
 if TYPE_CHECKING:
     from collections.abc import Hashable, Mapping
@@ -23,6 +27,8 @@ if TYPE_CHECKING:
 
 _FORMULAS_KEPT = 256
 _PROGRAMS_KEPT = 32
+_STAND_INS = STR, BOOL, JSON, SCALARS["vec_f64"]
+_MOST_TRIED_ALONE = 4
 
 
 class _Formula(Caller):
@@ -70,7 +76,7 @@ class _Formula(Caller):
 
     def _build(self, types: dict[str, Type], weak: list[str], inputs: Mapping[str, Any]) -> Program:
         try:
-            program = build(self.parsed, types, self.options, weak)
+            program = self._first_that_checks(types, weak)
         except UnknownName as error:
             if error.name is None or error.name not in self.parsed.free_names:
                 raise
@@ -83,6 +89,19 @@ class _Formula(Caller):
             raise unknown._locate(self.parsed.source) from None
         program._inferred = types
         return program
+
+    def _first_that_checks(self, types: dict[str, Type], weak: list[str]) -> Program:
+        """A column with no values takes the type of what it meets. If it meets nothing, as in `len(a)`, any will do."""
+        try:
+            return build(self.parsed, types, self.options, weak)
+        except TypeMismatch:
+            untyped = [name for name in weak if types[name].shape]
+            groups = dict.fromkeys([*((name,) for name in untyped[:_MOST_TRIED_ALONE]), tuple(untyped)])
+            for group, element in itertools.product(groups, _STAND_INS) if untyped else ():
+                chosen = {name: tensor_of(element, types[name].shape) for name in group}
+                with contextlib.suppress(Error):
+                    return build(self.parsed, types | chosen, self.options, [n for n in weak if n not in chosen])
+            raise
 
 
 _formulas: dict[Hashable, _Formula] = {}
