@@ -36,6 +36,7 @@ def in_runs(array):
     return pa.RunEndEncodedArray.from_arrays(pa.array(np.arange(1, 101) * 50), runs)[17:]
 
 
+@pytest.mark.filterwarnings("ignore::tyval.AmbiguityWarning")
 @pytest.mark.parametrize("kind", ["bool", "int", "text", "list"])
 @pytest.mark.parametrize("layout", [in_chunks, through_a_dictionary, in_runs])
 def test_layouts_nest(kind, layout):

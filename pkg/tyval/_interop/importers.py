@@ -15,7 +15,7 @@ from tyval._base.errors import ConversionError, TypeMismatch, UnsupportedError
 from tyval._core.columns.column import Column
 from tyval._core.columns.survey import has_surrogates, missing_strings, pack_text
 from tyval._interop.dlpack import from_dlpack
-from tyval._interop.libraries import is_numpy_masked, known, numpy_mask, refuse_lazy, speaks_arrow
+from tyval._interop.libraries import is_numpy_masked, known, refuse_lazy, speaks_arrow
 from tyval._interop.masks import either, read_only
 from tyval._interop.meaning import require_bare
 from tyval._language.types.family import held_in_arrow, held_in_numpy
@@ -124,7 +124,7 @@ def _from_numpy(array: Any) -> Column:
             # astropy's `Masked`.
             return _from_numpy(np.ma.array(array.unmasked, mask=array.mask))
         require_bare(array)
-        nulls = numpy_mask(array) if is_numpy_masked(array) else None
+        nulls = _numpy_mask(array) if is_numpy_masked(array) else None
         array = np.asarray(array)
     return NUMPY_KINDS.get(array.dtype.kind, Column)(array, nulls)
 
@@ -135,6 +135,16 @@ def _counted(times: Array, nulls: Nulls) -> Column:
     is_missing = np.asarray(np.isnat(times))
     counts = times.view(np.dtype("i8").newbyteorder(times.dtype.byteorder))
     return Column(counts, either(nulls, is_missing if is_missing.any() else None), held_in_numpy(times.dtype))
+
+
+def _numpy_mask(array: Array) -> Array:
+    """A bool for each element of a masked array."""
+    mask: Any = np.ma.getmask(array)
+    if mask is np.ma.nomask:
+        return np.broadcast_to(False, array.shape)
+    if mask.dtype.names:
+        mask = np.ascontiguousarray(mask).view(bool).reshape(*array.shape, mask.dtype.itemsize).any(-1)
+    return np.asarray(mask)
 
 
 def _missing_strings(texts: Array) -> Array | None:

@@ -37,16 +37,6 @@ def is_numpy_masked(value: object) -> bool:
     return type(value) is not np.ndarray and isinstance(value, np.ndarray) and isinstance(value, np.ma.MaskedArray)
 
 
-def numpy_mask(array: Any) -> Any:
-    """A bool for each element of a masked array."""
-    mask: Any = np.ma.getmask(array)
-    if mask is np.ma.nomask:
-        return np.broadcast_to(False, array.shape)
-    if mask.dtype.names:
-        mask = np.ascontiguousarray(mask).view(bool).reshape(*array.shape, mask.dtype.itemsize).any(-1)
-    return np.asarray(mask)
-
-
 def speaks_arrow(value: object) -> bool:
     return hasattr(value, "__arrow_c_stream__") or hasattr(value, "__arrow_c_array__")
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from tyval._core.columns.column import Column
-from tyval._interop.libraries import is_numpy_masked, numpy_mask
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -33,8 +32,6 @@ def values_of(tensor: Any) -> Any:
 
 def split_mask(tensor: Any) -> tuple[Any, Array | None]:
     """The elements, and a bool for each that says it is None."""
-    if is_numpy_masked(tensor):
-        return np.asarray(tensor), numpy_mask(tensor)
     return (tensor.values, tensor.mask) if type(tensor) is Column else (tensor, None)
 
 

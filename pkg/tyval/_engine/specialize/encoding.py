@@ -17,6 +17,8 @@ from tyval._engine.execution.runner import DEFAULT_SETTINGS
 from tyval._engine.host.arrays import convert_array
 from tyval._engine.specialize.frames import Step, finish
 from tyval._engine.specialize.partial_values import literal_of
+from tyval._interop.importers import import_array
+from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.masks import split_mask
 from tyval._language.ir.nodes import Function
 from tyval._language.ir.walk import is_ambient
@@ -110,7 +112,7 @@ class Encoder:
             self.write(to_physical(type_, literal_of(data)))
 
     def _array(self, array: Any, element: Type) -> None:
-        data, mask = split_mask(array)
+        data, mask = split_mask(import_array(array) if is_numpy_masked(array) else array)
         self.write(data.shape, None if mask is None else np.packbits(mask).tobytes())
         flat = data.reshape(-1) if mask is None else data[~mask]
         if flat.dtype.kind in "OTUS":
