@@ -15,7 +15,7 @@ from tyval._interop.aggregates import python_values
 from tyval._interop.exporters import has_arrow_form, has_own_fill_value, to_arrow, to_numpy, to_pandas, with_fill_value
 from tyval._interop.forms import is_array_like
 from tyval._interop.labels import require_same_labels
-from tyval._interop.libraries import is_numpy_masked, known, known_class
+from tyval._interop.libraries import known, known_class
 from tyval._interop.masks import is_array, values_of
 from tyval._interop.tables import Table
 from tyval._language.types.scalars import F32, HANDLE, SCALARS
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 _UNKNOWN = {("", "")}
-_PLAIN = {np.ndarray, int, float, bool, str, dict, list}
+_SCALARS = {int, float, bool, str}
+_PLAIN = _SCALARS | {np.ndarray, dict, list}
 _PRECEDENCE = ("pandas", "polars", "pyarrow")
 _HINTS = {"json": "to_json(x)", "complex": "real(x) and imag(x)", "integer": "x as str, or a narrower type"}
 
@@ -108,9 +109,14 @@ def _widened(column: Array, element: Type) -> tuple[Array, Type]:
     return column, element
 
 
-def exported(origin: Origin | None, values: Mapping[str, Any], types: Mapping[str, Type]) -> dict[str, Any]:
-    """Named results as their caller gets them."""
-    return origin.columns(values, types) if origin else {name: to_numpy(values[name], types[name]) for name in values}
+def exported(origin: Origin | None, values: dict[str, Any], types: Mapping[str, Type]) -> dict[str, Any]:
+    """Named results as their caller gets them. `values` may be changed."""
+    if origin:
+        return origin.columns(values, types)
+    for name, value in values.items():
+        if type(value) not in _SCALARS:
+            values[name] = to_numpy(value, types[name])
+    return values
 
 
 def origin_of(params: Sequence[Node], values: Sequence[Any], inputs: object = None) -> Origin | None:
@@ -143,5 +149,5 @@ def origin_of(params: Sequence[Node], values: Sequence[Any], inputs: object = No
 
 def _masked_origin(values: Sequence[Any]) -> Origin | None:
     """Results keep the fill values of masked arrays."""
-    masked = [value for value in values if is_numpy_masked(value) and has_own_fill_value(value)]
+    masked = [value for value in values if has_own_fill_value(value)]
     return Origin("numpy", masked, "") if masked else None

@@ -91,7 +91,7 @@ def _pandas_numbers(values: Array, mask: Array | None, element: Type) -> Any:
         return values
     class_ = getattr(pd.arrays, _PANDAS_MASKED[values.dtype.kind])
     merges_nan = values.dtype.kind == "f" and _merges_nan_with_na(pd)
-    mask = mask | np.isnan(values) if merges_nan else mask.copy()
+    mask = np.logical_or(is_nan := np.isnan(values), mask, out=is_nan) if merges_nan else mask.copy()
     return class_(values.astype(np.float32) if values.dtype == np.float16 else values, mask)
 
 
@@ -158,7 +158,8 @@ def to_numpy(result: Any, type_: Type) -> Any:
     """A result with each of its tensors as NumPy's users get it: masked, if it may have None in it."""
     element = type_.element
     if type(result) is np.ndarray:
-        return _export_of(element).numpy(result, None, element)
+        # Only a logical type has another form than its storage.
+        return _export_of(element).numpy(result, None, element) if element._family else result
     if type(result) is Column:
         return _export_of(element).numpy(result.values, result.mask, element)
     if element.kind == "tuple" and result is not None:
@@ -169,8 +170,13 @@ def to_numpy(result: Any, type_: Type) -> Any:
 
 
 def has_own_fill_value(masked: Any) -> bool:
-    """Whether someone chose one. NumPy notes its default in an array that is only looked at, and ours is zero."""
-    if masked._fill_value is None or masked.dtype.kind not in _FILL_FAMILIES or not masked._fill_value:
+    """Whether it is a masked array for which someone chose one.
+
+    NumPy notes its default in an array that is only looked at, and ours is zero.
+    """
+    if not is_numpy_masked(masked) or masked._fill_value is None:
+        return False
+    if masked.dtype.kind not in _FILL_FAMILIES or not masked._fill_value:
         return False
     default = np.array(np.ma.default_fill_value(masked.dtype))
     with np.errstate(over="ignore"):
@@ -180,7 +186,7 @@ def has_own_fill_value(masked: Any) -> bool:
 def with_fill_value(result: Any, inputs: Iterable[Any]) -> Any:
     """A new result, which if it is masked gets the first fill value of the inputs' own that its dtype holds."""
     for given in inputs:
-        if not (is_numpy_masked(given) and has_own_fill_value(given) and is_numpy_masked(result)):
+        if not (has_own_fill_value(given) and is_numpy_masked(result)):
             continue
         if _FILL_FAMILIES[given.dtype.kind] != _FILL_FAMILIES.get(result.dtype.kind):
             continue

@@ -120,11 +120,12 @@ def _from_other(value: Any) -> Column:
 def _from_numpy(array: Any) -> Column:
     nulls = None
     if type(array) is not np.ndarray:
-        if hasattr(type(array), "unmasked"):
+        is_masked = is_numpy_masked(array)
+        if not is_masked and hasattr(type(array), "unmasked"):
             # astropy's `Masked`.
             return _from_numpy(np.ma.array(array.unmasked, mask=array.mask))
         require_bare(array)
-        nulls = _numpy_mask(array) if is_numpy_masked(array) else None
+        nulls = _numpy_mask(array) if is_masked else None
         array = np.asarray(array)
     return NUMPY_KINDS.get(array.dtype.kind, Column)(array, nulls)
 

@@ -21,6 +21,7 @@ cdef enum:
     VIEW_SIZE = 16
     LONGEST_INLINE = 12
     SCANNED_ROWS = 1024
+    FEW_ENTRIES = 256
 
 cdef uint8_t BITS_OF[256][8]
 for byte in range(256):
@@ -360,6 +361,13 @@ cdef void load_entries(
     cdef bint has_refs = entries.layout == OFFSETS or entries.layout == VIEWS
     cdef Py_ssize_t i
     cdef uint64_t at
+    cdef Ref few[FEW_ENTRIES + 1]
+    if has_refs and entries.length <= min(count, <Py_ssize_t>FEW_ENTRIES):
+        load_refs(entries, 0, entries.length, few)
+        few[entries.length] = Ref(indices, 0)
+        for i in range(count):
+            (<Ref *>buffer)[i] = few[min(read_unsigned(indices, width, row + i), <uint64_t>entries.length)]
+        return
     for i in range(count):
         at = read_unsigned(indices, width, row + i)
         if has_refs:
