@@ -126,3 +126,14 @@ def test_bound_operands_may_differ_by_row_and_fail_only_where_reached(recipes):
     with pytest.raises(tv.EvalError, match="no step") as caught:
         tv.compile("1 + chain(x, 'q')", {"x": "f64"})
     assert caught.value.column == 5
+
+
+def test_a_method_is_its_function():
+    text = "fn twice(x: i64, by: i64) -> i64 = x * by; (s.upper().len(), n.twice(by=3).max(4), x.cast(u8), n.abs() + 1)"
+    assert tv.evaluate(text, {"s": "ab", "n": -2, "x": 3.0}) == (2, 4, 3, 3)
+    assert tv.evaluate("n" + ".abs()" * 5000, {"n": -2}) == 2
+    assert tv.free_names("a.max(b)") == ["a", "b"]
+    with pytest.raises(tv.TypeMismatch, match=r"called as wrapping\(...\)"):
+        tv.compile("(n + 1).wrapping()", {"n": "u8"})
+    with pytest.raises(tv.UnknownName, match="'upper'"):
+        tv.compile("s.uper()", {"s": "str"})

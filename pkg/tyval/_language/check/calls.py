@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import Error, ShapeError, TypeMismatch, counted, unknown_name
 from tyval._language.check import functions, pointwise
+from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import adapt, conform
 from tyval._language.check.written_types import resolve_dim
 from tyval._language.ir.nodes import Call, Function, Node
 from tyval._language.ops import OPS
+from tyval._language.syntax.tree import Apply
 from tyval._language.types import dims
 from tyval._language.types.base import Type
 from tyval._language.types.binding import bind_shapes
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
     from tyval._language.check.checker import Checker
     from tyval._language.check.weak import Value
-    from tyval._language.syntax.tree import Apply, Expr
+    from tyval._language.syntax.tree import Expr, Method
 
 
 def apply(cx: Checker, call: Apply, hint: Type | None) -> Value:
@@ -41,6 +43,15 @@ def apply(cx: Checker, call: Apply, hint: Type | None) -> Value:
     raise unknown_name("function", name, (), call.callee.span, advised)
 
 
+def method(cx: Checker, link: Method, receiver: Value) -> Value:
+    """`x.f(a)`, which is `f(x, a)`."""
+    call, name = link.call, link.call.callee.name
+    if name not in cx.functions and name in OPS and OPS[name].sets_policy:
+        raise TypeMismatch(f"{name} governs what is written inside it, so it is called as {name}(...)")
+    args = [Checked(receiver, link.left.span), *call.args[1:]]
+    return apply(cx, Apply(call.callee, None, args, call.keywords, link.span), None)
+
+
 def is_built_in(name: str) -> bool:
     return functions.find(name) is not None
 
@@ -48,8 +59,10 @@ def is_built_in(name: str) -> bool:
 def built_in(cx: Checker, name: str, args: list[Expr], keywords: Mapping[str, Expr], hint: Type | None) -> Value:
     found = functions.find(name)
     assert found is not None
-    if found.rule is functions.by_overloads and len(args) == len(found.parameters) and not keywords:
-        return pointwise.apply(cx, OPS[found.name], [cx.value(arg) for arg in args])
+    if found.rule is functions.by_overloads and not keywords:
+        op = OPS[found.name]
+        if len(args) == len(found.parameters) or any(len(args) == len(each.parameters) for each in op.overloads):
+            return pointwise.apply(cx, op, [cx.value(arg) for arg in args])
     return found.rule(cx, functions.Arguments(cx, found, args, keywords, hint))
 
 

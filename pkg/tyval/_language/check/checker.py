@@ -224,6 +224,8 @@ class Checker:
             with self.at(link.left.span):
                 left = as_bool(self, left, f"the left side of `{link.symbol}`")
             return branches.short_circuit(self, link.symbol, left, link.right)
+        if isinstance(link, tree.Method):
+            return calls.method(self, link, left)
         from tyval._language.check import indexing
 
         if isinstance(link, tree.Member):

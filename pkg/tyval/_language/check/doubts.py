@@ -161,7 +161,7 @@ def _note(cx: Checker, trap: Trap, about: Sequence[Node], meaning: str, *ways_ou
 
 def _tight(expr: tree.Expr) -> list[Piece]:
     """An operand, in a form that binds tighter than any operator."""
-    is_tight = isinstance(expr, tree.Name | tree.Constant | tree.Apply | tree.Index | tree.Member)
+    is_tight = isinstance(expr, tree.Name | tree.Constant | tree.Apply | tree.Index | tree.Member | tree.Method)
     return [expr.span] if is_tight else ["(", expr.span, ")"]
 
 

@@ -37,7 +37,8 @@ def member(cx: Checker, value: Value, name: str) -> Value:
         if own:
             from tyval._language.syntax.advice import for_typo
 
-            hint = for_typo(name, own) or f"; it has {', '.join(own)}"
+            hint = f"; write `{name}(x)`" * _can_call(cx, name, value)
+            hint = hint or for_typo(name, own) or f"; it has {', '.join(own)}"
             raise unknown_name(f"attribute of {source}", name, (), hint=hint)
         hint = f"; write `{name}(x)`" * _can_call(cx, name, value)
         raise TypeMismatch(f"only JSON has members, and this is {value.type}{hint}", source=source, target=JSON)

@@ -22,6 +22,7 @@ from tyval._language.syntax.tree import (
     Lambda,
     Match,
     Member,
+    Method,
     Name,
     Rest,
     Slice,
@@ -57,6 +58,7 @@ BINDING_POWER = {
 TYPE_KEYWORDS = ("T", "acc")
 
 _NOT_PLAIN = KEYWORDS | {"match"}
+_MODULES = ("np", "numpy", "math")
 _WORD_FOR = {"&": "and", "|": "or", "^": "!="}
 
 
@@ -139,24 +141,29 @@ class ExpressionParser(Cursor):
         if symbol == "as":
             return As(left, self.written_type(), self.since(first))
         if symbol == ".":
-            name = self.token
-            if name in KEYWORDS:
-                self.advance()
-            else:
-                name = self.name("a member's name").name
-            if self.token == "(":
-                from tyval._language.syntax.advice import for_method
-
-                raise ParseError(
-                    f"there are no methods or modules{for_method(name, self.functions)}", self.since(first)
-                )
-            return Member(left, name, self.since(first))
+            return self._member(left, first)
         condition = self.expression(CONDITIONAL)
         self.expect("else")
         self.descend()
         otherwise = self._body()
         self.depth -= 1
         return Conditional(condition, left, otherwise, self.since(first))
+
+    def _member(self, left: Expr, first: int) -> Expr:
+        if self.token in KEYWORDS:
+            name = Name(self.token, self.here())
+            self.advance()
+        else:
+            name = self.name("a member's name")
+        if self.token != "(":
+            return Member(left, name.name, self.since(first))
+        if isinstance(left, Name) and left.name in _MODULES:
+            from tyval._language.syntax.advice import for_method
+
+            raise ParseError(f"there are no modules{for_method(name.name, self.functions)}", self.since(first))
+        call = Apply(name, None, [left], {}, name.span)
+        self.listed(lambda: self._argument(call), ")")
+        return Method(left, call, self.since(first))
 
     def _body(self) -> Expr:
         """What follows `else`, `=>` or a lambda's colon. A block there shares that form's level of nesting."""

@@ -82,6 +82,15 @@ class Member(Link):
         self.left, self.name, self.span = left, name, span
 
 
+class Method(Link):
+    """`left.f(a)`. The call is `f(left, a)`."""
+
+    __slots__ = ("call",)
+
+    def __init__(self, left: Expr, call: Apply, span: Span) -> None:
+        self.left, self.call, self.span = left, call, span
+
+
 class Slice(Expr):
     """Start, stop and step, between the brackets of an `Index`."""
 
