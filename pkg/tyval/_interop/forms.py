@@ -19,7 +19,7 @@ from tyval._interop.importers import import_array
 from tyval._interop.masks import Array, either, filled, first_none, with_mask
 from tyval._language.types.base import Type
 from tyval._language.types.dims import shape_text
-from tyval._language.types.family import FAMILIES, from_physical, logical_type_of, to_physical
+from tyval._language.types.family import FAMILIES, logical_type_of, to_physical
 from tyval._language.types.scalars import (
     BOOL,
     BYTES,
@@ -50,6 +50,7 @@ if TYPE_CHECKING:
 
 _PLAIN_CLASSES: dict[type, Type] = {bool: BOOL, float: F64, complex: C128, str: STR, bytes: BYTES}
 _LISTED_NUMBERS = int, float, np.number, np.bool_
+_NUMPY_TIMES = np.datetime64, np.timedelta64
 _DEEPEST_LIST = 64
 _INTEGER_TYPES = I64, U64, I128, U128
 _ARRAYS, _LISTS = (np.ndarray, Column), (list, tuple, range)
@@ -75,7 +76,7 @@ def missing_markers() -> tuple[object, ...]:
 
 
 def is_missing(value: object) -> bool:
-    if isinstance(value, np.datetime64):
+    if isinstance(value, _NUMPY_TIMES):
         return bool(np.isnat(value))
     return value is None or any(value is marker for marker in missing_markers())
 
@@ -169,7 +170,7 @@ def _with_listed_rows(item: Any, depth: int = 0) -> Any:
 
 def survey(data: Array, element: Type | None) -> tuple[Array | None, list[Any], int, int]:
     nan_is_missing = element is not None and element.kind in ("str", "bytes")
-    holders = () if element is HANDLE else (np.datetime64, np.ndarray, Box)
+    holders = () if element is HANDLE else (*_NUMPY_TIMES, np.ndarray, Box)
     return survey_objects(data, missing_markers(), nan_is_missing, holders, _holds_none)
 
 
@@ -231,6 +232,20 @@ def _boxed(item: Any, type_: Type) -> Box:
     return holder
 
 
+def _boxed_logical(value: Any, type_: Type) -> Box:
+    """As a `Box`, since a plan takes no instance of a subclass."""
+    assert type_._family is not None
+    holder, descriptor = Box(), describe(type_)
+    try:
+        stored = int(to_physical(type_, value)).to_bytes(
+            type_._physical.bits // 8, "little", signed=type_._physical.signed
+        )
+    except (OverflowError, ValueError):
+        raise ConversionError(f"cannot convert {shorten(value)} to {type_}: {type_._family.range_of(type_)}") from None
+    holder._fill_bytes(descriptor, stored)
+    return holder
+
+
 def _scalar(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
     if declared.kind == "registered":
         if not (isinstance(value, np.generic) and value.dtype == declared.dtype):
@@ -270,7 +285,7 @@ def scalar_type(value: Any) -> tuple[Type | None, Any]:
     """The type of a Python or NumPy scalar, and the value as a plan takes it. None for an integer that has no type."""
     if isinstance(value, Box):
         return value._type, _held(value)
-    if isinstance(value, np.datetime64):
+    if isinstance(value, _NUMPY_TIMES):
         held = import_array(np.asarray(value))
         return held.type, held.values.item()
     if isinstance(value, np.generic) and not isinstance(value, str | bytes):
@@ -290,8 +305,7 @@ def scalar_type(value: Any) -> tuple[Type | None, Any]:
     if isinstance(value, tuple) and not value:
         return UNIT, ()
     if logical := logical_type_of(value):
-        # A plan takes no instance of a subclass.
-        return logical, from_physical(logical, to_physical(logical, value))
+        return logical, _boxed_logical(value, logical)
     if any(class_.__module__ in ("datetime", "decimal") for class_ in type(value).__mro__):
         raise UnsupportedError(f"times, durations and decimals are not supported, and got {shorten(value)}")
     hint = "; declare the input's sum type" if isinstance(value, Variant) else ""

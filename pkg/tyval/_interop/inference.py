@@ -10,6 +10,7 @@ from tyval._base.errors import ConversionError, TypeMismatch, shorten
 from tyval._interop.forms import as_column, is_array_like, is_missing, narrowest_holding, scalar_type, survey
 from tyval._interop.importers import NUMPY_KINDS
 from tyval._language.types.base import tensor_of, tuple_of
+from tyval._language.types.family import logical_type_of
 from tyval._language.types.scalars import BOOL, C128, F64, HOST, I64, I128, JSON, SCALARS, U64, U128, UNIT, is_number
 from tyval._language.types.specs import from_dtype
 
@@ -47,8 +48,11 @@ def infer(value: Any) -> tuple[Type, bool, Any]:
 
 
 def _held_by(objects: Array) -> Type | None:
-    _, examples, least, greatest = survey(objects, None)
+    nulls, examples, least, greatest = survey(objects, None)
     types = {I64 if type(example) is int else _scalar_or_vec(example) for example in examples}
+    families = {type_._family for type_ in types}
+    if len(families) == 1 and (family := families.pop()) and all(map(logical_type_of, examples)):
+        return family.type_of_column((objects.ravel() if nulls is None else objects[~nulls]).tolist())
     if I64 in types and (least, greatest) != (0, 0):
         types = types - {I64} | {narrowest_holding(least, greatest, (I64, U64, I128, U128)) or F64}
     if len(types) <= 1:

@@ -115,7 +115,7 @@ class Prepared:
                 expected.append((value.dtype, value.ndim))
             elif form.source is param.type and param.attr not in inferred and (value is not None or not self.has_rows):
                 expected.append(None)
-            elif (_BY_CLASS.get(type(value)) or logical_type_of(value)) is form.source:
+            elif _BY_CLASS.get(type(value)) is form.source or _is_told_by_class(value, form.source):
                 expected.append(type(value))
             else:
                 return None
@@ -133,3 +133,12 @@ def _is_remade(output: Type) -> bool:
     """Whether users get another object than the one that the plan gives."""
     element = output.element
     return element.kind == "sum" or (output.has_tensor and (element is JSON or element._family is not None))
+
+
+def _is_told_by_class(value: Any, source: Type) -> bool:
+    """Whether any object of its class that the core takes for a `source` has that type."""
+    family = source._family
+    return (
+        bool(family and family.is_stored_strictly(source) and family.python_class is type(value))
+        and logical_type_of(value) is source
+    )

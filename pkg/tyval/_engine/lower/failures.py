@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from tyval._language.ir.nodes import Node
     from tyval._language.types.base import Type
 
+_UNSEEN = object()
+"""An operand of the program's operation that the failing step did not have."""
 _OVERFLOW_HINT = "; use a wider type, or choose wrapping(...) or saturating(...)"
 _FIELDS: dict[str, Field] = {"steps": "steps", "depth": "call_depth", "memory": "memory", "raised": "memory"}
 _REASONS = {
@@ -59,24 +61,30 @@ def _failure_of_erased(step: Node, failure: str, detail: str | None, operands: l
     types = [arg.type.element for arg in node.args]
     if not any(type_._family for type_ in (*types, node.type.element)):
         return _failure(node, failure, detail, operands)
-    values = None
-    if [arg.origin for arg in step.args] == list(node.args) and len(operands) == len(types):
-        values = [_logical(type_, value) for type_, value in zip(types, operands, strict=True)]
     if not node.op.is_adapter and node.op.form != "pointwise":
         return _failure(step, failure, detail, operands)
+    known = {arg: arg.attr for arg in node.args if arg.op.name == "const" and not arg.type.has_tensor}
+    shown = {arg: _text(arg.type, value) for arg, value in known.items()}
+    for arg, value in zip(step.args, operands, strict=True) if len(operands) == len(step.args) else ():
+        if arg.origin is not None and arg.origin in node.args and arg.type is arg.origin.type._physical:
+            type_ = arg.origin.type.element
+            shown[arg.origin] = _text(type_, from_physical(type_, value))
+    values = [shown.get(arg, _UNSEEN) for arg in node.args]
+    result = node.type.element
     reason = detail or node.op.hint or _REASONS[failure]
+    if failure in ("range", "overflow") and not detail and result._family:
+        reason = result._family.range_of(result)
     if not node.op.is_adapter:
-        return EvalError(f"{reason} in {node.op.name if values is None else _spelled(node, values)}")
+        return EvalError(f"{reason} in {_spelled(node, values) if shown else node.op.name}")
     subject = f"input {shorten(node.attr)}: " if node.op.is_named and node.attr else ""
-    value = "a value" if values is None else _show(values[0])
-    return ConversionError(f"{subject}cannot convert {value} from {types[0]} to {node.type.element}: {reason}")
+    value = _show(values[0]) if shown else "a value"
+    return ConversionError(f"{subject}cannot convert {value} from {types[0]} to {result}: {reason}")
 
 
-def _logical(type_: Type, value: Any) -> Any:
+def _text(type_: Type, value: Any) -> Any:
     """As it is written in a program. What another library stored may be no value of its type."""
-    if type_._family is None or type_._meant is not type_:
-        return value
-    return type_._family.to_text(type_, from_physical(type_, value))
+    is_logical = type_._family is not None and type_._meant is type_ and value is not None
+    return type_._family.to_text(type_, value) if is_logical and type_._family else value
 
 
 def _failure(node: Node, failure: str, detail: str | None, operands: list[Any]) -> EvalError:
@@ -135,4 +143,6 @@ def _spelled(node: Node, operands: list[Any]) -> str:
 
 
 def _show(value: Any) -> str:
+    if value is _UNSEEN:
+        return "..."
     return shorten(value[:8].tolist() if hasattr(value, "tolist") else value)

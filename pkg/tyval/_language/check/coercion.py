@@ -345,6 +345,9 @@ def bring(cx: Checker, value: Value, element: Type) -> Node:
         if element_of(value.type) is element:
             return value
         value = extract(cx, value, element)
+        if element._family and is_logical(value):
+            # A family's common type may lack some of an operand's values, as nanoseconds lack the year 9999.
+            return convert(cx, value, element)
     if element.kind == "tuple" and not (isinstance(value, Weak) and value.kind == "none"):
         return _by_field(cx, bring, value, element)
     return adapt(cx, value, element)

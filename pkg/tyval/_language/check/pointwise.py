@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
 from tyval._language.check import weak
-from tyval._language.check.coercion import adapt, as_index, bring, extract, meeting_type, settle, widen
+from tyval._language.check.coercion import adapt, as_index, bring, extract, is_logical, meeting_type, settle, widen
 from tyval._language.check.weak import Computed, Literal, Literals, Value, Weak
 from tyval._language.ir.builder import has_policy
 from tyval._language.ir.nodes import Node
@@ -77,7 +77,8 @@ def apply(cx: Checker, op: Op, values: Sequence[Value]) -> Value:
         return _on_registered(cx, op, values)
 
     parameters = op.overloads[0].parameters
-    if op.has_own_operands and (node := _by_own_operands(cx, op, values)):
+    is_particular = op.has_own_operands and (not op.overloads[0].over or any(map(is_logical, values)))
+    if is_particular and (node := _by_own_operands(cx, op, values)):
         return node
     generic = None
     if "T" in parameters:
@@ -93,7 +94,7 @@ def apply(cx: Checker, op: Op, values: Sequence[Value]) -> Value:
 
 
 def _applied(cx: Checker, op: Op, overload: Overload, args: Sequence[Node], generic: Type | None) -> Node:
-    result = overload.result_for([arg.type.element for arg in args], generic)
+    result = overload.result_of(args, generic)
     if overload.binder and all(arg.op.name == "const" and arg.attr is not None for arg in args[-overload.binder[0] :]):
         overload.binder.make(*[arg.attr for arg in args[-overload.binder.operands :]])
     return cx.build.pointwise(op, tuple(args), result, cx.policy if has_policy(overload.policy, result) else None)
@@ -114,7 +115,7 @@ def _by_own_operands(cx: Checker, op: Op, values: Sequence[Value]) -> Node | Non
 
 def _serves_as(value: Value, parameter: str) -> bool:
     have, wanted = value.type.element, SCALARS.get(parameter)
-    if have.kind == parameter or (wanted is I64 and have.kind == "integer"):
+    if have.kind in parameter.split("|") or (wanted is I64 and have.kind == "integer"):
         return True
     if isinstance(value, Weak):
         return value.kind == "none" or bool(wanted and weak.can_take(value, wanted))
@@ -126,7 +127,8 @@ def _own_operand(cx: Checker, op: Op, value: Value, parameter: str) -> Node:
     if parameter in SCALARS:
         return _operand(cx, op, value, parameter, None)
     if isinstance(value, Weak) and value.kind == "none":
-        return adapt(cx, value, FAMILIES[parameter].type_for(()) if parameter in FAMILIES else I64)
+        kind = parameter.partition("|")[0]
+        return adapt(cx, value, FAMILIES[kind].type_for(()) if kind in FAMILIES else I64)
     return settle(cx, value)
 
 

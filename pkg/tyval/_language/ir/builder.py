@@ -89,7 +89,7 @@ class NodeBuilder:
         types = tuple([arg.type.element for arg in args])
         instance = OPS[name].resolve(types)
         assert instance and instance.overload, f"{name} does not take {types}"
-        result = instance.overload.result_for(types, instance.generic)
+        result = instance.overload.result_of(args, instance.generic)
         return self.pointwise(
             instance.op, args, result, policy if has_policy(instance.overload.policy, result) else None
         )

@@ -174,7 +174,7 @@ class _Verifier:
         instance = op.resolve(tuple(given), node.type.element)
         self.require(instance, "the row takes these operands")
         assert instance and instance.overload
-        result = instance.overload.result_for(given, instance.generic)
+        result = instance.overload.result_of(node.args, instance.generic)
         has_one = has_policy(instance.overload.policy, result)
         self.require(node.attr in POLICIES if has_one else node.attr is None, "the policy")
         return self.gives(node, result, shapes)

@@ -49,7 +49,10 @@ class Binder(NamedTuple):
 @dataclass(eq=False, repr=False, slots=True)
 class Overload:
     parameters: tuple[str, ...]
-    """Each is a type's name; a kind, for any type of it; `T`; `part`, of T; or `count`, any integer."""
+    """Each is a type's name; a kind, for any type of it; `T`; `part`, of T; or `count`, any integer.
+
+    Kinds may be joined by `|`.
+    """
     result: str | Callable[..., Type]
     """A type's name, `T` or `part`; or a function of the operands' types, which may raise a `TypeMismatch`."""
     over: frozenset[str]
@@ -72,6 +75,8 @@ class Overload:
     becomes: str | Callable[..., Any] | None = None
     """For logical types: the row that does the same to the physical operands, or a `Rewrite` in such rows."""
     binder: Binder | None = None
+    sees_constants: bool = False
+    """Whether `result` is given the operands' nodes for their types, since it depends on the constants among them."""
 
     def accepts(self, type_: Type) -> bool:
         return type_.kind in self.over or type_.name in self.over
@@ -84,9 +89,14 @@ class Overload:
             return None
         for parameter, have in zip(self.parameters, operands, strict=True):
             kind = "integer" if parameter == "count" else parameter
-            if have.kind != kind and have is not _named(parameter, generic):
+            if have.kind not in kind.split("|") and have is not _named(parameter, generic):
                 return None
         return Instance(op, self, generic)
+
+    def result_of(self, operands: Sequence[Any], generic: Type | None) -> Type:
+        if self.sees_constants and not isinstance(self.result, str):
+            return self.result(*operands)
+        return self.result_for([operand.type.element for operand in operands], generic)
 
     def result_for(self, operands: Sequence[Type], generic: Type | None) -> Type:
         made = _named(self.result, generic) if isinstance(self.result, str) else self.result(*operands)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from tyval._base.errors import Span, TypeMismatch
-from tyval._language.types.family import conversion_between
+from tyval._language.types.family import conversion_between, way_out
 from tyval._language.types.formats import contains, holds_integers
 from tyval._language.types.scalars import F32, F64, I32, format_of, integer_range
 
@@ -90,4 +90,6 @@ def no_adapter(source: Type, target: Type, span: Span | None = None, subject: st
         message += "; a complex number becomes real through real, imag or abs"
     elif adapter_class(source.element, target.element) == "B":
         message += f"; that conversion can fail, so write it out with `as {target.element}`"
+    else:
+        message += way_out(source.element, target.element)
     return TypeMismatch(message, span, source=source, target=target)

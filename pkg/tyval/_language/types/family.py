@@ -73,12 +73,32 @@ class Family:
         """Likewise. `source` may be `stored`, and `target` is then what it means."""
         return None
 
+    def way_out(self, left: Type, right: Type) -> str:
+        """The end of the message for two types that do not meet, if there is something to say."""
+        return ""
+
+    def range_of(self, type_: Type) -> str:
+        """For the message when a value is out of it."""
+        return "it is out of range"
+
     def python_form(self, type_: Type) -> PythonForm:
         raise NotImplementedError
+
+    def to_physical(self, type_: Type, value: Any) -> Any:
+        """For an instance of `python_class` or of a subclass. It raises what `PythonForm.store` does."""
+        return _through(self.python_form(type_).store, value)
 
     def type_of(self, value: Any) -> Type | None:
         """For an instance of `python_class`."""
         return SCALARS[self.kind]
+
+    def is_stored_strictly(self, type_: Type) -> bool:
+        """Whether `PythonForm.store` refuses every object for which `type_of` gives another type."""
+        return not type_._parameters
+
+    def type_of_column(self, values: Sequence[Any]) -> Type | None:
+        """For some instances of `python_class`, each of which has a type."""
+        return self.type_of(values[0])
 
     def from_text(self, type_: Type, text: str) -> Any:
         """The Python value of a literal; or a ValueError that says what is wrong with it."""
@@ -131,7 +151,7 @@ def held_in_arrow(format_: str) -> Type | None:
 
 def to_physical(type_: Type, value: Any) -> Any:
     """A scalar that is None or exactly of the type, as the engine holds it."""
-    return _through(type_._family.python_form(type_).store, value) if type_._family and value is not None else value
+    return type_._family.to_physical(type_, value) if type_._family and value is not None else value
 
 
 def from_physical(type_: Type, value: Any) -> Any:
@@ -158,6 +178,10 @@ def presented(element: Type, physical: np.ndarray[Any, Any]) -> np.ndarray[Any, 
 def families_of(left: Type, right: Type) -> list[Family]:
     """Those to ask about a pair of types."""
     return [family for family in (left._family, right._family) if family]
+
+
+def way_out(left: Type, right: Type) -> str:
+    return next(filter(None, (family.way_out(left, right) for family in families_of(left, right))), "")
 
 
 def conversion_between(source: Type, target: Type) -> Conversion | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
 from tyval._language.types.catalog import adapter_class
-from tyval._language.types.family import families_of
+from tyval._language.types.family import families_of, way_out
 from tyval._language.types.scalars import BF16, C64, C128, F16, F32, F64, integer_of
 
 if TYPE_CHECKING:
@@ -52,7 +52,9 @@ def promote(left: Type, right: Type) -> Type:
         return found
     message = f"{left} and {right} have no common type"
     kinds = {left.kind, right.kind}
-    if kinds == {"integer"}:
+    if advice := way_out(left, right):
+        message += advice
+    elif kinds == {"integer"}:
         signed, unsigned = (left, right) if left.signed else (right, left)
         message += f"; cast one of them, with `as {unsigned}` or `as {'i128' if unsigned.bits == 64 else signed}`"
     elif "vec" in kinds and not kinds.isdisjoint(NUMERIC):
