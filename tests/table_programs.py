@@ -138,7 +138,6 @@ FORMS = {
     **{name: [f"{name}(x * y + x)", f"{name}(-x)"] for name in ("checked", "wrapping", "saturating")},
     "eq": ["x == y", "x == LITERAL", "x in (y, z)"],
     "fma": ["fma(x, y, z)", "x * y + z"],
-    "convert": ["x as TYPE", "(x as TYPE) * y"],
     "adapt": ["wide: TYPE := x; wide"],
     **{name: [f"{name}(x, TYPE, rounding=ROUNDING, overflow=OVERFLOW)"] for name in ("cast", "quantize")},
     "round": ["round(x)", "round(x, at)", "round(x, LITERAL)"],

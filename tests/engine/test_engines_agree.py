@@ -25,6 +25,7 @@ pytest.importorskip("llvmlite")
 
 POLICIES = {"raise": "checked", "wrap": "wrapping", "saturate": "saturating"}
 WIDEST_VECTOR = 64
+MACHINE_TYPES = {"bool", "f32", "f64", *(f"{sign}{bits}" for sign in "iu" for bits in (8, 16, 32, 64))}
 
 
 def engines(case, **options):
@@ -86,13 +87,13 @@ def with_result(source, form):
     return declarations + semicolon + form.format(result)
 
 
-def compare_as_arms(cases, rng):
+def compare_as_arms(cases, rng, most_rows):
     """One program with an arm for each case under each policy, which saves compiling, and has rows that are dead."""
     variants = [case._replace(source=f"{policy}({case.source})") for case in cases for policy in POLICIES.values()]
     # A program prints the same under each policy that it has no use for.
     arms = {variant.compile().to_source(): variant.source for variant in variants}.values()
     source = "match arm { " + "".join(f"{at} => {arm}, " for at, arm in enumerate(arms)) + "_ => None }"
-    compare_rows(cases[0]._replace(source=source), rng, 500, len(arms))
+    compare_rows(cases[0]._replace(source=source), rng, most_rows, len(arms))
 
 
 def accepted(form, first, target):
@@ -113,8 +114,11 @@ def sweep(form, first, target, rng):
         if cases[0].elements.keys() & SHAPES or "; " in form or "[" in str(cases[0].compile().outputs["result"]):
             for case, policy in itertools.product(cases, POLICIES):
                 compare(case, rng, 100, overflow=policy)
+        elif "TYPE" in form and not {first, target} <= MACHINE_TYPES:
+            # There are thousands of such pairs. These rows still hold each edge value of one operand.
+            compare_as_arms(cases, rng, 31)
         else:
-            compare_as_arms(cases, rng)
+            compare_as_arms(cases, rng, 500)
             compare(rng.choice(cases), rng, 64, overflow=rng.choice(list(POLICIES)))
     return len(groups)
 
