@@ -6,6 +6,7 @@ import itertools
 import math
 import operator
 import random
+import time
 from decimal import Decimal
 from fractions import Fraction
 
@@ -301,3 +302,104 @@ def test_complex_numbers():
     for text in "", "()", "1+2", "1 +2j", "1+2jj", "(1j", "1j+2", "1++2j", "1e39j":
         with pytest.raises(tv.ConversionError):
             tv.convert(text, "c64")
+
+
+def long_text(alphabet, length, seed=0):
+    return "".join(random.Random(seed).choices(alphabet, k=length))
+
+
+@pytest.mark.parametrize("alphabet", ["ab", "aé€😀", "😀😁", "a" * 300 + "é"], ids=["ascii", "mixed", "wide", "sparse"])
+@pytest.mark.parametrize("length", [129, 640, 1500])
+def test_places_in_long_text(alphabet, length):
+    text, places = long_text(alphabet, length), range(-length - 9, length + 9)
+    body = (
+        '"{s[i:i + 2]}|{len(s[i:])}|{s[150:-7][i:][:1]}|{s[:i][-200:][:1]}|{s[i] if -len(s) <= i < len(s) else s[:0]},"'
+    )
+    wanted = [
+        f"{text[i : i + 2]}|{len(text[i:])}|{text[150:-7][i:][:1]}|{text[:i][-200:][:1]}|"
+        f"{text[i] if -length <= i < length else ''},"
+        for i in places
+    ]
+    inputs = {"s": text, "places": np.array(places)}
+    assert tv.evaluate(f"fold(places, '', lambda made, i: made + {body})", inputs) == "".join(wanted)
+    assert tv.evaluate(f"map(places, lambda i: {body})", inputs).tolist() == wanted
+
+
+def test_a_new_text_at_an_old_address_gets_a_new_index():
+    # The texts have one size in bytes, and each is gone before the next but one is made.
+    source = """
+    fn probe(t: str) -> i64 = len(t) + len(t) + len(t) + len(t[300:]) + len(t[:-300])
+    fold(arange(200), 0, lambda total, k: total * 3 % 1000003 + probe(wide[:k] + narrow[2 * k:]))
+    """
+    wanted = 0
+    for k in range(200):
+        wanted = wanted * 3 % 1000003 + 5 * (1000 - k) - 600
+    assert tv.evaluate(source, {"wide": "é" * 200, "narrow": "a" * 1000}) == wanted
+    rows = ["é" * k + "a" * (1000 - 2 * k) for k in range(200)]
+    by_rows = tv.compile("iterate(4, 0, lambda total: total + len(s[total % 2:]) * 2)", {"s": "str"})
+    assert by_rows(np.array(rows)).tolist() == [8 * len(row) for row in rows]
+
+
+def test_more_long_texts_than_are_indexed_at_once():
+    given = {f"s{k}": long_text("aé€", 700, k) for k in range(11)}
+    source = f"fold(arange(700), '', lambda made, i: made + {' + '.join(f'{name}[i]' for name in given)})"
+    assert tv.evaluate(source, given) == "".join(map("".join, zip(*given.values(), strict=True)))
+
+
+def test_an_index_does_not_keep_its_text():
+    source = "fold(arange(20), 0, lambda total, k: total + len((s + (k as str))[200:][:1]))"
+    assert tv.evaluate(source, {"s": "é" * 500_000}, limits=tv.Limits(memory=4_500_000)) == 20
+
+
+WALKS = {
+    "forward": "fold(arange(len(s)), 0, lambda n, i: n + (s[i] == 'a'))",
+    "backward": "fold(arange(len(s)), 0, lambda n, i: n + (s[-1 - i] == 'a'))",
+    "from both ends": "fold(arange(len(s)), 0, lambda n, i: n + (s[i] + s[len(s) - 1 - i] < 'b'))",
+    "scattered": "fold(arange(len(s)), 0, lambda n, i: n + (s[i * 7919 % len(s)] == 'a'))",
+    "slices": "fold(arange(len(s)), 0, lambda n, i: n + (substr(s, i, i + 1) == 'a'))",
+    "recursion": "fn f(t: str, i: i64, n: i64) -> i64 = f(t, i+1, n + (t[i] == 'a')) if i < len(t) else n; f(s, 0, 0)",
+    "the rest": "fn go(t: str, n: i64) -> i64 = n if len(t) == 0 else go(t[1:], n + (t[0] == 'a')); go(s, 0)",
+    "a tensor of places": "sum(map(arange(len(s)), lambda i: s[i] == 'a'))",
+}
+
+
+def growth(program, alphabet, wanted):
+    """How much longer twenty times the length takes; 400 times if it is quadratic."""
+
+    def seconds(text):
+        started = time.process_time()
+        assert program(text) == wanted(text)
+        return time.process_time() - started
+
+    tv.set_num_threads(1)
+    short, long = (min(map(seconds, [long_text(alphabet, length)] * 3)) for length in (5_000, 100_000))
+    return long / short
+
+
+@pytest.mark.parametrize("alphabet", ["ab", "aé€😀"], ids=["ascii", "mixed"])
+@pytest.mark.parametrize("walk", WALKS)
+def test_a_loop_over_text_is_linear(walk, alphabet):
+    assert growth(tv.compile(WALKS[walk], {"s": "str"}), alphabet, lambda text: text.count("a")) < 80
+
+
+def test_a_native_loop_that_asks_for_the_length_is_linear():
+    pytest.importorskip("llvmlite")
+    source = "fn go(t: str, i: i64) -> i64 = i if i == len(t) else go(t, i + 1); go(s, 0)"
+    program = tv.compile(source, {"s": "str"}, engine="native")
+    assert growth(program, "aé", len) < 80
+    assert "native code" in program.explain()
+
+
+@pytest.mark.parametrize("walk", [walk for walk in WALKS if walk != "the rest"])
+def test_the_steps_of_a_loop_over_text_are_linear(walk):
+    text = long_text("aé€😀", 50_000)
+    assert tv.compile(WALKS[walk], {"s": "str"}, limits=tv.Limits(steps=20 * len(text)))(text) == text.count("a")
+
+
+@pytest.mark.parametrize("use", ["len({})", "len({}[40000])", "len({}[-40000:-39999])"])
+def test_walks_that_no_index_spares_are_paid_for(use):
+    given = {f"s{k}": "é" * (50_000 + k) for k in range(9)}
+    # Nine texts push each other out, so each of the 900 walks takes microseconds.
+    body = " + ".join(use.format(f"({name} if i >= 0 else '')") for name in given)
+    with pytest.raises(tv.LimitError, match="steps"):
+        tv.evaluate(f"fold(arange(100), 0, lambda n, i: n + {body})", given, limits=tv.Limits(steps=30_000))

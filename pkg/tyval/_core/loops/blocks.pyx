@@ -22,6 +22,7 @@ from tyval._core.kernels.dispatch cimport Routine
 from tyval._core.runs.pool cimport run_together, thread_limit
 from tyval._core.runs.run cimport check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
 from tyval._core.loops.scalar cimport slot
+from tyval._core.values.long_texts cimport LONG_TEXT, forget_texts, remember_text
 from tyval._core.values.value cimport OBJECT, STR, unbox
 
 from bisect import bisect_right
@@ -89,6 +90,8 @@ cdef void prepare_lane(Job job, Lane *lane, char *memory) noexcept nogil:
             memory += (job.plan.sizes[i] * job.rows + 2 * LINE - 1) & ~(LINE - 1)
         if i < scalars and not (i < job.plan.input_count and job.plan.is_column[i]):
             scalar = scalar_of(job, i)
+            if scalar.owner != NULL and scalar.payload.ref.size > LONG_TEXT:
+                remember_text(&lane.arena.texts, scalar.payload.ref, NULL, lane.arena.allowance)
             if job.plan.sizes[i]:
                 memcpy(lane.buffers[i], scalar, job.plan.sizes[i])
                 repeat_first(lane.buffers[i], job.plan.sizes[i], job.rows)
@@ -145,6 +148,7 @@ cdef void take_units(Job job, bint is_caller) noexcept nogil:
             since_signals = 0
             failure = check_signals(&lane.context) and job.abandon(&lane, TV_FAIL_RAISED)
     atomic_or(&job.flags, lane.context.flags)
+    forget_texts(&lane.arena.texts, lane.arena.allowance)
     close_lane(job, &lane)
     if memory != <char *>local:
         free(memory)

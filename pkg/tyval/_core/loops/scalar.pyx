@@ -19,6 +19,7 @@ from tyval._core.runs.allowance cimport atomic_add, claim, refund
 from tyval._core.values.arena cimport open_context, raised, recycle, release, spend
 from tyval._core.kernels.dispatch cimport Routine
 from tyval._core.runs.run cimport Run, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
+from tyval._core.values.long_texts cimport forget_texts, forget_unused_texts
 from tyval._core.values.value cimport BYTES, OBJECT, STR, VEC, Descriptor, box, unbox
 
 from tyval._base.errors import EvalError, LimitError
@@ -292,6 +293,10 @@ cdef inline int call_kernel(KernelCall call, Machine *machine, char *frame, Valu
         return TV_FAIL_RAISED
     if call.reads_tensor and machine.failures != NULL and admit_operand(machine, <const Ref *>operands[0]):
         return TV_FAIL_RAISED
+    if call.may_share:
+        machine.arena.texts.lender = slot(frame, call.operands[0]).owner
+    if machine.arena.texts.count:
+        forget_unused_texts(&machine.arena.texts, machine.allowance)
     if not call.makes_reference:
         failure = call.bound.kernel(1, target, operands, NULL, call.bound.params, &machine.context)
     else:
@@ -592,9 +597,12 @@ cdef class ScalarPlan(Promotable):
         return NOT_DONE if machine.poll_failure in (TV_OK, TV_FAIL_STEPS) else machine.poll_failure
 
     cdef int execute(self, Machine *machine, Py_ssize_t entry) noexcept nogil:
+        # A text that has no owner, and any that native code meets, stays where it is until this ends.
+        machine.arena.texts.admits, machine.arena.texts.lender = True, NULL
         cdef int failure = NOT_DONE if self.native == NULL else self.execute_natively(machine)
         if failure == NOT_DONE:
             failure = interpret(machine, self.code + entry, self.frame_slots)
+        forget_texts(&machine.arena.texts, machine.allowance)
         return conclude(machine) if machine.failures != NULL and not (failure or machine.runs_in_parts) else failure
 
     cdef int write(self, Machine *machine, Py_ssize_t position, object given) except -1:

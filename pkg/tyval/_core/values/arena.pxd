@@ -4,6 +4,7 @@ from cpython.object cimport PyObject
 
 from tyval._core.kernels.abi cimport TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Context
 from tyval._core.runs.allowance cimport WORK_IN_STEP, Allowance, claim, claim_for_good, draw_work
+from tyval._core.values.long_texts cimport LongTexts
 
 
 cdef struct Arena:
@@ -17,6 +18,7 @@ cdef struct Arena:
     double work  # not yet drawn from the allowance
     Py_ssize_t object_bytes  # of the Python objects that kernels made
     bint lends_objects  # they may outlive the block
+    LongTexts texts
 
 
 cdef char *allocate_chunk(Arena *arena, Py_ssize_t size) noexcept nogil
@@ -43,6 +45,7 @@ cdef inline void open_context(Context *context, Arena *arena, Allowance *allowan
     arena.limit = <Py_ssize_t>1 << 60
     arena.kept = NULL
     arena.allowance, arena.work, arena.lends_objects = allowance, 0, True
+    arena.texts.entries, arena.texts.count, arena.texts.admits = NULL, 0, False
 
 
 cdef inline Allowance *allowance_of(Context *context) noexcept nogil:

@@ -11,6 +11,9 @@ from tyval._core.kernels.elements cimport (
     append, each_byte, fail, failure_of, load_short, load_word, new_value, same_bytes, store_word, swap_bytes,
     trailing_zeros, view,
 )
+from tyval._core.kernels.text.code_points cimport (
+    after, code_point_size, count_code_points, is_near, locate, measure, walk_to,
+)
 
 
 cdef extern from "Python.h" nogil:
@@ -113,54 +116,12 @@ cdef inline bint endswith(Ref text, Ref suffix) noexcept nogil:
 
 # Lengths and slices
 
-cdef inline bint is_continuation(char byte) noexcept nogil:
-    return byte & 0xc0 == 0x80
-
-
-cdef inline Py_ssize_t continuations(tv_u64 word) noexcept nogil:
-    return (((word & ~(word << 1)) >> 7 & each_byte(1)) * each_byte(1)) >> 56
-
-
-cdef inline Py_ssize_t code_point_size(tv_u8 lead) noexcept nogil:
-    return 1 + (lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0)
-
-
-cdef inline Ref after(Ref text, Py_ssize_t offset) noexcept nogil:
-    return view(text.data + offset, text.size - offset)
-
-
 cdef inline tv_i64 len_bytes(Ref data) noexcept nogil:
     return data.size
 
 
-cdef inline tv_i64 len_str(Ref text) noexcept nogil:
-    if text.size <= 8:
-        return text.size - continuations(load_short(text.data, text.size))
-    cdef Py_ssize_t count = text.size, offset = 0
-    while offset + 8 < text.size:
-        count -= continuations(load_word(text.data + offset))
-        offset += 8
-    return count - continuations(load_word(text.data + text.size - 8) >> 8 * (offset + 8 - text.size))
-
-
-cdef inline Py_ssize_t offset_of(Ref text, tv_i64 index) noexcept nogil:
-    """Where a code point starts, counted from the end if negative: -1 before the first, the size after the last."""
-    cdef Py_ssize_t offset = 0
-    if index >= text.size:
-        return text.size
-    if index < 0:
-        offset = text.size
-        while index and offset:
-            offset -= 1
-            index += not is_continuation(text.data[offset])
-        return -1 if index else offset
-    while index >= 8 and offset + 8 <= text.size:
-        index -= 8 - continuations(load_word(text.data + offset))
-        offset += 8
-    while offset < text.size and (index or is_continuation(text.data[offset])):
-        index -= not is_continuation(text.data[offset])
-        offset += 1
-    return offset
+cdef inline int len_str(Ref text, tv_i64 *result, Context *context) noexcept nogil:
+    return measure(text, result, context)
 
 
 cdef inline Ref clamped_slice(Ref text, tv_i64 start, tv_i64 stop) noexcept nogil:
@@ -169,8 +130,14 @@ cdef inline Ref clamped_slice(Ref text, tv_i64 start, tv_i64 stop) noexcept nogi
     return view(text.data + start, stop - start)
 
 
-cdef inline Ref substr_str(Ref text, tv_i64 start, tv_i64 stop) noexcept nogil:
-    return clamped_slice(text, offset_of(text, start), offset_of(text, stop))
+cdef inline int substr_str(Ref text, tv_i64 start, tv_i64 stop, Ref *result, Context *context) noexcept nogil:
+    if is_near(text, start) and is_near(text, stop):
+        result[0] = clamped_slice(text, walk_to(text, start), walk_to(text, stop))
+        return TV_OK
+    cdef Py_ssize_t first = 0, last = 0
+    cdef int failure = locate(text, start, &first, context) or locate(text, stop, &last, context)
+    result[0] = clamped_slice(text, first, last)
+    return failure
 
 
 cdef inline Ref substr_bytes(Ref data, tv_i64 start, tv_i64 stop) noexcept nogil:
@@ -178,7 +145,11 @@ cdef inline Ref substr_bytes(Ref data, tv_i64 start, tv_i64 stop) noexcept nogil
 
 
 cdef inline int char_at_str(Ref text, tv_i64 index, Ref *result, Context *context) noexcept nogil:
-    cdef Py_ssize_t offset = offset_of(text, index)
+    cdef Py_ssize_t offset = 0
+    if is_near(text, index):
+        offset = walk_to(text, index)
+    elif locate(text, index, &offset, context):
+        return TV_FAIL_STEPS
     if not 0 <= offset < text.size:
         return fail(context, TV_FAIL_INDEX, "the text has no such code point")
     result[0] = view(text.data + offset, code_point_size(text.data[offset]))
@@ -206,7 +177,7 @@ cdef inline Ref strip(Ref text) noexcept nogil:
     while text.size and starts_space(text.data):
         text = after(text, code_point_size(text.data[0]))
     while text.size:
-        last = offset_of(text, -1)
+        last = walk_to(text, -1)
         if not starts_space(text.data + last):
             break
         text.size = last
@@ -283,7 +254,7 @@ cdef inline char *make_room(
 
 cdef int interleave(Ref text, Ref fresh, bint is_text, Ref *result, Context *context) noexcept nogil:
     """What replacing the empty text does: `fresh` goes around every code point or byte."""
-    cdef Py_ssize_t size, count = len_str(text) if is_text else text.size
+    cdef Py_ssize_t size, count = count_code_points(text) if is_text else text.size
     cdef char *out = make_room(text, view(NULL, 0), fresh, count + 1, result, context)
     if out == NULL:
         return TV_FAIL_MEMORY
