@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from oracles.reference import Failure, Tagged
+from oracles.reference import ENUM, Failure, Tagged
 
 import tyval as tv
 from tyval._engine.lower import block_plan
@@ -29,7 +29,7 @@ def configured(threads=1, block=None):
 def column(values, type_):
     """An array of exactly this type, masked if a value is None. What lies under the mask is not zero."""
     dtype = tv.Type(type_).dtype
-    filled = [("hidden" if type_ == "str" else 77) if value is None else value for value in values]
+    filled = [("hidden" if dtype.kind == "T" else 77) if value is None else value for value in values]
     if type_ in ("u128", "i128"):
         data = np.frombuffer(b"".join((value % 2**128).to_bytes(16, "little") for value in filled), dtype)
     else:
@@ -146,11 +146,13 @@ def check_tensors(case, rows, outcomes):
     wholes = [node for node in main.body.nodes if node.regions and not node.mapped and node.type.has_tensor]
     if "None as" in case.source and not all(map(is_choice, wholes)):
         return
+    # An array of text does not say that it holds an enum.
+    source = "".join(f"input {name}: {ENUM}[?]\n" for name, type_ in case.inputs.items() if type_ == ENUM) + case.source
     if not failing:
-        _assert_columns(case, _named(case, tv.evaluate(case.source, columns, overflow=case.overflow)), outcomes)
+        _assert_columns(case, _named(case, tv.evaluate(source, columns, overflow=case.overflow)), outcomes)
         return
     with pytest.raises(tv.EvalError) as caught:
-        tv.evaluate(case.source, columns, overflow=case.overflow)
+        tv.evaluate(source, columns, overflow=case.overflow)
     # A part that rests on no tensor runs once, and names no row or one of a tensor of its own.
     calls = [node for node in main.body.nodes if node.op.name == "call"]
     if caught.value.index is None or (any(not node.mapped for node in calls) and "lambda" in case.source):

@@ -79,6 +79,7 @@ KINDS = {
     "weights": (with_weights, [np.array([[2.0, 1.0]])], [[2.5, 0.0]]),
     "host-values": (with_host_values, [], "seven: 6.0"),
     "custom-format": (lambda: tv.compile("x as f64 * 2", {"x": tv.FloatFormat(3, 3)}), [1.125], 2.25),
+    "enum": (lambda: tv.compile("max(g, 'mid')", {"g": "enum('low', 'mid', 'high')"}), ["high"], "high"),
     "built": (built, [np.array([1, 2], "i4")], 9),
     "registered": (registered, [np.array([4], "i2")], [8]),
     "onnx": (from_onnx, [np.array([-1, 3], "f4")], [0.0, 6.0]),

@@ -26,7 +26,8 @@ def _programs():
 
 SEEDS = {
     "source": _programs,
-    "types": lambda: ["u8", "f32[N, 3]", "(str, (bool, i8[?]))", "f64[2 * (N + 1) / M - 3]", "float_e4m3_b7_fn[1]"],
+    "types": lambda: ["u8", "f32[N, 3]", "(str, (bool, i8[?]))", "f64[2 * (N + 1) / M - 3]", "float_e4m3_b7_fn[1]",
+        "enum('low', \"it's {x}\", high, '\\u00e9\\n')[N]", "(unordered('a', ''), u8)"],
     "numbers": lambda: [
         "0", "-12", " +1.50e2 ", "0.1", "9007199254740993", "2.4703282292062327e-324", "1.7976931348623158e308",
         "340282366920938463463374607431768211455", "-inf", "(1+2j)", "[1, 2.5e3]", "true", "00ff", "AAECAw==",
@@ -39,7 +40,17 @@ _SYNTAX = """input output extern type fn match static lambda if else and or not 
     ... 0x 1e308 1e-400 2j 9223372036854775807 18446744073709551616 f' b' \\u \\N{ ` axis= acc= keepdims= -1"""
 WORDS = {
     "source": [*_SYNTAX.split(), *(f"{name}(" for name in OPS), *(f" as {name}" for name in SCALARS)],
-    "types": [*SCALARS, "float_e5m2_bn3_fnuz", "_finite", "[?]", "9223372036854775807", " * ", " / ", " - "],
+    "types": [
+        *SCALARS,
+        "float_e5m2_bn3_fnuz",
+        "_finite",
+        "[?]",
+        "9223372036854775807",
+        " * ",
+        " / ",
+        " - ",
+        "enum('a', ",
+    ],
     "numbers": ["e-", "E+", "e308", "e-324", "infinity", "nan", "00000000", "99999999", "9223372036854775808", "false"],
     "json": ["null", "true", "false", "NaN", "-Infinity", "\\ud83d", "\\ude00", "\\u0000", "1e999", '"a":', '\\"'],
 }

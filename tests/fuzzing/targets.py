@@ -18,6 +18,7 @@ INPUTS = {
     "a": ("f32[3]", np.array([1.5, 0, -2], "f4")),
     "b": ("u8", 200),
     "c": ("bool", True),
+    "g": ("enum('low', 'mid', 'high')", "mid"),
     "i": ("i32[?]", np.array([0, 2, -1], "i4")),
     "j": ("json", {"a": [1, 2.5, None], "k": "v"}),
     "m": ("f64[2, 3]", np.arange(6.0).reshape(2, 3)),

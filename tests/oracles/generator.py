@@ -11,11 +11,23 @@ import math
 import random
 from typing import NamedTuple
 
-from oracles.reference import COMPARISONS, FLOATS, INTEGERS, Evaluator, Function, Sum, Tree, bounds, common_type
+from oracles.reference import (
+    COMPARISONS,
+    ENUM,
+    FLOATS,
+    INTEGERS,
+    LEVELS,
+    Evaluator,
+    Function,
+    Sum,
+    Tree,
+    bounds,
+    common_type,
+)
 from oracles.rendering import program_text
 
 NUMBERS = (*INTEGERS, *FLOATS)
-SCALARS = (*NUMBERS, "bool", "str")
+SCALARS = (*NUMBERS, "bool", "str", ENUM)
 POLICIES = ("raise", "wrap", "saturate")
 _TEXTS = ("", "a", "ab", "7", "12", "-3", " 40 ", "300", "é", "日本", "a text too long to lie in a slot")
 _FLOAT_EDGES = (0.0, -0.0, math.inf, -math.inf, math.nan, 0.1, 1e-45, 1e-40, 3e38, 2.0**31, 2.0**63, -(2.0**63), 255.5)
@@ -45,8 +57,8 @@ def draw_value(rng, type_, edges=0.3):
     is_edge = rng.random() < edges
     if type_ == "bool":
         return rng.random() < 0.5
-    if type_ == "str":
-        return rng.choice(_TEXTS)
+    if type_ in ("str", ENUM):
+        return rng.choice(LEVELS if type_ == ENUM else _TEXTS)
     if type_ in FLOATS:
         if not is_edge:
             return float(FLOATS[type_](rng.choice((rng.randint(-8, 16) / 2, rng.uniform(-10, 100)))))
@@ -199,6 +211,8 @@ class _Writer:
             return self.structure(type_, scope, depth - 1)
         if not isinstance(type_, str):
             return self.aggregate(type_, scope, depth - 1)
+        if type_ == ENUM:
+            return self.level(type_, scope, depth - 1)
         write = self.integer if type_ in INTEGERS else self.float if type_ in FLOATS else getattr(self, type_)
         return write(type_, scope, depth - 1)
 
@@ -212,7 +226,7 @@ class _Writer:
         if not isinstance(type_, str):
             return self.aggregate(type_, scope, 0)
         numbers = [name for name in scope if scope[name] in NUMBERS]
-        if numbers and type_ != "str" and rng.random() < 0.4:
+        if numbers and type_ not in ("str", ENUM) and rng.random() < 0.4:
             return Tree("as", type_, (Tree("name", scope[name := rng.choice(numbers)], attr=name),))
         return _literal(type_, draw_value(rng, type_, 0.15))
 
@@ -251,7 +265,7 @@ class _Writer:
     def match(self, type_, scope, depth):
         rng = self.rng
         held = [t for t in scope.values() if not isinstance(t, str)]
-        over = rng.choice([*held, *self.sums, self.scalar((*INTEGERS, "str")), (self.scalar(), "bool")])
+        over = rng.choice([*held, *self.sums, self.scalar((*INTEGERS, "str", ENUM)), (self.scalar(), "bool")])
         subject = self.tree(over, scope, depth - 1)
         arms = self.patterns(over, 2)
         results = [self.tree(type_, {**scope, **bound}, depth - 1) for _, bound in arms]
@@ -265,6 +279,9 @@ class _Writer:
             return [anything]
         if type_ == "bool":
             return [(("literal", value), {}) for value in rng.sample((False, True), 2)]
+        if type_ == ENUM:
+            named = rng.sample(LEVELS, rng.choice((1, 2, len(LEVELS))))
+            return [*((("literal", level), {}) for level in named), *[anything] * (len(named) < len(LEVELS))]
         if isinstance(type_, str):
             count = rng.randint(1, 5 if depth == 2 else 1)
             values = dict.fromkeys(draw_value(rng, type_) for _ in range(count))
@@ -374,10 +391,15 @@ class _Writer:
             return _operation(rng.choice(("contains", "startswith")), "str", *texts, result=type_)
         return Tree("as", type_, (self.tree(self.scalar(NUMBERS), scope, depth),))
 
+    def level(self, type_, scope, depth):
+        if self.rng.random() < 0.8:
+            return _operation(self.rng.choice(("min", "max")), type_, *self.trees((type_, type_), scope, depth))
+        return Tree("as", type_, (self.tree("str", scope, depth),))
+
     def str(self, type_, scope, depth):
         roll = self.rng.random()
         if roll < 0.5:
             return _operation("+", type_, self.tree(type_, scope, depth), self.leaf(type_, {} if roll < 0.2 else scope))
         if roll < 0.65:
-            return _operation("upper", type_, self.tree(type_, scope, depth))
+            return _operation("upper", type_, self.tree(self.scalar((type_, ENUM)), scope, depth))
         return Tree("as", type_, (self.tree(self.scalar((*INTEGERS, "bool")), scope, depth),))

@@ -14,6 +14,9 @@ import numpy as np
 
 INTEGERS = tuple(f"{sign}{bits}" for sign in "ui" for bits in (8, 16, 32, 64, 128))
 FLOATS = {"f32": np.float32, "f64": np.float64}
+LEVELS = ("ab", "7", "é", "", "-3")
+ENUM = f"enum{LEVELS}"
+"""Its values are their text."""
 COMPARISONS = {
     "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
@@ -150,6 +153,10 @@ def convert(value, target, flags):
         return value != 0
     if target == "str":
         return str(value).lower()
+    if target == ENUM:
+        if value not in LEVELS:
+            raise Failure("ConversionError")
+        return value
     if isinstance(value, str):
         if not re.fullmatch(r"[+-]?[0-9]+", value.strip()):
             raise Failure("ConversionError")
@@ -305,10 +312,12 @@ def _strict(tree, values, policy, flags):
         case "logic":
             return values[0] != values[1]
         case "compare":
-            return COMPARISONS[tree.attr](*values)
+            return COMPARISONS[tree.attr](*(map(LEVELS.index, values) if tree.args[0].type == ENUM else values))
         case "as":
             return convert(values[0], tree.type, flags)
     name, type_ = tree.attr
+    if type_ == ENUM:
+        return _SHARED[name](values, key=LEVELS.index)
     if type_ == "str":
         return _TEXT[name](*values)
     if type_ in FLOATS:

@@ -1,6 +1,6 @@
 """The source text of the reference evaluator's trees."""
 
-from oracles.reference import Sum
+from oracles.reference import ENUM, Sum
 
 _POLICIES = {"raise": "checked", "wrap": "wrapping", "saturate": "saturating"}
 
@@ -47,7 +47,7 @@ def text(tree):
     args = [text(arg) for arg in tree.args]
     match kind:
         case "literal":
-            return repr(attr) if isinstance(attr, bool | str) else f"({attr!r} as {type_text(type_)})"
+            return repr(attr) if isinstance(attr, bool | str) and type_ != ENUM else f"({attr!r} as {type_text(type_)})"
         case "weak":
             return f"({attr!r})"
         case "name":

@@ -18,6 +18,7 @@ from tyval._interop.labels import require_same_labels
 from tyval._interop.libraries import known, known_class
 from tyval._interop.masks import is_array, values_of
 from tyval._interop.tables import Table
+from tyval._language.types.family import levels_of
 from tyval._language.types.scalars import F32, HANDLE, SCALARS
 
 if TYPE_CHECKING:
@@ -83,6 +84,10 @@ class Origin:
     def _arrow_column(self, name: str, column: Array, element: Type) -> Any:
         library = sys.modules[self.library]
         if self.library == "polars":
+            if (levels := levels_of(element)) and levels.is_ordered:
+                # Polars reads any dictionary but its own as a Categorical.
+                codes = library.Series(to_arrow(column, element._physical))
+                return library.Series(name, levels.names, library.Enum(levels.names)).gather(codes)
             if has_arrow_form(element):
                 return library.Series(to_arrow(column, element)).alias(name)
             return library.Series(name, python_values(column, element).tolist(), library.Object)

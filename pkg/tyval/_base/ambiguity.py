@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from types import EllipsisType
 
-Trap: TypeAlias = Literal["column", "nan", "position", "constant position", "dates"]
+Trap: TypeAlias = Literal["column", "nan", "position", "constant position", "dates", "level"]
 Piece: TypeAlias = "str | Span | EllipsisType"
 """Of a spelling: fixed text, a stretch of the source, or `...` for the input's name."""
 

@@ -118,6 +118,11 @@ class Rows(NamedTuple):
     def dictionary(self, indices: Column, entries: Column) -> Column:
         return _picked(indices.values.view(f"u{indices.itemsize}"), indices.nulls, entries)
 
+    def codes(self, indices: Column, count: int) -> Array:
+        """The indices into a dictionary of `count` entries."""
+        _require_within(codes := indices.values.view(f"u{indices.itemsize}"), indices.nulls, count)
+        return codes
+
     def runs(self, ends: Column, entries: Column) -> Column:
         lengths = np.diff(ends.values.astype(np.int64).clip(self.start, self.start + self.length), prepend=self.start)
         return _picked(np.repeat(np.arange(len(ends), dtype=np.uint64), lengths), self.outer_nulls, entries)
@@ -142,7 +147,12 @@ def read_chunks(producer: Any) -> list[Rows]:
             field, arrays = read_stream(producer.__arrow_c_stream__())
     except (TypeError, ValueError) as error:
         raise UnsupportedError(f"the {type(producer).__name__} does not give Arrow data: {error}") from error
-    return [_whole(field, array) for array in arrays if array.length] or [Rows(field)]
+    if type(producer).__module__.lstrip("_").startswith("duckdb"):
+        # DuckDB makes a dictionary only of an ENUM, and does not mark it as ordered.
+        field = field._replace(children=tuple([child._replace(is_ordered=True) for child in field.children]))
+    chunks = [_whole(field, array) for array in arrays]
+    # An empty chunk still has its dictionary.
+    return [rows for rows in chunks if rows.length] or chunks[:1] or [Rows(field)]
 
 
 def _whole(field: Field, array: Imported | None) -> Rows:
@@ -163,10 +173,14 @@ def _null_in_list() -> UnsupportedError:
     return UnsupportedError("an Arrow column has a null inside a list; only a whole list can be None")
 
 
+def _require_within(indices: Array, nulls: Nulls, count: int) -> None:
+    if len(indices) and indices.max() >= count and _any_present(indices >= count, nulls):
+        raise ValueError(f"an index is outside its dictionary of {count} values")
+
+
 def _picked(indices: Array, nulls: Nulls, entries: Column) -> Column:
     """The rows that unsigned `indices` pick. Under a null they may be anything."""
-    if len(indices) and indices.max() >= len(entries) and _any_present(indices >= len(entries), nulls):
-        raise ValueError(f"an index is outside its dictionary of {len(entries)} values")
+    _require_within(indices, nulls, len(entries))
     if entries.mask is not None:
         picked = Column.of_dictionary(indices, Column(_in_each_row(entries.mask)), None)
         nulls = either(nulls, picked if picked.any() else None)

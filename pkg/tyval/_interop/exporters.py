@@ -17,7 +17,8 @@ from tyval._interop.aggregates import python_values
 from tyval._interop.importers import ARROW_NUMBERS, import_array
 from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.masks import split_mask
-from tyval._language.types.family import presented
+from tyval._language.types.family import levels_of, presented
+from tyval._language.types.scalars import I8, I16, I32, STR
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
@@ -36,6 +37,7 @@ class _ArrowParts(NamedTuple):
     buffers: tuple[Array, ...]
     """Those after the bits of validity."""
     child: Exported | None = None
+    levels: Exported | None = None
 
 
 def masked_array(values: Array, mask: Array | None, element: Type | None = None) -> Array:
@@ -128,6 +130,27 @@ def _numpy_logical(values: Array, mask: Array | None, element: Type) -> Array:
     return masked_array(presented(element, values), mask, element)
 
 
+def _arrow_levels(codes: Array, element: Type) -> _ArrowParts:
+    """Signed indices, which Arrow's format advises."""
+    levels = levels_of(element)
+    assert levels is not None
+    if not levels.is_ordered:
+        return _arrow_text(presented(element, codes), STR)
+    index = next(type_ for type_ in (I8, I16, I32) if len(levels.names) <= 2 ** (type_.bits - 1))
+    return _arrow_numbers(codes, index)._replace(levels=to_arrow(levels.array, STR))
+
+
+def _pandas_levels(codes: Array, mask: Array | None, element: Type) -> Any:
+    import pandas as pd
+
+    levels = levels_of(element)
+    assert levels is not None
+    signed = codes.astype(np.min_scalar_type(-1 - len(levels.names)))
+    if mask is not None:
+        signed |= -mask.view(np.int8)
+    return pd.Categorical.from_codes(signed, dtype=pd.CategoricalDtype(levels.names, levels.is_ordered))
+
+
 class _Export(NamedTuple):
     """Each takes the values as the engine stores them; `numpy` and `pandas` take their mask too."""
 
@@ -148,9 +171,12 @@ _EXPORTS = {
 }
 _AS_OBJECTS = _Export()
 _LOGICAL = _Export(_arrow_logical, _pandas_logical, _numpy_logical)
+_LEVELS = _Export(_arrow_levels, _pandas_levels, _numpy_logical)
 
 
 def _export_of(element: Type) -> _Export:
+    if levels_of(element):
+        return _LEVELS
     return _LOGICAL if element._family else _EXPORTS.get(element.kind, _AS_OBJECTS)
 
 
@@ -219,10 +245,10 @@ def to_arrow(column: Array | Column, element: Type) -> Exported:
 
     (values, mask), export = split_mask(column), _export_of(element).arrow
     assert export is not None
-    format_, buffers, child = export(values, element)
+    format_, buffers, child, levels = export(values, element)
     nulls = 0 if mask is None else int(np.count_nonzero(mask))
     valid = ~np.packbits(mask, bitorder="little") if mask is not None and nulls else None
-    return Exported(format_, len(values), nulls, (valid, *buffers), child)
+    return Exported(format_, len(values), nulls, (valid, *buffers), child, levels)
 
 
 def to_pandas(column: Array | Column, element: Type) -> Any:

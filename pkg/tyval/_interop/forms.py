@@ -19,7 +19,7 @@ from tyval._interop.importers import import_array
 from tyval._interop.masks import Array, either, filled, first_none, with_mask
 from tyval._language.types.base import Type
 from tyval._language.types.dims import shape_text
-from tyval._language.types.family import FAMILIES, logical_type_of, to_physical
+from tyval._language.types.family import FAMILIES, levels_of, logical_type_of, source_for, to_physical
 from tyval._language.types.scalars import (
     BOOL,
     BYTES,
@@ -169,7 +169,7 @@ def _with_listed_rows(item: Any, depth: int = 0) -> Any:
 
 
 def survey(data: Array, element: Type | None) -> tuple[Array | None, list[Any], int, int]:
-    nan_is_missing = element is not None and element.kind in ("str", "bytes")
+    nan_is_missing = element is not None and bool(element.kind in ("str", "bytes") or levels_of(element))
     holders = () if element is HANDLE else (*_NUMPY_TIMES, np.ndarray, Box)
     return survey_objects(data, missing_markers(), nan_is_missing, holders, _holds_none)
 
@@ -266,6 +266,8 @@ def _scalar(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
         return _listed_vec(value, declared)
     if declared is JSON and isinstance(value, int | tuple):
         return Form(JSON), value
+    if own := source_for(type(value), declared):
+        return Form(own), value
     source, value = scalar_type(value)
     if source is None:
         return _huge_integer(value, declared)
@@ -291,6 +293,8 @@ def scalar_type(value: Any) -> tuple[Type | None, Any]:
     if isinstance(value, np.generic) and not isinstance(value, str | bytes):
         source = from_dtype(value.dtype)
         return source, _boxed(value, source)
+    if type(value) not in _PLAIN_CLASSES and (own := source_for(type(value), STR)):
+        return own, value
     for class_, source in _PLAIN_CLASSES.items():
         if isinstance(value, class_):
             return source, value if type(value) is class_ else str.__str__(value) if class_ is str else class_(value)
@@ -323,6 +327,8 @@ def sources_of(class_: type, declared: Type) -> list[Descriptor]:
         sources = [JSON]
     elif declared._family and class_ is declared._family.python_form(declared).class_:
         sources = [declared]
+    elif own := source_for(class_, declared):
+        sources = [own]
     elif class_ is int:
         sources = _INTEGER_TYPES
     elif class_ in _PLAIN_CLASSES or class_ in (np.str_, JsonString):

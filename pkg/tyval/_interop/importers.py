@@ -14,6 +14,7 @@ import numpy as np
 from tyval._base.errors import ConversionError, TypeMismatch, UnsupportedError
 from tyval._core.columns.column import Column
 from tyval._core.columns.survey import has_surrogates, missing_strings, pack_text
+from tyval._interop import categories
 from tyval._interop.dlpack import from_dlpack
 from tyval._interop.libraries import is_numpy_masked, known, refuse_lazy, speaks_arrow
 from tyval._interop.masks import either, read_only
@@ -23,7 +24,7 @@ from tyval._language.types.scalars import BYTES, F64, HOST, SCALARS, STR
 from tyval._language.types.specs import from_dtype
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Hashable, Sequence
 
     from tyval._interop.arrow import Rows
     from tyval._interop.masks import Array, Nulls
@@ -74,7 +75,7 @@ _ARROW_REFUSED = {
 _PANDAS_ARRAYS: dict[str, Callable[[Any], Column]] = {
     "BaseMaskedArray": lambda array: Column(read_only(array._data), read_only(array._mask)),
     "ArrowExtensionArray": lambda array: _nullable(_from_arrow(array.__arrow_array__())),
-    "Categorical": lambda array: _categorical(array.categories, np.ascontiguousarray(array.codes)),
+    "Categorical": lambda array: _categorical(array.dtype, np.ascontiguousarray(array.codes)),
     "StringArray": lambda array: _packed(np.asarray(array, object), np.asarray(array.isna())),
     "SparseArray": lambda array: _from_pandas(np.asarray(array)),
     "NumpyExtensionArray": lambda array: _from_pandas(np.asarray(array)),
@@ -165,7 +166,8 @@ def _from_arrow(producer: Any) -> Column:
 
 def import_chunks(chunks: Sequence[Rows]) -> Column:
     try:
-        return Column.of_chunks([_read(rows) for rows in chunks])
+        is_ordered = chunks[0].field.is_ordered and chunks[0].field.dictionary
+        return Column.of_chunks(_read_ordered(chunks) if is_ordered else [_read(rows) for rows in chunks])
     except ConversionError:
         raise
     except ValueError as error:
@@ -173,7 +175,7 @@ def import_chunks(chunks: Sequence[Rows]) -> Column:
 
 
 def _read(rows: Rows) -> Column:
-    format_, _, extension, _, dictionary = rows.field
+    format_, _, extension, _, dictionary, _ = rows.field
     if extension not in (None, "arrow.json"):
         raise UnsupportedError(f"no tyval type holds the Arrow extension type {extension}; pass its storage")
     if (reader := _ARROW_FORMATS.get(format_.partition(":")[0])) is not None:
@@ -184,6 +186,32 @@ def _read(rows: Rows) -> Column:
     if format_[0] in "td":
         raise UnsupportedError(f"times, durations and decimals are not supported, and got an Arrow column of {held}")
     raise UnsupportedError(f"no tyval type holds an Arrow column of {held}")
+
+
+def _read_ordered(chunks: Sequence[Rows]) -> list[Column]:
+    """Chunks that each index an ordered dictionary."""
+    dictionaries: dict[Hashable, Column] = {}
+    keys = []
+    for rows in chunks:
+        # Chunks often share one dictionary, which is then read once.
+        entries = _read(whole := rows.entries())
+        keys.append(key := (whole.start, len(entries), *[buffer.ctypes.data for buffer in entries.buffers]))
+        dictionaries.setdefault(key, entries)
+    if entries.type is not STR:
+        categories.require_own_order(dictionaries.values())
+        return [_read(rows) for rows in chunks]
+    texts = {key: categories.listed(entries) for key, entries in dictionaries.items()}
+    if (element := categories.enum_of(texts.values())) is STR:
+        return [_read(rows) for rows in chunks]
+    recodings = {key: categories.recoding(entries, element) for key, entries in texts.items()}
+    columns = []
+    for rows, key in zip(chunks, keys, strict=True):
+        indices = _read(rows._replace(field=rows.field._replace(dictionary=None)))
+        if (recoding := recodings[key]) is None:
+            columns.append(categories.of_codes(rows.codes(indices, len(texts[key])), indices.nulls, element))
+        else:
+            columns.append(rows.dictionary(indices, recoding))
+    return columns
 
 
 def _items(lists: Rows) -> Column:
@@ -231,9 +259,15 @@ def _packed(texts: Array, nulls: Nulls) -> Column:
     return Column.of_offsets(offsets[:-1], offsets[1:], data, nulls, STR)
 
 
-def _categorical(categories: Any, codes: Array) -> Column:
-    entries = _from_pandas(categories)
-    if entries.is_strided and entries.dtype.kind == "O" and categories.inferred_type == "string":
+def _categorical(dtype: Any, codes: Array) -> Column:
+    is_text = dtype.categories.inferred_type == "string"
+    if dtype.ordered and is_text and len(dtype.categories):
+        element = categories.enum_of([list(map(str.__str__, dtype.categories.to_numpy(object)))])
+        return categories.of_codes(read_only(codes.view(f"u{codes.itemsize}")), codes < 0, element)
+    entries = _from_pandas(dtype.categories)
+    if dtype.ordered:
+        categories.require_own_order([dtype.categories.tolist()])
+    if entries.is_strided and entries.dtype.kind == "O" and is_text:
         entries = _packed(entries.values, None)
     elif not entries.dtype.isnative:
         entries = entries.rearranged(lambda values: values.astype(values.dtype.newbyteorder("=")))

@@ -10,8 +10,22 @@ from tyval._base.errors import ConversionError, TypeMismatch, shorten
 from tyval._interop.forms import as_column, is_array_like, is_missing, narrowest_holding, scalar_type, survey
 from tyval._interop.importers import NUMPY_KINDS
 from tyval._language.types.base import tensor_of, tuple_of
-from tyval._language.types.family import logical_type_of
-from tyval._language.types.scalars import BOOL, C128, F64, HOST, I64, I128, JSON, SCALARS, U64, U128, UNIT, is_number
+from tyval._language.types.family import levels_of, logical_type_of
+from tyval._language.types.scalars import (
+    BOOL,
+    C128,
+    F64,
+    HOST,
+    I64,
+    I128,
+    JSON,
+    SCALARS,
+    STR,
+    U64,
+    U128,
+    UNIT,
+    is_number,
+)
 from tyval._language.types.specs import from_dtype
 
 if TYPE_CHECKING:
@@ -50,6 +64,8 @@ def infer(value: Any) -> tuple[Type, bool, Any]:
 def _held_by(objects: Array) -> Type | None:
     nulls, examples, least, greatest = survey(objects, None)
     types = {I64 if type(example) is int else _scalar_or_vec(example) for example in examples}
+    if any(map(levels_of, types)) and all(type_ is STR or levels_of(type_) for type_ in types):
+        return types.pop() if len(types) == 1 else STR
     families = {type_._family for type_ in types}
     if len(families) == 1 and (family := families.pop()) and all(map(logical_type_of, examples)):
         return family.type_of_column((objects.ravel() if nulls is None else objects[~nulls]).tolist())

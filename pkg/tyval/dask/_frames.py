@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from tyval._base.errors import EvalError, ShapeError, UnsupportedError, shorten
+from tyval._core.columns.column import Column
+from tyval._language.types.family import FAMILIES
 from tyval.dask._rows import require_one_shape, row_inputs
 from tyval.dask._task import Task, require_declared, require_dtype, union
 
@@ -26,6 +28,11 @@ def run_on_frames(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], A
         require_declared(task, name, column.dtype)
     if len({(column.npartitions, column.divisions) for column in columns.values()}) > 1:
         raise ShapeError(f"the series {', '.join(columns)} are partitioned differently; put them in one dataframe")
+    if unknown := [name for name, column in columns.items() if _has_unknown_order(column)]:
+        # Each partition may have its own categories, so the program must do without their order.
+        stand_in = Column(np.empty(0, np.uint8), None, FAMILIES["unordered"].type_for(["unknown to Dask"]))
+        task.bind(inputs | {name: column._meta for name, column in columns.items()} | dict.fromkeys(unknown, stand_in))
+        columns |= {name: columns[name].cat.as_unordered() for name in unknown}
     metas = {name: column._meta for name, column in columns.items()}
     if task.position:
         columns[task.position] = _positions(next(iter(columns.values())))
@@ -43,6 +50,10 @@ def run_on_frames(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], A
         outputs["result"] = _unnamed(outputs["result"])
     status = done[_FLAGS].reduction(_flags, union, meta=object, split_every=False)
     return outputs, status, _unnamed(done[_FAILED]) if task.skips else False
+
+
+def _has_unknown_order(column: Any) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered) and not column.cat.known
 
 
 def as_frame(outputs: dict[str, Any]) -> Any:

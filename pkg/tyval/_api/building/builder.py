@@ -331,7 +331,7 @@ class Builder:
             code = literal(int(value) if isinstance(value, int) else float(value), ("inf", "nan")).code
             return [code if code[0].isdigit() else f"({code})"]
         if (logical := logical_type_of(value)) and logical._family:
-            return [f"({literal(logical._family.to_text(logical, value)).code} as {logical})"]
+            return [f"({literal(logical._family.to_text(logical, value)).code} as {logical._meant})"]
         raise TypeMismatch(f"a {type(value).__name__} cannot be an operand: {shorten(value)}")
 
     def _call(self, name: str, /, *args: Any, **keywords: Any) -> Expression:

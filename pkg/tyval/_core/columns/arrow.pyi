@@ -2,12 +2,15 @@ from typing import Any, NamedTuple, Self, final
 
 from numpy.typing import DTypeLike, NDArray
 
+from tyval._core.columns.column import Column
+
 class Field(NamedTuple):
     format: str
     name: str
     extension: str | None
     children: tuple[Field, ...]
     dictionary: Field | None
+    is_ordered: bool
 
 @final
 class Imported:
@@ -19,6 +22,7 @@ class Imported:
     def child(self, position: int) -> Imported: ...
     def buffer(self, position: int, dtype: DTypeLike, start: int, count: int) -> NDArray[Any]: ...
 
+def texts_of(column: Column) -> list[Any]: ...
 def read_array(schema_capsule: object, array_capsule: object) -> tuple[Field, list[Imported]]: ...
 def read_stream(capsule: object) -> tuple[Field, list[Imported]]: ...
 
@@ -31,5 +35,6 @@ class Exported:
         null_count: int,
         buffers: tuple[NDArray[Any] | None, ...],
         child: Exported | None = None,
+        levels: Exported | None = None,
     ) -> Self: ...
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...

@@ -9,6 +9,9 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
+from tyval._core.columns.column cimport Column, load_rows
+from tyval._core.kernels.abi cimport Ref
+
 from collections import namedtuple
 
 import numpy as np
@@ -45,12 +48,13 @@ cdef struct ArrowArrayStream:
 
 
 cdef enum:
+    ORDERED = 1
     NULLABLE = 2
 
 cdef extern from * nogil:
     bint is_running "Py_IsInitialized"()
 
-Field = namedtuple("Field", "format name extension children dictionary")
+Field = namedtuple("Field", "format name extension children dictionary is_ordered")
 
 
 cdef object read_field(const ArrowSchema *schema):
@@ -60,6 +64,7 @@ cdef object read_field(const ArrowSchema *schema):
         None if schema.metadata == NULL else extension_name(schema.metadata),
         tuple([read_field(schema.children[i]) for i in range(schema.n_children)]),
         None if schema.dictionary == NULL else read_field(schema.dictionary),
+        schema.flags & ORDERED != 0,
     )
 
 
@@ -179,6 +184,22 @@ def read_stream(capsule):
         arrays.append(made)
 
 
+def texts_of(Column column not None):
+    """The rows of a column of offsets or views, as `str` or `bytes` by its type. A null row is None."""
+    cdef Py_ssize_t row
+    cdef Ref text
+    cdef list texts = [None] * len(column)
+    cdef bint is_str = column.type.kind == "str"
+    cdef list nulls = [False] * len(column) if column.nulls is None else column.mask.tolist()
+    if column.is_strided or column.type.kind not in ("str", "bytes"):
+        raise SystemError("the column does not hold references to text")
+    for row in range(len(texts)):
+        if not nulls[row]:
+            load_rows(&column.storage, row, 1, <char *>&text, sizeof(Ref))
+            texts[row] = text.data[:text.size].decode() if is_str else <object>text.data[:text.size]
+    return texts
+
+
 cdef object stream_error(ArrowArrayStream *stream, int failure):
     cdef const char *message = stream.get_last_error(stream)
     reason = "no reason given" if message == NULL else message.decode(errors="replace")
@@ -187,17 +208,22 @@ cdef object stream_error(ArrowArrayStream *stream, int failure):
 
 @cython.final
 cdef class Exported:
-    """An array for any consumer of the PyCapsule interface, over contiguous arrays. `child` has a list's items."""
+    """An array for any consumer of the PyCapsule interface, over contiguous arrays.
+
+    `child` has a list's items. With `levels`, the array holds indices into that ordered dictionary.
+    """
 
     cdef bytes format
     cdef int64_t length, null_count
     cdef tuple buffers
     cdef const void *addresses[3]
-    cdef Exported child
+    cdef Exported child, levels
 
-    def __cinit__(self, str format not None, length, null_count, tuple buffers not None, Exported child=None):
+    def __cinit__(
+        self, str format not None, length, null_count, tuple buffers not None, Exported child=None, Exported levels=None
+    ):
         self.format, self.length, self.null_count = format.encode(), length, null_count
-        self.buffers, self.child = buffers, child
+        self.buffers, self.child, self.levels = buffers, child, levels
         if len(buffers) > 3 or not all([buffer is None or buffer.flags.c_contiguous for buffer in buffers]):
             raise SystemError("an exported array has at most three buffers, all contiguous")
         for i, buffer in enumerate(buffers):
@@ -219,6 +245,11 @@ cdef class Exported:
         schema.private_data, schema.release = <void *>self, release_schema
         Py_INCREF(self)
         array.private_data, array.release = <void *>self, release_array
+        if self.levels is not None:
+            schema.flags |= ORDERED
+            schema.dictionary = <ArrowSchema *>allocate(sizeof(ArrowSchema))
+            array.dictionary = <ArrowArray *>allocate(sizeof(ArrowArray))
+            self.levels.fill(schema.dictionary, array.dictionary, "")
         if self.child is None:
             return 0
         # One allocation holds the list of one child, and then the child.
@@ -250,6 +281,9 @@ cdef void release(Struct *held) noexcept nogil:
     if held.n_children and held.children[0].release != NULL:
         held.children[0].release(held.children[0])
     free(held.children)
+    if held.dictionary != NULL and held.dictionary.release != NULL:
+        held.dictionary.release(held.dictionary)
+    free(held.dictionary)
     held.release = NULL
     if is_running():
         let_go(held.private_data)

@@ -22,6 +22,7 @@ kernel_sources = files(
   'numbers/half_lanes.c',
   'numbers/products.c',
   'numbers/reductions.c',
+  'text/levels.c',
   'time/date.c',
 )
 

@@ -21,9 +21,9 @@ from tyval._interop.forms import classify, is_array_like
 from tyval._interop.masks import is_array, read_only, rearranged
 from tyval._language.types import dims
 from tyval._language.types.dims import shape_text
-from tyval._language.types.family import from_physical, to_physical
+from tyval._language.types.family import from_physical, levels_of, to_physical
 from tyval._language.types.leaves import leaf_types
-from tyval._language.types.scalars import HOST, I64, JSON, UNIT, is_heap
+from tyval._language.types.scalars import HOST, I64, JSON, STR, UNIT, is_heap
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
@@ -99,14 +99,15 @@ def _exact_leaves(run: Run, value: Any, type_: Type, bound: Mapping[str, int], a
         is_listed = form.source is HOST and (
             wanted.dtype == object or is_heap(wanted.element) or not isinstance(item, np.ndarray)
         )
-        if form.source._meant is not wanted.element and not is_listed:
+        names_levels = form.source is STR and levels_of(wanted.element)
+        if form.source._meant is not wanted.element and not (is_listed or names_levels):
             raise TypeMismatch(f"expected {wanted}, got {form.source}", source=form.source, target=wanted.element)
         if form.has_mask and not allows_none:
             raise TypeMismatch(f"expected {wanted}, got a masked array", target=wanted)
         if form.is_array != wanted.has_tensor:
             raise ShapeError(f"expected {wanted}, got shape {shape_text(np.shape(item))}")
         # An array for JSON is data, in which text is a JSON string.
-        if (form.is_foreign and wanted.element is not JSON) or wanted._family:
+        if (form.is_foreign and wanted.element is not JSON) or wanted._family or names_levels:
             given = adapt(run, item, wanted.element)
         shape = tuple(dims.substitute(dim, bound) for dim in wanted.shape)
         if form.is_array and any(dim not in (None, length) for dim, length in zip(shape, given.shape, strict=True)):

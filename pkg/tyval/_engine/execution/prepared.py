@@ -81,6 +81,7 @@ class Prepared:
             types = [type_ for _, _, type_ in self.lowered.outputs]
             room = room or Room(self.settings.limits)
             room.take(leaves, types, self._copied, self._boxed, self._masked, self._uncleared)
+            room.take_levels(leaves, [leaf for type_ in self.types for leaf in leaf_types(type_)])
         for index in self._copied:
             # The caller may change a result, which must not reach an input or the program.
             leaves[index] = detached(leaves[index], self.lowered.outputs[index][2])

@@ -6,10 +6,13 @@ import copy
 import operator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tyval._base.headroom import with_headroom
 from tyval._base.limits import exceeded
 from tyval._engine.host.arrays import text_bytes
 from tyval._interop.masks import is_array, values_of
+from tyval._language.types.family import levels_of
 from tyval._language.types.scalars import JSON
 
 if TYPE_CHECKING:
@@ -80,6 +83,15 @@ class Room:
                 self._spend(leaf.nbytes if size else operator.length_hint(leaf))
             elif size and self._as_columns and leaf.ndim == 1:
                 self._take_column(values_of(leaf), type_.element)
+
+    def take_levels(self, leaves: Sequence[Any], types: Sequence[Type]) -> None:
+        """For the codes that become text, as all do but a table's ordered columns."""
+        for leaf, type_ in zip(leaves, types, strict=True):
+            if not (is_array(leaf) and (levels := levels_of(type_.element))):
+                continue
+            if not (self._as_columns and leaf.ndim == 1 and levels.is_ordered):
+                self._spend(_OBJECT_BYTES * leaf.size)
+                self._spend(2 * int(np.strings.str_len(levels.array).take(values_of(leaf), mode="clip").sum()))
 
     def _take_column(self, column: Any, element: Type) -> None:
         if element.kind in ("bool", "integer", "float") and element.bits <= 64:

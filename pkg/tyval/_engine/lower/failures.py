@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import ConversionError, Error, EvalError, LimitError, shorten
 from tyval._base.limits import exceeded
+from tyval._language.types.base import brief
 from tyval._language.types.family import from_physical
-from tyval._language.types.scalars import integer_range
+from tyval._language.types.scalars import STR, integer_range
 
 if TYPE_CHECKING:
     from tyval._base.errors import Source
@@ -69,6 +70,9 @@ def _failure_of_erased(step: Node, failure: str, detail: str | None, operands: l
         if arg.origin is not None and arg.origin in node.args and arg.type is arg.origin.type._physical:
             type_ = arg.origin.type.element
             shown[arg.origin] = _text(type_, from_physical(type_, value))
+    if node.op.is_adapter and not shown and step.args[0].type.element is STR and operands:
+        # The value went by way of its text.
+        shown[node.args[0]] = operands[0]
     values = [shown.get(arg, _UNSEEN) for arg in node.args]
     result = node.type.element
     reason = detail or node.op.hint or _REASONS[failure]
@@ -78,7 +82,7 @@ def _failure_of_erased(step: Node, failure: str, detail: str | None, operands: l
         return EvalError(f"{reason} in {_spelled(node, values) if shown else node.op.name}")
     subject = f"input {shorten(node.attr)}: " if node.op.is_named and node.attr else ""
     value = _show(values[0]) if shown else "a value"
-    return ConversionError(f"{subject}cannot convert {value} from {types[0]} to {result}: {reason}")
+    return ConversionError(f"{subject}cannot convert {value} from {brief(types[0])} to {brief(result)}: {reason}")
 
 
 def _text(type_: Type, value: Any) -> Any:

@@ -11,9 +11,10 @@ from tyval._language.check.constants import array_of
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Nones, Value, Weak
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
-from tyval._language.types.base import Type, tensor_of, tuple_of
+from tyval._language.types.base import Type, brief, tensor_of, tuple_of
 from tyval._language.types.catalog import adapter_class, no_adapter, widens
 from tyval._language.types.dims import shape_text
+from tyval._language.types.family import levels_of
 from tyval._language.types.promotion import NUMERIC, common_type, promote
 from tyval._language.types.scalars import BOOL, C64, C128, F32, F64, I64, JSON, STR, UNIT, is_number
 from tyval._language.types.shaped import element_of
@@ -117,11 +118,13 @@ def _read_literal(cx: Checker, text: Node, target: Type) -> Node:
         return cx.build.const(None if text.attr is None else target._family.from_text(target, text.attr), target)
     except ValueError as reason:
         raise ConversionError(
-            f"cannot convert {shorten(text.attr)} from str to {target}: {reason}", text.span
+            f"cannot convert {shorten(text.attr)} from str to {brief(target)}: {reason}", text.span
         ) from None
 
 
 def _only_widens(source: Type, target: Type) -> bool:
+    if target is STR and levels_of(source):
+        return True
     return widens(source.part, target.part) if source.kind == target.kind == "vec" else widens(source, target)
 
 
@@ -293,7 +296,7 @@ def meeting_type(values: Sequence[Value]) -> Type:
     loose: list[Weak] = []
     has_json = False
     if any(map(is_logical, values)):
-        values = [value for value in values if not is_text_literal(value)]
+        values = _without_readable_text(values)
     for value in values:
         if isinstance(value, Fields) or (isinstance(value, Node) and value.type.kind == "tuple"):
             return _meeting_tuple(values)
@@ -306,6 +309,7 @@ def meeting_type(values: Sequence[Value]) -> Type:
     if has_json:
         if strong is None and all(value.kind == "none" for value in loose):
             return JSON
+        strong = STR if strong and levels_of(strong) else strong
         if strong not in (BOOL, STR):
             strong = promote(strong or F64, F64 if strong is None or is_number(strong) else JSON)
     if strong is None:
@@ -314,6 +318,16 @@ def meeting_type(values: Sequence[Value]) -> Type:
         if not weak.can_take(value, strong) and strong.kind != "registered":
             strong = _beside_weak(strong, value)
     return strong
+
+
+def _without_readable_text(values: Sequence[Value]) -> Sequence[Value]:
+    """A text literal takes the logical type beside it, unless that has levels and the text is none of them."""
+    levels = next(filter(None, (levels_of(value.type.element) for value in values)), None)
+    return [
+        value
+        for value in values
+        if not (isinstance(value, Node) and is_text_literal(value)) or (levels and value.attr not in levels.codes)
+    ]
 
 
 def _beside_weak(strong: Type, value: Weak) -> Type:

@@ -10,6 +10,7 @@ from tyval._base.errors import TypeMismatch
 from tyval._language.check import weak
 from tyval._language.check.coercion import adapt, extract, fields_of, from_vec, settle, strengthen, widen
 from tyval._language.check.equality import equal_structures
+from tyval._language.check.levels import as_text, has_levels
 from tyval._language.check.pointwise import binary, call, uniform
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Value, Weak, WrittenNone
 from tyval._language.ir.nodes import Node, Reduction, Region
@@ -223,7 +224,7 @@ def exact_for_json(cx: Checker, value: Value) -> Node:
     """A number in one of the types that JSON numbers are compared with."""
     if isinstance(value, Literal) and value.kind == "integer" and not -(2**127) <= value.value < 2**128:
         return strengthen(cx, value, F64)
-    node = settle(cx, value)
+    node = as_text(cx, settle(cx, value))
     element = node.type.element
     if element.kind == "float":
         return widen(cx, node, F64)
@@ -233,6 +234,8 @@ def exact_for_json(cx: Checker, value: Value) -> Node:
 
 
 def _with_json(cx: Checker, name: str, node: Node, other: Value) -> Node:
+    if has_levels(other):
+        return settle(cx, call(cx, name, extract(cx, node, STR), other))
     right = exact_for_json(cx, other)
     element = right.type.element
     if element in (BOOL, STR):
@@ -255,7 +258,7 @@ def _membership(cx: Checker, item: Value, collection: Value) -> Node:
         return settle(cx, call(cx, "json_contains", node, exact_for_json(cx, item)))
     if element.kind == "vec":
         return _in_vec(cx, item, node)
-    if node.type.kind in ("str", "bytes"):
+    if node.type.kind in ("str", "bytes") or (has_levels(node) and not node.type.shape):
         return settle(cx, call(cx, "contains", node, item))
     if node.type.shape:
         return _in_tensor(cx, item, node)

@@ -7,12 +7,15 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from tyval._base.ambiguity import Doubt, looks_like_date
+from tyval._base.errors import shorten
 from tyval._language.check.coercion import is_text_literal
 from tyval._language.check.comparisons import tested_for_none
 from tyval._language.ir.nodes import Node
+from tyval._language.ir.spelling import literal
 from tyval._language.ir.walk import all_nodes
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
+from tyval._language.types.family import levels_of
 from tyval._language.types.scalars import JSON, STR
 
 if TYPE_CHECKING:
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from tyval._language.check.checker import Checker
     from tyval._language.check.weak import Value
     from tyval._language.ir.nodes import Function
+    from tyval._language.types.base import Type
 
 _ORDERS = {op.symbol for op in OPS.values() if ("<" in op.holds_if) != (">" in op.holds_if)}
 _IN_EACH_ROW, _ON_THE_COLUMN = "for each row write", "for the column write"
@@ -33,9 +37,34 @@ def about_comparison(cx: Checker, symbol: str, values: tuple[Value, Value], expr
             _about_order(cx, values, exprs, lambda operands: [*operands[0], f" {symbol} ", *operands[1]])
     elif symbol in ("in", "not in"):
         _about_membership(cx, "not " * (symbol != "in"), values, exprs)
+        if values[0].type.element._family and isinstance(written := exprs[1], tree.Tuple | tree.Tensor):
+            about_levels(cx, values[0], exprs[0], written.items)
     elif tested := tested_for_none(symbol, *values):
         negation = "not " * (symbol in ("!=", "is not"))
         _about_none(cx, tested, [f"{negation}isnan(", exprs[tested is not values[0]].span, ")"])
+    else:
+        for at in (0, 1):
+            if values[at].type.element._family:
+                about_levels(cx, values[at], exprs[at], [exprs[1 - at]])
+
+
+def about_levels(cx: Checker, value: Value, expr: tree.Expr, others: Sequence[tree.Expr]) -> None:
+    """For a value that is tested for being one of `others`."""
+    if not (levels := levels_of(value.type.element)) or not levels.is_ordered:
+        return
+    texts = (other for other in others if isinstance(other, tree.Constant) and isinstance(other.value, str))
+    if unknown := next((text for text in texts if text.value not in levels.codes), None):
+        spans = (cx.build.span or expr.span, expr.span, unknown.span)
+        start, end = min([span[0] for span in spans]), max([span[1] for span in spans])
+        nearest = literal(levels.nearest(unknown.value)).code
+        _note(
+            cx,
+            "level",
+            [],
+            f"{shorten(unknown.value)} is not one of the enum's levels, so no value equals it",
+            ("for the nearest level write", [(start, unknown.span[0]), nearest, (unknown.span[1], end)]),
+            ("for any text write", [(start, expr.span[0]), "(", *_tight(expr), " as str)", (expr.span[1], end)]),
+        )
 
 
 def about_default(cx: Checker, value: Value, expr: tree.Expr, fallback: tree.Expr) -> None:
@@ -66,7 +95,7 @@ def about_brackets(cx: Checker, value: Value, link: tree.Index) -> None:
     if rank > 1 or len(link.items) > 1 or isinstance(item, tree.Slice):
         items = [piece for other in link.items for piece in (", ", other.span)][1:]
         by_position = ["(", *_tight(whole), f" as {element}[{', '.join('?' * rank)}])[", *items, "]"]
-    if rank == len(link.items) == 1 and (in_each_row := _in_each_row(element.kind, whole, item)):
+    if rank == len(link.items) == 1 and (in_each_row := _in_each_row(_kind_of(element), whole, item)):
         meaning = "these brackets pick rows of the column, and do not look inside each row"
         _note(cx, "column", [value], meaning, (_IN_EACH_ROW, in_each_row), (_ON_THE_COLUMN, by_position))
     # No label is written as a slice or counted from the end.
@@ -79,6 +108,10 @@ def about_brackets(cx: Checker, value: Value, link: tree.Index) -> None:
             ("by position write", by_position),
             ("by label, look up in pandas and pass", [..., ".loc[", item.span, "].to_numpy()"]),
         )
+
+
+def _kind_of(element: Type) -> str:
+    return "str" if levels_of(element) else element.kind
 
 
 def _in_each_row(kind: str, whole: tree.Expr, item: tree.Expr) -> list[Piece] | None:
@@ -97,7 +130,7 @@ def _about_membership(cx: Checker, negation: str, values: Sequence[Value], exprs
     (item, column), (part, whole) = values, exprs
     if not (isinstance(item, Node) and isinstance(column, Node)) or item.type.shape or _states_a_shape(whole):
         return
-    if len(column.type.shape) == 1 and column.type.element.kind in ("str", "bytes"):
+    if len(column.type.shape) == 1 and _kind_of(column.type.element) in ("str", "bytes"):
         _note(
             cx,
             "column",

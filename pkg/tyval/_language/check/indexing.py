@@ -9,6 +9,7 @@ from tyval._language.check import pointwise, weak
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import adapt, as_index, bring, conform, from_vec, meeting_type, settle
 from tyval._language.check.constants import constant_of, dimension_of
+from tyval._language.check.levels import as_text
 from tyval._language.check.pointwise import call
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Nones, Number, Value, Weak
 from tyval._language.ir.nodes import Node
@@ -65,6 +66,7 @@ def index(cx: Checker, value: Value, items: list[tree.Expr]) -> Value:
         result = _index_tensor(cx, node, items)
         return Nones(result) if isinstance(value, Nones) else Computed(result) if isinstance(value, Weak) else result
 
+    node = as_text(cx, node)
     kind, item = node.type.kind, items[0]
     if kind not in ("str", "bytes", "vec", "register", "json"):
         hint = f"; declare a column as {node.type}[N]" * (not node.type.has_tensor)

@@ -10,7 +10,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tyval._base.errors import LimitError, TypeMismatch, shorten, unknown_name
-from tyval._language.check import weak
+from tyval._language.check import doubts, weak
 from tyval._language.check.branches import Fork, Leaf, choose, finish
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import extract, settle, widen
@@ -19,6 +19,7 @@ from tyval._language.check.weak import Literal, Value
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.syntax import tree
 from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.family import levels_of
 from tyval._language.types.scalars import BOOL, BYTES, F64, I64, JSON, STR, UNIT, format_of
 
 if TYPE_CHECKING:
@@ -49,12 +50,13 @@ def check_match(cx: Checker, match: tree.Match, hint: Type | None) -> Value:
         subject = _extracted(cx, subject, [pattern for pattern, _ in match.arms])
     for pattern, _ in match.arms:
         _check_pattern(cx, pattern, subject.type)
+    doubts.about_levels(cx, subject, match.subject, [pattern for pattern, _ in match.arms])
 
     compiler = _Compiler(cx, match, hint)
     rows = [compiler.placed(_Row(arm, {}, ()), [(subject, pattern)]) for arm, (pattern, _) in enumerate(match.arms)]
     compiler.subject = subject
     # The subject is tested even where the first arm takes anything, since a match on None gives None.
-    can_be_tested = subject.type.element.kind in (*_SWITCHABLE, "bool", "sum")
+    can_be_tested = subject.type.element.kind in (*_SWITCHABLE, "bool", "sum") or levels_of(subject.type.element)
     decisions: Leaf | Fork
     broadcasts = False
     if can_be_tested:
@@ -132,7 +134,7 @@ def _check_pattern(cx: Checker, pattern: tree.Expr, type_: Type) -> None:
     own = _LITERAL_TYPES.get(type(pattern.value))
     if own is None and element.kind in _SWITCHABLE and weak.can_take(Literal(pattern.value, None), element):
         weak.require_fit((pattern.value,), element, pattern.span)
-    elif own is not element:
+    elif own is not (STR if levels_of(element) else element):
         raise TypeMismatch(f"{shorten(pattern.value)} cannot match {element}", pattern.span, target=element)
 
 
@@ -194,7 +196,8 @@ class _Compiler:
         others: list[_Row] = []
         for row in rows:
             if node in row.tests:
-                groups[self._key(row.tests[node], element)].append(row)
+                # Text that is no level has no case.
+                groups.get(self._key(row.tests[node], element), []).append(row)
                 continue
             cx.spend(len(groups), "this match")
             for group in (*groups.values(), others):
@@ -214,9 +217,11 @@ class _Compiler:
         arms = [self._arm(node, shorten(key), (), group, depth + 1) for key, group in groups.items()]
         if element is BOOL:
             return Fork(cx.build.region, "if", node, arms)
-        if element.kind == "integer" and len(keys) == 2**element.bits:
+        levels = levels_of(element)
+        if (element.kind == "integer" and len(keys) == 2**element.bits) or (levels and len(keys) == len(levels.names)):
             return Fork(cx.build.region, "switch", node, arms, tuple(keys[:-1]))
-        arms.append(self._arm(node, "_", (), others, depth + 1))
+        left_out = shorten(next(name for name in levels.names if name not in groups)) if levels else "_"
+        arms.append(self._arm(node, left_out, (), others, depth + 1))
         return Fork(cx.build.region, "switch", node, arms, tuple(keys))
 
     def _is_bulky(self, rows: list[_Row]) -> bool:
@@ -251,7 +256,7 @@ class _Compiler:
                 break
             if node in row.tests:
                 keys[self._key(row.tests[node], element)] = None
-        return list(keys)
+        return [key for key in keys if key in levels.codes] if (levels := levels_of(element)) else list(keys)
 
     def _key(self, pattern: tree.Expr, element: Type) -> Any:
         if isinstance(pattern, tree.Apply):

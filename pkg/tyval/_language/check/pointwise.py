@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from tyval._base.errors import TypeMismatch
 from tyval._language.check import weak
 from tyval._language.check.coercion import adapt, as_index, bring, extract, is_logical, meeting_type, settle, widen
+from tyval._language.check.levels import has_levels, operands_of
 from tyval._language.check.weak import Computed, Literal, Literals, Value, Weak
 from tyval._language.ir.builder import has_policy
 from tyval._language.ir.nodes import Node
@@ -55,8 +56,13 @@ def _as_it_stands(cx: Checker, value: Value, element: Type) -> Node | None:
     return None
 
 
-@functools.lru_cache(maxsize=4096)
 def _uniform_typing(op: Op, element: Type) -> tuple[Type, bool] | None:
+    """A type with parameters may be large, and is not kept."""
+    return (_typing_for.__wrapped__ if element._parameters else _typing_for)(op, element)
+
+
+@functools.lru_cache(maxsize=4096)
+def _typing_for(op: Op, element: Type) -> tuple[Type, bool] | None:
     """The result type, and whether there is a policy, if every operand of `op` may be of this type."""
     overload = op.overload_for(element)
     if overload is None or set(overload.parameters) != {"T"} or not isinstance(overload.result, str):
@@ -75,6 +81,8 @@ def apply(cx: Checker, op: Op, values: Sequence[Value]) -> Value:
         return folded
     if any(isinstance(value, Node) and value.type.element.kind == "registered" for value in values):
         return _on_registered(cx, op, values)
+    if any(map(has_levels, values)):
+        values = operands_of(cx, op, values)
 
     parameters = op.overloads[0].parameters
     is_particular = op.has_own_operands and (not op.overloads[0].over or any(map(is_logical, values)))

@@ -1,5 +1,5 @@
 """The logical types. A family is one module, with its types, operations, adapters and forms in other libraries."""
 
-from tyval._language.families import date
+from tyval._language.families import date, enum
 
-__all__ = ["date"]
+__all__ = ["date", "enum"]

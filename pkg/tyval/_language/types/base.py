@@ -27,6 +27,7 @@ for an element type that a user added; `host` for a Python object that has yet t
 _MAX_LEAVES = 2**16
 _MAX_RANK = 32
 _MAX_DEPTH = 200
+_SHOWN_NAME = 100
 
 
 class Constructor(NamedTuple):
@@ -153,6 +154,15 @@ def define(name: str, kind: Kind, storage: object = "O", **attributes: object) -
 def intern(key: Hashable, made: Type) -> Type:
     with _interning.lock:
         return _interned.setdefault(key, made)
+
+
+def interned(key: Hashable) -> Type | None:
+    return _interned.get(key)
+
+
+def brief(type_: Type) -> str:
+    """A type's name for a message. An enum's may be of any length."""
+    return type_.name if len(type_.name) <= _SHOWN_NAME else f"{type_.name[: _SHOWN_NAME - 4]}...)"
 
 
 def tensor_of(element: Type, shape: Shape) -> Type:

@@ -16,6 +16,8 @@ from tyval._language.types.scalars import SCALARS
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
+    from tyval._language.types.levels import Levels
+
     Steps = Sequence[Callable[[Any], Any]]
 
 FAMILIES: dict[str, Family] = {}
@@ -100,6 +102,14 @@ class Family:
         """For some instances of `python_class`, each of which has a type."""
         return self.type_of(values[0])
 
+    def source_for(self, class_: type, declared: Type) -> Type | None:
+        """What instances of a subclass of `python_class` are, for an input of this type."""
+        return None
+
+    def levels(self, type_: Type) -> Levels | None:
+        """For a type that is text with a fixed set of values. It serves wherever `str` does."""
+        return None
+
     def from_text(self, type_: Type, text: str) -> Any:
         """The Python value of a literal; or a ValueError that says what is wrong with it."""
         raise NotImplementedError
@@ -111,6 +121,14 @@ class Family:
     def from_dtype(self, dtype: np.dtype[Any]) -> Type | None:
         """What a NumPy array's bytes are, if it is of this family. It may be `stored`."""
         return None
+
+    def to_numpy(self, type_: Type, physical: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+        """Physical values as an array of the type's dtype."""
+        if type_.dtype != object:
+            return physical.astype(type_.dtype)
+        for step in self.python_form(type_).load:
+            physical = np.asarray(np.frompyfunc(step, 1, 1)(physical))
+        return physical
 
     def from_arrow(self, format_: str) -> Type | None:
         """The same for one of Arrow's format strings."""
@@ -166,13 +184,15 @@ def _through(steps: Steps, value: Any) -> Any:
 
 def presented(element: Type, physical: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     """An array of physical values, in the dtype that users know for the logical type."""
-    if element._family is None:
-        return physical
-    if element.dtype != object:
-        return physical.astype(element.dtype)
-    for step in element._family.python_form(element).load:
-        physical = np.asarray(np.frompyfunc(step, 1, 1)(physical))
-    return physical
+    return element._family.to_numpy(element, physical) if element._family else physical
+
+
+def levels_of(type_: Type) -> Levels | None:
+    return type_._family.levels(type_) if type_._family else None
+
+
+def source_for(class_: type, declared: Type) -> Type | None:
+    return next(filter(None, (family.source_for(class_, declared) for family in FAMILIES.values())), None)
 
 
 def families_of(left: Type, right: Type) -> list[Family]:

@@ -6,6 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
+from tyval._language.types.base import brief
 from tyval._language.types.catalog import adapter_class
 from tyval._language.types.family import families_of, way_out
 from tyval._language.types.scalars import BF16, C64, C128, F16, F32, F64, integer_of
@@ -16,13 +17,17 @@ if TYPE_CHECKING:
 NUMERIC = ("bool", "integer", "float", "complex")
 
 
-@functools.lru_cache(maxsize=4096)
 def common_type(left: Type, right: Type) -> Type | None:
     """The common type of two scalar types, or None if they have none."""
     if left is right:
         return left
     if families := families_of(left, right):
         return next(filter(None, (family.common_type(left, right) for family in families)), None)
+    return _common_physical(left, right)
+
+
+@functools.lru_cache(maxsize=4096)
+def _common_physical(left: Type, right: Type) -> Type | None:
     kinds = {left.kind, right.kind}
     if kinds <= {"bool", "integer"}:
         return _common_integer(left, right)
@@ -50,7 +55,7 @@ def promote(left: Type, right: Type) -> Type:
     """`common_type`, or the error that says how to get one."""
     if found := common_type(left, right):
         return found
-    message = f"{left} and {right} have no common type"
+    message = f"{brief(left)} and {brief(right)} have no common type"
     kinds = {left.kind, right.kind}
     if advice := way_out(left, right):
         message += advice

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._api.adapters import convert
 from tyval._language.types.base import tensor_of
+from tyval._language.types.family import levels_of
 from tyval._language.types.scalars import STR, is_real
 from tyval._tools.files.csv_cells import Cells
 from tyval._tools.files.csv_layout import HEAD_BYTES, end_of_records, find_layout, header_size
@@ -98,7 +99,8 @@ class _Rows(Batch):
     def column(self, name: str, type_: Type) -> Any:
         if is_real(type_.element):
             return self._table.numerals(self._cells, name)
-        return self._cells.text(name, is_trimmed=type_.element.kind not in ("str", "bytes"))
+        is_text = type_.element.kind in ("str", "bytes") or levels_of(type_.element)
+        return self._cells.text(name, is_trimmed=not is_text)
 
     def kept(self, name: str, written_as: str) -> Column:
         return Column(written_as, STR, convert(self._cells.written(name), STR))

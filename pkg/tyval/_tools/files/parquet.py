@@ -21,11 +21,13 @@ from tyval._api.precision.casts import cast
 from tyval._base.errors import Error, shorten
 from tyval._core.runs.run import Run
 from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt
+from tyval._interop.categories import enum_of
 from tyval._interop.exporters import to_arrow
 from tyval._interop.importers import import_array, without_library
 from tyval._interop.inference import infer
 from tyval._interop.masks import split_mask
 from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.family import levels_of
 from tyval._language.types.scalars import F16, F32, I8, JSON, STR, U8, is_narrow, is_real
 from tyval._tools.files.arrow_columns import as_json_data, as_text, flattened, is_tensor
 from tyval._tools.files.spelling import spelled
@@ -66,8 +68,18 @@ class _Parquet(TableFile):
     def __init__(self, label: str, file: Any, keeps_arrow: bool) -> None:
         self.label, self._file, self.names = label, file, file.schema_arrow.names
         self.fields = {field.name: field for field in file.schema_arrow}
-        self.type_of = functools.cache(lambda name: _type_of(self.fields[name]))
+        self.type_of = functools.cache(self._type_of)
         self._rows_read, self.keeps_arrow = 0, keeps_arrow
+
+    def _type_of(self, name: str) -> Type | None:
+        """A schema does not list the entries of an ordered dictionary, so its column is read for them."""
+        field = self.fields[name]
+        found = _type_of(field)
+        if not (types.is_dictionary(field.type) and field.type.ordered and found and found.element is STR):
+            return found
+        groups = range(self._file.metadata.num_row_groups)
+        parts = (part for at in groups for part in self._file.iter_batches(_MOST_ROWS, [at], [name], use_threads=False))
+        return tensor_of(enum_of(part[name].dictionary.to_pylist() for part in parts), (None,))
 
     def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
         found = {}
@@ -229,7 +241,8 @@ def _arrow_column(column: Column) -> tuple[Any, Any]:
     array = _arrow_array(values, stored)
     for size in reversed(shape[1:]):
         array = pa.FixedSizeListArray.from_arrays(array, size)
-    return pa.field(column.name, array.type, metadata=None if stored is element else {_TYPE_KEY: str(element)}), array
+    is_plain = stored is element and not levels_of(element)
+    return pa.field(column.name, array.type, metadata=None if is_plain else {_TYPE_KEY: str(element)}), array
 
 
 def _arrow_array(values: Any, element: Type) -> Any:

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 from tyval._base.errors import ShapeError, TypeMismatch
 from tyval._language.check import indexing
 from tyval._language.check.branches import choose
-from tyval._language.check.coercion import adapt, as_index, bring, conform, from_vec, meeting_type, settle
+from tyval._language.check.coercion import adapt, as_index, bring, coerce, conform, from_vec, meeting_type, settle
 from tyval._language.check.constants import count_of, dimension_of, is_untyped_none
 from tyval._language.check.functions import Arguments, rule
+from tyval._language.check.levels import has_levels
 from tyval._language.check.weak import Fields, Literal, Literals, Value
 from tyval._language.ir.nodes import Node
 from tyval._language.types import dims
 from tyval._language.types.base import Type, tensor_of
-from tyval._language.types.scalars import I64, SCALARS
+from tyval._language.types.scalars import I64, SCALARS, STR
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -207,7 +208,12 @@ def _pad(cx: Checker, args: Arguments) -> Value:
         dims.add(length, dims.add(length_of(cx, margins[2 * axis]), length_of(cx, margins[2 * axis + 1])))
         for axis, length in enumerate(tensor.type.shape)
     ]
-    filler = cx.declared(args.expr("value"), element) if "value" in args.given else _zero(cx, element)
+    if has_levels(tensor):
+        given = args.value("value") if "value" in args.given else _zero(cx, STR)
+        element = meeting_type([tensor, given]) if given.type.kind in ("str", "unit") or has_levels(given) else STR
+        tensor, filler = bring(cx, tensor, element), coerce(cx, given, element)
+    else:
+        filler = cx.declared(args.expr("value"), element) if "value" in args.given else _zero(cx, element)
     return cx.build.emit("pad", (tensor, filler, *margins), tensor_of(element, tuple(shape)))
 
 

@@ -9,12 +9,14 @@ from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import adapt, coerce, meeting_type, settle
 from tyval._language.check.functions import Arguments, rule
 from tyval._language.check.functions.layout import arange, broadcast_to
+from tyval._language.check.levels import has_levels
 from tyval._language.check.weak import DEFAULT_TYPES, Computed, Fields, Literal, Literals, Value, Weak, can_take
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ir.walk import free_nodes
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
 from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.family import levels_of
 from tyval._language.types.shaped import distributes, leaves_of
 
 if TYPE_CHECKING:
@@ -64,6 +66,9 @@ def _accumulate(cx: Checker, args: Arguments) -> Value:
     init = args.value("init")
     if isinstance(init, Weak):
         init = _typed_by_the_body(cx, args, init, source, items)
+    elif any(levels_of(leaf.element) for leaf in leaves_of(init.type)):
+        # A level that the body makes into other text starts as text.
+        init = _typed_by_the_body(cx, args, _by_fields(cx, init), source, items)
 
     def tried(*states: Node) -> tuple[Region, Value]:
         with build.inside(_body(cx, args, [states[0].type, *items])) as body:
@@ -138,7 +143,7 @@ def _spread(cx: Checker, init: Value, result: Value, tensors: Sequence[Node]) ->
     if isinstance(init, Fields) and len(init.fields) == len(result.type.fields):
         results = result.fields if isinstance(result, Fields) else [cx.build.param("", t) for t in result.type.fields]
         return cx.build.make_tuple([_spread(cx, *pair, tensors) for pair in zip(init.fields, results, strict=True)])
-    node = adapt(cx, init, meeting_type([init, result])) if isinstance(init, Weak) else init
+    node = adapt(cx, init, meeting_type([init, result])) if isinstance(init, Weak) or has_levels(init) else init
     shape = result.type.shape
     if len(node.type.shape) >= len(shape):
         return node

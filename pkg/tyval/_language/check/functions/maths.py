@@ -8,6 +8,7 @@ from tyval._base.errors import TypeMismatch
 from tyval._language.check import branches, doubts
 from tyval._language.check.coercion import adapt, bring, extract, meeting_type, strengthen
 from tyval._language.check.functions import Arguments, rule
+from tyval._language.check.levels import in_one_order
 from tyval._language.check.pointwise import call
 from tyval._language.check.weak import Computed, Literal, Value, Weak, WrittenNone
 from tyval._language.ops import OPS
@@ -67,7 +68,7 @@ def _clip(cx: Checker, args: Arguments) -> Value:
     steps = {step: bound for step, bound in (("maximum", low), ("minimum", high)) if type(bound) is not WrittenNone}
     # With no bound at all, `x` must still have an order.
     steps = steps or {"maximum": x}
-    x, *bounds = _together(cx, [x, *steps.values()])
+    x, *bounds = _together(cx, list(in_one_order(cx, [x, *steps.values()])))
     for step, bound in zip(steps, bounds, strict=True):
         x = call(cx, step, x, bound)
     return x

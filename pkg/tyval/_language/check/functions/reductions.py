@@ -12,6 +12,7 @@ from tyval._language.check.coercion import as_bool, bring, extract, meeting_type
 from tyval._language.check.comparisons import compare
 from tyval._language.check.constants import count_of, is_untyped_none
 from tyval._language.check.functions import Arguments, rule
+from tyval._language.check.levels import in_one_order
 from tyval._language.check.pointwise import call
 from tyval._language.check.weak import Literal, Value, Weak
 from tyval._language.ir.nodes import Node, Reduction
@@ -122,6 +123,7 @@ def _extreme(cx: Checker, args: Arguments) -> Value:
         raise TypeMismatch(f"{args.name} of several operands is pointwise, and takes no axis or keepdims")
     values = [args.value("t"), *[cx.value(expr) for expr in args.extra]]
     doubts.about_ordering_call(cx, values, [args.expr("t"), *args.extra])
+    values = list(in_one_order(cx, values))
     exact = [value.value for value in values if isinstance(value, Literal) and value.kind == "integer"]
     if len(exact) == len(values):
         return Literal(min(exact) if args.name == "min" else max(exact), cx.build.span)
