@@ -58,6 +58,7 @@ CANDIDATES = {
     "bytes": lambda _: [b"1", b"\xff", *(bytes(range(250 - size, 250)) for size in (0, 2, 4, 8, 16))],
     "json": lambda _: [{}, {"1": 2}, [1, 2.5], [], 1, -2.5, 2**70, True, '"1"', '"0a"', [["a"], None]],
     "date": lambda _: ["0001-01-01", "1900-03-01", "1969-12-31", "1970-01-01", "2024-02-29", "9999-12-31"],
+    "enum": lambda _: ["inf", "nan", "Long_enough_for_the_heap", "ß"],
     "ext": lambda _: [tv.Ext(1), tv.Ext("a", "text", {"k": [1]}), tv.Ext(2.5, json=None)],
     "handle": lambda _: [len, Ellipsis],
     "vec": _vecs,
@@ -75,6 +76,7 @@ def _has_dtype(type_):
 
 
 TYPES = [name for name, type_ in SCALARS.items() if type_.kind in CANDIDATES and _has_dtype(type_)]
+TYPES.append("enum(inf, nan, Long_enough_for_the_heap, ß)")
 
 
 @functools.cache
