@@ -1,6 +1,7 @@
 """Every row of the table of operations, on random types and edge values, gives one answer however it is run."""
 
 import functools
+import itertools
 import operator
 import pickle
 import random
@@ -119,8 +120,10 @@ def operations_in(program):
 @pytest.mark.parametrize("name", ROWS)
 def test_one_answer(name):
     programs = [check(ROWS[name], seed) for seed in range(4)]
+    # `d.month` also reads JSON, so more draws may be needed to reach the row itself.
+    drawn = itertools.chain(programs, (check(ROWS[name], seed) for seed in range(4, 20)))
     # The checker writes a defined row out with others.
-    assert ROWS[name].form == "defined" or any(name in operations_in(program) for program in programs)
+    assert ROWS[name].form == "defined" or any(name in operations_in(program) for program in drawn)
 
 
 @pytest.mark.slow
