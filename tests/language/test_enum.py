@@ -6,6 +6,7 @@ import pickle
 import random
 import warnings
 import weakref
+from datetime import date
 from typing import Annotated, Any, Literal, Optional
 
 import numpy as np
@@ -238,6 +239,19 @@ def test_pythons_enums():
     assert tv.compile("g", {"g": "str"})(Risk.LOW) == "low"
     value = pickle.loads(pickle.dumps(tv.Value(Risk.HIGH)))
     assert (value.type, value.item()) == (tv.Type(RISK), "high")
+
+
+def test_members_that_are_other_values_stay_so():
+    document, day = (
+        enum.Enum("Document", {"A": "[1]", "B": "x"}, type=str),
+        enum.Enum("Day", {"A": (2020, 1, 2)}, type=date),
+    )
+    assert tv.evaluate("j.k", {"j": {"k": document.B}}) == "x"
+    assert tv.evaluate("d.day", {"d": day.A}) == 2
+
+
+def test_a_payloads_categorical_serves_as_text():
+    assert tv.to_python(tv.compile("extern g: str[5]; g", payload=tv.Payload({"g": ordered(ROWS)}))()) == ROWS
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,7 @@ def from_leaves(leaves: Iterator[Any], type_: Type) -> Any:
 def as_json_data(value: Any) -> Any:
     """JSON data, or an array of it, with its strings marked so that no input takes them for text to parse."""
     if not is_array(value):
-        return JsonString(value) if isinstance(value, str) else value
+        return JsonString(str.__str__(value)) if isinstance(value, str) else value
     data, mask = split_mask(import_array(value))
     if data.dtype.kind not in "OUT":
         return value

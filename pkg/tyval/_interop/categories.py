@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import graphlib
 import itertools
 import operator
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval._base.errors import UnsupportedError, shorten
+from tyval._base.errors import TypeMismatch, UnsupportedError, shorten
 from tyval._core.columns.column import Column
 from tyval._language.types.family import FAMILIES, levels_of
 from tyval._language.types.scalars import BYTES, STR
@@ -23,8 +24,13 @@ if TYPE_CHECKING:
 
 def enum_of(dictionaries: Iterable[Sequence[str | None]]) -> Type:
     """The type whose levels are the entries of all these, each of which is in order. With no entry it is `str`."""
+    different = list(dict.fromkeys(map(tuple, dictionaries)))
+    if len(different) == 1:
+        # As a rule the entries are the levels, with no null or repeat among them.
+        with contextlib.suppress(TypeMismatch):
+            return FAMILIES["enum"].type_for(different[0])
     orders = []
-    for entries in dict.fromkeys(map(tuple, dictionaries)):
+    for entries in different:
         (distinct := dict.fromkeys(entries)).pop(None, None)
         orders.append(list(distinct))
     levels = orders[0] if len(orders) == 1 else _only_order(orders)

@@ -99,7 +99,9 @@ def _exact_leaves(run: Run, value: Any, type_: Type, bound: Mapping[str, int], a
         is_listed = form.source is HOST and (
             wanted.dtype == object or is_heap(wanted.element) or not isinstance(item, np.ndarray)
         )
-        names_levels = form.source is STR and levels_of(wanted.element)
+        names_levels = (form.source is STR and levels_of(wanted.element)) or (
+            wanted.element is STR and levels_of(form.source)
+        )
         if form.source._meant is not wanted.element and not (is_listed or names_levels):
             raise TypeMismatch(f"expected {wanted}, got {form.source}", source=form.source, target=wanted.element)
         if form.has_mask and not allows_none:

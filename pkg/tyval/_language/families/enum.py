@@ -104,11 +104,12 @@ class Enums(Family):
         return self.source_for(type(value), STR)
 
     def source_for(self, class_: type, declared: Type) -> Type | None:
-        """A member that is a number stays one, unless an enum is asked for."""
+        """A member that is itself a number or the like stays one, unless an enum is asked for."""
         if not issubclass(class_, enum.Enum) or issubclass(class_, enum.Flag):
             return None
-        is_other_value = issubclass(class_, int | float | complex | bytes | tuple | list | dict)
-        return None if is_other_value and not levels_of(declared) else _members_of(class_)
+        held = type(next(iter(class_)).value)
+        is_its_value = issubclass(class_, held) and held not in (str, object)
+        return None if is_its_value and not levels_of(declared) else _members_of(class_)
 
     def from_text(self, type_: Type, text: str) -> str:
         if text not in (levels := _levels(type_)).codes:
