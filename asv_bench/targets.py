@@ -15,21 +15,25 @@ class Target(NamedTuple):
     word: str
     """Chooses the group's cases by name."""
     peer: str
+    """Of several that are joined by "or", the faster counts in each case."""
     goal: float
     holds_for_each: bool = False
     """Whether the worst case counts, and not the geometric mean."""
 
     def ratio(self, run: dict[str, Group]) -> float | None:
         """How many times faster than the peer tyval was; None if the run lacks either."""
-        cases = run.get(self.group, {}).items()
+        peers = self.peer.split(" or ")
         ratios = [
-            times[self.peer] / times["tyval"] for name, times in cases if self.word in name and self.peer in times
+            min(times[peer] for peer in peers) / times["tyval"]
+            for name, times in run.get(self.group, {}).items()
+            if self.word in name and all(peer in times for peer in peers)
         ]
         return (min if self.holds_for_each else statistics.geometric_mean)(ratios) if ratios else None
 
 
 COLUMNS, LONG_COLUMNS, ENCODING = "Columns, 100,000 rows", "Columns, 10 million rows", "f32 to 8, 6 and 4 bits"
 ROUNDINGS = "Other roundings to f8e4m3fn"
+TABLE_PEERS = "Polars or DuckDB"
 TARGETS = (
     Target(COLUMNS, COLUMNS, "", "numexpr", 5),
     Target(COLUMNS, COLUMNS, "", "NumPy", 2),
@@ -64,6 +68,8 @@ TARGETS = (
     Target('`df.query` with `engine="tyval"`', 'df.query(engine="tyval"), a million rows', "", "numexpr", 2),
     Target("`df.query` after `install()`", "df.query, stand-in, a million rows", "", "numexpr", 2),
     Target("`tyval.pandas.query`", "tyval.pandas.query, a million rows", "", "numexpr", 2),
+    Target("Decimals", "Decimals", "", TABLE_PEERS, 1.5),
+    Target("The worst of those", "Decimals", "", TABLE_PEERS, 0.7, True),
     Target("MiniLM-L6 from ONNX", "Models", "", "onnx.reference", 2),
     Target("MiniLM-L6 from ONNX", "Models", "", "ONNX Runtime", 0.6),
     Target("Compiling 20 operations", "Compiling", "", "numexpr", 0.5),

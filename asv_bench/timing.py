@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import time
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,6 +44,14 @@ def agree(ours: Any, theirs: Any, absolute: float = 1e-6) -> bool:
         return agree(ours[0], theirs, absolute)
     if ours is None:
         return True
+    if isinstance(ours, Decimal):
+        # The peers' means are floats.
+        return ours == theirs if isinstance(theirs, Decimal) else math.isclose(ours, theirs, rel_tol=1e-12)
+    if hasattr(ours, "eq_missing"):
+        # A Polars column. Its floats get the tolerance below.
+        if not ours.dtype.is_float():
+            return bool(len(ours) == len(theirs) and ours.eq_missing(theirs).all())
+        ours, theirs = ours.to_numpy(), theirs.to_numpy()
     if getattr(ours, "dtype", np.dtype(bool)).kind in "iu":
         return bool(np.all(ours == np.asarray(theirs)))
     # Peers sum in other orders and compute f32 in f64, which moves sums a little and flips a few comparisons.

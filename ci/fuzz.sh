@@ -5,10 +5,10 @@ set -e
 cd "$(dirname "$0")/.."
 seconds=$1
 shift
-[ $# -gt 0 ] || set -- source types numbers json
+[ $# -gt 0 ] || set -- source types numbers decimals json
 for target; do
     case $target in
-    numbers | json)
+    numbers | decimals | json)
         CC=clang ci/instrumented.sh fuzz -fsanitize=fuzzer-no-link binary json json_adapters numerals parsing text
         LD_PRELOAD=$(python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so \
         ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc PYTHONPATH=build/fuzz/site:tests \

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from oracles.reference import ENUM, Failure, Tagged
+from oracles.reference import DECIMALS, ENUM, Failure, Tagged
 
 import tyval as tv
 from tyval._engine.lower import block_plan
@@ -146,8 +146,9 @@ def check_tensors(case, rows, outcomes):
     wholes = [node for node in main.body.nodes if node.regions and not node.mapped and node.type.has_tensor]
     if "None as" in case.source and not all(map(is_choice, wholes)):
         return
-    # An array of text does not say that it holds an enum.
-    source = "".join(f"input {name}: {ENUM}[?]\n" for name, type_ in case.inputs.items() if type_ == ENUM) + case.source
+    # An array of text does not say that it holds an enum, nor one of decimals its precision.
+    untold = {name: type_ for name, type_ in case.inputs.items() if type_ == ENUM or type_ in DECIMALS}
+    source = "".join(f"input {name}: {type_}[?]\n" for name, type_ in untold.items()) + case.source
     if not failing:
         _assert_columns(case, _named(case, tv.evaluate(source, columns, overflow=case.overflow)), outcomes)
         return

@@ -47,6 +47,12 @@ def _registers(type_):
     return [parts[at : at + lanes] for at in range(12)]
 
 
+def _decimals(type_):
+    precision, scale = type_._parameters
+    sizes = [10**precision - 1, 10 ** (precision - 1), 10**scale, 25 * 10**scale // 10, 1, 5, 2**63, 2**53 + 1]
+    return [f"{units}e-{scale}" for units in (0, *sizes, *(-size for size in sizes[::2]), -5)]
+
+
 TEXTS = ["", "1", " -7 ", "2.5", "1e3", "nan", "true", "ß😀", "a\0", "[1, 2]", "0a", "YWI=", "Long enough for the heap"]
 CANDIDATES = {
     "bool": lambda _: [False, True],
@@ -58,6 +64,7 @@ CANDIDATES = {
     "bytes": lambda _: [b"1", b"\xff", *(bytes(range(250 - size, 250)) for size in (0, 2, 4, 8, 16))],
     "json": lambda _: [{}, {"1": 2}, [1, 2.5], [], 1, -2.5, 2**70, True, '"1"', '"0a"', [["a"], None]],
     "date": lambda _: ["0001-01-01", "1900-03-01", "1969-12-31", "1970-01-01", "2024-02-29", "9999-12-31"],
+    "decimal": _decimals,
     "enum": lambda _: ["inf", "nan", "Long_enough_for_the_heap", "ß"],
     "ext": lambda _: [tv.Ext(1), tv.Ext("a", "text", {"k": [1]}), tv.Ext(2.5, json=None)],
     "handle": lambda _: [len, Ellipsis],
@@ -76,6 +83,7 @@ def _has_dtype(type_):
 
 
 TYPES = [name for name, type_ in SCALARS.items() if type_.kind in CANDIDATES and _has_dtype(type_)]
+TYPES += ["decimal(4, 2)", "decimal(18, 0)", "decimal(19, 10)", "decimal(38, 6)"]
 TYPES.append("enum(inf, nan, Long_enough_for_the_heap, ß)")
 
 
@@ -115,6 +123,8 @@ ROUNDINGS = ["nearest_even", "toward_zero", "nearest_away", "up", "down", "to_od
 LITERALS = [0, 1, -1, 2, -2, 3, -3, 7, 8, 10, 63, 64, 127, -128, 255, 2**31, 2**32 - 1, 2**63, -(2**63), 0.5, -0.0, 0.1]
 CHOICES = {
     "ROUNDING": [*map(repr, ROUNDINGS), "'stochastic', seed=1, counter=77"],
+    "EXACTLY": [*map(repr, ROUNDINGS)],
+    "DIGITS": ["-2", "0", "1", "7", "30"],
     "OVERFLOW": ["'ieee'", "'saturate'", "'raise'", "'wrap'"],
     "LITERAL": [f"({literal})" for literal in LITERALS],
     "AXES": ["", ", axis=0", ", axis=-1", ", axis=1, keepdims=True"],
@@ -144,6 +154,9 @@ FORMS = {
     "adapt": ["wide: TYPE := x; wide"],
     **{name: [f"{name}(x, TYPE, rounding=ROUNDING, overflow=OVERFLOW)"] for name in ("cast", "quantize")},
     "round": ["round(x)", "round(x, at)", "round(x, LITERAL)"],
+    "round_decimal": ["round(x, DIGITS, rounding=EXACTLY)", "round_decimal(x, DIGITS, EXACTLY)"],
+    "divide": ["divide(x, y, DIGITS, rounding=EXACTLY)", "divide(x, LITERAL, DIGITS)"],
+    "Decimal": ["x * Decimal('1.19')", "Decimal(x)"],
     "substr": ["substr(s, at)", "s[start:stop]"],
     "char_at": ["char_at(s, at)", "s[i]"],
     "printf": ["printf('{} and {}', x, y)", '"{x} {y}"'],

@@ -44,7 +44,7 @@ number. `tyval catalog` prints the first grid, and `tyval catalog TYPE...` one f
 def spell(overloads: tuple[Overload, ...]) -> str:
     kinds: dict[str, set[str]] = {}
     for overload in overloads:
-        kinds.setdefault(f"{', '.join(overload.parameters)} -> {overload.result}", set()).update(overload.over)
+        kinds.setdefault(f"{', '.join(overload.parameters)} -> {overload.shown_result}", set()).update(overload.over)
     return "<br>".join(f"`{form}`" + f" for {', '.join(sorted(over))}" * bool(over) for form, over in kinds.items())
 
 

@@ -1,5 +1,6 @@
 operation_table = codegen_table + files(
   '_language/families/date.py',
+  '_language/families/decimals/units.py',
   '_language/families/enum.py',
   '_language/ops/__init__.py',
   '_language/ops/adapters.py',

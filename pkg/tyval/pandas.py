@@ -79,10 +79,32 @@ def _with_index(frame: pd.DataFrame) -> Table:
 def register() -> None:
     """Add `engine="tyval"` to pandas' `eval` and `query`. pandas reads the text, and tyval does the arithmetic."""
     from pandas.core.computation.engines import ENGINES
+    from pandas.core.computation.expr import BaseExprVisitor
 
     if ENGINES.get("tyval") is not _Engine:
         ENGINES["tyval"] = _Engine
         pd.DataFrame.eval = _sparing_the_index(pd.DataFrame.eval)
+        BaseExprVisitor._maybe_evaluate_binop = _leaving_decimals(BaseExprVisitor._maybe_evaluate_binop)
+
+
+def _leaving_decimals(own_visit: Callable[..., Any]) -> Callable[..., Any]:
+    """pandas keeps objects from any engine: it refuses their arithmetic, and finds no Decimal equal to 0.07."""
+
+    @functools.wraps(own_visit)
+    def visit(self: Any, op: Any, op_class: Any, lhs: Any, rhs: Any, *args: Any, **kwargs: Any) -> Any:
+        is_ours = self.engine == "tyval" and (_has_decimals(lhs) or _has_decimals(rhs))
+        if is_ours and (node := op(lhs, rhs)).op not in ("in", "not in"):
+            return node
+        return own_visit(self, op, op_class, lhs, rhs, *args, **kwargs)
+
+    return visit
+
+
+def _has_decimals(node: Any) -> bool:
+    if hasattr(node, "operands"):
+        return any(map(_has_decimals, node.operands))
+    is_column = isinstance(node.value, pd.Series | np.ndarray)
+    return bool(pd.api.types.infer_dtype(node.value if is_column else [node.value]) == "decimal")
 
 
 def _sparing_the_index(own_eval: Callable[..., Any]) -> Callable[..., Any]:

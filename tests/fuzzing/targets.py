@@ -7,9 +7,11 @@ import json
 import math
 import re
 import struct
+from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
+from oracles.decimals import fitted
 
 import tyval as tv
 
@@ -18,6 +20,7 @@ INPUTS = {
     "a": ("f32[3]", np.array([1.5, 0, -2], "f4")),
     "b": ("u8", 200),
     "c": ("bool", True),
+    "e": ("decimal(15, 2)", Decimal("19.99")),
     "g": ("enum('low', 'mid', 'high')", "mid"),
     "i": ("i32[?]", np.array([0, 2, -1], "i4")),
     "j": ("json", {"a": [1, 2.5, None], "k": "v"}),
@@ -140,6 +143,23 @@ def check_number(text):
     assert _read("base64_decode(s)", text) == (base64.b64decode(text) if is_base64 else REFUSED)
 
 
+def check_decimal(text):
+    """A decimal is read exactly or refused, alike when running and when compiling, and written with its whole scale."""
+    match = _NUMERAL.fullmatch(text.strip(_SPACE))
+    exponent = min(max(int(match[2] or 0), -2 * len(text) - 40), 2 * len(text) + 40) if match else 0
+    for precision, scale in (5, 2), (18, 0), (38, 19), (38, 38):
+        name = f"decimal({precision}, {scale})"
+        wanted = fitted(Fraction(match[1]) * Fraction(10) ** exponent, precision, scale) if match else None
+        assert repr(_read(f"s as {name}", text)) == repr(REFUSED if wanted is None else wanted)
+        try:
+            assert tv.Type(name)._family.from_text(tv.Type(name), text).as_tuple() == wanted.as_tuple()
+        except ValueError:
+            assert wanted is None
+        else:
+            assert _read(f"s as {name} as str", text) == format(wanted, "f")
+            assert _read(f"s as {name} as f64", text) == float(wanted)
+
+
 def _not_standard(name):
     raise ValueError(name)
 
@@ -165,4 +185,10 @@ def check_json(text):
         _read(f"s as json as {target}", text)
 
 
-TARGETS = {"source": check_source, "types": check_type, "numbers": check_number, "json": check_json}
+TARGETS = {
+    "source": check_source,
+    "types": check_type,
+    "numbers": check_number,
+    "decimals": check_decimal,
+    "json": check_json,
+}

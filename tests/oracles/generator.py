@@ -11,8 +11,10 @@ import math
 import random
 from typing import NamedTuple
 
+from oracles.decimals import ROUNDINGS, decimal_of, draw_decimal
 from oracles.reference import (
     COMPARISONS,
+    DECIMALS,
     ENUM,
     FLOATS,
     INTEGERS,
@@ -27,7 +29,7 @@ from oracles.reference import (
 from oracles.rendering import program_text
 
 NUMBERS = (*INTEGERS, *FLOATS)
-SCALARS = (*NUMBERS, "bool", "str", ENUM)
+SCALARS = (*NUMBERS, *DECIMALS, "bool", "str", ENUM)
 POLICIES = ("raise", "wrap", "saturate")
 _TEXTS = ("", "a", "ab", "7", "12", "-3", " 40 ", "300", "é", "日本", "a text too long to lie in a slot")
 _FLOAT_EDGES = (0.0, -0.0, math.inf, -math.inf, math.nan, 0.1, 1e-45, 1e-40, 3e38, 2.0**31, 2.0**63, -(2.0**63), 255.5)
@@ -59,6 +61,13 @@ def draw_value(rng, type_, edges=0.3):
         return rng.random() < 0.5
     if type_ in ("str", ENUM):
         return rng.choice(LEVELS if type_ == ENUM else _TEXTS)
+    if type_ in DECIMALS:
+        precision, scale = DECIMALS[type_]
+        return (
+            draw_decimal(rng, precision, scale)
+            if is_edge
+            else decimal_of(rng.randint(-99, 999) * 10 ** (scale - 2), scale)
+        )
     if type_ in FLOATS:
         if not is_edge:
             return float(FLOATS[type_](rng.choice((rng.randint(-8, 16) / 2, rng.uniform(-10, 100)))))
@@ -213,6 +222,8 @@ class _Writer:
             return self.aggregate(type_, scope, depth - 1)
         if type_ == ENUM:
             return self.level(type_, scope, depth - 1)
+        if type_ in DECIMALS:
+            return self.decimal(type_, scope, depth - 1)
         write = self.integer if type_ in INTEGERS else self.float if type_ in FLOATS else getattr(self, type_)
         return write(type_, scope, depth - 1)
 
@@ -225,7 +236,7 @@ class _Writer:
             return _literal(type_, None)
         if not isinstance(type_, str):
             return self.aggregate(type_, scope, 0)
-        numbers = [name for name in scope if scope[name] in NUMBERS]
+        numbers = [name for name in scope if scope[name] in (INTEGERS if type_ in DECIMALS else NUMBERS)]
         if numbers and type_ not in ("str", ENUM) and rng.random() < 0.4:
             return Tree("as", type_, (Tree("name", scope[name := rng.choice(numbers)], attr=name),))
         return _literal(type_, draw_value(rng, type_, 0.15))
@@ -275,7 +286,7 @@ class _Writer:
         """Patterns that cover the type and can all be reached, each with the names that it binds."""
         rng = self.rng
         anything = (("bind", name := self.fresh("m")), {name: type_})
-        if depth < 0 or type_ in FLOATS or (depth < 2 and rng.random() < 0.4):
+        if depth < 0 or type_ in FLOATS or type_ in DECIMALS or (depth < 2 and rng.random() < 0.4):
             return [anything]
         if type_ == "bool":
             return [(("literal", value), {}) for value in rng.sample((False, True), 2)]
@@ -369,7 +380,16 @@ class _Writer:
         if roll < 0.85:
             name = rng.choice(("neg", "abs", "sqrt", "floor", "ceil", "trunc", "rint"))
             return _operation(name, type_, self.tree(type_, scope, depth))
-        return Tree("as", type_, (self.tree(self.scalar((*NUMBERS, "bool")), scope, depth),))
+        return Tree("as", type_, (self.tree(self.scalar((*NUMBERS, *DECIMALS, "bool")), scope, depth),))
+
+    def decimal(self, type_, scope, depth):
+        rng = self.rng
+        if rng.random() < 0.15:
+            return Tree("as", type_, (self.tree(self.scalar((*INTEGERS, *DECIMALS)), scope, depth),))
+        operands = self.trees((type_, self.scalar(tuple(DECIMALS))), scope, depth)
+        return Tree(
+            "decimal", type_, operands, (rng.choice(("+", "-", "*", "/", "//", "%")), rng.choice(list(ROUNDINGS)))
+        )
 
     def bool(self, type_, scope, depth):
         rng = self.rng
@@ -402,4 +422,4 @@ class _Writer:
             return _operation("+", type_, self.tree(type_, scope, depth), self.leaf(type_, {} if roll < 0.2 else scope))
         if roll < 0.65:
             return _operation("upper", type_, self.tree(self.scalar((type_, ENUM)), scope, depth))
-        return Tree("as", type_, (self.tree(self.scalar((*INTEGERS, "bool")), scope, depth),))
+        return Tree("as", type_, (self.tree(self.scalar((*INTEGERS, *DECIMALS, "bool")), scope, depth),))

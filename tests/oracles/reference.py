@@ -7,16 +7,19 @@ sum's value is a `Tagged`. A type is a name, a tuple of types, or a `Sum`.
 import math
 import operator
 import re
+from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+from oracles import decimals
 
 INTEGERS = tuple(f"{sign}{bits}" for sign in "ui" for bits in (8, 16, 32, 64, 128))
 FLOATS = {"f32": np.float32, "f64": np.float64}
 LEVELS = ("ab", "7", "é", "", "-3")
 ENUM = f"enum{LEVELS}"
 """Its values are their text."""
+DECIMALS = {f"decimal({precision}, {scale})": (precision, scale) for precision, scale in ((15, 2), (38, 10))}
 COMPARISONS = {
     "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
@@ -144,6 +147,7 @@ def _rounded(number, precision, least_exponent=-9999):
     """To so many bits, ties to even, with no bound above."""
     exact = Fraction(number)
     exponent = exact.numerator.bit_length() - exact.denominator.bit_length() + 1
+    exponent -= abs(exact) < Fraction(2) ** (exponent - 1)
     step = Fraction(2) ** max(exponent - precision, least_exponent)
     return round(exact / step) * step
 
@@ -152,7 +156,9 @@ def convert(value, target, flags):
     if target == "bool":
         return value != 0
     if target == "str":
-        return str(value).lower()
+        return format(value, "f") if isinstance(value, Decimal) else str(value).lower()
+    if target in DECIMALS:
+        return _unless_none(decimals.fitted(value, *DECIMALS[target]), "ConversionError")
     if target == ENUM:
         if value not in LEVELS:
             raise Failure("ConversionError")
@@ -176,6 +182,20 @@ def convert(value, target, flags):
     if result != value:
         flags.add("INEXACT")
     return result
+
+
+def _unless_none(value, error):
+    if value is None:
+        raise Failure(error)
+    return value
+
+
+def decimal_operation(symbol, rounding, type_, flags, x, y):
+    """The operator's result, rounded and converted to the type."""
+    result = _unless_none(decimals.operation(symbol, x, y), "EvalError")
+    if symbol == "/" and Fraction(result) * Fraction(y) != Fraction(x):
+        flags.add("INEXACT")
+    return convert(_unless_none(decimals.rounded(result, DECIMALS[type_][1], rounding), "EvalError"), type_, flags)
 
 
 def three_valued(settling, left, right):
@@ -315,6 +335,8 @@ def _strict(tree, values, policy, flags):
             return COMPARISONS[tree.attr](*(map(LEVELS.index, values) if tree.args[0].type == ENUM else values))
         case "as":
             return convert(values[0], tree.type, flags)
+        case "decimal":
+            return decimal_operation(*tree.attr, tree.type, flags, *values)
     name, type_ = tree.attr
     if type_ == ENUM:
         return _SHARED[name](values, key=LEVELS.index)

@@ -1,6 +1,6 @@
 """The source text of the reference evaluator's trees."""
 
-from oracles.reference import ENUM, Sum
+from oracles.reference import DECIMALS, ENUM, Sum
 
 _POLICIES = {"raise": "checked", "wrap": "wrapping", "saturate": "saturating"}
 
@@ -46,6 +46,10 @@ def text(tree):
     kind, type_, attr = tree.kind, tree.type, tree.attr
     args = [text(arg) for arg in tree.args]
     match kind:
+        case "literal" if type_ in DECIMALS and attr is not None:
+            return f"({attr:f} as {type_})"
+        case "decimal":
+            return f"(round({args[0]} {attr[0]} {args[1]}, {DECIMALS[type_][1]}, rounding='{attr[1]}') as {type_})"
         case "literal":
             return repr(attr) if isinstance(attr, bool | str) and type_ != ENUM else f"({attr!r} as {type_text(type_)})"
         case "weak":

@@ -161,7 +161,9 @@ def test_parquet_columns_that_tyval_lacks(tyval, batch_bytes):
     parquet.write_table(pa.table({"v": [[1, None]]}), "holes.parquet")
     assert "'v' has a null inside" in tyval("run", "vec_len(v)", "holes.parquet", fails=True)
     assert tyval("run", "len(v)", "holes.parquet", "-t", "v=json") == "result\n2\n"
-    assert "--type price=" in tyval("run", "price * 2", "d.parquet", fails=True)
+    assert tyval("run", "price * 2", "d.parquet").split()[1] == "39.98"
+    parquet.write_table(pa.table({"fine": pa.array([1], pa.decimal256(76, 40))}), "fine.parquet")
+    assert "--type fine=" in tyval("run", "fine * 2", "fine.parquet", fails=True)
     assert "d.parquet, row 2" in tyval("run", "1 // (meta.n as i64)", "d.parquet", "-o", "o.csv", fails=True)
 
 

@@ -13,7 +13,7 @@ from tyval._base.errors import ConversionError, UnsupportedError
 from tyval._core.columns.arrow import read_array, read_stream
 from tyval._core.columns.column import Column, across_rows
 from tyval._interop.masks import either, values_of
-from tyval._language.types.scalars import HOST, I64, SCALARS, U64, integer_of, integer_range
+from tyval._language.types.scalars import HOST, I64, I128, SCALARS, U64, integer_of, integer_range
 
 if TYPE_CHECKING:
     from tyval._core.columns.arrow import Field, Imported
@@ -57,6 +57,14 @@ class Rows(NamedTuple):
 
     def fixed_width(self, element: Type) -> Column:
         return Column(self._per_row(1, element._physical.dtype), self.nulls(), element)
+
+    def low_halves(self, element: Type) -> Column:
+        """Integers of 256 bits as those of 128. One that does not fit becomes the largest, which no decimal holds."""
+        halves = self._per_row(1, np.dtype([("low", I128.dtype), ("high", "i8", 2)]))
+        values = halves["low"]
+        if (is_lost := (halves["high"] != values["hi"][:, None] >> 63).any(1)).any():
+            values = np.where(is_lost, np.array((2**64 - 1, 2**63 - 1), I128.dtype), values)
+        return Column(values, self.nulls(), element)
 
     def bools(self) -> Column:
         return self._bits(1, self.nulls())

@@ -119,7 +119,8 @@ def _pandas_text(values: Array, mask: Array | None, element: Type) -> Any:
 
 def _arrow_logical(values: Array, element: Type) -> _ArrowParts:
     assert element._family is not None
-    return _arrow_numbers(values, element._physical)._replace(format=element._family.arrow_format(element))
+    laid_out = element._family.arrow_values(element, np.require(values, element._physical.dtype, ["C", "A"]))
+    return _ArrowParts(element._family.arrow_format(element), (laid_out,))
 
 
 def _pandas_logical(values: Array, mask: Array | None, element: Type) -> Any:

@@ -19,7 +19,15 @@ from tyval._interop.importers import import_array
 from tyval._interop.masks import Array, either, filled, first_none, with_mask
 from tyval._language.types.base import Type
 from tyval._language.types.dims import shape_text
-from tyval._language.types.family import FAMILIES, levels_of, logical_type_of, source_for, to_physical
+from tyval._language.types.family import (
+    FAMILIES,
+    is_exact_number,
+    levels_of,
+    logical_text,
+    logical_type_of,
+    source_for,
+    to_physical,
+)
 from tyval._language.types.scalars import (
     BOOL,
     BYTES,
@@ -170,6 +178,7 @@ def _with_listed_rows(item: Any, depth: int = 0) -> Any:
 
 def survey(data: Array, element: Type | None) -> tuple[Array | None, list[Any], int, int]:
     nan_is_missing = element is not None and bool(element.kind in ("str", "bytes") or levels_of(element))
+    nan_is_missing |= element is not None and is_exact_number(element)
     holders = () if element is HANDLE else (*_NUMPY_TIMES, np.ndarray, Box)
     return survey_objects(data, missing_markers(), nan_is_missing, holders, _holds_none)
 
@@ -268,7 +277,13 @@ def _scalar(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
         return Form(JSON), value
     if own := source_for(type(value), declared):
         return Form(own), value
-    source, value = scalar_type(value)
+    try:
+        source, value = scalar_type(value)
+    except ConversionError:
+        # A float takes what has too many digits for an exact number.
+        if declared.kind != "float" or (text := logical_text(value)) is None:
+            raise
+        return Form(STR), text
     if source is None:
         return _huge_integer(value, declared)
     if source is STR and not is_exactly(value, describe(STR)):
@@ -310,8 +325,8 @@ def scalar_type(value: Any) -> tuple[Type | None, Any]:
         return UNIT, ()
     if logical := logical_type_of(value):
         return logical, _boxed_logical(value, logical)
-    if any(class_.__module__ in ("datetime", "decimal") for class_ in type(value).__mro__):
-        raise UnsupportedError(f"times, durations and decimals are not supported, and got {shorten(value)}")
+    if any(class_.__module__ == "datetime" for class_ in type(value).__mro__):
+        raise UnsupportedError(f"times and durations are not supported, and got {shorten(value)}")
     hint = "; declare the input's sum type" if isinstance(value, Variant) else ""
     raise TypeMismatch(f"no tyval type holds a {type(value).__name__}: {shorten(value)}{hint}")
 
@@ -334,7 +349,8 @@ def sources_of(class_: type, declared: Type) -> list[Descriptor]:
     elif class_ in _PLAIN_CLASSES or class_ in (np.str_, JsonString):
         sources = [_PLAIN_CLASSES.get(class_, STR)]
     elif families := [family for family in FAMILIES.values() if family.python_class is class_]:
-        sources = [families[0].type_for(())]
+        # An exact number's text has its own scale, which only `classify` finds.
+        sources = [] if families[0].is_exact_number and not is_number(declared) else [families[0].type_for(())]
     elif issubclass(class_, np.generic) and (named := find_named(np.dtype(class_).name)):
         sources = [named] if is_number(named) or named is BOOL else []
     return [describe(source) for source in sources]

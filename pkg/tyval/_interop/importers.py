@@ -68,7 +68,7 @@ _ARROW_FORMATS: dict[str, Callable[[Rows], Column]] = {
 }
 """By the format string, up to its colon."""
 _ARROW_REFUSED = {
-    "tt": "times", "ts": "timestamps", "tD": "durations", "ti": "intervals", "d:": "decimals",
+    "tt": "times", "ts": "timestamps", "tD": "durations", "ti": "intervals", "d:": "decimals with a scale beyond 38",
     "+s": "structs", "+m": "maps", "+u": "unions",
 }  # fmt: skip
 
@@ -181,10 +181,10 @@ def _read(rows: Rows) -> Column:
     if (reader := _ARROW_FORMATS.get(format_.partition(":")[0])) is not None:
         return reader(rows) if dictionary is None else rows.dictionary(reader(rows), _read(rows.entries()))
     if logical := held_in_arrow(format_):
-        return rows.fixed_width(logical)
+        return rows.low_halves(logical) if format_.endswith(",256") else rows.fixed_width(logical)
     held = _ARROW_REFUSED.get(format_[:2], f"the format {format_!r}")
-    if format_[0] in "td":
-        raise UnsupportedError(f"times, durations and decimals are not supported, and got an Arrow column of {held}")
+    if format_[0] == "t":
+        raise UnsupportedError(f"times and durations are not supported, and got an Arrow column of {held}")
     raise UnsupportedError(f"no tyval type holds an Arrow column of {held}")
 
 
@@ -237,7 +237,7 @@ def _from_pandas(value: Any) -> Column:
     if (reader := _pandas_reader(type(array))) is not None:  # type: ignore[arg-type]
         return reader(array)
     if dtype.kind in "mM" or type(dtype).__name__ == "PeriodDtype":
-        raise UnsupportedError(f"times, durations and decimals are not supported, and got a column of {dtype}")
+        raise UnsupportedError(f"times and durations are not supported, and got a column of {dtype}")
     raise UnsupportedError(f"no tyval type holds a column of {dtype}")
 
 

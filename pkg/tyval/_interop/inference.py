@@ -10,7 +10,7 @@ from tyval._base.errors import ConversionError, TypeMismatch, shorten
 from tyval._interop.forms import as_column, is_array_like, is_missing, narrowest_holding, scalar_type, survey
 from tyval._interop.importers import NUMPY_KINDS
 from tyval._language.types.base import tensor_of, tuple_of
-from tyval._language.types.family import levels_of, logical_type_of
+from tyval._language.types.family import is_exact_number, levels_of, logical_type_of
 from tyval._language.types.scalars import (
     BOOL,
     C128,
@@ -69,6 +69,11 @@ def _held_by(objects: Array) -> Type | None:
     families = {type_._family for type_ in types}
     if len(families) == 1 and (family := families.pop()) and all(map(logical_type_of, examples)):
         return family.type_of_column((objects.ravel() if nulls is None else objects[~nulls]).tolist())
+    if exact := next((type_._family for type_ in types if is_exact_number(type_)), None):
+        # Integers join exact numbers, and NaN among them is None.
+        nulls, examples, _, _ = survey(objects, exact.type_for(()))
+        if all(type(example) is int or isinstance(example, exact.python_class or ()) for example in examples):
+            return exact.type_of_column((objects.ravel() if nulls is None else objects[~nulls]).tolist())
     if I64 in types and (least, greatest) != (0, 0):
         types = types - {I64} | {narrowest_holding(least, greatest, (I64, U64, I128, U128)) or F64}
     if len(types) <= 1:

@@ -14,6 +14,8 @@ kernel_sources = files(
   'casts/staging.c',
   'casts/wide.c',
   'casts/widen.c',
+  'decimals/arithmetic.c',
+  'decimals/conversions.c',
   'maths/complex.c',
   'maths/real_f32.c',
   'maths/real_f64.c',

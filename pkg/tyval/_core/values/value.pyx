@@ -226,7 +226,7 @@ cdef int unbox_logical(object given, Descriptor descriptor, Value *value) except
     try:
         for step in descriptor.store:
             given = step(given)
-    except (OverflowError, TypeError, ValueError):
+    except (ArithmeticError, TypeError, ValueError):
         return False
     cdef bint fits = unbox(given, descriptor.physical, value)
     tag(value, descriptor)

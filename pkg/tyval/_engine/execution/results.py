@@ -12,7 +12,7 @@ from tyval._base.headroom import with_headroom
 from tyval._base.limits import exceeded
 from tyval._engine.host.arrays import text_bytes
 from tyval._interop.masks import is_array, values_of
-from tyval._language.types.family import levels_of
+from tyval._language.types.family import is_exact_number, levels_of
 from tyval._language.types.scalars import JSON
 
 if TYPE_CHECKING:
@@ -37,16 +37,16 @@ def _members(pending: list[Any], most: int) -> int:
     return count
 
 
-def _in_sums(type_: Type) -> list[bool]:
+def _are_boxed(type_: Type) -> list[bool]:
     if type_.kind == "tuple":
-        return [False, *(is_in_sum for field in type_.fields for is_in_sum in _in_sums(field))]
-    return [type_.element.kind == "sum"] * type_._leaves
+        return [False, *(is_boxed for field in type_.fields for is_boxed in _are_boxed(field))]
+    return [type_.element.kind == "sum" or is_exact_number(type_.element)] * type_._leaves
 
 
 def boxed_leaves(types: Sequence[Type]) -> list[int]:
     """The positions of the leaves whose elements become Python objects."""
-    in_sums = (is_in_sum for type_ in types for is_in_sum in _in_sums(type_))
-    return [index for index, is_in_sum in enumerate(in_sums) if is_in_sum]
+    are_boxed = (is_boxed for type_ in types for is_boxed in _are_boxed(type_))
+    return [index for index, is_boxed in enumerate(are_boxed) if is_boxed]
 
 
 class Room:

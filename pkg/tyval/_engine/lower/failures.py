@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 from tyval._base.errors import ConversionError, Error, EvalError, LimitError, shorten
 from tyval._base.limits import exceeded
 from tyval._language.types.base import brief
-from tyval._language.types.family import from_physical
+from tyval._language.types.family import from_physical, is_exact_number
 from tyval._language.types.scalars import STR, integer_range
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from tyval._base.errors import Source
     from tyval._base.limits import Field, Limits
     from tyval._language.ir.nodes import Node
@@ -63,13 +65,16 @@ def _failure_of_erased(step: Node, failure: str, detail: str | None, operands: l
     if not any(type_._family for type_ in (*types, node.type.element)):
         return _failure(node, failure, detail, operands)
     if not node.op.is_adapter and node.op.form != "pointwise":
-        return _failure(step, failure, detail, operands)
+        is_own_step = detail and step.op is not node.op
+        return EvalError(f"{detail} in {node.op.name}") if is_own_step else _failure(step, failure, detail, operands)
     known = {arg: arg.attr for arg in node.args if arg.op.name == "const" and not arg.type.has_tensor}
     shown = {arg: _text(arg.type, value) for arg, value in known.items()}
     for arg, value in zip(step.args, operands, strict=True) if len(operands) == len(step.args) else ():
         if arg.origin is not None and arg.origin in node.args and arg.type is arg.origin.type._physical:
             type_ = arg.origin.type.element
             shown[arg.origin] = _text(type_, from_physical(type_, value))
+    if any(map(is_exact_number, (*types, node.type.element))) and len(operands) == len(step.args):
+        shown |= {own: text for own, text in _exact_operands(step, node, operands) if own not in known}
     if node.op.is_adapter and not shown and step.args[0].type.element is STR and operands:
         # The value went by way of its text.
         shown[node.args[0]] = operands[0]
@@ -81,14 +86,33 @@ def _failure_of_erased(step: Node, failure: str, detail: str | None, operands: l
     if not node.op.is_adapter:
         return EvalError(f"{reason} in {_spelled(node, values) if shown else node.op.name}")
     subject = f"input {shorten(node.attr)}: " if node.op.is_named and node.attr else ""
-    value = _show(values[0]) if shown else "a value"
+    # The count of units that another library stored would be taken for the number.
+    is_units = types[0]._meant is not types[0] and is_exact_number(types[0]._meant)
+    value = _show(values[0]) if shown and not is_units else "a value"
     return ConversionError(f"{subject}cannot convert {value} from {brief(types[0])} to {brief(result)}: {reason}")
+
+
+def _exact_operands(step: Node, node: Node, operands: list[Any]) -> Iterator[tuple[Node, Any]]:
+    """A step on exact numbers takes them in their order. Each may be widened, or stand for a node that did nothing."""
+    for own, arg, value in zip(node.args, step.args, operands, strict=False):
+        while arg.origin is node and arg.op.is_adapter and arg.type.element.kind == "integer":
+            arg = arg.args[0]
+        if arg.origin is not node and arg.type.element is (type_ := own.type.element)._physical:
+            yield own, _text(type_, from_physical(type_, value))
+
+
+class _Numeral(str):
+    """Shown without quotes."""
+
+    __slots__ = ()
+    __repr__ = str.__str__
 
 
 def _text(type_: Type, value: Any) -> Any:
     """As it is written in a program. What another library stored may be no value of its type."""
     is_logical = type_._family is not None and type_._meant is type_ and value is not None
-    return type_._family.to_text(type_, value) if is_logical and type_._family else value
+    text = type_._family.to_text(type_, value) if is_logical and type_._family else value
+    return _Numeral(text) if is_logical and is_exact_number(type_) else text
 
 
 def _failure(node: Node, failure: str, detail: str | None, operands: list[Any]) -> EvalError:

@@ -80,6 +80,8 @@ class Folder:
         has_masks = any(map(is_masked, leaves))
         is_compound = bool(node.regions) or node.op.name == "call"
         what = node if is_compound else (node.op, node.type, node.attr, *[arg.type for arg in given])
+        if fixed := _fixed_operands(node):
+            what = (what, *[(at, node.args[at].attr) for at in fixed])
         has_shapes = is_compound or any(part.type.has_tensor for part in (node, *given))
         key = (what, nullable, has_masks, *(dims.items() if has_shapes else ()))
         if key not in self._plans:
@@ -110,10 +112,11 @@ class Folder:
             return None
         given = self.operands(node)
         params = tuple([Node(OPS["param"], (), settled(operand.type, dims), "") for operand in given])
+        fixed = _fixed_operands(node)
         node = copy_node(node, dict(zip(given, params, strict=True)))
         if not node.regions:
             # The plan also serves nodes whose operands are not all the same value.
-            node.args = params
+            node.args = tuple([given[at] if at in fixed else param for at, param in enumerate(params)])
         main = Function("main", params, None)
         main.body.nodes, main.body.results = [node], (node,)
         for part in all_nodes(main.body) if dims else ():
@@ -132,6 +135,13 @@ class Folder:
         finally:
             # A limit ends the attempt, and never changes what is folded.
             self._effort.spend(0)
+
+
+def _fixed_operands(node: Node) -> list[int]:
+    """The positions of the constants on which its type may depend, and which must therefore stay constants."""
+    if not any(overload.sees_constants for overload in node.op.overloads):
+        return []
+    return [at for at, arg in enumerate(node.args) if arg.op.name == "const" and not arg.type.has_tensor]
 
 
 def _leaf_effort(node: Node, given: int) -> int:

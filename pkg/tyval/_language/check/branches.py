@@ -88,7 +88,9 @@ def weakened(node: Node, arms: Sequence[Value]) -> Value:
         return node
     # Any that are left out are still checked when they are chosen.
     choices = [number for arm in loose for number in arm.numbers[:_MAX_CHOICES]]
-    return Computed(node, choices[:_MAX_CHOICES])
+    written = [[arm] if isinstance(arm, Literal) else arm.arms if isinstance(arm, Computed) else () for arm in loose]
+    is_written = all(written) and sum(map(len, written)) <= _MAX_CHOICES
+    return Computed(node, choices[:_MAX_CHOICES], [each for arm in written for each in arm] if is_written else ())
 
 
 def short_circuit(cx: Checker, name: str, subject: Node, right: Expr) -> Node:

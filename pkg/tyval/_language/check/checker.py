@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import Error, LimitError, ParseError, TypeMismatch, shorten, unknown_name
-from tyval._language.check import branches, calls, comparisons, doubts, pointwise
+from tyval._language.check import branches, calls, comparisons, doubts, exact, pointwise
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import as_bool, coerce, convert, extract, fields_of, settle
 from tyval._language.check.weak import Fields, Literal, Value, Weak, WrittenNone
@@ -67,7 +67,7 @@ class Checker:
                 self._pay_for_use(value, expr)
             return value
         if type(expr) is tree.Constant and type(expr.value) not in _CONSTANT_TYPES:
-            return (WrittenNone if expr.value is None else Literal)(expr.value, expr.span)
+            return (WrittenNone if expr.value is None else Literal)(expr.value, expr.span, expr.numeral)
         build = self.build
         outer, build.span = build.span, expr.span
         try:
@@ -288,7 +288,9 @@ class Checker:
         if expr.symbol != "+":
             return pointwise.apply(self, OPS["neg" if expr.symbol == "-" else "invert"], (operand,))
         operand = extract(self, operand, F64)
-        if (isinstance(operand, Weak) and not isinstance(operand, Fields)) or is_number(operand.type.element):
+        if isinstance(operand, Weak) and not isinstance(operand, Fields):
+            return operand
+        if is_number(operand.type.element) or exact.is_exact(operand):
             return operand
         if operand.type.element is not BOOL:
             raise TypeMismatch(f"`+x` takes a number, not {operand.type.element}", source=operand.type.element)

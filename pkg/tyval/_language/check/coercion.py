@@ -6,7 +6,7 @@ import contextlib
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, shorten
-from tyval._language.check import weak
+from tyval._language.check import exact, weak
 from tyval._language.check.constants import array_of
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Nones, Value, Weak
 from tyval._language.ir.nodes import Node, Region
@@ -14,7 +14,7 @@ from tyval._language.ops import OPS
 from tyval._language.types.base import Type, brief, tensor_of, tuple_of
 from tyval._language.types.catalog import adapter_class, no_adapter, widens
 from tyval._language.types.dims import shape_text
-from tyval._language.types.family import levels_of
+from tyval._language.types.family import is_exact_number, levels_of
 from tyval._language.types.promotion import NUMERIC, common_type, promote
 from tyval._language.types.scalars import BOOL, C64, C128, F32, F64, I64, JSON, STR, UNIT, is_number
 from tyval._language.types.shaped import element_of
@@ -84,6 +84,8 @@ def adapt(cx: Checker, value: Value, target: Type) -> Node:
             return strengthen(cx, value, element_of(target))
         if element.kind == "registered":
             return convert(cx, value, element)
+        if exact.takes(value, element):
+            return exact.as_exact(cx, value, element)
         value = settle(cx, value)
     source = value.type.element
     if source is element:
@@ -214,7 +216,9 @@ def convert(cx: Checker, value: Value, target: Type) -> Node:
         if len(value.type.fields) != len(target.fields):
             raise no_adapter(value.type, target)
         return value if isinstance(value, Node) and value.type is target else _by_field(cx, convert, value, target)
-    if isinstance(value, Literal | Literals) and _is_spelled_constant(value, element):
+    if isinstance(value, Weak) and exact.takes(value, element):
+        node = exact.as_exact(cx, value, element)
+    elif isinstance(value, Literal | Literals) and _is_spelled_constant(value, element):
         node = adapt(cx, value, element)
     else:
         node = _convert_elements(cx, settle(cx, value), target)
@@ -310,7 +314,9 @@ def meeting_type(values: Sequence[Value]) -> Type:
         if strong is None and all(value.kind == "none" for value in loose):
             return JSON
         strong = STR if strong and levels_of(strong) else strong
-        if strong not in (BOOL, STR):
+        if strong and is_exact_number(strong):
+            strong = exact.type_of_json(strong)
+        elif strong not in (BOOL, STR):
             strong = promote(strong or F64, F64 if strong is None or is_number(strong) else JSON)
     if strong is None:
         return UNIT if all(isinstance(v, Literal) and v.value is None for v in loose) else weak.joint_default(loose)
@@ -335,7 +341,7 @@ def _beside_weak(strong: Type, value: Weak) -> Type:
         return strong
     if strong.kind == "float" and value.kind == "complex":
         return C64 if common_type(strong, F32) is F32 else C128
-    return promote(strong, value.type.element)
+    return promote(strong, (is_exact_number(strong) and exact.type_beside(value, strong)) or value.type.element)
 
 
 def _meeting_tuple(values: Sequence[Value]) -> Type:
@@ -359,7 +365,7 @@ def bring(cx: Checker, value: Value, element: Type) -> Node:
         if element_of(value.type) is element:
             return value
         value = extract(cx, value, element)
-        if element._family and is_logical(value):
+        if element._family and (is_logical(value) or is_exact_number(element)):
             # A family's common type may lack some of an operand's values, as nanoseconds lack the year 9999.
             return convert(cx, value, element)
     if element.kind == "tuple" and not (isinstance(value, Weak) and value.kind == "none"):

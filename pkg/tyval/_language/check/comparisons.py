@@ -7,7 +7,7 @@ import operator
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
-from tyval._language.check import weak
+from tyval._language.check import exact, weak
 from tyval._language.check.coercion import adapt, extract, fields_of, from_vec, settle, strengthen, widen
 from tyval._language.check.equality import equal_structures
 from tyval._language.check.levels import as_text, has_levels
@@ -83,6 +83,8 @@ def tested_for_none(symbol: str, left: Value, right: Value) -> Value | None:
 def compare(cx: Checker, name: str, left: Value, right: Value) -> Node:
     if isinstance(left, Node) and left.type.element in _PLAIN and (node := uniform(cx, OPS[name], left, right)):
         return node
+    if exact.is_exact(left) or exact.is_exact(right):
+        left, right = _exactly_or_as_floats(cx, left, right)
     if _precedence(left) < _precedence(right):
         name, left, right = _MIRRORED[name], right, left
     if isinstance(left, Literal) and isinstance(right, Literal):
@@ -116,6 +118,16 @@ def compare(cx: Checker, name: str, left: Value, right: Value) -> Node:
     if are_integers and not common_type(element, right.type.element):
         return _across_signs(cx, name, node, settle(cx, right))
     return settle(cx, binary(cx, OPS[name], node, right))
+
+
+def _exactly_or_as_floats(cx: Checker, left: Value, right: Value) -> list[Value]:
+    """Beside a float that has no digits to read, an exact number is its nearest `f64`."""
+    values = exact.joined(cx, (left, right), (left if exact.is_exact(left) else right).type.element)
+    if not any(isinstance(value, Literal) or value.type.element.kind == "float" for value in values):
+        return values
+    if any(isinstance(value, Weak) and value.kind == "none" for value in values):
+        return values
+    return [widen(cx, settle(cx, value), F64) if exact.is_exact(value) else value for value in values]
 
 
 def _precedence(value: Value) -> int:
@@ -181,27 +193,27 @@ def _with_computed(cx: Checker, name: str, node: Node, value: Weak) -> Node:
     if isinstance(value, Literals) and _rounds_literals(element) and all(weak.fits(n, element) for n in value.items):
         return settle(cx, call(cx, name, node, value))
     wide = C128 if element.kind == "complex" else F64
-    exact = strengthen(cx, Computed(settle(cx, value)), wide)
+    precise = strengthen(cx, Computed(settle(cx, value)), wide)
     if element is not wide and _rounds_literals(element):
         if wide is F64:
-            exact = _rounded_if_it_fits(cx, exact, element)
+            precise = _rounded_if_it_fits(cx, precise, element)
         else:
-            parts = [_rounded_if_it_fits(cx, cx.build.apply(part, exact), F32) for part in ("real", "imag")]
-            exact = cx.build.pointwise(OPS["complex"], tuple(parts), C128)
-    return settle(cx, call(cx, name, widen(cx, node, wide), exact))
+            parts = [_rounded_if_it_fits(cx, cx.build.apply(part, precise), F32) for part in ("real", "imag")]
+            precise = cx.build.pointwise(OPS["complex"], tuple(parts), C128)
+    return settle(cx, call(cx, name, widen(cx, node, wide), precise))
 
 
-def _rounded_if_it_fits(cx: Checker, exact: Node, element: Type) -> Node:
+def _rounded_if_it_fits(cx: Checker, precise: Node, element: Type) -> Node:
     build, format_ = cx.build, format_of(element)
     halfway = format_.max + math.ldexp(1.0, math.frexp(format_.max)[1] - format_.mantissa_bits - 2)
-    size = build.apply("abs", exact)
+    size = build.apply("abs", precise)
     survives = build.apply("gt", size, build.const(format_.smallest_subnormal / 2, F64))
     in_range = build.apply("le" if weak.fits(halfway, element) else "lt", size, build.const(halfway, F64))
     takes = build.apply("bitand", survives, in_range)
     rounded, unchanged = Region(), Region()
     with build.inside(rounded):
-        rounded.results = (widen(cx, build.pointwise(OPS["fit"], (exact,), element), F64),)
-    unchanged.results = (exact,)
+        rounded.results = (widen(cx, build.pointwise(OPS["fit"], (precise,), element), F64),)
+    unchanged.results = (precise,)
     return build.branch("if", takes, (rounded, unchanged))
 
 
@@ -249,7 +261,7 @@ def _with_json(cx: Checker, name: str, node: Node, other: Value) -> Node:
 
 def _membership(cx: Checker, item: Value, collection: Value) -> Node:
     if isinstance(collection, Literals):
-        return _among(cx, item, [Literal(number, collection.span) for number in collection.items])
+        return _among(cx, item, collection.each())
     if isinstance(collection, Fields) or collection.type.kind == "tuple":
         return _among(cx, item, fields_of(cx, collection))
     node = settle(cx, collection)

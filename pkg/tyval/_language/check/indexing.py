@@ -273,22 +273,25 @@ def tensor_literal(cx: Checker, exprs: list[tree.Expr], hint: Type | None) -> Va
 
 def _all_literal(cx: Checker, values: list[Value]) -> Literals | None:
     items: list[Number] = []
+    spellings = []
     shapes = set[dims.Shape]()
     for value in values:
         if isinstance(value, Literal) and value.value is not None:
             items.append(value.value)
+            spellings.append(value.spelling)
             shapes.add(())
         elif isinstance(value, Literals):
             # Through bindings, a tensor of literals could double in size with each line.
             if not (value.span and cx.build.span and cx.build.span[0] < value.span[0]):
                 cx.spend(len(value.items), "this tensor")
             items += value.items
+            spellings += value.spellings
             shapes.add(value.shape)
         else:
             return None
     if len(shapes) > 1:
         raise _ragged("the items of a tensor", sorted(shapes))
-    made = Literals(items, (len(values), *next(iter(shapes), ())), cx.build.span)
+    made = Literals(items, (len(values), *next(iter(shapes), ())), cx.build.span, spellings)
     tensor_of(I64, made.shape)  # refuses too many axes
     return made
 

@@ -6,7 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
-from tyval._language.check import weak
+from tyval._language.check import exact, weak
 from tyval._language.check.coercion import adapt, as_index, bring, extract, is_logical, meeting_type, settle, widen
 from tyval._language.check.levels import has_levels, operands_of
 from tyval._language.check.weak import Computed, Literal, Literals, Value, Weak
@@ -14,7 +14,7 @@ from tyval._language.ir.builder import has_policy
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS, Op, Overload
 from tyval._language.types.catalog import adapter_class
-from tyval._language.types.family import FAMILIES
+from tyval._language.types.family import FAMILIES, is_exact_number
 from tyval._language.types.scalars import BOOL, F64, I64, JSON, SCALARS, STR, UNIT, is_number
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 _MUL, _POW = OPS["mul"], OPS["pow"]
+_MOST_FACTORS = 38
 _KIND_NAMES = {"integer": "integers", "float": "floats", "complex": "complex numbers", "vec": "vecs"}
 
 
@@ -83,6 +84,8 @@ def apply(cx: Checker, op: Op, values: Sequence[Value]) -> Value:
         return _on_registered(cx, op, values)
     if any(map(has_levels, values)):
         values = operands_of(cx, op, values)
+    if any(map(exact.is_exact, values)) and (node := _on_exact_numbers(cx, op, values)):
+        return node
 
     parameters = op.overloads[0].parameters
     is_particular = op.has_own_operands and (not op.overloads[0].over or any(map(is_logical, values)))
@@ -96,16 +99,28 @@ def apply(cx: Checker, op: Op, values: Sequence[Value]) -> Value:
     args = [_operand(cx, op, value, name, generic) for value, name in zip(values, parameters, strict=True)]
     if op is _POW and isinstance(values[1], Literal) and values[1].value == 2:
         op, args[1] = _MUL, args[0]
-    node = _applied(cx, op, overload, args, generic)
+    node = applied(cx, op, overload, args, generic)
     is_weak = generic and node.type.element in weak.DEFAULT_TYPES and all(isinstance(value, Weak) for value in values)
     return Computed(node) if is_weak else node
 
 
-def _applied(cx: Checker, op: Op, overload: Overload, args: Sequence[Node], generic: Type | None) -> Node:
+def applied(cx: Checker, op: Op, overload: Overload, args: Sequence[Node], generic: Type | None) -> Node:
     result = overload.result_of(args, generic)
     if overload.binder and all(arg.op.name == "const" and arg.attr is not None for arg in args[-overload.binder[0] :]):
         overload.binder.make(*[arg.attr for arg in args[-overload.binder.operands :]])
     return cx.build.pointwise(op, tuple(args), result, cx.policy if has_policy(overload.policy, result) else None)
+
+
+def _on_exact_numbers(cx: Checker, op: Op, values: Sequence[Value]) -> Node | None:
+    """Each operand keeps its own digits. None leaves them to meet in one type, as any others do."""
+    first, last = next(filter(exact.is_exact, values)), values[-1]
+    if op is _POW and isinstance(last, Literal) and last.kind == "integer" and 0 < last.value <= _MOST_FACTORS:
+        return settle(cx, functools.reduce(functools.partial(binary, cx, _MUL), [first] * last.value))
+    if op.overload_for(first.type.element) is None:
+        return None
+    nodes = [value for value in exact.joined(cx, values, first.type.element) if isinstance(value, Node)]
+    instance = op.resolve(tuple([node.type.element for node in nodes])) if len(nodes) == len(values) else None
+    return applied(cx, op, instance.overload, nodes, instance.generic) if instance and instance.overload else None
 
 
 def _by_own_operands(cx: Checker, op: Op, values: Sequence[Value]) -> Node | None:
@@ -114,7 +129,7 @@ def _by_own_operands(cx: Checker, op: Op, values: Sequence[Value]) -> Node | Non
     for overload in overloads:
         if all(map(_serves_as, values, overload.parameters)):
             pairs = zip(values, overload.parameters, strict=True)
-            return _applied(cx, op, overload, [_own_operand(cx, op, *pair) for pair in pairs], None)
+            return applied(cx, op, overload, [_own_operand(cx, op, *pair) for pair in pairs], None)
     if op.overloads[0].over:
         return None
     taken = " or ".join(f"({', '.join(overload.parameters)})" for overload in op.overloads)
@@ -197,6 +212,8 @@ def _way_out(op: Op, got: Type) -> str:
         return "; a power is written `**`"
     if got.kind == "vec" and (op.overload_for(got.part) or op.overload_for(F64)):
         return "; a vec becomes a scalar through vec_len, vec_first, vec_last, vec_sum or vec_mean"
+    if is_exact_number(got) and op.overload_for(F64):
+        return "; convert it with `as f64`"
     return "; convert it with `as`" if got is STR else ""
 
 

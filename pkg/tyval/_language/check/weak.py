@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from tyval._base.errors import ConversionError, shorten
 from tyval._base.limits import MAX_LITERAL_BITS, too_many_bits
+from tyval._language.check.digits import Spelling, combined, digits_of
 from tyval._language.ir.nodes import Node
 from tyval._language.types.base import Type, tensor_of, tuple_of
 from tyval._language.types.formats import takes_literal
@@ -46,10 +47,10 @@ class Weak:
 class Literal(Weak):
     """A number that is known exactly, or a None that has no type yet."""
 
-    __slots__ = ("span", "value")
+    __slots__ = ("span", "spelling", "value")
 
-    def __init__(self, value: Any, span: Span | None) -> None:
-        self.value, self.span, self.kind = value, span, _KINDS[type(value)]
+    def __init__(self, value: Any, span: Span | None, spelling: Spelling = None) -> None:
+        self.value, self.span, self.kind, self.spelling = value, span, _KINDS[type(value)], spelling
 
     @property
     def type(self) -> Type:
@@ -69,10 +70,10 @@ class WrittenNone(Literal):
 class Literals(Weak):
     """A tensor of literal numbers, in C order."""
 
-    __slots__ = ("_type", "constants", "items", "shape", "span")
+    __slots__ = ("_type", "constants", "items", "shape", "span", "spellings")
 
-    def __init__(self, items: list[Number], shape: Shape, span: Span | None) -> None:
-        self.items, self.shape, self.span = items, shape, span
+    def __init__(self, items: list[Number], shape: Shape, span: Span | None, spellings: list[Spelling]) -> None:
+        self.items, self.shape, self.span, self.spellings = items, shape, span, spellings
         self.kind = max({_KINDS[type(item)] for item in items}, key=RANK.__getitem__, default="none")
         self.constants: dict[Type, Node] = {}
         """Its node for each element type that it has taken, so that a table is stored once."""
@@ -87,14 +88,19 @@ class Literals(Weak):
     def numbers(self) -> Sequence[Number]:
         return self.items
 
+    def each(self) -> list[Literal]:
+        return [Literal(item, self.span, spelling) for item, spelling in zip(self.items, self.spellings, strict=True)]
+
 
 class Computed(Weak):
     """A weak value that the run computes in its default type. `choices` are literals that a branch may give for it."""
 
-    __slots__ = ("choices", "node")
+    __slots__ = ("arms", "choices", "node")
 
-    def __init__(self, node: Node, choices: Sequence[Number] = ()) -> None:
+    def __init__(self, node: Node, choices: Sequence[Number] = (), arms: Sequence[Literal] = ()) -> None:
         self.node, self.choices, self.kind = node, choices, node.type.element.kind
+        self.arms = arms
+        """All that it can be, if that is nothing but literals."""
 
     @property
     def type(self) -> Type:
@@ -221,4 +227,6 @@ def fold(op: Op, operands: Sequence[Literal], span: Span | None) -> Literal | No
         return None
     if isinstance(result, int) and result.bit_length() > MAX_LITERAL_BITS:
         raise too_many_bits(span)
-    return Literal(result, span)
+    if type(result) is not float:
+        return Literal(result, span)
+    return Literal(result, span, combined(op.python, [digits_of(each.value, each.spelling) for each in operands]))

@@ -101,7 +101,7 @@ class Phrases(Writer):
         array, type_ = node.attr, node.type
         element = type_.part if type_.kind == "vec" else type_.element
         if element._family:
-            return self.extern_for(node, presented(element, array), type_)
+            return self.extern_for(node, _presented_with_mask(element, array), type_)
         if None in type_.shape or element.kind == "vec":
             # A literal would tell the checker its lengths, or be taken for one vec.
             return self.extern_for(node, array, type_)
@@ -289,6 +289,15 @@ class Phrases(Writer):
         return self.braces(
             [(f"{pattern} => ", arm) for pattern, arm in zip(patterns, arms, strict=True)], ", ", subject
         )
+
+
+def _presented_with_mask(element: Type, array: Any) -> Any:
+    if type(array) is np.ndarray:
+        return presented(element, array)
+    mask: Any = np.ma.getmaskarray(array)
+    # What lies under the mask may be no value of the type.
+    values = presented(element, array.filled(np.zeros((), array.dtype)))
+    return np.ma.array(values, mask=mask[mask.dtype.names[0]] if mask.dtype.names else mask)
 
 
 def _may_read_as_conditions(reduction: Node) -> bool:

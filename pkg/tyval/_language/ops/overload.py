@@ -77,6 +77,8 @@ class Overload:
     binder: Binder | None = None
     sees_constants: bool = False
     """Whether `result` is given the operands' nodes for their types, since it depends on the constants among them."""
+    shown_result: str = ""
+    """What the reference says of `result`."""
 
     def accepts(self, type_: Type) -> bool:
         return type_.kind in self.over or type_.name in self.over
@@ -149,6 +151,7 @@ def sig(text: str, over: str = "", home: str = "inline", **properties: Any) -> O
     """
     parameters, result = text.split(" -> ")
     home = "lowered" if properties.get("becomes") else home
+    properties["shown_result"] = result
     return Overload(
         tuple(parameters.split(", ")), properties.pop("result", result), frozenset(over.split()), home, **properties
     )

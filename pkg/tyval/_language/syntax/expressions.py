@@ -214,7 +214,7 @@ class ExpressionParser(Cursor):
         if is_number(token):
             span = self.here()
             self.advance()
-            return Constant(literals.read_number(token, span), span)
+            return Constant(literals.read_number(token, span), span, token)
         if first in self.match_forms:
             return self._match()
         if is_name(token):

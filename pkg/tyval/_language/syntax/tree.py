@@ -16,10 +16,10 @@ class Expr:
 class Constant(Expr):
     """A number, a bool, text, bytes, None or `()`. As a dimension, None is `?`."""
 
-    __slots__ = ("value",)
+    __slots__ = ("numeral", "value")
 
-    def __init__(self, value: Any, span: Span) -> None:
-        self.value, self.span = value, span
+    def __init__(self, value: Any, span: Span, numeral: str | None = None) -> None:
+        self.value, self.span, self.numeral = value, span, numeral
 
 
 class Name(Expr):

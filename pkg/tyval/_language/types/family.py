@@ -35,7 +35,7 @@ class Conversion(NamedTuple):
 class PythonForm(NamedTuple):
     """How a Python object becomes a physical value, and back. Built-in callables as steps keep Python out of loops.
 
-    A step of `store` raises a TypeError, a ValueError or an OverflowError for an object that the type does not hold.
+    A step of `store` raises a TypeError, a ValueError or an ArithmeticError for an object that the type does not hold.
     """
 
     class_: type
@@ -48,6 +48,8 @@ class Family:
     """The name of its types, before their parameters."""
     python_class: type | None = None
     """Whose instances `type_of` is asked about."""
+    is_exact_number = False
+    """Whether integers join its types, and literals by their digits. It then has `type_with_digits`."""
 
     def register(self) -> None:
         FAMILIES[self.kind] = self
@@ -66,6 +68,10 @@ class Family:
         if parameters:
             raise TypeMismatch(f"{self.kind} takes no parameters")
         return SCALARS[self.kind]
+
+    def type_with_digits(self, before: int, after: int) -> Type:
+        """The least type for numbers with so many digits around the point."""
+        raise NotImplementedError
 
     def common_type(self, left: Type, right: Type) -> Type | None:
         """For two different types, of which at least one is the family's."""
@@ -135,8 +141,12 @@ class Family:
         return None
 
     def arrow_format(self, type_: Type) -> str:
-        """The format whose values are laid out as the physical type's."""
+        """The format of what `arrow_values` gives."""
         raise NotImplementedError
+
+    def arrow_values(self, type_: Type, physical: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+        """Physical values of one axis, as Arrow lays them out."""
+        return physical
 
 
 class _Stored(Family):
@@ -202,6 +212,16 @@ def families_of(left: Type, right: Type) -> list[Family]:
 
 def way_out(left: Type, right: Type) -> str:
     return next(filter(None, (family.way_out(left, right) for family in families_of(left, right))), "")
+
+
+def is_exact_number(type_: Type) -> bool:
+    return type_._family is not None and type_._family.is_exact_number
+
+
+def logical_text(value: object) -> str | None:
+    """For a Python object that some family holds, such as one inside JSON data."""
+    is_held = any(family.python_class is type(value) for family in FAMILIES.values())
+    return str(value) if is_held else None
 
 
 def conversion_between(source: Type, target: Type) -> Conversion | None:

@@ -20,8 +20,10 @@ from tyval._interop.importers import import_array
 from tyval._interop.masks import first_none
 from tyval._language.types.base import Type
 from tyval._language.types.dims import shape_text
+from tyval._language.types.family import is_exact_number
 from tyval._language.types.scalars import is_custom
 from tyval._tools.files.safetensors_files import TYPES
+from tyval._tools.files.spelling import spelled
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
@@ -159,6 +161,8 @@ def _without_none(column: Column, files: str) -> Array:
 def _for_numpy(column: Column) -> Array:
     """The column as an array that NumPy will load with the same values and type."""
     data, subject = _without_none(column, "NumPy's files"), f"the output {shorten(column.name)}"
+    if is_exact_number(column.element):
+        data = spelled(column, "")
     if data.dtype.kind == "T":
         if evaluate(r"any(endswith(text, '\x00'))", {"text": data.reshape(-1)}):
             raise FileError(f"{subject} has text that ends in NUL, which NumPy's files would drop; write CSV")

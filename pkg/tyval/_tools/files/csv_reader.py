@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._api.adapters import convert
 from tyval._language.types.base import tensor_of
-from tyval._language.types.family import levels_of
+from tyval._language.types.family import is_exact_number, levels_of
 from tyval._language.types.scalars import STR, is_real
 from tyval._tools.files.csv_cells import Cells
 from tyval._tools.files.csv_layout import HEAD_BYTES, end_of_records, find_layout, header_size
@@ -97,7 +97,7 @@ class _Rows(Batch):
         self._table, self._cells = table, cells
 
     def column(self, name: str, type_: Type) -> Any:
-        if is_real(type_.element):
+        if is_real(type_.element) or is_exact_number(type_.element):
             return self._table.numerals(self._cells, name)
         is_text = type_.element.kind in ("str", "bytes") or levels_of(type_.element)
         return self._cells.text(name, is_trimmed=not is_text)

@@ -18,6 +18,8 @@ from tyval._core.kernels.text.parsing cimport round_ratio
 
 import numpy as np
 
+from tyval._language.types.family import logical_text
+
 cdef enum:
     KEY_CACHE_BITS = 8
     LONGEST_CACHED_KEY = 64
@@ -71,6 +73,13 @@ cdef object checked(object value):
     refuse(TV_FAIL_VALUE, "JSON holds only dicts, lists, text, numbers, bools and None")
 
 
+cdef inline object checked_member(object value):
+    """A date or a decimal is read as the string that it would be written as."""
+    if value is None or isinstance(value, (str, int, float, dict, list)):
+        return checked(value)
+    return logical_text(value) or checked(value)
+
+
 cdef object checked_number(object value):
     value = checked(value)
     if not is_number(value):
@@ -109,13 +118,13 @@ cdef inline int json_get_str(object value, Ref key, Ref *result, Context *contex
         member = PyDict_GetItemWithError(value, decoded(key))
     else:
         checked(value)
-    return give(None if member == NULL else checked(<object>member), result, context)
+    return give(None if member == NULL else checked_member(<object>member), result, context)
 
 
 @cython.boundscheck(True)
 cdef inline int json_get_i64(object value, tv_i64 index, Ref *result, Context *context) except -1:
     cdef Py_ssize_t count = len(value) if is_array(checked(value)) else 0
-    return give(checked(value[index]) if -count <= index < count else None, result, context)
+    return give(checked_member(value[index]) if -count <= index < count else None, result, context)
 
 
 cdef inline tv_i64 len_json(object value) except -1:

@@ -33,6 +33,7 @@ _HOMES = {
     "Control": "maths",
     "Maths": "maths",
     "Conversions": "conversions",
+    "Decimals": "decimals",
     "Text": "text",
     "JSON": "text",
     "Vecs": "lanes",

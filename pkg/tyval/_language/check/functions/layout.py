@@ -30,11 +30,10 @@ def _items(cx: Checker, value: Value) -> Sequence[Value]:
     if isinstance(value, Fields):
         return value.fields
     if isinstance(value, Literals) and len(value.shape) == 1:
-        return [Literal(item, value.span) for item in value.items]
+        return value.each()
     if isinstance(value, Literals) and len(value.shape) == 2 and isinstance(width := value.shape[1], int) and width:
-        return [
-            Literals(value.items[at : at + width], (width,), value.span) for at in range(0, len(value.items), width)
-        ]
+        rows = [slice(at, at + width) for at in range(0, len(value.items), width)]
+        return [Literals(value.items[row], (width,), value.span, value.spellings[row]) for row in rows]
     if isinstance(value, Node) and value.op.lists_operands:
         return value.args
     if isinstance(value, Node) and value.type.kind == "unit":

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
-from tyval._language.check import branches, doubts
+from tyval._language.check import branches, doubts, exact
 from tyval._language.check.coercion import adapt, bring, extract, meeting_type, strengthen
-from tyval._language.check.functions import Arguments, rule
+from tyval._language.check.functions import Arguments, decimals, rule
 from tyval._language.check.levels import in_one_order
 from tyval._language.check.pointwise import call
 from tyval._language.check.weak import Computed, Literal, Value, Weak, WrittenNone
@@ -85,7 +85,13 @@ def _lerp(cx: Checker, args: Arguments) -> Value:
 
 @rule("round")
 def _round(cx: Checker, args: Arguments) -> Value:
-    x, digits = args.values()
+    x = args.value("x")
+    if exact.is_exact(x):
+        return decimals.rounded(cx, "round_decimal", [x], args)
+    digits = args.value("digits")
+    if args.has("rounding") and args.constant("rounding", "constant text", str) != "nearest_even":
+        message = f"round takes a rounding only for a decimal, not for {x.type.element}; convert it with `as decimal`"
+        raise TypeMismatch(message, args.expr("rounding").span, source=x.type.element)
     if isinstance(digits, Literal) and digits.kind == "integer" and digits.value == 0:
         return call(cx, "rint", x)
     return call(cx, "round_digits", x, digits)

@@ -19,6 +19,7 @@ from tyval._language.ir.nodes import Node, Reduction
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
 from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.family import is_exact_number
 from tyval._language.types.promotion import NUMERIC
 from tyval._language.types.scalars import BOOL, F32, F64, I64, U64, is_narrow, is_real
 
@@ -55,7 +56,11 @@ def accumulator(args: Arguments, element: Type) -> Type | None:
 def total_type(name: str, element: Type, acc: Type | None) -> Type:
     if element.kind == "registered":
         return element
+    if element._family and (instance := OPS[name].resolve((element,))) and instance.overload:
+        return instance.overload.result_for((element,), instance.generic)
     if element.kind not in NUMERIC:
+        if is_exact_number(element):
+            raise TypeMismatch(f"{name} does not take {element}; convert it with `as f64`", source=element)
         raise TypeMismatch(f"{name} takes numbers, not {element}", source=element)
     if acc:
         if name == "mean" and acc.kind == "integer":
@@ -151,7 +156,10 @@ def _skipping_nan(cx: Checker, args: Arguments) -> Value:
 def _spread(cx: Checker, args: Arguments) -> Value:
     tensor = _numbers(cx, args)
     options = _options(cx, args, tensor)
-    element = total_type("mean", tensor.type.element, None)
+    if (source := tensor.type.element)._family:
+        hint = "; convert it with `as f64`" * is_exact_number(source)
+        raise TypeMismatch(f"{args.name} does not take {source}{hint}", source=source)
+    element = total_type("mean", source, None)
     # Over every axis the mean is a scalar, which lets the second pass fuse.
     centre = reduce(cx, "mean", tensor, options._replace(keepdims=options.axes is not None, ddof=0))
     wide = meeting_type([centre, cx.build.param("", element)])
