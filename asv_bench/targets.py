@@ -68,6 +68,8 @@ TARGETS = (
     Target('`df.query` with `engine="tyval"`', 'df.query(engine="tyval"), a million rows', "", "numexpr", 2),
     Target("`df.query` after `install()`", "df.query, stand-in, a million rows", "", "numexpr", 2),
     Target("`tyval.pandas.query`", "tyval.pandas.query, a million rows", "", "numexpr", 2),
+    Target("Time", "Time", "", TABLE_PEERS, 1.5),
+    Target("The worst of those", "Time", "", TABLE_PEERS, 0.7, True),
     Target("Decimals", "Decimals", "", TABLE_PEERS, 1.5),
     Target("The worst of those", "Decimals", "", TABLE_PEERS, 0.7, True),
     Target("MiniLM-L6 from ONNX", "Models", "", "onnx.reference", 2),

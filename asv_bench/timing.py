@@ -50,6 +50,7 @@ def agree(ours: Any, theirs: Any, absolute: float = 1e-6) -> bool:
     if hasattr(ours, "eq_missing"):
         # A Polars column. Its floats get the tolerance below.
         if not ours.dtype.is_float():
+            theirs = theirs.cast(ours.dtype) if ours.dtype.is_temporal() else theirs
             return bool(len(ours) == len(theirs) and ours.eq_missing(theirs).all())
         ours, theirs = ours.to_numpy(), theirs.to_numpy()
     if getattr(ours, "dtype", np.dtype(bool)).kind in "iu":

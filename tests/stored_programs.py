@@ -25,6 +25,7 @@ output label := "{net} for {order.name}"
 POWER = (
     "input x: f64; input n: i64; fn power(x: f64, n: i64) -> f64 = 1 if n == 0 else x * power(x, n - 1); power(x, n)"
 )
+DUE = "max(add_days(t, 1) + timedelta(hours=1.5), '2024-01-01') as str"
 TAX = "round(net * Decimal('1.19'), 2, rounding='nearest_away')"
 
 
@@ -83,6 +84,11 @@ KINDS = {
     "custom-format": (lambda: tv.compile("x as f64 * 2", {"x": tv.FloatFormat(3, 3)}), [1.125], 2.25),
     "enum": (lambda: tv.compile("max(g, 'mid')", {"g": "enum('low', 'mid', 'high')"}), ["high"], "high"),
     "decimals": (lambda: tv.compile(TAX, {"net": "decimal(15, 2)"}), [Decimal("0.50")], Decimal("0.60")),
+    "times": (
+        lambda: tv.compile(DUE, {"t": "datetime(ns, 'Europe/Berlin')"}),
+        ["2024-03-30 12:00"],
+        "2024-03-31T13:30:00+02:00",
+    ),
     "built": (built, [np.array([1, 2], "i4")], 9),
     "registered": (registered, [np.array([4], "i2")], [8]),
     "onnx": (from_onnx, [np.array([-1, 3], "f4")], [0.0, 6.0]),

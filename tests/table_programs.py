@@ -54,6 +54,11 @@ def _decimals(type_):
 
 
 TEXTS = ["", "1", " -7 ", "2.5", "1e3", "nan", "true", "ß😀", "a\0", "[1, 2]", "0a", "YWI=", "Long enough for the heap"]
+MOMENTS = [
+    "0001-01-01", "1677-09-22", "1969-12-31T23:59:59.999999999", "1970-01-01", "2024-01-31T12:00:00.5",
+    "2024-03-30T02:30", "2024-03-31T02:30", "2024-10-27T02:30", "2024-10-27T02:30+01:00", "2262-04-11",
+    "9999-12-31T23:59:59",
+]  # fmt: skip
 CANDIDATES = {
     "bool": lambda _: [False, True],
     "unit": lambda _: [()],
@@ -64,6 +69,18 @@ CANDIDATES = {
     "bytes": lambda _: [b"1", b"\xff", *(bytes(range(250 - size, 250)) for size in (0, 2, 4, 8, 16))],
     "json": lambda _: [{}, {"1": 2}, [1, 2.5], [], 1, -2.5, 2**70, True, '"1"', '"0a"', [["a"], None]],
     "date": lambda _: ["0001-01-01", "1900-03-01", "1969-12-31", "1970-01-01", "2024-02-29", "9999-12-31"],
+    "datetime": lambda _: MOMENTS,
+    "time": lambda _: ["00:00", "02:30:01.5", "12:00", "23:59:59.999999"],
+    "timedelta": lambda _: [
+        "PT0S",
+        "PT0.000001S",
+        "-PT0.000000001S",
+        "P1D",
+        "-P7D",
+        "PT90M",
+        "P106751D",
+        "-P106751991D",
+    ],
     "decimal": _decimals,
     "enum": lambda _: ["inf", "nan", "Long_enough_for_the_heap", "ß"],
     "ext": lambda _: [tv.Ext(1), tv.Ext("a", "text", {"k": [1]}), tv.Ext(2.5, json=None)],
@@ -84,6 +101,7 @@ def _has_dtype(type_):
 
 TYPES = [name for name, type_ in SCALARS.items() if type_.kind in CANDIDATES and _has_dtype(type_)]
 TYPES += ["decimal(4, 2)", "decimal(18, 0)", "decimal(19, 10)", "decimal(38, 6)"]
+TYPES += ["datetime(ns)", "datetime(ms, CET)", "timedelta(s)", "timedelta(ns)"]
 TYPES.append("enum(inf, nan, Long_enough_for_the_heap, ß)")
 
 
@@ -127,6 +145,8 @@ CHOICES = {
     "DIGITS": ["-2", "0", "1", "7", "30"],
     "OVERFLOW": ["'ieee'", "'saturate'", "'raise'", "'wrap'"],
     "LITERAL": [f"({literal})" for literal in LITERALS],
+    "UNIT": [*map(repr, ["year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"])],
+    "CHOOSING": ["", ", 'earliest', 'forward'", ", 'latest', 'shift'"],
     "AXES": ["", ", axis=0", ", axis=-1", ", axis=1, keepdims=True"],
 }
 """Words in a form that stand for each of these in turn. `TYPE` stands for any type, and `OWN` for the first input's."""
@@ -157,6 +177,16 @@ FORMS = {
     "round_decimal": ["round(x, DIGITS, rounding=EXACTLY)", "round_decimal(x, DIGITS, EXACTLY)"],
     "divide": ["divide(x, y, DIGITS, rounding=EXACTLY)", "divide(x, LITERAL, DIGITS)"],
     "Decimal": ["x * Decimal('1.19')", "Decimal(x)"],
+    "truncate": ["truncate(t, UNIT)"],
+    **{name: [f"{name}(t, at CHOOSING)"] for name in ("add_days", "add_months", "add_years")},
+    "astimezone": ["astimezone(t, 'America/Havana')"],
+    "localize": ["localize(t, 'Europe/Berlin' CHOOSING)"],
+    "date": ["date(t)", "date(x, turns, at)"],
+    "time": ["time(t)", "time(x, turns, microsecond=at)"],
+    "datetime": ["datetime(x, turns, 29, at)"],
+    "timedelta": ["timedelta(x)", "timedelta(at, x, minutes=y)"],
+    "strftime": ["strftime(t, '%F %T.%f %z %b %V')", "strftime(t, s)"],
+    "strptime": ["strptime(s, '%d')", "strptime(s, other_text)"],
     "substr": ["substr(s, at)", "s[start:stop]"],
     "char_at": ["char_at(s, at)", "s[i]"],
     "printf": ["printf('{} and {}', x, y)", '"{x} {y}"'],

@@ -2,6 +2,7 @@ operation_table = codegen_table + files(
   '_language/families/date.py',
   '_language/families/decimals/units.py',
   '_language/families/enum.py',
+  '_language/families/time/ticks.py',
   '_language/ops/__init__.py',
   '_language/ops/adapters.py',
   '_language/ops/conversions.py',

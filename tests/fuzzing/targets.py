@@ -7,6 +7,7 @@ import json
 import math
 import re
 import struct
+from datetime import datetime
 from decimal import Decimal
 from fractions import Fraction
 
@@ -160,6 +161,40 @@ def check_decimal(text):
             assert _read(f"s as {name} as f64", text) == float(wanted)
 
 
+_TIMES = (
+    "date",
+    "time",
+    "datetime(ms)",
+    "datetime(ns)",
+    "datetime(us, 'Europe/Berlin')",
+    "timedelta(s)",
+    "timedelta(ns)",
+)
+
+
+@functools.cache
+def _by_format(text):
+    return tv.compile(text, {"s": "str", "f": "str"})
+
+
+def check_time(text):
+    """A time is read alike when running and when compiling. A format, before a bar, reads only as Python's does."""
+    for name in _TIMES:
+        type_ = tv.Type(name)
+        try:
+            wanted = type_._family.to_text(type_, type_._family.from_text(type_, text))
+        except ValueError:
+            wanted = REFUSED
+        assert _read(f"s as {name} as str", text) == wanted
+    format_, _, written = text.partition("|")
+    with contextlib.suppress(tv.EvalError):
+        _by_format("strftime(datetime(9999, 12, 31, 23), f)")(written, format_)
+        found = _by_format("strptime(s, f)")(written, format_)
+        # Python's lacks the shorthands.
+        if not re.search("%[-_FTRDehntcxX]", format_):
+            assert found == datetime.strptime(written, format_)
+
+
 def _not_standard(name):
     raise ValueError(name)
 
@@ -190,5 +225,6 @@ TARGETS = {
     "types": check_type,
     "numbers": check_number,
     "decimals": check_decimal,
+    "times": check_time,
     "json": check_json,
 }

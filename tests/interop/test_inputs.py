@@ -113,12 +113,10 @@ def test_missing_text_bytes_objects_and_lists():
 @pytest.mark.parametrize(
     ("value", "class_"),
     [
-        (np.array(["2020-01-01"], "M8[s]"), tv.UnsupportedError),
-        (np.timedelta64(1, "s"), tv.UnsupportedError),
-        (datetime.time(12), tv.UnsupportedError),
+        (np.array(["2020-01-01"], "M8[M]"), tv.UnsupportedError),
+        (np.timedelta64(1, "Y"), tv.UnsupportedError),
+        (datetime.time(12, tzinfo=datetime.UTC), tv.UnsupportedError),
         ([decimal.Decimal("Infinity")], tv.ConversionError),
-        (pa.array([datetime.time(12)]), tv.UnsupportedError),
-        (pa.array([datetime.timedelta(1)]).dictionary_encode(), tv.UnsupportedError),
         (pa.array([decimal.Decimal(1)], pa.decimal256(76, 40)), tv.UnsupportedError),
         (pa.array([{"a": 1}]), tv.UnsupportedError),
         (pa.array([[1, None]]), tv.UnsupportedError),

@@ -1,6 +1,5 @@
 """pandas, Polars and Arrow data in, and their own columns out. Each library's own `to_list` is the oracle."""
 
-import datetime
 import gc
 import itertools
 import os
@@ -338,13 +337,9 @@ def test_labels_must_agree():
 @pytest.mark.parametrize(
     "column",
     [
-        pd.Series(pd.to_datetime(["2020-01-01"])),
-        pd.Series(pd.to_datetime(["2020-01-01"], utc=True)),
-        pd.Series(pd.to_datetime(["2020-01-01"])).astype("category"),
         pd.Series(pd.period_range("2020", periods=1)),
         pd.Series(pd.interval_range(0, 1)),
         pa.array(pd.Series(pd.period_range("2020", periods=1))),
-        pl.Series([datetime.timedelta(1)]),
         pl.Series([{"a": 1}]),
         pl.Series([["a"]]),
     ],

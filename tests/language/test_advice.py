@@ -148,7 +148,7 @@ def test_a_different_function_is_never_offered():
 
 @pytest.mark.parametrize(
     "mistake",
-    ["x.rolling(3)", "x.where", "x.sum", "cast(w, f32)", "sum(s)", "std(m, dim=0)", "d.weekday", "popcount(v)"],
+    ["x.rolling(3)", "x.where", "x.sum", "cast(w, f32)", "sum(s)", "std(m, dim=0)", "d.century", "popcount(v)"],
 )
 def test_no_advice_is_better_than_wrong_advice(mistake):
     assert not re.search("did you mean|write|declare|becomes", refusal(mistake))

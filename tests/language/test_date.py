@@ -92,7 +92,7 @@ def test_scalars():
     value = pickle.loads(pickle.dumps(tv.Value(date(1969, 12, 31))))
     assert (value.type, value.item(), value.to("str").item()) == (tv.Type(date), date(1969, 12, 31), "1969-12-31")
     for wrong in 19_000, 1.5, datetime(2024, 2, 1, 12), np.datetime64("2024-02-01T12"), np.array([19_000], "i4"):
-        with pytest.raises((tv.TypeMismatch, tv.UnsupportedError)):
+        with pytest.raises((tv.TypeMismatch, tv.ConversionError)):
             program(wrong)
 
 

@@ -9,6 +9,7 @@ outputs, flags = case.expect(row)        # or raises reference.Failure, with the
 import itertools
 import math
 import random
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from oracles.decimals import ROUNDINGS, decimal_of, draw_decimal
@@ -19,6 +20,7 @@ from oracles.reference import (
     FLOATS,
     INTEGERS,
     LEVELS,
+    TIME_OPERATIONS,
     Evaluator,
     Function,
     Sum,
@@ -29,7 +31,8 @@ from oracles.reference import (
 from oracles.rendering import program_text
 
 NUMBERS = (*INTEGERS, *FLOATS)
-SCALARS = (*NUMBERS, *DECIMALS, "bool", "str", ENUM)
+_CONVERTIBLE = (*NUMBERS, *DECIMALS, "bool", "str", ENUM)
+SCALARS = (*_CONVERTIBLE, "datetime")
 POLICIES = ("raise", "wrap", "saturate")
 _TEXTS = ("", "a", "ab", "7", "12", "-3", " 40 ", "300", "é", "日本", "a text too long to lie in a slot")
 _FLOAT_EDGES = (0.0, -0.0, math.inf, -math.inf, math.nan, 0.1, 1e-45, 1e-40, 3e38, 2.0**31, 2.0**63, -(2.0**63), 255.5)
@@ -61,6 +64,9 @@ def draw_value(rng, type_, edges=0.3):
         return rng.random() < 0.5
     if type_ in ("str", ENUM):
         return rng.choice(LEVELS if type_ == ENUM else _TEXTS)
+    if type_ == "datetime":
+        usual = datetime(1970, 1, 1) + timedelta(hours=rng.randint(-50, 50) * 11, microseconds=rng.randrange(2))
+        return rng.choice((datetime.min, datetime.max, datetime(2024, 2, 29))) if is_edge else usual
     if type_ in DECIMALS:
         precision, scale = DECIMALS[type_]
         return (
@@ -237,7 +243,7 @@ class _Writer:
         if not isinstance(type_, str):
             return self.aggregate(type_, scope, 0)
         numbers = [name for name in scope if scope[name] in (INTEGERS if type_ in DECIMALS else NUMBERS)]
-        if numbers and type_ not in ("str", ENUM) and rng.random() < 0.4:
+        if numbers and type_ not in ("str", ENUM, "datetime") and rng.random() < 0.4:
             return Tree("as", type_, (Tree("name", scope[name := rng.choice(numbers)], attr=name),))
         return _literal(type_, draw_value(rng, type_, 0.15))
 
@@ -286,7 +292,7 @@ class _Writer:
         """Patterns that cover the type and can all be reached, each with the names that it binds."""
         rng = self.rng
         anything = (("bind", name := self.fresh("m")), {name: type_})
-        if depth < 0 or type_ in FLOATS or type_ in DECIMALS or (depth < 2 and rng.random() < 0.4):
+        if depth < 0 or type_ in (*FLOATS, *DECIMALS, "datetime") or (depth < 2 and rng.random() < 0.4):
             return [anything]
         if type_ == "bool":
             return [(("literal", value), {}) for value in rng.sample((False, True), 2)]
@@ -351,9 +357,15 @@ class _Writer:
             second = self.tree(type_, scope, depth)
         return (first, second) if rng.random() < 0.7 else (second, first)
 
+    def datetime(self, type_, scope, depth):
+        text = self.rng.choice([text for text, (result, _, _) in TIME_OPERATIONS.items() if result == type_])
+        return Tree("time", type_, self.trees(("datetime", TIME_OPERATIONS[text][1]), scope, depth), text)
+
     def integer(self, type_, scope, depth):
         rng = self.rng
         roll = rng.random()
+        if type_ == "i32" and "datetime" in self.palette and roll < 0.3:
+            return self.datetime(type_, scope, depth)
         if roll < 0.6:
             name = rng.choice(("+", "+", "-", "*", "*", "//", "%", "**", "&", "|", "^", "min", "max"))
             return _operation(name, type_, *self.operands(type_, scope, depth))
@@ -365,7 +377,7 @@ class _Writer:
             return _operation(rng.choice(names), type_, self.tree(type_, scope, depth))
         if type_ == "i64" and "str" in self.palette:
             return _operation("len", "str", self.tree("str", scope, depth), result=type_)
-        return Tree("as", type_, (self.tree(self.scalar(), scope, depth),))
+        return Tree("as", type_, (self.tree(self.scalar(_CONVERTIBLE), scope, depth),))
 
     def float(self, type_, scope, depth):
         rng = self.rng

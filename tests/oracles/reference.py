@@ -7,6 +7,7 @@ sum's value is a `Tagged`. A type is a name, a tuple of types, or a `Sum`.
 import math
 import operator
 import re
+from datetime import datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
@@ -20,6 +21,16 @@ LEVELS = ("ab", "7", "é", "", "-3")
 ENUM = f"enum{LEVELS}"
 """Its values are their text."""
 DECIMALS = {f"decimal({precision}, {scale})": (precision, scale) for precision, scale in ((15, 2), (38, 10))}
+TIME_OPERATIONS = {
+    "add_days({}, {})": ("datetime", "i16", lambda t, n: t + timedelta(n)),
+    "({} + timedelta(minutes={}))": ("datetime", "i32", lambda t, n: t + timedelta(minutes=n)),
+    "({} - timedelta(microseconds={}))": ("datetime", "i64", lambda t, n: t - timedelta(microseconds=n)),
+    "max({}, {})": ("datetime", "datetime", max),
+    "datetime({}.year, {}, 1)": ("datetime", "u8", lambda t, n: datetime(t.year, n, 1)),
+    "({} - {}).days": ("i32", "datetime", lambda t, u: (t - u).days),
+    "({}.date() - {}).seconds": ("i32", "datetime", lambda t, u: (datetime(t.year, t.month, t.day) - u).seconds),
+}
+"""By their text, on a datetime: the result's type, the second operand's, and the same in Python."""
 COMPARISONS = {
     "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
@@ -335,6 +346,11 @@ def _strict(tree, values, policy, flags):
             return COMPARISONS[tree.attr](*(map(LEVELS.index, values) if tree.args[0].type == ENUM else values))
         case "as":
             return convert(values[0], tree.type, flags)
+        case "time":
+            try:
+                return TIME_OPERATIONS[tree.attr][2](*values)
+            except (OverflowError, ValueError):
+                raise Failure("EvalError") from None
         case "decimal":
             return decimal_operation(*tree.attr, tree.type, flags, *values)
     name, type_ = tree.attr

@@ -48,6 +48,10 @@ def text(tree):
     match kind:
         case "literal" if type_ in DECIMALS and attr is not None:
             return f"({attr:f} as {type_})"
+        case "literal" if type_ == "datetime" and attr is not None:
+            return f"('{attr}' as datetime)"
+        case "time":
+            return attr.format(*[f"({arg})" for arg in args])
         case "decimal":
             return f"(round({args[0]} {attr[0]} {args[1]}, {DECIMALS[type_][1]}, rounding='{attr[1]}') as {type_})"
         case "literal":

@@ -210,7 +210,7 @@ def test_bad_calls(frame):
         (tv.UnsupportedError, "tyval.dask", lambda: tv.evaluate("x", {"x": xr.DataArray(ones)})),
         (tv.UnsupportedError, "no Dask", lambda: tyval.dask.run("x", frame)),
         (tv.UnsupportedError, "whole array", lambda: tyval.dask.run("x / sum(x)", lazy)),
-        (tv.UnsupportedError, "dates", lambda: tyval.dask.run("when", lazy)),
+        (tv.UnsupportedError, "period", lambda: tyval.dask.run("when", lazy.assign(when=lazy.when.dt.to_period("D")))),
         (tv.UnsupportedError, "in memory", lambda: tyval.dask.run("x + y", lazy, {"y": np.ones(20)})),
         (tv.UnsupportedError, "mixed", lambda: tyval.dask.run("x + y", lazy, {"y": ones})),
         (tv.UnsupportedError, "compute it first", lambda: tyval.dask.run("x + y", lazy, {"y": lazy.x.sum()})),

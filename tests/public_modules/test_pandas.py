@@ -121,7 +121,7 @@ def test_query_and_eval_take_the_whole_language(frame):
         (["a > b", {"b": 1}], tv.TypeMismatch, "both a column and"),
         (["a > 1", [1]], tv.TypeMismatch, "must be a mapping"),
         (["a > limit"], tv.UnknownName, "limit"),
-        (["when > 1"], tv.UnsupportedError, "input 'when'"),
+        (["when > 1"], tv.TypeMismatch, "datetime and i64"),
         (["keep", {"keep": pd.Series([True] * 50)}], tv.ShapeError, "index"),
     ],
 )

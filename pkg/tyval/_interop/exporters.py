@@ -16,7 +16,7 @@ from tyval._core.columns.survey import pack_lists, pack_text
 from tyval._interop.aggregates import python_values
 from tyval._interop.importers import ARROW_NUMBERS, import_array
 from tyval._interop.libraries import is_numpy_masked
-from tyval._interop.masks import split_mask
+from tyval._interop.masks import split_mask, values_of, zeroed_under_mask
 from tyval._language.types.family import levels_of, presented
 from tyval._language.types.scalars import I8, I16, I32, STR
 
@@ -124,10 +124,15 @@ def _arrow_logical(values: Array, element: Type) -> _ArrowParts:
 
 
 def _pandas_logical(values: Array, mask: Array | None, element: Type) -> Any:
-    return python_values(Column(values, mask), element)
+    assert element._family is not None
+    own = element._family.to_pandas(element, values, mask)
+    return python_values(Column(values, mask), element) if own is None else own
 
 
 def _numpy_logical(values: Array, mask: Array | None, element: Type) -> Array:
+    if mask is not None and element.dtype == object:
+        # What lies under a mask may be no value of the type.
+        values = values_of(zeroed_under_mask(Column(values, mask)))
     return masked_array(presented(element, values), mask, element)
 
 

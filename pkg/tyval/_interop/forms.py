@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, UnsupportedError, shorten
+from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, shorten
 from tyval._base.host_values import Ext, JsonString, Variant
 from tyval._core.columns.column import Column
 from tyval._core.columns.survey import survey_objects
@@ -275,7 +275,9 @@ def _scalar(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
         return _listed_vec(value, declared)
     if declared is JSON and isinstance(value, int | tuple):
         return Form(JSON), value
-    if own := source_for(type(value), declared):
+    if isinstance(value, str) and type(value) is not JsonString and not levels_of(declared):
+        value = str.__str__(value)
+    elif own := source_for(type(value), declared):
         return Form(own), value
     try:
         source, value = scalar_type(value)
@@ -325,8 +327,6 @@ def scalar_type(value: Any) -> tuple[Type | None, Any]:
         return UNIT, ()
     if logical := logical_type_of(value):
         return logical, _boxed_logical(value, logical)
-    if any(class_.__module__ == "datetime" for class_ in type(value).__mro__):
-        raise UnsupportedError(f"times and durations are not supported, and got {shorten(value)}")
     hint = "; declare the input's sum type" if isinstance(value, Variant) else ""
     raise TypeMismatch(f"no tyval type holds a {type(value).__name__}: {shorten(value)}{hint}")
 
@@ -342,7 +342,7 @@ def sources_of(class_: type, declared: Type) -> list[Descriptor]:
         sources = [JSON]
     elif declared._family and class_ is declared._family.python_form(declared).class_:
         sources = [declared]
-    elif own := source_for(class_, declared):
+    elif not (declared is JSON and issubclass(class_, str)) and (own := source_for(class_, declared)):
         sources = [own]
     elif class_ is int:
         sources = _INTEGER_TYPES

@@ -19,7 +19,7 @@ from tyval._interop.dlpack import from_dlpack
 from tyval._interop.libraries import is_numpy_masked, known, refuse_lazy, speaks_arrow
 from tyval._interop.masks import either, read_only
 from tyval._interop.meaning import require_bare
-from tyval._language.types.family import held_in_arrow, held_in_numpy
+from tyval._language.types.family import held_in_arrow, held_in_numpy, held_in_pandas
 from tyval._language.types.scalars import BYTES, F64, HOST, SCALARS, STR
 from tyval._language.types.specs import from_dtype
 
@@ -39,6 +39,7 @@ ARROW_NUMBERS = {
 NUMPY_KINDS: dict[str, Callable[[Array, Nulls], Column]] = {
     "T": lambda values, nulls: Column(values, either(nulls, _missing_strings(values))),
     "M": lambda values, nulls: _counted(values, nulls),
+    "m": lambda values, nulls: _counted(values, nulls),
     "U": lambda values, nulls: Column(_encodable(values), nulls),
 }
 """By `dtype.kind`, the arrays that are more than the storage of the type that their dtype names."""
@@ -68,7 +69,7 @@ _ARROW_FORMATS: dict[str, Callable[[Rows], Column]] = {
 }
 """By the format string, up to its colon."""
 _ARROW_REFUSED = {
-    "tt": "times", "ts": "timestamps", "tD": "durations", "ti": "intervals", "d:": "decimals with a scale beyond 38",
+    "ti": "such intervals", "d:": "decimals with a scale beyond 38",
     "+s": "structs", "+m": "maps", "+u": "unions",
 }  # fmt: skip
 
@@ -77,6 +78,7 @@ _PANDAS_ARRAYS: dict[str, Callable[[Any], Column]] = {
     "ArrowExtensionArray": lambda array: _nullable(_from_arrow(array.__arrow_array__())),
     "Categorical": lambda array: _categorical(array.dtype, np.ascontiguousarray(array.codes)),
     "StringArray": lambda array: _packed(np.asarray(array, object), np.asarray(array.isna())),
+    "DatetimeArray": lambda array: _nullable(_counted(read_only(array._ndarray), None, held_in_pandas(array.dtype))),
     "SparseArray": lambda array: _from_pandas(np.asarray(array)),
     "NumpyExtensionArray": lambda array: _from_pandas(np.asarray(array)),
 }
@@ -131,12 +133,12 @@ def _from_numpy(array: Any) -> Column:
     return NUMPY_KINDS.get(array.dtype.kind, Column)(array, nulls)
 
 
-def _counted(times: Array, nulls: Nulls) -> Column:
+def _counted(times: Array, nulls: Nulls, held: Type | None = None) -> Column:
     """NumPy holds a time as a 64-bit count of its unit. NaT is None."""
     from_dtype(times.dtype)
     is_missing = np.asarray(np.isnat(times))
     counts = times.view(np.dtype("i8").newbyteorder(times.dtype.byteorder))
-    return Column(counts, either(nulls, is_missing if is_missing.any() else None), held_in_numpy(times.dtype))
+    return Column(counts, either(nulls, is_missing if is_missing.any() else None), held or held_in_numpy(times.dtype))
 
 
 def _numpy_mask(array: Array) -> Array:
@@ -183,8 +185,6 @@ def _read(rows: Rows) -> Column:
     if logical := held_in_arrow(format_):
         return rows.low_halves(logical) if format_.endswith(",256") else rows.fixed_width(logical)
     held = _ARROW_REFUSED.get(format_[:2], f"the format {format_!r}")
-    if format_[0] == "t":
-        raise UnsupportedError(f"times and durations are not supported, and got an Arrow column of {held}")
     raise UnsupportedError(f"no tyval type holds an Arrow column of {held}")
 
 
@@ -232,12 +232,10 @@ def _from_pandas(value: Any) -> Column:
     dtype = value.dtype
     if isinstance(dtype, np.dtype):
         column = _from_numpy(read_only(np.asarray(value if type(value) is np.ndarray else value.to_numpy())))
-        return _nullable(column) if dtype.kind == "O" else column
+        return _nullable(column) if dtype.kind in "OMm" else column
     array = value if known(value)[1] == "ExtensionArray" else value.array
     if (reader := _pandas_reader(type(array))) is not None:  # type: ignore[arg-type]
         return reader(array)
-    if dtype.kind in "mM" or type(dtype).__name__ == "PeriodDtype":
-        raise UnsupportedError(f"times and durations are not supported, and got a column of {dtype}")
     raise UnsupportedError(f"no tyval type holds a column of {dtype}")
 
 

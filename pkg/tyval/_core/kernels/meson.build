@@ -26,6 +26,11 @@ kernel_sources = files(
   'numbers/reductions.c',
   'text/levels.c',
   'time/date.c',
+  'time/formatting.c',
+  'time/parsing.c',
+  'time/spans.c',
+  'time/ticks.c',
+  'time/zones.c',
 )
 
 generated = custom_target(

@@ -221,10 +221,15 @@ cdef int unbox_box(Box given, Descriptor descriptor, Value *value) except -1:
 
 
 cdef int unbox_logical(object given, Descriptor descriptor, Value *value) except -1:
+    steps = descriptor.store
     if type(given) is not descriptor.python_class:
-        return False
+        if not isinstance(given, descriptor.python_class):
+            return False
+        steps = descriptor.type._family.steps_for_subclass(descriptor.type, given)
+        if steps is None:
+            return False
     try:
-        for step in descriptor.store:
+        for step in steps:
             given = step(given)
     except (ArithmeticError, TypeError, ValueError):
         return False

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from tyval._engine.execution.payload import payload_call, payload_constant
 from tyval._engine.execution.runner import Runner
 from tyval._language.ir.nodes import Node
+from tyval._language.types.family import to_physical
+from tyval._language.types.leaves import leaf_types
 
 if TYPE_CHECKING:
     from tyval._engine.lower.context import HostFunction
@@ -30,4 +32,5 @@ class Executable(Runner):
     def value(self, node: Node) -> list[Any]:
         if node.op.name != "extern":
             return super().value(node)
-        return payload_constant(node.origin or node, self.settings.payload)
+        declared = node.origin or node
+        return list(map(to_physical, leaf_types(declared.type), payload_constant(declared, self.settings.payload)))

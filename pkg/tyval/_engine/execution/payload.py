@@ -42,7 +42,7 @@ def payload_constant(node: Node, payload: Payload | None) -> list[Any]:
         leaves = _exact_leaves(Run(Settings(DEFAULT_LIMITS)), constants[node.attr], node.type, {}, allows_none=True)
     except Error as error:
         raise error._about(f"the payload's constant {shorten(node.attr)}")._at(node.span) from None
-    return list(map(_guarded, map(to_physical, leaf_types(node.type), leaves)))
+    return [_guarded(leaf) for leaf in leaves]
 
 
 def payload_call(node: Node, payload: Payload | None) -> HostFunction:

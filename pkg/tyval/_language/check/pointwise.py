@@ -132,13 +132,13 @@ def _by_own_operands(cx: Checker, op: Op, values: Sequence[Value]) -> Node | Non
             return applied(cx, op, overload, [_own_operand(cx, op, *pair) for pair in pairs], None)
     if op.overloads[0].over:
         return None
-    taken = " or ".join(f"({', '.join(overload.parameters)})" for overload in op.overloads)
+    taken = " or ".join(f"({', '.join(overload.parameters)})" for overload in op.overloads).replace("|", " or ")
     raise TypeMismatch(f"{describe(op)} takes {taken}, not ({', '.join(str(value.type.element) for value in values)})")
 
 
 def _serves_as(value: Value, parameter: str) -> bool:
-    have, wanted = value.type.element, SCALARS.get(parameter)
-    if have.kind in parameter.split("|") or (wanted is I64 and have.kind == "integer"):
+    have, wanted = value.type.element, None if parameter in FAMILIES else SCALARS.get(parameter)
+    if have.kind in parameter.split("|") or (wanted is I64 and have.kind == "integer") or (wanted, have) == (STR, JSON):
         return True
     if isinstance(value, Weak):
         return value.kind == "none" or bool(wanted and weak.can_take(value, wanted))
@@ -147,7 +147,7 @@ def _serves_as(value: Value, parameter: str) -> bool:
 
 
 def _own_operand(cx: Checker, op: Op, value: Value, parameter: str) -> Node:
-    if parameter in SCALARS:
+    if parameter in SCALARS and parameter not in FAMILIES:
         return _operand(cx, op, value, parameter, None)
     if isinstance(value, Weak) and value.kind == "none":
         kind = parameter.partition("|")[0]

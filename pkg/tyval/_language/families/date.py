@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import datetime
 import re
+import struct
 from typing import TYPE_CHECKING, Any
 
-from tyval._language.ops import Cost, Op, add_rows, order_as_physical, sig
+from tyval._language.ops import Binder, Cost, Op, add_rows, order_as_physical, sig
 from tyval._language.types.family import Conversion, Family, PythonForm, stored
 from tyval._language.types.scalars import I32, I64, JSON, STR
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
+_PER_SECOND = Binder(1, struct.Struct("q").pack)
 
 
 class Dates(Family):
@@ -26,6 +28,12 @@ class Dates(Family):
 
     def conversion(self, source: Type, target: Type) -> Conversion | None:
         return _CONVERSIONS.get((source, target))
+
+    def way_out(self, left: Type, right: Type) -> str:
+        return "; days are added as in add_days(d, 1)" * ("integer" in (left.kind, right.kind))
+
+    def range_of(self, type_: Type) -> str:
+        return "dates run from 0001-01-01 to 9999-12-31"
 
     def python_form(self, type_: Type) -> PythonForm:
         date = datetime.date
@@ -70,12 +78,14 @@ _CONVERSIONS = {
     (JSON, DATE): Conversion("B", _from_json),
     (_DAYS_32, DATE): Conversion("B", "check_days"),
     (_DAYS_64, DATE): Conversion("B", "check_days"),
-    (_MILLISECONDS, DATE): Conversion("B", "whole_days"),
+    (_MILLISECONDS, DATE): Conversion(
+        "B", lambda build, node, ticks: build.apply("whole_days", ticks, build.const(1000, I64))
+    ),
 }
 
 order_as_physical("date")
 add_rows(
-    "Dates",
+    "Time",
     Op("year", "d.year", "The year.", sig("date -> i32", becomes="year_of_days")),
     Op("month", "d.month", "The month, from 1 to 12.", sig("date -> i32", becomes="month_of_days")),
     Op("day", "d.day", "The day of the month, from 1.", sig("date -> i32", becomes="day_of_days")),
@@ -83,7 +93,7 @@ add_rows(
     Op("month_of_days", None, "The month of a count of days.", sig("i32 -> i32", home="c", cost=Cost(3))),
     Op("day_of_days", None, "The day of the month of a count of days.", sig("i32 -> i32", home="c", cost=Cost(3))),
     Op("check_days", None, "A count of days that is a date's.", sig("T -> i32", "i32 i64", "c", fails=True)),
-    Op("whole_days", None, "The date whose midnight is so many milliseconds on.", sig("i64 -> i32", home="c", fails=True, cost=Cost(3))),
+    Op("whole_days", None, "The date whose midnight is so many ticks on.", sig("i64, i64 -> i32", home="c", binder=_PER_SECOND, fails=True, cost=Cost(3))),
     Op("spell_days", None, "A date as YYYY-MM-DD.", sig("i32 -> str", home="c", fails=True, cost=Cost(20, 0))),
     Op("parse_days", None, "The inverse of `spell_days`.", sig("str -> i32", home="c", fails=True, cost=Cost(20, 1))),
 )  # fmt: skip

@@ -34,11 +34,11 @@ def add_rows(section: str, *rows: Op) -> None:
             OPS[row.name], row.section = row, section
 
 
-def order_as_physical(kind: str) -> None:
-    """Have the types of a kind compare, and so take `min` and `max`, as their physical values do."""
+def order_as_physical(kinds: str) -> None:
+    """Have the types of these kinds compare, and so take `min` and `max`, as their physical values do."""
     for op in OPS.values():
         if op.holds_if or op.picks_by_order:
-            op.extend(sig(f"T, T -> {'bool' if op.holds_if else 'T'}", kind, becomes=op.name))
+            op.extend(sig(f"T, T -> {'bool' if op.holds_if else 'T'}", kinds, becomes=op.name))
 
 
 add_rows("Structure", *structure.STRUCTURE)

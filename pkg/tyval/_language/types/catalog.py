@@ -90,6 +90,6 @@ def no_adapter(source: Type, target: Type, span: Span | None = None, subject: st
         message += "; a complex number becomes real through real, imag or abs"
     elif adapter_class(source.element, target.element) == "B":
         message += f"; that conversion can fail, so write it out with `as {target.element}`"
-    else:
+    elif source.element._family is target.element._family:
         message += way_out(source.element, target.element)
     return TypeMismatch(message, span, source=source, target=target)

@@ -92,6 +92,10 @@ class Family:
     def python_form(self, type_: Type) -> PythonForm:
         raise NotImplementedError
 
+    def steps_for_subclass(self, type_: Type, value: Any) -> Steps | None:
+        """In the place of `PythonForm.store`, if `load` may give an instance of this subclass."""
+        return None
+
     def to_physical(self, type_: Type, value: Any) -> Any:
         """For an instance of `python_class` or of a subclass. It raises what `PythonForm.store` does."""
         return _through(self.python_form(type_).store, value)
@@ -124,6 +128,10 @@ class Family:
         """What `from_text` reads back."""
         return str(value)
 
+    def text_in_json(self, value: Any) -> str:
+        """For an instance of `python_class`, whether or not any type holds it."""
+        return str(value)
+
     def from_dtype(self, dtype: np.dtype[Any]) -> Type | None:
         """What a NumPy array's bytes are, if it is of this family. It may be `stored`."""
         return None
@@ -135,6 +143,14 @@ class Family:
         for step in self.python_form(type_).load:
             physical = np.asarray(np.frompyfunc(step, 1, 1)(physical))
         return physical
+
+    def from_pandas(self, dtype: Any) -> Type | None:
+        """The same for one of pandas' own dtypes, whose array holds NumPy's times."""
+        return None
+
+    def to_pandas(self, type_: Type, physical: np.ndarray[Any, Any], mask: np.ndarray[Any, Any] | None) -> Any:
+        """An array in pandas' dtype for the type; or None, for one of Python's objects."""
+        return None
 
     def from_arrow(self, format_: str) -> Type | None:
         """The same for one of Arrow's format strings."""
@@ -171,6 +187,10 @@ def stored(meant: Type, physical: Type, *parameters: Any) -> Type:
 def held_in_numpy(dtype: np.dtype[Any]) -> Type | None:
     """What the bytes of a NumPy array are, if its dtype is some family's."""
     return next(filter(None, (family.from_dtype(dtype) for family in FAMILIES.values())), None)
+
+
+def held_in_pandas(dtype: Any) -> Type | None:
+    return next(filter(None, (family.from_pandas(dtype) for family in FAMILIES.values())), None)
 
 
 def held_in_arrow(format_: str) -> Type | None:
@@ -220,8 +240,9 @@ def is_exact_number(type_: Type) -> bool:
 
 def logical_text(value: object) -> str | None:
     """For a Python object that some family holds, such as one inside JSON data."""
-    is_held = any(family.python_class is type(value) for family in FAMILIES.values())
-    return str(value) if is_held else None
+    return next(
+        (family.text_in_json(value) for family in FAMILIES.values() if family.python_class is type(value)), None
+    )
 
 
 def conversion_between(source: Type, target: Type) -> Conversion | None:

@@ -88,7 +88,9 @@ def from_dtype(dtype: np.dtype[Any]) -> Type:
     if held := held_in_numpy(dtype):
         return held._meant
     if dtype.kind in "mM":
-        raise UnsupportedError(f"times and durations ({dtype}) are not supported; a date is datetime64[D]")
+        raise UnsupportedError(
+            f"no tyval type has the unit of {dtype}; convert it with astype, to days or up to nanoseconds"
+        )
     if dtype.names:
         native = dtype.newbyteorder("=")
         for type_ in SCALARS.values():

@@ -211,7 +211,8 @@ cdef int from_host(
             if not is_taken:
                 given, flags = (<tuple>params)[1](given)
                 context.flags |= <unsigned>flags
-                unbox(given, descriptor, &value)
+                if not unbox(given, descriptor, &value):
+                    raise SystemError(f"an adapter gave no {descriptor.type}")
             failure = failure or lend(&value, <char *>out + row * descriptor.size, descriptor.size, context)
     except BaseException as exception:
         return raised(context, exception)

@@ -25,10 +25,10 @@ from tyval._language.families.decimals.units import (
     resized,
     step,
 )
-from tyval._language.ir.nodes import Region
+from tyval._language.families.means import count_or_none
 from tyval._language.ops import OPS, Op, add_rows, defined, sig
 from tyval._language.types.base import tensor_of
-from tyval._language.types.scalars import I64, I128
+from tyval._language.types.scalars import I128
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -185,12 +185,7 @@ def _mean_type(element: Type) -> Type:
 
 def _mean(build: NodeBuilder, node: Node, units: Node) -> Node:
     total = _total(build, node, units, "sum")
-    present = build.apply("invert", build.is_none(units))
-    count = build.emit("sum", (present,), tensor_of(I64, node.type.shape), node.attr._replace(ddof=0))
-    count = step(build, "sub", count, node.attr.ddof)
-    some, none = Region(), Region()
-    some.results, none.results = (count,), (build.const(None, I64),)
-    count = build.branch("if", step(build, "gt", count, 0), (some, none))
+    count = count_or_none(build, node, units)
     shift, digits = -_digits(node.args[0])[1], _digits(node)[1]
     return _quotient(build, node.type.element, total, count, shift, digits, "nearest_even", WITH_FLAG)
 
