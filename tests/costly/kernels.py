@@ -24,10 +24,13 @@ OPERANDS = {
     "i64": [2**63 - 1, -290, 3],
     "u8": [255, 3],
     "i128": [2**127 - 1, 2**70 + 1, -30],
+    "decimal(38, 19)": ["9999999999999999999.9999999999999999999", "1234567890.0123456789012345678", "0.3"],
+    "decimal(18, 2)": ["9999999999999999.99", "0.03"],
 }
 FORMS = [
     *(op.usage for op in OPS.values() if op.form == "pointwise" and op.usage and "=" not in op.usage.replace("==", "")),
     "round(x, y as i64)", "round(x, -290)", "round(x, 320)", "round(x, 44)", "x as str",
+    "round(x, 1)", "round(x, -9)", "x as f64", "x as f32", "divide(x, y, 19)",
     *(f"cast(x, {to}, rounding='{rounding}', overflow='saturate'{', seed=1' * (rounding == 'stochastic')})"
       for to in ("f32", "f8e5m2", "i128", "u8") for rounding in ("nearest_even", "stochastic")),
 ]  # fmt: skip

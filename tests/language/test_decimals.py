@@ -168,6 +168,7 @@ def test_python_gives_the_same(text):
         ("(Decimal('1E+3'), Decimal(0.10), Decimal(-7))", (D("1000"), D("0.10"), D("-7"))),
         ("(floor(-x), ceil(x), trunc(x), round(x), sign(-x))", (D(-1), D(1), D(0), D(0), D(-1))),
         ("(f as decimal(3, 2), divide(1, 3, 2), x.round(1))", (D("0.07"), D("0.33"), D("0.1"))),
+        ("fold([x, x], 0, lambda total, item: total + item)", D("0.14")),
         ("cumsum([x, x, 1])", [D("0.07"), D("0.14"), D("1.14")]),
         ('"{x} EUR"', "0.07 EUR"),
     ],
@@ -290,6 +291,18 @@ def test_results_are_each_librarys_decimals():
     same(program(pd.Series(PRICES[:2])).tolist(), [D("20.99"), None])
     same(tv.evaluate("x", {"x": pa.array([D(1200)], pa.decimal128(3, -2))}), [D(1200)])
     same(tv.compile("x", {"x": "str"})([D("1.5"), D("1.50")]), ["1.5", "1.50"])
+
+
+@pytest.mark.parametrize("name", [MONEY, "decimal(30, 2)"])
+def test_out_gets_decimals_or_nothing(name):
+    program, out = tv.compile("1 / x", {"x": name}), np.full(2, None)
+    with pytest.raises(tv.EvalError):
+        program.run({"x": [D(4), D(0)]}, out=out)
+    assert out.tolist() == [None, None]
+    program.run({"x": [D(4), D(2)]}, out=out)
+    assert out.tolist() == [D("0.25"), D("0.5")]
+    tv.evaluate(f"input x: {name}[N]; -x", {"x": out}, out=out)
+    same(out, [D("-0.25"), D("-0.50")])
 
 
 def test_a_scalar_keeps_its_own_scale_whatever_came_before():

@@ -198,7 +198,10 @@ static inline tv_u128 tv_round_magnitude(tv_u128 size, tv_i64 digits, int *carry
 #define TV_WIDTHS(bits, A)                                                                                       \
     TV_INTEGER(u##bits, u##bits, A)                                                                              \
     TV_INTEGER(i##bits, u##bits, A)                                                                              \
-    TV_INLINE tv_u##bits tv_select_u##bits(tv_bool c, tv_u##bits x, tv_u##bits y) { return c ? x : y; }
+    /* No vector holds 128-bit lanes, so there a condition would become a jump. */                               \
+    TV_INLINE tv_u##bits tv_select_u##bits(tv_bool c, tv_u##bits x, tv_u##bits y) {                              \
+        return bits == 128 ? y ^ ((x ^ y) & (tv_u##bits)-(tv_i64)c) : c ? x : y;                         \
+    }
 
 TV_WIDTHS(8, u32)
 TV_WIDTHS(16, u32)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import ShapeError, TypeMismatch
@@ -17,6 +18,7 @@ from tyval._language.ops import OPS
 from tyval._language.syntax import tree
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.family import levels_of
+from tyval._language.types.promotion import promote
 from tyval._language.types.shaped import distributes, leaves_of
 
 if TYPE_CHECKING:
@@ -128,6 +130,12 @@ def _typed_by_the_body(cx: Checker, args: Arguments, init: Value, source: Node, 
     return _spread(cx, init, result, tensors)
 
 
+def _with_room(state: Type) -> Type:
+    """An exact number gains digits with each turn, so it starts with all that there are."""
+    family = state._family
+    return promote(state, family.type_with_digits(sys.maxsize, 0)) if family and family.is_exact_number else state
+
+
 def _stand_in(cx: Checker, value: Value) -> Value:
     """A value of the same type, as weak as this one, about which nothing else is known."""
     if isinstance(value, Fields):
@@ -143,7 +151,11 @@ def _spread(cx: Checker, init: Value, result: Value, tensors: Sequence[Node]) ->
     if isinstance(init, Fields) and len(init.fields) == len(result.type.fields):
         results = result.fields if isinstance(result, Fields) else [cx.build.param("", t) for t in result.type.fields]
         return cx.build.make_tuple([_spread(cx, *pair, tensors) for pair in zip(init.fields, results, strict=True)])
-    node = adapt(cx, init, meeting_type([init, result])) if isinstance(init, Weak) or has_levels(init) else init
+    node = (
+        adapt(cx, init, _with_room(meeting_type([init, result])))
+        if isinstance(init, Weak) or has_levels(init)
+        else init
+    )
     shape = result.type.shape
     if len(node.type.shape) >= len(shape):
         return node

@@ -72,7 +72,10 @@ class Decimals(Family):
     def type_of(self, value: Any) -> Type:
         if not value.is_finite():
             raise ConversionError(f"no decimal type holds {shorten(value)}; a missing value is None")
-        found = self.type_of_column([value])
+        _, digits, exponent = value.as_tuple()
+        found = _inferred(len(digits) + exponent if value else 0, -exponent)
+        if len(digits) + max(exponent, 0) <= MOST_DIGITS and -exponent <= MOST_DIGITS:
+            return found
         try:
             self.python_form(found).store[0](value)
         except ArithmeticError:
@@ -80,15 +83,13 @@ class Decimals(Family):
         return found
 
     def type_of_column(self, values: Sequence[Any]) -> Type:
-        """It has 18 digits or 38, so that few programs are compiled. What it does not hold fails later, in its row."""
+        """What it does not hold fails later, in its row."""
         exact = _context(4 * MOST_DIGITS, traps=False)
         sizes = list(map(exact.abs, filter(exact.is_finite, values))) or [exact.abs(0)]
         # An exact sum has the largest scale of its terms.
         exponent = functools.reduce(exact.add, sizes).as_tuple().exponent
         largest = max(sizes)
-        before = min(max(largest.adjusted() + 1, 0), MOST_DIGITS) if largest else 0
-        scale = min(max(-exponent, 0), MOST_DIGITS - before) if isinstance(exponent, int) else 0
-        return decimal_of(WORD_DIGITS if before + scale <= WORD_DIGITS else MOST_DIGITS, scale)
+        return _inferred(largest.adjusted() + 1 if largest else 0, -exponent if isinstance(exponent, int) else 0)
 
     def from_text(self, type_: Type, text: str) -> Any:
         digits, exponent = read_numeral(text)
@@ -114,7 +115,7 @@ class Decimals(Family):
         return stored(meant, _ARROW_WIDTHS[width], *[scale] * (scale < 0))
 
     def to_numpy(self, type_: Type, physical: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-        if type_._physical is I128:
+        if physical.dtype.names:
             physical = np.asarray(physical["hi"].astype(object) << 64 | physical["lo"].astype(object), object)
         return super().to_numpy(type_, physical)
 
@@ -143,6 +144,13 @@ def decimal_of(precision: int, scale: int) -> Type:
 def with_digits(before: int, after: int) -> Type:
     """The type with so many digits around the point, or with as many before it as there is room for."""
     return decimal_of(max(1, min(before + after, MOST_DIGITS)), after)
+
+
+def _inferred(before: int, after: int) -> Type:
+    """For values that nothing declares. It has 18 digits or 38, so that few programs are compiled."""
+    before = min(max(before, 0), MOST_DIGITS)
+    scale = min(max(after, 0), MOST_DIGITS - before)
+    return decimal_of(WORD_DIGITS if before + scale <= WORD_DIGITS else MOST_DIGITS, scale)
 
 
 def read_numeral(text: str) -> tuple[str, int]:
