@@ -8,9 +8,11 @@ import itertools
 import time
 
 import numpy as np
+import pyarrow as pa
 
 import tyval as tv
 from tyval._core.runs.run import Run
+from tyval._engine.host.failed_rows import FailedRows
 from tyval._language.ops import OPS
 
 ROWS = 2048
@@ -40,8 +42,9 @@ def overrun(program, columns):
     ratios = []
     for _ in range(2):
         run = Run(program._executable.settings)
-        run.skips_failures, started = True, time.thread_time()
-        program._executable.outputs(run, columns)
+        prepared, leaves = program._executable.prepare(run, columns)
+        started = time.thread_time()
+        prepared.plan(run, leaves, FailedRows(skips=True))
         ratios.append(((time.thread_time() - started - 30e-6) / STEP_SECONDS, max(run.steps_taken, 1)))
     taken, counted = min(ratios)
     return taken / counted, taken * STEP_SECONDS / ROWS
@@ -62,6 +65,8 @@ def main():
         except tv.Error:
             continue
         columns = [np.resize(tv.convert([value], type_), ROWS) for value in values]
+        # Reading the caller's own objects would hide the kernel's time.
+        columns = [pa.array(each) if each.dtype == object else each for each in columns]
         ratio, seconds = max(overrun(program, each) for each in itertools.product(columns, repeat=len(program.inputs)))
         tried, worst = tried + 1, max(worst, ratio)
         if ratio > 2:
