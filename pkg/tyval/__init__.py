@@ -12,12 +12,8 @@ from tyval._api.compiled_callers import get_include
 from tyval._api.config import VERSION as __version__
 from tyval._api.config import show_config
 from tyval._api.evaluation import evaluate
-from tyval._api.precision.casts import cast, cast_flags, count_flags, quantize
-from tyval._api.precision.packing import pack, unpack
-from tyval._api.precision.scaling import Scaled, cast_scaled
 from tyval._api.program import Program, Specialization, compile, free_names, load
 from tyval._api.running import Result
-from tyval._api.stateful import Kernel
 from tyval._api.typed_value import Value, to_python
 from tyval._base.ambiguity import AmbiguityWarning
 from tyval._base.errors import (
@@ -37,7 +33,6 @@ from tyval._base.limits import Limits
 from tyval._base.old_paths import OldPaths as _OldPaths
 from tyval._base.status import Status
 from tyval._core.runs.pool import get_num_threads, set_num_threads
-from tyval._engine.specialize.budget import Budget
 from tyval._interop.dlpack import to_torch
 from tyval._language.types.base import Type
 from tyval._language.types.formats import FloatFormat
@@ -54,11 +49,21 @@ _HOMES = {
     "Expression": "_api.building.expression",
     "Interpreter": "_api.interpreter",
     "Tensor": "_api.interpreter",
+    **dict.fromkeys(("cast", "cast_flags", "count_flags", "quantize"), "_api.precision.casts"),
+    **dict.fromkeys(("pack", "unpack"), "_api.precision.packing"),
+    **dict.fromkeys(("Scaled", "cast_scaled"), "_api.precision.scaling"),
+    "Kernel": "_api.stateful",
+    "Budget": "_engine.specialize.budget",
 }
 if _typing.TYPE_CHECKING:
     from tyval._api.building.builder import Builder
     from tyval._api.building.expression import Expression
     from tyval._api.interpreter import Interpreter, Tensor
+    from tyval._api.precision.casts import cast, cast_flags, count_flags, quantize
+    from tyval._api.precision.packing import pack, unpack
+    from tyval._api.precision.scaling import Scaled, cast_scaled
+    from tyval._api.stateful import Kernel
+    from tyval._engine.specialize.budget import Budget
     from tyval._tools.auditing.report import Audit
     from tyval._tools.auditing.rows import AuditRow
     from tyval._tools.auditing.sources import audit

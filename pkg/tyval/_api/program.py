@@ -11,7 +11,6 @@ from tyval._api.ambiguities import Ambiguities
 from tyval._api.compiled_callers import function_for, low_level_callable
 from tyval._api.origins import Origin, exported, origin_of
 from tyval._api.running import Result, room_for, run_program, skips_failures
-from tyval._base.decoding import Decoder, NotText
 from tyval._base.errors import (
     Error,
     ParseError,
@@ -29,7 +28,6 @@ from tyval._core.runs.run import Run, Settings, ieee_defaults
 from tyval._engine.execution.executable import Executable
 from tyval._engine.ieee import in_ieee
 from tyval._engine.options import OptionArguments, Options, read_options
-from tyval._engine.specialize.budget import Budget, Usage
 from tyval._interop.tables import named_inputs
 from tyval._language.check import check
 from tyval._language.ir.nodes import Function, Module
@@ -41,6 +39,7 @@ if TYPE_CHECKING:
 
     from tyval._api.stateful import Kernel
     from tyval._base.ambiguity import AmbiguityWarning
+    from tyval._engine.specialize.budget import Budget, Usage
     from tyval._language.syntax import Parsed
 
 _PICKLE_FORMAT = 2
@@ -325,6 +324,8 @@ class Specialization:
 
     @classmethod
     def _restore(cls, program: Program, usage: dict[str, int], *hashes: str) -> Specialization:
+        from tyval._engine.specialize.budget import Usage
+
         return cls(program, Usage(**usage), *hashes)
 
 
@@ -411,6 +412,8 @@ def load(
 
 
 def read_source(path: str | os.PathLike[str], limits: Limits = DEFAULT_LIMITS) -> str:
+    from tyval._base.decoding import Decoder, NotText
+
     # Enough for the parser to see that the limit is passed, in any encoding.
     most = 4 * limits.source_bytes + 12
     with open(path, "rb") as file:

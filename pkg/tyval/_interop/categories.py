@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import graphlib
 import itertools
 import operator
 from typing import TYPE_CHECKING, Any
@@ -41,6 +40,8 @@ def enum_of(dictionaries: Iterable[Sequence[str | None]]) -> Type:
 
 def _only_order(orders: Sequence[Sequence[Any]]) -> list[Any] | None:
     """None if they contradict one another, or leave the order of two entries open."""
+    import graphlib
+
     sorter: graphlib.TopologicalSorter[Any] = graphlib.TopologicalSorter()
     neighbours = {pair for order in orders for pair in itertools.pairwise(order)}
     for order in filter(None, orders):

@@ -11,7 +11,6 @@ from tyval._base.errors import shorten
 from tyval._language.check.coercion import is_text_literal
 from tyval._language.check.comparisons import tested_for_none
 from tyval._language.ir.nodes import Node
-from tyval._language.ir.spelling import literal
 from tyval._language.ir.walk import all_nodes
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
@@ -54,6 +53,8 @@ def about_levels(cx: Checker, value: Value, expr: tree.Expr, others: Sequence[tr
         return
     texts = (other for other in others if isinstance(other, tree.Constant) and isinstance(other.value, str))
     if unknown := next((text for text in texts if text.value not in levels.codes), None):
+        from tyval._language.ir.spelling import literal
+
         spans = (cx.build.span or expr.span, expr.span, unknown.span)
         start, end = min([span[0] for span in spans]), max([span[1] for span in spans])
         nearest = literal(levels.nearest(unknown.value)).code

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from tyval._language.types.scalars import SCALARS, is_narrow
@@ -46,7 +45,6 @@ class Binder(NamedTuple):
     make: Callable[..., bytes]
 
 
-@dataclass(eq=False, repr=False, slots=True)
 class Overload:
     parameters: tuple[str, ...]
     """Each is a type's name; a kind, for any type of it; `T`; `part`, of T; or `count`, any integer.
@@ -79,6 +77,19 @@ class Overload:
     """Whether `result` is given the operands' nodes for their types, since it depends on the constants among them."""
     shown_result: str = ""
     """What the reference says of `result`."""
+
+    def __init__(
+        self,
+        parameters: tuple[str, ...],
+        result: str | Callable[..., Type],
+        over: frozenset[str],
+        home: str,
+        **properties: Any,
+    ) -> None:
+        self.parameters, self.result, self.over, self.home = parameters, result, over, home
+        for key, value in properties.items():
+            getattr(Overload, key)  # a misspelt property is an error
+            setattr(self, key, value)
 
     def accepts(self, type_: Type) -> bool:
         return type_.kind in self.over or type_.name in self.over
