@@ -12,8 +12,6 @@ from tyval._language.types.family import conversion_between, to_physical
 from tyval._language.types.scalars import HOST
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from tyval._language.types.base import Type
 
 Rewrite: TypeAlias = Callable[..., Node]
@@ -21,14 +19,9 @@ Rewrite: TypeAlias = Callable[..., Node]
 
 
 def has_logical_types(function: Function) -> bool:
-    return any(node.type._physical is not node.type for node in _mentioned(function.body))
-
-
-def _mentioned(body: Region) -> Iterator[Node]:
-    yield from (*body.params, *body.results)
-    for node in all_nodes(body):
-        yield node
-        yield from node.args
+    nodes = [*function.body.params, *function.body.results, *all_nodes(function.body)]
+    types = {node.type for node in nodes} | {arg.type for node in nodes for arg in node.args}
+    return any(type_._physical is not type_ for type_ in types)
 
 
 class Erasure:

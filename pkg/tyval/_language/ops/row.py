@@ -43,6 +43,8 @@ class Op:
     section = ""
     """Of the reference, and so of the checker's rules."""
     fails = False
+    has_own_operands = False
+    """Whether the choice of an overload takes more than finding T. The overloads tell."""
     accepts_none = False
     """Whether a None operand does anything but make the result None."""
     gives_none = False
@@ -98,6 +100,8 @@ class Op:
     """How far finite operands can take a float result, which tells when narrow formats must watch for overflow."""
     pole: int | None = None
     """The operand whose zero gives an infinity or a failure that is no overflow."""
+    is_slow = False
+    """Whether it is a maths function, which takes about as long as ten additions. Its overloads' costs tell."""
     is_adapter = False
     """A conversion from the catalog."""
     is_lookup = False
@@ -141,12 +145,11 @@ class Op:
 
     def extend(self, *overloads: Overload) -> None:
         self.overloads += overloads
-        self.fails = self.fails or any(overload.fails or overload.policy for overload in overloads)
-        first = self.overloads[0] if self.overloads else None
-        self.has_own_operands = any(
-            not overload.over and (overload is not first or overload.becomes is not None) for overload in self.overloads
-        )
-        """Whether the choice of an overload takes more than finding T."""
+        for overload in overloads:
+            self.fails = self.fails or overload.fails or overload.policy
+            self.is_slow = self.is_slow or ("float" in overload.over and overload.cost.is_slow)
+            if not overload.over and (overload is not self.overloads[0] or overload.becomes is not None):
+                self.has_own_operands = True
         self._instances.clear()
 
     @functools.cached_property
@@ -175,11 +178,6 @@ class Op:
     @property
     def lambda_arity(self) -> int:
         return 1 + (self.has_state and self.reads_elements)
-
-    @property
-    def is_slow(self) -> bool:
-        """Whether it is a maths function, which takes about as long as ten additions."""
-        return any(overload.cost.is_slow and "float" in overload.over for overload in self.overloads)
 
     def overload_for(self, generic: Type | None) -> Overload | None:
         """The one for this T; or the first, if it has no T."""
