@@ -62,6 +62,11 @@ def test_times_of_day(type_):
     assert tv.evaluate("c", {"c": pl.Series(times)}).dtype == pl.Time
 
 
+def test_polars_has_only_offsets_of_whole_hours():
+    with pytest.raises(tv.UnsupportedError, match="Polars refuses"):
+        tv.evaluate("localize(t, '+05:30')", pl.DataFrame({"t": [datetime(2024, 1, 1)]}))
+
+
 def test_duckdbs_results():
     query = """select timestamp '2024-02-29 12:00' t, timestamptz '2024-02-29 12:00+01' z, time '09:30' c,
         timestamp '2024-03-02 13:00' - t x, t::timestamp_s s, interval 1 month m"""
@@ -187,7 +192,7 @@ TEXTS = {
 @pytest.mark.parametrize("type_", TEXTS)
 def test_files_keep_a_time_or_refuse_it(tyval, type_, suffix):
     declared, text = ("--type", f"t={type_}"), TEXTS[type_]
-    writing = "run", "output u := t", "d.csv", *declared, "-o", f"u.{suffix}", "--raw-text"
+    writing = "run", "output u := t", "d.csv", *declared, "-o", f"u.{suffix}"
     if suffix == "npz" and tv.Type(type_).dtype == object:
         assert "cannot hold" in tyval(*writing, data=f"t\n{text}\n", fails=True)
         return

@@ -276,6 +276,7 @@ def test_text_beside_a_time_is_read_in_its_zone():
         (f"t.strftime('{'a' * 201}')", tv.EvalError, "at most 200"),
         ("strptime('1', '%V')", tv.EvalError, "does not read %V"),
         ("strptime('1', '%m %b')", tv.EvalError, "same part"),
+        ("t as datetime[ns]", tv.TypeMismatch, r"is written datetime\(ns\)"),
         ("t as datetime(m)", tv.TypeMismatch, "s, ms, us or ns"),
     ],
 )
@@ -366,7 +367,26 @@ def test_totals_of_durations_are_exact():
         tv.evaluate("sum(x)", {"x": x})
 
 
-def test_times_inside_json_are_their_text():
-    order = {"at": datetime(2024, 1, 1, 9, tzinfo=BERLIN), "wait": timedelta(hours=1), "opens": time(9)}
+def test_times_inside_json_are_text_or_refused():
+    order = {"at": "2024-01-01T09:00+01:00", "wait": "PT1H", "opens": "09:00:00", "day": date(2024, 1, 1)}
     text = "((o.at as datetime(us, 'UTC')) + (o.wait as timedelta), o.opens as time, strptime(o.opens, '%T').hour)"
     assert tv.evaluate(text, {"o": order}) == (datetime(2024, 1, 1, 9, tzinfo=UTC), time(9), 9)
+    with pytest.raises(tv.EvalError, match="JSON holds only"):
+        tv.evaluate("o.day.year", {"o": order})
+
+
+def test_a_literal_may_lie_beyond_the_other_operands_unit():
+    values = {"fine": np.array([0], "M8[ns]"), "coarse": np.array([0], "M8[s]"), "x": np.array([1], "m8[s]")}
+    text = "(fine < '9999-12-31') & ('1970-01-01 00:00:00.5' > coarse) & (x not in ('PT1.5S', 'PT2S'))"
+    assert tv.evaluate(text, values).tolist() == [True]
+    with pytest.raises(tv.ConversionError, match="to datetime"):
+        tv.evaluate("fine < 'soon'", values)
+
+
+@pytest.mark.parametrize("none", [None, pd.NaT, np.datetime64("NaT", "s"), [None]], ids=repr)
+def test_the_time_since_none_is_none(none):
+    assert tv.to_python(tv.evaluate("(now - t).days", {"now": datetime(2024, 1, 1), "t": none})) in (None, [None])
+
+
+def test_a_tensor_takes_pythons_objects():
+    assert tv.Tensor([date(2024, 1, 1)], "date").shape == (1,)

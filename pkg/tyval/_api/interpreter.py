@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from tyval._api.adapters import convert
 from tyval._api.precision.casts import cast
 from tyval._api.program import Program, compile_with
 from tyval._api.running import run_program
@@ -54,6 +55,8 @@ class Tensor:
         require_bare(array)
         array = array if is_numpy_masked(array) else np.asarray(array)
         element = Type(array.dtype if type is None else type)
+        if element._family and array.dtype == object != element.dtype and not element.has_tensor:
+            array = convert(array, element) if array.ndim else convert(array[None], element).reshape(())
         is_stored = array.dtype == element.dtype or holds_codes(array, element) or Type(array.dtype) is element
         if element.has_tensor or not is_stored:
             raise TypeMismatch(f"an array of {array.dtype} does not hold elements of type {element}", target=element)

@@ -89,7 +89,11 @@ class Origin:
                 codes = library.Series(to_arrow(column, element._physical))
                 return library.Series(name, levels.names, library.Enum(levels.names)).gather(codes)
             if has_arrow_form(element):
-                return library.Series(to_arrow(column, element)).alias(name)
+                try:
+                    return library.Series(to_arrow(column, element)).alias(name)
+                except library.exceptions.ComputeError as error:
+                    reason = str(error).partition("\n")[0]
+                    raise UnsupportedError(f"{shorten(name)} is {element}, which Polars refuses: {reason}") from None
             return library.Series(name, python_values(column, element).tolist(), library.Object)
         if not has_arrow_form(element) or (element.kind == "integer" and element.bits > 64):
             hint = f"; write {_HINTS[element.kind]}" if element.kind in _HINTS else ""

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import operator
 from typing import TYPE_CHECKING
 
-from tyval._base.errors import TypeMismatch
+from tyval._base.errors import ConversionError, TypeMismatch
 from tyval._language.check import exact, weak
-from tyval._language.check.coercion import adapt, extract, fields_of, from_vec, settle, strengthen, widen
+from tyval._language.check.coercion import (
+    adapt,
+    extract,
+    fields_of,
+    from_vec,
+    is_text_literal,
+    settle,
+    strengthen,
+    widen,
+)
 from tyval._language.check.equality import equal_structures
 from tyval._language.check.levels import as_text, has_levels
 from tyval._language.check.pointwise import binary, call, uniform
@@ -85,6 +95,7 @@ def compare(cx: Checker, name: str, left: Value, right: Value) -> Node:
         return node
     if exact.is_exact(left) or exact.is_exact(right):
         left, right = _exactly_or_as_floats(cx, left, right)
+    left, right = _read_beside(cx, left, right), _read_beside(cx, right, left)
     if _precedence(left) < _precedence(right):
         name, left, right = _MIRRORED[name], right, left
     if isinstance(left, Literal) and isinstance(right, Literal):
@@ -118,6 +129,16 @@ def compare(cx: Checker, name: str, left: Value, right: Value) -> Node:
     if are_integers and not common_type(element, right.type.element):
         return _across_signs(cx, name, node, settle(cx, right))
     return settle(cx, binary(cx, OPS[name], node, right))
+
+
+def _read_beside(cx: Checker, value: Value, other: Value) -> Value:
+    """A text literal in a type that holds it, where the other operand's has too short a range or too coarse a unit."""
+    if is_text_literal(value) and isinstance(other, Node) and (family := other.type.element._family):
+        wider = family.types_for_comparing(other.type.element)
+        for type_ in (other.type.element, *wider) if wider else ():
+            with contextlib.suppress(ConversionError):
+                return adapt(cx, value, type_)
+    return value
 
 
 def _exactly_or_as_floats(cx: Checker, left: Value, right: Value) -> list[Value]:

@@ -46,12 +46,23 @@ def resolve_type(written: WrittenType, named: Mapping[str, Type], variables: Col
         else:
             fields = [resolve_type(field, named, variables) for field in written.base]
             element = tuple_of(fields) if fields else UNIT
+        if element._family and not written.parameters and written.dims and isinstance(first := written.dims[0], Name):
+            _refuse_parameter_as_axis(element, first.name)
         if written.dims and element.has_tensor:
             raise ShapeError(f"a tensor's elements are scalars, and {element} holds a tensor")
         return tensor_of(element, tuple([resolve_dim(dim, variables) for dim in written.dims]))
     except Error as error:
         error._at(written.span)
         raise
+
+
+def _refuse_parameter_as_axis(element: Type, name: str) -> None:
+    """NumPy writes a unit in square brackets, where it would name an axis here."""
+    try:
+        meant = FAMILIES[element.kind].type_for((name,))
+    except Error:
+        return
+    raise TypeMismatch(f"square brackets hold a tensor's shape; the type in {name} is written {meant}")
 
 
 def _resolve_name(name: Name, named: Mapping[str, Type]) -> Type:

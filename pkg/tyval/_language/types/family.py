@@ -124,12 +124,12 @@ class Family:
         """The Python value of a literal; or a ValueError that says what is wrong with it."""
         raise NotImplementedError
 
+    def types_for_comparing(self, type_: Type) -> Sequence[Type]:
+        """Those to read a literal in, if it is compared with a value of a type that cannot hold it."""
+        return ()
+
     def to_text(self, type_: Type, value: Any) -> str:
         """What `from_text` reads back."""
-        return str(value)
-
-    def text_in_json(self, value: Any) -> str:
-        """For an instance of `python_class`, whether or not any type holds it."""
         return str(value)
 
     def from_dtype(self, dtype: np.dtype[Any]) -> Type | None:
@@ -239,10 +239,9 @@ def is_exact_number(type_: Type) -> bool:
 
 
 def logical_text(value: object) -> str | None:
-    """For a Python object that some family holds, such as one inside JSON data."""
-    return next(
-        (family.text_in_json(value) for family in FAMILIES.values() if family.python_class is type(value)), None
-    )
+    """For an exact number, such as one inside JSON data. A date has members, which its text would hide."""
+    is_held = any(family.is_exact_number and family.python_class is type(value) for family in FAMILIES.values())
+    return str(value) if is_held else None
 
 
 def conversion_between(source: Type, target: Type) -> Conversion | None:

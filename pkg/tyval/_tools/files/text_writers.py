@@ -14,6 +14,7 @@ from tyval._base.errors import shorten
 from tyval._base.terminal import printable
 from tyval._interop.importers import import_array
 from tyval._interop.masks import split_mask
+from tyval._language.types.family import levels_of
 from tyval._language.types.scalars import STR
 from tyval._tools.files.spelling import quoted, spelled
 from tyval._tools.files.table import Column, common_rows
@@ -114,7 +115,10 @@ def _flattened(columns: Sequence[Column]) -> list[Column]:
 
 def _cells(column: Column, options: WriteOptions) -> Array:
     cells: Array = spelled(column, "")
-    if column.element.kind in ("bool", "integer", "float"):
+    # No user wrote these, so none is a formula, although a duration may start with a minus.
+    if column.element.kind in ("bool", "integer", "float") or (
+        column.element._family and not levels_of(column.element)
+    ):
         return cells
     if not options.raw_text:
         cells = _defused(cells)

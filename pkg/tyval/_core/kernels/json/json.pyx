@@ -74,7 +74,7 @@ cdef object checked(object value):
 
 
 cdef inline object checked_member(object value):
-    """A date or a decimal is read as the string that it would be written as."""
+    """A decimal is read as the string that it would be written as."""
     if value is None or isinstance(value, (str, int, float, dict, list)):
         return checked(value)
     return logical_text(value) or checked(value)

@@ -214,9 +214,11 @@ OPS["add"].extend(
     *_forms(_SPANS, _difference_type, _part(_combine, 1), "timedelta"),
 )
 OPS["sub"].extend(
+    # None takes the type of the first that fits, and `now - shipped` is the usual case.
+    *_forms(f"{POINT}, {POINT}", _difference_type, _part(_combine, -1), "date datetime"),
     *_forms("datetime, timedelta", _moved_type, _part(_combine, -1)),
     *_forms("date, timedelta", "date", _part(_move_date, -1)),
-    *_forms(f"{POINT}, {POINT}; {_SPANS}", _difference_type, _part(_combine, -1), "date datetime timedelta"),
+    *_forms(_SPANS, _difference_type, _part(_combine, -1), "timedelta"),
 )
 OPS["mul"].extend(
     *_forms(

@@ -101,9 +101,6 @@ class Counted(Family):
         is_own = hasattr(value, "asm8") and value == value and self.type_of(value) is type_
         return [functools.partial(self.to_physical, type_)] if is_own else None
 
-    def text_in_json(self, value: Any) -> str:
-        return str(value.isoformat())
-
     def ticks(self, type_: Type, nanoseconds: int) -> int:
         count, rest = divmod(nanoseconds, 10**9 // per_second(type_))
         if rest:

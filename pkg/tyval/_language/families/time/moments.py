@@ -129,6 +129,9 @@ class Datetimes(Counted):
             return self.between_units(source, target) if bool(zone_of(source)) == bool(zone_of(target)) else None
         return super().conversion(source, target)
 
+    def types_for_comparing(self, type_: Type) -> Sequence[Type]:
+        return [datetime_of(unit, zone_of(type_)) for unit in ("us", "ns")]
+
     def way_out(self, left: Type, right: Type) -> str:
         if left._family is not right._family:
             return "; a duration is written as in timedelta(days=1)" * bool(
@@ -179,6 +182,8 @@ class Datetimes(Counted):
         return PythonForm(datetime.datetime, store, self.load_steps(type_, epoch.__add__, *to_zone))
 
     def type_of(self, value: Any) -> Type | None:
+        if value != value:
+            return None
         return (
             datetime_of(getattr(value, "unit", "us"), _name(value.tzinfo))
             if value.tzinfo or hasattr(value, "asm8")

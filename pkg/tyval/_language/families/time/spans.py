@@ -60,6 +60,9 @@ class Timedeltas(Counted):
             else super().conversion(source, target)
         )
 
+    def types_for_comparing(self, type_: Type) -> Sequence[Type]:
+        return [timedelta_of(unit) for unit in ("s", "us", "ns")]
+
     def way_out(self, left: Type, right: Type) -> str:
         is_beside_number = {left.kind, right.kind} & {"integer", "float"}
         return "; a duration is written as in timedelta(days=1), and total_seconds(x) is a number" * bool(
@@ -78,9 +81,6 @@ class Timedeltas(Counted):
         amounts = (whole // DAY, "D"), (whole // 3600 % 24, "H"), (whole // 60 % 60, "M"), (seconds, "S")
         days, *clock = (f"{amount}{letter}" * (str(amount) != "0") for amount, letter in amounts)
         return f"{'-' * (ticks < 0)}P{days}{'T' * any(clock)}{''.join(clock)}" if ticks else "PT0S"
-
-    def text_in_json(self, value: Any) -> str:
-        return self.spelled(TIMEDELTA, value // MICROSECOND)
 
     def from_text(self, type_: Type, text: str) -> Any:
         if not (parts := re.fullmatch(_ISO, text.strip(SPACES), re.ASCII)):
