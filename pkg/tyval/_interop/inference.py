@@ -48,7 +48,7 @@ def infer(value: Any) -> tuple[Type, bool, Any]:
             raise ConversionError(f"no integer type holds {shorten(value)}")
         return holder, True, value
     if is_missing(value):
-        if isinstance(value, np.generic) and np.datetime_data(value.dtype)[0] != "generic":
+        if isinstance(value, np.datetime64 | np.timedelta64) and np.datetime_data(value.dtype)[0] != "generic":
             return from_dtype(value.dtype), False, None
         return UNIT, True, None
     if isinstance(value, tuple):
