@@ -221,3 +221,11 @@ def test_the_printer_keeps_policies_in_indices_and_lambdas():
 )
 def test_a_typed_start_takes_the_shape_of_the_body(source, wanted):
     assert tv.to_python(tv.evaluate(source, {"a": np.array([2.0, 3.0]), "b": np.float64(2)})) == wanted
+
+
+@pytest.mark.parametrize("shape", [(0, 2), (0, 3, 1), (2, 0)])
+def test_a_scan_has_its_states_shape_without_a_turn(shape):
+    a = np.zeros(shape)
+    assert tv.evaluate("scan(a, 0, lambda s, v: s + v)", {"a": a}).shape == shape
+    pair = tv.evaluate("scan(a, (0, 0), lambda s, v: (s[0] + v, s[1] + 1))", {"a": np.ma.array(a, mask=False)})
+    assert [part.shape for part in pair] == [shape, shape[:1]]

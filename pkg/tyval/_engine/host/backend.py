@@ -125,9 +125,11 @@ def _append(run: Run, type_: Type, states: list[Any], state: Any) -> None:
     states.append(state)
 
 
-def _stack(run: Run, type_: Type, states: list[Any]) -> Any:
+def _stack(run: Run, type_: Type, states: list[Any], start: Any) -> Any:
     if len(type_.shape) == 1:
         return from_values(run, states, type_.element)
+    if not states and start is not None:
+        return np.zeros((0, *start.shape), type_.dtype)
     return stack_rows(run, np.fromiter(states, object, len(states)), type_, (len(states),))
 
 

@@ -56,7 +56,7 @@ def lower_loop(expander: Expander, node: Node, scope: Scope) -> Leaves:
         block.results = list(flatten(graph.with_validity(state, nullable)))
         loop = graph.instruction("loop", [count, *initial], index, ())
         loop.blocks, loop.results, loop.site = (block,), carried, node
-        return [collector.finish() for collector in collectors] or unflatten(carried, layout)
+        return list(map(_Collector.finish, collectors, start)) or unflatten(carried, layout)
 
     return without_rows(fuser, graph.when(subject[0][1], run, expander.types_of(node, scope)), node.type)
 
@@ -89,9 +89,11 @@ class _Collector:
         else:
             self.graph.host(self.step("append", self.result), [self.store, leaf], [], self.node)
 
-    def finish(self) -> Leaf:
+    def finish(self, start: Leaf) -> Leaf:
         if not self.result.has_tensor:
             return self.graph.const((), UNIT), None
         if self.is_direct:
             return self.store
-        return self.graph.host(self.step("stack", self.result), [self.store], [(self.result, False)], self.node)[0]
+        return self.graph.host(self.step("stack", self.result), [self.store, start], [(self.result, False)], self.node)[
+            0
+        ]
