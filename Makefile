@@ -60,7 +60,7 @@ bench: install $(VENV)/group-bench
 	$(PY) -m asv_bench.table $(CASES)
 
 report: install $(VENV)/group-bench
-	$(PY) -m asv_bench.report
+	$(PY) -m asv_bench.report $(GROUPS)
 
 BASE ?= HEAD~1
 compare: $(VENV)/group-bench

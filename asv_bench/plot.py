@@ -27,8 +27,9 @@ SERIES = (
 
 
 def draw_columns(run: dict[str, Group], path: Path) -> None:
-    interpreted, native = run[COLUMNS], run["Native, arithmetic"] | run["Native, maths functions"]
-    figure = Figure((9, 6), layout="constrained")
+    interpreted = run[COLUMNS]
+    native = run["Native, arithmetic"] | run["Native, maths functions"] | run["Native, sums"]
+    figure = Figure((9, 4), layout="constrained")
     axes = figure.subplots()
     for label, is_native, contender, marker, colour in SERIES:
         times = [(native if is_native else interpreted)[name][contender] for name in interpreted]

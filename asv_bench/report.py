@@ -1,6 +1,7 @@
-"""Run every workload, and rewrite the figures in docs/performance.md and the README.
+"""Measure some groups of workloads, or all, and rewrite their figures in docs/performance.md and the README.
 
-Usage: python -m asv_bench.report [--rounds N]
+Usage: python -m asv_bench.report [--rounds N] [GROUP ...]
+A name chooses the groups whose titles start with it. `Threads` and `Memory` choose the figures under those headings.
 """
 
 from __future__ import annotations
@@ -8,14 +9,11 @@ from __future__ import annotations
 import argparse
 import importlib.metadata
 import importlib.util
-import json
 import multiprocessing
-import os
 import platform
 import re
 import resource
-import subprocess
-import sys
+import statistics
 import textwrap
 from pathlib import Path
 
@@ -23,22 +21,17 @@ import tyval as tv
 from tyval._core.kernels import dispatch
 
 from .plot import draw_columns
-from .table import Group, figure, group_table, markdown, measured_groups
-from .targets import COLUMNS, ENCODING, LONG_COLUMNS, TARGETS
+from .table import FASTER, PAGE, Group, figure, markdown, measured_tables, on_tables, ratios, read_groups
+from .targets import COLUMNS, ENCODING, LONG_COLUMNS
 from .timing import measure
 from .workloads import all_cases
 from .workloads.columns import FORMULAS, columns
 
-ROOT = Path(__file__).parent.parent
-PEERS = "numpy ml_dtypes numexpr blosc2 numba llvmlite torch pyarrow pandas simpleeval onnx onnxruntime"
-ONLY_AVX2 = {
-    "TYVAL_CPU": "avx2",
-    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "NUMBA_CPU_NAME": "x86-64-v3",
-    "NUMBA_CPU_FEATURES": "",
-}
-Run = dict[str, Group]
+README = PAGE.parent.parent / "README.md"
+PEERS = (
+    "numpy ml_dtypes polars duckdb jax numexpr blosc2 numba llvmlite torch pyarrow pandas simpleeval onnx onnxruntime"
+)
+THREADS, MEMORY = "Threads", "Memory"
 
 
 def machine() -> str:
@@ -52,42 +45,17 @@ def machine() -> str:
     )
 
 
-def run_on_avx2(rounds: int) -> Run | None:
-    """A second run, if the first had AVX-512. The peers that can be held to AVX2 are."""
-    if dispatch.current_level() != "avx512":
-        return None
-    command = [sys.executable, "-m", "asv_bench.table", "--json", f"--rounds={rounds}"]
-    run: Run = json.loads(subprocess.check_output(command, env=os.environ | ONLY_AVX2, cwd=ROOT))
-    return run
-
-
-def targets_table(runs: dict[str, Run]) -> str:
-    def cell(ratio: float | None, goal: float) -> str:
-        return "not run" if ratio is None else f"{figure(ratio)}x" if ratio >= goal else f"**{figure(ratio)}x, missed**"
-
-    rows = (
-        [
-            target.work,
-            target.peer,
-            f"{target.goal:.2g}x",
-            *(cell(target.ratio(run), target.goal) for run in runs.values()),
-        ]
-        for target in TARGETS
-    )
-    return markdown(["Work", "Beside", "Target", *runs], rows, text_columns=2)
-
-
 def threads_table(rounds: int) -> str:
     most = tv.get_num_threads()
     counts = sorted({most, *(2**power for power in range(most.bit_length()))})
     rows = []
     for case in all_cases():
-        if case.group == LONG_COLUMNS and not case.name.endswith("f32"):
+        if case.group == LONG_COLUMNS:
             times = [measure(case, rounds, count, alone=True)["tyval"] for count in counts]
             scaled = (f"{figure(time)} ({figure(times[0] / time)}x)" for time in times[1:])
             rows.append([case.name, figure(times[0]), *scaled])
     tv.set_num_threads(most)
-    return markdown(["10 million rows", "1 thread", *(f"{count} threads" for count in counts[1:])], rows)
+    return markdown([THREADS, "1 thread", *(f"{count} threads" for count in counts[1:])], rows)
 
 
 def extra_bytes(formula: str, dtype: str) -> int:
@@ -106,38 +74,58 @@ def memory_sentence() -> str:
     return f"On 10 million rows, no formula took more than {most / 1e6:.1f} MB beyond its inputs and its result."
 
 
-def headline(run: Run) -> str:
-    ratio = {(target.group, target.peer): f"{target.ratio(run):.1f}" for target in TARGETS if not target.holds_for_each}
+def headline(groups: dict[str, Group]) -> str:
+    def mean(group: Group, peer: str) -> float:
+        return statistics.geometric_mean(ratios(group, peer).values())
+
+    tables = [mean(groups[title], FASTER) for title in on_tables(groups)]
+    formulas, casts = groups[COLUMNS], groups[ENCODING]
+    beside_casts = f"{mean(casts, 'ml_dtypes'):.1f} times as fast as in ml_dtypes"
+    if ratios(casts, "PyTorch"):
+        beside_casts = f"{mean(casts, 'PyTorch'):.1f} times as fast as in PyTorch, for its formats, and {beside_casts}"
     return (
-        f"On 100,000 rows and one thread, formulas run {ratio[COLUMNS, 'numexpr']} times as fast as in numexpr and "
-        f"{ratio[COLUMNS, 'NumPy']} times as fast as in NumPy, with overflow checks on. Casts to fp8, fp6 and fp4 run "
-        f"{ratio[ENCODING, 'ml_dtypes']} times as fast as in ml_dtypes, with flags. "
-        "[Performance](docs/performance.md) has the machine, the method and the losses."
+        f"On one thread, work on a table of a million rows runs {min(tables):.1f} to {max(tables):.1f} times as "
+        "fast as in the faster of Polars and DuckDB, depending on the kind of data. Formulas on 100,000 64-bit numbers "
+        f"run {mean(formulas, 'numexpr'):.1f} times as fast as in numexpr and {mean(formulas, 'NumPy'):.1f} times as "
+        f"fast as in NumPy. Casts to floats of 8 bits or fewer run {beside_casts}. These are geometric means; "
+        "[Performance](docs/performance.md) has every case, the machine, the method and the losses."
     )
 
 
-def fill(path: Path, **parts: str) -> None:
+def fill(path: Path, name: str, sentences: str) -> None:
     """Replace what stands between `<!-- name -->` and `<!-- end -->`."""
-    text = path.read_text(encoding="utf-8")
-    for name, part in parts.items():
-        before, _, rest = text.partition(f"<!-- {name} -->")
-        body = part if part.startswith("|") else textwrap.fill(part, 120)
-        text = f"{before}<!-- {name} -->\n\n{body}\n\n{rest[rest.index('<!-- end -->') :]}"
-    path.write_text(text, encoding="utf-8")
+    before, mark, rest = path.read_text(encoding="utf-8").partition(f"<!-- {name} -->")
+    body = textwrap.fill(sentences, 120, break_on_hyphens=False)
+    path.write_text(f"{before}{mark}\n\n{body}\n\n{rest[rest.index('<!-- end -->') :]}", encoding="utf-8")
+
+
+def publish(title: str, table: str) -> None:
+    """Replace the page's table whose first cell is this title."""
+    page = PAGE.read_text(encoding="utf-8")
+    old = re.search(rf"(?m)^\| {re.escape(title)} \|.*\n\| --- \| ---:.*\n(?:\|.*\n)*", page)
+    PAGE.write_text(page.replace(old[0], f"{table}\n") if old else f"{page}\n{table}\n", encoding="utf-8")
+    print(table, "" if old else f"This table is new, so it is at the end of {PAGE.name}.\n", sep="\n", flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Measure everything, and write it into the documentation.")
+    parser = argparse.ArgumentParser(description="Measure workloads, and write the figures into the documentation.")
+    parser.add_argument("groups", nargs="*", help="how the titles of the groups to measure start; by default, all")
     parser.add_argument("--rounds", type=int, default=15)
-    rounds = parser.parse_args().rounds
-    about, memory, threads = machine(), memory_sentence(), threads_table(rounds)
-    run, on_avx2 = dict(measured_groups([], rounds)), run_on_avx2(rounds)
-    runs = {dispatch.current_level(): run, **({"avx2": on_avx2} if on_avx2 else {})}
-    tables = "\n\n".join(group_table(title, group, on_avx2 and on_avx2[title]) for title, group in run.items())
-    page = ROOT / "docs/performance.md"
-    fill(page, machine=about, targets=targets_table(runs), threads=threads, memory=memory, tables=tables)
-    fill(ROOT / "README.md", headline=headline(run))
-    draw_columns(run, page.with_suffix(".png"))
+    arguments, cases = parser.parse_args(), all_cases()
+    titles, starts = [*dict.fromkeys(case.group for case in cases), THREADS, MEMORY], tuple(arguments.groups or [""])
+    for start in starts:
+        if not any(title.startswith(start) for title in titles):
+            parser.error(f"no title starts with {start!r}; there are: {'; '.join(titles)}")
+    fill(PAGE, "machine", machine())
+    if MEMORY.startswith(starts):
+        fill(PAGE, "memory", memory_sentence())
+    if THREADS.startswith(starts):
+        publish(THREADS, threads_table(arguments.rounds))
+    for title, table in measured_tables([case for case in cases if case.group.startswith(starts)], arguments.rounds):
+        publish(title, table)
+    groups = read_groups(PAGE.read_text(encoding="utf-8"))
+    fill(README, "headline", headline(groups))
+    draw_columns(groups, PAGE.with_suffix(".png"))
 
 
 if __name__ == "__main__":

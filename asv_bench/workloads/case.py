@@ -25,6 +25,8 @@ class Case(NamedTuple):
     """Whether the contenders' results should agree."""
     tolerance: float = 1e-6
     """By how much they may differ near zero."""
+    has_mean: bool = True
+    """Whether the group's cases are alike enough for a mean of their ratios to say something."""
 
 
 class Unavailable(Exception):

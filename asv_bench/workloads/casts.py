@@ -75,10 +75,12 @@ def cases() -> Iterator[Case]:
         yield Case("f32 to 8, 6 and 4 bits", name, SIZE, partial(encoding, name))
     for rounding in OTHER_ROUNDINGS:
         name = rounding if rounding == "stochastic" else f"deterministic: {rounding}"
-        yield Case("Other roundings to f8e4m3fn", name, SIZE, partial(other_rounding, rounding), compares=False)
+        yield Case(
+            "Other roundings to f8e4m3fn", name, SIZE, partial(other_rounding, rounding), compares=False, has_mean=False
+        )
     for name in "f16", "bf16":
         yield Case("f32 to 16 bits", name, SIZE, partial(encoding, name))
     for name in "f8e4m3fn", "f8e5m2":
-        yield Case("fp8", f"{name} to f32", SIZE, partial(decoding, name))
-        yield Case("fp8", f"a*a + a in {name}", SIZE, partial(arithmetic, name))
+        yield Case("fp8 to f32", name, SIZE, partial(decoding, name))
+        yield Case("Arithmetic in fp8", f"a*a + a in {name}", SIZE, partial(arithmetic, name))
     yield Case("Checked narrowing", "i64 to i16", SIZE, narrowing)

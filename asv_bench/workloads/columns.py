@@ -38,6 +38,11 @@ def columns(formula: str, dtype: str, rows: int) -> dict[str, Any]:
     return {name: random.random(rows, tv.Type(dtype).dtype) for name in names}
 
 
+def numexpr_for(formula: str, dtype: str) -> Any:
+    """None where it would do other work: beside a literal with a point, numexpr computes `f32` in `f64`."""
+    return None if dtype == "f32" and "." in formula else peer("numexpr")
+
+
 def contenders(formula: str, dtype: str, rows: int) -> Contenders:
     inputs = columns(formula, dtype, rows)
     code, functions = compile(formula, "<formula>", "eval"), vars(np).copy()
@@ -45,7 +50,7 @@ def contenders(formula: str, dtype: str, rows: int) -> Contenders:
         "tyval": lambda: tv.evaluate(formula, inputs, engine="interpreter"),
         "NumPy": lambda: eval(code, functions, inputs),
     }
-    if numexpr := peer("numexpr"):
+    if numexpr := numexpr_for(formula, dtype):
         made["numexpr"] = lambda: numexpr.evaluate(formula, inputs)
     if rows == 100_000 and (blosc2 := peer("blosc2")):
         made["blosc2"] = lambda: blosc2.evaluate(formula, inputs)
@@ -60,14 +65,15 @@ def small_calls(formula: str, dtype: str) -> Contenders:
 
     inputs = columns(formula, dtype, 10)
     made: Contenders = {"tyval": functools.partial(repeated, tv.evaluate)}
-    if numexpr := peer("numexpr"):
+    if numexpr := numexpr_for(formula, dtype):
         made["numexpr"] = functools.partial(repeated, numexpr.evaluate)
     return made
 
 
 def cases() -> Iterator[Case]:
-    for group, rows in ("Columns, 100,000 rows", 10**5), ("Columns, 10 million rows", 10**7):
+    for size, rows in ("100,000 rows", 10**5), ("10 million rows", 10**7):
         for formula, dtype in FORMULAS:
+            group = f"{'f32 columns' if dtype == 'f32' else 'Columns'}, {size}"
             make = functools.partial(contenders, formula, dtype, rows)
             yield Case(group, f"{formula}, {dtype}", rows, make, all_threads=rows == 10**7)
     for formula, dtype in FORMULAS:

@@ -78,7 +78,10 @@ def contenders(formula: str, arrays: Callable[[], tuple[Any, ...]]) -> Contender
 
 def cases() -> Iterator[Case]:
     for name, formula, arrays in LAYOUTS:
-        yield Case("Layouts", f"{name}: {formula}", SIZE, functools.partial(contenders, formula, arrays))
+        yield Case(
+            "Layouts", f"{name}: {formula}", SIZE, functools.partial(contenders, formula, arrays), has_mean=False
+        )
     for rows in 100, 1_000, 10_000:
         arrays = functools.partial(lambda rows: (uniform(rows), uniform(rows)), rows)
-        yield Case("Layouts", f"{rows:,} rows: 2*a + 3*b", rows, functools.partial(contenders, "2*a + 3*b", arrays))
+        make = functools.partial(contenders, "2*a + 3*b", arrays)
+        yield Case("Layouts", f"{rows:,} rows: 2*a + 3*b", rows, make, has_mean=False)

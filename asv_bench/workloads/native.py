@@ -11,6 +11,7 @@ import numpy as np
 
 import tyval as tv
 
+from .arithmetic import ARITHMETIC
 from .case import Case, Contenders, peer, with_copy
 from .columns import FORMULAS, columns
 
@@ -87,7 +88,7 @@ def compiling() -> Contenders:
 def cases() -> Iterator[Case]:
     if not peer("llvmlite"):
         return
-    for formula, dtype in FORMULAS:
-        kind = "maths functions" if formula.startswith(("sin", "exp")) else "arithmetic"
+    for formula, dtype in dict.fromkeys([*FORMULAS, *ARITHMETIC]):
+        kind = "maths functions" if formula.startswith(("sin", "exp")) else "sums" if "sum" in formula else "arithmetic"
         yield Case(f"Native, {kind}", f"{formula}, {dtype}", ROWS, functools.partial(contenders, formula, dtype))
     yield Case("Native, compiling", "the polynomial", 1, compiling, compares=False)

@@ -124,9 +124,7 @@ def cases() -> Iterator[Case]:
     for engine in ("interpreter", "native") if peer("llvmlite") else ("interpreter",):
         yield Case("Scalar rule", engine, CALLS, functools.partial(scalar_rule, engine))
         yield Case("Hash graph", engine, HASH_ROWS, functools.partial(hash_graph, engine))
-        yield Case(
-            "Recursion", f"naive Fibonacci, {engine}", FIB_CALLS, functools.partial(recursion, engine, fib, FIB_N)
-        )
-        make = functools.partial(recursion, engine, total, LOOP_TURNS, 0)
-        yield Case("Recursion", f"tail-recursive loop, {engine}", LOOP_TURNS, make)
+        group = f"Recursion, {engine}"
+        yield Case(group, "naive Fibonacci", FIB_CALLS, functools.partial(recursion, engine, fib, FIB_N))
+        yield Case(group, "tail-recursive loop", LOOP_TURNS, functools.partial(recursion, engine, total, LOOP_TURNS, 0))
     yield Case("Kernel", "set one of 100 inputs, then get", CALLS, partial_update)

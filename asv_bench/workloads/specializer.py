@@ -66,7 +66,9 @@ def _on_columns(degree: int, rival: str) -> Contenders:
 def cases() -> Iterator[Case]:
     for degree in 8, 64:
         name = f"bytecode of {4 * degree + 2} instructions"
-        yield Case("Specializer", f"{name}, scalar calls", CALLS, functools.partial(_on_scalars, degree))
+        yield Case(
+            "Specializer", f"{name}, scalar calls", CALLS, functools.partial(_on_scalars, degree), has_mean=False
+        )
         for rival in "unspecialised", "written out":
             make = functools.partial(_on_columns, degree, rival)
-            yield Case("Specializer", f"{name}, columns, against {rival}", ROWS, make)
+            yield Case("Specializer", f"{name}, columns, against {rival}", ROWS, make, has_mean=False)

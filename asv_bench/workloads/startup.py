@@ -45,7 +45,7 @@ def importing() -> Contenders:
 
     return {
         "tyval": functools.partial(timed, "import tyval"),
-        "NumPy and ml_dtypes": functools.partial(timed, "import numpy, ml_dtypes"),
+        "NumPy": functools.partial(timed, "import numpy"),
     }
 
 
