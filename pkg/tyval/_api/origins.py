@@ -16,7 +16,7 @@ from tyval._interop.exporters import has_arrow_form, has_own_fill_value, to_arro
 from tyval._interop.forms import is_array_like
 from tyval._interop.labels import require_same_labels
 from tyval._interop.libraries import known, known_class
-from tyval._interop.masks import is_array, values_of
+from tyval._interop.masks import is_array, is_laid_out, values_of
 from tyval._interop.tables import Table
 from tyval._language.types.family import levels_of
 from tyval._language.types.scalars import F32, HANDLE, SCALARS
@@ -71,9 +71,10 @@ class Origin:
         if self.library != "pandas":
             return self._arrow_column(name, *_widened(value, element))
         # A Series can be written to, so no two may share memory.
-        owner = _owner(values_of(value))
-        value = value.copy() if id(owner) in seen else value
-        seen[id(owner)] = owner
+        if not is_laid_out(value):
+            owner = _owner(values_of(value))
+            value = value.copy() if id(owner) in seen else value
+            seen[id(owner)] = owner
         values = to_pandas(*_widened(value, element))
         if self._index is None or len(self._index) != len(values):
             return values

@@ -114,7 +114,7 @@ class Program(Caller):
 
             result = run_traced(self._executable, values, out, skips)
         else:
-            result = run_program(self._executable, values, out, skips)
+            result = run_program(self._executable, values, out, skips, origin.library if origin else "numpy")
         result.outputs = exported(origin, result.outputs, self._output_types)
         if trace:
             types = {name: value.type for name, value, _ in self._module.bindings}
@@ -300,6 +300,7 @@ class Program(Caller):
         prepared, leaves = executable.prepare(run, values, is_lenient=True)
         if learner and (shortcut := prepared.shortcut(executable.inputs, as_given, self._inferred)):
             learner._remember(shortcut)
+        run.out = prepared.sinks(origin.library) if origin else None
         made, room = prepared.plan(run, leaves), room_for(executable, as_given)
         return (
             origin.present(prepared.outputs(made, room), self._output_types) if origin else prepared.present(made, room)

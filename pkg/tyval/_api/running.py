@@ -20,7 +20,7 @@ from tyval._engine.host.failed_rows import FailedRows, Rows
 from tyval._engine.ieee import in_ieee
 from tyval._interop.exporters import store_mask
 from tyval._interop.libraries import is_numpy_masked
-from tyval._interop.masks import is_array, split_mask, with_mask
+from tyval._interop.masks import is_array, is_laid_out, split_mask, with_mask
 from tyval._interop.meaning import require_bare
 from tyval._language.ir.masking import runs_by_element
 from tyval._language.ir.nodes import Call
@@ -75,7 +75,10 @@ def room_for(executable: Executable, values: Sequence[Any], skips: bool = False,
 
 
 @in_ieee
-def run_program(executable: Executable, values: Sequence[Any], out: Any = None, skips: bool = False) -> Result:
+def run_program(
+    executable: Executable, values: Sequence[Any], out: Any = None, skips: bool = False, library: str = "numpy"
+) -> Result:
+    """`library` is the one whose columns the outputs are to become."""
     module = executable.module
     types = [result.type for result in module.main.body.results]
     targets = _targets(module, out)
@@ -89,6 +92,8 @@ def run_program(executable: Executable, values: Sequence[Any], out: Any = None, 
             run.out = [
                 array if type(array) is np.ndarray and type_._physical is type_ else None for array, type_ in pairs
             ]
+        elif library != "numpy":
+            run.out = prepared.sinks(library)
         outputs = prepared.outputs(prepared.plan(run, leaves, failures), room_for(executable, values, skips, out))
     except EvalError as error:
         if not skips:
@@ -218,7 +223,7 @@ def none_where(output: Any, by_shape: Mapping[Rows, Any]) -> Any:
         return tuple(none_where(field, by_shape) for field in output)
     for rank in range(output.ndim, -1, -1) if is_array(output) else ():
         if (failed := by_shape.get(output.shape[:rank])) is not None:
-            data, mask = split_mask(output)
+            data, mask = (output, output.mask) if is_laid_out(output) else split_mask(output)
             marks = np.empty(data.shape, bool)
             marks.T[...] = failed.T
             return with_mask(data, marks if mask is None else mask | marks)

@@ -38,6 +38,7 @@ extensions = {
   'columns/arrow': {},
   'columns/column': {'c_args': ['-O3']},
   'columns/dlpack': {},
+  'columns/sinks': {},
   'columns/survey': {},
   'columns/transfer': {'c_args': ['-O3', '-funroll-loops']},
   'foreign': {'c_args': ['-I' + meson.project_source_root() / 'pkg/tyval/include']},

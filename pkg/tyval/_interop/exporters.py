@@ -12,11 +12,12 @@ import numpy as np
 from tyval._base.errors import TypeMismatch
 from tyval._base.host_values import Variant
 from tyval._core.columns.column import Column
+from tyval._core.columns.sinks import OffsetSink, Sink, ViewSink
 from tyval._core.columns.survey import pack_lists, pack_text
 from tyval._interop.aggregates import python_values
 from tyval._interop.importers import ARROW_NUMBERS, import_array
 from tyval._interop.libraries import is_numpy_masked
-from tyval._interop.masks import split_mask, values_of, zeroed_under_mask
+from tyval._interop.masks import is_laid_out, split_mask, values_of, with_mask, zeroed_under_mask
 from tyval._language.types.family import levels_of, presented
 from tyval._language.types.scalars import I8, I16, I32, STR
 
@@ -105,16 +106,21 @@ def _merges_nan_with_na(pandas: Any) -> bool:
         return False
 
 
-def _pandas_text(values: Array, mask: Array | None, element: Type) -> Any:
+def _pandas_text_dtype() -> Any:
     import pandas as pd
 
     dtype = pd.api.types.pandas_dtype("str")
-    dtype = dtype if isinstance(dtype, pd.StringDtype) else pd.StringDtype()
-    if dtype.storage != "pyarrow":
+    return dtype if isinstance(dtype, pd.StringDtype) else pd.StringDtype()
+
+
+def _pandas_text(values: Array, mask: Array | None, element: Type) -> Any:
+    import pandas as pd
+
+    if (dtype := _pandas_text_dtype()).storage != "pyarrow":
         return pd.array(_pandas_objects(values, mask, element), dtype, copy=False)
     import pyarrow as pa
 
-    return pd.array(pa.array(to_arrow(Column(values, mask), element)), dtype, copy=False)
+    return pd.array(pa.array(to_arrow(with_mask(values, mask), element)), dtype, copy=False)
 
 
 def _arrow_logical(values: Array, element: Type) -> _ArrowParts:
@@ -247,16 +253,30 @@ def has_arrow_form(element: Type) -> bool:
 
 def to_arrow(column: Array | Column, element: Type) -> Exported:
     """An array that any consumer of the PyCapsule interface takes."""
-    from tyval._core.columns.arrow import Exported
+    from tyval._core.columns.arrow import Exported, text_layout
 
-    (values, mask), export = split_mask(column), _export_of(element).arrow
-    assert export is not None
-    format_, buffers, child, levels = export(values, element)
+    if type(column) is Column and is_laid_out(column):
+        parts, mask = _ArrowParts(*text_layout(column)), column.mask
+    else:
+        (values, mask), export = split_mask(column), _export_of(element).arrow
+        assert export is not None
+        parts = export(values, element)
+    format_, buffers, child, levels = parts
     nulls = 0 if mask is None else int(np.count_nonzero(mask))
     valid = ~np.packbits(mask, bitorder="little") if mask is not None and nulls else None
-    return Exported(format_, len(values), nulls, (valid, *buffers), child, levels)
+    return Exported(format_, len(column), nulls, (valid, *buffers), child, levels)
 
 
 def to_pandas(column: Array | Column, element: Type) -> Any:
     """An ndarray or an extension array that shares nothing with an input. A mask gives it a nullable dtype."""
-    return _export_of(element).pandas(*split_mask(column), element)
+    parts: tuple[Any, Any] = (column, None) if is_laid_out(column) else split_mask(column)
+    return _export_of(element).pandas(*parts, element)
+
+
+def sink_for(library: str, element: Type) -> type[Sink] | None:
+    """What writes a column of this type in the layout that the library keeps it in, if that is not an array."""
+    if element.kind not in ("str", "bytes") or library == "numpy":
+        return None
+    if library == "pandas" and (element.kind == "bytes" or _pandas_text_dtype().storage != "pyarrow"):
+        return None
+    return ViewSink if library == "polars" else OffsetSink

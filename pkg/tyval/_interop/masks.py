@@ -35,8 +35,15 @@ def split_mask(tensor: Any) -> tuple[Any, Array | None]:
     return (tensor.values, tensor.mask) if type(tensor) is Column else (tensor, None)
 
 
-def with_mask(data: Array, mask: Nulls) -> Array:
-    return data if mask is None else Column(data, mask)  # type: ignore[return-value]
+def with_mask(data: Any, mask: Nulls) -> Array:
+    if mask is None:
+        return data  # type: ignore[no-any-return]
+    return data.with_nulls(mask) if type(data) is Column else Column(data, mask)  # type: ignore[return-value]
+
+
+def is_laid_out(tensor: Any) -> bool:
+    """Whether it is a result that a sink has written in one of Arrow's layouts, and so has no `values`."""
+    return type(tensor) is Column and not tensor.is_strided and tensor.dtype.kind in "OT"
 
 
 def rearranged(arrange: Callable[..., Array], *tensors: Any) -> Array:

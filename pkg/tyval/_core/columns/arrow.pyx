@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
-from tyval._core.columns.column cimport Column, load_rows
+from tyval._core.columns.column cimport VIEWS, Column, load_rows
 from tyval._core.kernels.abi cimport Ref
 
 from collections import namedtuple
@@ -200,6 +200,15 @@ def texts_of(Column column not None):
     return texts
 
 
+def text_layout(Column column not None):
+    """Arrow's format for text or bytes that a sink has written, and its buffers after the bits of validity."""
+    letter = "u" if column.type.kind == "str" else "z"
+    cdef list data = [(<Column>child).array for child in column.children]
+    if column.storage.layout == VIEWS:
+        return "v" + letter, (column.array, *data, np.array([len(part) for part in data], np.int64))
+    return letter.upper(), ((<object>column.array).base, *data)
+
+
 cdef object stream_error(ArrowArrayStream *stream, int failure):
     cdef const char *message = stream.get_last_error(stream)
     reason = "no reason given" if message == NULL else message.decode(errors="replace")
@@ -216,7 +225,7 @@ cdef class Exported:
     cdef bytes format
     cdef int64_t length, null_count
     cdef tuple buffers
-    cdef const void *addresses[3]
+    cdef const void **addresses
     cdef Exported child, levels
 
     def __cinit__(
@@ -224,10 +233,14 @@ cdef class Exported:
     ):
         self.format, self.length, self.null_count = format.encode(), length, null_count
         self.buffers, self.child, self.levels = buffers, child, levels
-        if len(buffers) > 3 or not all([buffer is None or buffer.flags.c_contiguous for buffer in buffers]):
-            raise SystemError("an exported array has at most three buffers, all contiguous")
+        if not all([buffer is None or buffer.flags.c_contiguous for buffer in buffers]):
+            raise SystemError("an exported array's buffers must be contiguous")
+        self.addresses = <const void **>allocate(len(buffers) * sizeof(void *) + 1)
         for i, buffer in enumerate(buffers):
             self.addresses[i] = NULL if buffer is None else cnp.PyArray_DATA(<cnp.ndarray?>buffer)
+
+    def __dealloc__(self):
+        free(self.addresses)
 
     def __arrow_c_array__(self, requested_schema=None):
         cdef ArrowSchema *schema = <ArrowSchema *>allocate(sizeof(ArrowSchema))

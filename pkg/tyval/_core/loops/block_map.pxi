@@ -1,5 +1,11 @@
 # The job that stores an output element for every row.
 
+from tyval._core.columns.sinks cimport Sink
+from tyval._core.kernels.abi cimport Ref
+
+cdef extern from "Python.h" nogil:
+    PyObject *item_of "PyList_GET_ITEM"(PyObject *items, Py_ssize_t position)
+
 cdef enum:
     LONG_RUN = 96  # an innermost axis this long is cut into blocks by itself, so that inputs stay in place
     BLOCKS_IN_UNIT = 8
@@ -48,10 +54,14 @@ cdef class MapJob(Job):
                         memcpy(lane.buffers[self.plan.outputs[i].home], lane.results[i], count * outputs[i].size)
                         lane.results[i] = lane.buffers[self.plan.outputs[i].home]
             for i in range(stored):
-                if lane.results[i] != lane.destinations[i]:
+                if outputs[i].encoding == BY_ROW:
+                    failure = (<Sink>item_of(<PyObject *>self.arrays, self.plan.input_count + i)).store(
+                        start, count, <const Ref *>lane.results[i], &lane.context
+                    )
+                elif lane.results[i] != lane.destinations[i]:
                     failure = transfer(&outputs[i], &self.space, start, count, lane.results[i], 1, &lane.context)
-                    if failure:
-                        return self.abandon(lane, failure)
+                if failure:
+                    return self.abandon(lane, failure)
             start += count
         return TV_OK
 
@@ -101,6 +111,16 @@ cdef class MapJob(Job):
                 votes[lead] += column.size * (2 if i < self.plan.input_count else 3)
                 self.lead = lead if votes[lead] > votes[self.lead] else self.lead
 
+    cdef int pour(self, int position, type layout) except -1:
+        """Have an output go to a new sink, if it has one axis and its rows are not whole tensors."""
+        cdef Descriptor descriptor = self.plan.output_types[position]
+        cdef int column = self.plan.input_count + position
+        if self.rank == 1 and STR <= descriptor.storage < OBJECT:
+            sink = self.arrays[column] = layout()
+            (<Sink?>sink).open(self.run, descriptor.type, self.size)
+            self.columns[column].encoding, self.columns[column].size = BY_ROW, sizeof(Ref)
+        return 0
+
     cdef bint adopt(self, int position, object out, list arguments, Extents read) except -1:
         """Use the caller's array for an output, if it has the shape and overlaps no input except exactly."""
         cdef int i, axis, rank, column = self.plan.input_count + position
@@ -144,7 +164,11 @@ cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, Marks mar
     if outs is not None:
         read = Extents(arguments) if plan.output_count > FEW_OUTPUTS else None
         for i in range(plan.output_count):
-            if outs[i] is not None and job.adopt(i, outs[i], arguments, read):
+            if type(outs[i]) is type:
+                # A sink needs every row, and without `skips` those after a failure do not run.
+                if marks is None or marks.skips:
+                    job.pour(i, outs[i])
+            elif outs[i] is not None and job.adopt(i, outs[i], arguments, read):
                 guide = first + i
     # Finding the lowest failing row after a run in memory order takes a second run, on unchanged inputs.
     if job.rank > 1 and not (marks is not None or plan.row_by_row or (job.is_in_place and plan.can_fail)):
@@ -162,7 +186,7 @@ cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, Marks mar
     if job.errors is not None and job.is_reordered and job.last_unit >= 0:
         find_first_failure(plan, run, arguments)
     job.conclude()
-    return job.arrays[first:]
+    return [(<Sink>made).close() if isinstance(made, Sink) else made for made in job.arrays[first:]]
 
 
 cdef int find_first_failure(BlockPlan plan, Run run, list arguments) except -1:
@@ -178,5 +202,5 @@ cdef int find_first_failure(BlockPlan plan, Run run, list arguments) except -1:
 
 
 def map_columns(BlockPlan plan not None, Run run not None, list arguments not None, list outs=None, Marks marks=None):
-    """An array for each output. Those in `outs` are used where they fit."""
+    """An array for each output. `outs` has arrays to write to, or classes of `Sink`, which are used where they fit."""
     return map_rows(plan, run, arguments, outs, marks)

@@ -16,7 +16,7 @@ from tyval._engine.lower.plans import lower_entry
 from tyval._engine.lower.scalar_plan import scalar_plan
 from tyval._engine.native import offer_scalar
 from tyval._interop.aggregates import from_leaves
-from tyval._interop.exporters import to_numpy
+from tyval._interop.exporters import sink_for, to_numpy
 from tyval._interop.forms import Form
 from tyval._interop.importers import NUMPY_KINDS
 from tyval._interop.masks import with_mask, zeroed_under_mask
@@ -75,6 +75,16 @@ class Prepared:
             if any(form.has_mask for form in forms):
                 self._uncleared = [index for index in self._masked if not owners[index].mapped]
         self._shortcuts: dict[tuple[Any, ...], Shortcut] = {}
+
+    def sinks(self, library: str) -> list[Any] | None:
+        """A value for `Run.out` that has results written as the library's columns hold them."""
+        if not self._is_flat:
+            return None
+        sinks = [
+            sink_for(library, type_.element) if type_.has_tensor and index not in self._uncleared else None
+            for index, type_ in enumerate(self.types)
+        ]
+        return sinks if any(sinks) else None
 
     def outputs(self, leaves: list[Any], room: Room | None = None) -> list[Any]:
         if self.settings.limits.memory is not None:

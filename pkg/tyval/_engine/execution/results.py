@@ -11,7 +11,7 @@ import numpy as np
 from tyval._base.headroom import with_headroom
 from tyval._base.limits import exceeded
 from tyval._engine.host.arrays import text_bytes
-from tyval._interop.masks import is_array, values_of
+from tyval._interop.masks import is_array, is_laid_out, values_of
 from tyval._language.types.family import is_exact_number, levels_of
 from tyval._language.types.scalars import JSON
 
@@ -81,7 +81,7 @@ class Room:
         for leaf, type_, size in zip(leaves, types, sizes, strict=True):
             if not type_.has_tensor and type_.kind in ("str", "bytes", "vec"):
                 self._spend(leaf.nbytes if size else operator.length_hint(leaf))
-            elif size and self._as_columns and leaf.ndim == 1:
+            elif size and self._as_columns and leaf.ndim == 1 and not is_laid_out(leaf):
                 self._take_column(values_of(leaf), type_.element)
 
     def take_levels(self, leaves: Sequence[Any], types: Sequence[Type]) -> None:

@@ -1,0 +1,9 @@
+from typing import final
+
+class Sink: ...
+
+@final
+class ViewSink(Sink): ...
+
+@final
+class OffsetSink(Sink): ...
