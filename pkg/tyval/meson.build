@@ -6,6 +6,7 @@ operation_table = codegen_table + files(
   '_language/ops/__init__.py',
   '_language/ops/adapters.py',
   '_language/ops/conversions.py',
+  '_language/ops/json.py',
   '_language/ops/lanes.py',
   '_language/ops/numeric.py',
   '_language/ops/overload.py',

@@ -1,22 +1,14 @@
-"""Rows for text, bytes and JSON."""
+"""Rows for text and bytes."""
 
 from __future__ import annotations
 
-from typing import Any
-
+from tyval._language.ops.json import json_row
 from tyval._language.ops.overload import Cost, sig
 from tyval._language.ops.row import Op, defined
 
 TEXT = "str bytes"
 WALK = Cost(50, 0)
 """A kernel that finds code points pays for the bytes that it walks over, since an index may spare it most."""
-EXACT = "i64 u64 i128 u128 f64"
-_JSON_COST = Cost(200, 2)
-
-
-def _json(name: str, usage: str, doc: str, text: str, over: str = "", cost: Cost = _JSON_COST, **properties: Any) -> Op:
-    return Op(name, usage, doc, sig(text, over, "json.json", fails=True, gil=True, cost=cost), **properties)
-
 
 TEXTS = (
     Op("len", "len(s)", "How many code points, bytes, or members of a JSON array or object.", sig("T -> i64", "str", "text.text", cost=WALK._replace(fixed=20)), sig("T -> i64", "bytes", "text.text", cost=Cost(10, 0)), sig("T -> i64", "json", "json.json", fails=True, gil=True, cost=Cost(10, 0.3)), is_lookup=True),
@@ -30,16 +22,7 @@ TEXTS = (
     Op("substr", "substr(s, start, stop=None)", "`s[start:stop]`, by code point, clamped as in Python.", sig("T, i64, i64 -> T", "str", "text.text", cost=WALK), sig("T, i64, i64 -> T", "bytes", "text.text", cost=Cost(20, 0)), is_lookup=True),
     Op("char_at", "char_at(s, i)", "`s[i]`: one code point of text, or one byte as a `u8`.", sig("T, i64 -> T", "str", "text.text", fails=True, cost=WALK), sig("T, i64 -> u8", "bytes", "text.text", fails=True, cost=Cost(20, 0)), is_lookup=True),
     defined("printf", "printf(format, ...)", "A constant format, with the text of an argument for each `{}`."),
-    _json("to_json", "to_json(j)", "Compact JSON text.", "json -> str", cost=Cost(200, 0)),
-    _json("ext_text", "ext_text(x)", "The text form that the host gave.", "ext -> str", cost=Cost()),
-    _json("ext_json", "ext_json(x)", "The JSON form that the host gave.", "ext -> json", gives_none=True, cost=Cost()),
-)  # fmt: skip
-
-JSONS = (
-    _json("json_get", "json_get(j, key)", "`j[key]`, by name or position. A missing member and `null` are None.", "json, T -> json", "str i64", gives_none=True),
-    _json("json_number", "json_number(j)", "A JSON number as `f64`; any other kind is an error.", "json -> f64"),
-    _json("json_text", "json_text(j)", "A JSON string's content; any other kind is an error.", "json -> str"),
-    _json("json_bool", "json_bool(j)", "A JSON `true` or `false`; any other kind is an error.", "json -> bool"),
-    _json("json_order", "json_order(j, x)", "-1, 0 or 1 as `j` is exactly below, at or above `x`; NaN if `x` is.", "json, T -> f64", f"{EXACT} json"),
-    _json("json_contains", "json_contains(j, x)", "`x in j`: an array's member, an object's key, or part of a string.", "json, T -> bool", f"{EXACT} bool str json"),
+    json_row("to_json", "to_json(j)", "Compact JSON text.", "json -> str", cost=Cost(200, 0)),
+    json_row("ext_text", "ext_text(x)", "The text form that the host gave.", "ext -> str", cost=Cost()),
+    json_row("ext_json", "ext_json(x)", "The JSON form that the host gave.", "ext -> json", gives_none=True, cost=Cost()),
 )  # fmt: skip

@@ -35,7 +35,7 @@ _HOMES = {
     "Conversions": "conversions",
     "Decimals": "decimals",
     "Text": "text",
-    "JSON": "text",
+    "JSON": "json",
     "Vecs": "lanes",
     "Registers": "lanes",
     "Reductions": "reductions",

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
 from tyval._language.check.coercion import settle, widen
-from tyval._language.check.comparisons import exact_for_json
 from tyval._language.check.functions import Arguments, rule
-from tyval._language.check.indexing import END_OF_TEXT, json_get
+from tyval._language.check.indexing import END_OF_TEXT
 from tyval._language.check.pointwise import call
 from tyval._language.check.weak import Literal, Value
 from tyval._language.ir.nodes import Node
@@ -89,14 +88,3 @@ def _to_json(cx: Checker, args: Arguments) -> Value:
         # Text is left out: as JSON it could mean either its content or a string that holds it.
         value = cx.build.pointwise(OPS["convert"], (settle(cx, value),), JSON)
     return call(cx, "to_json", value)
-
-
-@rule("json_get")
-def _json_get(cx: Checker, args: Arguments) -> Value:
-    return json_get(cx, *args.values())
-
-
-@rule("json_order", "json_contains")
-def _json_against(cx: Checker, args: Arguments) -> Value:
-    document, other = args.values()
-    return call(cx, args.name, document, exact_for_json(cx, other))
