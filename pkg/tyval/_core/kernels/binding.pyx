@@ -6,11 +6,13 @@ from libc.string cimport memcpy, memset
 
 from tyval._core.kernels.abi cimport TV_OK, Bound, Context, Ref
 from tyval._core.kernels.dispatch cimport Routine
-from tyval._core.values.arena cimport keep, raised
+from tyval._core.kernels.elements cimport failure_of, pay
+from tyval._core.values.arena cimport keep
 from tyval._core.values.value cimport Descriptor, Value, box
 
 
 cdef extern from "Python.h" nogil:
+    bint is_bytes "PyBytes_CheckExact"(PyObject *)
     const char *bytes_of "PyBytes_AS_STRING"(PyObject *)
 
 cdef enum:
@@ -23,6 +25,13 @@ cdef struct Inner:
     int sizes[MOST_OPERANDS]
 
 
+cdef class Payer:
+    cdef Context *context
+
+    def __call__(self, double work):
+        pay(self.context, work)
+
+
 cdef int run_binder(
     size_t n, void *out, const void *const *operands, const uint8_t *live, const void *params, Context *context
 ) noexcept with gil:
@@ -30,11 +39,14 @@ cdef int run_binder(
     cdef Descriptor descriptor
     cdef Value value
     cdef size_t row
+    cdef Payer payer
     cdef int at, failure
     memset(out, 0, n * sizeof(Ref))
     value.owner = NULL
     try:
         make, descriptors = <tuple>params
+        payer = Payer.__new__(Payer)
+        payer.context = context
         for row in range(n):
             if live != NULL and not live[row]:
                 continue
@@ -42,13 +54,13 @@ cdef int run_binder(
             for at, descriptor in enumerate(descriptors):
                 memcpy(&value.payload, <const char *>operands[at] + row * descriptor.size, descriptor.size)
                 values.append(box(&value, descriptor))
-            made = <bytes?>make(*values)
+            made = make(payer, *values)
             failure = keep(context, made)
             if failure:
                 return failure
             results[row].data = <const char *><PyObject *>made
     except BaseException as error:
-        return raised(context, error)
+        return failure_of(error, context)
     return TV_OK
 
 
@@ -77,7 +89,7 @@ cdef int run_taking_parameters(
             own_live = live + start
         failure = inner.routine.kernel(
             stop - start, <char *>out + start * inner.result_size, shifted, own_live,
-            bytes_of(<PyObject *>current), context,
+            bytes_of(<PyObject *>current) if is_bytes(<PyObject *>current) else current, context,
         )
         if failure:
             return failure
@@ -86,7 +98,7 @@ cdef int run_taking_parameters(
 
 
 def binder(make, tuple descriptors not None):
-    """The routine that gives a reference to `make(*operands)`, which is bytes."""
+    """The routine that gives a reference to `make(pay, *operands)`, which is a `Routine`'s `params`."""
     return Routine("bind", <size_t>run_binder, (make, descriptors), is_binder=True)
 
 

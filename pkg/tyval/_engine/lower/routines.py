@@ -33,7 +33,7 @@ def routine_of(instance: Instance) -> Routine:
     return with_parameters(instance, None)
 
 
-def with_parameters(instance: Instance, params: bytes | None, keeps: object = None) -> Routine:
+def with_parameters(instance: Instance, params: object, keeps: object = None) -> Routine:
     """`keeps` is what the parameters point to."""
     overload, name = instance.overload, instance.name
     assert overload is not None

@@ -13,6 +13,7 @@ from tyval._language.check.weak import Computed, Literal, Literals, Value, Weak
 from tyval._language.ir.builder import has_policy
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS, Op, Overload
+from tyval._language.ops.overload import WORK_IN_UNIT
 from tyval._language.types.catalog import adapter_class
 from tyval._language.types.family import FAMILIES, is_exact_number
 from tyval._language.types.scalars import BOOL, F64, I64, JSON, SCALARS, STR, UNIT, is_number
@@ -107,8 +108,12 @@ def apply(cx: Checker, op: Op, values: Sequence[Value]) -> Value:
 def applied(cx: Checker, op: Op, overload: Overload, args: Sequence[Node], generic: Type | None) -> Node:
     result = overload.result_of(args, generic)
     if overload.binder and all(arg.op.name == "const" and arg.attr is not None for arg in args[-overload.binder[0] :]):
-        overload.binder.make(*[arg.attr for arg in args[-overload.binder.operands :]])
+        overload.binder.bind(functools.partial(pay_for_binding, cx), *[arg.attr for arg in args[-overload.binder[0] :]])
     return cx.build.pointwise(op, tuple(args), result, cx.policy if has_policy(overload.policy, result) else None)
+
+
+def pay_for_binding(cx: Checker, work: float) -> None:
+    cx.spend(round(work / WORK_IN_UNIT), "this call")
 
 
 def _on_exact_numbers(cx: Checker, op: Op, values: Sequence[Value]) -> Node | None:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 POLICIES = ("raise", "wrap", "saturate")
+WORK_IN_UNIT = 12_000
+"""The nanoseconds that a unit of the checker's or of lowering's allowance stands for."""
 
 
 class Cost(NamedTuple):
@@ -42,7 +44,16 @@ class Binder(NamedTuple):
     """
 
     operands: int
-    make: Callable[..., bytes]
+    make: Callable[..., Any]
+    holder: str = ""
+    """For parameters that are costly to make, and that the kernel adds to as it runs: a class of the kernel's module.
+
+    The kernel gets an instance, made from whatever `make` gives. `make` also takes `pay`, which it calls with its
+    work in nanoseconds as it goes.
+    """
+
+    def bind(self, pay: Callable[[float], None], *values: Any) -> Any:
+        return self.make(*values, pay=pay) if self.holder else self.make(*values)
 
 
 class Overload:
