@@ -44,6 +44,8 @@ def agree(ours: Any, theirs: Any, absolute: float = 1e-6) -> bool:
         return agree(ours[0], theirs, absolute)
     if ours is None:
         return True
+    if isinstance(ours, str):
+        return bool(ours == theirs)
     if isinstance(ours, Decimal):
         # The peers' means are floats.
         return ours == theirs if isinstance(theirs, Decimal) else math.isclose(ours, theirs, rel_tol=1e-12)

@@ -5,7 +5,7 @@ set -e
 cd "$(dirname "$0")/.."
 seconds=$1
 shift
-[ $# -gt 0 ] || set -- source types numbers decimals times json
+[ $# -gt 0 ] || set -- source types patterns numbers decimals times json
 for target; do
     case $target in
     numbers | decimals | times | json)

@@ -147,6 +147,7 @@ CHOICES = {
     "LITERAL": [f"({literal})" for literal in LITERALS],
     "UNIT": [*map(repr, ["year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"])],
     "CHOOSING": ["", ", 'earliest', 'forward'", ", 'latest', 'shift'"],
+    "PATTERN": [*map(repr, [r"(\d+)", r"(?i)\b(l\w*)|$", r"(\W)?$"])],
     "AXES": ["", ", axis=0", ", axis=-1", ", axis=1, keepdims=True"],
 }
 """Words in a form that stand for each of these in turn. `TYPE` stands for any type, and `OWN` for the first input's."""
@@ -189,6 +190,9 @@ FORMS = {
     "strptime": ["strptime(s, '%d')", "strptime(s, other_text)"],
     "substr": ["substr(s, at)", "s[start:stop]"],
     "char_at": ["char_at(s, at)", "s[i]"],
+    "matches": ["matches(s, PATTERN)", "matches(s, other_text)"],
+    "extract": ["extract(s, PATTERN)", "extract(s, other_text, at)"],
+    "regex_replace": ["regex_replace(s, PATTERN, other_text)", "regex_replace(s, other_text, '-')"],
     "printf": ["printf('{} and {}', x, y)", '"{x} {y}"'],
     "json_contains": ["json_contains(j, x)"],
     "reg": ["reg(i64x2, x, y)", "reg(f32x4, x, y, y, x)"],

@@ -10,6 +10,7 @@ operation_table = codegen_table + files(
   '_language/ops/lanes.py',
   '_language/ops/numeric.py',
   '_language/ops/overload.py',
+  '_language/ops/regexes.py',
   '_language/ops/row.py',
   '_language/ops/structure.py',
   '_language/ops/tensors.py',

@@ -31,6 +31,7 @@ BYTES = "m:=broadcast_to(n as u8,(4096,4096))+0\n"
 CUBE = "c:=reshape(arange(2**20+n-3)," + str((2,) * 20) + ")\n"
 EMPTY = "e:=reshape(arange(n-3),(10**6,10**6,0))\n"
 IMAGE = "x:=broadcast_to(n as f32,(1,1,1000,1000))+0\n"
+NOISE = "s:=fold(arange(5000*n),'',lambda s,i:s+('a' if hash(i as u64)%2==0 else 'b'))\n"
 TEXTS_IN_TENSOR = text(14) + "t:=broadcast_to(s,(256,))+''\n"
 
 RUNS = {
@@ -211,6 +212,18 @@ RUNS = {
                      "pad([''],((10**6,0),),s)", "s+arange(10**6) as str", "[s][arange(10**6)*0]", "where(arange(10**6)>0,s,'')",
                      "sum(len(s+arange(10**6) as str))", "max(broadcast_to(s as bytes,(10**6,)))", "iterate(60,[s][:n],lambda t:concat((t,t)))",
                      "map(arange(10**6),lambda i:s as bytes)", "map(arange(10**6),lambda i:s[i:] as json)"]
+    },
+    **{
+        f"pattern {body}": repeated(NOISE, body)
+        for body in ["matches(s[k:],'a[ab]{30}c')", "len(extract(s[k:],'([ab]{30})a'))", "matches(s[k:],'(a|b|ab){999}c')",
+                     "len(regex_replace(s[k:],'(a|b)*c|a','x'))", "len(regex_replace(s[k:],'((a?){99}b?)*','\\\\2'))",
+                     "len(regex_replace(s[k:],'',s))", "len(regex_replace(s[k:],'',''))", "matches(s[k:],s)"]
+    },
+    "pattern of empty groups": text(20) + text(12, "\\\\1").replace("s:=", "r:=") + "regex_replace(s,'()',r)",
+    "pattern in wide text": repeated(text(18, "é٣"), "len(extract(s[k:],'([\\\\d\\\\s]|é)*'))"),
+    **{
+        f"patterns made from {body}": text(10, "[ -\uffff]") + f"matches('a',{body}+arange(3000*n) as str)"
+        for body in ["''", "'a{40000}'", "'(?i)'+s", "s+'('"]
     },
     "deep JSON": text(22, "[") + "s as json",
     "deep JSON objects": text(20, '{"a":') + "s as json",

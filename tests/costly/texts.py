@@ -178,5 +178,16 @@ TEXTS = {
     "long sum of dimensions": filled("input t:i64[N", "+N/{i}", "]=[1];t"),
     "large coefficients": filled("input t:i64[N", "*9223372036854775807", "]=[1];t"),
     "many variables": filled("input t:i64[N", "+A{i}", "]=[1];t"),
+    # Regular expressions
+    **{
+        f"pattern {name}": f"extract(n as str,'({pattern})')"
+        for name, pattern in {
+            "of nested counts": nested("(", "a", "){99}", 9), "of empty counts": "(){999999999999}",
+            "of nested loops": nested("(", "a*", ")+", 90), "of wide cases": "(?i:" + "[ -\uffff]" * 2000 + ")",
+            "of many letters": "".join(map(chr, range(0x4E00, 0x6000))), "of many choices": "|".join(map(str, range(3000))),
+        }.items()
+    },
+    "many large patterns": filled("(", "matches(n as str,'a{9000}{i}'),", ")"),
+    "many folded patterns": filled("(", "matches(n as str,'a{9000}'+'{i}'),", ")"),
     "many axes": filled("[n]", "[None]"),
 }  # fmt: skip

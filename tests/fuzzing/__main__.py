@@ -11,11 +11,12 @@ from pathlib import Path
 import atheris
 
 FRONT_END = ("tyval._language.syntax", "tyval._language.types", "tyval._language.check", "tyval._language.ir")
+IN_PYTHON = {"source": FRONT_END, "types": FRONT_END, "patterns": ["tyval._language.regex"]}
 
 
 def main(name, directory, *flags):
     # Python's coverage would drown that of the compiled parsers.
-    with atheris.instrument_imports(include=FRONT_END if name in ("source", "types") else ["fuzzing"]):
+    with atheris.instrument_imports(include=IN_PYTHON.get(name, ["fuzzing"])):
         for package in map(importlib.import_module, FRONT_END):
             for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
                 importlib.import_module(module.name)

@@ -43,6 +43,10 @@ SEEDS = {
         "%d/%m/%Y %H:%M|29/02/2024 09:30",
         "%a %B %-d %y %I%p %f%z|Thu february 29 24 9PM 25-03:30", "%Y%j|2023366", "%c %G%V%U%Z|",
     ],
+    "patterns": lambda: [
+        r"(?i)^(?P<a>\w+?)\b|[^\d_-]{1,3}$", "(?x) (a|) * # b\n {2}", r"(?s:.)(?#c)\x61[]\142-\u00e9]\Z~\g<0>\n\01",
+        r"(a)(?P<b>b)?~\2\g<b>", r"(?a)\B\N{DIGIT ONE}{,", r"(a)\1(?=b)",
+    ],
     "json": lambda: ['{"a": [1, -2.5e3, "\\u00e9\\n", null, true], "b": {}}', "[1, 2]", '"x"', "[" * 499 + "]" * 499],
 }  # fmt: skip
 
@@ -74,5 +78,6 @@ WORDS = {
         "|",
         *(f"%{letter}" for letter in "YymdHIMSfjabBpz%"),
     ],
+    "patterns": ["(?:", "(?P<a>", "(?i)", "(?-i:", "(?x)", "(?#", "[^", "{1,2}", "*?", "~", "\\g<", "\\N{", "\\u00e9"],
     "json": ["null", "true", "false", "NaN", "-Infinity", "\\ud83d", "\\ude00", "\\u0000", "1e999", '"a":', '\\"'],
 }

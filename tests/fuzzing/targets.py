@@ -12,6 +12,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
+from oracles import patterns
 from oracles.decimals import fitted
 
 import tyval as tv
@@ -195,6 +196,38 @@ def check_time(text):
             assert found == datetime.strptime(written, format_)
 
 
+# The flag `t`, and a group's number in any form that `int` takes.
+_ONLY_IN_OLD_PYTHONS = re.compile(r"\(\?\w*t|\\g<(?![0-9]{1,18}>|[A-Za-z]\w*>)")
+
+
+@functools.cache
+def _replacing():
+    return tv.compile("regex_replace(s, p, new)", dict.fromkeys(["s", "p", "new"], "str"), limits=_ROOMY)
+
+
+def check_pattern(text):
+    """A pattern, and a replacement after a tilde, are refused by name or as by `re`, or else give what it gives."""
+    pattern, _, new = text.partition("~")
+    expression = patterns.compiled(pattern)
+    new = new or (patterns.every_group(expression) if expression else "")
+    # `re` could take for ever over longer ones.
+    for subject in "", "ab1", "A é\n", pattern[-3:]:
+        try:
+            got = _replacing()(subject, pattern, new)
+        except tv.LimitError:
+            return
+        except tv.EvalError as error:
+            if re.search("not supported|too large", error.message) or _ONLY_IN_OLD_PYTHONS.search(text):
+                return
+            got = REFUSED
+        try:
+            wanted = expression.sub(new, subject) if expression else REFUSED
+        except (re.error, IndexError):
+            wanted = REFUSED
+        # Python has `\z` from 3.14.
+        assert got == wanted or "\\z" in pattern
+
+
 def _not_standard(name):
     raise ValueError(name)
 
@@ -226,5 +259,6 @@ TARGETS = {
     "numbers": check_number,
     "decimals": check_decimal,
     "times": check_time,
+    "patterns": check_pattern,
     "json": check_json,
 }

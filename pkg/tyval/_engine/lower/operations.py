@@ -23,7 +23,7 @@ from tyval._engine.lower.routines import (
 )
 from tyval._language.ir.nodes import CastOptions
 from tyval._language.ops import OPS, Instance, Op
-from tyval._language.types.scalars import BOOL, F16, F32, I16, I64, JSON, format_of, is_heap, is_narrow
+from tyval._language.types.scalars import BOOL, F16, F32, I16, I64, JSON, U128, format_of, is_heap, is_narrow
 
 if TYPE_CHECKING:
     from tyval._engine.lower.graph import Graph, Leaf, Term
@@ -47,6 +47,8 @@ def lower_pointwise(graph: Graph, node: Node, leaves: list[Leaf]) -> Leaf:
         return graph.undefined(type_), valid
 
     def present() -> list[Leaf]:
+        if node.op.located_by:
+            return [_located(graph, node, operands)]
         data = _compute(graph, node, operands)
         return [(data, _presence(graph, node, operands, data))]
 
@@ -73,6 +75,14 @@ def _presence(graph: Graph, node: Node, operands: tuple[Term, ...], data: Term) 
         return graph.apply(kernel("gt", I64), (length, graph.const(0, I64)), BOOL)
     may_be_null = node.op.gives_none or node.args[0].type.element.kind in ("str", "host")
     return json_presence(graph, data) if data.type is JSON and may_be_null else None
+
+
+def _located(graph: Graph, node: Node, operands: tuple[Term, ...]) -> Leaf:
+    finder = OPS[node.op.located_by].resolve(tuple([term.type for term in operands]))
+    assert finder is not None
+    place = _apply(graph, finder, operands, U128, node)
+    is_found = _apply(graph, _row_at("ne", U128), (place, graph.const(0, U128)), BOOL, None)
+    return _apply(graph, _row_at("text_at", None), (operands[0], place), operands[0].type, node), is_found
 
 
 def three_valued(graph: Graph, is_and: bool, left: Leaf, right: Leaf) -> Leaf:

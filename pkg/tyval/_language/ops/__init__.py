@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tyval._language.ops import adapters, conversions, json, lanes, numeric, structure, tensors, text
+from tyval._language.ops import adapters, conversions, json, lanes, numeric, regexes, structure, tensors, text
 from tyval._language.ops.numeric import ALIASES
 from tyval._language.ops.overload import POLICIES, Binder, Cost, Instance, Overload, sig
 from tyval._language.ops.row import Op, defined
@@ -48,6 +48,7 @@ add_rows("Maths", *numeric.MATHS)
 add_rows("Integers", *numeric.INTEGERS)
 add_rows("Conversions", *conversions.CONVERSIONS)
 add_rows("Text", *text.TEXTS)
+add_rows("Regular expressions", *regexes.REGEXES)
 add_rows("JSON", *json.JSONS)
 add_rows("Vecs", *lanes.VECS)
 add_rows("Registers", *lanes.REGISTERS)

@@ -106,6 +106,8 @@ class Op:
     """A conversion from the catalog."""
     is_lookup = False
     """It looks at a part of an operand, however large that is."""
+    located_by = ""
+    """For a result that is a part of the first operand, or None: the row that tells where, as `text_at` takes it."""
 
     # Reductions and operations on whole tensors.
     home = ""

@@ -35,6 +35,7 @@ _HOMES = {
     "Conversions": "conversions",
     "Decimals": "decimals",
     "Text": "text",
+    "Regular expressions": "regexes",
     "JSON": "json",
     "Vecs": "lanes",
     "Registers": "lanes",

@@ -1,0 +1,337 @@
+"""Kernels for regular expressions. Their parameter is a `Pattern`."""
+
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memset
+
+from tyval._core.kernels.abi cimport TV_FAIL_MEMORY, TV_OK, Context, Ref
+from tyval._core.kernels.elements cimport append, view
+from tyval._core.kernels.regex.automaton cimport (
+    FOUND, GOING, UNKNOWN, Automaton, State, close_automaton, forget_states, open_automaton, pay,
+)
+from tyval._core.kernels.regex.lanes cimport BATCH, LANES, TOO_LONG, order_by_length, run_lanes
+from tyval._core.kernels.regex.paths cimport (
+    UNPAID_NODES, WALK_WORK, Paths, close_paths, lay_trail, match_from, next_match, open_paths,
+)
+from tyval._core.kernels.regex.program cimport FINAL_NEWLINE, Node, Program, has_final_newline
+from tyval._core.kernels.regex.testing cimport test_rows
+from tyval._core.runs.allowance cimport atomic_add, atomic_read
+from tyval._core.values.arena cimport allocate
+
+
+cdef extern from * nogil:
+    """
+    #define tv_seize(flag) (!__atomic_exchange_n(flag, 1, __ATOMIC_ACQUIRE))
+    #define tv_let_go(flag) __atomic_store_n(flag, 0, __ATOMIC_RELEASE)
+    #define tv_follow(link) __atomic_load_n(link, __ATOMIC_ACQUIRE)
+    #define tv_attach(link, item) __sync_bool_compare_and_swap(link, NULL, item)
+    """
+    bint seize "tv_seize"(int *flag)
+    void let_go "tv_let_go"(int *flag)
+    void *follow "tv_follow"(void **link)
+    bint attach "tv_attach"(void **link, void *item)
+
+
+cdef enum:
+    # Once all patterns together keep so many bytes of states between calls, only those with few keep any more.
+    MOST_KEPT = 64 << 20
+    FEW_KEPT = 64 << 10
+
+
+# The states that a pattern has learned. One thread at a time uses a searcher, and a pattern has as many as it needs.
+cdef struct Searcher:
+    void *next
+    int is_busy
+    int64_t kept
+    Automaton tester
+    Paths paths
+
+
+cdef int64_t kept_by_all = 0
+
+
+cdef const void *address_of(array) except? NULL:
+    return <const void *><size_t>array.buffer_info()[0]
+
+
+@cython.final
+@cython.no_gc
+cdef class Pattern:
+    """A program, and what its searches have learned."""
+
+    cdef Program program
+    cdef object source
+    cdef void *searchers
+
+    def __cinit__(self, source):
+        cdef Program *program = &self.program
+        self.source, alphabet = source, source.alphabet
+        program.nodes, program.node_count = <const Node *>address_of(source.nodes), len(source.nodes) // 3
+        program.sources = <const uint32_t *>address_of(source.sources)
+        program.source_starts = <const uint32_t *>address_of(source.source_starts)
+        program.tests = <const uint64_t *>address_of(source.tests)
+        program.start, program.nonempty_start = source.start, source.nonempty_start
+        program.is_anchored_at_start = source.is_anchored_at_start
+        program.is_anchored_at_end = source.is_anchored_at_end
+        program.class_count, program.sides = len(alphabet.sides), alphabet.sides
+        program.byte_classes = alphabet.byte_classes
+        program.wide_starts = <const uint32_t *>address_of(alphabet.wide_starts)
+        program.wide_classes = <const uint32_t *>address_of(alphabet.wide_classes)
+        program.wide_count = len(alphabet.wide_starts)
+        program.members, program.member_bytes = alphabet.members, len(alphabet.members) // len(alphabet.sides)
+        program.minds_final_newline = program.sides[<int>FINAL_NEWLINE] != program.sides[program.byte_classes[10]]
+        program.groups, program.literals = source.groups, source.literals
+        program.pieces, program.piece_count = <const int64_t *>address_of(source.pieces), len(source.pieces)
+
+    def __dealloc__(self):
+        cdef Searcher *searcher
+        while self.searchers != NULL:
+            searcher = <Searcher *>self.searchers
+            self.searchers = searcher.next
+            atomic_add(&kept_by_all, -searcher.kept)
+            close_automaton(&searcher.tester)
+            close_paths(&searcher.paths)
+            free(searcher)
+
+
+cdef inline Searcher *borrow(const void *pattern, Context *context) noexcept nogil:
+    """NULL if there is no memory."""
+    cdef void **link = &(<Pattern>pattern).searchers
+    cdef const Program *program = &(<Pattern>pattern).program
+    cdef Searcher *searcher
+    while True:
+        searcher = <Searcher *>follow(link)
+        if searcher == NULL:
+            searcher = <Searcher *>calloc(1, sizeof(Searcher))
+            if searcher == NULL:
+                return NULL
+            searcher.tester.program = searcher.paths.automaton.program = program
+            searcher.tester.is_backward = program.is_anchored_at_end and not program.is_anchored_at_start
+            if not attach(link, searcher):
+                free(searcher)
+        elif seize(&searcher.is_busy):
+            break
+        else:
+            link = &searcher.next
+    searcher.tester.context = searcher.paths.automaton.context = context
+    if searcher.tester.first == NULL and open_automaton(&searcher.tester):
+        give_back(searcher)
+        return NULL
+    return searcher
+
+
+cdef inline void shed(Automaton *automaton) noexcept nogil:
+    if automaton.size > FEW_KEPT and automaton.first != NULL and atomic_read(&kept_by_all) > MOST_KEPT:
+        forget_states(automaton)
+        automaton.claimed = 0
+
+
+cdef inline void give_back(Searcher *searcher) noexcept nogil:
+    if searcher.kept != searcher.tester.size + searcher.paths.automaton.size:
+        shed(&searcher.tester)
+        shed(&searcher.paths.automaton)
+        atomic_add(&kept_by_all, searcher.tester.size + searcher.paths.automaton.size - searcher.kept)
+        searcher.kept = searcher.tester.size + searcher.paths.automaton.size
+    let_go(&searcher.is_busy)
+
+
+cdef inline const uint8_t *live_from(const uint8_t *live, size_t first) noexcept nogil:
+    return live + first if live != NULL else live
+
+
+cdef int run_matches(
+    size_t n, void *out, const void *const *operands, const uint8_t *live, const void *params, Context *context
+) noexcept nogil:
+    cdef const Ref *texts = <const Ref *>operands[0]
+    cdef Searcher *searcher = borrow(params, context)
+    cdef size_t first = 0
+    cdef int failure = TV_OK
+    if searcher == NULL:
+        return TV_FAIL_MEMORY
+    while first < n and not failure:
+        failure = test_rows(
+            &searcher.tester, texts + first, live_from(live, first), min(n - first, <size_t>BATCH),
+            <uint8_t *>out + first,
+        )
+        first += BATCH
+    give_back(searcher)
+    return failure
+
+
+# Kernels that use the matches
+
+# Makes a row's result from a text whose trail is laid. Every such result is as large as a Ref.
+ctypedef int (*Use)(Paths *paths, Ref *result) noexcept nogil
+
+
+cdef inline int use_and_pay(Paths *paths, Use use, Ref *result) noexcept nogil:
+    return use(paths, result) or pay_for_walks(paths)
+
+
+cdef inline int pay_for_walks(Paths *paths) noexcept nogil:
+    cdef Py_ssize_t walked = paths.walked
+    paths.walked = 0
+    return pay(&paths.automaton, WALK_WORK * walked)
+
+
+cdef int use_batch(
+    Searcher *searcher, const Ref *texts, const uint8_t *live, Py_ssize_t count, Use use, Ref *results
+) noexcept nogil:
+    cdef Paths *paths = &searcher.paths
+    cdef uint8_t waiting[BATCH]
+    cdef uint16_t order[BATCH]
+    cdef State *last[LANES]
+    cdef Py_ssize_t first, lane, row
+    cdef int failure = test_rows(&searcher.tester, texts, live, count, waiting)
+    if failure or (paths.automaton.first == NULL and open_paths(paths)):
+        return failure or TV_FAIL_MEMORY
+    cdef Py_ssize_t in_lanes = order_by_length(texts, waiting, count, order)
+    for first in range(0, in_lanes, 8):
+        run_lanes(&paths.automaton, texts, order + first, -1, paths.room, last)
+        for lane in range(LANES):
+            row = order[first + lane]
+            if last[lane].outcome == GOING and not has_final_newline(paths.automaton.program, texts[row]):
+                paths.text, paths.bookmarks, waiting[row] = texts[row], NULL, False
+                paths.trail, paths.high = paths.room + lane * TOO_LONG, texts[row].size
+                failure = use_and_pay(paths, use, results + row)
+                if failure:
+                    return failure
+    for row in range(count):
+        if waiting[row]:
+            failure = lay_trail(paths, texts[row]) or use_and_pay(paths, use, results + row)
+            if failure:
+                return failure
+    return TV_OK
+
+
+cdef int use_matches(
+    size_t n, Ref *results, const Ref *texts, const uint8_t *live, const void *pattern, Context *context, Use use
+) noexcept nogil:
+    """Rows without a match keep the results that they have."""
+    cdef Searcher *searcher = borrow(pattern, context)
+    cdef size_t first = 0
+    cdef int failure = TV_OK
+    if searcher == NULL:
+        return TV_FAIL_MEMORY
+    while first < n and not failure:
+        failure = use_batch(
+            searcher, texts + first, live_from(live, first), min(n - first, <size_t>BATCH), use,
+            results + first,
+        )
+        first += BATCH
+    give_back(searcher)
+    return failure
+
+
+cdef inline Ref group_of(const Paths *paths, Py_ssize_t group) noexcept nogil:
+    """Empty if it took no part in the match."""
+    cdef const Py_ssize_t *ends = paths.slots + 2 * group
+    return view(paths.text.data + max(ends[0], 0), ends[1] - ends[0])
+
+
+# The bytes of a u128 that says where a part of a text is. All are zero if there is none.
+cdef struct Place:
+    Py_ssize_t start, size_and_one
+
+
+cdef int locate_first(Paths *paths, Ref *result) noexcept nogil:
+    cdef int outcome = match_from(paths, 0)
+    if outcome == FOUND and paths.slots[0] >= 0:
+        (<Place *>result)[0] = Place(paths.slots[0], paths.slots[1] - paths.slots[0] + 1)
+    return paths.automaton.failure if outcome == UNKNOWN else TV_OK
+
+
+cdef int run_locate_group(
+    size_t n, void *out, const void *const *operands, const uint8_t *live, const void *params, Context *context
+) noexcept nogil:
+    memset(out, 0, n * sizeof(Place))
+    return use_matches(n, <Ref *>out, <const Ref *>operands[0], live, params, context, locate_first)
+
+
+cdef int run_text_at(
+    size_t n, void *out, const void *const *operands, const uint8_t *live, const void *params, Context *context
+) noexcept nogil:
+    cdef const Ref *texts = <const Ref *>operands[0]
+    cdef const Place *places = <const Place *>operands[1]
+    cdef size_t row
+    for row in range(n):
+        if live == NULL or live[row]:
+            (<Ref *>out)[row] = view(texts[row].data + places[row].start, max(places[row].size_and_one - 1, 0))
+        else:
+            (<Ref *>out)[row] = view(NULL, 0)
+    return TV_OK
+
+
+# Bytes in the arena, whose final size is not known.
+cdef struct Output:
+    char *data
+    Py_ssize_t size, capacity
+
+
+cdef inline bint write(Output *output, const char *data, Py_ssize_t size, Context *context) noexcept nogil:
+    """False if there is no memory."""
+    cdef char *larger
+    if size > output.capacity - output.size or output.data == NULL:
+        output.capacity = max(output.size + size, output.capacity << (output.data != NULL))
+        larger = allocate(context, output.capacity)
+        if larger == NULL:
+            return False
+        append(larger, output.data, output.size)
+        output.data = larger
+    append(output.data + output.size, data, size)
+    output.size += size
+    return True
+
+
+cdef inline int match_after(Paths *paths) noexcept nogil:
+    """Empty matches and long replacements take no character, at which a walk would pay."""
+    return UNKNOWN if paths.walked > UNPAID_NODES and pay_for_walks(paths) else next_match(paths)
+
+
+cdef int replace_all(Paths *paths, Ref *result) noexcept nogil:
+    cdef const Program *program = paths.automaton.program
+    cdef Context *context = paths.automaton.context
+    cdef Output output = Output(NULL, 0, paths.text.size + 16)
+    cdef Py_ssize_t copied = 0, at
+    cdef const char *literals
+    cdef Ref piece
+    cdef int outcome = match_from(paths, 0)
+    while outcome == FOUND:
+        if not write(&output, paths.text.data + copied, paths.start - copied, context):
+            return TV_FAIL_MEMORY
+        copied, literals = paths.stop, program.literals
+        for at in range(program.piece_count):
+            if program.pieces[at] < 0:
+                piece = group_of(paths, ~program.pieces[at])
+            else:
+                piece = view(literals, program.pieces[at])
+                literals += piece.size
+            if not write(&output, piece.data, piece.size, context):
+                return TV_FAIL_MEMORY
+        paths.walked += 2 + program.piece_count
+        outcome = match_after(paths)
+    if outcome == UNKNOWN:
+        return paths.automaton.failure
+    if not write(&output, paths.text.data + copied, paths.text.size - copied, context):
+        return TV_FAIL_MEMORY
+    result[0] = view(output.data, output.size)
+    return TV_OK
+
+
+cdef int run_regex_replace(
+    size_t n, void *out, const void *const *operands, const uint8_t *live, const void *params, Context *context
+) noexcept nogil:
+    cdef const Ref *texts = <const Ref *>operands[0]
+    cdef size_t row
+    for row in range(n):
+        (<Ref *>out)[row] = texts[row] if live == NULL or live[row] else view(NULL, 0)
+    return use_matches(n, <Ref *>out, texts, live, params, context, replace_all)
+
+
+KERNELS = {
+    "matches": <size_t>&run_matches,
+    "locate_group": <size_t>&run_locate_group,
+    "text_at": <size_t>&run_text_at,
+    "regex_replace": <size_t>&run_regex_replace,
+}

@@ -1,0 +1,1 @@
+"""Regular expressions, from their text to the programs that the kernels run."""
