@@ -121,7 +121,7 @@ class Blocks:
             else:
                 varying.append(step)
         self.unmerged = varying
-        self.steps = merge_chains(varying, uniform)
+        self.steps = merge_chains(varying, uniform, self.results)
 
     def plan(self, callees: list[Graph], output_types: Sequence[Type], source: Source | None) -> BlockPlan:
         graph, steps = self.graph, self.steps or []

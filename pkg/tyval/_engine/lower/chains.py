@@ -1,112 +1,245 @@
-"""Merging runs of float arithmetic into the chain kernel, which keeps intermediates in vector registers."""
+"""Merging float arithmetic, comparisons and selections into chains, which keep intermediates in vector registers.
+
+`kernels/numbers/chain.h` runs them, and has the same codes.
+"""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
-from tyval._core.kernels.dispatch import Routine
 from tyval._engine.lower.routines import compound
-from tyval._language.types.scalars import F32, F64
+from tyval._language.types.scalars import BOOL, F32, F64
 
 if TYPE_CHECKING:
-    from collections.abc import Container
+    from collections.abc import Container, Iterable
 
+    from tyval._core.kernels.dispatch import Routine
     from tyval._engine.lower.block_plan import Step
     from tyval._engine.lower.graph import Term
+    from tyval._language.types.base import Type
 
-# As in kernels/chain.c: a step is an operation plus where its operand comes from, which is 1 for a scalar.
-_PRODUCT = 2
-_LOAD, _ADD, _SUB, _SUB_FROM, _MUL, _DIV, _DIV_INTO = range(0, 28, 4)
-_SQUARE, _NEG, _ABS, _SQRT, _END = range(28, 33)
+_LOAD, _ADD, _SUB, _SUB_FROM, _MUL, _DIV, _DIV_INTO, _LT, _LE, _GT, _GE, _EQ, _NE, _MINIMUM, _MAXIMUM = range(15)
+_AND, _OR, _XOR, _SQUARE, _NEG, _ABS, _SQRT, _INVERT = range(15, 23)
+_SELECT, _SELECT_OR_SCALAR, _MUL_THEN_ADD, _MUL_THEN_SUB, _SAVE, _END = range(23, 29)
+_PLAIN, _TIMES, _PLUS, _MINUS, _BELOW, _UP_TO, _BOOLS = range(0, 28, 4)
+_X_IS_SCALAR, _Y_IS_SCALAR = 1, 2
+_MOST_SLOTS = 40
+_HEADER_BYTES, _INSTRUCTION_BYTES = 6, 5
 
-_BINARY = {"add": (_ADD, _ADD), "sub": (_SUB, _SUB_FROM), "mul": (_MUL, _MUL), "div": (_DIV, _DIV_INTO)}
-_UNARY = {"neg": _NEG, "abs": _ABS, "sqrt": _SQRT}
-_LONGEST = 24
+_ON_FLOATS = {
+    "add": _ADD, "sub": _SUB, "mul": _MUL, "div": _DIV, "lt": _LT, "le": _LE, "gt": _GT, "ge": _GE, "eq": _EQ,
+    "ne": _NE, "minimum": _MINIMUM, "maximum": _MAXIMUM, "neg": _NEG, "abs": _ABS, "sqrt": _SQRT,
+}  # fmt: skip
+_ON_BOOLS = {"bitand": _AND, "bitor": _OR, "bitxor": _XOR, "invert": _INVERT}
+_SWAPPED = {_SUB: _SUB_FROM, _DIV: _DIV_INTO, _LT: _GT, _LE: _GE, _GT: _LT, _GE: _LE}
+_FORM_OF = {_MUL: _TIMES, _ADD: _PLUS, _SUB: _MINUS, _LT: _BELOW, _LE: _UP_TO, _GT: _BELOW, _GE: _UP_TO}
+_TAKES = {
+    _LOAD: (_TIMES, _PLUS, _MINUS, _BELOW, _UP_TO, _BOOLS),
+    **dict.fromkeys((_ADD, _SUB, _MUL, _DIV, _SELECT), (_TIMES, _PLUS, _MINUS)),
+    **dict.fromkeys((_LT, _LE, _GT, _GE), (_TIMES,)),
+    **dict.fromkeys((_AND, _OR), (_BELOW, _UP_TO, _BOOLS)),
+}
+"""The forms that an action's operand may have, besides the plain one."""
+
+_Place: TypeAlias = "Term | int | None"
+"""An operand of the kernel, or the number of a tile in which a value waits."""
+_Operand: TypeAlias = tuple[int, _Place, _Place]
 
 
 class _Chain:
-    __slots__ = ("codes", "operands", "position", "size")
+    """The steps that go into one result, from the last back; and the instructions for them."""
 
-    def __init__(self, codes: list[int], operands: list[Term]) -> None:
-        self.codes = codes
-        self.operands = operands
-        self.size = 0
-        self.position = 0
+    def __init__(self, type_: Type, uniform: Container[Term]) -> None:
+        self.type, self.uniform = type_, uniform
+        self.members: dict[Term, tuple[int, tuple[Term, ...]]] = {}
+        self.uses: dict[Term, int] = {}
+        self.positions: list[int] = []
+        self.slots = 0
+        self.code: list[tuple[int, int, _Place, _Place, _Place]] = []
+        self.waiting: dict[Term, int] = {}
+        self.running: Term | None = None
 
+    def join(self, position: int, target: Term, action: int, operands: tuple[Term, ...]) -> None:
+        self.positions.append(position)
+        self.members[target] = action, operands
+        # A square reads its operand once.
+        for operand in operands[:1] if action == _SQUARE else operands:
+            self.slots += (operand not in self.uses) * (1 + (operand.type is BOOL))
+            self.uses[operand] = self.uses.get(operand, 0) + 1
 
-def merge_chains(steps: list[Step], uniform: Container[Term]) -> list[Step]:
-    """The steps, with each float operation that has one user taken into that user's chain."""
-    merged: list[Step | None] = list(steps)
-    chains: dict[Term, _Chain] = {}
+    def is_worthwhile(self) -> bool:
+        if all(action in _ON_BOOLS.values() for action, _ in self.members.values()):
+            return False
+        return len(self.members) > 1 or any(term in self.uniform for term in self.uses)
 
-    def absorb(term: Term, uses: int = 1) -> _Chain | None:
-        chain = chains.get(term)
-        return chain if chain and term.uses == uses and len(chain.codes) < _LONGEST else None
+    def step(self) -> Step:
+        result = next(iter(self.members))
+        for term in reversed(self.members):
+            if self.uses.get(term, 0) > 1:
+                self._save(term)
+        self._compute(result)
+        self._emit(_END, _BOOLS if result.type is BOOL else _PLAIN)
 
-    def begin(term: Term, chain: _Chain | None) -> _Chain:
-        if chain is None:
-            return _Chain([_LOAD + (term in uniform)], [term])
-        merged[chain.position] = None
-        del chains[term]
-        return chain
+        kinds: tuple[list[Term], ...] = [], [], []
+        for term in self.uses:
+            if term not in self.members:
+                kinds[2 if term in self.uniform else term.type is BOOL].append(term)
+        operands = (*kinds[0], *kinds[1], *kinds[2])
+        slots: dict[_Place, int] = {place: slot for slot, place in enumerate([*operands, *range(len(self.waiting))])}
+        params = [*map(len, kinds), len(self.waiting), result.type is BOOL, len(self.code)]
+        for action, form, x, y, z in self.code:
+            params += action, form, slots.get(x, 0), slots.get(y, 0), slots.get(z, 0)
+        return compound(f"chain_{self.type}", bytes(params), takes_scalars=True), result, None, operands
 
-    for position, (routine, target, _, operands) in enumerate(steps):
-        instance = routine.instance
-        name = instance.op.name if instance and instance.generic in (F32, F64) else ""
-        if name not in _BINARY and name not in _UNARY:
-            continue
-        left, right = operands[0], operands[-1]
-        if name in _UNARY or (name == "mul" and left is right):
-            chain = begin(left, absorb(left, len(operands)))
-            if name == "mul" and not chain.size:
-                chain.codes[0] += _PRODUCT
-                chain.operands.append(left)
-            else:
-                chain.codes.append(_UNARY.get(name, _SQUARE))
+    def _emit(self, action: int, form: int = _PLAIN, x: _Place = None, y: _Place = None, z: _Place = None) -> None:
+        self.code.append((action, form, x, y, z))
+
+    def _save(self, term: Term) -> None:
+        """Have a value in a slot that any action can take."""
+        if term not in self.waiting and (term in self.members or term.type is BOOL):
+            self._compute(term)
+            self._emit(_SAVE, _PLAIN, self.waiting.setdefault(term, len(self.waiting)))
+
+    def _is_at_hand(self, term: Term) -> bool:
+        return term in self.waiting or term not in self.members
+
+    def _pair(self, form: int, x: Term, y: Term | None) -> _Operand:
+        scalars = _X_IS_SCALAR * (x in self.uniform) + _Y_IS_SCALAR * (y in self.uniform)
+        return form + scalars, self.waiting.get(x, x), y and self.waiting.get(y, y)
+
+    def _operand(self, term: Term, action: int) -> _Operand | None:
+        """The term as this action's operand, if it needs no instruction of its own."""
+        if term in self.waiting or (term not in self.members and term.type is not BOOL):
+            return self._pair(_PLAIN, term, None)
+        if term not in self.members:
+            return (_BOOLS, term, None) if _BOOLS in _TAKES.get(action, ()) else None
+        own, operands = self.members[term]
+        form, x, y = _TIMES if own == _SQUARE else _FORM_OF.get(own), operands[0], operands[-1]
+        if form not in _TAKES.get(action, ()) or not (self._is_at_hand(x) and self._is_at_hand(y)):
+            return None
+        swaps = own in (_GT, _GE) or (own in (_ADD, _MUL) and x in self.uniform)
+        return self._pair(form, y, x) if swaps else self._pair(form, x, y)
+
+    def _compute(self, term: Term) -> None:
+        """Make it the running value."""
+        if term is self.running:
+            return
+        if loaded := self._operand(term, _LOAD):
+            self._emit(_LOAD, *loaded)
         else:
-            first, second = absorb(left), absorb(right)
-            # The longer chain stays in registers; a column is better there than a scalar.
-            swaps = (
-                len(second.codes) > len(first.codes)
-                if first and second
-                else bool(second) or (not first and left in uniform)
-            )
-            if swaps:
-                left, right, first, second = right, left, second, first
-            chain, code = begin(left, first), _BINARY[name][swaps]
-            if second and len(second.codes) == 1:
-                chain.codes.append(code + second.codes[0])
-                chain.operands += begin(right, second).operands
+            action, (first, *others) = self.members[term]
+            if action == _SELECT:
+                self._select(first, *others)
+            elif action >= _SQUARE:
+                self._compute(first)
+                self._emit(action)
             else:
-                if name == "mul" and not chain.size:
-                    chain.codes[0] += _PRODUCT + (right in uniform)
-                else:
-                    chain.codes.append(code + (right in uniform))
-                chain.operands.append(right)
-        chain.size += 1
-        chain.position = position
-        chains[target] = chain
+                self._combine(action, first, others[0])
+        self.running = term
 
-    for target, chain in chains.items():
-        if chain.size > 1 or any(operand in uniform for operand in chain.operands):
-            routine = compound(f"chain_{target.type}", bytes([*chain.codes, _END]), takes_scalars=True)
-            merged[chain.position] = routine, target, None, tuple(chain.operands)
+    def _combine(self, action: int, left: Term, right: Term) -> None:
+        operand, other = self._operand(right, action), self._operand(left, action)
+        if other and (not operand or right is self.running):
+            action, left, operand = _SWAPPED.get(action, action), right, other
+        elif not operand:
+            self._save(right)
+            operand = self._pair(_PLAIN, right, None)
+        self._compute(left)
+        if operand[0] == _X_IS_SCALAR and action in (_ADD, _SUB) and self.code[-1][:2] == (_MUL, _PLAIN):
+            factor = self.code.pop()[2]
+            self._emit(_MUL_THEN_ADD if action == _ADD else _MUL_THEN_SUB, _PLAIN, factor, z=operand[1])
+        else:
+            self._emit(action, *operand)
+
+    def _select(self, condition: Term, yes: Term, no: Term) -> None:
+        # Saving a tile costs as much as loading two, and only the first arm can do without.
+        swaps = not self._is_at_hand(no) and (self._is_at_hand(yes) or not self._operand(yes, _SELECT))
+        yes, no = (no, yes) if swaps else (yes, no)
+        self._save(no)
+        if not (operand := self._operand(yes, _SELECT)):
+            self._save(yes)
+            operand = self._pair(_PLAIN, yes, None)
+        self._compute(condition)
+        if swaps:
+            self._emit(_INVERT)
+        self._emit(_SELECT_OR_SCALAR if no in self.uniform else _SELECT, *operand, self.waiting.get(no, no))
+
+
+def _actions(steps: list[Step], uniform: Container[Term]) -> dict[Term, tuple[int, Type]]:
+    """For each step that a chain could take: its action, and the type of that chain."""
+    found: dict[Term, tuple[int, Type]] = {}
+    for routine, target, live, operands in steps:
+        if routine.instance is None or live is not None:
+            continue
+        name, generic = routine.instance.op.name, routine.instance.generic
+        if name in _ON_FLOATS and generic in (F32, F64):
+            found[target] = _SQUARE if name == "mul" and operands[0] is operands[1] else _ON_FLOATS[name], generic
+        elif name == "select" and target.type in (F32, F64) and operands[0] not in uniform:
+            found[target] = _SELECT, target.type
+        elif name in _ON_BOOLS and generic is BOOL and not any(term in uniform for term in operands):
+            # Bools are quicker as bytes, unless they start out in lanes.
+            source = found.get(operands[0]) or found.get(operands[-1])
+            if source is not None:
+                found[target] = _ON_BOOLS[name], source[1]
+    return found
+
+
+def merge_chains(steps: list[Step], uniform: Container[Term], results: Iterable[Term]) -> list[Step]:
+    """The steps, with each that only one chain reads taken into that chain."""
+    actions = _actions(steps, uniform)
+    readers: dict[Term | None, _Chain | None] = dict.fromkeys(results)
+    chains: list[_Chain] = []
+    for position in reversed(range(len(steps))):
+        _, target, live, operands = steps[position]
+        chain = None
+        if target in actions:
+            action, type_ = actions[target]
+            chain = readers.get(target)
+            # A bool column may take two slots, one of them as lanes.
+            if chain is None or chain.type is not type_ or chain.slots + 2 * len(operands) > _MOST_SLOTS:
+                chains.append(chain := _Chain(type_, uniform))
+            chain.join(position, target, action, operands)
+        readers[live] = None
+        for operand in operands:
+            readers[operand] = chain if readers.get(operand, chain) is chain else None
+
+    merged: list[Step | None] = list(steps)
+    for chain in chains:
+        if chain.is_worthwhile():
+            for position in chain.positions:
+                merged[position] = None
+            merged[chain.positions[0]] = chain.step()
     return [step for step in merged if step is not None]
 
 
 def is_chain(routine: Routine) -> bool:
-    return routine.takes_scalars and routine.held[0] is not None
+    return routine.name in (f"chain_{F32}", f"chain_{F64}")
+
+
+_SYMBOLS = {
+    _ADD: "+", _SUB: "-", _MUL: "*", _DIV: "/", _LT: "<", _LE: "<=", _GT: ">", _GE: ">=", _EQ: "==", _NE: "!=",
+    _AND: "&", _OR: "|", _XOR: "^",
+}  # fmt: skip
+_SPELLINGS = {
+    **{action: f"({{0}} {symbol} {{1}})" for action, symbol in _SYMBOLS.items()},
+    _LOAD: "{1}", _SUB_FROM: "({1} - {0})", _DIV_INTO: "({1} / {0})", _MINIMUM: "minimum({0}, {1})",
+    _MAXIMUM: "maximum({0}, {1})", _SQUARE: "square({0})", _NEG: "-({0})", _ABS: "abs({0})", _SQRT: "sqrt({0})",
+    _INVERT: "~({0})", _SELECT: "where({0}, {1}, {2})", _SELECT_OR_SCALAR: "where({0}, {1}, {2})",
+    _MUL_THEN_ADD: "(({0} * {1}) + {2})", _MUL_THEN_SUB: "(({0} * {1}) - {2})",
+}  # fmt: skip
+_FORM_SYMBOLS = {_TIMES: "*", _PLUS: "+", _MINUS: "-", _BELOW: "<", _UP_TO: "<="}
 
 
 def spell_chain(routine: Routine, operands: list[str]) -> str:
-    """A chain as the formula that it computes."""
-    symbols = {_ADD: "+", _SUB: "-", _SUB_FROM: "-", _MUL: "*", _DIV: "/", _DIV_INTO: "/"}
-    names, text = iter(operands), ""
-    for code in routine.held[0][:-1]:
-        if code >= _SQUARE:
-            text = f"{({_SQUARE: 'square', _NEG: '-', _ABS: 'abs', _SQRT: 'sqrt'})[code]}({text})"
+    """A chain as the formula that it computes, after those of the values that wait."""
+    code, names, text, saved = routine.held[0][_HEADER_BYTES:], list(operands), "", ""
+    for start in range(0, len(code) - _INSTRUCTION_BYTES, _INSTRUCTION_BYTES):
+        action, form, x, y, z = code[start : start + _INSTRUCTION_BYTES]
+        if action == _SAVE:
+            names.append(f"t{len(names) - len(operands)}")
+            saved, text = f"{saved}{names[x]} := {text}; ", names[x]
             continue
-        operand = f"({next(names)} * {next(names)})" if code & _PRODUCT else next(names)
-        sides = (operand, text) if code & ~3 in (_SUB_FROM, _DIV_INTO) else (text, operand)
-        text = operand if code & ~3 == _LOAD else f"({sides[0]} {symbols[code & ~3]} {sides[1]})"
-    return text
+        symbol = _FORM_SYMBOLS.get(form & ~3)
+        operand = f"({names[x]} {symbol} {names[y]})" if symbol else names[x]
+        text = _SPELLINGS[action].format(text, operand, names[z])
+    return saved + text

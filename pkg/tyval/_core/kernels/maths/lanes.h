@@ -83,7 +83,7 @@ TV_INLINE vreal with_sign_of(vreal x, vreal source) { return flip_sign(magnitude
 #if VECTOR_BYTES == 64
 typedef BY_WIDTH(__mmask16, __mmask8) vmask;
 #define COMPARE(a, operator, predicate, b) BY_WIDTH(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(a, b, predicate)
-TV_INLINE int any(vmask mask) { return mask != 0; }
+TV_INLINE unsigned lane_bits(vmask mask) { return mask; }
 TV_INLINE vreal choose_lanes(vmask mask, vreal yes, vreal no) { return X86(mask_blend)(mask, no, yes); }
 TV_INLINE vmask has_bit(vreal x, word bit) {
     return BY_WIDTH(_mm512_test_epi32_mask, _mm512_test_epi64_mask)((__m512i)x, (__m512i)((vword){0} + bit));
@@ -93,13 +93,13 @@ typedef vsigned vmask;
 #define COMPARE(a, operator, predicate, b) ((vmask)((a) operator (b)))
 TV_INLINE vmask has_bit(vreal x, word bit) { return (vmask)(((vword)x & bit) == bit); }
 #if VECTOR_BYTES == 32
-TV_INLINE int any(vmask mask) { return X86(movemask)((vreal)mask) != 0; }
+TV_INLINE unsigned lane_bits(vmask mask) { return X86(movemask)((vreal)mask); }
 TV_INLINE vreal choose_lanes(vmask mask, vreal yes, vreal no) { return X86(blendv)(no, yes, (vreal)mask); }
 #else
-TV_INLINE int any(vmask mask) {
-    signed_word found = 0;
-    EACH_LANE(lane) found |= mask[lane];
-    return found != 0;
+TV_INLINE unsigned lane_bits(vmask mask) {
+    unsigned bits = 0;
+    EACH_LANE(lane) bits |= mask[lane] & 1 << lane;
+    return bits;
 }
 TV_INLINE vreal choose_lanes(vmask mask, vreal yes, vreal no) {
     return (vreal)((mask & (vmask)yes) | (~mask & (vmask)no));
@@ -114,6 +114,7 @@ TV_INLINE vreal choose_lanes(vmask mask, vreal yes, vreal no) {
 #define greater(a, b) less(b, a)
 #define greater_equal(a, b) less_equal(b, a)
 
+TV_INLINE int any(vmask mask) { return lane_bits(mask) != 0; }
 TV_INLINE int all(vmask mask) { return !any(~mask); }
 TV_INLINE vmask is_nan(vreal x) { return COMPARE(x, !=, _CMP_NEQ_UQ, x); }
 

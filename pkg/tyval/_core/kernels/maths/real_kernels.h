@@ -13,6 +13,7 @@
 #include "power.h"
 #include "remainder.h"
 #include "trigonometric.h"
+#include "whole_powers.h"
 
 typedef vreal (*vector_function)(vreal, vreal);
 
@@ -83,9 +84,6 @@ OUT_OF_LINE void map_few(size_t n, real *out, const real *x, const real *y, vect
 #define BINARY_KERNEL(name) REAL_KERNEL(name, vector_##name(x, y), 1, 0)
 #define UNARY_KERNEL_WITH_SHORTCUT(name) \
     SHORTCUT(name, attempt_##name(x)) REAL_KERNEL(name, vector_##name(x), 0, name##_shortcut(n, out, first, second))
-#define BINARY_KERNEL_WITH_SHORTCUT(name) \
-    SHORTCUT(name, attempt_##name(x, y))  \
-    REAL_KERNEL(name, vector_##name(x, y), 1, name##_shortcut(n, out, first, second))
 
 UNARY_KERNEL_WITH_SHORTCUT(exp)
 UNARY_KERNEL(exp2)
@@ -115,9 +113,18 @@ UNARY_KERNEL(gelu)
 
 BINARY_KERNEL(arctan2)
 BINARY_KERNEL(hypot)
-BINARY_KERNEL_WITH_SHORTCUT(pow)
 BINARY_KERNEL(fmod)
 BINARY_KERNEL(mod)
 BINARY_KERNEL(floordiv)
+
+SHORTCUT(pow, attempt_pow(x, y))
+OUT_OF_LINE vreal pow_once(vreal x, vreal y);
+
+static void any_powers(size_t n, real *out, const real *x, const real *y) {
+    for (size_t i = pow_shortcut(n, out, x, y); i < n; i += LANES) store(out + i, pow_once(load(x + i), load(y + i)));
+}
+
+REAL_KERNEL(pow, vector_pow(x, y), 1,
+            whole_powers(n, out, first, second, any_powers) ? n : pow_shortcut(n, out, first, second))
 
 #endif

@@ -1,0 +1,3 @@
+#define REAL_BITS 32
+
+#include "chain.h"

@@ -1,0 +1,3 @@
+#define REAL_BITS 64
+
+#include "chain.h"
