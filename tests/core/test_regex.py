@@ -32,7 +32,11 @@ def check_random(seeds):
     for seed in seeds:
         rng = random.Random(seed)
         alphabet = rng.choice(ALPHABETS)
-        check(draw_pattern(rng, alphabet), draw_texts(rng, alphabet, 24))
+        pattern, texts = draw_pattern(rng, alphabet), draw_texts(rng, alphabet, 24)
+        check(pattern, texts)
+        # Of a long text, `extract` reads only as much as it needs.
+        if not re.search(r"\.|\[\^|\\[WDS]", pattern):
+            check(pattern, [text + "#" * 255 + rng.choice(texts) for text in texts[:4]])
 
 
 def test_random_patterns():
@@ -89,6 +93,13 @@ def test_long_texts_and_columns_of_many_lengths(pattern):
     rng = random.Random(0)
     check(pattern, [*draw_texts(rng, "ab é😀\n", 4, 9000), "é" * 3000, *draw_texts(rng, "aab \n", 2500, 40)])
     check(pattern, ["".join(rng.choices("ab ", k=size)) for size in range(250, 260) for _ in range(9)])
+
+
+@pytest.mark.parametrize("pattern", ["q", "(?i)Qé", "x0123456789abcdefq", r"\d(?:zq)+\b!", "(?i:z)[@`]"])
+def test_a_literal_at_every_place(pattern):
+    literal = ["q", "Qé", "x0123456789abcdefq", "1zqzq!", "Z`"]
+    texts = [" " * before + word + "." * after for word in literal for before in range(100) for after in (0, 1, 20)]
+    check(pattern, texts + [text[:-1] for text in texts])
 
 
 @pytest.mark.parametrize("pattern", ["a[ab]{17}(c)", "(c)[ab]{17}a", "([ab]{17})a[ab]*?b"])

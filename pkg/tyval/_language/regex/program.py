@@ -15,6 +15,7 @@ from tyval._base.cache import remember
 from tyval._base.errors import LimitError, shorten
 from tyval._language.regex import tree
 from tyval._language.regex.alphabet import Alphabet, alphabet_of
+from tyval._language.regex.clue import clue_of
 from tyval._language.regex.parser import parse, parse_replacement
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Program(NamedTuple):
     nonempty_start: int
     is_anchored_at_start: bool
     is_anchored_at_end: bool
+    clue: bytes
     alphabet: Alphabet
     groups: int
     pieces: array[int]
@@ -101,6 +103,7 @@ class _Compiler:
             sources[following].append(at)
             if kind == _SPLIT:
                 sources[other].append(at)
+        anchors = tree.is_anchored(body, at_end=False), tree.is_anchored(body, at_end=True)
         encoded = [piece.encode() if isinstance(piece, str) else piece for piece in self.pieces]
         return Program(
             array("I", itertools.chain.from_iterable(self.nodes)),
@@ -109,8 +112,8 @@ class _Compiler:
             array("Q", self.tests),
             start,
             nonempty_start,
-            tree.is_anchored(body, at_end=False),
-            tree.is_anchored(body, at_end=True),
+            *anchors,
+            b"" if any(anchors) else clue_of(body),
             alphabet,
             len(self.slots),
             array("q", [len(piece) if isinstance(piece, bytes) else ~self.slots[piece] for piece in encoded]),

@@ -38,7 +38,8 @@ cdef struct State:
     State *older
     uint64_t hash
     uint64_t *crossed  # the nodes that took the last character
-    int side  # that character's
+    short side  # that character's
+    short is_past_match
     short outcome
     short starts_match
 
@@ -49,6 +50,8 @@ cdef struct Automaton:
     # One that keeps paths reads all of the text. Each of its states also has the set of nodes from which a match can be
     # reached, at the place that it was entered from.
     bint keeps_paths
+    # One that outlasts a match starts no more after it, and has FOUND once all that it had started are over.
+    bint outlasts_match
     Py_ssize_t words  # of one set
     Py_ssize_t set_bytes  # of a state's sets
     State *first
@@ -156,7 +159,7 @@ cdef inline bint is_full(const Automaton *automaton) noexcept nogil:
     return automaton.size > ROOM
 
 
-cdef inline State *state_of_sets(Automaton *automaton, int side) noexcept nogil:
+cdef inline State *state_of_sets(Automaton *automaton, int side, bint is_past_match) noexcept nogil:
     cdef uint64_t hash = side, bits
     cdef Py_ssize_t word
     for word in range(automaton.set_bytes // 8):
@@ -167,8 +170,9 @@ cdef inline State *state_of_sets(Automaton *automaton, int side) noexcept nogil:
     bits = hash
     while link[0] != NULL:
         state = link[0]
-        if state.hash == hash and state.side == side and not memcmp(state.crossed, automaton.sets, automaton.set_bytes):
-            return state
+        if state.hash == hash and state.side == side and state.is_past_match == is_past_match:
+            if not memcmp(state.crossed, automaton.sets, automaton.set_bytes):
+                return state
         link, bits = &state.children[bits >> 63], bits << 1
     cdef char *memory = <char *>new_memory(automaton, state_bytes(automaton))
     if memory == NULL or pay(automaton, state_bytes(automaton) // 2):
@@ -176,7 +180,7 @@ cdef inline State *state_of_sets(Automaton *automaton, int side) noexcept nogil:
         return automaton.outcomes[UNKNOWN]
     memcpy(memory, automaton.sets, automaton.set_bytes)
     state = link[0] = state_in(automaton, memory)
-    state.hash, state.side, state.older = hash, side, automaton.newest
+    state.hash, state.side, state.is_past_match, state.older = hash, side, is_past_match, automaton.newest
     state.starts_match = automaton.keeps_paths and leads_to_match(state, automaton.program.start)
     automaton.newest = state
     lead_all(automaton, state, automaton.outcomes[UNKNOWN])
@@ -202,7 +206,6 @@ cdef inline void reach(Spread *spread, uint32_t node) noexcept nogil:
 cdef inline void spread_forward(const Program *program, Spread *spread, int before, uint32_t class_) noexcept nogil:
     cdef const Node *node
     cdef Py_ssize_t done = 0
-    reach(spread, program.start)
     while done < spread.count:
         node = &program.nodes[spread.pending[done]]
         if node.kind == CHARACTER:
@@ -237,19 +240,19 @@ cdef inline Py_ssize_t spread_backward(
     return edges
 
 
-cdef inline int settled_outcome(const Automaton *automaton, const Spread *spread, uint32_t class_) noexcept nogil:
+cdef inline int outcome_of(const Automaton *automaton, bint has_match, uint32_t class_) noexcept nogil:
+    """For the state that is being made."""
     cdef const Program *program = automaton.program
+    cdef bint is_anchored = program.is_anchored_at_end if automaton.is_backward else program.is_anchored_at_start
     cdef Py_ssize_t word
-    if has(spread.reached, program.start if automaton.is_backward else MATCH):
+    if has_match and not automaton.outlasts_match:
         return FOUND
-    if class_ == EDGE:
-        return ABSENT
-    if class_ == FINAL_NEWLINE or not (program.is_anchored_at_start or program.is_anchored_at_end):
+    if not has_match and class_ != EDGE and (class_ == FINAL_NEWLINE or not is_anchored):
         return GOING
     for word in range(automaton.words):
-        if spread.crossed[word]:
+        if automaton.sets[word]:
             return GOING
-    return ABSENT
+    return FOUND if has_match else ABSENT
 
 
 cdef inline State *learn(Automaton *automaton, State *state, uint32_t class_) noexcept nogil:
@@ -269,11 +272,15 @@ cdef inline State *learn(Automaton *automaton, State *state, uint32_t class_) no
     if automaton.is_backward:
         edges = spread_backward(program, &spread, state.side, class_)
     else:
+        if not state.is_past_match:
+            reach(&spread, program.start)
         spread_forward(program, &spread, state.side, class_)
     if pay(automaton, STATE_WORK + NODE_WORK * (words + spread.count + edges // 2)):
         return automaton.outcomes[UNKNOWN]
 
-    cdef int outcome = GOING if automaton.keeps_paths else settled_outcome(automaton, &spread, class_)
+    cdef bint has_match = state.is_past_match or has(spread.reached, program.start if automaton.is_backward else MATCH)
+    cdef int outcome = GOING if automaton.keeps_paths else outcome_of(automaton, has_match, class_)
+    has_match &= automaton.outlasts_match
     if automaton.keeps_paths:
         for word in range(words // 2):
             bits = spread.reached[word]
@@ -281,8 +288,10 @@ cdef inline State *learn(Automaton *automaton, State *state, uint32_t class_) no
             spread.reached[words - 1 - word] = bits
     elif outcome == GOING and is_full(automaton):
         forget_states(automaton)
-        return state_of_sets(automaton, program.sides[class_])
-    cdef State *made = automaton.outcomes[outcome] if outcome else state_of_sets(automaton, program.sides[class_])
+        return state_of_sets(automaton, program.sides[class_], has_match)
+    cdef State *made = automaton.outcomes[outcome]
+    if outcome == GOING:
+        made = state_of_sets(automaton, program.sides[class_], has_match)
     successors(state)[class_] = made
     return made
 

@@ -107,7 +107,7 @@ cdef inline State *resume(Automaton *automaton, const uint64_t *crossed, int sid
     memcpy(automaton.sets, crossed, 8 * automaton.words)
     if is_full(automaton):
         forget_states(automaton)
-    return state_of_sets(automaton, side)
+    return state_of_sets(automaton, side, False)
 
 
 cdef inline int lay_trail(Paths *paths, Ref text) noexcept nogil:

@@ -13,6 +13,13 @@ cdef extern from "Python.h" nogil:
     bint is_space "Py_UNICODE_ISSPACE"(unsigned int code_point)
 
 
+cdef extern from "regex/clue.h" nogil:
+    ctypedef struct Clue "tv_clue":
+        pass
+
+    bint has_clue "tv_has_clue"(Clue clue, Ref text)
+
+
 # The kinds of node. The first two are also the numbers of the only nodes of their kinds.
 cdef enum:
     MATCH
@@ -52,6 +59,7 @@ cdef struct Program:
     const uint64_t *tests  # each has a bit for each pair of sides
     uint32_t start, nonempty_start
     bint is_anchored_at_start, is_anchored_at_end
+    const Clue *clue  # or NULL
 
     Py_ssize_t class_count
     const uint8_t *byte_classes

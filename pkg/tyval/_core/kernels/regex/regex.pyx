@@ -10,12 +10,12 @@ from tyval._core.kernels.elements cimport append, view
 from tyval._core.kernels.regex.automaton cimport (
     FOUND, GOING, UNKNOWN, Automaton, State, close_automaton, forget_states, open_automaton, pay,
 )
-from tyval._core.kernels.regex.lanes cimport BATCH, LANES, TOO_LONG, order_by_length, run_lanes
+from tyval._core.kernels.regex.lanes cimport BATCH, LANES, TOO_LONG, list_rows, order_by_length, run_lanes
 from tyval._core.kernels.regex.paths cimport (
     UNPAID_NODES, WALK_WORK, Paths, close_paths, lay_trail, match_from, next_match, open_paths,
 )
-from tyval._core.kernels.regex.program cimport FINAL_NEWLINE, Node, Program, has_final_newline
-from tyval._core.kernels.regex.testing cimport test_rows
+from tyval._core.kernels.regex.program cimport FINAL_NEWLINE, Clue, Node, Program, has_final_newline
+from tyval._core.kernels.regex.testing cimport test_forward, test_rows
 from tyval._core.runs.allowance cimport atomic_add, atomic_read
 from tyval._core.values.arena cimport allocate
 
@@ -45,6 +45,7 @@ cdef struct Searcher:
     int is_busy
     int64_t kept
     Automaton tester
+    Automaton scout  # finds how far the first match can reach
     Paths paths
 
 
@@ -74,6 +75,8 @@ cdef class Pattern:
         program.start, program.nonempty_start = source.start, source.nonempty_start
         program.is_anchored_at_start = source.is_anchored_at_start
         program.is_anchored_at_end = source.is_anchored_at_end
+        if source.clue:
+            program.clue = <const Clue *><const char *>source.clue
         program.class_count, program.sides = len(alphabet.sides), alphabet.sides
         program.byte_classes = alphabet.byte_classes
         program.wide_starts = <const uint32_t *>address_of(alphabet.wide_starts)
@@ -91,6 +94,7 @@ cdef class Pattern:
             self.searchers = searcher.next
             atomic_add(&kept_by_all, -searcher.kept)
             close_automaton(&searcher.tester)
+            close_automaton(&searcher.scout)
             close_paths(&searcher.paths)
             free(searcher)
 
@@ -106,15 +110,16 @@ cdef inline Searcher *borrow(const void *pattern, Context *context) noexcept nog
             searcher = <Searcher *>calloc(1, sizeof(Searcher))
             if searcher == NULL:
                 return NULL
-            searcher.tester.program = searcher.paths.automaton.program = program
+            searcher.tester.program = searcher.scout.program = searcher.paths.automaton.program = program
             searcher.tester.is_backward = program.is_anchored_at_end and not program.is_anchored_at_start
+            searcher.scout.outlasts_match = True
             if not attach(link, searcher):
                 free(searcher)
         elif seize(&searcher.is_busy):
             break
         else:
             link = &searcher.next
-    searcher.tester.context = searcher.paths.automaton.context = context
+    searcher.tester.context = searcher.scout.context = searcher.paths.automaton.context = context
     if searcher.tester.first == NULL and open_automaton(&searcher.tester):
         give_back(searcher)
         return NULL
@@ -127,12 +132,17 @@ cdef inline void shed(Automaton *automaton) noexcept nogil:
         automaton.claimed = 0
 
 
+cdef inline int64_t size_of(const Searcher *searcher) noexcept nogil:
+    return searcher.tester.size + searcher.scout.size + searcher.paths.automaton.size
+
+
 cdef inline void give_back(Searcher *searcher) noexcept nogil:
-    if searcher.kept != searcher.tester.size + searcher.paths.automaton.size:
+    if searcher.kept != size_of(searcher):
         shed(&searcher.tester)
+        shed(&searcher.scout)
         shed(&searcher.paths.automaton)
-        atomic_add(&kept_by_all, searcher.tester.size + searcher.paths.automaton.size - searcher.kept)
-        searcher.kept = searcher.tester.size + searcher.paths.automaton.size
+        atomic_add(&kept_by_all, size_of(searcher) - searcher.kept)
+        searcher.kept = size_of(searcher)
     let_go(&searcher.is_busy)
 
 
@@ -165,44 +175,60 @@ cdef int run_matches(
 ctypedef int (*Use)(Paths *paths, Ref *result) noexcept nogil
 
 
-cdef inline int use_and_pay(Paths *paths, Use use, Ref *result) noexcept nogil:
-    return use(paths, result) or pay_for_walks(paths)
-
-
 cdef inline int pay_for_walks(Paths *paths) noexcept nogil:
     cdef Py_ssize_t walked = paths.walked
     paths.walked = 0
     return pay(&paths.automaton, WALK_WORK * walked)
 
 
+cdef int use_alone(Searcher *searcher, Ref text, Use use, Ref *result) noexcept nogil:
+    cdef Automaton *scout = &searcher.scout
+    cdef Py_ssize_t read
+    if use == locate_first and text.size >= TOO_LONG:
+        if (scout.first == NULL and open_automaton(scout)) or test_forward(scout, text, &read) == UNKNOWN:
+            return scout.failure
+        # With one byte more, no newline that was read becomes the final one.
+        text.size = min(text.size, read + 1)
+    return lay_trail(&searcher.paths, text) or use(&searcher.paths, result)
+
+
 cdef int use_batch(
     Searcher *searcher, const Ref *texts, const uint8_t *live, Py_ssize_t count, Use use, Ref *results
 ) noexcept nogil:
     cdef Paths *paths = &searcher.paths
-    cdef uint8_t waiting[BATCH]
-    cdef uint16_t order[BATCH]
+    cdef uint8_t found[BATCH]
+    cdef uint16_t rows[BATCH]
     cdef State *last[LANES]
-    cdef Py_ssize_t first, lane, row
-    cdef int failure = test_rows(&searcher.tester, texts, live, count, waiting)
-    if failure or (paths.automaton.first == NULL and open_paths(paths)):
-        return failure or TV_FAIL_MEMORY
-    cdef Py_ssize_t in_lanes = order_by_length(texts, waiting, count, order)
-    for first in range(0, in_lanes, 8):
-        run_lanes(&paths.automaton, texts, order + first, -1, paths.room, last)
+    cdef Py_ssize_t at, lane, row
+    if paths.automaton.first == NULL and open_paths(paths):
+        return TV_FAIL_MEMORY
+    # To rule out one short text would take as long as to search it.
+    if count == 1 and live == NULL and texts[0].size < TOO_LONG:
+        return use_alone(searcher, texts[0], use, results) or pay_for_walks(paths)
+    cdef int failure = test_rows(&searcher.tester, texts, live, count, found)
+    if failure:
+        return failure
+    count = list_rows(found, count, rows)
+    cdef Py_ssize_t in_lanes = order_by_length(texts, rows, count), first = 0, alone = 0
+    while first < in_lanes:
+        run_lanes(&paths.automaton, texts, rows + first, -1, paths.room, last)
         for lane in range(LANES):
-            row = order[first + lane]
-            if last[lane].outcome == GOING and not has_final_newline(paths.automaton.program, texts[row]):
-                paths.text, paths.bookmarks, waiting[row] = texts[row], NULL, False
-                paths.trail, paths.high = paths.room + lane * TOO_LONG, texts[row].size
-                failure = use_and_pay(paths, use, results + row)
-                if failure:
-                    return failure
-    for row in range(count):
-        if waiting[row]:
-            failure = lay_trail(paths, texts[row]) or use_and_pay(paths, use, results + row)
+            row = rows[first + lane]
+            if last[lane].outcome != GOING or has_final_newline(paths.automaton.program, texts[row]):
+                rows[alone], alone = row, alone + 1
+                continue
+            paths.text, paths.bookmarks = texts[row], NULL
+            paths.trail, paths.high = paths.room + lane * TOO_LONG, texts[row].size
+            failure = use(paths, results + row)
             if failure:
                 return failure
-    return TV_OK
+        first += LANES
+    for at in range(alone + count - in_lanes):
+        row = rows[at if at < alone else at - alone + in_lanes]
+        failure = use_alone(searcher, texts[row], use, results + row)
+        if failure:
+            return failure
+    return pay_for_walks(paths)
 
 
 cdef int use_matches(
