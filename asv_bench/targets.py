@@ -46,6 +46,7 @@ TARGETS = (
     Target("Scalar rule", "eval", 2, "interpreter"),
     Target("Scalar rule", "simpleeval", 25, "interpreter"),
     Target("Scalar rule", "lambda", 1, "native"),
+    Target("A regex on one text", "eval", 1, holds_for_each=True),
     Target("Hash graph", "C", 0.7, "interpreter"),
     Target("Hash graph", "C", 1.2, "native"),
     Target("Recursion, interpreter", "CPython", 3),

@@ -97,6 +97,9 @@ def _literal(type_, value):
     return Tree("literal", type_, attr=value)
 
 
+PATTERNS = "([0-9]+)", "(?i)^([a-l])", "(.)$", "a|(.*)"
+
+
 def _operation(name, type_, *args, result=None):
     return Tree("operation", result or type_, args, (name, type_))
 
@@ -432,6 +435,9 @@ class _Writer:
         roll = self.rng.random()
         if roll < 0.5:
             return _operation("+", type_, self.tree(type_, scope, depth), self.leaf(type_, {} if roll < 0.2 else scope))
+        if roll < 0.56:
+            pattern = _literal(type_, self.rng.choice(PATTERNS))
+            return _operation("extract", type_, self.tree(self.scalar((type_, ENUM)), scope, depth), pattern)
         if roll < 0.65:
             return _operation("upper", type_, self.tree(self.scalar((type_, ENUM)), scope, depth))
         return Tree("as", type_, (self.tree(self.scalar((*INTEGERS, *DECIMALS, "bool")), scope, depth),))

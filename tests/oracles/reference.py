@@ -141,6 +141,7 @@ _SHARED = {
 }  # fmt: skip
 _TEXT = {
     "len": len, "upper": str.upper, "contains": operator.contains, "startswith": str.startswith, "+": operator.add,
+    "extract": lambda text, pattern: (found := re.search(pattern, text)) and found[1],
 }  # fmt: skip
 
 
