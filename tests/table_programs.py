@@ -148,6 +148,7 @@ CHOICES = {
     "UNIT": [*map(repr, ["year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"])],
     "CHOOSING": ["", ", 'earliest', 'forward'", ", 'latest', 'shift'"],
     "PATTERN": [*map(repr, [r"(\d+)", r"(?i)\b(l\w*)|$", r"(\W)?$"])],
+    "SPEC": [*map(repr, ["", "*^9", "+012,", ".3", "#x", ".2%"])],
     "AXES": ["", ", axis=0", ", axis=-1", ", axis=1, keepdims=True"],
 }
 """Words in a form that stand for each of these in turn. `TYPE` stands for any type, and `OWN` for the first input's."""
@@ -189,6 +190,12 @@ FORMS = {
     "strftime": ["strftime(t, '%F %T.%f %z %b %V')", "strftime(t, s)"],
     "strptime": ["strptime(s, '%d')", "strptime(s, other_text)"],
     "substr": ["substr(s, at)", "s[start:stop]"],
+    **{name: [f"{name}(s, part)", f"{name}(s, part, at, turns)"] for name in ("find", "rfind", "count", "startswith")},
+    **{name: [f"{name}(s)", f"{name}(s, chars)"] for name in ("strip", "lstrip", "rstrip")},
+    **{name: [f"{name}(s, turns)", f"{name}(s, turns, '·')"] for name in ("ljust", "rjust", "center")},
+    "zfill": ["zfill(s, turns)"],
+    "int": ["int(x)", "int(x, 16)"],
+    "format": ["format(x, SPEC)"],
     "char_at": ["char_at(s, at)", "s[i]"],
     "matches": ["matches(s, PATTERN)", "matches(s, other_text)"],
     "extract": ["extract(s, PATTERN)", "extract(s, other_text, at)"],

@@ -65,7 +65,7 @@ HINTS = [
     ("w.real", "`real(x)`", "real(w)"),
     ("t.size", "`size(x)`", "size(t)"),
     ("sqrt + 1", "sqrt(...)", "sqrt(x) + 1"),
-    ("float(n)", "`x as f64`", "n as f64"),
+    ("f32(n)", "`x as f32`", "n as f32"),
     ("n in (1)", "(x,)", "n in (1,)"),
     ("len(t)", "size(t, 0)", "size(t, 0)"),
     ("x ^ 2", "`**`", "x ** 2"),

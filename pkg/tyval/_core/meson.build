@@ -67,8 +67,13 @@ foreach path : [
   'kernels/json/json_adapters',
   'kernels/sequences/vecs',
   'kernels/text/binary',
+  'kernels/text/formats',
+  'kernels/text/hashing',
+  'kernels/text/letters',
+  'kernels/text/methods',
   'kernels/text/numerals',
   'kernels/text/parsing',
+  'kernels/text/python_numbers',
   'kernels/text/text',
 ]
   loops = custom_target(

@@ -74,6 +74,8 @@ class Builder:
         self._values: dict[Phrase, Value] = {}
         self._declarations: list[str] = []
         self._taken: set[str] = set()
+        self._called = {"abs", "complex", *_POLICY_FUNCTIONS}
+        """The functions that the text may call so far. One of the program's own may hide any other built-in."""
         self._arrays: dict[Phrase, tuple[Type, Any]] = {}
         self._outputs: dict[str, Phrase] = {}
         self._functions: list[BuiltFunction] = []
@@ -235,6 +237,8 @@ class Builder:
             raise AttributeError(f"a builder has no {name}; make the operations inside `with builder.overflow(...)`")
         if not functions.find(name):
             raise AttributeError(f"unknown function {shorten(name)}{advice.for_typo(name, dir(self))}")
+        if name in self._checker.functions:
+            raise AttributeError(f"the program's own function {shorten(name)} hides the built-in one")
         return functools.partial(self._call, name)
 
     def __dir__(self) -> list[str]:
@@ -252,7 +256,7 @@ class Builder:
         """Make a function known to the checker, and give its heading."""
         _require_names([name, *parameters])
         checker, types = self._checker, {key: self._type(spec) for key, spec in parameters.items()}
-        if name in checker.functions or name in checker.constructors or functions.find(name):
+        if name in checker.functions or name in checker.constructors or name in self._called:
             raise ParseError(f"{shorten(name)} is already a function")
         for key in set(static).difference(types):
             raise unknown_name("parameter", str(key), types)
@@ -339,7 +343,8 @@ class Builder:
 
     def _apply(self, name: str, stated: str, args: Sequence[Any], keywords: Mapping[str, Any]) -> Expression:
         parameters = found.parameters if (found := functions.find(name)) else ()
-        op = OPS.get(name)
+        op = None if name in self._checker.functions else OPS.get(name)
+        self._called.add(name)
         pieces: list[Any] = [f"{quote_name(name)}{stated}("]
         for at, (keyword, value) in enumerate([*((None, arg) for arg in args), *keywords.items()]):
             parameter = keyword or (parameters[at] if at < len(parameters) else None)

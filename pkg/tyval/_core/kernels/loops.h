@@ -1,4 +1,5 @@
 /* What the generated block loops need. */
+#include "numbers/divisors.h"
 #include "numbers/registers.h"
 #include "numbers/shortcuts.h"
 

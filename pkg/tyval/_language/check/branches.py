@@ -12,7 +12,7 @@ from tyval._language.ir.nodes import Node, Region
 from tyval._language.types.shaped import element_of
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from tyval._base.errors import Span
     from tyval._language.check.checker import Checker
@@ -111,7 +111,15 @@ def default_or(cx: Checker, value: Value, fallback: Expr) -> Value:
     return weakened(cx.build.branch("default_or", subject, (arm.region,)), (value, arm.value))
 
 
+def lazily(cx: Checker, condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+    """A conditional whose arms a rule writes out."""
+    arms = []
+    for make in then, otherwise:
+        with cx.build.inside(Region()) as region:
+            arms.append(Leaf(region, make(), None))
+    return finish(cx, Fork(cx.build.region, "if", settle(cx, condition), arms), None, broadcasts=True)
+
+
 def choose(cx: Checker, condition: Value, then: Value, otherwise: Value) -> Value:
     """A conditional over values that are already computed."""
-    arms = Leaf(Region(), then, None), Leaf(Region(), otherwise, None)
-    return finish(cx, Fork(cx.build.region, "if", settle(cx, condition), arms), None, broadcasts=True)
+    return lazily(cx, condition, lambda: then, lambda: otherwise)

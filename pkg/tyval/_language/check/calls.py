@@ -8,6 +8,8 @@ from tyval._base.errors import Error, ShapeError, TypeMismatch, counted, unknown
 from tyval._language.check import functions, pointwise
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import adapt, conform
+from tyval._language.check.constants import constant_of
+from tyval._language.check.levels import has_levels
 from tyval._language.check.written_types import resolve_dim
 from tyval._language.ir.nodes import Call, Function, Node
 from tyval._language.ops import OPS
@@ -15,6 +17,7 @@ from tyval._language.syntax.tree import Apply
 from tyval._language.types import dims
 from tyval._language.types.base import Type
 from tyval._language.types.binding import bind_shapes
+from tyval._language.types.scalars import JSON, STR
 from tyval._language.types.shaped import leaves_of, shapes_in, substitute
 from tyval._language.types.specs import find_named
 
@@ -48,6 +51,12 @@ def method(cx: Checker, link: Method, receiver: Value) -> Value:
     call, name = link.call, link.call.callee.name
     if name not in cx.functions and name in OPS and OPS[name].sets_policy:
         raise TypeMismatch(f"{name} governs what is written inside it, so it is called as {name}(...)")
+    if name == "format" and name not in cx.functions and (receiver.type.element in (STR, JSON) or has_levels(receiver)):
+        from tyval._language.check.formatting import fill
+
+        if not isinstance(template := constant_of(receiver), str):
+            raise TypeMismatch("the text before `.format` must be a constant; `format(x, spec)` formats one value")
+        return fill(cx, template, call.args[1:], call.keywords)
     args = [Checked(receiver, link.left.span), *call.args[1:]]
     return apply(cx, Apply(call.callee, None, args, call.keywords, link.span), None)
 

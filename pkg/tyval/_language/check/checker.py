@@ -270,7 +270,7 @@ class Checker:
 
                 return tensor_literal(self, expr.items, hint)
             case tree.Template():
-                from tyval._language.check.functions.text import interpolate
+                from tyval._language.check.formatting import interpolate
 
                 return interpolate(self, expr.items, hint)
             case tree.Match():

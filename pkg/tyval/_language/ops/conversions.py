@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tyval._language.ops.overload import Cost, sig
-from tyval._language.ops.row import Op
+from tyval._language.ops.row import Op, defined
 
 CAST_OPTIONS = "rounding=None, overflow=None, seed=None, counter=0"
 _CAST_COST = Cost(4, alone=60)
@@ -21,6 +21,10 @@ CONVERSIONS = (
     Op("cast", f"cast(x, T, {CAST_OPTIONS})", "A real number, rounded once to `T`.", form="conversion", fails=True, type_at=1, cost=_CAST_COST),
     Op("quantize", f"quantize(x, T, {CAST_OPTIONS})", "The same rounding, kept in the type of `x`.", form="conversion", fails=True, type_at=1, cost=_CAST_COST),
     Op("bitcast", "bitcast(x, T)", "The same bits, read as a type of equal width.", form="conversion", type_at=1),
+    Op("int", "int(x, base=None)", "Python's `int`: a number without its fraction, or the `i64` that text spells.", sig("T, i64 -> i64", "str", "text.python_numbers", fails=True, cost=Cost(60, 12))),
+    Op("float", "float(x)", "Python's `float`: the nearest `f64` to a number, or to what text spells.", sig("T -> f64", "str", "text.python_numbers", fails=True, cost=Cost(60, 24))),
+    defined("str", "str(x)", "Python's `str`: what a placeholder writes."),
+    defined("bool", "bool(x)", "Python's `bool`: whether `x` is other than zero or empty."),
     _to_u64("f64_to_u64", "Rounds toward zero."),
     _to_u64("round_to_u64", "Rounds half up."),
     _to_u64("floor_to_u64", "Rounds down."),

@@ -15,6 +15,7 @@ LANES = "i8x16 i16x8 i32x4 i64x2 f32x4 f64x2"
 UNARY, BINARY, COMPARE, TEST = "T -> T", "T, T -> T", "T, T -> bool", "T -> bool"
 MATHS_COST = Cost(15, alone=60)
 _DIVISION, _REMAINDER, _POWER = Cost(15), MATHS_COST._replace(grows_with="quotient"), Cost(150)
+_EUCLID = Cost(600)
 
 
 def _ring(*more: Overload) -> tuple[Overload, ...]:
@@ -141,19 +142,51 @@ MATHS = (
     Op("conj", "conj(z)", "The conjugate; also `conjugate`.", sig(UNARY, "complex", "loop"), sig(UNARY, "integer float", "lowered")),
 )  # fmt: skip
 
+EVERYDAY = (
+    defined("isposinf", "isposinf(x)", "Whether `x` is `inf`."),
+    defined("isneginf", "isneginf(x)", "Whether `x` is `-inf`."),
+    defined("isclose", "isclose(a, b, rtol=None, atol=None, equal_nan=False, rel_tol=None, abs_tol=None)", "NumPy's test, by default within `1e-8 + 1e-5 * abs(b)`. With `rel_tol` or `abs_tol`, or as `math.isclose`, it is Python's."),
+    defined("nan_to_num", "nan_to_num(x, nan=0, posinf=None, neginf=None)", "With numbers in place of NaN and the infinities: by default 0 and the largest of the type."),
+    defined("fmin", "fmin(x, y)", "`minimum`, in which NaN loses."),
+    defined("fmax", "fmax(x, y)", "`maximum`, in which NaN loses."),
+    defined("degrees", "degrees(x)", "An angle in radians, in degrees."),
+    defined("radians", "radians(x)", "An angle in degrees, in radians."),
+    defined("heaviside", "heaviside(x, at_zero)", "0 below zero and 1 above it."),
+    defined("sinc", "sinc(x)", "`sin(pi * x) / (pi * x)`, and 1 at zero."),
+    defined("logaddexp", "logaddexp(x, y)", "`log(exp(x) + exp(y))`, without overflow on the way."),
+    defined("logaddexp2", "logaddexp2(x, y)", "The same in base 2."),
+    defined("divmod", "divmod(x, y)", "`(x // y, x % y)`."),
+    defined("angle", "angle(z)", "The angle of a complex number, in radians."),
+)  # fmt: skip
+
 INTEGERS = (
     Op("popcount", "popcount(x)", "How many bits are set.", sig(UNARY, WORD, "loop")),
     Op("clz", "clz(x)", "How many zero bits lead.", sig(UNARY, WORD, "loop")),
     Op("ctz", "ctz(x)", "How many zero bits trail.", sig(UNARY, WORD, "loop")),
     Op("rotl", "rotl(x, count)", "The bits rotated left, by `count` modulo the width.", sig("T, count -> T", WORD, "loop")),
     Op("rotr", "rotr(x, count)", "The bits rotated right.", sig("T, count -> T", WORD, "loop")),
-    Op("hash", "hash(x)", "SplitMix64.", sig("u64 -> u64")),
+    Op("gcd", "gcd(x, y)", "The greatest common divisor.", sig(BINARY, "integer", "loop", policy=True, cost=_EUCLID)),
+    Op("lcm", "lcm(x, y)", "The least common multiple.", sig(BINARY, "integer", "loop", policy=True, cost=_EUCLID)),
+    Op("hash", "hash(x)", "SplitMix64 of an integer; XXH64 of bytes, or of text in UTF-8. Neither will change.", sig("u64 -> u64"), sig("T -> u64", "str bytes", "text.hashing", cost=Cost(30, 0.3))),
     Op("unit_interval", "unit_interval(x)", "The top 53 bits, as a number in [0, 1).", sig("u64 -> f64")),
 )  # fmt: skip
 
 ALIASES = {
     **{name: "arc" + name[1:] for name in ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh")},
     "absolute": "abs",
+    "around": "round",
     "conjugate": "conj",
+    "deg2rad": "radians",
+    "fix": "trunc",
     "power": "pow",
+    "rad2deg": "degrees",
 }
+
+OPERATORS_BY_NAME = {
+    "add": "x + y", "subtract": "x - y", "multiply": "x * y", "true_divide": "x / y", "floor_divide": "x // y",
+    "mod": "x % y", "remainder": "x % y", "negative": "- x", "positive": "+ x",
+    "equal": "x == y", "not_equal": "x != y", "less": "x < y", "less_equal": "x <= y", "greater": "x > y",
+    "greater_equal": "x >= y", "bitwise_and": "x & y", "bitwise_or": "x | y", "bitwise_xor": "x ^ y",
+    "bitwise_not": "~ x", "invert": "~ x", "left_shift": "x << y", "right_shift": "x >> y",
+}  # fmt: skip
+"""NumPy's functions that are operators here."""

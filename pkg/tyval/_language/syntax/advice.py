@@ -22,8 +22,6 @@ _SPELLINGS = {
     "y <= x <= z": "between is_between",
     "x as f32": "astype",
     "x if c else y": "iif if_else ifelse",
-    "x % y": "mod remainder",
-    "x ** 2": "square",
     "t @ t": "dot",
     "mean(t)": "avg average",
     "std(t, ddof=1)": "stdev stddev",

@@ -17,6 +17,7 @@ _ESCAPE = r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[0-7]{1,3}|.)"
 _SIMPLE_ESCAPES = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True))
 _TEMPLATE_PIECE = r"""(?:[^{}\\]++|\\.|\{\{|\}\})++|\{(?:[^{}'"`]++|'[^']*+'|"[^"]*+"|`[^`]*+`)*+\}|."""
 BRACE_HINT = "for a brace, double it or use single quotes"
+PREFIX_LETTERS = "bfrBFR"
 
 
 def read_number(token: str, span: Span) -> int | float | complex:
@@ -40,7 +41,7 @@ def read_number(token: str, span: Span) -> int | float | complex:
 
 def quoted_body(token: str, span: Span) -> tuple[str, int]:
     """What stands between the quotes, and its offset in the source."""
-    start = 1 + (token[0] in "bf")
+    start = 1 + len(token) - len(token.lstrip(PREFIX_LETTERS))
     body = token[start:-1]
     escapes_the_quote = (len(body) - len(body.rstrip("\\"))) % 2
     if len(token) == start or token[-1] != token[start - 1] or escapes_the_quote:
@@ -48,17 +49,17 @@ def quoted_body(token: str, span: Span) -> tuple[str, int]:
     return body, span[0] + start
 
 
-def read_text(body: str, offset: int) -> str:
-    text = _unescape(body, offset, is_bytes=False)
+def read_text(body: str, offset: int, is_raw: bool = False) -> str:
+    text = body if is_raw else _unescape(body, offset, is_bytes=False)
     if not text.isascii() and re.search("[\ud800-\udfff]", text):
         raise ParseError("text cannot hold a lone surrogate", (offset, offset + len(body)))
     return text
 
 
-def read_bytes(body: str, offset: int) -> bytes:
+def read_bytes(body: str, offset: int, is_raw: bool = False) -> bytes:
     if not body.isascii():
         raise ParseError(r"bytes are written in ASCII; write others as \xNN", (offset, offset + len(body)))
-    return _unescape(body, offset, is_bytes=True).encode("latin-1")
+    return (body if is_raw else _unescape(body, offset, is_bytes=True)).encode("latin-1")
 
 
 def _unescape(body: str, offset: int, *, is_bytes: bool) -> str:

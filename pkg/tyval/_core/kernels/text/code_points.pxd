@@ -1,9 +1,10 @@
 # Counting and finding code points in UTF-8. A long text that is walked again and again gets an index.
 
 from libc.stdlib cimport free, malloc
+from libc.string cimport memset
 
-from tyval._core.kernels.abi cimport TV_OK, Context, Ref, tv_i64, tv_u8, tv_u64
-from tyval._core.kernels.elements cimport each_byte, load_short, load_word, view
+from tyval._core.kernels.abi cimport TV_FAIL_MEMORY, TV_OK, Context, Ref, tv_i64, tv_u8, tv_u32, tv_u64, tv_u128
+from tyval._core.kernels.elements cimport append, each_byte, load_short, load_word, new_value, view
 from tyval._core.runs.allowance cimport claim, refund
 from tyval._core.values.arena cimport Arena, spend
 from tyval._core.values.long_texts cimport (
@@ -31,6 +32,56 @@ cdef inline Py_ssize_t code_point_size(tv_u8 lead) noexcept nogil:
 
 cdef inline Ref after(Ref text, Py_ssize_t offset) noexcept nogil:
     return view(text.data + offset, text.size - offset)
+
+
+cdef inline tv_u32 code_point_at(const char *data) noexcept nogil:
+    cdef tv_u8 lead = data[0]
+    if lead < 0x80:
+        return lead
+    cdef Py_ssize_t size = code_point_size(lead), i
+    cdef tv_u32 point = lead & (0x7f >> size)
+    for i in range(1, size):
+        point = point << 6 | data[i] & 0x3f
+    return point
+
+
+cdef inline char *write_code_point(char *out, tv_u32 point) noexcept nogil:
+    """Returns the end of what it wrote."""
+    cdef int tail = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000), i
+    out[0] = 0xff80 >> tail | point >> 6 * tail if tail else point
+    for i in range(tail):
+        out[tail - i] = 0x80 | point >> 6 * i & 0x3f
+    return out + tail + 1
+
+
+cdef inline bint is_code_point(tv_u128 number) noexcept nogil:
+    """Whether UTF-8 has it."""
+    return number < 0x110000 and not 0xd800 <= number < 0xe000
+
+
+cdef inline char *write_repeated(char *out, Ref piece, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t _turn
+    if piece.size == 1:
+        return <char *>memset(out, piece.data[0], count) + count
+    for _turn in range(count):
+        out = append(out, piece.data, piece.size)
+    return out
+
+
+cdef inline int pad(
+    Ref text, Ref fill, Py_ssize_t left, Py_ssize_t right, Ref *result, Context *context
+) noexcept nogil:
+    """The text between so many copies of `fill`."""
+    if left + right == 0:
+        result[0] = text
+        return TV_OK
+    cdef char *out = NULL if (left + right) >> 56 else new_value(
+        context, result, text.size + (left + right) * fill.size, 1
+    )
+    if out == NULL:
+        return TV_FAIL_MEMORY
+    write_repeated(append(write_repeated(out, fill, left), text.data, text.size), fill, right)
+    return TV_OK
 
 
 # Walking

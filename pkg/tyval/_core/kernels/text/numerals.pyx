@@ -125,8 +125,7 @@ cdef inline int format_u64(tv_u64 value, tv_i64 base, Ref *result, Context *cont
 
 # Floats
 
-cdef inline int split_float(double value, tv_u64 *significand) noexcept nogil:
-    """The exponent for which the magnitude is significand * 2**exponent."""
+cdef int split_float(double value, tv_u64 *significand) noexcept nogil:
     cdef tv_u64 bits = load_word(<const char *>&value)
     cdef int field = bits >> 52 & 0x7ff
     significand[0] = bits & ((1ULL << 52) - 1) | <tv_u64>(field != 0) << 52
@@ -173,6 +172,12 @@ cdef inline Decimal shortest(double value, const Format *format) noexcept nogil:
     if below_fits != above_fits:
         return Decimal(units + above_fits, scale)
     return Decimal(units + (middle + (units & 1) > 4 * units + 2), scale)
+
+
+cdef int shortest_digits(double value, tv_u64 *digits) noexcept nogil:
+    cdef Decimal decimal = shortest(value, &F64)
+    digits[0] = decimal.digits
+    return decimal.exponent
 
 
 cdef char *write_float(char *out, double value, const Format *format, bint marks_whole) noexcept nogil:

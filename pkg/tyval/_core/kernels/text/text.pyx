@@ -1,30 +1,17 @@
 """Kernels for text and bytes. UTF-8 sorts and matches byte by byte, so most serve both."""
 
-from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.string cimport memcmp
 
 from tyval._core.kernels.abi cimport (
     TV_FAIL_INDEX, TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Context, Ref, tv_i64, tv_u8, tv_u64,
 )
-from tyval._core.values.arena cimport allowance_of, spend
 from tyval._core.kernels.elements cimport (
-    append, each_byte, fail, failure_of, load_short, load_word, new_value, same_bytes, store_word, swap_bytes,
-    trailing_zeros, view,
+    append, fail, load_short, load_word, new_value, same_bytes, swap_bytes, view,
 )
 from tyval._core.kernels.text.code_points cimport (
     after, code_point_size, count_code_points, is_near, locate, measure, walk_to,
 )
-
-
-cdef extern from "Python.h" nogil:
-    bint is_space "Py_UNICODE_ISSPACE"(unsigned int code_point)  # only reads a table
-
-cdef extern from "<string.h>" nogil:
-    void *memmem(const void *text, size_t size, const void *part, size_t part_size)
-
-cdef enum:
-    # Up to here a plain search beats memmem, which first builds a table but is never quadratic.
-    SHORT_SEARCH = 128
+from tyval._core.kernels.text.searching cimport occurrences, search
 
 
 # Comparisons
@@ -74,36 +61,8 @@ cdef inline Ref maximum(Ref left, Ref right) noexcept nogil:
 
 # Searching
 
-cdef inline Py_ssize_t find(Ref text, Ref part) noexcept nogil:
-    """The first offset of a part that is not empty, or -1."""
-    cdef Py_ssize_t places = text.size - part.size + 1, offset = 0, candidate
-    cdef const char *found
-    if places > SHORT_SEARCH:
-        found = <const char *>memmem(text.data, text.size, part.data, part.size)
-        return found - text.data if found != NULL else -1
-
-    # Eight places at a time, keep those where the first and the last byte match.
-    cdef const char *ends = text.data + part.size - 1
-    cdef tv_u64 first = each_byte(part.data[0]), last = each_byte(part.data[part.size - 1]), differences, matches
-    while offset < places:
-        if places >= 8:
-            offset = min(offset, places - 8)
-            differences = (load_word(text.data + offset) ^ first) | (load_word(ends + offset) ^ last)
-        else:
-            differences = (load_short(text.data, places) ^ first) | (load_short(ends, places) ^ last)
-            differences |= ~0ULL << 8 * places
-        matches = ~(((differences & each_byte(0x7f)) + each_byte(0x7f)) | differences) & each_byte(0x80)
-        while matches:
-            candidate = offset + (trailing_zeros(matches) >> 3)
-            if same_bytes(text.data + candidate, part.data, part.size):
-                return candidate
-            matches &= matches - 1
-        offset += 8
-    return -1
-
-
 cdef inline bint contains(Ref text, Ref part) noexcept nogil:
-    return part.size == 0 or find(text, part) >= 0
+    return part.size == 0 or search(text, part) >= 0
 
 
 cdef inline bint startswith(Ref text, Ref prefix) noexcept nogil:
@@ -112,6 +71,14 @@ cdef inline bint startswith(Ref text, Ref prefix) noexcept nogil:
 
 cdef inline bint endswith(Ref text, Ref suffix) noexcept nogil:
     return suffix.size <= text.size and same_bytes(text.data + text.size - suffix.size, suffix.data, suffix.size)
+
+
+cdef inline Ref removeprefix(Ref text, Ref prefix) noexcept nogil:
+    return after(text, prefix.size) if startswith(text, prefix) else text
+
+
+cdef inline Ref removesuffix(Ref text, Ref suffix) noexcept nogil:
+    return view(text.data, text.size - suffix.size) if endswith(text, suffix) else text
 
 
 # Lengths and slices
@@ -163,27 +130,6 @@ cdef inline int char_at_bytes(Ref data, tv_i64 index, tv_u8 *result, Context *co
     return TV_OK
 
 
-cdef inline bint starts_space(const char *data) noexcept nogil:
-    cdef tv_u8 lead = data[0]
-    if lead < 0x80:
-        return is_space(lead)
-    if lead < 0xe0:
-        return is_space((lead & 0x1f) << 6 | data[1] & 0x3f)
-    return lead < 0xf0 and is_space((lead & 0x0f) << 12 | (data[1] & 0x3f) << 6 | data[2] & 0x3f)
-
-
-cdef inline Ref strip(Ref text) noexcept nogil:
-    cdef Py_ssize_t last
-    while text.size and starts_space(text.data):
-        text = after(text, code_point_size(text.data[0]))
-    while text.size:
-        last = walk_to(text, -1)
-        if not starts_space(text.data + last):
-            break
-        text.size = last
-    return text
-
-
 # New text
 
 cdef inline int add(Ref left, Ref right, Ref *result, Context *context) noexcept nogil:
@@ -194,56 +140,6 @@ cdef inline int add(Ref left, Ref right, Ref *result, Context *context) noexcept
     return TV_OK
 
 
-cdef int change_case_in_python(Ref text, bint to_upper, Ref *result, Context *context) noexcept with gil:
-    cdef bytes changed
-    # Python works on three code points of four bytes for each one.
-    if 20 * text.size > allowance_of(context).memory:
-        return TV_FAIL_MEMORY
-    if spend(context, 300 + 20.0 * text.size):
-        return TV_FAIL_STEPS
-    try:
-        decoded = PyUnicode_DecodeUTF8(text.data, text.size, NULL)
-        changed = (decoded.upper() if to_upper else decoded.lower()).encode()
-    except BaseException as error:
-        return failure_of(error, context)
-    return add(view(changed, len(changed)), view(NULL, 0), result, context)
-
-
-cdef inline tv_u64 flip_letters(tv_u64 word, tv_u8 first) noexcept nogil:
-    """Changes the case of those ASCII bytes that are among the 26 from `first`."""
-    cdef tv_u64 inside = (word + each_byte(0x80 - first)) & ~(word + each_byte(0x80 - first - 26))
-    return word ^ (inside & each_byte(0x80)) >> 2
-
-
-cdef inline int change_case(Ref text, bint to_upper, Ref *result, Context *context) noexcept nogil:
-    cdef tv_u8 first = c'a' if to_upper else c'A'
-    cdef tv_u64 seen = 0, word
-    cdef Py_ssize_t offset = 0
-    cdef char *out = new_value(context, result, max(text.size, 8), 1)
-    if out == NULL:
-        return TV_FAIL_MEMORY
-    result.size = text.size
-    if text.size <= 8:
-        seen = load_short(text.data, text.size)
-        store_word(out, flip_letters(seen, first))
-    else:
-        while offset < text.size:
-            offset = min(offset, text.size - 8)
-            word = load_word(text.data + offset)
-            seen |= word
-            store_word(out + offset, flip_letters(word, first))
-            offset += 8
-    return change_case_in_python(text, to_upper, result, context) if seen & each_byte(0x80) else TV_OK
-
-
-cdef inline int lower(Ref text, Ref *result, Context *context) noexcept nogil:
-    return change_case(text, False, result, context)
-
-
-cdef inline int upper(Ref text, Ref *result, Context *context) noexcept nogil:
-    return change_case(text, True, result, context)
-
-
 cdef inline char *make_room(
     Ref text, Ref old, Ref fresh, Py_ssize_t count, Ref *result, Context *context
 ) noexcept nogil:
@@ -252,27 +148,27 @@ cdef inline char *make_room(
     return new_value(context, result, text.size + count * (fresh.size - old.size), 1)
 
 
-cdef int interleave(Ref text, Ref fresh, bint is_text, Ref *result, Context *context) noexcept nogil:
+cdef int interleave(Ref text, Ref fresh, tv_u64 most, bint is_text, Ref *result, Context *context) noexcept nogil:
     """What replacing the empty text does: `fresh` goes around every code point or byte."""
-    cdef Py_ssize_t size, count = count_code_points(text) if is_text else text.size
-    cdef char *out = make_room(text, view(NULL, 0), fresh, count + 1, result, context)
+    cdef Py_ssize_t size, count = min(<tv_u64>(count_code_points(text) if is_text else text.size) + 1, most)
+    cdef char *out = make_room(text, view(NULL, 0), fresh, count, result, context)
     if out == NULL:
         return TV_FAIL_MEMORY
-    out = append(out, fresh.data, fresh.size)
-    while text.size:
-        size = code_point_size(text.data[0]) if is_text else 1
-        out = append(append(out, text.data, size), fresh.data, fresh.size)
+    while count:
+        count -= 1
+        size = code_point_size(text.data[0]) if is_text and text.size else min(text.size, 1)
+        out = append(append(out, fresh.data, fresh.size), text.data, size)
         text = after(text, size)
+    append(out, text.data, text.size)
     return TV_OK
 
 
-cdef int substitute(Ref text, Ref old, Ref fresh, Ref *result, Context *context) noexcept nogil:
-    cdef Ref rest = text
-    cdef Py_ssize_t count = 0, offset = find(rest, old)
-    while offset >= 0:
-        count += 1
-        rest = after(rest, offset + old.size)
-        offset = find(rest, old)
+cdef int substitute(
+    Ref text, Ref old, Ref fresh, tv_u64 most, bint is_text, Ref *result, Context *context
+) noexcept nogil:
+    if old.size == 0:
+        return interleave(text, fresh, most, is_text, result, context)
+    cdef Py_ssize_t offset, count = occurrences(text, old, most)
     if count == 0:
         result[0] = text
         return TV_OK
@@ -282,23 +178,19 @@ cdef int substitute(Ref text, Ref old, Ref fresh, Ref *result, Context *context)
         return TV_FAIL_MEMORY
     while count:
         count -= 1
-        offset = find(text, old)
+        offset = search(text, old)
         out = append(append(out, text.data, offset), fresh.data, fresh.size)
         text = after(text, offset + old.size)
     append(out, text.data, text.size)
     return TV_OK
 
 
-cdef inline int replace_str(Ref text, Ref old, Ref fresh, Ref *result, Context *context) noexcept nogil:
-    if old.size == 0:
-        return interleave(text, fresh, True, result, context)
-    return substitute(text, old, fresh, result, context)
+cdef inline int replace_str(Ref text, Ref old, Ref fresh, tv_i64 count, Ref *result, Context *context) noexcept nogil:
+    return substitute(text, old, fresh, count, True, result, context)
 
 
-cdef inline int replace_bytes(Ref data, Ref old, Ref fresh, Ref *result, Context *context) noexcept nogil:
-    if old.size == 0:
-        return interleave(data, fresh, False, result, context)
-    return substitute(data, old, fresh, result, context)
+cdef inline int replace_bytes(Ref data, Ref old, Ref fresh, tv_i64 count, Ref *result, Context *context) noexcept nogil:
+    return substitute(data, old, fresh, count, False, result, context)
 
 
 include "text_loops.pxi"

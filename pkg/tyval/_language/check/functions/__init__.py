@@ -14,6 +14,7 @@ from tyval._language.check import pointwise
 from tyval._language.check.coercion import as_index, from_vec, settle
 from tyval._language.check.constants import UNKNOWN, constant_of
 from tyval._language.ops import ALIASES, OPS, Op
+from tyval._language.ops.numeric import OPERATORS_BY_NAME
 from tyval._language.syntax import tree
 from tyval._language.syntax.tokens import WORDS
 from tyval._language.types.promotion import NUMERIC
@@ -32,6 +33,8 @@ _HOMES = {
     "Operators": "maths",
     "Control": "maths",
     "Maths": "maths",
+    "More of NumPy": "everyday",
+    "Integers": "maths",
     "Conversions": "conversions",
     "Decimals": "decimals",
     "Text": "text",
@@ -44,9 +47,13 @@ _HOMES = {
     "Networks": "networks",
     "Loops": "loops",
 }
+_SPELLINGS = (
+    "pow(x, y)", "ones_like(x)", "copy(x)", "square(x)", "reciprocal(x)", "fabs(x)", "float_power(x, y)",
+    "logical_and(x, y)", "logical_or(x, y)", "logical_xor(x, y)", "logical_not(x)",
+    *(f"{name}({'x, y' if 'y' in form else 'x'})" for name, form in OPERATORS_BY_NAME.items()),
+)  # fmt: skip
 _BEYOND_THE_TABLE = {
-    usage.partition("(")[0]: Op(usage.partition("(")[0], usage, "", section="Maths")
-    for usage in ("pow(x, y)", "ones_like(x)", "copy(x)")
+    usage.partition("(")[0]: Op(usage.partition("(")[0], usage, "", section="More of NumPy") for usage in _SPELLINGS
 }
 
 

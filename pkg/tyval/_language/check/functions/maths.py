@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
 from tyval._language.check import branches, doubts, exact
-from tyval._language.check.coercion import adapt, bring, extract, meeting_type, strengthen
+from tyval._language.check.coercion import adapt, bring, extract, meeting_type
 from tyval._language.check.functions import Arguments, decimals, rule
-from tyval._language.check.levels import in_one_order
-from tyval._language.check.pointwise import call
+from tyval._language.check.levels import as_text, in_one_order
+from tyval._language.check.pointwise import applied, call
 from tyval._language.check.weak import Computed, Literal, Value, Weak, WrittenNone
+from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS
 from tyval._language.types.promotion import common_type
-from tyval._language.types.scalars import BOOL, C64, C128, F32, F64, is_number
+from tyval._language.types.scalars import BYTES, C64, C128, F32, F64, STR
 
 if TYPE_CHECKING:
     from tyval._language.check.checker import Checker
@@ -41,12 +42,20 @@ def _with_policy(cx: Checker, args: Arguments) -> Value:
     return value
 
 
-def _together(cx: Checker, values: list[Value]) -> list[Value]:
+def together(cx: Checker, values: list[Value]) -> list[Value]:
     """Operands in one type, so that the steps of a written-out function do not each choose their own."""
     if all(isinstance(value, Weak) for value in values):
         return values
     element = meeting_type(values)
     return [bring(cx, value, element) for value in values]
+
+
+def with_fractions(cx: Checker, values: list[Value]) -> list[Value]:
+    """Operands in one type, which is `f64` if they are all integers."""
+    values = [extract(cx, value, F64) for value in values]
+    if meeting_type(values).kind in ("bool", "integer"):
+        values = [value if isinstance(value, Weak) else adapt(cx, value, F64) for value in values]
+    return together(cx, values)
 
 
 def _in_order(cx: Checker, args: Arguments, *parameters: str) -> list[Value]:
@@ -68,7 +77,7 @@ def _clip(cx: Checker, args: Arguments) -> Value:
     steps = {step: bound for step, bound in (("maximum", low), ("minimum", high)) if type(bound) is not WrittenNone}
     # With no bound at all, `x` must still have an order.
     steps = steps or {"maximum": x}
-    x, *bounds = _together(cx, list(in_one_order(cx, [x, *steps.values()])))
+    x, *bounds = together(cx, list(in_one_order(cx, [x, *steps.values()])))
     for step, bound in zip(steps, bounds, strict=True):
         x = call(cx, step, x, bound)
     return x
@@ -76,10 +85,7 @@ def _clip(cx: Checker, args: Arguments) -> Value:
 
 @rule("lerp")
 def _lerp(cx: Checker, args: Arguments) -> Value:
-    values = [extract(cx, value, F64) for value in args.values()]
-    if meeting_type(values).kind in ("bool", "integer"):
-        values = [value if isinstance(value, Weak) else adapt(cx, value, F64) for value in values]
-    a, b, t = _together(cx, values)
+    a, b, t = with_fractions(cx, args.values())
     return call(cx, "add", call(cx, "mul", call(cx, "sub", Literal(1, None), t), a), call(cx, "mul", t, b))
 
 
@@ -106,16 +112,9 @@ def _complex(cx: Checker, args: Arguments) -> Value:
     return Computed(node) if all(isinstance(value, Weak) for value in values) else node
 
 
-@rule("copy")
-def _copy(cx: Checker, args: Arguments) -> Value:
-    return args.value("x")
-
-
-@rule("ones_like")
-def _ones_like(cx: Checker, args: Arguments) -> Value:
-    x = args.node("x")
-    element = x.type.element
-    if not is_number(element) and element is not BOOL:
-        raise TypeMismatch(f"ones_like takes numbers, not {element}", source=element)
-    one = cx.build.const(True, BOOL) if element is BOOL else strengthen(cx, Literal(1, None), element)
-    return branches.choose(cx, cx.build.apply("eq", x, x), one, one)
+@rule("hash")
+def _hash(cx: Checker, args: Arguments) -> Value:
+    x, op = args.value("x"), OPS["hash"]
+    if isinstance(x, Node) and (x := as_text(cx, x)).type.element in (STR, BYTES):
+        return applied(cx, op, op.overloads[1], [x], x.type.element)
+    return call(cx, "hash", x)

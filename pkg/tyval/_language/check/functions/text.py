@@ -1,69 +1,102 @@
-"""Rules for text and JSON: interpolation, and the functions that their signatures alone do not type."""
+"""Rules for the functions on text that their signatures alone do not type."""
 
 from __future__ import annotations
 
-import re
+import functools
+import itertools
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
-from tyval._language.check.coercion import settle, widen
+from tyval._language.check import formatting
+from tyval._language.check.branches import choose
+from tyval._language.check.coercion import adapt, extract, settle
+from tyval._language.check.constants import constant_of
 from tyval._language.check.functions import Arguments, rule
 from tyval._language.check.indexing import END_OF_TEXT
-from tyval._language.check.pointwise import call
+from tyval._language.check.levels import has_levels
+from tyval._language.check.pointwise import applied, call
 from tyval._language.check.weak import Literal, Value
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS
-from tyval._language.types.catalog import adapter_class, no_adapter
-from tyval._language.types.scalars import EXT, JSON, STR
+from tyval._language.types.catalog import adapter_class
+from tyval._language.types.scalars import EXT, JSON, STR, UNIT
 
 if TYPE_CHECKING:
     from tyval._language.check.checker import Checker
-    from tyval._language.syntax.tree import Expr
-    from tyval._language.types.base import Type
+
+_WHOLE = {"start": 0, "stop": END_OF_TEXT}
 
 
-def interpolate(cx: Checker, pieces: list[Expr], hint: Type | None) -> Value:
-    if len(pieces) == 1 and hint and hint.element is not STR:
-        return cx.value(pieces[0], hint)
-    return _joined(cx, [_text_of(cx, piece) for piece in pieces])
+def _text(cx: Checker, value: Value) -> Node:
+    return adapt(cx, extract(cx, value, STR), STR)
 
 
-def _text_of(cx: Checker, expr: Expr) -> Node:
-    value = cx.value(expr)
-    with cx.at(expr.span):
-        if isinstance(value, Literal) and value.value is None:
-            return cx.build.const(None, STR)
-        node = settle(cx, value)
-        source = node.type.element
-        if source is EXT:
-            return cx.build.apply("ext_text", node)
-        if source is not STR and adapter_class(source, STR) != "A":
-            raise no_adapter(source, STR, subject="a placeholder")
-        return widen(cx, node, STR)
-
-
-def _joined(cx: Checker, texts: list[Node]) -> Node:
-    joined = texts[0] if texts else cx.build.const("", STR)
-    for text in texts[1:]:
-        joined = cx.build.apply("add", joined, text)
-    return joined
+def _bounds(args: Arguments) -> list[Value]:
+    """The arguments `start` and `stop`."""
+    return [args.value(name) if args.has(name) else Literal(default, None) for name, default in _WHOLE.items()]
 
 
 @rule("printf", variadic=True)
 def _printf(cx: Checker, args: Arguments) -> Value:
-    pieces = [
-        piece for piece in re.split(r"(\{\{|\}\}|\{\}|[{}])", args.constant("format", "constant text", str)) if piece
-    ]
-    if "{" in pieces or "}" in pieces:
-        raise TypeMismatch("a format's placeholders are `{}`, and other braces are doubled", args.expr("format").span)
-    if pieces.count("{}") != len(args.extra):
-        raise TypeMismatch(f"the format has {pieces.count('{}')} placeholder(s) for {len(args.extra)} argument(s)")
-    fillers = iter(args.extra)
-    texts = [
-        _text_of(cx, next(fillers)) if piece == "{}" else cx.build.const(piece[0] if piece[0] in "{}" else piece, STR)
-        for piece in pieces
-    ]
-    return _joined(cx, texts)
+    return formatting.fill(cx, args.constant("format", "constant text", str), args.extra, {})
+
+
+@rule("format")
+def _format(cx: Checker, args: Arguments) -> Value:
+    x, spec = args.values()
+    if spec.type.element not in (STR, JSON, UNIT) and not has_levels(spec):
+        raise TypeMismatch(f"a format specification is text, not {spec.type.element}", args.expr("spec").span)
+    return formatting.formatted(cx, x, _text(cx, spec))
+
+
+@rule("find", "rfind", "index", "rindex", "count_parts")
+def _search(cx: Checker, args: Arguments) -> Value:
+    return call(cx, args.name, args.value("s"), args.value("part"), *_bounds(args))
+
+
+@rule("count")
+def _count(cx: Checker, args: Arguments) -> Value:
+    x = args.value("x")
+    if x.type.element not in (STR, JSON) and not has_levels(x):
+        raise TypeMismatch(f"count takes text, not {x.type.element}", source=x.type.element)
+    if "part" not in args.given:
+        raise TypeMismatch("count of text needs the part to look for")
+    return call(cx, "count_parts", x, args.value("part"), *_bounds(args))
+
+
+@rule("startswith", "endswith")
+def _at_an_end(cx: Checker, args: Arguments) -> Value:
+    text, sought = args.value("s"), args.value(list(OPS[args.name].parameters)[1])
+    choices = cx.fields(sought) if sought.type.kind == "tuple" else [sought]
+    is_within = None
+    if args.has("start") or args.has("stop"):
+        # Beyond the end not even the empty text is found.
+        bounds, text = _bounds(args), _text(cx, text)
+        is_within = call(cx, "ge", call(cx, "find", text, cx.build.const("", STR), *bounds), Literal(0, None))
+        text = call(cx, "substr", text, *bounds)
+    holds = functools.reduce(functools.partial(call, cx, "bitor"), [call(cx, args.name, text, x) for x in choices])
+    return holds if is_within is None else call(cx, "bitand", is_within, holds)
+
+
+@rule("strip", "lstrip", "rstrip")
+def _strip(cx: Checker, args: Arguments) -> Value:
+    text, op = args.value("s"), OPS[args.name]
+    if not args.has("chars"):
+        return call(cx, args.name, text)
+    return applied(cx, op, op.overloads[1], [_text(cx, text), _text(cx, args.value("chars"))], STR)
+
+
+@rule("partition", "rpartition")
+def _partition(cx: Checker, args: Arguments) -> Value:
+    text, separator = (_text(cx, value) for value in args.values())
+    if constant_of(separator) == "":
+        raise TypeMismatch("the separator is empty", args.expr("sep").span)
+    start, end = (Literal(bound, None) for bound in _WHOLE.values())
+    found = call(cx, "find" if args.name == "partition" else "rfind", text, separator, start, end)
+    is_missing, instead = call(cx, "lt", found, start), end if args.name == "partition" else start
+    cuts = [choose(cx, is_missing, instead, at) for at in (found, call(cx, "add", found, call(cx, "len", separator)))]
+    parts = [call(cx, "substr", text, *bounds) for bounds in itertools.pairwise([start, *cuts, end])]
+    return cx.build.make_tuple([settle(cx, part) for part in parts])
 
 
 @rule("substr")

@@ -190,6 +190,10 @@ def _mean(build: NodeBuilder, node: Node, units: Node) -> Node:
     return _quotient(build, node.type.element, total, count, shift, digits, "nearest_even", WITH_FLAG)
 
 
+def _format(build: NodeBuilder, node: Node, units: Node, spec: Node) -> Node:
+    return step(build, "format_units", resized(build, units, I128), _digits(node.args[0])[1], spec)
+
+
 def _extend(name: str, text: str, becomes: str | Callable[..., Any], **properties: Any) -> None:
     OPS[name].extend(sig(text, "decimal", becomes=becomes, **properties))
 
@@ -212,6 +216,7 @@ for _op in OPS.values():
         _extend(_op.name, "T, decimal -> bool", _compare)
     elif _op.picks_by_order:
         _extend(_op.name, "T, T -> T", _op.name)
+_extend("format", "T, str -> str", _format, fails=True)
 _extend("sum", _UNARY, _total, result=_total_type)
 _extend("cumsum", _UNARY, _total, result=_total_type)
 _extend("mean", _UNARY, _mean, result=_mean_type)

@@ -6,6 +6,7 @@ import struct
 from typing import TYPE_CHECKING, Any
 
 from tyval._language.ops import OPS, Binder, Cost, Op, add_rows, sig
+from tyval._language.ops.text import FORMAT_COST
 from tyval._language.types.scalars import I64, I128
 
 if TYPE_CHECKING:
@@ -108,6 +109,7 @@ add_rows(
     _kernel("check_total", "A total within 38 digits.", "i128 -> i128", 0, Cost(2)),
     _kernel("low_word", "The low 64 bits.", "i128 -> i64", 0, Cost(1), fails=False),
     _kernel("spell_units", "A decimal's digits, with all that its scale has after the point.", "T -> str", 2, Cost(100, 0), _BOTH),
+    Op("format_units", None, "A decimal in a format specification, given its scale.", sig("i128, i64, str -> str", home="text.formats", fails=True, cost=FORMAT_COST)),
     _kernel("parse_units", "The units that a numeral spells exactly.", "str -> i128", 2, Cost(20, 3)),
     _kernel("units_to_f64", "The nearest `f64`.", "T -> f64", 2, Cost(100), _BOTH),
 )  # fmt: skip
