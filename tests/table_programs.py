@@ -172,6 +172,7 @@ FORMS = {
     "iterate": ["iterate(3, x, lambda state: state * x)", "iterate(turns, vector, lambda state: state + x)"],
     **{name: [f"{name}(x * y + x)", f"{name}(-x)"] for name in ("checked", "wrapping", "saturating")},
     "eq": ["x == y", "x == LITERAL", "x in (y, z)"],
+    "is_member": ["x in vector", "x in (0, 1, -1, 2, 127, 0.5, 2**63)", "x not in ('', '1', 'nan', 'ß😀', y)"],
     "fma": ["fma(x, y, z)", "x * y + z"],
     "adapt": ["wide: TYPE := x; wide"],
     **{name: [f"{name}(x, TYPE, rounding=ROUNDING, overflow=OVERFLOW)"] for name in ("cast", "quantize")},

@@ -8,6 +8,7 @@ operation_table = codegen_table + files(
   '_language/ops/conversions.py',
   '_language/ops/json.py',
   '_language/ops/lanes.py',
+  '_language/ops/members.py',
   '_language/ops/numeric.py',
   '_language/ops/overload.py',
   '_language/ops/regexes.py',

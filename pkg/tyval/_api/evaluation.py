@@ -68,7 +68,7 @@ class _Formula(Caller):
     def call(self, inputs: Mapping[str, Any], out: Any) -> Any:
         program, ordered = self.bind(inputs)
         as_given = [inputs.get(name, value) for name, value in zip(program._names, ordered, strict=True)]
-        origin = origin_of(program._executable.inputs, as_given, inputs)
+        origin = origin_of(program._executable.labelled_inputs, as_given, inputs)
         if out is not None:
             outputs = exported(None, run_program(program._executable, ordered, out).outputs, program.outputs)
             return outputs if len(outputs) > 1 else outputs.popitem()[1]

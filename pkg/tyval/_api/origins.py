@@ -129,7 +129,7 @@ def exported(origin: Origin | None, values: dict[str, Any], types: Mapping[str, 
     return values
 
 
-def origin_of(params: Sequence[Node], values: Sequence[Any], inputs: object = None) -> Origin | None:
+def origin_of(params: Sequence[Node | None], values: Sequence[Any], inputs: object = None) -> Origin | None:
     """None for plain arrays and Python's own values. It refuses inputs whose labels differ."""
     classes = set(map(type, values))
     if classes <= _PLAIN:
@@ -138,7 +138,7 @@ def origin_of(params: Sequence[Node], values: Sequence[Any], inputs: object = No
         return _masked_origin(values)
     rows: list[tuple[str, Any]] = []
     wholes: list[tuple[str, Any]] = []
-    pending = [(param.attr, param.type, value) for param, value in zip(params, values, strict=True)]
+    pending = [(param.attr, param.type, value) for param, value in zip(params, values, strict=True) if param]
     for name, declared, value in pending:
         if type(value) is tuple and declared.kind == "tuple":
             pending += [(f"{name}[{at}]", *pair) for at, pair in enumerate(zip(declared.fields, value, strict=False))]

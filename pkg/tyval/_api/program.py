@@ -107,7 +107,7 @@ class Program(Caller):
         values = self._gather(named_inputs(inputs))
         if self._ambiguities.open:
             self._ambiguities.warn_of_call(self._names, values)
-        origin = origin_of(self._executable.inputs, values)
+        origin = origin_of(self._executable.labelled_inputs, values)
         origin = origin if out is None else None
         if trace:
             from tyval._api.tracing import run_traced
@@ -288,7 +288,7 @@ class Program(Caller):
                 return result
         if self._ambiguities.open:
             self._ambiguities.warn_of_call(names, values)
-        return self._call_with(values, values, self, origin_of(self._executable.inputs, values))
+        return self._call_with(values, values, self, origin_of(self._executable.labelled_inputs, values))
 
     @in_ieee
     def _call_with(

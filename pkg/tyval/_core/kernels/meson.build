@@ -22,6 +22,7 @@ kernel_sources = files(
   'maths/round_digits.c',
   'numbers/chain_f32.c',
   'numbers/chain_f64.c',
+  'members/search.c',
   'numbers/half_lanes.c',
   'numbers/products.c',
   'numbers/reductions.c',

@@ -30,6 +30,7 @@ cdef class Run:
     cdef public list out
     cdef public object failures
     cdef public object effort
+    cdef public dict member_tables
     cdef object allocator
     cdef readonly int host_depth
     cdef void *machine  # the one that is calling the host

@@ -52,7 +52,7 @@ cdef class Run:
     cdef void renew(self) noexcept:
         """Start another call. What the last one still holds goes on counting."""
         cdef Py_ssize_t memory = self.allowance.memory + self.allowance.kept
-        self.allowance, self.effort = self.settings.allowance, None
+        self.allowance, self.effort, self.member_tables = self.settings.allowance, None, None
         self.allowance.memory = memory
 
     cpdef int spend(self, double work) except -1:

@@ -19,6 +19,7 @@ from tyval._engine.lower.effort import effort_of
 from tyval._interop.aggregates import spread_over_rows, to_leaves
 from tyval._interop.forms import Form, classify, sources_of
 from tyval._interop.masks import is_array, is_masked
+from tyval._language.ir.members import only_searched
 from tyval._language.ir.nodes import Function, Module, Node
 from tyval._language.ops import OPS
 from tyval._language.types.dims import variables
@@ -44,6 +45,13 @@ class Runner(TensorBackend):
         self.module = module
         self.inputs = module.main.body.params
         self._prepared: dict[tuple[Form, ...], Prepared] = {}
+
+    @functools.cached_property
+    def labelled_inputs(self) -> Sequence[Node | None]:
+        """The inputs, with None for those whose labels and library say nothing of the results."""
+        has_tensors = any(param.type.has_tensor for param in self.inputs)
+        searched = only_searched(self.module.main) if has_tensors else ()
+        return [None if param in searched else param for param in self.inputs]
 
     def prepare(self, run: Run, values: Sequence[Any], is_lenient: bool = False) -> tuple[Prepared, list[Any]]:
         """The plan for these arguments, and the leaves to hand to it."""

@@ -24,16 +24,16 @@ def constant(graph: Graph, value: Any, type_: Type) -> Term:
     if type_ is F64:
         value = float(value)
     elif type_.kind == "float":
-        value = _nearest(value, type_)
+        value = nearest(value, type_)
     elif type_.kind == "complex":
-        value = complex(_nearest(value.real, type_.part), _nearest(value.imag, type_.part))
+        value = complex(nearest(value.real, type_.part), nearest(value.imag, type_.part))
     elif type_.kind == "register":
         bits, value = value.to_bytes(16, "little"), Box()
         value._fill_bytes(describe(type_), bits)
     return graph.const(value, type_)
 
 
-def _nearest(number: float, type_: Type) -> float:
+def nearest(number: float, type_: Type) -> float:
     if type_ is F64 or (abs(number) <= 2**53 and is_exactly(float(number), describe(type_))):
         return float(number)
     source, size = (U128, abs(number)) if isinstance(number, int) else (F64, number)

@@ -195,6 +195,10 @@ def _apply(
 ) -> Term:
     op, overload = instance[:2]
     assert overload is not None
+    if op.searches:
+        from tyval._engine.lower.members import lower_search
+
+        return lower_search(graph, instance, operands, site)
     if overload.binder:
         return apply_bound(graph, instance, operands, result, site)
     routine, fails, reads_heap = _routine_for(instance, policy)

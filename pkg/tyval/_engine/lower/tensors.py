@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tyval._core.runs.run import Run
 from tyval._core.values.value import describe
 from tyval._engine.lower.routines import access, kernel
 from tyval._language.ir import walk
@@ -68,6 +69,8 @@ def lower_operation(expander: Expander, node: Node, scope: Scope) -> Leaves:
     forced = iter(expander.fuser.force([leaf for argument in arguments for leaf in argument]))
     arguments = [[next(forced) for _ in argument] for argument in arguments]
     types = leaf_types(node.type)
+    if node.op.only_prepares and (prepared := _prepared_now(expander, node, arguments[0][0])):
+        return [(prepared, None)]
     valid = None
     for at, argument in enumerate(arguments):
         if not _becomes_element(node, at):
@@ -93,6 +96,14 @@ def lower_operation(expander: Expander, node: Node, scope: Scope) -> Leaves:
         return leaves
 
     return graph.when(valid, call, types)
+
+
+def _prepared_now(expander: Expander, node: Node, operand: Leaf) -> Term | None:
+    (tensor, valid), effort, backend = operand, expander.graph.effort, expander.context.backend
+    if tensor.kind != "const" or valid is not None or not effort.can_spare(units := tensor.payload.size // 32):
+        return None
+    effort.spend(units)
+    return expander.graph.const(backend.operation(node)(Run(backend.settings), [tensor.payload])[0], node.type)
 
 
 def length_of(graph: Graph, tensor: Term, axis: int | None) -> Term:

@@ -20,6 +20,7 @@ from tyval._engine.specialize.partial_values import literal_of
 from tyval._interop.importers import import_array
 from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.masks import split_mask
+from tyval._language.ir.members import Members
 from tyval._language.ir.nodes import Function
 from tyval._language.ir.walk import is_ambient
 from tyval._language.types.base import Type
@@ -105,6 +106,8 @@ class Encoder:
             self._array(data, type_.part if type_.kind == "vec" else type_.element._physical)
         elif type_.kind == "json":
             self.write(_json_text(data))
+        elif isinstance(data, Members):
+            self.write(data.sought, data.listed())
         elif type_.kind in ("ext", "handle", "registered"):
             number, _ = self._objects.setdefault(id(data), (len(self._objects), data))
             self.write(number, *((data.text, _json_text(data.json)) if isinstance(data, Ext) else ()))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import itertools
 import math
 import operator
 from typing import TYPE_CHECKING
@@ -21,6 +23,7 @@ from tyval._language.check.coercion import (
 )
 from tyval._language.check.equality import equal_structures
 from tyval._language.check.levels import as_text, has_levels
+from tyval._language.check.member_tables import among_constants, among_elements
 from tyval._language.check.pointwise import binary, call, uniform
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Value, Weak, WrittenNone
 from tyval._language.ir.nodes import Node, Reduction, Region
@@ -284,7 +287,11 @@ def _membership(cx: Checker, item: Value, collection: Value) -> Node:
     if isinstance(collection, Literals):
         return _among(cx, item, collection.each())
     if isinstance(collection, Fields) or collection.type.kind == "tuple":
-        return _among(cx, item, fields_of(cx, collection))
+        return _among(cx, item, _constants_in(collection) or fields_of(cx, collection))
+    if len(collection.type.shape) == 1 and (constants := _constants_in(collection)):
+        return _among(cx, item, constants)
+    if collection.type.shape and (found := among_elements(cx, item, collection)):
+        return found
     node = settle(cx, collection)
     element = node.type.element
     if element is JSON:
@@ -301,20 +308,21 @@ def _membership(cx: Checker, item: Value, collection: Value) -> Node:
     raise TypeMismatch(f"the right side of `in` is a tuple, a tensor, a vec, text or JSON, not {element}{hint}")
 
 
+def _constants_in(collection: Value) -> Sequence[Value]:
+    """The items of a tuple or a tensor that is written out of nothing else."""
+    items = collection.args if isinstance(collection, Node) and collection.op.lists_operands else ()
+    are_plain = all(item.op.name == "const" and item.attr is not None for item in items)
+    return items if are_plain and collection.type.element.kind not in ("json", "vec") else ()
+
+
 def _among(cx: Checker, item: Value, candidates: Sequence[Value]) -> Node:
     if not candidates:
         return _false_or_none(cx, settle(cx, item))
-    if isinstance(item, Node) and item.type.element is JSON and all(_is_text(c) for c in candidates):
-        item = extract(cx, item, STR)
-    cx.spend(3 * len(candidates), "this `in`")
-    found = relate(cx, "==", item, candidates[0])
-    for candidate in candidates[1:]:
-        found = cx.build.apply("bitor", found, relate(cx, "==", item, candidate))
-    return found
-
-
-def _is_text(value: Value) -> bool:
-    return isinstance(value, Node) and value.type.element is STR
+    cx.spend(len(candidates), "this `in`")
+    searches, others = among_constants(cx, item, candidates)
+    cx.spend(2 * len(others), "this `in`")
+    tests = itertools.chain(searches, (relate(cx, "==", item, other) for other in others))
+    return functools.reduce(functools.partial(cx.build.apply, "bitor"), tests)
 
 
 def _false_or_none(cx: Checker, node: Node) -> Node:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tyval._base.ambiguity import looks_like_date
 from tyval._base.errors import Error, UnsupportedError
+from tyval._language.ir.members import Members
 from tyval._language.ir.spelling import Text, Writer, complex_literal, fragment, literal, quote_name
 from tyval._language.ops import OPS
 from tyval._language.syntax.expressions import (
@@ -26,7 +27,7 @@ from tyval._language.syntax.expressions import (
 from tyval._language.types import dims
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.binding import bind_shapes
-from tyval._language.types.family import presented
+from tyval._language.types.family import from_physical, presented
 from tyval._language.types.scalars import BOOL, F64, I64, is_number
 from tyval._language.types.shaped import leaves_of
 
@@ -79,6 +80,8 @@ class Phrases(Writer):
         name = self.type_name(type_)
         if value is None:
             return Text("None") if weakly and not type_.has_tensor else self.typed(Text("None"), name)
+        if isinstance(value, Members):
+            return self.tuple_of([self._member(value.sought, member) for member in value.listed()])
         if type_.kind in ("integer", "float", "complex"):
             text = complex_literal(value) if type_.kind == "complex" else literal(value, self.shadowed)
             if text is None:
@@ -96,6 +99,13 @@ class Phrases(Writer):
         if type_.kind in ("tensor", "vec"):
             return self._array(node)
         return self.extern_for(node, value, type_)
+
+    def _member(self, sought: Type, physical: Any) -> Text:
+        """As a literal that is read in the type of what is sought."""
+        if sought._family is None:
+            return literal(physical, self.shadowed)
+        text = sought._family.to_text(sought, from_physical(sought, physical))
+        return Text(text) if sought._family.is_exact_number else literal(text)
 
     def _array(self, node: Node) -> Text:
         array, type_ = node.attr, node.type
@@ -140,6 +150,8 @@ class Phrases(Writer):
         for at in _certain_failures(node):
             args[at] = self.after([Text("()")], self.leaf(node.args[at]))
         form = node.op.form
+        if node.op.only_prepares:
+            return args[0]
         if node.op.usage is None:
             raise UnsupportedError(f"{node.op.name} has no spelling; only lowering makes it")
         if form == "pointwise":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tyval._language.ops import adapters, conversions, json, lanes, numeric, regexes, structure, tensors, text
+from tyval._language.ops import adapters, conversions, json, lanes, members, numeric, regexes, structure, tensors, text
 from tyval._language.ops.numeric import ALIASES
 from tyval._language.ops.overload import POLICIES, Binder, Cost, Instance, Overload, sig
 from tyval._language.ops.row import Op, defined
@@ -41,7 +41,7 @@ def order_as_physical(kinds: str) -> None:
             op.extend(sig(f"T, T -> {'bool' if op.holds_if else 'T'}", kinds, becomes=op.name))
 
 
-add_rows("Structure", *structure.STRUCTURE)
+add_rows("Structure", *structure.STRUCTURE, *members.MEMBERS)
 add_rows("Operators", *numeric.OPERATORS)
 add_rows("Control", *structure.CONTROL)
 add_rows("Maths", *numeric.MATHS)

@@ -12,7 +12,7 @@ _JSON_COST = Cost(200, 2)
 
 
 def json_row(
-    name: str, usage: str, doc: str, text: str, over: str = "", cost: Cost = _JSON_COST, **properties: Any
+    name: str, usage: str | None, doc: str, text: str, over: str = "", cost: Cost = _JSON_COST, **properties: Any
 ) -> Op:
     return Op(name, usage, doc, sig(text, over, "json.json", fails=True, gil=True, cost=cost), **properties)
 
@@ -24,4 +24,5 @@ JSONS = (
     json_row("json_bool", "json_bool(j)", "A JSON `true` or `false`; any other kind is an error.", "json -> bool"),
     json_row("json_order", "json_order(j, x)", "-1, 0 or 1 as `j` is exactly below, at or above `x`; NaN if `x` is.", "json, T -> f64", f"{EXACT} json"),
     json_row("json_contains", "json_contains(j, x)", "`x in j`: an array's member, an object's key, or part of a string.", "json, T -> bool", f"{EXACT} bool str json"),
+    json_row("json_key", None, "An integer that two JSON numbers share only if they are equal.", "json -> i128"),
 )  # fmt: skip

@@ -108,6 +108,8 @@ class Op:
     """It looks at a part of an operand, however large that is."""
     located_by = ""
     """For a result that is a part of the first operand, or None: the row that tells where, as `text_at` takes it."""
+    searches = False
+    """Its last operand is a table of `Members`."""
 
     # Reductions and operations on whole tensors.
     home = ""
@@ -120,6 +122,8 @@ class Op:
     """It needs storage only, so it serves every element type, and tuples and sums a leaf at a time."""
     view: Literal["", "always", "if contiguous"] = ""
     """When the result shares its operand's memory."""
+    only_prepares = False
+    """It puts its operand in another form for the engine. It is written as that operand, and done once to a constant."""
     shaped_by_operands = False
     """The checker works out the result's shape from those `i64` operands that are constants."""
     passes_none = False

@@ -73,6 +73,10 @@ class Family:
         """The least type for numbers with so many digits around the point."""
         raise NotImplementedError
 
+    def counts_in_one(self, type_: Type) -> int:
+        """Where the family's types count in different units, each a multiple of the finer ones. Otherwise 0."""
+        return 0
+
     def common_type(self, left: Type, right: Type) -> Type | None:
         """For two different types, of which at least one is the family's."""
         return None

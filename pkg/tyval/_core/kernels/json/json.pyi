@@ -1,1 +1,3 @@
 KERNELS: dict[str, int]
+
+def number_key(number: float) -> int: ...

@@ -53,6 +53,9 @@ class Decimals(Family):
     def type_with_digits(self, before: int, after: int) -> Type:
         return with_digits(before, after)
 
+    def counts_in_one(self, type_: Type) -> int:
+        return int(10 ** digits_of(type_)[1])
+
     def common_type(self, left: Type, right: Type) -> Type | None:
         if not {left.kind, right.kind} <= {"decimal", "integer"}:
             return None

@@ -44,6 +44,9 @@ class Counted(Family):
     def parse(self, build: NodeBuilder, type_: Type, text: Node) -> Node:
         raise NotImplementedError
 
+    def counts_in_one(self, type_: Type) -> int:
+        return per_second(type_)
+
     def conversion(self, source: Type, target: Type) -> Conversion | None:
         if source._meant is target:
             return Conversion("B", self._from_stored)

@@ -1,0 +1,1 @@
+"""The tables behind `x in collection`."""

@@ -1,0 +1,19 @@
+from collections.abc import Sequence
+from typing import Any, final
+
+from numpy.typing import NDArray
+
+from tyval._core.kernels.dispatch import Routine
+
+@final
+class MemberTable:
+    @staticmethod
+    def of_words(keys: NDArray[Any]) -> MemberTable: ...
+    @staticmethod
+    def of_wide(values: NDArray[Any]) -> MemberTable: ...
+    @staticmethod
+    def of_texts(values: Sequence[str | bytes]) -> MemberTable: ...
+    def fill(self) -> int: ...
+    def parameters(self) -> bytes: ...
+
+def searching(routine: Routine) -> Routine: ...
