@@ -13,6 +13,13 @@ HEADER = "/* Generated from the operation table. */\n"
 
 # Kernels that no row names, because they stand for several rows at once.
 COMPOUND_KERNELS = (
+    "and_bits",
+    "check_entries",
+    "keep_where_u32",
+    "keep_where_u64",
+    "pack_bits",
+    "pick_entries",
+    "unpack_bits",
     "chain_f32",
     "chain_f64",
     "product_f32",

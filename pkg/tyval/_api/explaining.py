@@ -11,6 +11,7 @@ from tyval._core.kernels import dispatch
 from tyval._core.runs.run import Run
 from tyval._engine.host.fused import Fused
 from tyval._engine.lower.chains import is_chain, spell_chain
+from tyval._engine.lower.steps import Special
 from tyval._interop.forms import Form
 from tyval._language.ir.listing import listing
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from tyval._engine.execution.executable import Executable
     from tyval._engine.execution.prepared import Prepared
     from tyval._engine.lower.graph import Block, Graph, Term
+    from tyval._engine.lower.steps import Step
 
 
 def explain(executable: Executable) -> str:
@@ -104,8 +106,17 @@ class _Writer:
             self.graphs(blocks.graph, made.callees, made.plan.scalar_plan(), indent + "  ")
             return
         self.lines.append(f"{indent}  take {self.listed(blocks.graph.inputs)}")
-        for index, (routine, target, live, operands) in enumerate(blocks.once + blocks.steps):
+        self.steps(blocks.once, indent + "  ", " once")
+        self.steps(blocks.steps, indent + "  ")
+        self.lines.append(f"{indent}  give {self.listed(blocks.results)}")
+
+    def steps(self, steps: list[Step], indent: str, note: str = "") -> None:
+        for routine, target, live, operands in steps:
             if not operands:
+                continue
+            if isinstance(routine, Special) and routine.steps:
+                self.lines.append(f"{indent}{routine.name}({self.name(operands[0])})")
+                self.steps(routine.steps, indent + "  ")
                 continue
             names = [self.name(operand) for operand in operands]
             text = (
@@ -113,6 +124,5 @@ class _Writer:
                 if is_chain(routine)
                 else f"{routine.name}({', '.join(names)})"
             )
-            notes = ("" if live is None else f" where {self.name(live)}") + " once" * (index < len(blocks.once))
-            self.lines.append(f"{indent}  {self.name(target)} = {text}{notes}")
-        self.lines.append(f"{indent}  give {self.listed(blocks.results)}")
+            where = "" if live is None else f" where {self.name(live)}"
+            self.lines.append(f"{indent}{self.name(target)} = {text}{where}{note}")

@@ -12,6 +12,8 @@ from tyval._api.overlaps import any_share_memory
 from tyval._base.errors import EvalError, ShapeError, TypeMismatch, shorten, unknown_name
 from tyval._base.public import public
 from tyval._base.status import Status
+from tyval._core.columns.column import Column
+from tyval._core.columns.encodings import packed
 from tyval._core.loops.blocks import Extents
 from tyval._core.runs.run import Run
 from tyval._engine.execution.results import Room
@@ -20,7 +22,7 @@ from tyval._engine.host.failed_rows import FailedRows, Rows
 from tyval._engine.ieee import in_ieee
 from tyval._interop.exporters import store_mask
 from tyval._interop.libraries import is_numpy_masked
-from tyval._interop.masks import is_array, is_laid_out, split_mask, with_mask
+from tyval._interop.masks import is_array, split_mask, with_mask
 from tyval._interop.meaning import require_bare
 from tyval._language.ir.masking import runs_by_element
 from tyval._language.ir.nodes import Call
@@ -109,7 +111,8 @@ def run_program(
         for output, node in zip(outputs, module.main.body.results, strict=True):
             if (shapes := _shapes_in(output) - failed.keys()) and _has_rows(node):
                 failed |= {shape: np.zeros(shape, bool) for shape in shapes}
-    result = _result(executable, [none_where(output, failed) for output in outputs], run.flags, targets)
+    in_bits = library in ("polars", "pyarrow")
+    result = _result(executable, [none_where(output, failed, in_bits) for output in outputs], run.flags, targets)
     if failed:
         result.failed = failed[max((len(shape), shape) for shape in failed)[1]]
     if failures.noted:
@@ -217,14 +220,18 @@ def _store(run: Run, value: Any, type_: Type, target: Any, name: str) -> Any:
     return target
 
 
-def none_where(output: Any, by_shape: Mapping[Rows, Any]) -> Any:
+def none_where(output: Any, by_shape: Mapping[Rows, Any], in_bits: bool = False) -> Any:
     """The output with its failed rows None. A row may be a whole tensor."""
     if isinstance(output, tuple):
         return tuple(none_where(field, by_shape) for field in output)
     for rank in range(output.ndim, -1, -1) if is_array(output) else ():
         if (failed := by_shape.get(output.shape[:rank])) is not None:
-            data, mask = (output, output.mask) if is_laid_out(output) else split_mask(output)
-            marks = np.empty(data.shape, bool)
+            nulls = output.nulls if type(output) is Column else None
+            if rank == output.ndim == 1 and in_bits:
+                marks = packed(failed)[0]
+                marks |= 0 if nulls is None else packed(nulls)[0]
+                return with_mask(output, Column.of_bits(marks, 0, len(failed)))
+            marks = np.empty(output.shape, bool)
             marks.T[...] = failed.T
-            return with_mask(data, marks if mask is None else mask | marks)
+            return with_mask(output, marks if nulls is None else np.logical_or(output.mask, marks, out=marks))
     return output

@@ -38,6 +38,7 @@ extensions = {
   'columns/arrow': {},
   'columns/column': {'c_args': ['-O3']},
   'columns/dlpack': {},
+  'columns/encodings': {'c_args': ['-O3']},
   'columns/sinks': {},
   'columns/survey': {},
   'columns/transfer': {'c_args': ['-O3', '-funroll-loops']},

@@ -12,6 +12,7 @@ import numpy as np
 from tyval._base.errors import TypeMismatch
 from tyval._base.host_values import Variant
 from tyval._core.columns.column import Column
+from tyval._core.columns.encodings import packed
 from tyval._core.columns.sinks import OffsetSink, Sink, ViewSink
 from tyval._core.columns.survey import pack_lists, pack_text
 from tyval._interop.aggregates import python_values
@@ -19,7 +20,7 @@ from tyval._interop.importers import ARROW_NUMBERS, import_array
 from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.masks import is_laid_out, split_mask, values_of, with_mask, zeroed_under_mask
 from tyval._language.types.family import levels_of, presented
-from tyval._language.types.scalars import I8, I16, I32, STR
+from tyval._language.types.scalars import BOOL, I8, I16, I32, STR
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
@@ -63,7 +64,7 @@ def _arrow_numbers(values: Array, element: Type) -> _ArrowParts:
 
 
 def _arrow_bools(values: Array, element: Type) -> _ArrowParts:
-    return _ArrowParts("b", (np.packbits(values, bitorder="little"),))
+    return _ArrowParts("b", (packed(values)[0],))
 
 
 def _arrow_text(values: Array, element: Type) -> _ArrowParts:
@@ -256,15 +257,18 @@ def to_arrow(column: Array | Column, element: Type) -> Exported:
     from tyval._core.columns.arrow import Exported, text_layout
 
     if type(column) is Column and is_laid_out(column):
-        parts, mask = _ArrowParts(*text_layout(column)), column.mask
+        parts = _ArrowParts(*text_layout(column))
     else:
-        (values, mask), export = split_mask(column), _export_of(element).arrow
+        export = _export_of(element).arrow
         assert export is not None
+        values: Any = column if element is BOOL else values_of(column)
         parts = export(values, element)
     format_, buffers, child, levels = parts
-    nulls = 0 if mask is None else int(np.count_nonzero(mask))
-    valid = ~np.packbits(mask, bitorder="little") if mask is not None and nulls else None
-    return Exported(format_, len(column), nulls, (valid, *buffers), child, levels)
+    valid, nulls = None, 0
+    if type(column) is Column and column.nulls is not None:
+        valid, present = packed(column.nulls, inverted=True)
+        nulls = len(column) - present
+    return Exported(format_, len(column), nulls, (valid if nulls else None, *buffers), child, levels)
 
 
 def to_pandas(column: Array | Column, element: Type) -> Any:
@@ -274,9 +278,12 @@ def to_pandas(column: Array | Column, element: Type) -> Any:
 
 
 def sink_for(library: str, element: Type) -> type[Sink] | None:
-    """What writes a column of this type in the layout that the library keeps it in, if that is not an array."""
+    """What writes a column of this type in the layout that the library keeps it in, if that is not an array.
+
+    Beside any sink, a column's nulls are written as bits. `Sink` itself asks for no more, but that bools are too.
+    """
     if element.kind not in ("str", "bytes") or library == "numpy":
-        return None
+        return Sink if library in ("polars", "pyarrow") else None
     if library == "pandas" and (element.kind == "bytes" or _pandas_text_dtype().storage != "pyarrow"):
         return None
     return ViewSink if library == "polars" else OffsetSink

@@ -1,7 +1,8 @@
 # A column, and how its rows are read where they lie.
 
 cimport numpy as cnp
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 
 cdef enum Layout:
@@ -52,3 +53,31 @@ cdef char *rows_in_place(const Buffers *storage, Py_ssize_t row, Py_ssize_t coun
 cdef void load_rows(
     const Buffers *storage, Py_ssize_t row, Py_ssize_t count, char *buffer, Py_ssize_t size
 ) noexcept nogil
+
+
+cdef inline Py_ssize_t chunk_of(const Buffers *chunks, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t low = 0, high = chunks.child_count - 1, middle
+    while low < high:
+        middle = (low + high) // 2
+        if chunks.child_stops[middle] <= row:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+# Arrow does not promise alignment, so every read is a memcpy.
+cdef inline uint64_t read_unsigned(const char *items, int size, Py_ssize_t at) noexcept nogil:
+    cdef uint16_t half = 0
+    cdef uint32_t single = 0
+    cdef uint64_t whole = 0
+    if size == 1:
+        return <uint8_t>items[at]
+    if size == 2:
+        memcpy(&half, items + 2 * at, 2)
+        return half
+    if size == 4:
+        memcpy(&single, items + 4 * at, 4)
+        return single
+    memcpy(&whole, items + 8 * at, 8)
+    return whole

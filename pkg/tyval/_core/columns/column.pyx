@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memchr, memcpy, memset
 
@@ -263,17 +263,6 @@ def across_rows(nulls, tuple shape):
     return np.broadcast_to(marks.reshape(marks.shape + (1,) * (len(shape) - marks.ndim)), shape)
 
 
-cdef inline Py_ssize_t chunk_of(const Buffers *chunks, Py_ssize_t row) noexcept nogil:
-    cdef Py_ssize_t low = 0, high = chunks.child_count - 1, middle
-    while low < high:
-        middle = (low + high) // 2
-        if chunks.child_stops[middle] <= row:
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
 cdef char *rows_in_place(const Buffers *storage, Py_ssize_t row, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t at
     if storage.layout == CHUNKS:
@@ -332,23 +321,6 @@ cdef void load_bits(const Buffers *bits, Py_ssize_t first, Py_ssize_t count, uin
         memcpy(truths + 8 * i, BITS_OF[packed[i] ^ flip], 8)
     if count % 8:
         memcpy(truths + count - count % 8, BITS_OF[packed[count // 8] ^ flip], count % 8)
-
-
-# Arrow does not promise alignment, so every read is a memcpy.
-cdef inline uint64_t read_unsigned(const char *items, int size, Py_ssize_t at) noexcept nogil:
-    cdef uint16_t half = 0
-    cdef uint32_t single = 0
-    cdef uint64_t whole = 0
-    if size == 1:
-        return <uint8_t>items[at]
-    if size == 2:
-        memcpy(&half, items + 2 * at, 2)
-        return half
-    if size == 4:
-        memcpy(&single, items + 4 * at, 4)
-        return single
-    memcpy(&whole, items + 8 * at, 8)
-    return whole
 
 
 cdef void load_entries(

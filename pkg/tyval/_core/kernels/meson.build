@@ -26,6 +26,8 @@ kernel_sources = files(
   'numbers/half_lanes.c',
   'numbers/products.c',
   'numbers/reductions.c',
+  'tables/bits.c',
+  'tables/entries.c',
   'text/levels.c',
   'time/date.c',
   'time/formatting.c',

@@ -54,7 +54,9 @@ cdef class MapJob(Job):
                         memcpy(lane.buffers[self.plan.outputs[i].home], lane.results[i], count * outputs[i].size)
                         lane.results[i] = lane.buffers[self.plan.outputs[i].home]
             for i in range(stored):
-                if outputs[i].encoding == BY_ROW:
+                if self.plan.outputs[i].is_packed:
+                    store_packed(<uint8_t *>outputs[i].data, start, count, <const uint64_t *>lane.results[i])
+                elif outputs[i].encoding == BY_ROW:
                     failure = (<Sink>item_of(<PyObject *>self.arrays, self.plan.input_count + i)).store(
                         start, count, <const Ref *>lane.results[i], &lane.context
                     )
@@ -100,7 +102,8 @@ cdef class MapJob(Job):
         cdef int votes[LINE]
         cdef int i
         cdef Track *column
-        if self.space.rank > 1 or self.size < 4 * self.rows or self.rows < LINE:
+        # No two threads may write one byte of bits.
+        if self.plan.gives_bits or self.space.rank > 1 or self.size < 4 * self.rows or self.rows < LINE:
             return
         memset(votes, 0, sizeof(votes))
         for i in range(self.column_count):
@@ -115,10 +118,19 @@ cdef class MapJob(Job):
         """Have an output go to a new sink, if it has one axis and its rows are not whole tensors."""
         cdef Descriptor descriptor = self.plan.output_types[position]
         cdef int column = self.plan.input_count + position
-        if self.rank == 1 and STR <= descriptor.storage < OBJECT:
+        if layout is not Sink and self.rank == 1 and STR <= descriptor.storage < OBJECT:
             sink = self.arrays[column] = layout()
             (<Sink?>sink).open(self.run, descriptor.type, self.size)
             self.columns[column].encoding, self.columns[column].size = BY_ROW, sizeof(Ref)
+        return 0
+
+    cdef int pack(self, int position) except -1:
+        """Have an output of bools go to a new column of bits."""
+        cdef cnp.npy_intp size = (self.size + 7) // 8
+        cdef int column = self.plan.input_count + position
+        bits = cnp.PyArray_ZEROS(1, &size, cnp.NPY_UINT8, False)
+        self.arrays[column] = Column.of_bits(bits, 0, self.size)
+        self.columns[column].data, self.columns[column].size = cnp.PyArray_BYTES(bits), 1
         return 0
 
     cdef bint adopt(self, int position, object out, list arguments, Extents read) except -1:
@@ -161,6 +173,9 @@ cdef list map_rows(BlockPlan plan, Run run, list arguments, list outs, Marks mar
     job.stores = True
     for i in range(job.rank):
         order[i] = i
+    for i in range(plan.output_count if plan.gives_bits else 0):
+        if plan.outputs[i].is_packed:
+            job.pack(i)
     if outs is not None:
         read = Extents(arguments) if plan.output_count > FEW_OUTPUTS else None
         for i in range(plan.output_count):

@@ -10,17 +10,47 @@ cdef inline bint is_own(object error) noexcept:
     return PyErr_GivenExceptionMatches(error, OWN_ERRORS)
 
 
-cdef int run_each_row(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+cdef int replay_block(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+    cdef int i
     if lane.context.exception != NULL and was_interrupted(job, lane):
         return TV_FAIL_RAISED
-    if spend(&lane.context, job.plan.row_work * count):
+    for i in range(job.plan.output_count):
+        if not job.plan.outputs[i].is_packed:
+            lane.results[i] = lane.registers[job.plan.outputs[i].home]
+    return replay(job, lane, start, 0, count)
+
+
+cdef int replay_doubted(Job job, Lane *lane, const Rows *rows) noexcept nogil:
+    """The other rows keep the results that the steps gave them."""
+    cdef Py_ssize_t row = -1
+    cdef int i, home, failure
+    for i in range(job.plan.output_count):
+        home = job.plan.outputs[i].home
+        if not job.plan.outputs[i].is_packed and lane.results[i] != lane.registers[home]:
+            lane.results[i] = <char *>memcpy(lane.registers[home], lane.results[i], rows.count * job.plan.sizes[home])
+    while (row := next_doubted(rows, row + 1)) >= 0:
+        if failure := replay(job, lane, rows.start, row, row + 1):
+            return failure
+    return TV_OK
+
+
+cdef int replay(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """Rows `first` to `stop` of the block at `start`."""
+    cdef int i, failure
+    cdef char *buffer
+    if spend(&lane.context, job.plan.row_work * (stop - first)):
         return job.abandon(lane, TV_FAIL_STEPS)
+    for i in range(job.plan.input_count):
+        if job.plan.is_deferred[i]:
+            buffer = lane.buffers[i] + first * job.plan.sizes[i]
+            if failure := transfer(&job.columns[i], &job.space, start + first, stop - first, buffer, 0, &lane.context):
+                return job.abandon(lane, failure)
     if lane.machine == NULL and open_machine(job, lane):
         return TV_FAIL_RAISED
     if job.plan.scalar.holds_references:
         with gil:
-            return run_rows(job, lane, start, count)
-    return run_rows(job, lane, start, count)
+            return run_rows(job, lane, start, first, stop)
+    return run_rows(job, lane, start, first, stop)
 
 
 cdef bint was_interrupted(Job job, Lane *lane) noexcept with gil:
@@ -50,6 +80,7 @@ cdef int open_machine(Job job, Lane *lane) noexcept with gil:
 
 
 cdef void close_lane(Job job, Lane *lane) noexcept nogil:
+    cdef int i
     if lane.machine != NULL or lane.context.exception != NULL:
         with gil:
             take_exception(&lane.context)
@@ -61,6 +92,10 @@ cdef void close_lane(Job job, Lane *lane) noexcept nogil:
             Py_CLEAR(lane.bound)
     if lane.arena.chunks != NULL or lane.arena.kept != NULL:
         release(&lane.arena)
+    if lane.memos != NULL and job.plan.memo_count:
+        release(&lane.lasting)
+        for i in range(job.plan.memo_count):
+            free_memo(lane, &lane.memos[i])
 
 
 cdef int poll_job(void *watcher, Context *context) noexcept nogil:
@@ -79,7 +114,7 @@ cdef inline void copy_payload(void *target, const void *source, int size) noexce
         memcpy(target, source, size)
 
 
-cdef int run_rows(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+cdef int run_rows(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     cdef Machine *machine = lane.machine
     cdef Py_ssize_t row
     cdef Value *value
@@ -87,9 +122,8 @@ cdef int run_rows(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexc
     cdef bint is_marking = job.marks is not None, holds_references = job.plan.scalar.holds_references
     cdef const Port *inputs = job.plan.scalar.inputs
     cdef const Port *outputs = job.plan.scalar.outputs
-    for i in range(job.plan.output_count):
-        lane.results[i] = lane.registers[job.plan.outputs[i].home]
-    for row in range(count):
+    cdef uint8_t *eight
+    for row in range(first, stop):
         for i in range(job.plan.input_count):
             value = slot(<char *>machine.slots, inputs[i].data)
             size = job.plan.sizes[i]
@@ -112,10 +146,14 @@ cdef int run_rows(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexc
             lane.context.flags |= machine.context.flags
         for i in range(job.plan.output_count):
             size = job.plan.sizes[job.plan.outputs[i].home]
+            value = slot(<char *>machine.slots, outputs[i].data)
+            if job.plan.outputs[i].is_packed:
+                eight = <uint8_t *>lane.results[i] + row // 8
+                eight[0] = eight[0] & ~(1 << row % 8) | (0 if failure else (<uint8_t *>value)[0] << row % 8)
+                continue
             if failure:
                 memset(lane.results[i] + row * size, 0, size)
                 continue
-            value = slot(<char *>machine.slots, outputs[i].data)
             copy_payload(lane.results[i] + row * size, value, size)
             if holds_references and value.owner != NULL:
                 with gil:

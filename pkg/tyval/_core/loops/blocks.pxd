@@ -2,14 +2,24 @@
 
 cimport numpy as cnp
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from tyval._core.kernels.abi cimport Bound, Context
 from tyval._core.values.arena cimport Arena
+from tyval._core.columns.column cimport Buffers
 from tyval._core.columns.transfer cimport MAX_RANK, Track, Space
 from tyval._core.runs.run cimport Promotable, Run
 from tyval._core.loops.scalar cimport Machine, ScalarPlan
 from tyval._core.values.value cimport Descriptor, Value
+
+
+cdef enum StepKind:
+    KERNEL
+    LOAD_BITS  # an input of bools, packed
+    LOAD_ROWS  # an input, for the rows that an arm runs on
+    ARM
+    BY_ENTRY  # of a dictionary
+    BY_CODE  # the same for a column of small integers, each of which is its own entry
 
 
 cdef struct Step:
@@ -18,11 +28,18 @@ cdef struct Step:
     int live  # the register of the mask, or -1
     int arity
     const int *operands
+    StepKind kind
+    int span  # how many of the following steps are its own
+    int reads  # for an arm, how many registers it takes in; for work by entry, how many it gives
+    int memo
+    float share  # of the rows, up to which an arm compacts them
+    bint can_fail, gives_references
 
 
 cdef struct Output:
     int source  # the register that holds it after the steps
     int home  # a register for it alone; where the two are one, the steps can write straight into the result
+    bint is_packed  # the source is its own, and holds bits
 
 
 # Registers are numbered: the inputs, the constants, then the rest.
@@ -34,11 +51,13 @@ cdef class BlockPlan(Promotable):
     cdef Value *constants
     cdef int *sizes  # bytes a row; 0 for an input that is not loaded, or a scalar that is not repeated
     cdef bint *is_column
+    cdef bint *is_deferred  # an input that steps load for themselves
+    cdef int memo_count
     cdef int step_count, uniform_steps, input_count, constant_count, output_count, register_count, widest
     cdef Py_ssize_t row_bytes
     cdef readonly Py_ssize_t rows
     cdef double cost, block_work, row_work
-    cdef bint needs_gil, row_by_row, can_fail, gives_objects
+    cdef bint needs_gil, row_by_row, can_fail, gives_objects, gives_bits
     cdef list input_types, output_types, routines
     cdef ScalarPlan scalar
     cdef object make_scalar
@@ -52,21 +71,55 @@ cdef class Marks:
     cdef public list errors
 
 
+# The rows that steps run on: a block, or those of it that take an arm.
+cdef struct Rows:
+    Py_ssize_t start, whole  # the block's first row, and how many it has
+    Py_ssize_t count
+    const uint16_t *picked  # where each is in the block; NULL if they are the block
+    uint8_t *trusted  # false where a step failed, and set only once one has; NULL if a failure is that of all
+    Py_ssize_t doubted, most_doubted
+
+
+cdef extern from "tables/entries.h":
+    enum:
+        TV_FEWEST_ITEMS
+
+    ctypedef struct EntryTable "tv_entry_table":
+        char *items
+        int64_t last, lone
+        int item_size, code_size
+
+
+# What one thread knows of a dictionary's entries.
+cdef struct Memo:
+    const Buffers *entries
+    EntryTable *tables
+    Py_ssize_t size, unknown, done_at_once
+    uint8_t troubles  # the union of their states
+    bint is_current
+
+
 # What one thread holds during a job.
 cdef struct Lane:
     Context context
     Arena arena
+    Arena lasting  # for what is made from entries
+    Memo *memos
     PyObject *bound  # keeps what the binders among the uniform steps made, or NULL
     char **registers
     char **buffers  # each register's own memory
     char **results
     char **destinations  # for each output, where the next block should be written if it can be; or NULL
     const void **operands
+    uint8_t *trusted
+    uint8_t *narrowed
+    uint64_t have_failed  # a bit for each step, by its position modulo 64
     char *spare
     Machine *machine
     PyObject *job
     int64_t unit
     uint32_t uniform_flags
+    uint32_t sure_flags  # those of the blocks before this one
     int errors_kept
     bint is_caller, uniform_failed
 

@@ -15,13 +15,14 @@ class BlockPlan(Promotable):
     rows: int
     def __init__(
         self,
-        steps: list[tuple[Routine, int, int, list[int]]],
+        steps: list[tuple[Routine, int, int, list[int], bool]],
         uniform_steps: int,
-        inputs: list[tuple[Descriptor, bool]],
+        inputs: list[tuple[Descriptor, bool, bool]],
         constants: list[tuple[Any, Descriptor]],
-        outputs: list[tuple[int, int, Descriptor]],
+        outputs: list[tuple[int, int, Descriptor, bool]],
         sizes: list[int],
         *,
+        special: dict[int, tuple[str, int, int, float, bool]],
         rows: int,
         cost: float,
         row_by_row: bool,

@@ -14,7 +14,8 @@ from tyval._core.kernels.abi cimport (
 )
 from tyval._core.runs.allowance cimport atomic_add, atomic_or, atomic_read, atomic_write, claim, refund
 from tyval._core.values.arena cimport keep, open_context, recycle, release, spend
-from tyval._core.columns.column cimport Column
+from tyval._core.columns.column cimport Column, load_rows, read_unsigned
+from tyval._core.columns.encodings cimport Stretch, are_same, load_packed, ones_in, store_packed, stretch_at
 from tyval._core.columns.transfer cimport (
     BY_ROW, LAST_AXIS, NATIVE, OBJECTS, STRINGS, TRUTH, describe_column, in_place, repeat_first, transfer,
 )
@@ -52,31 +53,18 @@ class ShapesDiffer(Exception):
 
 include "block_plan.pxi"
 include "block_rows.pxi"
-
-
-cdef inline int run_steps(BlockPlan plan, Lane *lane, int first, int stop, size_t count) noexcept nogil:
-    cdef char **registers = lane.registers
-    cdef const Step *step
-    cdef uint8_t *live
-    cdef int position, k, failure
-    for position in range(first, stop):
-        step = &plan.steps[position]
-        for k in range(step.arity):
-            lane.operands[k] = registers[step.operands[k]]
-        live = NULL if step.live < 0 else <uint8_t *>registers[step.live]
-        failure = step.bound.kernel(
-            count, registers[step.target], lane.operands, live, step.bound.params, &lane.context
-        )
-        if failure:
-            return failure
-    return TV_OK
+include "block_steps.pxi"
+include "block_arms.pxi"
+include "block_entries.pxi"
 
 
 cdef void prepare_lane(Job job, Lane *lane, char *memory) noexcept nogil:
     """Carve the registers out of `memory`, and compute all that is the same in every block."""
     cdef int count = job.plan.register_count, scalars = job.plan.input_count + job.plan.constant_count, i
     cdef Value *scalar
-    lane.registers = <char **>memory
+    cdef Rows one = Rows(0, 1, 1, NULL, NULL, 0, 0)
+    lane.memos = <Memo *>memset(memory, 0, job.plan.memo_count * sizeof(Memo))
+    lane.registers = <char **>(lane.memos + job.plan.memo_count)
     lane.buffers = lane.registers + count
     lane.results = lane.buffers + count
     lane.destinations = lane.results + job.plan.output_count
@@ -97,8 +85,10 @@ cdef void prepare_lane(Job job, Lane *lane, char *memory) noexcept nogil:
                 repeat_first(lane.buffers[i], job.plan.sizes[i], job.rows)
             else:
                 lane.registers[i] = <char *>scalar
-    lane.spare = memory
-    lane.uniform_failed = run_steps(job.plan, lane, 0, job.plan.uniform_steps, 1) != TV_OK
+    lane.spare, lane.have_failed = memory, 0
+    lane.narrowed = <uint8_t *>memory + job.spare_bytes
+    lane.trusted = NULL if job.failed == NULL else lane.narrowed + job.rows
+    lane.uniform_failed = run_steps(job, lane, 0, job.plan.uniform_steps, &one) != TV_OK
     lane.bound, lane.arena.kept = lane.arena.kept, NULL
     for i in range(job.plan.uniform_steps):
         count = job.plan.steps[i].target
@@ -112,6 +102,31 @@ cdef inline Value *scalar_of(Job job, int register) noexcept nogil:
     return &job.plan.constants[register - job.plan.input_count]
 
 
+cdef inline bint run_block(Job job, Lane *lane, Rows *rows) noexcept nogil:
+    """Whether the steps have settled all the rows but those that are doubted. If not, they have raised no flag."""
+    cdef Py_ssize_t limit = lane.arena.limit, row
+    cdef uint32_t flags = lane.context.flags
+    cdef int first = job.plan.uniform_steps, stop = job.plan.step_count
+    cdef bint is_settled
+    for row in range(rows.count if job.has_dead_rows and memchr(job.failed + rows.start, True, rows.count) else 0):
+        if job.failed[rows.start + row]:
+            doubt(rows, row)
+    # A block that needs more than its share runs row by row, which holds one row's temporaries at a time.
+    lane.sure_flags, lane.arena.limit = flags, lane.arena.total + job.block_bytes
+    is_settled = rows.doubted <= rows.most_doubted and not run_steps(job, lane, first, stop, rows)
+    if is_settled and rows.doubted and lane.context.flags != flags:
+        # A doubted row may have raised the new flags before it failed.
+        lane.context.flags = flags
+        is_settled = not run_steps(job, lane, first, stop, rows) and lane.context.flags == flags
+    lane.arena.limit = limit
+    lane.context.flags |= lane.uniform_flags
+    if rows.doubted == rows.count or (job.row_flags != NULL and lane.context.flags):
+        is_settled = False
+    if not is_settled:
+        lane.context.flags = flags
+    return is_settled
+
+
 cdef void take_units(Job job, bint is_caller) noexcept nogil:
     cdef Lane lane
     cdef void *local[LOCAL_WORDS]
@@ -121,6 +136,7 @@ cdef void take_units(Job job, bint is_caller) noexcept nogil:
     cdef Py_ssize_t size = (
         (2 * job.plan.register_count + 2 * job.plan.output_count + job.plan.widest) * sizeof(char *)
         + job.plan.row_bytes * job.rows + (2 * job.plan.register_count + 1) * LINE + job.spare_bytes
+        + job.plan.memo_count * sizeof(Memo) + (2 * job.rows if job.failed != NULL or job.plan.memo_count else 0)
     )
     # Jobs can nest on the caller's thread. A helper's registers are not counted, lest the threads decide what fits.
     cdef Py_ssize_t counted = size if is_caller and size > LOCAL_WORDS * 8 else 0
@@ -128,7 +144,9 @@ cdef void take_units(Job job, bint is_caller) noexcept nogil:
     cdef char *memory = <char *>local if size <= LOCAL_WORDS * 8 else <char *>malloc(size) if has_room else NULL
     environment = tv_enter_ieee()
     open_context(&lane.context, &lane.arena, &job.run.allowance)
-    lane.arena.lends_objects, lane.bound = job.plan.gives_objects, NULL
+    lane.arena.lends_objects, lane.bound, lane.memos = job.plan.gives_objects, NULL, NULL
+    lane.lasting = lane.arena
+    lane.lasting.limit = job.block_bytes
     lane.machine, lane.job, lane.is_caller, lane.errors_kept = NULL, <PyObject *>job, is_caller, 0
     if memory == NULL:
         failure = job.abandon(&lane, TV_FAIL_MEMORY)
@@ -392,13 +410,15 @@ cdef class Job:
 
     cdef int evaluate(self, Lane *lane, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
         cdef int i, failure
-        cdef uint32_t flags = lane.context.flags
         cdef const Output *output
-        cdef Py_ssize_t limit = lane.arena.limit
+        # Where rows are skipped, up to a quarter of a block are singled out. With more, it runs row by row.
+        cdef Rows rows = Rows(start, count, count, NULL, lane.trusted, 0, count // 4)
         if lane.arena.chunks != NULL or lane.arena.kept != NULL:
             recycle(&lane.arena)
+        if lane.lasting.total + lane.lasting.object_bytes > LASTING_BYTES:
+            forget_entries(self, lane)
         for i in range(self.plan.input_count):
-            if self.plan.is_column[i] and self.plan.sizes[i]:
+            if self.plan.is_column[i] and self.plan.sizes[i] and not self.plan.is_deferred[i]:
                 lane.registers[i] = in_place(&self.columns[i], &self.space, start, count)
                 if lane.registers[i] == NULL:
                     lane.registers[i] = lane.buffers[i]
@@ -409,19 +429,9 @@ cdef class Job:
             output = &self.plan.outputs[i]
             lane.registers[output.home] = lane.destinations[i] or lane.buffers[output.home]
             lane.results[i] = lane.registers[output.source]
-        if self.plan.row_by_row or lane.uniform_failed:
-            return run_each_row(self, lane, start, count)
-        if self.has_dead_rows and memchr(self.failed + start, True, count):
-            return run_each_row(self, lane, start, count)
-        # A block that needs more than its share runs row by row, which holds one row's temporaries at a time.
-        lane.arena.limit = lane.arena.total + self.block_bytes
-        failure = run_steps(self.plan, lane, self.plan.uniform_steps, self.plan.step_count, count)
-        lane.arena.limit = limit
-        if failure or (self.row_flags != NULL and lane.context.flags | lane.uniform_flags):
-            lane.context.flags = flags
-            return run_each_row(self, lane, start, count)
-        lane.context.flags |= lane.uniform_flags
-        return TV_OK
+        if self.plan.row_by_row or lane.uniform_failed or not run_block(self, lane, &rows):
+            return replay_block(self, lane, start, count)
+        return replay_doubted(self, lane, &rows) if rows.doubted else TV_OK
 
     cdef int work(self, Lane *lane, int64_t unit) noexcept nogil:
         return TV_OK

@@ -9,6 +9,7 @@ import numpy as np
 from tyval._base.cache import remember
 from tyval._base.errors import EvalError, ShapeError
 from tyval._base.headroom import with_headroom
+from tyval._core.columns.encodings import encodings_of
 from tyval._core.loops.blocks import ShapesDiffer, map_columns
 from tyval._core.loops.entry import FusedCall
 from tyval._core.loops.reduce import Reducers, reduce_columns
@@ -16,7 +17,7 @@ from tyval._core.values.value import describe
 from tyval._engine.host import hoisting
 from tyval._engine.host.arrays import stack_rows
 from tyval._engine.lower.effort import effort_of
-from tyval._engine.lower.plans import GroupPlan, State, lower_group, steps_for
+from tyval._engine.lower.plans import GroupPlan, State, Ways, lower_group, steps_for
 from tyval._engine.native import offer_blocks
 from tyval._interop.masks import is_masked, with_mask
 from tyval._language.types.dims import shape_text
@@ -33,11 +34,12 @@ if TYPE_CHECKING:
     from tyval._language.ir.nodes import Node
 
 _PLANS_KEPT = 32
+_PLAIN = Ways()
 _CALL_WORK, _STEP_WORK = 20_000, 5_000
 
 
 class Fused(FusedCall):
-    """A group as a host function. Its plans are cached by which arguments are masked or None."""
+    """A group as a host function. Its plans are cached by which arguments are masked or None, and by how they lie."""
 
     def __init__(self, context: Context, group: Group, may_split: bool = True) -> None:
         self.context, self.group = context, group
@@ -47,21 +49,21 @@ class Fused(FusedCall):
         self.splits: dict[tuple[Term, ...], tuple[Fused, Fused]] = {}
         self.needs_equal_shapes = len(group.sinks) > 1 or bool(self.movable)
         self.fewest_split_rows = hoisting.FEWEST_ROWS if len(group.sinks) == 1 else 0
-        self.plans: dict[tuple[tuple[State, ...], tuple[Term, ...]], GroupPlan] = {}
+        self.plans: dict[tuple[tuple[State, ...], tuple[Term, ...], Ways], GroupPlan] = {}
 
-    def plan_for(self, run: Run, states: tuple[State, ...], sinks: tuple[Term, ...]) -> GroupPlan:
-        if (found := self.plans.get((states, sinks))) is not None:
+    def plan_for(self, run: Run, states: tuple[State, ...], sinks: tuple[Term, ...], ways: Ways = _PLAIN) -> GroupPlan:
+        if (found := self.plans.get((states, sinks, ways))) is not None:
             return found
         effort = effort_of(run)
-        made = with_headroom(lambda: lower_group(self.context, effort, self.group, states, sinks))
+        made = with_headroom(lambda: lower_group(self.context, effort, self.group, states, sinks, ways))
         offer_blocks(made, self.context.module.source, self.context.backend.settings.engine, effort)
         is_plain = all(state == "plain" for state in states) and len(sinks) == len(self.group.sinks)
-        if is_plain and not any(made.stacked) and made.masks == [None] * len(sinks):
+        if is_plain and ways == _PLAIN and not any(made.stacked) and made.masks == [None] * len(sinks):
             reduction = self.group.reduction
             if reduction is None or not (reduction.op.gives_none and reduction.type.shape):
                 self.reducers = self._reducers(reduction, counts=False) if reduction else None
                 self.plain = made.plan
-        return remember(self.plans, (states, sinks), made, _PLANS_KEPT)
+        return remember(self.plans, (states, sinks, ways), made, _PLANS_KEPT)
 
     def call_slowly(self, run: Run, arguments: list[Any]) -> list[Any]:
         return self.compute(run, arguments)
@@ -117,16 +119,22 @@ class Fused(FusedCall):
                     masks.append(given.nulls)
             else:
                 states.append("plain")
-        made = self.plan_for(run, tuple(states), sinks)
-        if self.group.reduction is not None:
-            return self._reduce(run, made, self.group.reduction, operands + masks)
-
+        operands += masks
         outputs = self.group.outputs if len(sinks) == len(self.group.sinks) else None
         outs = None
         if outputs and run.out and run.host_depth == 1:
             outs = [None if index is None else run.out[index] for index in outputs]
+        ways = _PLAIN
+        if (encodings := encodings_of(operands, self.is_column)) is not None:
+            packs = tuple([isinstance(out, type) for out in outs or ()])
+            ways = Ways(encodings if any(encodings) else b"", packs if any(packs) else ())
+        made = self.plan_for(run, tuple(states), sinks, ways)
+        if self.group.reduction is not None:
+            return self._reduce(run, made, self.group.reduction, operands)
+
+        if outs:
             outs += [None] * sum(mask is not None for mask in made.masks)
-        arrays = map_columns(made.plan, run, operands + masks, outs, marks)
+        arrays = map_columns(made.plan, run, operands, outs, marks)
         return [
             stack_rows(run, array, sink.type, array.shape)
             if stacked
@@ -156,7 +164,7 @@ class Fused(FusedCall):
         assert total is not None
         reduced = self.group.reduced_type
         reducer = node.op.reducer if reduced is total else "exact_sum"
-        reducers = [(f"{reducer}_{reduced}", describe(total))] + [("sum_i64", describe(I64))] * counts
+        reducers = [(f"{reducer}_{reduced}", describe(total))] + [("count", describe(I64))] * counts
         policy = "raise" if node.op.divides_by_count else node.attr.overflow
         return Reducers(reducers, node.attr.axes, node.attr.keepdims, policy, overflow)
 

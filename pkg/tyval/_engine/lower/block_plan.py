@@ -1,31 +1,29 @@
-"""A graph to a block plan: branches become masks and selections, and registers are reused."""
+"""A graph to a block plan: the passes over its steps, and the registers that they use."""
 
 from __future__ import annotations
 
-import functools
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._core.loops.blocks import BlockPlan
 from tyval._core.values.value import describe
+from tyval._engine.lower.arms import with_arms
+from tyval._engine.lower.bits import on_bits
 from tyval._engine.lower.chains import merge_chains
-from tyval._engine.lower.graph import Block, Graph, Term
+from tyval._engine.lower.dictionaries import by_entry
+from tyval._engine.lower.flattening import Flattener, NeedsRows
 from tyval._engine.lower.metering import kernel_work
-from tyval._engine.lower.routines import kernel, word_of
 from tyval._engine.lower.scalar_plan import scalar_plan
-from tyval._language.types.scalars import BOOL, is_heap
+from tyval._engine.lower.steps import Special, cost_of, pruned, terms_read
+from tyval._language.types.scalars import is_heap
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Collection, Container, Sequence
 
     from tyval._base.errors import Source
     from tyval._core.kernels.dispatch import Routine
+    from tyval._engine.lower.graph import Graph, Term
+    from tyval._engine.lower.steps import Step
     from tyval._language.types.base import Type
-
-Step: TypeAlias = "tuple[Routine, Term, Term | None, tuple[Term, ...]]"
-"""The routine, its result, the mask of live rows, and the operands.
-
-A step with no operands only reserves a register, for a later step that writes several results.
-"""
 
 REGISTER_BYTES = 32 * 1024
 """What the registers that a block works on may take, so that they stay in the first-level cache."""
@@ -33,79 +31,48 @@ MOST_ROWS = 4096
 _FEWEST_ROWS = 256
 _ROW_WORK = 40
 _SCRATCH_BYTES = 4 * 2**20
+_SCRATCH_SIZE = 6
 
 
-class _NeedsRows(Exception):
-    """The graph has a call or a loop."""
+class Encodings(NamedTuple):
+    """The positions of the inputs and outputs that a plan takes or gives otherwise than as plain rows."""
 
-
-class _Flattener:
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        self.steps: list[Step] = []
-        self.aliases: dict[Term, Term] = {}
-        self.can_fail = False
-
-    def emit(self, name: str, *operands: Term) -> Term:
-        self.steps.append((kernel(name, BOOL), made := Term("kernel", BOOL), None, operands))
-        return made
-
-    def block(self, block: Block, live: Callable[[], Term | None]) -> None:
-        aliases = self.aliases
-        for term in block.terms:
-            args = tuple([aliases.get(arg, arg) for arg in term.args]) if aliases else term.args
-            if term.kind == "kernel":
-                self.can_fail |= term.must_run
-                self.steps.append((term.payload, term, live() if term.is_masked else None, args))
-            elif term.kind == "branch":
-                self.branch(term, args[0], live)
-            else:
-                raise _NeedsRows
-
-    def branch(self, term: Term, condition: Term, live: Callable[[], Term | None]) -> None:
-        # A mask is computed only if some step of the arm can fail or raise a flag.
-        def narrowed(holds: Term) -> Term:
-            return holds if (outer := live()) is None else self.emit("bitand", outer, holds)
-
-        then, otherwise = term.blocks
-        self.block(then, functools.cache(lambda: narrowed(condition)))
-        self.block(otherwise, functools.cache(lambda: narrowed(self.emit("invert", condition))))
-        for result, *sides in zip(term.results, then.results, otherwise.results, strict=True):
-            yes, no = (side and self.aliases.get(side, side) for side in sides)
-            if yes is None or no is None:
-                only = yes or no
-                assert only is not None
-                self.aliases[result] = only
-                only.uses += result.uses - 1
-            elif no is self.graph.false:
-                self.steps.append((kernel("bitand", BOOL), result, None, (condition, yes)))
-            elif yes is self.graph.true:
-                self.steps.append((kernel("bitor", BOOL), result, None, (condition, no)))
-            else:
-                select = kernel("select", word_of(result.type))
-                self.steps.append((select, result, None, (condition, yes, no)))
+    packed_inputs: Collection[int] = ()
+    coded_inputs: Collection[int] = ()
+    packed_outputs: Collection[int] = ()
 
 
 class Blocks:
     """The steps of a graph that runs on columns. `steps` is None if it has to run row by row."""
 
-    def __init__(self, graph: Graph, is_column: Sequence[bool]) -> None:
-        self.graph, self.is_column = graph, is_column
+    def __init__(self, graph: Graph, is_column: Sequence[bool], encodings: Encodings | None = None) -> None:
+        self.graph, self.is_column, self.encodings = graph, is_column, Encodings()
         self.uniform = {term for term, column in zip(graph.inputs, is_column, strict=True) if not column}
         self.once: list[Step] = []
         self.unmerged: list[Step] = []
         self.steps: list[Step] | None = None
         self.results = [result for result in graph.body.results if result is not None]
-        flattener = _Flattener(graph)
-        self.can_fail = True
+        self.can_fail, self._work = True, 0.0
+        flat = Flattener(graph)
         try:
-            flattener.block(graph.body, lambda: None)
-        except _NeedsRows:
+            flat.block(graph.body, None)
+        except NeedsRows:
             return
-        self.can_fail = flattener.can_fail
-        self.results = [flattener.aliases.get(result, result) for result in self.results]
+        self.can_fail, self.encodings = flat.can_fail, encodings or self.encodings
+        self.results = [flat.aliases.get(result, result) for result in self.results]
+        steps = self._varying(flat.steps)
+        self._work = graph.work and sum(kernel_work(r, t.type, args, True) for r, t, _, args in steps if args)
+        coded = {graph.inputs[at] for at in self.encodings.coded_inputs}
+        steps = by_entry(steps, self.results, flat, self.uniform, coded)
+        if flat.within:
+            steps = with_arms(steps, self.results, flat, self.uniform)
+        self.unmerged = pruned(steps, self.results, flat.optional) if flat.optional else steps
+        self.steps = self._merged(self.unmerged, self.results)
+
+    def _varying(self, steps: list[Step]) -> list[Step]:
+        """The others are put in `once`."""
         uniform, varying = self.uniform, []
-        for step in flattener.steps:
+        for step in steps:
             routine, target, live, operands = step
             # A binder that fails for dead rows only sends the block to the scalar loop, which does not reach it.
             is_uniform = live is None or live in uniform or routine.is_binder
@@ -120,88 +87,139 @@ class Blocks:
                 self.once.append(step if live in uniform else (routine, target, None, operands))
             else:
                 varying.append(step)
-        self.unmerged = varying
-        self.steps = merge_chains(varying, uniform, self.results)
+        return varying
+
+    def _merged(self, steps: list[Step], results: Sequence[Term]) -> list[Step]:
+        for routine, _, _, operands in steps:
+            if operands and isinstance(routine, Special):
+                routine.steps = self._merged(routine.steps, routine.results)
+        return merge_chains(steps, self.uniform, results)
 
     def plan(self, callees: list[Graph], output_types: Sequence[Type], source: Source | None) -> BlockPlan:
-        graph, steps = self.graph, self.steps or []
+        graph, steps, (packed_inputs, _, packed_outputs) = self.graph, self.steps or [], self.encodings
         results = self.results if self.steps is not None else []
-        constants = [t for step in self.once + steps for t in (*step[3], step[2]) if t and t.kind == "const"]
-        constants = list(dict.fromkeys(constants + [result for result in results if result.kind == "const"]))
+        if packed_inputs or packed_outputs:
+            packed = [graph.inputs[at] for at in packed_inputs]
+            steps, results = on_bits(steps, results, graph, self.uniform, packed, packed_outputs)
+        constants = [term for term in terms_read(self.once + steps) | dict.fromkeys(results) if term.kind == "const"]
         registers = {term: index for index, term in enumerate(graph.inputs + constants)}
-        sizes = [0] * len(registers)
-
-        def new_register(size: int) -> int:
-            sizes.append(size)
-            return len(sizes) - 1
+        file = _Registers(len(registers), self.uniform | set(constants))
+        sizes = file.sizes
 
         # Chains and native loops read one copy of a scalar; other kernels need it repeated.
-        last_use: dict[Term, int] = {}
-        for position, (routine, _, live, operands) in enumerate(steps):
-            for term in operands if live is None else (*operands, live):
-                if term not in self.uniform or not routine.takes_scalars:
-                    last_use[term] = position
-        last_use.update(dict.fromkeys(results, len(steps)))
+        repeated = {*results, *terms_read(step for step in steps if not step[0].takes_scalars)}
+        repeated.update(live for _, _, live, _ in steps if live)
         for term, index in registers.items():
-            # A failing block is replayed from the registers, so every column that matters is loaded.
-            if term in last_use or (term.uses and term.kind == "input" and self.is_column[index]):
+            # A failing row is replayed from the registers, so every column that matters has one.
+            if term in repeated or (term.uses and term.kind == "input" and self.is_column[index]):
                 sizes[index] = describe(term.type).size
         pinned_bytes = sum(sizes[len(graph.inputs) :])
 
         descriptors = [describe(type_) for type_ in output_types]
-        homes = [new_register(descriptor.size) for descriptor in descriptors]
+        homes = [file.new(descriptor.size) for descriptor in descriptors]
         for result, home in zip(results, homes, strict=False):
-            if result not in self.uniform:
+            if result not in file.uniform:
                 registers.setdefault(result, home)
         for _, target, _, _ in self.once:
-            registers[target] = new_register(describe(target.type).size)
-        before = len(sizes)
-        free: dict[int, list[int]] = {}
-        cost = 0.05 * len(graph.inputs)
-        for position, (routine, target, live, operands) in enumerate(steps):
-            size = describe(target.type).size
-            if target not in registers:
-                spare = free.get(size)
-                registers[target] = spare.pop() if spare else new_register(size)
-            for term in {*operands, live or target, target}:
-                if last_use.get(term, position) == position and registers[term] >= before:
-                    free.setdefault(sizes[registers[term]], []).append(registers[term])
-            cost += _cost(routine, target, operands) if operands else 0
+            registers[target] = file.new(describe(target.type).size)
+        file.inputs, file.shared = registers, {term: registers[term] for term in file.uniform if term in registers}
+        file.place(self.once, registers, ())
+        uniform_steps = len(file.steps)
+        file.place(steps, registers, results)
 
-        working_bytes = sum(sizes[before:]) + pinned_bytes + sum(descriptor.size for descriptor in descriptors)
+        working_bytes = sum(sizes[at] for at in file.reused) + pinned_bytes + sum(sizes[at] for at in homes)
         rows = MOST_ROWS
         while (rows > _FEWEST_ROWS and rows * working_bytes > REGISTER_BYTES) or (
             rows > 16 and rows * sum(sizes) > _SCRATCH_BYTES
         ):
             rows //= 2
+        loaded = self._loaded(steps, results)
         return BlockPlan(
+            file.steps,
+            uniform_steps,
             [
-                (routine, registers[target], -1 if live is None else registers[live], [registers[x] for x in operands])
-                for routine, target, live, operands in self.once + steps
-                if operands
+                (describe(term.type), column, column and bool(sizes[index]) and term not in loaded)
+                for index, (term, column) in enumerate(zip(graph.inputs, self.is_column, strict=True))
             ],
-            len(self.once),
-            [(describe(term.type), column) for term, column in zip(graph.inputs, self.is_column, strict=True)],
             [(term.payload, describe(term.type)) for term in constants],
             [
-                (registers[results[index]] if results else home, home, descriptor)
+                (registers[results[index]] if results else home, home, descriptor, index in packed_outputs)
                 for index, (home, descriptor) in enumerate(zip(homes, descriptors, strict=True))
             ],
             sizes,
+            special=file.special,
             rows=rows,
-            cost=cost if self.steps is not None else 1000.0,
+            cost=0.05 * len(graph.inputs) + sum(map(cost_of, steps)) if self.steps is not None else 1000.0,
             row_by_row=self.steps is None,
             can_fail=self.can_fail,
             make_scalar=lambda: scalar_plan(graph, callees, source),
-            block_work=graph.work and sum(kernel_work(r, t.type, args, True) for r, t, _, args in self.unmerged),
+            block_work=self._work,
             row_work=graph.work and _ROW_WORK + graph.work + 5 * len(graph.inputs),
         )
 
+    def _loaded(self, steps: list[Step], results: Sequence[Term]) -> Container[Term]:
+        """The inputs that are loaded for each block. Steps read the others where they lie, and so does a replay."""
+        if self.steps is None:
+            return self.graph.inputs
+        found = {*results}
+        for routine, _, live, operands in steps:
+            found.update(operands[isinstance(routine, Special) and routine.kind in ("bits", "entry") :])
+            found.update(() if live is None else (live,))
+        return found - {step[1] for step in steps}
 
-def _cost(routine: Routine, target: Term, operands: tuple[Term, ...]) -> float:
-    """A rough time for a row in nanoseconds, which decides when threads pay."""
-    if is_heap(target.type) or is_heap(operands[0].type):
-        return 8.0
-    size = max(target.type.bits, operands[0].type.bits) / 64
-    is_slow = routine.instance is not None and routine.instance.cost.is_slow
-    return size * (0.6 if is_slow else 0.06 * len(operands)) * (8 if size > 1 else 1)
+
+class _Registers:
+    """Gives each term a register, and writes the steps as the block loop takes them."""
+
+    def __init__(self, count: int, uniform: set[Term]) -> None:
+        self.sizes, self.uniform = [0] * count, uniform
+        self.inputs: dict[Term, int] = {}
+        self.shared: dict[Term, int] = {}
+        self.reused: set[int] = set()
+        self.steps: list[tuple[Routine, int, int, list[int], bool]] = []
+        self.special: dict[int, tuple[str, int, int, float, bool]] = {}
+        self._free: dict[int, list[int]] = {}
+
+    def new(self, size: int) -> int:
+        self.sizes.append(size)
+        return len(self.sizes) - 1
+
+    def _reusable(self, size: int) -> int:
+        spare = self._free.get(size)
+        self.reused.add(register := spare.pop() if spare else self.new(size))
+        return register
+
+    def place(self, steps: list[Step], registers: dict[Term, int], results: Sequence[Term]) -> None:
+        last_use = {term: at for at, (_, _, live, operands) in enumerate(steps) for term in (*operands, live)}
+        last_use.update(dict.fromkeys(results, len(steps)))
+        for position, step in enumerate(steps):
+            routine, target, live, operands = step
+            if target not in registers:
+                registers[target] = self._reusable(describe(target.type).size)
+            if operands and isinstance(routine, Special):
+                self._place_special(routine, step, registers)
+            elif operands:
+                mask = -1 if live is None else registers[live]
+                self.steps.append((routine, registers[target], mask, [registers[x] for x in operands], target.must_run))
+            for term in {*operands, live or target, target}:
+                if last_use.get(term, position) == position and registers.get(term) in self.reused:
+                    self._free.setdefault(self.sizes[registers[term]], []).append(registers[term])
+
+    def _place_special(self, routine: Special, step: Step, outer: dict[Term, int]) -> None:
+        """Its own steps take and give values through registers that are never reused, since they are redirected."""
+        _, target, _, (first, *others) = step
+        position, operands = len(self.steps), [self.inputs.get(first, -1)]
+        paired = list(routine.results)
+        if routine.kind == "arm":
+            paired = [first, *(term for term in others if term not in self.uniform)]
+            operands = [self.new(_SCRATCH_SIZE)]
+        inner = {term: self.new(describe(term.type).size) for term in (first, *paired) if routine.steps}
+        if routine.kind in ("entry", "code"):
+            operands += self.new(_SCRATCH_SIZE), inner[first]
+        operands += [register for term in paired for register in (outer[term], inner[term])]
+        self.steps.append((routine, outer[target], -1, operands, target.must_run))
+        shared = {term: self.shared[term] for term in others if term in self.uniform}
+        self.place(routine.steps, shared | inner, routine.results)
+        reads = len(paired) - len(routine.results) * (routine.kind == "arm")
+        gives_references = any(is_heap(term.type) for term in routine.results)
+        self.special[position] = routine.kind, len(self.steps) - position - 1, reads, routine.share, gives_references

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from collections.abc import Container, Iterable
 
     from tyval._core.kernels.dispatch import Routine
-    from tyval._engine.lower.block_plan import Step
     from tyval._engine.lower.graph import Term
+    from tyval._engine.lower.steps import Step
     from tyval._language.types.base import Type
 
 _LOAD, _ADD, _SUB, _SUB_FROM, _MUL, _DIV, _DIV_INTO, _LT, _LE, _GT, _GE, _EQ, _NE, _MINIMUM, _MAXIMUM = range(15)

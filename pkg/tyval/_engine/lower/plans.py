@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from tyval._engine.lower.block_plan import Blocks
+from tyval._core.columns.encodings import CODED, PACKED
+from tyval._engine.lower.block_plan import Blocks, Encodings
 from tyval._engine.lower.conversions import constant, convert
 from tyval._engine.lower.expand import Callees, Expander, Scope
 from tyval._engine.lower.graph import Graph, Leaf, Leaves, Term, flatten
@@ -15,7 +16,7 @@ from tyval._engine.lower.tensors import bind_dims
 from tyval._language.ir.nodes import Call, Node
 from tyval._language.ops import OPS
 from tyval._language.types.leaves import leaf_types
-from tyval._language.types.scalars import BOOL, I64, integer_range
+from tyval._language.types.scalars import BOOL, integer_range
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -32,6 +33,15 @@ _PLAN_EFFORT = 20
 
 State = Literal["plain", "none", "masked"]
 """What a group's argument is in one run. A tensor that is None, or that the run does not use, is one scalar None."""
+
+
+class Ways(NamedTuple):
+    """How a group's columns lie in one run, and how its results are wanted."""
+
+    operands: bytes = b""
+    """What `encodings_of` says of the arguments and their masks, if any is not plain."""
+    packs: tuple[bool, ...] = ()
+    """For each sink, whether its bools and its mask are wanted as bits."""
 
 
 class Lowered(NamedTuple):
@@ -100,7 +110,7 @@ class GroupPlan(NamedTuple):
 
 
 def lower_group(
-    context: Context, effort: Effort, group: Group, states: Sequence[State], sinks: Sequence[Term]
+    context: Context, effort: Effort, group: Group, states: Sequence[State], sinks: Sequence[Term], ways: Ways
 ) -> GroupPlan:
     """The plan for one element of these sinks."""
     graph = Graph(effort=effort)
@@ -160,7 +170,7 @@ def lower_group(
         results = [convert(graph, data, types[0], total, site)]
         if valid is not None:
             results = [graph.select(valid, results[0], constant(graph, _identity(group.reduction, total), total))]
-        types, extras = [total], [valid and convert(graph, valid, BOOL, I64, site)]
+        types, extras = [total], [valid]
     masks: list[int | None] = []
     for extra in extras:
         masks.append(None if extra is None else len(results))
@@ -169,7 +179,13 @@ def lower_group(
             types.append(extra.type)
     graph.finish(results)
     context.meter(graph, is_entry=True)
-    blocks, graphs = Blocks(graph, is_column), callees.lower_all()
+    packed = [(at, mask) for at, (packs, mask) in enumerate(zip(ways.packs, masks, strict=False)) if packs]
+    encodings = Encodings(
+        [at for at, way in enumerate(ways.operands) if way == PACKED],
+        [at for at, way in enumerate(ways.operands) if way == CODED],
+        {at for pair in packed for at in pair if at is not None and types[at] is BOOL and not any(stacked)},
+    )
+    blocks, graphs = Blocks(graph, is_column, encodings), callees.lower_all()
     return GroupPlan(blocks.plan(graphs, types, context.module.source), blocks, graphs, types, masks, stacked)
 
 

@@ -14,8 +14,9 @@ from tyval._engine.native.forking import LOADING
 if TYPE_CHECKING:
     from collections.abc import Container
 
-    from tyval._engine.lower.block_plan import Blocks, Step
+    from tyval._engine.lower.block_plan import Blocks
     from tyval._engine.lower.graph import Term
+    from tyval._engine.lower.steps import Step
 
 _LONGEST_RUN = 256
 _VECTOR_BYTES = {"baseline": 16, "avx2": 32, "avx512": 64}

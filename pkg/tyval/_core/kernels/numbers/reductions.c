@@ -288,6 +288,25 @@ static size_t finish_exactly(size_t n, void *out, const void *partials, int poli
     return n;
 }
 
+/* How many bools are true, with the partials of an i64 sum. */
+static void fold_count(size_t rows, size_t length, void *partials, const void *elements) {
+    const tv_bool *in = elements;
+    for (size_t row = 0; row < rows; row++, in += length) {
+        tv_u64 total = 0;
+        for (size_t start = 0; start < length; start += 1u << 15) {
+            tv_u16 part = 0;
+            for (size_t i = start; i < tv_minimum_u64(length, start + (1u << 15)); i++) part += in[i];
+            total += part;
+        }
+        ((Sum128 *)partials)[row] = (Sum128){total, 0};
+    }
+}
+
+static void absorb_count(size_t n, size_t depth, void *partials, const void *elements) {
+    for (const tv_bool *in = elements; depth; depth--, in += n)
+        for (size_t i = 0; i < n; i++) ((Sum128 *)partials)[i].low += in[i];
+}
+
 #define WORD_SUM(name, T, finish) {name, sizeof(Sum128), 0, fold_sum_##T, combine_sum_##T, finish, absorb_sum_##T}
 #define WORD_TOTALS(T) \
     WORD_SUM("sum_" #T, T, finish_sum_##T), WORD_SUM("exact_sum_" #T, T, finish_exactly), NAMED(prod_##T, T)
@@ -301,5 +320,6 @@ const tv_reducer TV_AT_LEVEL(reducers)[] = {
     TOTALS(f32), TOTALS(f64), TOTALS(c64), TOTALS(c128),
     BOUNDS(u8), BOUNDS(u16), BOUNDS(u32), BOUNDS(u64), BOUNDS(u128),
     BOUNDS(i8), BOUNDS(i16), BOUNDS(i32), BOUNDS(i64), BOUNDS(i128), BOUNDS(f32), BOUNDS(f64), BOUNDS(bool),
+    {"count", sizeof(Sum128), 0, fold_count, combine_sum_i64, finish_sum_i64, absorb_count},
     {NULL},
 };
