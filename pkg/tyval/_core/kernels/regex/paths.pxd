@@ -16,8 +16,9 @@ from tyval._core.kernels.regex.automaton cimport (
     new_memory, open_automaton, pay, state_of_sets, successors,
 )
 from tyval._core.kernels.regex.program cimport (
-    CHARACTER, LONGEST_CHARACTER, MATCH, SAVE, SPLIT, Node, Program, class_before,
+    CHARACTER, LONGEST_CHARACTER, MATCH, SAVE, SPLIT, Node, Program, class_before, leads_pair, pair_class,
 )
+from tyval._core.kernels.text.code_points cimport is_continuation
 from tyval._core.values.arena cimport allocate
 
 
@@ -93,9 +94,16 @@ cdef inline State *read_window(Paths *paths, State *state, Py_ssize_t *place, Py
             break
         while at > plain_end:
             following = successors(state)[classes[<uint8_t>text.data[at - 1]]]
+            after = at
             if following.outcome != GOING:
-                break
-            state = trail[high - at] = following
+                if at < 2 or not (leads_pair(text.data[at - 2]) and is_continuation(text.data[at - 1])):
+                    break
+                following = successors(state)[pair_class(automaton.program, text.data + at - 2)]
+                if following.outcome != GOING:
+                    break
+                at -= 1
+                trail[high - at] = within_character(paths)
+            state = trail[high - after] = following
             at -= 1
     place[0] = at
     return state

@@ -1,6 +1,6 @@
 # A compiled pattern, as `_language/regex/program.py` makes it, and the classes of a text's characters.
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from tyval._core.kernels.abi cimport Ref
 from tyval._core.kernels.text.code_points cimport is_continuation
@@ -45,6 +45,7 @@ cdef enum:
 cdef enum:
     SIDES = 6
     LONGEST_CHARACTER = 4  # bytes
+    SHORT_CODES = 0x800  # the code points of one or two bytes
 
 
 cdef struct Node:
@@ -63,6 +64,7 @@ cdef struct Program:
 
     Py_ssize_t class_count
     const uint8_t *byte_classes
+    uint16_t short_classes[SHORT_CODES]  # what `wide_class` gives
     const uint32_t *wide_starts  # beyond ASCII, where each range of code points starts
     const uint32_t *wide_classes  # for each of those ranges, the class of each category
     Py_ssize_t wide_count
@@ -90,12 +92,8 @@ cdef inline bint has_final_newline(const Program *program, Ref text) noexcept no
     return program.minds_final_newline and text.size and text.data[text.size - 1] == c'\n'
 
 
-cdef inline uint32_t wide_class(const Program *program, const uint8_t *data, Py_ssize_t size) noexcept nogil:
-    cdef uint32_t code = data[0] & (0x7f >> size)
-    cdef Py_ssize_t at, choices = program.wide_count, half
-    for at in range(1, size):
-        code = code << 6 | data[at] & 0x3f
-    at = 0
+cdef inline uint32_t wide_class(const Program *program, uint32_t code) noexcept nogil:
+    cdef Py_ssize_t at = 0, choices = program.wide_count, half
     while choices > 1:
         half = choices >> 1
         at += half if program.wide_starts[at + half] <= code else 0
@@ -108,10 +106,23 @@ cdef inline uint32_t wide_class(const Program *program, const uint8_t *data, Py_
     return classes[SPACE if is_space(code) else OTHER]
 
 
+cdef inline bint leads_pair(char byte) noexcept nogil:
+    return byte & 0xe0 == 0xc0
+
+
+cdef inline uint32_t pair_class(const Program *program, const char *data) noexcept nogil:
+    """Of a character of two bytes."""
+    return program.short_classes[(data[0] & 0x1f) << 6 | data[1] & 0x3f]
+
+
 cdef inline uint32_t class_of(const Program *program, Ref text, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef const uint8_t *data = <const uint8_t *>text.data + start
+    cdef Py_ssize_t size = min(stop - start, <Py_ssize_t>LONGEST_CHARACTER), at
+    cdef uint32_t code = data[0] & (0x7f >> size)
     if data[0] >= 0x80:
-        return wide_class(program, data, min(stop - start, <Py_ssize_t>LONGEST_CHARACTER))
+        for at in range(1, size):
+            code = code << 6 | data[at] & 0x3f
+        return wide_class(program, code)
     return FINAL_NEWLINE if stop == text.size and has_final_newline(program, text) else program.byte_classes[data[0]]
 
 

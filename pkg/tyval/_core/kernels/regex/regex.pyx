@@ -14,7 +14,9 @@ from tyval._core.kernels.regex.lanes cimport BATCH, LANES, TOO_LONG, list_rows, 
 from tyval._core.kernels.regex.paths cimport (
     UNPAID_NODES, WALK_WORK, Paths, close_paths, lay_trail, match_from, next_match, open_paths,
 )
-from tyval._core.kernels.regex.program cimport FINAL_NEWLINE, Clue, Node, Program, has_final_newline
+from tyval._core.kernels.regex.program cimport (
+    FINAL_NEWLINE, SHORT_CODES, Clue, Node, Program, has_final_newline, wide_class,
+)
 from tyval._core.kernels.regex.testing cimport test_forward, test_rows
 from tyval._core.runs.allowance cimport atomic_add, atomic_read
 from tyval._core.values.arena cimport allocate
@@ -67,6 +69,7 @@ cdef class Pattern:
 
     def __cinit__(self, source):
         cdef Program *program = &self.program
+        cdef uint32_t code
         self.source, alphabet = source, source.alphabet
         program.nodes, program.node_count = <const Node *>address_of(source.nodes), len(source.nodes) // 3
         program.sources = <const uint32_t *>address_of(source.sources)
@@ -82,6 +85,8 @@ cdef class Pattern:
         program.wide_starts = <const uint32_t *>address_of(alphabet.wide_starts)
         program.wide_classes = <const uint32_t *>address_of(alphabet.wide_classes)
         program.wide_count = len(alphabet.wide_starts)
+        for code in range(128, SHORT_CODES):
+            program.short_classes[code] = wide_class(program, code)
         program.members, program.member_bytes = alphabet.members, len(alphabet.members) // len(alphabet.sides)
         program.minds_final_newline = program.sides[<int>FINAL_NEWLINE] != program.sides[program.byte_classes[10]]
         program.groups, program.literals = source.groups, source.literals
@@ -146,31 +151,6 @@ cdef inline void give_back(Searcher *searcher) noexcept nogil:
     let_go(&searcher.is_busy)
 
 
-cdef inline const uint8_t *live_from(const uint8_t *live, size_t first) noexcept nogil:
-    return live + first if live != NULL else live
-
-
-cdef int run_matches(
-    size_t n, void *out, const void *const *operands, const uint8_t *live, const void *params, Context *context
-) noexcept nogil:
-    cdef const Ref *texts = <const Ref *>operands[0]
-    cdef Searcher *searcher = borrow(params, context)
-    cdef size_t first = 0
-    cdef int failure = TV_OK
-    if searcher == NULL:
-        return TV_FAIL_MEMORY
-    while first < n and not failure:
-        failure = test_rows(
-            &searcher.tester, texts + first, live_from(live, first), min(n - first, <size_t>BATCH),
-            <uint8_t *>out + first,
-        )
-        first += BATCH
-    give_back(searcher)
-    return failure
-
-
-# Kernels that use the matches
-
 # Makes a row's result from a text whose trail is laid. Every such result is as large as a Ref.
 ctypedef int (*Use)(Paths *paths, Ref *result) noexcept nogil
 
@@ -231,23 +211,33 @@ cdef int use_batch(
     return pay_for_walks(paths)
 
 
-cdef int use_matches(
-    size_t n, Ref *results, const Ref *texts, const uint8_t *live, const void *pattern, Context *context, Use use
+cdef int search(
+    size_t n, void *out, const void *operand, const uint8_t *live, const void *pattern, Context *context, Use use
 ) noexcept nogil:
-    """Rows without a match keep the results that they have."""
+    """Without a `use`, it tells which rows have a match. With one, the other rows keep the results that they have."""
+    cdef const Ref *texts = <const Ref *>operand
     cdef Searcher *searcher = borrow(pattern, context)
-    cdef size_t first = 0
+    cdef size_t first = 0, count
     cdef int failure = TV_OK
     if searcher == NULL:
         return TV_FAIL_MEMORY
     while first < n and not failure:
-        failure = use_batch(
-            searcher, texts + first, live_from(live, first), min(n - first, <size_t>BATCH), use,
-            results + first,
-        )
-        first += BATCH
+        count = min(n - first, <size_t>BATCH)
+        if use == NULL:
+            failure = test_rows(&searcher.tester, texts + first, live, count, <uint8_t *>out + first)
+        else:
+            failure = use_batch(searcher, texts + first, live, count, use, <Ref *>out + first)
+        first += count
+        if live != NULL:
+            live += count
     give_back(searcher)
     return failure
+
+
+cdef int run_matches(
+    size_t n, void *out, const void *const *operands, const uint8_t *live, const void *params, Context *context
+) noexcept nogil:
+    return search(n, out, operands[0], live, params, context, NULL)
 
 
 cdef inline Ref group_of(const Paths *paths, Py_ssize_t group) noexcept nogil:
@@ -272,7 +262,7 @@ cdef int run_locate_group(
     size_t n, void *out, const void *const *operands, const uint8_t *live, const void *params, Context *context
 ) noexcept nogil:
     memset(out, 0, n * sizeof(Place))
-    return use_matches(n, <Ref *>out, <const Ref *>operands[0], live, params, context, locate_first)
+    return search(n, out, operands[0], live, params, context, locate_first)
 
 
 cdef int run_text_at(
@@ -352,7 +342,7 @@ cdef int run_regex_replace(
     cdef size_t row
     for row in range(n):
         (<Ref *>out)[row] = texts[row] if live == NULL or live[row] else view(NULL, 0)
-    return use_matches(n, <Ref *>out, texts, live, params, context, replace_all)
+    return search(n, out, texts, live, params, context, replace_all)
 
 
 KERNELS = {

@@ -6,7 +6,9 @@ from libc.string cimport memmove, memset
 from tyval._core.kernels.abi cimport TV_OK, Ref
 from tyval._core.kernels.regex.automaton cimport FOUND, GOING, UNKNOWN, Automaton, State, advance, successors
 from tyval._core.kernels.regex.lanes cimport BATCH, FEWEST_ROWS, LANES, list_rows, order_by_length, run_lanes
-from tyval._core.kernels.regex.program cimport Clue, Program, class_after, class_before, has_clue, has_final_newline
+from tyval._core.kernels.regex.program cimport (
+    Clue, Program, class_after, class_before, has_clue, has_final_newline, leads_pair, pair_class,
+)
 
 
 cdef enum:
@@ -24,7 +26,12 @@ cdef inline int test_forward(Automaton *automaton, Ref text, Py_ssize_t *read) n
         while at < stop:
             following = successors(state)[classes[<uint8_t>text.data[at]]]
             if following.outcome != GOING:
-                break
+                if at + 1 == stop or not leads_pair(text.data[at]):
+                    break
+                following = successors(state)[pair_class(program, text.data + at)]
+                if following.outcome != GOING:
+                    break
+                at += 1
             state, at = following, at + 1
         state = advance(automaton, state, class_after(program, text, &at))
     read[0] = at
