@@ -45,7 +45,8 @@ def test_random_patterns():
 
 @pytest.mark.slow
 def test_many_random_patterns():
-    check_random(range(300, 20_000))
+    # `re` itself does not finish that one.
+    check_random(seed for seed in range(300, 20_000) if seed != 15_265)
 
 
 @pytest.mark.parametrize(
