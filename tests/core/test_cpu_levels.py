@@ -9,7 +9,7 @@ import pytest
 
 from tyval._core.kernels import dispatch
 
-FILES = "engine/test_chains.py", "core/test_whole_powers.py"
+FILES = "engine/test_chains.py", "core/test_strides.py", "core/test_whole_powers.py"
 
 
 @pytest.mark.parametrize("level", dispatch.supported_levels()[:-1])

@@ -42,6 +42,7 @@ def run(source, **inputs):
 def test_float_sums_are_one_tree(dtype, threads, block):
     shapes = [(length,) for length in (*range(1, 20), 64, 72, 1000, 1023, 2049, 4097, 300_001)]
     shapes += [(3, 70_001), (70_001, 3), (5001, 9), (37, 2050), (13, 11, 17), (2, 1, 515), (5, 24), (11, 200)]
+    shapes += [(16, 4), (33, 8), (61, 100), (701, 400)]
     with configured(threads, block):
         for shape in shapes:
             x = noise(shape, dtype)
@@ -266,3 +267,42 @@ def test_work_on_operands_that_the_types_stretch_gives_the_same_bits_and_flags(r
     roots = tv.evaluate("sqrt(sum(e, axis=1, keepdims=True) + 1)", {"e": powers})
     np.testing.assert_array_equal(ours.outputs["result"], powers / roots)
     assert ours.status == tv.Status.INEXACT
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("name", ["min", "max"])
+def test_a_long_extreme_sees_nan_and_the_sign_of_zero(dtype, name):
+    beyond = 1 if name == "min" else -1
+    for place in 0, 77, 990, 1002:
+        for others, odd in (1, np.nan), (np.inf, np.nan), (0.0, -0.0), (np.inf, -np.inf), (2, 1), (1, 0.0):
+            x = np.full(1003, beyond * others, dtype)
+            x[place] = beyond * odd
+            assert repr(run(f"{name}(x)", x=x)) == repr(float(x[place]))
+            assert repr(run(f"{name}(x, axis=0)", x=np.repeat(x[:, None], 9, 1))[8]) == repr(float(x[place]))
+
+
+@pytest.mark.parametrize("shape", [(4, 8), (13, 9), (67, 1030), (9, 5000)])
+def test_totals_down_the_rows_of_a_view(shape):
+    words = np.random.default_rng(0).integers(-(2**55), 2**55, (2 * shape[0], shape[1] + 3))
+    for view in np.s_[: shape[0]], np.s_[::2, 3:], np.s_[::-2, 1:-2]:
+        x = words[view]
+        assert run("sum(x, axis=0)", x=x) == run("sum(x + 0, axis=0)", x=x) == x.sum(0).tolist()
+        reals = words.astype(float)[view]
+        assert run("sum(x, axis=0)", x=reals) == tree_sum(reals, (0,)).tolist()
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+def test_running_sums_go_in_index_order(dtype):
+    x = (noise((3, 500), "f8") * 100).astype(dtype)
+    assert run("cumsum(x, axis=1)", x=x) == np.cumsum(x, 1).tolist()
+    assert run("cumsum(x)", x=x.T) == np.cumsum(x.T).tolist()
+    assert run("saturating(cumsum(x))", x=np.array([2**62, 2**62, -1])) == [2**62, 2**63 - 1, 2**63 - 2]
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_a_sum_of_bools_counts_them(axis):
+    x = np.random.default_rng(0).random((700, 101))
+    assert run(f"sum(x > 0.01, axis={axis})", x=x) == (x > 0.01).sum(axis).tolist()
+    assert run(f"sum(x, axis={axis})", x=(x * 9).astype("u1").view(bool)) == (x * 9 >= 1).sum(axis).tolist()
+    masked = np.ma.array(x > 0.5, mask=x > 0.9)
+    assert run(f"sum(x, axis={axis})", x=masked) == masked.sum(axis).tolist()

@@ -183,9 +183,29 @@ cdef int move_tile(const Track *column, Tile tile, char *buffer, bint storing, C
     return failure
 
 
+cdef inline void load_run(Word *buffer, const char *address, Py_ssize_t length, Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(length):
+        memcpy(buffer + i, address + i * stride, sizeof(Word))
+
+
+cdef inline void load_four_runs(Word *buffer, const char *address, Py_ssize_t length, Py_ssize_t stride) noexcept nogil:
+    """Of a transposed array, where their elements are neighbours."""
+    cdef Py_ssize_t i, k
+    for i in range(length):
+        for k in range(4):
+            memcpy(buffer + k * length + i, address + i * stride + k * sizeof(Word), sizeof(Word))
+
+
 cdef inline void move_words(Word *buffer, Tile tile, bint storing) noexcept nogil:
     cdef Py_ssize_t _run, i
     cdef Word repeated
+    if tile.run_stride == sizeof(Word) and tile.stride and not storing:
+        while tile.runs >= 4:
+            load_four_runs(buffer, tile.address, tile.length, tile.stride)
+            tile.address += 4 * sizeof(Word)
+            tile.runs -= 4
+            buffer += 4 * tile.length
     for _run in range(tile.runs):
         if tile.stride == sizeof(Word) and tile.length > 8:
             if storing:
@@ -199,9 +219,13 @@ cdef inline void move_words(Word *buffer, Tile tile, bint storing) noexcept nogi
             memcpy(&repeated, tile.address, sizeof(Word))
             for i in range(tile.length):
                 buffer[i] = repeated
+        # With a constant stride, the compiler uses vectors.
+        elif tile.stride == -<Py_ssize_t>sizeof(Word):
+            load_run(buffer, tile.address, tile.length, -<Py_ssize_t>sizeof(Word))
+        elif tile.stride == 2 * sizeof(Word):
+            load_run(buffer, tile.address, tile.length, 2 * sizeof(Word))
         else:
-            for i in range(tile.length):
-                memcpy(buffer + i, tile.address + i * tile.stride, sizeof(Word))
+            load_run(buffer, tile.address, tile.length, tile.stride)
         tile.address += tile.run_stride
         buffer += tile.length
 

@@ -76,7 +76,8 @@ cdef extern from "routine.h" nogil:
         void (*fold)(size_t rows, size_t length, void *partials, const void *elements) noexcept nogil
         void (*combine)(size_t n, void *left, const void *right) noexcept nogil
         size_t (*finish)(size_t n, void *out, const void *partials, int policy) noexcept nogil
-        void (*absorb)(size_t n, size_t depth, void *partials, const void *elements) noexcept nogil
+        void (*absorb)(size_t n, size_t depth, void *partials, const void *elements, ptrdiff_t stride) noexcept nogil
+        void (*fold_down)(size_t n, size_t depth, void *partials, const void *elements, ptrdiff_t stride) noexcept nogil
 
     ctypedef struct Format "tv_format":
         int32_t encoding, size, bits, is_signed, exponent_bits, mantissa_bits, bias, has_zero

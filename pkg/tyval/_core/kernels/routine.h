@@ -21,8 +21,11 @@ typedef struct {
     void (*combine)(size_t n, void *left, const void *right);
     /* Returns n, or the position of the first result that overflows under TV_POLICY_RAISE. */
     size_t (*finish)(size_t n, void *out, const void *partials, int policy);
-    /* Where order does not matter, or else NULL: adds `depth` rows of n elements, one block at most, to n partials. */
-    void (*absorb)(size_t n, size_t depth, void *partials, const void *in);
+    /* These two take `depth` rows of n elements, `stride` bytes apart. Either may be NULL.
+     * Where order does not matter, the first adds fewer than 2**30 rows to n partials.
+     * The second makes n partials from 4 or 8 rows. */
+    void (*absorb)(size_t n, size_t depth, void *partials, const void *in, ptrdiff_t stride);
+    void (*fold_down)(size_t n, size_t depth, void *partials, const void *in, ptrdiff_t stride);
 } tv_reducer;
 
 typedef struct {

@@ -12,7 +12,7 @@ from libc.string cimport memcpy
 
 from tyval._core.kernels.abi cimport TV_OK
 from tyval._core.loops.blocks cimport Job, Lane, find_first_failure
-from tyval._core.columns.transfer cimport MAX_RANK
+from tyval._core.columns.transfer cimport MAX_RANK, NATIVE, Space, Track, transfer
 from tyval._core.kernels.dispatch cimport find_reducer
 from tyval._core.values.value cimport Box, Descriptor, box
 
@@ -24,6 +24,15 @@ cdef enum:
     SEGMENT_BLOCKS = 64  # a power of two
     WIDE_ENOUGH = 8  # this many results side by side in memory are worth reducing as one vector
     ENOUGH_TILES = 16
+    FEWEST_LINES = 16  # of a transposed matrix, in a segment, for their subtrees to be made side by side
+
+
+# An array that is reduced as it stands needs no blocks, in the commonest layouts.
+cdef enum Walk:
+    IN_BLOCKS
+    STRAIGHT
+    DOWN_ROWS
+    TRANSPOSED
 
 
 @cython.final
@@ -67,6 +76,31 @@ cdef inline void push(Stack *stack, Py_ssize_t length, const char *elements) noe
         carries >>= 1
 
 
+cdef void push_rows(Stack *stack, Py_ssize_t count, const char *rows, Py_ssize_t stride) noexcept nogil:
+    """Add `count` more elements for each result, which lie in rows."""
+    cdef Py_ssize_t depth, carries
+    if stack.reducer.absorb != NULL:
+        if not stack.pushed:
+            push(stack, 0, NULL)
+        stack.reducer.absorb(stack.width, count, collapse(stack), rows, stride)
+        return
+    while count:
+        depth = 1 if stack.reducer.fold_down == NULL or count < 4 or stack.pushed & 3 else 4
+        if depth == 1:
+            push(stack, 1, rows)
+        else:
+            depth = 4 if count < 8 or stack.pushed & 7 else 8
+            stack.reducer.fold_down(stack.width, depth, stack.top, rows, stride)
+            stack.top += stack.entry_bytes
+            carries = stack.pushed >> (1 + depth // 4)
+            stack.pushed += depth
+            while carries & 1:
+                merge_top(stack)
+                carries >>= 1
+        count -= depth
+        rows += depth * stride
+
+
 cdef inline char *collapse(Stack *stack) noexcept nogil:
     cdef Py_ssize_t entries = stack.pushed
     while entries & (entries - 1):
@@ -82,6 +116,9 @@ cdef class ReduceJob(Job):
     cdef Reducers reducers
     cdef Py_ssize_t results, length, tile, tiles, segment, segments, stack_bytes, first_overflow
     cdef bint is_across  # the results vary fastest in the walk
+    cdef Walk walk
+    cdef Py_ssize_t row_stride  # of the array, for DOWN_ROWS
+    cdef Py_ssize_t subtree  # how many neighbours in each line are reduced first, for TRANSPOSED
     cdef char *totals[MAX_REDUCERS]
     cdef int total_sizes[MAX_REDUCERS]
     cdef char *table[MAX_REDUCERS]  # with several segments, the partials of each
@@ -105,9 +142,18 @@ cdef class ReduceJob(Job):
             stacks[i].reducer, stacks[i].top = self.reducers.each[i], lane.spare + i * self.stack_bytes
             stacks[i].width, stacks[i].pushed = width, 0
             stacks[i].entry_bytes = width * self.reducers.each[i].partial_size
-        while at < stop:
+        if self.walk == STRAIGHT:
+            push(stacks, stop - at, self.columns.data + at * self.columns.size)
+        elif self.walk == DOWN_ROWS:
+            push_rows(
+                stacks, stop - at, self.columns.data + at * self.row_stride + first * self.columns.size, self.row_stride
+            )
+        elif self.walk == TRANSPOSED:
+            self.push_transposed(lane, stacks, at, stop)
+        while at < stop and self.walk == IN_BLOCKS:
             if self.is_across:
                 taken = min(stop - at, self.rows // width if self.tiles == 1 else 1)
+                taken &= ~3 if taken > 4 else ~0
                 failure = self.evaluate(lane, at * self.results + first, taken * width)
             else:
                 taken = min(stop - at, self.rows)
@@ -115,15 +161,10 @@ cdef class ReduceJob(Job):
             if failure:
                 return failure
             for i in range(self.reducers.count):
-                if not self.is_across:
-                    push(&stacks[i], taken, lane.results[i])
-                elif stacks[i].reducer.absorb != NULL:
-                    if not stacks[i].pushed:
-                        push(&stacks[i], 0, NULL)
-                    stacks[i].reducer.absorb(width, taken, collapse(&stacks[i]), lane.results[i])
+                if self.is_across:
+                    push_rows(&stacks[i], taken, lane.results[i], width * self.size_of(i))
                 else:
-                    for k in range(taken):
-                        push(&stacks[i], 1, lane.results[i] + k * width * self.size_of(i))
+                    push(&stacks[i], taken, lane.results[i])
             at += taken
         for i in range(self.reducers.count):
             if self.length == 0:
@@ -134,6 +175,47 @@ cdef class ReduceJob(Job):
                 k = (segment * self.results + first) * self.reducers.each[i].partial_size
                 memcpy(self.table[i] + k, collapse(&stacks[i]), stacks[i].entry_bytes)
         return TV_OK
+
+    cdef void push_transposed(self, Lane *lane, Stack *stack, Py_ssize_t at, Py_ssize_t stop) noexcept nogil:
+        """The lowest subtrees of neighbouring lines lie side by side, so only their totals have to be put in order."""
+        cdef Py_ssize_t length = self.space.shape[1], first = at // length, lines = (stop - 1) // length + 1 - first
+        cdef Py_ssize_t size = self.columns.size, stride = self.columns.strides[1], k, count
+        cdef Py_ssize_t strides[2]
+        cdef Track totals = self.columns[0]
+        cdef Space space
+        space.rank, space.shape[0], space.shape[1] = 2, lines, length // self.subtree
+        strides[0], strides[1] = size, lines * size
+        totals.data, totals.strides, totals.is_flat = lane.spare + self.stack_bytes, strides, False
+        for k in range(space.shape[1]):
+            stack.reducer.fold_down(
+                lines, self.subtree, totals.data + k * strides[1],
+                self.columns.data + first * size + k * self.subtree * stride, stride,
+            )
+        at, stop = (at - first * length) // self.subtree, (stop - first * length) // self.subtree
+        while at < stop:
+            count = min(stop - at, self.rows)
+            transfer(&totals, &space, at, count, lane.buffers[0], False, &lane.context)
+            push(stack, count, lane.buffers[0])
+            at += count
+
+    cdef void choose_walk(self) noexcept:
+        cdef BlockPlan plan = self.plan
+        cdef int rank = self.space.rank
+        cdef Py_ssize_t size = self.columns.size, length = self.space.shape[rank - 1]
+        cdef Py_ssize_t segment = min(self.segment, self.length)
+        if plan.step_count or plan.row_by_row or plan.input_count != 1 or plan.output_count != 1 or self.size == 0:
+            return
+        if not plan.is_column[0] or plan.outputs.source != 0 or self.columns.encoding != NATIVE or rank > 2:
+            return
+        if self.is_across:
+            if self.columns.strides[rank - 1] == size and (rank == 1 or length == self.results) and segment < 1 << 30:
+                self.walk, self.row_stride = DOWN_ROWS, self.results * size if rank == 1 else self.columns.strides[0]
+        elif self.results == 1 and self.columns.strides[0] == size:
+            if rank == 1:
+                self.walk = STRAIGHT
+            elif length % 4 == 0 and segment >= FEWEST_LINES * length and self.reducers.each[0].fold_down != NULL:
+                self.walk, self.subtree = TRANSPOSED, 4 if length % 8 else 8
+                self.spare_bytes += (segment + 2 * length) // self.subtree * size
 
     cdef void finish(self, int i, Py_ssize_t first, Py_ssize_t width, const char *partials) noexcept nogil:
         cdef char *totals = self.totals[i] + first * self.total_sizes[i]
@@ -229,6 +311,7 @@ cdef list reduce_rows(BlockPlan plan, Reducers reducers, Run run, list arguments
             job.totals[i] = <char *>&(<Box>totals[i]).value
     job.first_overflow = job.results
     job.divide_work()
+    job.choose_walk()
     run.spend((1.0 * job.size + 10.0 * job.results) * reducers.count)
     job.perform()
     if job.errors is not None and job.last_unit >= 0:

@@ -164,7 +164,7 @@ class Fused(FusedCall):
         assert total is not None
         reduced = self.group.reduced_type
         reducer = node.op.reducer if reduced is total else "exact_sum"
-        reducers = [(f"{reducer}_{reduced}", describe(total))] + [("count", describe(I64))] * counts
+        reducers = [(f"{reducer}_{reduced}", describe(total))] + [("exact_sum_bool", describe(I64))] * counts
         policy = "raise" if node.op.divides_by_count else node.attr.overflow
         return Reducers(reducers, node.attr.axes, node.attr.keepdims, policy, overflow)
 

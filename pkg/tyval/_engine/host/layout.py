@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -144,6 +145,14 @@ def _take(run: Run, node: Node, tensor: Array, indices: Any) -> Array:
     positions = np.asarray(filled(indices, 0))
     shape = tensor.shape[:axis] + positions.shape + tensor.shape[axis + 1 :]
     require_memory(run, shape, tensor.itemsize)
+
+    def taken() -> Array:
+        return none_like(rearranged(lambda array: array.take(positions, axis), tensor), indices, tensor.ndim - axis - 1)
+
+    # NumPy checks the indices itself, unless it has nothing to take.
+    if tensor.size:
+        with contextlib.suppress(IndexError):
+            return taken()
     if positions.size and not -length <= positions.min() <= positions.max() < length:
         is_bad = filled(none_like((positions < -length) | (positions >= length), indices), False)
         if not is_bad.any():
@@ -152,8 +161,7 @@ def _take(run: Run, node: Node, tensor: Array, indices: Any) -> Array:
         bad = tuple(map(int, np.argwhere(is_bad)[0]))
         message = f"index {positions[bad]} is out of range for axis {axis} of shape {shape_text(tensor.shape)}"
         raise EvalError(message, index=bad or None)
-    taken = rearranged(lambda array: np.take(array, positions, axis), tensor)
-    return none_like(taken, indices, tensor.ndim - axis - 1)
+    return taken()
 
 
 def _pay_to_pad(run: Run, node: Node, tensor: Array, value: Any, *widths: int) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tyval._base.errors import EvalError, UnsupportedError
 from tyval._core.kernels import dispatch
-from tyval._core.kernels.sequences.access import accumulate
+from tyval._core.kernels.sequences.access import accumulate, running_sums
 from tyval._engine.host.arrays import cast_array, convert_array, first_failing, require_memory, scalar_at, text_bytes
 from tyval._engine.host.costs import pay_by_elements
 from tyval._engine.host.operations import operation
@@ -104,7 +104,8 @@ def _in_order(run: Run, node: Node, tensor: Array) -> Any:
         step, operands = kernel(op.step, held, options.overflow if held.kind == "integer" else None), [None, terms]
     shape = (length,) if options.axes is None else data.shape
     kept = [1 if axis in axes else size for axis, size in enumerate(data.shape) if options.keepdims or axis not in axes]
-    if failed_at := accumulate(step, run, states, operands):
+    is_done = op.keeps_states and inner == 1 and not rounds and running_sums(states, terms)
+    if not is_done and (failed_at := accumulate(step, run, states, operands)):
         row, steps = failed_at[0], failed_at[1] + 1 if op.keeps_states else length
         column, at = _first_failure(run, step, states, operands, row, steps, neutral)
         position, whole = (

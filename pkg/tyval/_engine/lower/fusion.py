@@ -14,7 +14,7 @@ from tyval._language.ir.masking import runs_by_element
 from tyval._language.ir.walk import operands, whole_operands
 from tyval._language.types.base import tensor_of
 from tyval._language.types.leaves import leaf_types
-from tyval._language.types.scalars import I64, I128, UNIT
+from tyval._language.types.scalars import BOOL, I64, I128, UNIT
 from tyval._language.types.shaped import shapes_in
 
 if TYPE_CHECKING:
@@ -93,9 +93,12 @@ class Group:
 
     @property
     def reduced_type(self) -> Type:
-        """What the reduction takes its elements in: the total's type, but for an exact total of 64-bit integers."""
+        """What the reduction takes its elements in: the total's type, but for a count or an exact total of words."""
         assert self.total is not None
+        assert self.reduction is not None
         source = self.sinks[0].type.element
+        if source is BOOL and self.total is I64 and self.reduction.op.identity == 0:
+            return source
         return source if self.total is I128 and source.bits == 64 else self.total
 
 

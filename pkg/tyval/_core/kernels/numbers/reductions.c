@@ -71,6 +71,16 @@ enum { TREE_ELEMENTS = 2048 }; /* a power of two */
         for (size_t i = 0; i < n; i++) x[i] = pair(x[i], y[i]);                                            \
     }
 
+#define ROW(T, k) ((const T *)((const char *)in + (k) * stride))
+#define FOUR_ROWS(T, pair, k) pair(pair(ROW(T, k)[i], ROW(T, k + 1)[i]), pair(ROW(T, k + 2)[i], ROW(T, k + 3)[i]))
+#define FOLD_DOWN(name, T, pair)                                                                                 \
+    static void fold_down_##name(size_t n, size_t depth, void *restrict out, const void *in, ptrdiff_t stride) { \
+        if (depth == 4)                                                                                          \
+            for (size_t i = 0; i < n; i++) ((T *)out)[i] = FOUR_ROWS(T, pair, 0);                                \
+        else                                                                                                     \
+            for (size_t i = 0; i < n; i++) ((T *)out)[i] = pair(FOUR_ROWS(T, pair, 0), FOUR_ROWS(T, pair, 4));   \
+    }
+
 #define NO_SHORTCUT(...) 0
 #define FLOAT_TOTALS(T, eighths)                                      \
     TREE(sum_##T, tv_##T, tv_add_##T, NO_SHORTCUT, eighths, 0)        \
@@ -121,33 +131,69 @@ SUM_EIGHTHS(f64, __m256d_u)
         return 1;                                                                            \
     }
 
-#define EXTREMES(T, least, greatest)                                           \
-    TREE(min_##T, tv_##T, tv_minimum_##T, scan_min_##T, NO_SHORTCUT, greatest) \
-    TREE(max_##T, tv_##T, tv_maximum_##T, scan_max_##T, NO_SHORTCUT, least)
+#if defined(__AVX2__) && !defined(__AVX512F__)
+/* AVX2 has no extreme of 64-bit keys. That of floats serves unless it is a zero, or a NaN shows in the total. */
+#define COMPARING_SCAN(name, of_vectors, of_two)                                                         \
+    static inline int compare_##name(size_t rows, size_t length, double *out, const double *in) {        \
+        if (length < 128) return 0;                                                                      \
+        for (size_t row = 0; row < rows; row++, in += length) {                                          \
+            __m256d best[4], total[4];                                                                   \
+            for (int k = 0; k < 4; k++) best[k] = total[k] = _mm256_loadu_pd(in + length - 16 + 4 * k);  \
+            for (size_t i = 0; i + 16 <= length; i += 16)                                                \
+                for (int k = 0; k < 4; k++) {                                                            \
+                    best[k] = of_vectors(best[k], _mm256_loadu_pd(in + i + 4 * k));                      \
+                    total[k] += _mm256_loadu_pd(in + i + 4 * k);                                         \
+                }                                                                                        \
+            __m256d four = of_vectors(of_vectors(best[0], best[1]), of_vectors(best[2], best[3]));       \
+            __m256d sums = (total[0] + total[1]) + (total[2] + total[3]);                                \
+            out[row] = of_two(of_two(four[0], four[1]), of_two(four[2], four[3]));                       \
+            if (out[row] == 0 || tv_isnan_f64((sums[0] + sums[1]) + (sums[2] + sums[3])))                \
+                scan_##name(1, length, out + row, in);                                                   \
+        }                                                                                                \
+        return 1;                                                                                        \
+    }
+#else
+#define COMPARING_SCAN(name, ...)
+#define compare_min_f64 scan_min_f64
+#define compare_max_f64 scan_max_f64
+#endif
+
+#define EXTREMES(T, shortcut, least, greatest)                                       \
+    TREE(min_##T, tv_##T, tv_minimum_##T, shortcut##_min_##T, NO_SHORTCUT, greatest) \
+    TREE(max_##T, tv_##T, tv_maximum_##T, shortcut##_max_##T, NO_SHORTCUT, least)
 
 #define WHOLE_EXTREMES(T, least, greatest) \
     SCAN(min_##T, T, T, , low)             \
     SCAN(max_##T, T, T, , high)            \
-    EXTREMES(T, least, greatest)
+    EXTREMES(T, scan, least, greatest)
 
 #define INTEGER_EXTREMES(bits)                                                   \
     WHOLE_EXTREMES(u##bits, 0, TV_MAX(u##bits, u##bits))                         \
     WHOLE_EXTREMES(i##bits, TV_MIN(i##bits, u##bits), TV_MAX(i##bits, u##bits))
 
-#define FLOAT_EXTREMES(T, I, U)                                                                         \
+#define FLOAT_SCANS(T, I, U)                                                                            \
     static inline tv_##I flip_##T(tv_##I bits) { return bits < 0 ? bits ^ TV_MAX(I, U) : bits; }        \
     static inline tv_##I key_##T(tv_##T x) { return flip_##T(tv_bits_##T(x)); }                         \
     static inline tv_##T value_##T(tv_##I key) { return tv_from_bits_##T(flip_##T(key)); }              \
     SCAN(min_##T, T, I, key_##T, tv_minimum_##T(value_##T(low), value_##T(high)))                       \
-    SCAN(max_##T, T, I, key_##T, tv_maximum_##T(value_##T(low), value_##T(high)))                       \
-    EXTREMES(T, -__builtin_inff(), __builtin_inff())
+    SCAN(max_##T, T, I, key_##T, tv_maximum_##T(value_##T(low), value_##T(high)))
 
 FLOAT_TOTALS(f32, sum_eighths_f32)
 FLOAT_TOTALS(f64, sum_eighths_f64)
 FLOAT_TOTALS(c64, NO_SHORTCUT)
 FLOAT_TOTALS(c128, NO_SHORTCUT)
-FLOAT_EXTREMES(f32, i32, u32)
-FLOAT_EXTREMES(f64, i64, u64)
+FLOAT_SCANS(f32, i32, u32)
+FLOAT_SCANS(f64, i64, u64)
+COMPARING_SCAN(min_f64, _mm256_min_pd, tv_minimum_f64)
+COMPARING_SCAN(max_f64, _mm256_max_pd, tv_maximum_f64)
+EXTREMES(f32, scan, -__builtin_inff(), __builtin_inff())
+EXTREMES(f64, compare, -__builtin_inff(), __builtin_inff())
+FOLD_DOWN(sum_f32, tv_f32, tv_add_f32)
+FOLD_DOWN(sum_f64, tv_f64, tv_add_f64)
+FOLD_DOWN(min_f32, tv_f32, tv_minimum_f32)
+FOLD_DOWN(min_f64, tv_f64, tv_minimum_f64)
+FOLD_DOWN(max_f32, tv_f32, tv_maximum_f32)
+FOLD_DOWN(max_f64, tv_f64, tv_maximum_f64)
 WHOLE_EXTREMES(bool, 0, 1)
 INTEGER_EXTREMES(8)
 INTEGER_EXTREMES(16)
@@ -191,7 +237,7 @@ static inline Sum128 join_halves(tv_u64 wrapped, tv_u64 uppers, size_t count, in
     return (Sum128){wrapped, ((tv_i64)uppers >> 32) + (wrapped < uppers << 32)};
 }
 
-typedef tv_u64 Words __attribute__((vector_size(32), aligned(8)));
+enum { ABSORBED_COLUMNS = 1024 };
 
 #define SUM_64(T)                                                                            \
     static void fold_sum_##T(size_t rows, size_t length, void *partials, const void *elements) { \
@@ -211,22 +257,24 @@ typedef tv_u64 Words __attribute__((vector_size(32), aligned(8)));
             out[row] = total;                                                                \
         }                                                                                    \
     }                                                                                        \
-    static void absorb_sum_##T(size_t n, size_t depth, void *partials, const void *elements) { \
-        const tv_##T *restrict in = elements;                                                \
-        Sum128 *restrict out = partials;                                                     \
-        size_t first = 0;                                                                    \
-        for (; depth > 2 && first + 4 <= n; first += 4) {                                    \
-            Words wrapped = {0}, uppers = {0};                                               \
-            for (size_t k = 0; k < depth; k++) {                                             \
-                Words words = *(const Words *)(in + k * n + first);                          \
-                wrapped += words;                                                            \
-                uppers += UPPER_HALF(T, words);                                              \
-            }                                                                                \
-            for (size_t i = 0; i < 4; i++)                                                   \
-                out[first + i] = add_128(out[first + i], join_halves(wrapped[i], uppers[i], depth, TV_IS_SIGNED(T))); \
+    static void absorb_sum_##T(size_t n, size_t depth, void *partials, const void *elements, ptrdiff_t stride) { \
+        for (size_t first = 0; first < n; first += ABSORBED_COLUMNS) {                       \
+            const size_t width = tv_minimum_u64(n - first, ABSORBED_COLUMNS), fours = depth & ~3; \
+            const tv_##T *restrict in = (const tv_##T *)elements + first;                    \
+            Sum128 *restrict out = (Sum128 *)partials + first;                               \
+            tv_u64 wrapped[ABSORBED_COLUMNS], uppers[ABSORBED_COLUMNS];                      \
+            for (size_t i = 0; fours && i < width; i++) wrapped[i] = uppers[i] = 0;          \
+            for (size_t k = 0; k < fours; k += 4)                                            \
+                for (size_t i = 0; i < width; i++)                                           \
+                    for (size_t j = 0; j < 4; j++) {                                         \
+                        wrapped[i] += ROW(tv_##T, k + j)[i];                                 \
+                        uppers[i] += UPPER_HALF(T, ROW(tv_##T, k + j)[i]);                   \
+                    }                                                                        \
+            for (size_t i = 0; fours && i < width; i++)                                      \
+                out[i] = add_128(out[i], join_halves(wrapped[i], uppers[i], fours, TV_IS_SIGNED(T))); \
+            for (size_t k = fours; k < depth; k++)                                           \
+                for (size_t i = 0; i < width; i++) out[i] = add_128(out[i], WIDEN(ROW(tv_##T, k)[i])); \
         }                                                                                    \
-        for (size_t k = 0; k < depth; k++, in += n)                                          \
-            for (size_t i = first; i < n; i++) out[i] = add_128(out[i], WIDEN(in[i]));       \
     }                                                                                        \
     COMBINE(sum_##T, Sum128, add_128)                                                        \
     FINISH(sum_##T, T, u64, total.low, total.high == -(tv_u64)(result < 0), (tv_i64)total.high < 0)
@@ -302,24 +350,27 @@ static void fold_count(size_t rows, size_t length, void *partials, const void *e
     }
 }
 
-static void absorb_count(size_t n, size_t depth, void *partials, const void *elements) {
-    for (const tv_bool *in = elements; depth; depth--, in += n)
+static void absorb_count(size_t n, size_t depth, void *partials, const void *elements, ptrdiff_t stride) {
+    for (const tv_bool *in = elements; depth; depth--, in += stride)
         for (size_t i = 0; i < n; i++) ((Sum128 *)partials)[i].low += in[i];
 }
 
 #define WORD_SUM(name, T, finish) {name, sizeof(Sum128), 0, fold_sum_##T, combine_sum_##T, finish, absorb_sum_##T}
 #define WORD_TOTALS(T) \
     WORD_SUM("sum_" #T, T, finish_sum_##T), WORD_SUM("exact_sum_" #T, T, finish_exactly), NAMED(prod_##T, T)
-#define NAMED(name, T) \
-    {#name, sizeof(partial_##name), sizeof(partial_##name) == sizeof(tv_##T), fold_##name, combine_##name, finish_##name}
+#define NAMED(name, T, ...) \
+    {#name, sizeof(partial_##name), sizeof(partial_##name) == sizeof(tv_##T), fold_##name, combine_##name, \
+     finish_##name, __VA_ARGS__}
+#define DOWN(name, T) NAMED(name, T, .fold_down = fold_down_##name)
+#define REALS(T) DOWN(sum_##T, T), DOWN(min_##T, T), DOWN(max_##T, T), NAMED(prod_##T, T)
 #define TOTALS(T) NAMED(sum_##T, T), NAMED(prod_##T, T)
 #define BOUNDS(T) NAMED(min_##T, T), NAMED(max_##T, T)
 
 const tv_reducer TV_AT_LEVEL(reducers)[] = {
     WORD_TOTALS(i64), WORD_TOTALS(u64), TOTALS(i128), TOTALS(u128),
-    TOTALS(f32), TOTALS(f64), TOTALS(c64), TOTALS(c128),
+    REALS(f32), REALS(f64), TOTALS(c64), TOTALS(c128),
     BOUNDS(u8), BOUNDS(u16), BOUNDS(u32), BOUNDS(u64), BOUNDS(u128),
-    BOUNDS(i8), BOUNDS(i16), BOUNDS(i32), BOUNDS(i64), BOUNDS(i128), BOUNDS(f32), BOUNDS(f64), BOUNDS(bool),
-    {"count", sizeof(Sum128), 0, fold_count, combine_sum_i64, finish_sum_i64, absorb_count},
+    BOUNDS(i8), BOUNDS(i16), BOUNDS(i32), BOUNDS(i64), BOUNDS(i128), BOUNDS(bool),
+    {"exact_sum_bool", sizeof(Sum128), 0, fold_count, combine_sum_i64, finish_sum_i64, absorb_count},
     {NULL},
 };

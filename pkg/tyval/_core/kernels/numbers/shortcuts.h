@@ -186,6 +186,27 @@ TV_BOUNDED_PRODUCTS(u32, u32)
 #define TV_SHORTCUT_mul_u16_raise tv_small_products_u16
 #define TV_SHORTCUT_mul_i32_raise tv_small_products_i32
 #define TV_SHORTCUT_mul_u32_raise tv_small_products_u32
+
+/* The compiler cannot vectorise tv_mul of complex numbers without fusing it. The last vector may overlap another. */
+#define TV_COMPLEX_PRODUCTS(T, Vector, suffix, swap, real_parts, imaginary_parts)                                \
+    TV_INLINE int tv_complex_products_##T(size_t n, tv_##T *restrict out, const tv_##T *x, const tv_##T *y) {    \
+        const size_t width = sizeof(Vector) / sizeof(tv_##T);                                                    \
+        if (n < width) return 0;                                                                                 \
+        for (size_t next = 0; next < n; next += width) {                                                         \
+            const size_t i = tv_minimum_u64(next, n - width);                                                    \
+            Vector left = *(const Vector *)(x + i), right = *(const Vector *)(y + i);                            \
+            Vector by_real = _mm256_permute_##suffix(left, real_parts) * right;                                  \
+            Vector swapped = _mm256_permute_##suffix(right, swap);                                               \
+            Vector by_imaginary = _mm256_permute_##suffix(left, imaginary_parts) * swapped;                      \
+            TV_OPAQUE(by_real);                                                                                  \
+            *(Vector *)(out + i) = _mm256_addsub_##suffix(by_real, by_imaginary);                                \
+        }                                                                                                        \
+        return 1;                                                                                                \
+    }
+TV_COMPLEX_PRODUCTS(c64, __m256_u, ps, 0xb1, 0xa0, 0xf5)
+TV_COMPLEX_PRODUCTS(c128, __m256d_u, pd, 0x5, 0x0, 0xf)
+#define TV_SHORTCUT_mul_c64 tv_complex_products_c64
+#define TV_SHORTCUT_mul_c128 tv_complex_products_c128
 #endif
 
 #endif

@@ -23,6 +23,9 @@ cdef extern from "numpy/arrayobject.h" nogil:
     Py_ssize_t length_of "PyArray_DIM"(Array *, int axis)
     Py_ssize_t stride_of "PyArray_STRIDE"(Array *, int axis)
 
+cdef extern from * nogil:
+    bint __builtin_add_overflow(int64_t, int64_t, int64_t *)
+
 cdef enum:
     STEPS_BETWEEN_SIGNALS = 1 << 20
     SMALL_TEXT = 64
@@ -223,6 +226,50 @@ KERNELS = {
     "element": <size_t>element, "heap_element": <size_t>heap_element, "element_present": <size_t>element_present,
     "size": <size_t>size, "store": <size_t>store, "from_host": <size_t>from_host,
 }
+
+
+ctypedef fused Summed:
+    float
+    double
+    int64_t
+
+
+cdef bint add_up(Summed *sums, const Summed *terms, Py_ssize_t length) noexcept nogil:
+    cdef Summed total = sums[0]
+    cdef Py_ssize_t k
+    for k in range(length):
+        if Summed is int64_t:
+            if __builtin_add_overflow(total, terms[k], &total):
+                return False
+        else:
+            total += terms[k]
+        sums[k + 1] = total
+    return True
+
+
+def running_sums(cnp.ndarray states not None, cnp.ndarray terms not None):
+    """`accumulate` for a plain addition that keeps every state, where `inner` is 1 and the terms are contiguous.
+
+    Returns False if the type is not one of the commonest, or a total overflows.
+    """
+    cdef Py_ssize_t length = terms.shape[1], outer, outers = terms.shape[0]
+    cdef int type_number = cnp.PyArray_TYPE(terms)
+    cdef char *sums = cnp.PyArray_BYTES(states)
+    cdef const char *given = cnp.PyArray_BYTES(terms)
+    cdef bint is_done = cnp.PyArray_ISCARRAY_RO(terms) and terms.dtype == states.dtype
+    with nogil:
+        environment = tv_enter_ieee()
+        for outer in range(outers if is_done else 0):
+            if type_number == cnp.NPY_FLOAT64:
+                add_up(<double *>sums + outer * (length + 1), <const double *>given + outer * length, length)
+            elif type_number == cnp.NPY_FLOAT32:
+                add_up(<float *>sums + outer * (length + 1), <const float *>given + outer * length, length)
+            else:
+                is_done = is_done and type_number == cnp.NPY_INT64 and add_up(
+                    <int64_t *>sums + outer * (length + 1), <const int64_t *>given + outer * length, length
+                )
+        tv_leave_ieee(environment)
+    return is_done
 
 
 def accumulate(Routine step not None, Run run not None, cnp.ndarray states not None, list terms not None):
