@@ -48,6 +48,10 @@ SEEDS = {
         r"(a)(?P<b>b)?~\2\g<b>", r"(?a)\B\N{DIGIT ONE}{,", r"(a)\1(?=b)",
     ],
     "json": lambda: ['{"a": [1, -2.5e3, "\\u00e9\\n", null, true], "b": {}}', "[1, 2]", '"x"', "[" * 499 + "]" * 499],
+    "members": lambda: [
+        '{"a": {"b": -2.5e3, "\\u0062": [1, "x\\n"]}, "b": 9007199254740993, "\\u00e9": "é"}', '[{"a": null}, true]',
+        '{"b":1,"c":[[],{"d":false}],"b":0.5}', '"x"', "12",
+    ],
 }  # fmt: skip
 
 _SYNTAX = """input output extern type fn match static lambda if else and or not in is as None True := => -> ** // << <=
@@ -81,3 +85,4 @@ WORDS = {
     "patterns": ["(?:", "(?P<a>", "(?i)", "(?-i:", "(?x)", "(?#", "[^", "{1,2}", "*?", "~", "\\g<", "\\N{", "\\u00e9"],
     "json": ["null", "true", "false", "NaN", "-Infinity", "\\ud83d", "\\ude00", "\\u0000", "1e999", '"a":', '\\"'],
 }
+WORDS["members"] = WORDS["json"]

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import functools
+import itertools
 import json
 import math
 import re
@@ -253,6 +254,26 @@ def check_json(text):
         _read(f"s as json as {target}", text)
 
 
+_MEMBERS = "j.a.b", "j.a[1]", "j[0].a", "j.b > 1", "j.a as str", "j.a as i64", "j['é'] == 'é'", "j is None"
+
+
+@functools.cache
+def _on_json(source):
+    return tv.compile(source, {"j": "json"})
+
+
+def check_json_members(text):
+    """The scanner, which reads a column's text where it lies, finds what Python's decoder does on a single call."""
+    for source, document in itertools.product(_MEMBERS, (text, f'{{"a":{text},"b":2}}')):
+        outcomes = []
+        for given in document, np.array([document], "T"):
+            try:
+                outcomes.append(repr(tv.to_python(_on_json(source)(given))))
+            except tv.EvalError:
+                outcomes.append(REFUSED)
+        assert outcomes[1] == (REFUSED if outcomes[0] is REFUSED else f"[{outcomes[0]}]")
+
+
 TARGETS = {
     "source": check_source,
     "types": check_type,
@@ -261,4 +282,5 @@ TARGETS = {
     "times": check_time,
     "patterns": check_pattern,
     "json": check_json,
+    "members": check_json_members,
 }

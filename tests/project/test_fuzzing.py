@@ -14,7 +14,7 @@ def test_what_once_failed(target, text):
     TARGETS[target](text)
 
 
-@pytest.mark.parametrize("target", ["types", "patterns", "numbers", "decimals", "times", "json"])
+@pytest.mark.parametrize("target", ["types", "patterns", "numbers", "decimals", "times", "json", "members"])
 def test_seeds(target):
     for text in SEEDS[target]():
         TARGETS[target](text)

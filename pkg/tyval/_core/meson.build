@@ -67,6 +67,7 @@ extensions = {
 foreach path : [
   'kernels/json/json',
   'kernels/json/json_adapters',
+  'kernels/json/spans',
   'kernels/sequences/vecs',
   'kernels/text/binary',
   'kernels/text/formats',

@@ -16,6 +16,7 @@ kernel_sources = files(
   'casts/widen.c',
   'decimals/arithmetic.c',
   'decimals/conversions.c',
+  'json/scanner.c',
   'maths/complex.c',
   'maths/real_f32.c',
   'maths/real_f64.c',

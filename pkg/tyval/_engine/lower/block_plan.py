@@ -14,7 +14,7 @@ from tyval._engine.lower.flattening import Flattener, NeedsRows
 from tyval._engine.lower.metering import kernel_work
 from tyval._engine.lower.scalar_plan import scalar_plan
 from tyval._engine.lower.steps import Special, cost_of, pruned, terms_read
-from tyval._language.types.scalars import is_heap
+from tyval._language.types.scalars import JSON, is_heap
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Container, Sequence
@@ -60,6 +60,10 @@ class Blocks:
             return
         self.can_fail, self.encodings = flat.can_fail, encodings or self.encodings
         self.results = [flat.aliases.get(result, result) for result in self.results]
+        if any(step[1].type is JSON for step in flat.steps):
+            from tyval._engine.lower.json_text import with_scans
+
+            flat.steps = with_scans(flat, self.results)
         steps = self._varying(flat.steps)
         self._work = graph.work and sum(kernel_work(r, t.type, args, True) for r, t, _, args in steps if args)
         coded = {graph.inputs[at] for at in self.encodings.coded_inputs}

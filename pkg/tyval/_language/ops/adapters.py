@@ -34,9 +34,9 @@ STEPS: tuple[Op, ...] = (
     _step("cast_vec", "Each element, cast. One kernel serves every pair of vec types.", "vec_i8 -> vec_i8", "", "sequences.vecs", 40, 8),
     _step("as_json", "A JSON boolean, number or string.", "T -> json", "bool i64 u64 f64 str", "json.json_adapters"),
     _step("vec_as_json", "A JSON array.", "T -> json", WIDE_VECS, "json.json_adapters"),
-    _step("json_as", "A JSON number's value; or a string's content, and the JSON text of anything else.", "json -> T", f"{WIDE} f64 str", "json.json_adapters", 200, 2),
+    Op("json_as", None, "A JSON number's value; or a string's content, and the JSON text of anything else.", sig("json -> T", f"{WIDE} f64 str", "json.json_adapters", fails=True, gil=True, cost=Cost(200, 2)), on_span="span_as"),
     _step("json_as_vec", "The numbers of a JSON array.", "json -> T", WIDE_VECS, "json.json_adapters", 200, 2),
     _step("json_as_complex", "The two parts of a JSON number or pair of numbers.", "json -> vec_f64", "", "json.json_adapters", 200, 2),
     _step("parse_json", "The data that JSON text spells, or an object that describes the mistake.", "str -> json", "", "json.json_adapters", 60, 12),
-    Op("json_present", None, "Whether JSON data is anything but `null`.", sig("json -> bool", home="json.json", gil=True, cost=Cost(200, 2))),
+    Op("json_present", None, "Whether JSON data is anything but `null`.", sig("json -> bool", home="json.json", gil=True, cost=Cost(200, 2)), on_span="span_present"),
 )  # fmt: skip

@@ -108,6 +108,8 @@ class Op:
     """It looks at a part of an operand, however large that is."""
     located_by = ""
     """For a result that is a part of the first operand, or None: the row that tells where, as `text_at` takes it."""
+    on_span = ""
+    """For JSON as the first operand: the row that does the same to the text of a member."""
     searches = False
     """Its last operand is a table of `Members`."""
 

@@ -9,11 +9,11 @@ from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.float cimport DBL_MAX
-from libc.math cimport NAN, fabs, floor, isfinite
+from libc.math cimport NAN, isfinite
 
 from tyval._core.kernels.abi cimport TV_FAIL_VALUE, TV_OK, tv_bool, tv_i64, tv_i128, tv_u8, tv_u64, tv_u128
 from tyval._core.values.arena cimport allocate
-from tyval._core.kernels.elements cimport append, load_short, load_word, pay, refuse, same_bytes
+from tyval._core.kernels.elements cimport append, load_short, pay, refuse, same_bytes
 from tyval._core.kernels.text.numerals cimport NUMERAL_ROOM, write_f64, write_i64
 from tyval._core.kernels.text.parsing cimport round_ratio
 
@@ -215,21 +215,15 @@ cdef inline double json_order_json(object left, object right, Context *context) 
 
 
 cdef tv_i128 key_of(object number) except? -1:
-    """A whole number below 2 ** 126 in size is its own key. Any other that f64 holds is told by its bits."""
     cdef int overflow = 0
-    cdef tv_i64 small = 0 if type(number) is float else PyLong_AsLongLongAndOverflow(number, &overflow)
-    cdef double real
-    if type(number) is not float:
-        if not overflow:
-            return small
-        if number.bit_length() <= 126:
-            return number
-        if abs(number) > DBL_MAX or number != float(number):
-            return <tv_i128>3 << 125
-    real = number
-    if fabs(real) < 2.0 ** 126 and real == floor(real):
-        return <tv_i128>real
-    return (<tv_i128>1 << 126) + load_word(<const char *>&real)
+    if type(number) is float:
+        return key_of_float(PyFloat_AS_DOUBLE(number))
+    cdef tv_i64 small = PyLong_AsLongLongAndOverflow(number, &overflow)
+    if not overflow:
+        return small
+    if number.bit_length() <= 126:
+        return number
+    return <tv_i128>3 << 125 if abs(number) > DBL_MAX or number != float(number) else key_of_float(number)
 
 
 cdef inline tv_i128 json_key(object value) except? -1:

@@ -147,6 +147,10 @@ cdef int parse_json(Ref text, Ref *result, Context *context) except -1:
     return give(value, result, context)
 
 
+cdef int span_value(Ref span, Ref *result, Context *context) except -1:
+    return parse_json(span, result, context) if span.size else give(None, result, context)
+
+
 # From JSON
 
 cdef int store_number(object number, void *result, Py_ssize_t size, bint is_signed) except -1:
