@@ -27,7 +27,7 @@ cdef class Marks:
 
 @cython.final
 cdef class MapJob(Job):
-    cdef bint stores, is_in_place
+    cdef bint stores, is_in_place, needs_no_blocks
     cdef Py_ssize_t unit_rows
     cdef Py_ssize_t lead  # the rows before the first that starts a cache line
 
@@ -37,6 +37,11 @@ cdef class MapJob(Job):
         cdef Py_ssize_t run = self.space.shape[self.space.rank - 1]
         cdef Track *outputs = self.columns + self.plan.input_count
         cdef int i, failure, stored = self.plan.output_count if self.stores else 0
+        if self.needs_no_blocks and not lane.uniform_failed:
+            if start < self.lead:
+                self.run_kernel(lane, 0, self.lead)
+            self.run_kernel(lane, max(start, self.lead), stop)
+            return TV_OK
         while start < (stop := min(stop, atomic_read(&self.end))):
             count = min(self.rows if start >= self.lead else self.lead - start, stop - start)
             if self.space.rank > 1 and run >= LONG_RUN:
@@ -67,6 +72,35 @@ cdef class MapJob(Job):
             start += count
         return TV_OK
 
+    cdef void run_kernel(self, Lane *lane, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef const Step *step = &self.plan.steps[self.plan.uniform_steps]
+        cdef const Track *output = &self.columns[self.plan.input_count]
+        cdef int k, register
+        for k in range(step.arity):
+            register = step.operands[k]
+            lane.operands[k] = lane.registers[register]
+            if register < self.plan.input_count and self.plan.is_column[register]:
+                lane.operands[k] = self.columns[register].data + start * self.columns[register].size
+        step.bound.kernel(
+            stop - start, output.data + start * output.size, lane.operands, NULL, step.bound.params, &lane.context
+        )
+        lane.context.flags |= lane.uniform_flags
+
+    cdef bint is_one_kernel(self) noexcept:
+        """Whether a chain or a native loop that cannot fail goes straight from arrays to the one result."""
+        cdef BlockPlan plan = self.plan
+        cdef int i
+        if plan.step_count != plan.uniform_steps + 1 or plan.output_count != 1 or plan.can_fail or plan.gives_bits:
+            return False
+        if not self.stores or self.is_in_place or self.marks is not None or self.space.rank > 1:
+            return False
+        for i in range(self.column_count):
+            if i == plan.input_count or plan.is_column[i]:
+                if self.columns[i].encoding != NATIVE or self.columns[i].strides[0] != self.columns[i].size:
+                    return False
+        is_result = plan.steps[plan.uniform_steps].target == plan.outputs.source
+        return is_result and (<Routine>plan.routines[plan.uniform_steps]).takes_scalars
+
     cdef int launch(self, const int *order) except -1:
         cdef int i
         for i in range(self.plan.input_count, self.column_count):
@@ -80,6 +114,10 @@ cdef class MapJob(Job):
         else:
             self.unit_rows = self.rows * BLOCKS_IN_UNIT
         self.align()
+        self.needs_no_blocks = self.is_one_kernel()
+        if self.needs_no_blocks:
+            # Then the registers are small enough for the stack.
+            self.rows = 1
         self.units = (self.size - self.lead + self.unit_rows - 1) // self.unit_rows
         self.unit_cost = min(self.unit_rows, self.size) * self.row_cost
         return self.perform()

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from tyval._engine.lower.graph import Term
     from tyval._language.ir.nodes import Node
 
-_PLANS_KEPT = 32
+_PLANS_KEPT, _SHAPES_KEPT = 32, 4
 _PLAIN = Ways()
 _CALL_WORK, _STEP_WORK = 20_000, 5_000
 
@@ -47,6 +47,7 @@ class Fused(FusedCall):
         self.is_vec = [data.type.element.kind == "vec" for data, _, _ in group.positions]
         self.movable = hoisting.movable_steps(group) if may_split else []
         self.splits: dict[tuple[Term, ...], tuple[Fused, Fused]] = {}
+        self.shapes: dict[tuple[tuple[int, ...] | None, ...], dict[Deferred, tuple[int, ...]]] = {}
         self.needs_equal_shapes = len(group.sinks) > 1 or bool(self.movable)
         self.fewest_split_rows = hoisting.FEWEST_ROWS if len(group.sinks) == 1 else 0
         self.plans: dict[tuple[tuple[State, ...], tuple[Term, ...], Ways], GroupPlan] = {}
@@ -177,20 +178,23 @@ class Fused(FusedCall):
 
     def _shapes(self, arguments: Sequence[Any]) -> dict[Deferred, tuple[int, ...]]:
         """Each step's shape in this call. Raises the error of the first whose operands do not broadcast."""
+        given = tuple([self._shape(arguments, at) for at in range(len(arguments))])
+        if (known := self.shapes.get(given)) is not None:
+            return known
         shapes: dict[Deferred, tuple[int, ...]] = {}
         for step in self.group.steps:
             found: list[tuple[Node, tuple[int, ...]]] = []
             for operand, leaves in step.mapped.items():
                 for data, valid in leaves:
                     if (at := self.group.positions.get((data, valid, False))) is not None:
-                        found.append((operand, self._shape(arguments, at) or ()))
+                        found.append((operand, given[at] or ()))
                     elif data.kind == "pending":
                         found.append((operand, shapes[data.payload]))
             try:
                 shapes[step] = np.broadcast_shapes(*{shape for _, shape in found})
             except ValueError:
                 raise _mismatch(step.node, found) from None
-        return shapes
+        return remember(self.shapes, given, shapes, _SHAPES_KEPT)
 
     def _run_by_shape(self, run: Run, arguments: Sequence[Any], marks: Marks | None = None) -> list[Any]:
         """Results of different shapes take a pass each."""

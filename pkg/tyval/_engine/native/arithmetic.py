@@ -116,6 +116,17 @@ def _hash(use: Use, x: Operand) -> Operand:
     return code.binary("xor", x, code.binary("lshr", x, 31))
 
 
+def _opposite(use: Use, x: Operand) -> Operand:
+    return Operand(use.code.assign(f"fneg {use.code.typed(x)}"), x.element)
+
+
+def _least(use: Use, x: Operand, y: Operand) -> Operand:
+    """As `tv_minimum` has it, which takes half the instructions of `llvm.minimum`."""
+    code, bits = use.code, f"i{use.type.bits}"
+    first, second = (code.view(code.select(code.binary("fcmp olt", a, b), a, b), bits) for a, b in ((x, y), (y, x)))
+    return code.view(code.binary("or", first, second), x.element)
+
+
 def _lanewise(use: Use, x: Operand, y: Operand) -> Operand:
     code, lane = use.code, use.type.part
     lanes = f"<{128 // lane.bits} x {element_of(lane)}>"
@@ -161,10 +172,10 @@ _FLOATS: dict[str, Writer] = {
     **{name: _instruction(f"f{name}") for name in ("add", "sub", "mul", "div")},
     **{name: _instruction(f"fcmp {test}") for name, test in _TESTS.items()},
     **{name: _intrinsic(name) for name in ("sqrt", "floor", "ceil", "trunc", "rint", "fma", "copysign")},
-    "minimum": _intrinsic("minimum"),
-    "maximum": _intrinsic("maximum"),
+    "minimum": _least,
+    "maximum": lambda use, x, y: _opposite(use, _least(use, _opposite(use, x), _opposite(use, y))),
     "abs": _intrinsic("fabs"),
-    "neg": lambda use, x: Operand(use.code.assign(f"fneg {use.code.typed(x)}"), x.element),
+    "neg": _opposite,
     "isnan": lambda use, x: use.code.binary("fcmp uno", x, x),
 }
 _REGISTERS: dict[str, Writer] = dict.fromkeys(("add", "sub", "mul"), _lanewise)
