@@ -42,7 +42,7 @@ def run(source, **inputs):
 def test_float_sums_are_one_tree(dtype, threads, block):
     shapes = [(length,) for length in (*range(1, 20), 64, 72, 1000, 1023, 2049, 4097, 300_001)]
     shapes += [(3, 70_001), (70_001, 3), (5001, 9), (37, 2050), (13, 11, 17), (2, 1, 515), (5, 24), (11, 200)]
-    shapes += [(16, 4), (33, 8), (61, 100), (701, 400)]
+    shapes += [(16, 4), (33, 8), (61, 100), (701, 400), (3, 21, 101)]
     with configured(threads, block):
         for shape in shapes:
             x = noise(shape, dtype)

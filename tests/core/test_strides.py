@@ -11,7 +11,9 @@ def test_strided_and_transposed_operands_are_read_in_order(dtype):
     numbers = np.random.default_rng(0).integers(0, 2 if dtype == "?" else 200, 9000).astype(dtype)
     views = [numbers[start:stop:step] for start, stop in ((0, None), (1, 39)) for step in (2, 3)]
     views += [numbers[::-1], numbers[36::-1], numbers[::-2]]
-    views += [numbers[: rows * columns].reshape(rows, columns).T for rows in (3, 17, 90) for columns in (3, 4, 7, 99)]
+    views += [
+        numbers[: rows * columns].reshape(rows, columns).T for rows in (3, 17, 90) for columns in (3, 4, 7, 11, 99)
+    ]
     for view in views:
         everywhere = np.ones(view.shape, bool)
         assert np.array_equal(tv.evaluate("where(m, x, y)", {"m": everywhere, "x": view, "y": view.copy()}), view)

@@ -41,7 +41,8 @@ class Formulas:
         shapes = [f"({left} {sign} {right})" for sign in "+-*/" for left, right in SIDES]
         shapes += [f"{name}({left}, {right})" for name in ("minimum", "maximum") for left, right in SIDES[1:]]
         shapes += [f"where({{p}}, {left}, {right})" for left, right in (*SIDES, ("{s}", "t"))]
-        return self.draw("real", depth, "abc", [*shapes, "(-{x})", "abs({x})", "sqrt({x})", "({x} * {x})"])
+        shapes += [f"{name}({{x}})" for name in ("-", "abs", "sqrt", "floor", "ceil")]
+        return self.draw("real", depth, "abc", [*shapes, "({x} * {x})"])
 
     def truth(self, depth):
         shapes = [

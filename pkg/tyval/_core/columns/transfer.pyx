@@ -189,23 +189,20 @@ cdef inline void load_run(Word *buffer, const char *address, Py_ssize_t length, 
         memcpy(buffer + i, address + i * stride, sizeof(Word))
 
 
-cdef inline void load_four_runs(Word *buffer, const char *address, Py_ssize_t length, Py_ssize_t stride) noexcept nogil:
-    """Of a transposed array, where their elements are neighbours."""
-    cdef Py_ssize_t i, k
-    for i in range(length):
-        for k in range(4):
-            memcpy(buffer + k * length + i, address + i * stride + k * sizeof(Word), sizeof(Word))
+cdef extern from "numbers/transposing.h" nogil:
+    Py_ssize_t tv_load_transposed(
+        char *buffer, const char *address, Py_ssize_t runs, Py_ssize_t length, Py_ssize_t stride, size_t size
+    )
 
 
 cdef inline void move_words(Word *buffer, Tile tile, bint storing) noexcept nogil:
     cdef Py_ssize_t _run, i
     cdef Word repeated
     if tile.run_stride == sizeof(Word) and tile.stride and not storing:
-        while tile.runs >= 4:
-            load_four_runs(buffer, tile.address, tile.length, tile.stride)
-            tile.address += 4 * sizeof(Word)
-            tile.runs -= 4
-            buffer += 4 * tile.length
+        i = tv_load_transposed(<char *>buffer, tile.address, tile.runs, tile.length, tile.stride, sizeof(Word))
+        tile.address += i * sizeof(Word)
+        tile.runs -= i
+        buffer += i * tile.length
     for _run in range(tile.runs):
         if tile.stride == sizeof(Word) and tile.length > 8:
             if storing:

@@ -12,7 +12,7 @@ from libc.string cimport memcpy
 
 from tyval._core.kernels.abi cimport TV_OK
 from tyval._core.loops.blocks cimport Job, Lane, find_first_failure
-from tyval._core.columns.transfer cimport MAX_RANK, NATIVE, Space, Track, transfer
+from tyval._core.columns.transfer cimport MAX_RANK, NATIVE, Space, Track, in_place, transfer
 from tyval._core.kernels.dispatch cimport find_reducer
 from tyval._core.values.value cimport Box, Descriptor, box
 
@@ -24,6 +24,7 @@ cdef enum:
     SEGMENT_BLOCKS = 64  # a power of two
     WIDE_ENOUGH = 8  # this many results side by side in memory are worth reducing as one vector
     ENOUGH_TILES = 16
+    LONG_RUN = 96  # on a middle axis, this many results side by side are a tile, so that inputs stay in place
     FEWEST_LINES = 16  # of a transposed matrix, in a segment, for their subtrees to be made side by side
 
 
@@ -136,6 +137,7 @@ cdef class ReduceJob(Job):
         cdef Py_ssize_t first = (unit % self.tiles if self.is_across else unit // self.segments) * self.tile
         cdef Py_ssize_t width = min(self.tile, self.results - first)
         cdef Py_ssize_t at = segment * self.segment, stop = min(at + self.segment, self.length), taken, k
+        cdef const char *rows
         cdef Stack stacks[MAX_REDUCERS]
         cdef int i, failure
         for i in range(self.reducers.count):
@@ -145,9 +147,8 @@ cdef class ReduceJob(Job):
         if self.walk == STRAIGHT:
             push(stacks, stop - at, self.columns.data + at * self.columns.size)
         elif self.walk == DOWN_ROWS:
-            push_rows(
-                stacks, stop - at, self.columns.data + at * self.row_stride + first * self.columns.size, self.row_stride
-            )
+            rows = in_place(self.columns, &self.space, at * self.results + first, width)
+            push_rows(stacks, stop - at, rows, self.row_stride)
         elif self.walk == TRANSPOSED:
             self.push_transposed(lane, stacks, at, stop)
         while at < stop and self.walk == IN_BLOCKS:
@@ -203,14 +204,17 @@ cdef class ReduceJob(Job):
         cdef int rank = self.space.rank
         cdef Py_ssize_t size = self.columns.size, length = self.space.shape[rank - 1]
         cdef Py_ssize_t segment = min(self.segment, self.length)
+        cdef bint has_rows
         if plan.step_count or plan.row_by_row or plan.input_count != 1 or plan.output_count != 1 or self.size == 0:
             return
-        if not plan.is_column[0] or plan.outputs.source != 0 or self.columns.encoding != NATIVE or rank > 2:
+        if not plan.is_column[0] or plan.outputs.source != 0 or self.columns.encoding != NATIVE:
             return
         if self.is_across:
-            if self.columns.strides[rank - 1] == size and (rank == 1 or length == self.results) and segment < 1 << 30:
+            has_rows = rank == 1 or (rank == 2 and length == self.results)
+            has_rows |= self.is_of_middle_axis() and self.tile == length
+            if has_rows and self.columns.strides[rank - 1] == size and segment < 1 << 30:
                 self.walk, self.row_stride = DOWN_ROWS, self.results * size if rank == 1 else self.columns.strides[0]
-        elif self.results == 1 and self.columns.strides[0] == size:
+        elif self.results == 1 and rank <= 2 and self.columns.strides[0] == size:
             if rank == 1:
                 self.walk = STRAIGHT
             elif length % 4 == 0 and segment >= FEWEST_LINES * length and self.reducers.each[0].fold_down != NULL:
@@ -237,11 +241,16 @@ cdef class ReduceJob(Job):
             gap *= 2
         self.finish(i, 0, self.results, self.table[i])
 
+    cdef inline bint is_of_middle_axis(self) noexcept:
+        return self.space.rank == 3 and self.space.shape[0] == self.length and self.space.shape[2] >= LONG_RUN
+
     cdef int divide_work(self) except -1:
         cdef Py_ssize_t subtrees, partial_size = 0, depth = 2
         cdef int i
         if self.is_across:
             self.tile = min(self.results, self.rows)
+            if self.is_of_middle_axis() and self.space.shape[2] < self.tile:
+                self.tile = self.space.shape[2]
             self.tiles = (self.results + self.tile - 1) // self.tile
             self.segment = 1
             while self.segment < self.length and (

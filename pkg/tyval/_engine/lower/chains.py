@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 _LOAD, _ADD, _SUB, _SUB_FROM, _MUL, _DIV, _DIV_INTO, _LT, _LE, _GT, _GE, _EQ, _NE, _MINIMUM, _MAXIMUM = range(15)
-_AND, _OR, _XOR, _SQUARE, _NEG, _ABS, _SQRT, _INVERT = range(15, 23)
-_SELECT, _SELECT_OR_SCALAR, _MUL_THEN_ADD, _MUL_THEN_SUB, _SAVE, _END = range(23, 29)
+_AND, _OR, _XOR, _SQUARE, _NEG, _ABS, _SQRT, _FLOOR, _CEIL, _INVERT = range(15, 25)
+_SELECT, _SELECT_OR_SCALAR, _MUL_THEN_ADD, _MUL_THEN_SUB, _SAVE, _END = range(25, 31)
 _PLAIN, _TIMES, _PLUS, _MINUS, _BELOW, _UP_TO, _BOOLS = range(0, 28, 4)
 _X_IS_SCALAR, _Y_IS_SCALAR = 1, 2
 _MOST_SLOTS = 40
@@ -29,6 +29,7 @@ _HEADER_BYTES, _INSTRUCTION_BYTES = 6, 5
 _ON_FLOATS = {
     "add": _ADD, "sub": _SUB, "mul": _MUL, "div": _DIV, "lt": _LT, "le": _LE, "gt": _GT, "ge": _GE, "eq": _EQ,
     "ne": _NE, "minimum": _MINIMUM, "maximum": _MAXIMUM, "neg": _NEG, "abs": _ABS, "sqrt": _SQRT,
+    "floor": _FLOOR, "ceil": _CEIL,
 }  # fmt: skip
 _ON_BOOLS = {"bitand": _AND, "bitor": _OR, "bitxor": _XOR, "invert": _INVERT}
 _SWAPPED = {_SUB: _SUB_FROM, _DIV: _DIV_INTO, _LT: _GT, _LE: _GE, _GT: _LT, _GE: _LE}
@@ -224,7 +225,8 @@ _SPELLINGS = {
     **{action: f"({{0}} {symbol} {{1}})" for action, symbol in _SYMBOLS.items()},
     _LOAD: "{1}", _SUB_FROM: "({1} - {0})", _DIV_INTO: "({1} / {0})", _MINIMUM: "minimum({0}, {1})",
     _MAXIMUM: "maximum({0}, {1})", _SQUARE: "square({0})", _NEG: "-({0})", _ABS: "abs({0})", _SQRT: "sqrt({0})",
-    _INVERT: "~({0})", _SELECT: "where({0}, {1}, {2})", _SELECT_OR_SCALAR: "where({0}, {1}, {2})",
+    _FLOOR: "floor({0})", _CEIL: "ceil({0})", _INVERT: "~({0})",
+    _SELECT: "where({0}, {1}, {2})", _SELECT_OR_SCALAR: "where({0}, {1}, {2})",
     _MUL_THEN_ADD: "(({0} * {1}) + {2})", _MUL_THEN_SUB: "(({0} * {1}) - {2})",
 }  # fmt: skip
 _FORM_SYMBOLS = {_TIMES: "*", _PLUS: "+", _MINUS: "-", _BELOW: "<", _UP_TO: "<="}

@@ -21,7 +21,8 @@ enum { TILE = VECTOR_BYTES == 64 ? 16 : 12, TILE_ROWS = TILE * LANES };
 
 enum {
     LOAD, ADD, SUB, SUB_FROM, MUL, DIV, DIV_INTO, LT, LE, GT, GE, EQ, NE, MINIMUM, MAXIMUM, AND, OR, XOR,
-    SQUARE, NEG, ABS, SQRT, INVERT, SELECT, SELECT_OR_SCALAR, MUL_THEN_ADD, MUL_THEN_SUB, SAVE, END, ACTIONS,
+    SQUARE, NEG, ABS, SQRT, FLOOR, CEIL, INVERT, SELECT, SELECT_OR_SCALAR, MUL_THEN_ADD, MUL_THEN_SUB, SAVE, END,
+    ACTIONS,
 };
 
 /* An action's operand is a slot, or one operation on two. Its form says which, plus which slots are scalars. */
@@ -51,6 +52,8 @@ enum { CC = 0, SC = 1, CS = 2, SS = 3 };
 #define DO_NEG(x, y) (-(x))
 #define DO_ABS(x, y) magnitude(x)
 #define DO_SQRT(x, y) square_root(x)
+#define DO_FLOOR(x, y) round_down(x)
+#define DO_CEIL(x, y) (-round_down(-(x)))
 #define DO_INVERT(x, y) ((vreal)~BITS(x))
 
 /* As tv_minimum has it. */
@@ -144,7 +147,7 @@ typedef struct {
     ON_PRODUCTS(F, LT, C) ON_PRODUCTS(F, LE, C) ON_PRODUCTS(F, GT, C) ON_PRODUCTS(F, GE, C)                \
     ON_SLOTS(F, EQ, C) ON_SLOTS(F, NE, C) ON_SLOTS(F, MINIMUM, C) ON_SLOTS(F, MAXIMUM, C)                  \
     ON_TESTS(F, LOAD) ON_TESTS(F, AND) ON_TESTS(F, OR) PLAINLY(F, AND, C) PLAINLY(F, OR, C) PLAINLY(F, XOR, C) \
-    PLAINLY(F, MUL_THEN_ADD, S) PLAINLY(F, MUL_THEN_SUB, S)                                                \
+    PLAINLY(F, MUL_THEN_ADD, S) PLAINLY(F, MUL_THEN_SUB, S) PLAINLY(F, FLOOR, C) PLAINLY(F, CEIL, C)       \
     PLAINLY(F, SQUARE, C) PLAINLY(F, NEG, C) PLAINLY(F, ABS, C) PLAINLY(F, SQRT, C) PLAINLY(F, INVERT, C)
 
 #define ADDRESS(action, form, X, Y, Z) [action][form + X##Y] = &&action##_##form##_##X##Y,

@@ -200,6 +200,10 @@ INTEGER_EXTREMES(16)
 INTEGER_EXTREMES(32)
 INTEGER_EXTREMES(64)
 INTEGER_EXTREMES(128)
+FOLD_DOWN(min_i32, tv_i32, tv_minimum_i32)
+FOLD_DOWN(min_i64, tv_i64, tv_minimum_i64)
+FOLD_DOWN(max_i32, tv_i32, tv_maximum_i32)
+FOLD_DOWN(max_i64, tv_i64, tv_maximum_i64)
 
 /* Integer totals are exact, so their order does not matter, and only the end result can overflow. */
 
@@ -362,7 +366,8 @@ static void absorb_count(size_t n, size_t depth, void *partials, const void *ele
     {#name, sizeof(partial_##name), sizeof(partial_##name) == sizeof(tv_##T), fold_##name, combine_##name, \
      finish_##name, __VA_ARGS__}
 #define DOWN(name, T) NAMED(name, T, .fold_down = fold_down_##name)
-#define REALS(T) DOWN(sum_##T, T), DOWN(min_##T, T), DOWN(max_##T, T), NAMED(prod_##T, T)
+#define COMMON_BOUNDS(T) DOWN(min_##T, T), DOWN(max_##T, T)
+#define REALS(T) DOWN(sum_##T, T), COMMON_BOUNDS(T), NAMED(prod_##T, T)
 #define TOTALS(T) NAMED(sum_##T, T), NAMED(prod_##T, T)
 #define BOUNDS(T) NAMED(min_##T, T), NAMED(max_##T, T)
 
@@ -370,7 +375,7 @@ const tv_reducer TV_AT_LEVEL(reducers)[] = {
     WORD_TOTALS(i64), WORD_TOTALS(u64), TOTALS(i128), TOTALS(u128),
     REALS(f32), REALS(f64), TOTALS(c64), TOTALS(c128),
     BOUNDS(u8), BOUNDS(u16), BOUNDS(u32), BOUNDS(u64), BOUNDS(u128),
-    BOUNDS(i8), BOUNDS(i16), BOUNDS(i32), BOUNDS(i64), BOUNDS(i128), BOUNDS(bool),
+    BOUNDS(i8), BOUNDS(i16), COMMON_BOUNDS(i32), COMMON_BOUNDS(i64), BOUNDS(i128), BOUNDS(bool),
     {"exact_sum_bool", sizeof(Sum128), 0, fold_count, combine_sum_i64, finish_sum_i64, absorb_count},
     {NULL},
 };
