@@ -8,6 +8,7 @@ and `<op>`, where the kind is that of T or of its elements. It takes the operand
 result: where the value goes, if the function returns TV_OK or a failure. Without it, it returns the value.
 context, options: the kernel's context and its `Options`.
 params: what the row's binder made.
+sizes: a word that is 0 at the start of a block, in which it may note how long the operands have been.
 size, is_signed: constants that describe T or its elements.
 policy: the overflow policy, a constant.
 """
@@ -58,6 +59,7 @@ def arguments(entry: Entry, extras: list[str]) -> str:
         "result": "&results[i]",
         "context": "context",
         "params": "params",
+        "sizes": "&sizes",
         "options": "<const elements.Options *>params",
     }
     if entry.generic:
@@ -97,7 +99,7 @@ def loop(entry: Entry, functions: dict[str, list[str]]) -> str:
             f"cdef const {storage(type_)} *x{position} = <const {storage(type_)} *>operands[{position}]"
             for position, type_ in enumerate(entry.parameters)
         ),
-        "cdef size_t i",
+        "cdef size_t i" + ", sizes = 0" * ("sizes" in extras),
         *rows,
         "return abi.TV_OK",
     ]

@@ -17,6 +17,9 @@ from tyval._language.types.specs import from_dtype
 
 cnp.import_array()
 
+cdef extern from "columns/views.h" nogil:
+    void tv_read_ahead(const char *view)
+
 cdef enum:
     VIEW_SIZE = 16
     LONGEST_INLINE = 12
@@ -390,8 +393,34 @@ cdef inline bint load_in_order(Buffers *offsets, int width, Py_ssize_t row, Py_s
     return signs >> 63 == 0 and start <= <uint64_t>offsets.children[0].length
 
 
+cdef void load_views(const Buffers *storage, Py_ssize_t row, Py_ssize_t count, Ref *refs) noexcept nogil:
+    """As `ref_at` does, but with no branch on whether a text is long, which no CPU could foresee."""
+    cdef const char *view = storage.data + row * VIEW_SIZE
+    cdef const Buffers **buffers = storage.children
+    cdef uint64_t size, start, which, if_long, buffer_count = storage.child_count
+    cdef Py_ssize_t i
+    for i in range(0 if buffer_count else count):
+        tv_read_ahead(view + i * VIEW_SIZE)
+        size = read_unsigned(view, sizeof(int32_t), 4 * i)
+        refs[i] = Ref(view + i * VIEW_SIZE + sizeof(int32_t), size if size <= LONGEST_INLINE else 0)
+    for i in range(count if buffer_count else 0):
+        tv_read_ahead(view)
+        size, start = read_unsigned(view, sizeof(int32_t), 0), read_unsigned(view, sizeof(int32_t), 3)
+        if_long = -<uint64_t>(size > LONGEST_INLINE)
+        which = read_unsigned(view, sizeof(int32_t), 2) & if_long
+        view += sizeof(int32_t)
+        if which < buffer_count and (start + size) & if_long <= <uint64_t>buffers[which].length:
+            refs[i] = Ref(view + ((<size_t>buffers[which].data + start - <size_t>view) & if_long), size)
+        else:
+            refs[i] = Ref(view, 0)
+        view += VIEW_SIZE - sizeof(int32_t)
+
+
 cdef void load_refs(Buffers storage, Py_ssize_t row, Py_ssize_t count, Ref *refs) noexcept nogil:
     cdef Py_ssize_t i
+    if storage.layout == VIEWS:
+        load_views(&storage, row, count, refs)
+        return
     if count and storage.stops == storage.data + storage.item_size and storage.children[0].item_size == 1:
         if load_in_order(&storage, 4, row, count, refs) if storage.item_size == 4 else (
             load_in_order(&storage, 8, row, count, refs)

@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from tyval._core.columns.column cimport BITS, CHUNKS, DICTIONARY, STRIDED, Column, chunk_of, load_rows
+from tyval._core.columns.column cimport BITS, CHUNKS, DICTIONARY, STRIDED, VIEWS, Column, chunk_of, load_rows
 
 cnp.import_array()
 
@@ -12,6 +12,7 @@ cpdef enum:
     PLAIN
     PACKED
     CODED
+    VIEWED
 
 cdef enum:
     PIECE = 1024
@@ -137,6 +138,14 @@ cdef bint has_few_entries(const Buffers *storage) noexcept:
     return total <= storage.length // 2 + FEW_ENTRIES
 
 
+cdef bint is_all_views(const Buffers *storage) noexcept:
+    cdef Py_ssize_t i
+    for i in range(storage.child_count if storage.layout == CHUNKS else 0):
+        if storage.children[i].layout != VIEWS:
+            return False
+    return storage.layout == CHUNKS or storage.layout == VIEWS
+
+
 cdef bytes encodings_in(list operands, list is_column):
     cdef bytearray found = bytearray(len(operands))
     cdef Py_ssize_t rows = -1, length, i
@@ -148,6 +157,8 @@ cdef bytes encodings_in(list operands, list is_column):
             column = given
             length = column.storage.length
             found[i] = CODED if has_few_entries(&column.storage) else PACKED if column.dtype.kind == "b" else PLAIN
+            if is_all_views(&column.storage):
+                found[i] = VIEWED
         else:
             array = (<Column>given).array if type(given) is Column else given
             if not cnp.PyArray_Check(array) or cnp.PyArray_NDIM(array) != 1:

@@ -1,6 +1,6 @@
 # Building a BlockPlan from the lists that lowering makes.
 
-cdef tuple STEP_KINDS = ("kernel", "bits", "rows", "arm", "entry", "code")
+cdef tuple STEP_KINDS = ("kernel", "bits", "rows", "views", "arm", "entry", "code")
 
 
 @cython.final

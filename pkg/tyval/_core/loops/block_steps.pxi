@@ -36,6 +36,8 @@ cdef int run_special(Job job, Lane *lane, int position, Rows *rows) noexcept nog
         words = <uint64_t *>lane.registers[step.target]
         load_packed(job.columns[step.operands[0]].buffers, rows.start, rows.count, words)
         return TV_OK
+    if step.kind == SAME_VIEWS:
+        return compare_views(job, lane, step, rows)
     if step.kind == LOAD_ROWS:
         return load_picked(job, lane, step, rows)
     return run_arm(job, lane, position, rows) if step.kind == ARM else run_by_entry(job, lane, position, rows)

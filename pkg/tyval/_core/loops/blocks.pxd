@@ -17,6 +17,7 @@ cdef enum StepKind:
     KERNEL
     LOAD_BITS  # an input of bools, packed
     LOAD_ROWS  # an input, for the rows that an arm runs on
+    SAME_VIEWS  # whether an input of Arrow's views equals another, or one text
     ARM
     BY_ENTRY  # of a dictionary
     BY_CODE  # the same for a column of small integers, each of which is its own entry

@@ -54,6 +54,7 @@ class ShapesDiffer(Exception):
 include "block_plan.pxi"
 include "block_rows.pxi"
 include "block_steps.pxi"
+include "block_views.pxi"
 include "block_arms.pxi"
 include "block_entries.pxi"
 

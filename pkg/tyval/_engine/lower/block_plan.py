@@ -14,6 +14,7 @@ from tyval._engine.lower.flattening import Flattener, NeedsRows
 from tyval._engine.lower.metering import kernel_work
 from tyval._engine.lower.scalar_plan import scalar_plan
 from tyval._engine.lower.steps import Special, cost_of, pruned, terms_read
+from tyval._engine.lower.views import on_views
 from tyval._language.types.scalars import JSON, is_heap
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Encodings(NamedTuple):
     packed_inputs: Collection[int] = ()
     coded_inputs: Collection[int] = ()
     packed_outputs: Collection[int] = ()
+    viewed_inputs: Collection[int] = ()
 
 
 class Blocks:
@@ -68,6 +70,8 @@ class Blocks:
         self._work = graph.work and sum(kernel_work(r, t.type, args, True) for r, t, _, args in steps if args)
         coded = {graph.inputs[at] for at in self.encodings.coded_inputs}
         steps = by_entry(steps, self.results, flat, self.uniform, coded)
+        if viewed := {graph.inputs[at] for at in self.encodings.viewed_inputs}:
+            steps = on_views(steps, flat, self.uniform, viewed)
         if flat.within:
             steps = with_arms(steps, self.results, flat, self.uniform)
         self.unmerged = pruned(steps, self.results, flat.optional) if flat.optional else steps
@@ -100,7 +104,7 @@ class Blocks:
         return merge_chains(steps, self.uniform, results)
 
     def plan(self, callees: list[Graph], output_types: Sequence[Type], source: Source | None) -> BlockPlan:
-        graph, steps, (packed_inputs, _, packed_outputs) = self.graph, self.steps or [], self.encodings
+        graph, steps, (packed_inputs, _, packed_outputs, _) = self.graph, self.steps or [], self.encodings
         results = self.results if self.steps is not None else []
         if packed_inputs or packed_outputs:
             packed = [graph.inputs[at] for at in packed_inputs]
@@ -167,6 +171,8 @@ class Blocks:
             return self.graph.inputs
         found = {*results}
         for routine, _, live, operands in steps:
+            if isinstance(routine, Special) and routine.kind == "views":
+                continue
             found.update(operands[isinstance(routine, Special) and routine.kind in ("bits", "entry") :])
             found.update(() if live is None else (live,))
         return found - {step[1] for step in steps}
@@ -218,7 +224,9 @@ class _Registers:
             paired = [first, *(term for term in others if term not in self.uniform)]
             operands = [self.new(_SCRATCH_SIZE)]
         inner = {term: self.new(describe(term.type).size) for term in (first, *paired) if routine.steps}
-        if routine.kind in ("entry", "code"):
+        if routine.kind == "views":
+            operands.append(self.inputs[others[0]])
+        elif routine.kind in ("entry", "code"):
             operands += self.new(_SCRATCH_SIZE), inner[first]
         operands += [register for term in paired for register in (outer[term], inner[term])]
         self.steps.append((routine, outer[target], -1, operands, target.must_run))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from tyval._core.columns.encodings import CODED, PACKED
+from tyval._core.columns.encodings import CODED, PACKED, VIEWED
 from tyval._engine.lower.block_plan import Blocks, Encodings
 from tyval._engine.lower.conversions import constant, convert
 from tyval._engine.lower.expand import Callees, Expander, Scope
@@ -184,6 +184,7 @@ def lower_group(
         [at for at, way in enumerate(ways.operands) if way == PACKED],
         [at for at, way in enumerate(ways.operands) if way == CODED],
         {at for pair in packed for at in pair if at is not None and types[at] is BOOL and not any(stacked)},
+        [at for at, way in enumerate(ways.operands) if way == VIEWED],
     )
     blocks, graphs = Blocks(graph, is_column, encodings), callees.lower_all()
     return GroupPlan(blocks.plan(graphs, types, context.module.source), blocks, graphs, types, masks, stacked)

@@ -26,6 +26,7 @@ class Special(Routine):
     kind   first operand         gives
     bits   an input of bools     its rows, packed
     rows   an input              its rows, or those of them that the arm around it has picked
+    views  an input of views     whether its rows equal the second operand: another such input, or one text
     arm    the mask              the results, in the rows that take the arm
     entry  an input dictionary   the results for each row's entry, and as its target whether that entry is troubled
     code   an input of integers  the same, where each integer is an entry
@@ -33,13 +34,14 @@ class Special(Routine):
 
     def __init__(
         self,
-        kind: Literal["bits", "rows", "arm", "entry", "code"],
+        kind: Literal["bits", "rows", "views", "arm", "entry", "code"],
         steps: Sequence[Step] = (),
         results: Sequence[Term] = (),
         share: float = 0,
     ) -> None:
         helper = compound("pack_bits" if kind == "arm" else "pick_entries")
-        super().__init__(kind if kind == "arm" else f"by_{kind}" if steps else f"load_{kind}", helper.addresses[0])
+        name = {"arm": "arm", "views": "same_views"}.get(kind, f"by_{kind}" if steps else f"load_{kind}")
+        super().__init__(name, helper.addresses[0], takes_scalars=kind == "views")
         self.kind, self.steps, self.results = kind, list(steps), list(results)
         self.share = share
         """Of a block's rows, up to which an arm gathers those that take it."""
@@ -64,6 +66,8 @@ def pruned(steps: list[Step], results: Iterable[Term], optional: Container[Term]
 def cost_of(step: Step) -> float:
     """A rough time for a row in nanoseconds, which decides when threads pay and when an arm is worth skipping."""
     routine, target, _, operands = step
+    if isinstance(routine, Special) and routine.kind == "views":
+        return 1.0
     if isinstance(routine, Special):
         return sum(map(cost_of, routine.steps)) if routine.kind == "arm" else 0.1 + 0.2 * len(routine.results)
     if not operands:

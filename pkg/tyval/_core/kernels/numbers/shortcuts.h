@@ -25,6 +25,18 @@ typedef tv_u64 tv_u64v __attribute__((vector_size(32), aligned(8)));
 TV_INLINE tv_u64v tv_mul_low_halves(tv_u64v x, tv_u64v y) { return (tv_u64v)_mm256_mul_epu32((__m256i)x, (__m256i)y); }
 #endif
 
+/* Text and decimals are selected whole, as vectors. */
+TV_INLINE int tv_select_wide(size_t n, tv_u128 *result, const tv_bool *c, const tv_u128 *x, const tv_u128 *y) {
+    typedef tv_u64 halves __attribute__((vector_size(16), aligned(8)));
+    static const halves masks[2] = {{0, 0}, {~0ULL, ~0ULL}};
+    const halves *yes = (const halves *)x, *no = (const halves *)y;
+    _Pragma("GCC unroll 4") for (size_t i = 0; i < n; i++) {
+        ((halves *)result)[i] = no[i] ^ ((yes[i] ^ no[i]) & masks[c[i] & 1]);
+    }
+    return 1;
+}
+#define TV_SHORTCUT_select_u128 tv_select_wide
+
 /* Division by one divisor d > 1, after Granlund and Montgomery: with s = ceil(log2 d) and
  * m = floor(2**w * (2**s - d) / d) + 1, x / d is (t + (x - t) / 2) >> (s - 1), where t is the high half of m * x.
  * A negative x rounds down as ~(~x / d). */

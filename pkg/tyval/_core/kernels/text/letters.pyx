@@ -4,17 +4,13 @@ from cpython.unicode cimport PyUnicode_DecodeUTF8
 
 from tyval._core.kernels.abi cimport TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Context, Ref, tv_u8, tv_u32
 from tyval._core.kernels.elements cimport append, failure_of, new_value
+from tyval._core.kernels.text.ascii cimport new_loose_text, tv_change_ascii_case, tv_is_ascii
 from tyval._core.kernels.text.code_points cimport after, code_point_at, code_point_size, write_code_point
 from tyval._core.kernels.text.unicode cimport (
     is_alpha, is_decimal, is_digit, is_lower, is_numeric, is_printable, is_space, is_title, is_upper, to_lower,
     to_upper,
 )
 from tyval._core.values.arena cimport allowance_of, spend
-
-
-cdef extern from "text/ascii.h" nogil:
-    bint tv_change_ascii_case(char *out, Ref text, char first)
-    bint tv_is_ascii(Ref text)
 
 cdef enum Change:
     LOWER
@@ -74,12 +70,11 @@ cdef int change_code_points(Ref text, Change change, Ref *result, Context *conte
     return spend(context, 8.0 * text.size)
 
 
-cdef inline int change_case(Ref text, Change change, Ref *result, Context *context) noexcept nogil:
-    cdef char *out = new_value(context, result, text.size + 16, 1)
+cdef inline int change_case(Ref text, Change change, Ref *result, size_t *sizes, Context *context) noexcept nogil:
+    cdef char *out = new_loose_text(context, result, text.size)
     if out == NULL:
         return TV_FAIL_MEMORY
-    result.size = text.size
-    if not tv_change_ascii_case(out, text, c'a' if change == UPPER else c'A'):
+    if not tv_change_ascii_case(out, text, c'a' if change == UPPER else c'A', sizes):
         if change == LOWER or change == UPPER:
             return change_code_points(text, change, result, context)
         return change_in_python(text, change, result, context)
@@ -94,28 +89,28 @@ cdef inline int change_case(Ref text, Change change, Ref *result, Context *conte
     return TV_OK
 
 
-cdef inline int lower(Ref text, Ref *result, Context *context) noexcept nogil:
-    return change_case(text, LOWER, result, context)
+cdef inline int lower(Ref text, Ref *result, size_t *sizes, Context *context) noexcept nogil:
+    return change_case(text, LOWER, result, sizes, context)
 
 
-cdef inline int upper(Ref text, Ref *result, Context *context) noexcept nogil:
-    return change_case(text, UPPER, result, context)
+cdef inline int upper(Ref text, Ref *result, size_t *sizes, Context *context) noexcept nogil:
+    return change_case(text, UPPER, result, sizes, context)
 
 
-cdef inline int casefold(Ref text, Ref *result, Context *context) noexcept nogil:
-    return change_case(text, CASEFOLD, result, context)
+cdef inline int casefold(Ref text, Ref *result, size_t *sizes, Context *context) noexcept nogil:
+    return change_case(text, CASEFOLD, result, sizes, context)
 
 
-cdef inline int title(Ref text, Ref *result, Context *context) noexcept nogil:
-    return change_case(text, TITLE, result, context)
+cdef inline int title(Ref text, Ref *result, size_t *sizes, Context *context) noexcept nogil:
+    return change_case(text, TITLE, result, sizes, context)
 
 
-cdef inline int capitalize(Ref text, Ref *result, Context *context) noexcept nogil:
-    return change_case(text, CAPITALIZE, result, context)
+cdef inline int capitalize(Ref text, Ref *result, size_t *sizes, Context *context) noexcept nogil:
+    return change_case(text, CAPITALIZE, result, sizes, context)
 
 
-cdef inline int swapcase(Ref text, Ref *result, Context *context) noexcept nogil:
-    return change_case(text, SWAPCASE, result, context)
+cdef inline int swapcase(Ref text, Ref *result, size_t *sizes, Context *context) noexcept nogil:
+    return change_case(text, SWAPCASE, result, sizes, context)
 
 
 # Kinds of characters

@@ -20,6 +20,9 @@
 
 enum { TV_SMALLEST_PAGE = 4096, TV_WIDEST_PEEK = 64 };
 
+/* Most texts in tables are no longer. */
+enum { TV_LOOSE = 48 };
+
 typedef uint64_t tv_two_words __attribute__((vector_size(16)));
 
 /* Ones, then zeros. The bytes from `TV_WIDEST_PEEK - n` are a mask that keeps the first `n`. */
@@ -49,6 +52,9 @@ TV_INLINE tv_two_words tv_load_two_words(const char *data) {
     memcpy(&words, data, sizeof words);
     return words;
 }
+
+/* Whether `TV_LOOSE` bytes can be read from any byte of the text, which is not empty. */
+TV_INLINE int tv_can_overrun(tv_ref text) { return text.size && tv_can_peek(text.data + text.size - 1, TV_LOOSE); }
 
 /* Copies a text, and may write anything after it as far as `width` bytes from `out`. */
 TV_INLINE void tv_copy_loosely(char *out, tv_ref text, size_t width) {

@@ -7,13 +7,10 @@ from tyval._core.kernels.abi cimport (
     tv_u128,
 )
 from tyval._core.kernels.elements cimport bad_value, new_value, trimmed
+from tyval._core.kernels.text.ascii cimport tv_is_ascii
 from tyval._core.kernels.text.code_points cimport after, code_point_at, code_point_size
 from tyval._core.kernels.text.parsing cimport parse_any_float, store_integer
 from tyval._core.kernels.text.unicode cimport decimal_value, is_space
-
-
-cdef extern from "text/ascii.h" nogil:
-    bint tv_is_ascii(Ref text)
 
 cdef enum:
     NO_DIGIT = 99

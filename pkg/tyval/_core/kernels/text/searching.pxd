@@ -1,7 +1,8 @@
 # Finding a part of text or bytes, in time that is linear in their sizes.
 
 from tyval._core.kernels.abi cimport Ref, tv_u64
-from tyval._core.kernels.elements cimport each_byte, load_short, load_word, same_bytes, trailing_zeros, view
+from tyval._core.kernels.elements cimport same_bytes, trailing_zeros, view
+from tyval._core.kernels.text.ascii cimport TV_LOOSE, tv_can_overrun, tv_likely_places
 
 
 cdef extern from "<string.h>" nogil:
@@ -16,28 +17,27 @@ cdef inline Py_ssize_t search(Ref text, Ref part) noexcept nogil:
     """The first offset of a part that is not empty, or -1."""
     cdef Py_ssize_t places = text.size - part.size + 1, offset = 0, candidate
     cdef const char *found
-    if places > SHORT_SEARCH:
-        found = <const char *>memmem(text.data, text.size, part.data, part.size)
+    cdef tv_u64 likely
+    if places > SHORT_SEARCH or not tv_can_overrun(text):
+        found = <const char *>memmem(text.data, text.size, part.data, part.size) if places > 0 else NULL
         return found - text.data if found != NULL else -1
-
-    # Eight places at a time, keep those where the first and the last byte match.
-    cdef const char *ends = text.data + part.size - 1
-    cdef tv_u64 first = each_byte(part.data[0]), last = each_byte(part.data[part.size - 1]), differences, matches
     while offset < places:
-        if places >= 8:
-            offset = min(offset, places - 8)
-            differences = (load_word(text.data + offset) ^ first) | (load_word(ends + offset) ^ last)
-        else:
-            differences = (load_short(text.data, places) ^ first) | (load_short(ends, places) ^ last)
-            differences |= ~0ULL << 8 * places
-        matches = ~(((differences & each_byte(0x7f)) + each_byte(0x7f)) | differences) & each_byte(0x80)
-        while matches:
-            candidate = offset + (trailing_zeros(matches) >> 3)
-            if same_bytes(text.data + candidate, part.data, part.size):
+        likely = tv_likely_places(text.data + offset, part) & (1ULL << min(places - offset, 63)) - 1
+        while likely:
+            candidate = offset + trailing_zeros(likely)
+            if part.size <= 2 or same_bytes(text.data + candidate, part.data, part.size):
                 return candidate
-            matches &= matches - 1
-        offset += 8
+            likely &= likely - 1
+        offset += TV_LOOSE
     return -1
+
+
+cdef inline bint occurs(Ref text, Ref part) noexcept nogil:
+    """The same as a bool. Where the first and the last byte are all there is, that takes no branch on the answer."""
+    cdef Py_ssize_t places = text.size - part.size + 1
+    if part.size <= 2 and 0 < places <= TV_LOOSE and tv_can_overrun(text):
+        return tv_likely_places(text.data, part) << (64 - places) != 0
+    return search(text, part) >= 0
 
 
 cdef inline Py_ssize_t occurrences(Ref text, Ref part, tv_u64 most) noexcept nogil:

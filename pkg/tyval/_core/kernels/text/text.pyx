@@ -5,30 +5,31 @@ from libc.string cimport memcmp
 from tyval._core.kernels.abi cimport (
     TV_FAIL_INDEX, TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Context, Ref, tv_i64, tv_u8, tv_u64,
 )
-from tyval._core.kernels.elements cimport (
-    append, fail, load_short, load_word, new_value, same_bytes, swap_bytes, view,
+from tyval._core.kernels.elements cimport append, fail, new_value, same_bytes, view
+from tyval._core.kernels.text.ascii cimport (
+    TV_LOOSE, new_loose_text, tv_copy_loosely, tv_is_short_ascii, tv_sorting_head, tv_start_alike, tv_stays_short,
 )
 from tyval._core.kernels.text.code_points cimport (
     after, code_point_size, count_code_points, is_near, locate, measure, walk_to,
 )
-from tyval._core.kernels.text.searching cimport occurrences, search
+from tyval._core.kernels.text.searching cimport occurrences, occurs, search
 
 
 # Comparisons
 
 cdef inline int order(Ref left, Ref right) noexcept nogil:
     """Negative, zero or positive."""
-    cdef Py_ssize_t shared = min(left.size, right.size)
-    cdef tv_u64 left_head = load_word(left.data) if shared >= 8 else load_short(left.data, shared)
-    cdef tv_u64 right_head = load_word(right.data) if shared >= 8 else load_short(right.data, shared)
+    cdef tv_u64 left_head = tv_sorting_head(left), right_head = tv_sorting_head(right)
     if left_head != right_head:
-        return 2 * (swap_bytes(left_head) > swap_bytes(right_head)) - 1
+        return 2 * (left_head > right_head) - 1
+    cdef Py_ssize_t shared = min(left.size, right.size)
     cdef int rest = memcmp(left.data + 8, right.data + 8, shared - 8) if shared > 8 else 0
     return rest if rest else <int>(left.size > right.size) - <int>(left.size < right.size)
 
 
 cdef inline bint eq(Ref left, Ref right) noexcept nogil:
-    return left.size == right.size and same_bytes(left.data, right.data, left.size)
+    cdef bint is_alike = tv_start_alike(left, right)
+    return same_bytes(left.data + 16, right.data + 16, right.size - 16) if is_alike & (right.size > 16) else is_alike
 
 
 cdef inline bint ne(Ref left, Ref right) noexcept nogil:
@@ -62,7 +63,7 @@ cdef inline Ref maximum(Ref left, Ref right) noexcept nogil:
 # Searching
 
 cdef inline bint contains(Ref text, Ref part) noexcept nogil:
-    return part.size == 0 or search(text, part) >= 0
+    return part.size == 0 or occurs(text, part)
 
 
 cdef inline bint startswith(Ref text, Ref prefix) noexcept nogil:
@@ -87,8 +88,9 @@ cdef inline tv_i64 len_bytes(Ref data) noexcept nogil:
     return data.size
 
 
-cdef inline int len_str(Ref text, tv_i64 *result, Context *context) noexcept nogil:
-    return measure(text, result, context)
+cdef inline int len_str(Ref text, tv_i64 *result, size_t *sizes, Context *context) noexcept nogil:
+    result[0] = text.size
+    return TV_OK if tv_is_short_ascii(text, sizes) else measure(text, result, context)
 
 
 cdef inline Ref clamped_slice(Ref text, tv_i64 start, tv_i64 stop) noexcept nogil:
@@ -97,7 +99,21 @@ cdef inline Ref clamped_slice(Ref text, tv_i64 start, tv_i64 stop) noexcept nogi
     return view(text.data + start, stop - start)
 
 
-cdef inline int substr_str(Ref text, tv_i64 start, tv_i64 stop, Ref *result, Context *context) noexcept nogil:
+cdef inline int substr_str(
+    Ref text, tv_i64 start, tv_i64 stop, Ref *result, size_t *sizes, Context *context
+) noexcept nogil:
+    # Nothing after the stop matters, unless a bound counts from the end.
+    cdef Ref head = view(text.data, min(text.size, stop))
+    if start | stop >= 0 and tv_is_short_ascii(head, sizes):
+        result[0] = after(head, min(start, head.size))
+        return TV_OK
+    if start | stop < 0 and tv_is_short_ascii(text, sizes):
+        result[0] = substr_bytes(text, start, stop)
+        return TV_OK
+    return substr_walking(text, start, stop, result, context)
+
+
+cdef int substr_walking(Ref text, tv_i64 start, tv_i64 stop, Ref *result, Context *context) noexcept nogil:
     if is_near(text, start) and is_near(text, stop):
         result[0] = clamped_slice(text, walk_to(text, start), walk_to(text, stop))
         return TV_OK
@@ -132,11 +148,16 @@ cdef inline int char_at_bytes(Ref data, tv_i64 index, tv_u8 *result, Context *co
 
 # New text
 
-cdef inline int add(Ref left, Ref right, Ref *result, Context *context) noexcept nogil:
-    cdef char *out = new_value(context, result, left.size + right.size, 1)
+cdef inline int add(Ref left, Ref right, Ref *result, size_t *sizes, Context *context) noexcept nogil:
+    cdef char *out = new_loose_text(context, result, left.size + right.size)
     if out == NULL:
         return TV_FAIL_MEMORY
-    append(append(out, left.data, left.size), right.data, right.size)
+    if tv_stays_short(left.size | right.size, sizes):
+        tv_copy_loosely(out, left, 16)
+        tv_copy_loosely(out + left.size, right, 16)
+    else:
+        tv_copy_loosely(out, left, TV_LOOSE)
+        tv_copy_loosely(out + left.size, right, TV_LOOSE)
     return TV_OK
 
 
