@@ -15,8 +15,8 @@ HEADER = "/* Generated from the operation table. */\n"
 COMPOUND_KERNELS = (
     "and_bits",
     "check_entries",
-    "keep_where_u32",
-    "keep_where_u64",
+    *(f"{name}_{type_}" for name in ("fill_where", "keep_where") for type_ in ("u32", "u64")),
+    *(f"compare_to_bits_{type_}" for type_ in ("u8", "u32", "i32", "i64", "f32", "f64")),
     "pack_bits",
     "pick_entries",
     "unpack_bits",

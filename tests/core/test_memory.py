@@ -4,6 +4,7 @@ Each measurement runs this file in a new process, whose resident size no other t
 """
 
 import contextlib
+import functools
 import gc
 import re
 import subprocess
@@ -28,6 +29,17 @@ COLUMN_SOURCES = [
     "(a - mean(a)) / b",
     "swapped * strided + narrow",
     "narrow // 7 if narrow > 0 else 0",
+]
+
+
+TABLE_SOURCES = [
+    "a + b",
+    "a > 1 and b > 1 and p",
+    "default_or(a, 0)",
+    "mean(a)",
+    "(a > 1, a < 5, b is None, p or a > 2)",
+    "lower(c) == 'k1'",
+    "len(upper(c + '!')) + a if p else 0",
 ]
 
 
@@ -82,6 +94,30 @@ def peak_beyond_output(rows):
         yield resident("VmHWM") - before - output_bytes
 
 
+def peak_beyond_columns(rows):
+    import polars as pl
+
+    tv.set_num_threads(4)
+    a = pl.Series([1, 2, None, 4, 0] * 200).gather(np.arange(rows) % 1000)
+    frame = pl.DataFrame(
+        {"a": a, "b": a.reverse(), "p": a > 1, "c": pl.Series(["K1"], dtype=pl.Categorical).gather(a * 0)}
+    )
+    skipping = tv.compile("a // b", {"a": "i64", "b": "i64"}, engine="interpreter")
+    calls = [functools.partial(tv.evaluate, source) for source in TABLE_SOURCES]
+    for call in [*calls, functools.partial(skipping.run, errors="none")]:
+        call(frame[:10_000])
+        Path("/proc/self/clear_refs").write_text("5")
+        before, made = resident(), call(frame)
+        parts = [made.outputs["result"], made.failed] if isinstance(made, tv.Result) else made
+        sizes = [size_of(part) for part in (parts if isinstance(parts, list | tuple) else [parts])]
+        yield resident("VmHWM") - before - sum(sizes)
+        del made, parts
+
+
+def size_of(result):
+    return result.estimated_size() if hasattr(result, "estimated_size") else np.asarray(result).nbytes
+
+
 def measure(function, size):
     done = subprocess.run([sys.executable, __file__, function.__name__, str(size)], capture_output=True, timeout=1200)
     assert done.returncode == 0, done.stderr.decode()
@@ -97,6 +133,11 @@ def test_calls_leave_memory_flat(calls):
 
 def test_ten_million_rows_need_at_most_16_mb():
     peaks = dict(zip(COLUMN_SOURCES, measure(peak_beyond_output, 10**7), strict=True))
+    assert {source: peak for source, peak in peaks.items() if peak > 16 * 10**6} == {}
+
+
+def test_ten_million_rows_of_a_table_need_at_most_16_mb():
+    peaks = dict(zip([*TABLE_SOURCES, "skipping"], measure(peak_beyond_columns, 10**7), strict=True))
     assert {source: peak for source, peak in peaks.items() if peak > 16 * 10**6} == {}
 
 

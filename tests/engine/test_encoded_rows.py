@@ -1,5 +1,6 @@
 """Bits, dictionaries, arms and skipped rows in the block loop give what Python gives a row at a time."""
 
+import datetime
 import functools
 import itertools
 import operator
@@ -294,3 +295,37 @@ def test_reductions_read_bits(rows):
 def test_bits_meet_a_column_that_broadcasts():
     made = tv.evaluate("p and q", {"p": pa.array([True, None, False] * 50), "q": pa.array([True])})
     assert made.to_pylist() == [True, None, False] * 50
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u4", "i4", "i8", "f4", "f8"])
+def test_comparisons_give_bits(dtype):
+    limits = np.finfo(dtype) if dtype[0] == "f" else np.iinfo(dtype)
+    edges = [limits.min, 0, 3, limits.max, *([np.nan, -0.0, np.inf] if dtype[0] == "f" else [])]
+    x, y = np.random.default_rng(0).choice(np.array(edges, dtype), (2, 4096 + 77))
+    given = {"x": pa.array(x), "y": pa.array(y)}
+    for text in (f"{left} {symbol} {right}" for symbol in ("==", "!=", "<", "<=", ">", ">=") for left, right in SIDES):
+        assert tv.evaluate(text, given).to_pylist() == eval(text, {"x": x, "y": y}).tolist(), text
+
+
+SIDES = ("x", "y"), ("x", 3), (3, "y")
+
+
+@pytest.mark.parametrize("edge", [2**51 - 1, 2**51, -(2**51), -(2**51) - 1, 2**53 + 1, -(2**63)])
+def test_integers_around_the_quick_way_to_floats(edge):
+    a = np.arange(-64, 64)
+    a[77] = edge
+    result = tv.compile("a as f64", {"a": "i64"}).run({"a": a})
+    assert result.outputs["result"].tobytes() == a.astype(float).tobytes()
+    assert bool(result.status) == (float(edge) != edge)
+
+
+@pytest.mark.parametrize("year", [1, 700, 1400, 2024, 2540, 3200, 9999])
+def test_times_around_the_quick_check_of_their_range(year):
+    moments = [datetime.datetime(2024, 1, 1)] * 100
+    moments[41] = datetime.datetime(year, 6, 1)
+    a, b = pa.array(moments), pa.array([None, *moments[:-1]])
+    assert tv.evaluate("a - b", {"a": a, "b": b}).to_pylist() == [None, *np.diff(moments)]
+    beyond = pa.array([0] * 41 + [2**62] + [0] * 58, a.type)
+    with pytest.raises(tv.EvalError) as raised:
+        tv.evaluate("a - b", {"a": beyond, "b": b})
+    assert raised.value.index == (41,)

@@ -44,6 +44,11 @@ class Ambiguities:
         made.found = dict(self.found)
         return made
 
+    @property
+    def turn_on_labels(self) -> bool:
+        """Whether a column could bear out a doubt although others of its class and type have not."""
+        return any(_TESTS.get(doubt.trap) in (_has_labels, _has_integer_labels) for doubt in self.open)
+
     def warn_of_call(self, names: Sequence[str], values: Sequence[Any], table: Mapping[str, Any] | None = None) -> None:
         """`table` is where the values came from, if their types were inferred."""
         if (classes := (type(table), *map(type, values))) == self._harmless:

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 from typing import TYPE_CHECKING, Any, Unpack
 
+from tyval._api.column_calls import ColumnCalls
 from tyval._api.origins import exported, origin_of
 from tyval._api.program import Program, build, parse_text
 from tyval._api.running import run_program
@@ -39,6 +40,7 @@ class _Formula(Caller):
         self.parsed = parsed = parse_text(source, options.limits)
         self._names = (*parsed.free_names, *parsed.declared_inputs)
         self._absent = parsed.constant_names
+        self._column_calls = ColumnCalls(self._names, self._absent)
         self.programs: dict[Hashable, Program] = {}
 
     def bind(self, inputs: Mapping[str, Any]) -> tuple[Program, list[Any]]:
@@ -65,14 +67,16 @@ class _Formula(Caller):
         values.update({name: inputs[name] for name in parsed.declared_inputs if name in inputs})
         return program, program._gather(values)
 
-    def call(self, inputs: Mapping[str, Any], out: Any) -> Any:
-        program, ordered = self.bind(inputs)
+    def call(self, table: Any, out: Any) -> Any:
+        if out is None and (outcome := self._column_calls.on_inputs(table)):
+            return outcome[0].present(*outcome[1:3])
+        program, ordered = self.bind(inputs := named_inputs(table))
         as_given = [inputs.get(name, value) for name, value in zip(program._names, ordered, strict=True)]
         origin = origin_of(program._executable.labelled_inputs, as_given, inputs)
         if out is not None:
             outputs = exported(None, run_program(program._executable, ordered, out).outputs, program.outputs)
             return outputs if len(outputs) > 1 else outputs.popitem()[1]
-        return program._call_with(ordered, as_given, self if program._names == self._names else None, origin)
+        return program._call_with(ordered, as_given, self if program._names == self._names else None, origin, table)
 
     def _build(self, types: dict[str, Type], weak: list[str], inputs: Mapping[str, Any]) -> Program:
         try:
@@ -117,7 +121,7 @@ def evaluate(source: str, inputs: Any = None, /, *, out: Any = None, **options: 
     key = _key(source, options) if options or type(source) is not str else source
     if out is None and (result := attempt_cached(_formulas, key, inputs)) is not MISSED:
         return result
-    return formula_for(source, options).call(named_inputs(inputs), out)
+    return formula_for(source, options).call(inputs, out)
 
 
 def formula_for(source: str, options: Mapping[str, Any]) -> _Formula:

@@ -36,11 +36,23 @@ _HINTS = {"json": "to_json(x)", "complex": "real(x) and imag(x)", "integer": "x 
 
 
 class Origin:
-    def __init__(self, library: str, columns: list[Any], table_class: str) -> None:
-        self.library, self._inputs, self._table_class = library, columns, table_class
-        classes = [known(column)[1] for column in columns]
-        self._is_chunked = "ChunkedArray" in classes
-        self._index = columns[classes.index("Series")].index if library == "pandas" and "Series" in classes else None
+    def __init__(
+        self,
+        library: str,
+        table_class: str = "",
+        is_chunked: bool = False,
+        index: Any = None,
+        masked: Sequence[Any] = (),
+    ) -> None:
+        self.library, self._table_class, self._is_chunked = library, table_class, is_chunked
+        self._index, self._masked = index, masked
+
+    @property
+    def gives_tables(self) -> bool:
+        return bool(self._table_class)
+
+    def with_index(self, index: Any) -> Origin:
+        return Origin(self.library, self._table_class, self._is_chunked, index)
 
     def columns(self, values: Mapping[str, Any], types: Mapping[str, Type]) -> dict[str, Any]:
         """Each value of one axis becomes a column. Scalars and matrices stay as they are."""
@@ -49,9 +61,10 @@ class Origin:
 
     def present(self, outputs: Sequence[Any], types: Mapping[str, Type]) -> Any:
         """What a call gives: the one output; or for several, a table if it came from one and they fit, else a dict."""
+        if len(outputs) == 1:
+            ((name, type_),) = types.items()
+            return self._column(name, outputs[0], type_, {})
         columns = self.columns(dict(zip(types, outputs, strict=True)), types)
-        if len(columns) == 1:
-            return columns.popitem()[1]
         are_columns = all(known(column)[1] in ("Series", "Array", "ChunkedArray") for column in columns.values())
         if not (self._table_class and are_columns and len(set(map(len, columns.values()))) == 1):
             return columns
@@ -65,7 +78,7 @@ class Origin:
         if element.kind == "tuple" and isinstance(value, tuple):
             return tuple(self._column(name, *pair, seen) for pair in zip(value, element.fields, strict=True))
         if self.library == "numpy":
-            return with_fill_value(to_numpy(value, type_), self._inputs if type(value) is Column else ())
+            return with_fill_value(to_numpy(value, type_), self._masked if type(value) is Column else ())
         if not is_array(value) or value.ndim != 1 or (element.kind == "vec" and value.dtype != object):
             return to_numpy(value, type_)
         if self.library != "pandas":
@@ -91,7 +104,7 @@ class Origin:
                 return library.Series(name, levels.names, library.Enum(levels.names)).gather(codes)
             if has_arrow_form(element):
                 try:
-                    return library.Series(to_arrow(column, element)).alias(name)
+                    return _polars_series(library, name, to_arrow(column, element))
                 except library.exceptions.ComputeError as error:
                     reason = str(error).partition("\n")[0]
                     raise UnsupportedError(f"{shorten(name)} is {element}, which Polars refuses: {reason}") from None
@@ -101,6 +114,16 @@ class Origin:
             raise UnsupportedError(f"{shorten(name)} is {element}, which no Arrow column holds{hint}")
         array = library.array(to_arrow(column, element))
         return library.chunked_array([array]) if self._is_chunked else array
+
+
+def _polars_series(polars: Any, name: str, array: Any) -> Any:
+    """The constructor tries many classes before Arrow's protocol, which takes longer than a small call does."""
+    try:
+        made = polars._plr.PySeries.from_arrow_c_array(array)
+        made.rename(name)
+        return polars.Series._from_pyseries(made)
+    except AttributeError:
+        return polars.Series(array).alias(name)
 
 
 def _owner(array: Array) -> Array:
@@ -153,11 +176,13 @@ def origin_of(params: Sequence[Node | None], values: Sequence[Any], inputs: obje
         return None
     for wanted in _PRECEDENCE:
         if columns := [value for library, _, value in given if library == wanted]:
-            return Origin(wanted, columns, inputs.class_ if isinstance(inputs, Table) else "")
+            kinds = [known(column)[1] for column in columns]
+            index = columns[kinds.index("Series")].index if wanted == "pandas" and "Series" in kinds else None
+            return Origin(wanted, inputs.class_ if isinstance(inputs, Table) else "", "ChunkedArray" in kinds, index)
     return _masked_origin([value for _, _, value in given])
 
 
 def _masked_origin(values: Sequence[Any]) -> Origin | None:
     """Results keep the fill values of masked arrays."""
     masked = [value for value in values if has_own_fill_value(value)]
-    return Origin("numpy", masked, "") if masked else None
+    return Origin("numpy", masked=masked) if masked else None

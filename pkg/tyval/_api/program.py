@@ -8,6 +8,7 @@ import os
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from tyval._api.ambiguities import Ambiguities
+from tyval._api.column_calls import ColumnCalls, KnownCall
 from tyval._api.compiled_callers import function_for, low_level_callable
 from tyval._api.origins import Origin, exported, origin_of
 from tyval._api.running import Result, room_for, run_program, skips_failures
@@ -23,6 +24,7 @@ from tyval._base.errors import (
 from tyval._base.host_values import Payload
 from tyval._base.limits import DEFAULT_LIMITS, Limits
 from tyval._base.public import public
+from tyval._base.status import Status
 from tyval._core.loops.entry import MISSED, Caller, call_without_tuples
 from tyval._core.runs.run import Run, Settings, ieee_defaults
 from tyval._engine.execution.executable import Executable
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
 
     from tyval._api.stateful import Kernel
     from tyval._base.ambiguity import AmbiguityWarning
+    from tyval._engine.execution.prepared import Prepared
     from tyval._engine.specialize.budget import Budget, Usage
     from tyval._language.syntax import Parsed
 
@@ -63,6 +66,10 @@ class Program(Caller):
         self._names = tuple([param.attr for param in module.main.body.params])
         self._inferred: Collection[str] = ()
         self._ambiguities = Ambiguities(module.doubts, module.source)
+
+    @functools.cached_property
+    def _column_calls(self) -> ColumnCalls:
+        return ColumnCalls(self._names)
 
     @property
     def inputs(self) -> dict[str, Type]:
@@ -104,6 +111,10 @@ class Program(Caller):
         fails gives None and raises no flags. `trace` adds each named binding's value and flags.
         """
         skips = skips_failures(errors)
+        is_plain = out is None and not (skips or trace)
+        if is_plain and (outcome := self._column_calls.on_inputs(inputs)):
+            known, outputs, declared, flags = outcome
+            return Result(known.columns(dict(zip(declared, outputs, strict=True)), declared), Status(flags))
         values = self._gather(named_inputs(inputs))
         if self._ambiguities.open:
             self._ambiguities.warn_of_call(self._names, values)
@@ -114,7 +125,8 @@ class Program(Caller):
 
             result = run_traced(self._executable, values, out, skips)
         else:
-            result = run_program(self._executable, values, out, skips, origin.library if origin else "numpy")
+            teach = functools.partial(self._teach, self, inputs, values, origin) if is_plain and origin else None
+            result = run_program(self._executable, values, out, skips, origin.library if origin else "numpy", teach)
         result.outputs = exported(origin, result.outputs, self._output_types)
         if trace:
             types = {name: value.type for name, value, _ in self._module.bindings}
@@ -286,25 +298,36 @@ class Program(Caller):
             values = self._gather({**dict(zip(names, args, strict=False)), **kwargs})
             if (result := self._attempt(values)) is not MISSED:
                 return result
+        if outcome := self._column_calls.on_values(values):
+            return outcome[0].present(*outcome[1:3])
         if self._ambiguities.open:
             self._ambiguities.warn_of_call(names, values)
         return self._call_with(values, values, self, origin_of(self._executable.labelled_inputs, values))
 
     @in_ieee
     def _call_with(
-        self, values: Sequence[Any], as_given: Sequence[Any], learner: Caller | None, origin: Origin | None
+        self, values: Sequence[Any], as_given: Sequence[Any], learner: Any, origin: Origin | None, table: Any = None
     ) -> Any:
-        """Run, and teach `learner` to recognise arguments like `as_given`."""
+        """Run, and teach `learner`, if there is one, to recognise arguments like `as_given`."""
         executable = self._executable
         run = Run(executable.settings)
         prepared, leaves = executable.prepare(run, values, is_lenient=True)
         if learner and (shortcut := prepared.shortcut(executable.inputs, as_given, self._inferred)):
             learner._remember(shortcut)
+        if learner and origin:
+            self._teach(learner, table, as_given, origin, prepared, leaves)
         run.out = prepared.sinks(origin.library) if origin else None
         made, room = prepared.plan(run, leaves), room_for(executable, as_given)
         return (
             origin.present(prepared.outputs(made, room), self._output_types) if origin else prepared.present(made, room)
         )
+
+    def _teach(
+        self, learner: Any, table: Any, values: Sequence[Any], origin: Origin, prepared: Prepared, leaves: Sequence[Any]
+    ) -> None:
+        if not (origin.library == "pandas" and self._ambiguities.turn_on_labels):
+            known = KnownCall(prepared, origin.with_index(None), self._output_types, prepared.sinks(origin.library))
+            learner._column_calls.learn(self._executable, table, values, leaves, known)
 
 
 @public

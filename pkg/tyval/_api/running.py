@@ -30,9 +30,10 @@ from tyval._language.types.dims import shape_text
 from tyval._language.types.family import presented
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from tyval._engine.execution.executable import Executable
+    from tyval._engine.execution.prepared import Prepared
     from tyval._language.ir.nodes import Module, Node
     from tyval._language.types.base import Type
 
@@ -78,9 +79,14 @@ def room_for(executable: Executable, values: Sequence[Any], skips: bool = False,
 
 @in_ieee
 def run_program(
-    executable: Executable, values: Sequence[Any], out: Any = None, skips: bool = False, library: str = "numpy"
+    executable: Executable,
+    values: Sequence[Any],
+    out: Any = None,
+    skips: bool = False,
+    library: str = "numpy",
+    observe: Callable[[Prepared, list[Any]], None] | None = None,
 ) -> Result:
-    """`library` is the one whose columns the outputs are to become."""
+    """`library` is the one whose columns the outputs are to become. `observe` is shown the plan and its arguments."""
     module = executable.module
     types = [result.type for result in module.main.body.results]
     targets = _targets(module, out)
@@ -88,6 +94,8 @@ def run_program(
     failures = FailedRows(skips=True) if skips else None
     try:
         prepared, leaves = executable.prepare(run, values)
+        if observe:
+            observe(prepared, leaves)
         writes_in_place = targets and not skips and all(type_._leaves == 1 for type_ in types)
         if writes_in_place and not (_may_clobber(targets, values) or _may_read_unseen(executable, targets, leaves)):
             pairs = zip(targets, types, strict=True)
@@ -223,13 +231,13 @@ def _store(run: Run, value: Any, type_: Type, target: Any, name: str) -> Any:
 def none_where(output: Any, by_shape: Mapping[Rows, Any], in_bits: bool = False) -> Any:
     """The output with its failed rows None. A row may be a whole tensor."""
     if isinstance(output, tuple):
-        return tuple(none_where(field, by_shape) for field in output)
+        return tuple(none_where(field, by_shape, in_bits) for field in output)
     for rank in range(output.ndim, -1, -1) if is_array(output) else ():
         if (failed := by_shape.get(output.shape[:rank])) is not None:
             nulls = output.nulls if type(output) is Column else None
             if rank == output.ndim == 1 and in_bits:
-                marks = packed(failed)[0]
-                marks |= 0 if nulls is None else packed(nulls)[0]
+                marks = packed(failed)
+                marks |= 0 if nulls is None else packed(nulls)
                 return with_mask(output, Column.of_bits(marks, 0, len(failed)))
             marks = np.empty(output.shape, bool)
             marks.T[...] = failed.T

@@ -12,6 +12,7 @@ import numpy as np
 from tyval._base.errors import ConversionError, UnsupportedError
 from tyval._core.columns.arrow import read_array, read_stream
 from tyval._core.columns.column import Column, across_rows
+from tyval._interop.libraries import known
 from tyval._interop.masks import either, values_of
 from tyval._language.types.scalars import HOST, I64, I128, SCALARS, U64, integer_of, integer_range
 
@@ -149,7 +150,8 @@ class Rows(NamedTuple):
 def read_chunks(producer: Any) -> list[Rows]:
     """At least one, so that the type is known."""
     try:
-        if hasattr(producer, "__arrow_c_array__"):
+        # Polars is slow to say that it lacks an attribute.
+        if known(producer)[0] != "polars" and hasattr(producer, "__arrow_c_array__"):
             field, arrays = read_array(*producer.__arrow_c_array__())
         else:
             field, arrays = read_stream(producer.__arrow_c_stream__())

@@ -5,14 +5,16 @@ A kind of type goes out by its row in `_EXPORTS`, which gives its forms in NumPy
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tyval._base.errors import TypeMismatch
 from tyval._base.host_values import Variant
+from tyval._core.columns.arrow import Exported, text_layout
 from tyval._core.columns.column import Column
-from tyval._core.columns.encodings import packed
+from tyval._core.columns.encodings import as_bits, validity_of
 from tyval._core.columns.sinks import OffsetSink, Sink, ViewSink
 from tyval._core.columns.survey import pack_lists, pack_text
 from tyval._interop.aggregates import python_values
@@ -25,7 +27,6 @@ from tyval._language.types.scalars import BOOL, I8, I16, I32, STR
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
-    from tyval._core.columns.arrow import Exported
     from tyval._interop.masks import Array
     from tyval._language.types.base import Type
 
@@ -59,12 +60,19 @@ def masked_array(values: Array, mask: Array | None, element: Type | None = None)
     return made  # type: ignore[no-any-return]
 
 
+def _contiguous(values: Array, dtype: Any) -> Array:
+    flags = values.flags
+    return (
+        values if flags.c_contiguous and flags.aligned and values.dtype == dtype else np.array(values, dtype, order="C")
+    )
+
+
 def _arrow_numbers(values: Array, element: Type) -> _ArrowParts:
-    return _ArrowParts(_NUMBER_FORMATS[element.name], (np.require(values, element.dtype, ["C", "A"]),))
+    return _ArrowParts(_NUMBER_FORMATS[element.name], (_contiguous(values, element.dtype),))
 
 
 def _arrow_bools(values: Array, element: Type) -> _ArrowParts:
-    return _ArrowParts("b", (packed(values)[0],))
+    return _ArrowParts("b", (as_bits(values),))
 
 
 def _arrow_text(values: Array, element: Type) -> _ArrowParts:
@@ -126,7 +134,7 @@ def _pandas_text(values: Array, mask: Array | None, element: Type) -> Any:
 
 def _arrow_logical(values: Array, element: Type) -> _ArrowParts:
     assert element._family is not None
-    laid_out = element._family.arrow_values(element, np.require(values, element._physical.dtype, ["C", "A"]))
+    laid_out = element._family.arrow_values(element, _contiguous(values, element._physical.dtype))
     return _ArrowParts(element._family.arrow_format(element), (laid_out,))
 
 
@@ -187,6 +195,7 @@ _LOGICAL = _Export(_arrow_logical, _pandas_logical, _numpy_logical)
 _LEVELS = _Export(_arrow_levels, _pandas_levels, _numpy_logical)
 
 
+@functools.lru_cache(maxsize=256)
 def _export_of(element: Type) -> _Export:
     if levels_of(element):
         return _LEVELS
@@ -254,8 +263,6 @@ def has_arrow_form(element: Type) -> bool:
 
 def to_arrow(column: Array | Column, element: Type) -> Exported:
     """An array that any consumer of the PyCapsule interface takes."""
-    from tyval._core.columns.arrow import Exported, text_layout
-
     if type(column) is Column and is_laid_out(column):
         parts = _ArrowParts(*text_layout(column))
     else:
@@ -264,11 +271,8 @@ def to_arrow(column: Array | Column, element: Type) -> Exported:
         values: Any = column if element is BOOL else values_of(column)
         parts = export(values, element)
     format_, buffers, child, levels = parts
-    valid, nulls = None, 0
-    if type(column) is Column and column.nulls is not None:
-        valid, present = packed(column.nulls, inverted=True)
-        nulls = len(column) - present
-    return Exported(format_, len(column), nulls, (valid if nulls else None, *buffers), child, levels)
+    nulls, valid = validity_of(column)
+    return Exported(format_, len(column), nulls, (valid, *buffers), child, levels)
 
 
 def to_pandas(column: Array | Column, element: Type) -> Any:

@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import ConversionError, TypeMismatch, UnsupportedError
+from tyval._core.columns.arrow import read_flat
 from tyval._core.columns.column import Column
 from tyval._core.columns.survey import has_surrogates, missing_strings, pack_text
 from tyval._interop import categories
 from tyval._interop.dlpack import from_dlpack
-from tyval._interop.libraries import is_numpy_masked, known, refuse_lazy, speaks_arrow
+from tyval._interop.libraries import is_numpy_masked, known, known_class, refuse_lazy, speaks_arrow
 from tyval._interop.masks import either, read_only
 from tyval._interop.meaning import require_bare
-from tyval._language.types.family import held_in_arrow, held_in_numpy, held_in_pandas
-from tyval._language.types.scalars import BYTES, F64, HOST, SCALARS, STR
+from tyval._language.types.family import held_in_arrow, held_in_numpy, held_in_pandas, levels_of
+from tyval._language.types.scalars import BOOL, BYTES, F64, HOST, SCALARS, STR
 from tyval._language.types.specs import from_dtype
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from tyval._interop.arrow import Rows
     from tyval._interop.masks import Array, Nulls
     from tyval._language.types.base import Type
+
+_ENUMS_KEPT = 8
 
 ARROW_NUMBERS = {
     "c": "i8", "C": "u8", "s": "i16", "S": "u16", "i": "i32", "I": "u32", "l": "i64", "L": "u64",
@@ -75,12 +78,12 @@ _ARROW_REFUSED = {
 
 _PANDAS_ARRAYS: dict[str, Callable[[Any], Column]] = {
     "BaseMaskedArray": lambda array: Column(read_only(array._data), read_only(array._mask)),
-    "ArrowExtensionArray": lambda array: _nullable(_from_arrow(array.__arrow_array__())),
+    "ArrowExtensionArray": lambda array: _nullable(from_arrow(array.__arrow_array__())),
     "Categorical": lambda array: _categorical(array.dtype, np.ascontiguousarray(array.codes)),
     "StringArray": lambda array: _packed(np.asarray(array, object), np.asarray(array.isna())),
     "DatetimeArray": lambda array: _nullable(_counted(read_only(array._ndarray), None, held_in_pandas(array.dtype))),
-    "SparseArray": lambda array: _from_pandas(np.asarray(array)),
-    "NumpyExtensionArray": lambda array: _from_pandas(np.asarray(array)),
+    "SparseArray": lambda array: from_pandas(np.asarray(array)),
+    "NumpyExtensionArray": lambda array: from_pandas(np.asarray(array)),
 }
 """By the name of the extension array's class, or of its nearest base that is here."""
 
@@ -91,16 +94,58 @@ def import_array(value: Any) -> Column:
     if isinstance(value, np.ndarray):
         return _from_numpy(value)
     library, class_ = known(value)
+    if (read := column_reader(type(value))) is not None:  # type: ignore[arg-type]
+        return read(value)
     if library == "pandas":
-        return _from_frame(value) if class_ == "DataFrame" else _from_pandas(value)
+        return _from_frame(value) if class_ == "DataFrame" else from_pandas(value)
     refuse_lazy(value)
     if library == "xarray":
         return import_array(value.data)
-    if (library, class_) == ("polars", "Series") and str(value.dtype) == "Object":
-        return Column(value.to_numpy())
     if speaks_arrow(value):
-        return _from_arrow(value)
+        return _from_stream(value)
     return _from_other(value)
+
+
+@functools.lru_cache(maxsize=256)
+def column_reader(class_: type) -> Callable[[Any], Column] | None:
+    """For the classes that the libraries of tables give their columns."""
+    match known_class(class_):
+        case "pandas", "Series":
+            return from_pandas
+        case "polars", "Series":
+            return from_polars
+        case "pyarrow", "Array" | "ChunkedArray":
+            return from_arrow
+    return None
+
+
+def from_polars(series: Any) -> Column:
+    dtype = series.dtype
+    match type(dtype).__name__:
+        case "Object":
+            return Column(series.to_numpy())
+        case "Categorical":
+            from tyval._interop.polars_codes import read_categorical
+
+            column = read_categorical(series, dtype, from_arrow)
+            return _from_stream(series) if column is None else column
+        case "Enum":
+            return _from_enum(series, dtype)
+    return from_arrow(series)
+
+
+_enums: list[tuple[Any, Type]] = []
+"""Polars' latest enums, whose levels are slower to read than to compare."""
+
+
+def _from_enum(series: Any, dtype: Any) -> Column:
+    for seen, element in _enums:
+        if seen == dtype and (column := read_flat(series, _flat_type, gives_codes=True)) is not None:
+            return categories.of_codes(column.values, column.nulls, element)
+    column = _from_stream(series)
+    if column.is_strided and levels_of(column.type) and all(seen != dtype for seen, _ in _enums):
+        _enums[:] = (dtype, column.type), *_enums[: _ENUMS_KEPT - 1]
+    return column
 
 
 def without_library(value: Any) -> Any:
@@ -160,7 +205,21 @@ def _encodable(texts: Array) -> Array:
     return texts.astype(object) if has_surrogates(texts) else texts
 
 
-def _from_arrow(producer: Any) -> Column:
+def from_arrow(producer: Any) -> Column:
+    """For a producer that can be read twice."""
+    column = read_flat(producer, _flat_type)
+    return _from_stream(producer) if column is None else column
+
+
+@functools.lru_cache(maxsize=256)
+def _flat_type(format_: bytes) -> tuple[Type, Any] | None:
+    """That of the rows, and their dtype, if they lie in one buffer as they do in an array."""
+    text = format_.decode()
+    element = BOOL if text == "b" else SCALARS.get(ARROW_NUMBERS.get(text, "")) or held_in_arrow(text)
+    return None if element is None or text.endswith(",256") else (element, element._physical.dtype)
+
+
+def _from_stream(producer: Any) -> Column:
     from tyval._interop.arrow import read_chunks
 
     return import_chunks(read_chunks(producer))
@@ -227,7 +286,7 @@ def _from_frame(frame: Any) -> Column:
     return _from_numpy(read_only(frame.to_numpy()))
 
 
-def _from_pandas(value: Any) -> Column:
+def from_pandas(value: Any) -> Column:
     """Whether the column can hold None follows from its dtype, never from its values."""
     dtype = value.dtype
     if isinstance(dtype, np.dtype):
@@ -262,7 +321,7 @@ def _categorical(dtype: Any, codes: Array) -> Column:
     if dtype.ordered and is_text and len(dtype.categories):
         element = categories.enum_of([list(map(str.__str__, dtype.categories.to_numpy(object)))])
         return categories.of_codes(read_only(codes.view(f"u{codes.itemsize}")), codes < 0, element)
-    entries = _from_pandas(dtype.categories)
+    entries = from_pandas(dtype.categories)
     if dtype.ordered:
         categories.require_own_order([dtype.categories.tolist()])
     if entries.is_strided and entries.dtype.kind == "O" and is_text:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -9,11 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import Error, TypeMismatch, shorten
-from tyval._interop.importers import import_chunks
-from tyval._interop.libraries import known, refuse_lazy, speaks_arrow
+from tyval._interop.importers import from_arrow, from_pandas, from_polars, import_chunks
+from tyval._interop.libraries import known, known_class, refuse_lazy, speaks_arrow
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator, Sequence
+
+    from tyval._core.columns.column import Column
+
+    FrameReader = Callable[[Any, Sequence[str], Sequence[str]], tuple[list[Column], Any]]
 
 
 class Table(Mapping[str, Any]):
@@ -66,6 +72,51 @@ def named_inputs(inputs: Any) -> Mapping[str, Any]:
     if speaks_arrow(inputs) and (table := _arrow_table(inputs)) is not None:
         return table
     raise TypeMismatch(f"expected a mapping from names to values, a structured array or a table, got {shorten(inputs)}")
+
+
+@functools.lru_cache(maxsize=256)
+def frame_reader(class_: type) -> FrameReader | None:
+    """What gives the columns that have some names, and the index if there is one, without looking at other columns.
+
+    It raises a `LookupError` unless each name is that of one column, and its last argument names none.
+    """
+    library, name = known_class(class_)
+    if class_.__name__ != name or class_.__module__.partition(".")[0] != library:
+        return None
+    match library, name:
+        case "polars", "DataFrame":
+            return _polars_columns
+        case "pandas", "DataFrame" if hasattr(class_, "_get_column_array"):
+            return _pandas_columns
+        case "pyarrow", "Table" | "RecordBatch":
+            return _arrow_columns
+    return None
+
+
+def _polars_columns(frame: Any, names: Sequence[str], absent: Sequence[str]) -> tuple[list[Column], None]:
+    if absent and any(map(frame.__contains__, absent)):
+        raise LookupError
+    try:
+        return list(map(from_polars, map(frame.get_column, names))), None
+    except sys.modules["polars"].exceptions.ColumnNotFoundError:
+        raise LookupError from None
+
+
+def _pandas_columns(frame: Any, names: Sequence[str], absent: Sequence[str]) -> tuple[list[Column], Any]:
+    """Making a Series of a column takes as long as the rest of a small call."""
+    labels = frame.columns
+    if type(labels).__name__ != "Index" or any(map(labels.__contains__, absent)):
+        raise LookupError
+    positions = list(map(labels.get_loc, names))
+    if any(type(position) is not int for position in positions):
+        raise LookupError
+    return [from_pandas(frame._get_column_array(position)) for position in positions], frame.index
+
+
+def _arrow_columns(table: Any, names: Sequence[str], absent: Sequence[str]) -> tuple[list[Column], None]:
+    if absent and not set(absent).isdisjoint(table.schema.names):
+        raise LookupError
+    return [from_arrow(table.column(name)) for name in names], None
 
 
 def _arrow_table(producer: Any) -> Table | None:

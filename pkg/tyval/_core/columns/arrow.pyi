@@ -1,8 +1,10 @@
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self, final
 
 from numpy.typing import DTypeLike, NDArray
 
 from tyval._core.columns.column import Column
+from tyval._language.types.base import Type
 
 class Field(NamedTuple):
     format: str
@@ -40,3 +42,6 @@ class Exported:
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
 
 def text_layout(column: Column) -> tuple[str, tuple[NDArray[Any], ...]]: ...
+def read_flat(
+    producer: Any, type_of: Callable[[bytes], tuple[Type, Any] | None], gives_codes: bool = False
+) -> Column | None: ...

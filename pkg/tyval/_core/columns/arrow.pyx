@@ -9,12 +9,14 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
-from tyval._core.columns.column cimport VIEWS, Column, load_rows
+from tyval._core.columns.column cimport STRIDED, VIEWS, Column, PyArray_NewFromDescr, load_rows
 from tyval._core.kernels.abi cimport Ref
 
 from collections import namedtuple
 
 import numpy as np
+
+from tyval._language.types.scalars import BOOL
 
 cnp.import_array()
 
@@ -53,6 +55,8 @@ cdef enum:
 
 cdef extern from * nogil:
     bint is_running "Py_IsInitialized"()
+
+cdef object BYTE = np.dtype(np.uint8)
 
 Field = namedtuple("Field", "format name extension children dictionary is_ordered")
 
@@ -128,19 +132,18 @@ cdef class Imported:
     def child(self, int64_t position):
         return self.part(self.array.children[position] if 0 <= position < self.array.n_children else NULL)
 
-    def buffer(self, int64_t position, dtype, Py_ssize_t start, Py_ssize_t count):
+    cpdef buffer(self, int64_t position, dtype, Py_ssize_t start, Py_ssize_t count):
         """A read-only view of `count` elements, from element `start` of a buffer."""
         if count == 0:
             return np.empty(0, dtype)
         if min(start, count) < 0 or not 0 <= position < self.array.n_buffers or self.array.buffers[position] == NULL:
             raise ValueError("an array lacks a buffer that its type has")
-        cdef Py_ssize_t width = np.dtype(dtype).itemsize
-        cdef cnp.npy_intp size = count * width
-        cdef char *address = <char *>self.array.buffers[position] + start * width
-        view = cnp.PyArray_SimpleNewFromData(1, &size, cnp.NPY_UINT8, address)
+        cdef cnp.dtype element = dtype if isinstance(dtype, cnp.dtype) else np.dtype(dtype)
+        cdef char *address = <char *>self.array.buffers[position] + start * element.itemsize
+        Py_INCREF(element)
+        view = PyArray_NewFromDescr(cnp.ndarray, element, 1, &count, NULL, address, 0, NULL)
         cnp.set_array_base(view, self)
-        cnp.PyArray_CLEARFLAGS(view, cnp.NPY_ARRAY_WRITEABLE)
-        return view.view(dtype)
+        return view
 
 
 def read_array(schema_capsule, array_capsule):
@@ -322,3 +325,66 @@ cdef void drop_schema_capsule(object capsule) noexcept:
 
 cdef void drop_array_capsule(object capsule) noexcept:
     drop(<ArrowArray *>PyCapsule_GetPointer(capsule, "arrow_array"))
+
+
+def read_flat(producer, type_of, bint gives_codes=False):
+    """The column, if it is one array of the type and the dtype that `type_of(format)` gives. Otherwise None.
+
+    It is what `interop/arrow.py` makes of such an array, without the Python calls, which on a small table take longer
+    than its rows. The producer must be in memory, and readable again. `gives_codes` takes a dictionary's indices.
+    """
+    cdef Imported imported = Imported.__new__(Imported)
+    cdef ArrowArray *array = &imported.own
+    cdef ArrowArrayStream *stream
+    cdef ArrowSchema *given
+    cdef ArrowSchema schema
+    cdef ArrowArray following
+    if not hasattr(producer, "__arrow_c_stream__"):
+        schema_capsule, capsule = producer.__arrow_c_array__()
+        given = <ArrowSchema *>PyCapsule_GetPointer(schema_capsule, "arrow_schema")
+        if (found := flat_type(given, type_of, gives_codes)) is None:
+            return None
+        array[0] = (<ArrowArray *>PyCapsule_GetPointer(capsule, "arrow_array"))[0]
+        (<ArrowArray *>PyCapsule_GetPointer(capsule, "arrow_array")).release = NULL
+    else:
+        capsule = producer.__arrow_c_stream__()
+        stream = <ArrowArrayStream *>PyCapsule_GetPointer(capsule, "arrow_array_stream")
+        if stream.get_schema(stream, &schema):
+            return None
+        try:
+            found = flat_type(&schema, type_of, gives_codes)
+        finally:
+            schema.release(&schema)
+        if found is None or stream.get_next(stream, array):
+            array.release = NULL
+            return None
+        if array.release == NULL or stream.get_next(stream, &following):
+            return None
+        if following.release != NULL:
+            following.release(&following)
+            return None
+    if array.length <= 0 or array.offset < 0 or array.n_buffers != 2 or array.buffers[1] == NULL:
+        return None
+    element, dtype = found
+    cdef Column nulls = None, made
+    if array.null_count and array.buffers[0] != NULL:
+        nulls = bits_in(imported, 0, None, True)
+        nulls = nulls if array.null_count > 0 or nulls.any() else None
+    if element is BOOL:
+        return bits_in(imported, 1, nulls, False)
+    made = Column.__new__(Column)
+    made.hold(STRIDED, imported.buffer(1, dtype, array.offset, array.length), ())
+    made.nulls, made.stated_type, made.dtype, made.shape = nulls, element, dtype, (array.length,)
+    return made
+
+
+cdef object flat_type(const ArrowSchema *schema, object type_of, bint gives_codes):
+    if schema.release == NULL or schema.n_children or (schema.dictionary != NULL and not gives_codes):
+        return None
+    return None if schema.metadata != NULL and extension_name(schema.metadata) else type_of(<bytes>schema.format)
+
+
+cdef Column bits_in(Imported imported, int position, Column nulls, bint inverted):
+    cdef const ArrowArray *array = imported.array
+    packed = imported.buffer(position, BYTE, 0, (array.offset + array.length + 7) // 8)
+    return Column.of_bits(packed, array.offset, array.length, nulls, inverted)

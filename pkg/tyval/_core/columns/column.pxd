@@ -5,6 +5,13 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_NewFromDescr(
+        type subtype, cnp.dtype dtype, int rank, const Py_ssize_t *shape, const Py_ssize_t *strides, void *data,
+        int flags, void *base,
+    )
+
+
 cdef enum Layout:
     STRIDED  # an array of any rank
     BITS  # a bool in each bit, lowest first

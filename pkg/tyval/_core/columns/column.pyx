@@ -26,6 +26,7 @@ cdef enum:
     SCANNED_ROWS = 1024
     FEW_ENTRIES = 256
 
+cdef object BOOL_DTYPE = BOOL.dtype
 cdef uint8_t BITS_OF[256][8]
 for byte in range(256):
     for bit in range(8):
@@ -51,7 +52,7 @@ cdef class Column:
         """The bools in `length` bits, from bit number `first`."""
         if min(first, length) < 0 or (length and first + length > 8 * cnp.PyArray_NBYTES(packed)):
             raise ValueError("there are fewer bits than rows")
-        cdef Column made = laid_out(BITS, packed, (), length, nulls, BOOL, BOOL.dtype)
+        cdef Column made = laid_out(BITS, packed, (), length, nulls, BOOL, BOOL_DTYPE)
         made.storage.first_bit, made.storage.flip = first, 0xff * inverted
         return made
 

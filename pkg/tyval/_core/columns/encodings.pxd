@@ -29,6 +29,8 @@ cdef Stretch stretch_at(const Buffers *storage, Py_ssize_t row, Py_ssize_t count
 # Whether both read the same memory in the same way.
 cdef bint are_same(const Buffers *first, const Buffers *second) noexcept nogil
 
+# A byte for each operand, which says how a plan may read it; None unless the columns have one and the same axis.
+# Operands past the end of `is_column` are columns.
 cdef bytes encodings_in(list operands, list is_column)
 
 

@@ -170,25 +170,50 @@ cdef bytes encodings_in(list operands, list is_column):
     return bytes(found) if rows >= 0 else None
 
 
-def encodings_of(list operands not None, list is_column not None):
-    """A byte for each operand, which says how a plan may read it; None unless the columns have one and the same axis.
-
-    Operands past the end of `is_column` are columns.
-    """
-    return encodings_in(operands, is_column)
-
-
 def packed(bools, bint inverted=False):
-    """Bools of one axis as Arrow's bits, and how many of those are set."""
+    """Bools of one axis as Arrow's bits, in a new array of words with zeros past the last row."""
     cdef Column column = bools if type(bools) is Column else Column(bools)
     cdef cnp.npy_intp rows = column.storage.length, count = (rows + 63) // 64, i
     cdef cnp.ndarray made = cnp.PyArray_ZEROS(1, &count, cnp.NPY_UINT64, False)
     cdef uint64_t *words = <uint64_t *>cnp.PyArray_DATA(made)
-    cdef uint64_t flip = -<uint64_t>inverted, total = 0
     load_packed(&column.storage, 0, rows, words)
+    for i in range(count if inverted else 0):
+        words[i] = ~words[i]
     if rows % 64:
-        words[count - 1] = (words[count - 1] ^ flip) & ((<uint64_t>1 << rows % 64) - 1) ^ flip
-    for i in range(count):
-        words[i] ^= flip
-        total += ones_in(words[i])
-    return made, total
+        words[count - 1] &= (<uint64_t>1 << rows % 64) - 1
+    return made
+
+
+def as_bits(bools):
+    """The same, but not copied if they are such bits already."""
+    cdef const Buffers *storage = &(<Column>bools).storage if type(bools) is Column else NULL
+    if storage != NULL and storage.layout == BITS and not storage.first_bit and not storage.flip:
+        return (<Column>bools).array
+    return packed(bools)
+
+
+def validity_of(column):
+    """How many of its rows are None, and Arrow's bits for those that are not; None for those if all are valid."""
+    if type(column) is not Column or (<Column>column).nulls is None:
+        return 0, None
+    cdef cnp.ndarray valid = packed((<Column>column).nulls, True)
+    cdef const uint64_t *words = <const uint64_t *>cnp.PyArray_DATA(valid)
+    cdef Py_ssize_t nulls = len(column), i
+    for i in range(cnp.PyArray_DIM(valid, 0)):
+        nulls -= ones_in(words[i])
+    return nulls, valid if nulls else None
+
+
+def layouts_of(tag, list values not None):
+    """A key that says all that a plan depends on in the columns among the values; and the values as it takes them."""
+    cdef list key = [tag], leaves = list(values)
+    cdef Column column
+    cdef bint is_strided
+    for at, value in enumerate(values):
+        if type(value) is Column:
+            column = value
+            is_strided = column.storage.layout == STRIDED
+            key += column.stated_type or column.type, column.dtype, len(column.shape), is_strided, column.nulls is None
+            if is_strided and column.nulls is None:
+                leaves[at] = column.array
+    return tuple(key), leaves

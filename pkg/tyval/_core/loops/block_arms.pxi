@@ -5,6 +5,7 @@
 
 cdef extern from * nogil:
     int lowest_bit "__builtin_ctzll"(uint64_t)
+    void prefetch "__builtin_prefetch"(const void *)
 
 cdef enum:
     RARE = 16  # fewer than one row in this many are quicker to load one by one
@@ -113,6 +114,9 @@ cdef int load_picked(Job job, Lane *lane, const Step *step, const Rows *rows) no
         if rows.picked != NULL:
             move_rows(target, whole, rows.picked, rows.count, column.size, False)
     else:
+        # Each row is a miss in the cache, and these can wait side by side.
+        for i in range(rows.count if column.encoding == BY_ROW and column.buffers.layout == VIEWS else 0):
+            prefetch(column.buffers.data + (rows.start + rows.picked[i]) * column.buffers.item_size)
         for i in range(rows.count):
             whole = target + i * column.size
             if failure := transfer(column, &job.space, rows.start + rows.picked[i], 1, whole, 0, &lane.context):

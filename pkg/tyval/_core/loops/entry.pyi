@@ -1,7 +1,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, final
 
-from tyval._core.loops.blocks import BlockPlan
+from tyval._core.loops.blocks import BlockPlan, Marks
 from tyval._core.loops.reduce import Reducers
 from tyval._core.loops.scalar import ScalarPlan
 from tyval._core.runs.run import Run, Settings
@@ -38,4 +38,19 @@ class FusedCall:
     reducers: Reducers | None
     needs_equal_shapes: bool
     fewest_split_rows: float
+    is_column: list[bool]
+    plans: dict[Any, Any]
+    sinks: tuple[Any, ...] | None
     def __call__(self, run: Run, arguments: list[Any]) -> list[Any]: ...
+    def lay_out(
+        self, run: Run, arguments: list[Any], outputs: list[int | None] | None
+    ) -> tuple[tuple[Any, ...], tuple[bytes, tuple[bool, ...]] | None, list[Any], list[Any] | None]: ...
+    def run_plan(
+        self,
+        run: Run,
+        made: Any,
+        sinks: tuple[Any, ...],
+        operands: list[Any],
+        outs: list[Any] | None,
+        marks: Marks | None,
+    ) -> list[Any]: ...

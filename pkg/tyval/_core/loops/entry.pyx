@@ -9,8 +9,9 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdlib cimport calloc, free
 
 from tyval._core.columns.column cimport Column
+from tyval._core.columns.encodings cimport encodings_in
 from tyval._core.runs.allowance cimport Allowance
-from tyval._core.loops.blocks cimport BlockPlan, map_rows
+from tyval._core.loops.blocks cimport BlockPlan, Marks, map_rows
 from tyval._core.loops.reduce cimport Reducers, reduce_rows
 from tyval._core.runs.run cimport Run, Settings, start_run, tv_enter_ieee, tv_leave_ieee
 from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, slot
@@ -237,13 +238,16 @@ def attempt_cached(dict callers not None, key, inputs):
 cdef class FusedCall:
     """A run of pointwise nodes as a host function. Once `plain` is set, plain arguments skip `call_slowly`.
 
-    If they then fail, `recover` has the last word.
+    So do any columns of one axis for which `plans` has a plan. If they then fail, `recover` has the last word.
     """
 
     cdef public BlockPlan plain
     cdef public Reducers reducers
     cdef public bint needs_equal_shapes
     cdef public double fewest_split_rows  # unequal shapes that broadcast to fewer rows run plainly all the same
+    cdef public list is_column
+    cdef public dict plans  # by the arguments' states, the sinks, and the ways in which columns lie
+    cdef public tuple sinks  # all of the group's; None if one axis of an argument may be that of a vec
 
     def __call__(self, Run run not None, list arguments not None):
         if self.plain is not None and run.out is None and run.failures is None and self.are_plain(arguments):
@@ -255,7 +259,45 @@ cdef class FusedCall:
                 pass
             except EvalError as error:
                 return self.recover(run, arguments, error)
+        elif self.plans and self.sinks is not None and run.failures is None and not run.allowance.counts_steps:
+            states, ways, operands, outs = self.lay_out(run, arguments, self.group.outputs)
+            if ways is not None and (made := self.plans.get((states, self.sinks, ways))) is not None:
+                try:
+                    return self.run_plan(run, made, self.sinks, operands, outs, None)
+                except EvalError as error:
+                    return self.recover(run, arguments, error)
         return self.call_slowly(run, arguments)
+
+    cpdef tuple lay_out(self, Run run, list arguments, list outputs):
+        """The states; the ways, or None unless the columns have one and the same axis; the operands; and `outs`."""
+        cdef list states = [], operands = list(arguments), outs = None
+        cdef bytes encodings
+        for given, is_column in zip(arguments, self.is_column):
+            is_masked = type(given) is Column and (<Column>given).nulls is not None
+            states.append("masked" if is_masked else "none" if given is None else "plain")
+            if is_masked and is_column:
+                operands.append((<Column>given).nulls)
+        if outputs and run.out and run.host_depth == 1:
+            outs = [None if index is None else run.out[index] for index in outputs]
+        if (encodings := encodings_in(operands, self.is_column)) is None:
+            return tuple(states), None, operands, outs
+        packs = tuple([isinstance(out, type) for out in outs or ()])
+        return tuple(states), (encodings.rstrip(b"\0"), packs if True in packs else ()), operands, outs
+
+    cpdef list run_plan(self, Run run, made, tuple sinks, list operands, list outs, Marks marks):
+        cdef BlockPlan plan = made.plan
+        if self.group.reduction is not None:
+            return self.reduce(run, made, operands)
+        if outs is not None:
+            outs += [None] * (plan.output_count - len(outs))
+        cdef list arrays = map_rows(plan, run, operands, outs, marks), results = []
+        for sink, array, at, is_stacked in zip(sinks, arrays, made.masks, made.stacked):
+            if is_stacked:
+                array = self.stack(run, array, sink)
+            elif at is not None:
+                array = array.with_nulls(arrays[at]) if type(array) is Column else Column(array, arrays[at])
+            results.append(array)
+        return results
 
     cdef bint are_plain(self, list arguments) except -1:
         cdef Py_ssize_t i

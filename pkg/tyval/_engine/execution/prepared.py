@@ -55,6 +55,7 @@ class Prepared:
 
         self.types = [result.type for result in entry.body.results]
         self._is_flat = len(lowered.outputs) == len(self.types)
+        self._are_leaves = self._is_flat and not any(type_.element.kind in ("sum", "json") for type_ in self.types)
         self._copied = [
             index
             for index, (data, _, type_) in enumerate(lowered.outputs)
@@ -100,7 +101,7 @@ class Prepared:
                 leaves[index] = with_mask(leaves[index], np.zeros(leaves[index].shape, bool))
         for index in self._uncleared:
             leaves[index] = zeroed_under_mask(leaves[index])
-        if self._is_flat and not any(type_.element.kind in ("sum", "json") for type_ in self.types):
+        if self._are_leaves:
             return leaves
         remaining = iter(leaves)
         return [from_leaves(remaining, type_) for type_ in self.types]

@@ -9,8 +9,7 @@ import numpy as np
 from tyval._base.cache import remember
 from tyval._base.errors import EvalError, ShapeError
 from tyval._base.headroom import with_headroom
-from tyval._core.columns.encodings import encodings_of
-from tyval._core.loops.blocks import ShapesDiffer, map_columns
+from tyval._core.loops.blocks import ShapesDiffer
 from tyval._core.loops.entry import FusedCall
 from tyval._core.loops.reduce import Reducers, reduce_columns
 from tyval._core.values.value import describe
@@ -19,7 +18,7 @@ from tyval._engine.host.arrays import stack_rows
 from tyval._engine.lower.effort import effort_of
 from tyval._engine.lower.plans import GroupPlan, State, Ways, lower_group, steps_for
 from tyval._engine.native import offer_blocks
-from tyval._interop.masks import is_masked, with_mask
+from tyval._interop.masks import with_mask
 from tyval._language.types.dims import shape_text
 from tyval._language.types.scalars import I64
 
@@ -51,6 +50,8 @@ class Fused(FusedCall):
         self.needs_equal_shapes = len(group.sinks) > 1 or bool(self.movable)
         self.fewest_split_rows = hoisting.FEWEST_ROWS if len(group.sinks) == 1 else 0
         self.plans: dict[tuple[tuple[State, ...], tuple[Term, ...], Ways], GroupPlan] = {}
+        self.sinks = None if any(self.is_vec) else tuple(group.sinks)
+        self._reducers_kept: dict[bool, Reducers] = {}
 
     def plan_for(self, run: Run, states: tuple[State, ...], sinks: tuple[Term, ...], ways: Ways = _PLAIN) -> GroupPlan:
         if (found := self.plans.get((states, sinks, ways))) is not None:
@@ -109,42 +110,19 @@ class Fused(FusedCall):
         return parts[1](run, operands) if marks is None or run.flags else parts[1].compute(run, operands, marks)
 
     def _run(self, run: Run, arguments: Sequence[Any], sinks: tuple[Term, ...], marks: Marks | None) -> list[Any]:
-        states: list[State] = []
-        operands, masks = list(arguments), []
-        for at, given in enumerate(arguments):
-            if given is None:
-                states.append("none")
-            elif is_masked(given):
-                states.append("masked")
-                if self.is_column[at]:
-                    masks.append(given.nulls)
-            else:
-                states.append("plain")
-        operands += masks
         outputs = self.group.outputs if len(sinks) == len(self.group.sinks) else None
-        outs = None
-        if outputs and run.out and run.host_depth == 1:
-            outs = [None if index is None else run.out[index] for index in outputs]
-        ways = _PLAIN
-        if (encodings := encodings_of(operands, self.is_column)) is not None:
-            packs = tuple([isinstance(out, type) for out in outs or ()])
-            ways = Ways(encodings if any(encodings) else b"", packs if any(packs) else ())
-        made = self.plan_for(run, tuple(states), sinks, ways)
-        if self.group.reduction is not None:
-            return self._reduce(run, made, self.group.reduction, operands)
+        states, ways, operands, outs = self.lay_out(run, list(arguments), outputs)
+        made = self.plan_for(run, states, sinks, _PLAIN if ways is None else Ways(*ways))
+        return self.run_plan(run, made, sinks, operands, outs, marks)
 
-        if outs:
-            outs += [None] * sum(mask is not None for mask in made.masks)
-        arrays = map_columns(made.plan, run, operands, outs, marks)
-        return [
-            stack_rows(run, array, sink.type, array.shape)
-            if stacked
-            else with_mask(array, None if at is None else arrays[at])
-            for sink, array, at, stacked in zip(sinks, arrays, made.masks, made.stacked, strict=False)
-        ]
+    def stack(self, run: Run, rows: Any, sink: Term) -> Any:
+        return stack_rows(run, rows, sink.type, rows.shape)
 
-    def _reduce(self, run: Run, made: GroupPlan, node: Node, operands: list[Any]) -> list[Any]:
-        reducers = self._reducers(node, counts=made.masks[0] is not None)
+    def reduce(self, run: Run, made: GroupPlan, operands: list[Any]) -> list[Any]:
+        node, counts = self.group.reduction, made.masks[0] is not None
+        assert node is not None
+        if (reducers := self._reducers_kept.get(counts)) is None:
+            reducers = self._reducers_kept[counts] = self._reducers(node, counts)
         total, count, *_ = reduce_columns(made.plan, reducers, run, operands)
         if node.op.gives_none and node.type.shape:
             count = np.broadcast_to(np.asarray(count, np.int64), total.shape)

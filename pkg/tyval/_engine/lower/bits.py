@@ -6,12 +6,13 @@ bytes only for a kernel that needs them so.
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._engine.lower.graph import Term
 from tyval._engine.lower.routines import compound, kernel
 from tyval._engine.lower.steps import Special, pruned
-from tyval._language.types.scalars import BOOL, U8, U32, U64
+from tyval._language.types.scalars import BOOL, F32, F64, I32, I64, U8, U32, U64
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Container, Iterable, Sequence
@@ -32,6 +33,10 @@ class _Bits(NamedTuple):
 
 
 _FALSE = _Bits(None)
+_COMPARISONS = ("eq", "lt", "gt", "le", "ge")
+"""As in kernels/tables/bits.c."""
+_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+_INTEGER_OPPOSITES = {"le": "gt", "ge": "lt"}
 
 
 def on_bits(
@@ -43,7 +48,8 @@ def on_bits(
     packed_outputs: Container[int],
 ) -> tuple[list[Step], list[Term]]:
     """The steps and the results. Each packed one is a new term."""
-    packer = _Packer(graph, uniform, packed_inputs)
+    uses = Counter([*results, *(term for step in steps for term in step[3])])
+    packer = _Packer(graph, uniform, packed_inputs, {step[1] for step in steps if uses[step[1]] == 1}, set(results))
     for step in steps:
         packer.take(step)
     given = [packer.output(term) if at in packed_outputs else packer.unpacked(term) for at, term in enumerate(results)]
@@ -51,8 +57,17 @@ def on_bits(
 
 
 class _Packer:
-    def __init__(self, graph: Graph, uniform: Container[Term], packed_inputs: Iterable[Term]) -> None:
-        self._graph, self._uniform = graph, uniform
+    def __init__(
+        self,
+        graph: Graph,
+        uniform: Container[Term],
+        packed_inputs: Iterable[Term],
+        read_once: Container[Term],
+        results: Container[Term],
+    ) -> None:
+        self._graph, self._uniform, self._read_once, self._results = graph, uniform, read_once, results
+        self._reused: dict[Term, Term] = {}
+        """For a selection that is made in place, the term whose register holds it."""
         self.steps: list[Step] = []
         self.optional: set[Term] = set()
         self._bits = {term: _Bits(self._emit(Special("bits"), term)) for term in packed_inputs}
@@ -69,10 +84,17 @@ class _Packer:
                 either(c, y) if x == ~_FALSE else either(~c, x) if y == ~_FALSE else either(both(c, x), both(~c, y))
             ),
         }
-        self._selections = {kernel("select", word): f"keep_where_{word}" for word in (U32, U64)}
+        self._selections = {kernel("select", word): word for word in (U32, U64)}
+        self._comparisons = {
+            kernel(name, type_): name for name in (*_COMPARISONS, "ne") for type_ in (U8, U32, I32, I64, F32, F64)
+        }
 
     def take(self, step: Step) -> None:
         routine, target, live, operands = step
+        if routine in self._comparisons:
+            self._bits[target] = self._compared(self._comparisons[routine], *operands)
+            self._only_packed.add(target)
+            return
         logic = self._logic.get(routine) if target.type is BOOL else None
         if logic and any(term in self._bits for term in operands):
             self._bits[target] = logic(*map(self._packed, operands))
@@ -98,16 +120,28 @@ class _Packer:
             where, kept, other = ~where, other, kept
         if kept in self._uniform or other not in self._uniform or where.words is None:
             return False
-        keep = compound(self._selections[routine], bytes([where.is_negated]), takes_scalars=True)
+        name = "keep_where"
+        if kept in self._read_once and target in self._read_once and target in self._results:
+            # Then the step before writes straight into the result, and only the rows that change are written twice.
+            name, self._reused[target], target = "fill_where", kept, Term("kernel", BOOL)
+        keep = compound(f"{name}_{self._selections[routine]}", bytes([where.is_negated]), takes_scalars=True)
         self.steps.append((keep, target, None, (where.words, kept, other)))
         return True
+
+    def _compared(self, name: str, x: Term, y: Term) -> _Bits:
+        if x in self._uniform:
+            name, x, y = _MIRRORED.get(name, name), y, x
+        opposite = "eq" if name == "ne" else _INTEGER_OPPOSITES.get(name) if x.type.kind == "integer" else None
+        params = bytes([_COMPARISONS.index(opposite or name), y in self._uniform])
+        routine = compound(f"compare_to_bits_{x.type}", params, takes_scalars=True)
+        return _Bits(self._emit(routine, x, y), opposite is not None)
 
     def unpacked(self, term: Term) -> Term:
         if term in self._only_packed:
             self._only_packed.remove(term)
             words, is_negated = self._stored(self._bits[term])
             self._emit(compound("unpack_bits", bytes([is_negated])), words, target=term)
-        return term
+        return self._reused.get(term, term)
 
     def output(self, term: Term) -> Term:
         words, is_negated = self._stored(self._packed(term))

@@ -10,7 +10,7 @@ from tyval._engine.lower.arms import with_arms
 from tyval._engine.lower.bits import on_bits
 from tyval._engine.lower.chains import merge_chains
 from tyval._engine.lower.dictionaries import by_entry
-from tyval._engine.lower.flattening import Flattener, NeedsRows
+from tyval._engine.lower.flattening import Flattener, NeedsRows, with_safe_divisors
 from tyval._engine.lower.metering import kernel_work
 from tyval._engine.lower.scalar_plan import scalar_plan
 from tyval._engine.lower.steps import Special, cost_of, pruned, terms_read
@@ -73,6 +73,7 @@ class Blocks:
         if viewed := {graph.inputs[at] for at in self.encodings.viewed_inputs}:
             steps = on_views(steps, flat, self.uniform, viewed)
         if flat.within:
+            steps = with_safe_divisors(steps, flat, self.uniform)
             steps = with_arms(steps, self.results, flat, self.uniform)
         self.unmerged = pruned(steps, self.results, flat.optional) if flat.optional else steps
         self.steps = self._merged(self.unmerged, self.results)
@@ -136,8 +137,11 @@ class Blocks:
         file.place(steps, registers, results)
 
         working_bytes = sum(sizes[at] for at in file.reused) + pinned_bytes + sum(sizes[at] for at in homes)
-        rows = MOST_ROWS
-        while (rows > _FEWEST_ROWS and rows * working_bytes > REGISTER_BYTES) or (
+        # Steps on bits, or on the few rows of an arm, are so short that longer blocks gain more than the cache does.
+        is_on_bits = (packed_inputs or packed_outputs) and not any(is_heap(term.type) for term in registers)
+        has_arms = any(kind == "arm" for kind, *_ in file.special.values())
+        rows, budget = MOST_ROWS, REGISTER_BYTES * (4 if is_on_bits or has_arms else 1)
+        while (rows > _FEWEST_ROWS and rows * working_bytes > budget) or (
             rows > 16 and rows * sum(sizes) > _SCRATCH_BYTES
         ):
             rows //= 2

@@ -91,3 +91,20 @@ class Flattener:
     def _optional(self, name: str, operands: tuple[Term, ...], arm: Term | None) -> Term:
         self.optional.add(made := Term("kernel", BOOL))
         return self.add((kernel(name, BOOL), made, None, operands), arm)
+
+
+def with_safe_divisors(steps: list[Step], flat: Flattener, uniform: set[Term]) -> list[Step]:
+    """Integer division takes its slow way for a block with a zero divisor, as dead rows often have. They get a 1."""
+    made: list[Step] = []
+    for routine, target, live, operands in steps:
+        divides = routine.instance is not None and routine.instance.op.pole == 1 and target.type.kind == "integer"
+        if divides and live is not None and operands[1] not in uniform:
+            safe = Term("kernel", operands[1].type)
+            choices = live, operands[1], flat.graph.const(1, safe.type)
+            uniform.add(choices[-1])
+            flat.within[safe] = live
+            made.append((kernel("select", word_of(safe.type)), safe, None, choices))
+            made.append((routine, target, live, (operands[0], safe, *operands[2:])))
+        else:
+            made.append((routine, target, live, operands))
+    return made

@@ -39,7 +39,7 @@ class Ways(NamedTuple):
     """How a group's columns lie in one run, and how its results are wanted."""
 
     operands: bytes = b""
-    """What `encodings_of` says of the arguments and their masks, if any is not plain."""
+    """The encoding of each argument and then of each mask, as far as the last that is not plain."""
     packs: tuple[bool, ...] = ()
     """For each sink, whether its bools and its mask are wanted as bits."""
 

@@ -1,4 +1,5 @@
 /* Integers of up to 64 bits to f32 and f64, to nearest even. The only flag that can arise is INEXACT. */
+#include "fetching.h"
 #include "plan.h"
 
 #if defined(__x86_64__) && !defined(__AVX512DQ__)
@@ -25,6 +26,23 @@ TV_INLINE float i64_as_f32(uint64_t value) { return (float)i64_as_f64(fold_low_b
 #define CONVERT(target, value) ((tv_##target)(value))
 #endif
 
+/* Most columns of i64 hold less than 2**51 in size, and so become f64 by adding a bias and taking it off again. */
+TV_INLINE int small_i64_to_f64(size_t n, double *results, const uint64_t *values) {
+    typedef double Reals __attribute__((vector_size(TV_VECTOR_BYTES), aligned(8)));
+    const uint64_t bias = f64_bits(0x1.8p52), exponent = f64_bits(0x1p52);
+    tv_words seen = {0};
+    if (n % 16 || ((values[0] + bias) ^ exponent) >> 52) return 0;
+    for (size_t i = 0; i < n; i += 16) {
+        tv_fetch_ahead(values + i, 16 * sizeof *values);
+        for (int k = 0; k < 16; k += TV_WORDS) {
+            tv_words biased = *(const tv_words *)(values + i + k) + bias;
+            *(Reals *)(results + i + k) = (Reals)biased - 0x1.8p52;
+            seen |= biased ^ exponent;
+        }
+    }
+    return !(tv_union_of(seen) >> 52);
+}
+
 /* Small rows are exact, which the first loop checks almost for free. Others are exact if the bits from
  * their highest to their lowest fit the significand. */
 #define DEFINE_KERNEL(source, unsigned_source, target, precision)                                            \
@@ -50,6 +68,9 @@ TV_INLINE float i64_as_f32(uint64_t value) { return (float)i64_as_f64(fold_low_b
     }                                                                                                        \
     static int source##_to_##target(TV_KERNEL_PARAMETERS) {                                                  \
         if (n == 1) return source##_to_##target##_rows(1, out, in, live, params, context);                   \
+        if (sizeof(tv_##source) == 8 && (tv_##source)-1 < 0 && precision == 53 && n &&                       \
+            small_i64_to_f64(n, out, in[0]))                                                                 \
+            return TV_OK;                                                                                    \
         return source##_to_##target##_rows(n, out, in, live, params, context);                               \
     }
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "abi.h"
+#include "fetching.h"
 
 #if defined(__AVX2__)
 #include <immintrin.h>
@@ -30,6 +30,12 @@ static size_t shuffle_bytes(size_t n, uint8_t *codes, const char *items, int64_t
 #define shuffle_bytes(...) 0
 #endif
 
+#define EACH_ROW(statement)                                             \
+    for (size_t first = 0; first < n / 64 * 64; first += 64) {          \
+        tv_fetch_ahead(codes + first, 64 * sizeof *codes);              \
+        for (size_t k = 0, i = first; k < 64; k++, i++) statement;      \
+    }                                                                   \
+    for (size_t i = n / 64 * 64; i < n; i++) statement
 #define EACH_ITEM(size) \
     for (size_t i = 0; i < n; i++) memcpy(out + i * (size), items + (size_t)CLAMPED(i) * (size), size)
 #define CLAMPED(i) (codes[i] < last ? codes[i] : last)
@@ -40,9 +46,9 @@ static size_t shuffle_bytes(size_t n, uint8_t *codes, const char *items, int64_t
         const tv_##T most = -1, last = (uint64_t)table.last < most ? table.last : most, lone = table.lone;   \
         if (table.lone >= 0 && (uint64_t)table.lone <= most) {                                               \
             const uint8_t usual = items[table.last];                                                         \
-            for (size_t i = 0; i < n; i++) out[i] = (codes[i] == lone) ^ usual;                              \
+            EACH_ROW(out[i] = (codes[i] == lone) ^ usual);                                                   \
         } else if (table.item_size == 1 && last <= UINT8_MAX) {                                              \
-            for (size_t i = 0; i < n; i++) out[i] = CLAMPED(i);                                              \
+            EACH_ROW(out[i] = CLAMPED(i));                                                                   \
             for (size_t i = shuffle_bytes(n, out, items, last); i < n; i++) out[i] = items[out[i]];          \
         } else if (table.item_size == 1) {                                                                   \
             _Pragma("GCC unroll 8") EACH_ITEM(1);                                                            \

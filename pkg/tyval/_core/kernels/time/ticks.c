@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "calendar.h"
+#include "fetching.h"
 
 typedef struct {
     int64_t low, high;
@@ -9,8 +10,40 @@ typedef struct {
 
 TV_INLINE uint64_t is_outside(uint64_t x, bounds range) { return x - range.low > (uint64_t)range.high - range.low; }
 
-/* This is the first kernel to read a column, and one block is too short for the processor to learn to fetch ahead. */
-enum { LINE = 64, FETCH_AHEAD = 2048 };
+/* A power of two that the bounds reach on both sides of zero, or 0. Values within it are the quickest to check: with
+ * it added, none has a bit as high as twice it. */
+TV_INLINE uint64_t reach_of(bounds range) {
+    int64_t reach = ~range.low < range.high ? ~range.low : range.high;
+    return reach > 0 ? (uint64_t)1 << (63 - __builtin_clzll(reach)) : 0;
+}
+
+/* Copies the rows if all are within reach. Returns how many it has dealt with. */
+TV_INLINE size_t copy_near(size_t n, int64_t *restrict result, const int64_t *restrict x, uint64_t reach) {
+    tv_words seen = {0};
+    size_t i = 0;
+    for (; i + 16 <= n; i += 16) {
+        tv_fetch_ahead(x + i, 16 * sizeof *x);
+        for (int k = 0; k < 16; k += TV_WORDS)
+            seen |= (*(tv_words *)(result + i + k) = *(const tv_words *)(x + i + k)) + reach;
+    }
+    return tv_union_of(seen) < 2 * reach ? i : 0;
+}
+
+/* The same for their sums, or with a `sign` of all ones their differences. */
+TV_INLINE size_t combine_near(size_t n, int64_t *result, const int64_t *a, const int64_t *b, uint64_t sign,
+                              uint64_t reach) {
+    tv_words seen = {0};
+    size_t i = 0;
+    for (; i + 16 <= n; i += 16) {
+        tv_fetch_ahead(result + i, 16 * sizeof *result);
+        for (int k = 0; k < 16; k += TV_WORDS) {
+            tv_words x = *(const tv_words *)(a + i + k), y = *(const tv_words *)(b + i + k);
+            *(tv_words *)(result + i + k) = sign ? x - y : x + y;
+            seen |= (x + reach / 2) | (y + reach / 2);
+        }
+    }
+    return tv_union_of(seen) < reach / 2 * 2 ? i : 0;
+}
 
 /* The bounds are those of the operand. */
 #define SCALE_TICKS(T)                                                                                    \
@@ -20,14 +53,8 @@ enum { LINE = 64, FETCH_AHEAD = 2048 };
         const struct { uint64_t factor; bounds range; } *given = params;                                  \
         const uint64_t factor = given->factor;                                                            \
         const bounds range = given->range;                                                                \
-        enum { AT_ONCE = 4 * LINE / sizeof *x };                                                          \
         uint64_t any = 0;                                                                                 \
-        size_t i = 0;                                                                                     \
-        for (; factor == 1 && i + AT_ONCE <= n; i += AT_ONCE) {                                           \
-            for (int k = 0; k < 4; k++)                                                                   \
-                __builtin_prefetch((const void *)((uintptr_t)(x + i) + FETCH_AHEAD + k * LINE));          \
-            for (size_t k = i; k < i + AT_ONCE; k++) result[k] = x[k], any |= is_outside(x[k], range);    \
-        }                                                                                                 \
+        size_t i = factor == 1 && sizeof *x == 8 ? copy_near(n, result, in[0], reach_of(range)) : 0;      \
         for (; i < n; i++) result[i] = x[i] * factor, any |= is_outside(x[i], range);                     \
         for (i = 0; any && i < n; i++)                                                                    \
             if (IS_LIVE(i) && is_outside(x[i], range)) return TV_FAIL_RANGE;                              \
@@ -60,7 +87,7 @@ TV_KERNEL(combine_ticks) {
     const bounds range = given->range;
     if (first == 1 && (second == 1 || second == -1)) {
         uint64_t any = 0, sign = second >> 1;
-        for (size_t i = 0; i < n; i++) {
+        for (size_t i = combine_near(n, result, a, b, sign, reach_of(range)); i < n; i++) {
             uint64_t x = a[i], y = (b[i] ^ sign) - sign, sum = x + y;
             result[i] = sum;
             any |= ((x ^ sum) & (y ^ sum)) >> 63 | is_outside(sum, range);
