@@ -1,4 +1,4 @@
-"""Float arithmetic in the interpreter, beside what XLA compiles for `jax.jit`."""
+"""Arithmetic in the interpreter, beside what XLA compiles for `jax.jit`."""
 
 from __future__ import annotations
 
@@ -27,7 +27,11 @@ _FORMULAS = (
     "a**3 + b",
     "a**4 - 2*b**2",
 )
-ARITHMETIC = tuple((formula, dtype) for dtype in ("f64", "f32") for formula in _FORMULAS)
+ARITHMETIC = (
+    *((formula, dtype) for dtype in ("f64", "f32") for formula in _FORMULAS),
+    ("(i*3 + j) % 1000 + i // 7", "i64"),
+    ("where(i > j, i - j, j*2)", "i64"),
+)
 
 
 @functools.cache

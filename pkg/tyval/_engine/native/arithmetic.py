@@ -52,6 +52,12 @@ def _ring(use: Use, x: Operand, y: Operand) -> Operand:
         least, greatest = max(low, -(-ends[0] // use.constant)), min(high, ends[1] // use.constant)
         code.fail_if(code.binary("icmp ugt", code.binary("sub", x, least), greatest - least))
         return code.binary("mul", x, y)
+    if code.width > 1 and use.type.signed and use.name != "mul":
+        # On vectors LLVM's own test takes twice the instructions.
+        result = code.binary(use.name, x, y)
+        other = code.binary("xor", y, result if use.name == "add" else x)
+        code.fail_if(code.binary("icmp slt", code.binary("and", code.binary("xor", x, result), other), 0))
+        return result
     result, overflows = code.with_overflow(name, x, y)
     code.fail_if(overflows)
     return result

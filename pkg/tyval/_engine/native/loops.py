@@ -95,8 +95,10 @@ def _group(steps: list[Step]) -> list[Step | list[tuple[Step, Inliner]]]:
 class _Turn(Code):
     """One turn of a loop. What its live lanes meet is gathered by flag, with 0 for failure."""
 
-    def __init__(self, module: Module, width: int) -> None:
+    def __init__(self, module: Module, width: int, mark: str) -> None:
         super().__init__(module, width)
+        self.mark = mark
+        """The type of a lane's mark. As a bit it would be packed and unpacked in every turn."""
         self.live: Operand | None = None
         self.met: dict[int, Operand] = {}
 
@@ -104,8 +106,9 @@ class _Turn(Code):
         self.flag_if(condition, 0)
 
     def flag_if(self, condition: Operand, flag: int) -> None:
+        condition = self.convert("sext", condition, self.mark)
         if self.live is not None:
-            condition = self.binary("and", condition, self.live)
+            condition = self.binary("and", condition, self.convert("sext", self.live, self.mark))
         self.met[flag] = self.binary("or", self.met[flag], condition) if flag in self.met else condition
 
 
@@ -125,7 +128,7 @@ def _write_kernel(module: Module, name: str, run: _Run, uniform: Container[Term]
     done, before, failed = "0", "start", "false"
     for lanes in width, 1:
         stop = scalar.assign(f"and i64 %n, {-lanes}")
-        met, before = _write_loop(_Turn(module, lanes), run, pointers, scalars, (done, stop), before)
+        met, before = _write_loop(_Turn(module, lanes, f"i{8 * widest}"), run, pointers, scalars, (done, stop), before)
         for flag, condition in met.items():
             if flag:
                 scalar.raise_flags("%context", scalar.assign(f"select i1 {condition}, i32 {flag}, i32 0"))
@@ -139,7 +142,7 @@ def _write_loop(
     turn: _Turn, run: _Run, pointers: dict[Term, str], scalars: dict[Term, Operand], rows: tuple[str, str], before: str
 ) -> tuple[dict[int, str], str]:
     """Returns whether any row met each flag, and the label of the block that follows the loop."""
-    module, (first, stop), marks = turn.module, rows, turn.type("i1")
+    module, (first, stop), marks = turn.module, rows, turn.type(turn.mark)
     values = {term: _splat(turn, value) for term, value in scalars.items()}
     body, after, row, following = (module.name() for _ in range(4))
     turn.line(f"br i1 {turn.assign(f'icmp ult i64 {first}, {stop}')}, label %{body}, label %{after}\n{body}:")
@@ -163,7 +166,7 @@ def _write_loop(
 
     totals = {}
     for flag, condition in turn.met.items():
-        so_far = Operand(f"%{module.name()}", "i1")
+        so_far = Operand(f"%{module.name()}", turn.mark)
         totals[flag] = turn.binary("or", so_far, condition).text
         module.lines.insert(
             phis_at, f"{so_far.text} = phi {marks} [zeroinitializer, %{before}], [{totals[flag]}, %{body}]"
@@ -173,7 +176,8 @@ def _write_loop(
     ends = {
         f: turn.assign(f"phi {marks} [zeroinitializer, %{before}], [{total}, %{body}]") for f, total in totals.items()
     }
-    packed = {flag: turn.assign(f"bitcast {marks} {end} to i{turn.width}") for flag, end in ends.items()}
+    lanes = {flag: turn.binary("icmp slt", Operand(end, turn.mark), 0) for flag, end in ends.items()}
+    packed = {flag: turn.assign(f"bitcast {turn.typed(met)} to i{turn.width}") for flag, met in lanes.items()}
     return {flag: turn.assign(f"icmp ne i{turn.width} {bits}, 0") for flag, bits in packed.items()}, after
 
 
