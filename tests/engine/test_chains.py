@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from differential import configured
 
 import tyval as tv
 
@@ -122,5 +123,19 @@ def test_a_condition_that_guards_a_failure_is_still_a_mask():
 
 
 def test_a_chain_is_explained_as_its_formula():
-    program = tv.compile("d := a - b; where(d > 0, d * c, 1 - c)", dict.fromkeys("abc", "f64[?]"))
+    program = tv.compile("d := a - b; where(d > 0, d * c, 1 - c)", dict.fromkeys("abc", "f64[?]"), engine="interpreter")
     assert "chain_f64: t0 := " in program.explain()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("start", [0, 1, 5])
+def test_a_lone_chain_covers_every_row_of_long_arrays(threads, start):
+    a, b = np.random.default_rng(0).random((2, 700_003))[:, start:]
+    with configured(threads, None):
+        assert np.array_equal(tv.evaluate("(a - b) * (a + 2)", {"a": a, "b": b}), (a - b) * (a + 2))
+        assert np.array_equal(tv.evaluate("a * 2 > b", {"a": a, "b": b}), a * 2 > b)
+
+
+def test_a_lone_chain_keeps_the_flags_of_its_scalars():
+    program = tv.compile("a * cast(s, f32) + 1", {"a": "f32[?]", "s": "f64"})
+    assert program.run({"a": np.ones(500, "f4"), "s": 0.1}).status == tv.Status.INEXACT

@@ -1,6 +1,7 @@
 """The native engine: when it is used, and that it changes nothing. `pytest --native` runs every other test on it."""
 
 import gc
+import itertools
 import os
 import signal
 import subprocess
@@ -220,3 +221,20 @@ except tv.UnsupportedError as error:
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert 'pip install ".[native]"' in done.stdout
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "i8"])
+@pytest.mark.parametrize("sign", "+-")
+def test_a_vector_loop_fails_exactly_where_a_live_row_overflows(dtype, sign):
+    limits, text = np.iinfo(dtype), f"where(m, x {sign} y, x) & y"
+    edges = limits.min, limits.min + 1, -1, 0, 1, limits.max
+    for x, y in itertools.product(edges, repeat=2):
+        inputs = {"m": np.arange(200) < 70, "x": np.zeros(200, dtype), "y": np.zeros(200, dtype)}
+        inputs["x"][[67, 90]], inputs["y"][[67, 90]] = x, y
+        exact = x + y if sign == "+" else x - y
+        if limits.min <= exact <= limits.max:
+            assert tv.evaluate(text, inputs, engine="native")[[67, 90]].tolist() == [exact & y, x & y]
+            continue
+        with pytest.raises(tv.EvalError) as caught:
+            tv.evaluate(text, inputs, engine="native")
+        assert caught.value.index == (67,)
