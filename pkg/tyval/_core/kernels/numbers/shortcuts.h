@@ -180,8 +180,8 @@ TV_SMALL_PRODUCTS(u64)
         if (n < TV_SHORTCUT_ROWS) return 0;                                                        \
         tv_##U x_most = 0, y_most = 0;                                                             \
         for (size_t i = 0; i < n; i++) {                                                           \
-            x_most = tv_maximum_##U(x_most, tv_magnitude_##T(x[i]));                               \
-            y_most = tv_maximum_##U(y_most, tv_magnitude_##T(y[i]));                               \
+            x_most = tv_maximum_##U(x_most, __builtin_llabs(x[i]));                                \
+            y_most = tv_maximum_##U(y_most, __builtin_llabs(y[i]));                                \
             out[i] = tv_mul_##T##_wrap(x[i], y[i], NULL);                                          \
         }                                                                                          \
         return (tv_u64)x_most * y_most <= (tv_u64)TV_MAX(T, U);                                    \
