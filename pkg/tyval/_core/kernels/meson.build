@@ -50,7 +50,7 @@ levels = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mf16c', '-mbmi2', '-mlzcnt', '-mpopcnt']
   avx512 = ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl', '-mavx512cd', '-mprefer-vector-width=512']
-  # Zen 2 and 3 mispredict a jump table in a short loop, which doubles the time of a chain.
+  # Zen 2 and 3 are slow to predict a jump table in a short loop.
   levels += {'avx2': avx2 + ['-fno-jump-tables'], 'avx512': avx2 + avx512}
 endif
 
