@@ -9,6 +9,7 @@ operation_table = codegen_table + files(
   '_language/ops/json.py',
   '_language/ops/lanes.py',
   '_language/ops/members.py',
+  '_language/ops/nested.py',
   '_language/ops/numeric.py',
   '_language/ops/overload.py',
   '_language/ops/regexes.py',

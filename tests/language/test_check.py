@@ -243,13 +243,12 @@ ERRORS = table(r"""
     reshape(cube, (5, 5)) :: ShapeError :: :: 24 elements
     reshape(cube, (5, -1)) :: ShapeError :: :: 24 elements
     m @ t :: ShapeError :: m @ t :: 3 is not N
-    [[1, 2], [3]] :: ShapeError :: :: one shape
     sum(m, axis=2) :: ShapeError :: 2 :: no axis 2
     match shapes { Square(a) => sum(a), _ => 0 } :: ShapeError :: :: 'a' cannot reach
     fn f[K](a: f32[K]) -> i64 = sum(arange(K - 4)); f(three) :: ShapeError :: f(three) :: K - 4 is -1
     three[3] :: EvalError :: 3 :: out of range
     r[4] :: EvalError :: 4 :: out of range
-    twice(lambda a: a) :: ParseError :: lambda a: a :: only an argument
+    twice(lambda a: a) :: ParseError :: lambda a: a :: or an argument
 """)
 
 
@@ -374,7 +373,8 @@ def test_registered_element_types():
 def test_every_row_that_is_written_as_a_call_has_a_rule():
     for name in functions.names():
         found = functions.find(name)
-        assert found.rule is not functions.by_overloads or OPS[found.name].form == "pointwise", name
+        op = OPS[found.name]
+        assert found.rule is not functions.by_overloads or op.form == "pointwise" or op.names_fields, name
 
 
 def test_long_chains_need_no_recursion():

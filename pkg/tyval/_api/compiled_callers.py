@@ -11,6 +11,7 @@ from tyval._base.public import public
 from tyval._core.runs.run import Run
 from tyval._interop.forms import Form
 from tyval._language.types.base import Type
+from tyval._language.types.leaves import is_aggregate
 from tyval._language.types.scalars import BOOL, F64, is_number
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def _function(executable: Executable, inputs: Sequence[Type], outputs: Sequence[
         if not (is_number(type_) or type_ is BOOL):
             raise TypeMismatch(f"compiled code passes single numbers and bools, not {type_}", source=type_)
     for param in executable.inputs:
-        if param.type.has_tensor or param.type.kind in ("tuple", "sum"):
+        if param.type.has_tensor or is_aggregate(param.type):
             message = f"compiled code cannot pass {shorten(param.attr)} ({param.type}); fix it with specialize"
             raise TypeMismatch(message, target=param.type)
     return Function(

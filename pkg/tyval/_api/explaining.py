@@ -80,10 +80,11 @@ class _Writer:
             elif term.kind == "host":
                 self.host(term, start, indent)
             else:
-                counter = f" with {self.name(term.payload)}" if term.kind == "loop" else ""
-                self.lines.append(f"{start}{'loop' if counter else 'if'} {self.listed(term.args)}{counter}")
-                for index, inner in enumerate(term.blocks):
-                    self.lines += [f"{indent}else"] * index
+                index = term.payload.counter if term.kind == "each" else term.payload
+                counter = f" with {self.name(index)}" if index else ""
+                self.lines.append(f"{start}{term.kind if counter else 'if'} {self.listed(term.args)}{counter}")
+                for position, inner in enumerate(term.blocks):
+                    self.lines += [f"{indent}else"] * position
                     self.block(inner, indent + "  ")
         self.lines.append(f"{indent}give {self.listed(block.results)}".rstrip())
 

@@ -34,7 +34,7 @@ from tyval._interop.tables import named_inputs
 from tyval._language.check import check
 from tyval._language.ir.nodes import Function, Module
 from tyval._language.syntax import parse
-from tyval._language.types.base import Type
+from tyval._language.types.base import Type, parts_of
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Mapping, Sequence
@@ -355,7 +355,7 @@ class Specialization:
 
 def _needs_declaration(type_: Type | None) -> bool:
     return type_ is not None and (
-        type_.element.kind in ("sum", "registered") or any(map(_needs_declaration, type_.fields))
+        type_.element.kind in ("sum", "registered") or any(map(_needs_declaration, set(parts_of(type_.element))))
     )
 
 

@@ -17,7 +17,8 @@ from tyval._engine.lower.effort import Effort
 from tyval._engine.lower.segments import lower_segments
 from tyval._interop.aggregates import from_leaves, to_leaves
 from tyval._interop.exporters import to_numpy
-from tyval._language.types.leaves import leaf_types
+from tyval._language.types.base import is_nested
+from tyval._language.types.leaves import is_aggregate, leaf_types
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
@@ -38,6 +39,7 @@ class Kernel(Session):
         module = executable.module
         self._executable = executable
         self._inputs = {param.attr: param for param in executable.inputs}
+        self._reads = dict(zip(self._inputs, executable.read_types, strict=True))
         self._outputs = dict(zip(module.outputs, (result.type for result in module.main.body.results), strict=True))
         try:
             with ieee_defaults():
@@ -49,7 +51,7 @@ class Kernel(Session):
         def ports(types: Mapping[str, Type], masks: Iterable[int]) -> dict[str, tuple[int, int, bytes, bool]]:
             made, first = {}, 0
             for (name, type_), mask in zip(types.items(), masks, strict=True):
-                is_plain = type_.element.kind not in ("tuple", "sum")
+                is_plain = not is_aggregate(type_)
                 made[name] = first, type_._leaves, mask.to_bytes(size, "little"), is_plain
                 first += type_._leaves
             return made
@@ -66,7 +68,9 @@ class Kernel(Session):
         run = Run(self._executable.settings)
 
         def own(item: Any, type_: Type) -> Any:
-            return detached(adapt(run, item, type_, is_one_value=param.type.kind != "tensor"), type_)
+            reads = [self._reads[name]] * (type_ is param.type)
+            given = adapt(run, item, type_, param.type.kind != "tensor", reads)
+            return list(map(detached, given, leaf_types(type_))) if is_nested(type_.element) else detached(given, type_)
 
         param = self._inputs[name]
         try:

@@ -15,6 +15,7 @@ from tyval._engine.ieee import in_ieee
 from tyval._interop.forms import Form
 from tyval._interop.masks import is_masked
 from tyval._language.ir.extract import part_module
+from tyval._language.ir.reads import read_types
 from tyval._language.ir.walk import is_ambient, operands
 
 if TYPE_CHECKING:
@@ -39,14 +40,21 @@ class Stepper:
         self._run = Run(executable.settings)
         self._skips = skips
         self._room = room
-        prepared, leaves = executable.prepare(self._run, values)
+        shown = [binding.value for binding in executable.module.bindings]
+        prepared, leaves = executable.prepare(self._run, values, reads=read_types(executable.module, shown))
         self.flags = self._run.flags
         self._failed: dict[tuple[int, ...], Any] = {}
         """The rows that have been skipped so far, by the shape of the part that they failed in."""
         self._known: dict[Node, tuple[Form, list[Any]]] = {}
         remaining = iter(leaves)
         for param, form in zip(executable.inputs, prepared.forms, strict=True):
-            self._known[param] = form, [next(remaining) for _ in range(max(param.type._leaves, form.source._leaves))]
+            self._known[param] = (
+                form,
+                [
+                    next(remaining)
+                    for _ in range(form.source._leaves if form.read else max(param.type._leaves, form.source._leaves))
+                ],
+            )
         for param in executable.inputs:
             self._advance((), [param])
 

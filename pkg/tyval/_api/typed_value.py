@@ -16,6 +16,7 @@ from tyval._base.public import public
 from tyval._core.columns.column import Column
 from tyval._core.columns.survey import with_text_as
 from tyval._core.runs.run import Run
+from tyval._core.values.nested import changed_within
 from tyval._core.values.value import Box, describe, register_classes
 from tyval._engine.execution.results import detached
 from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt
@@ -29,6 +30,7 @@ from tyval._interop.masks import filled, is_array, read_only, rearranged, split_
 from tyval._interop.tables import named_inputs
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.family import to_physical
+from tyval._language.types.leaves import is_aggregate
 from tyval._language.types.scalars import SCALARS, U64, integer_of, is_heap, is_real
 
 _NUMBER_CARRIERS = ("u64", "i64", "f64")
@@ -50,7 +52,7 @@ class Value(Box):
             target = infer(obj)[0]
             if len(target.shape) == 1:
                 target = SCALARS.get(f"vec_{target.element}", target)
-        if target.kind in ("tensor", "tuple", "sum"):
+        if target.kind == "tensor" or is_aggregate(target):
             raise TypeMismatch(f"a Value holds one scalar, not {target}", target=target)
         if target.kind == "register" and isinstance(obj, tuple | list | np.ndarray):
             lanes = adapt(Run(DEFAULT_SETTINGS), obj, Type(f"{target.part}[{128 // target.part.bits}]"))
@@ -175,6 +177,8 @@ def to_python(result: Any, /) -> Any:
         return tuple(map(to_python, result))
     if isinstance(result, dict) and any(isinstance(item, _HOLDERS) or known(item)[0] for item in result.values()):
         return {name: to_python(item) for name, item in result.items()}
+    if isinstance(result, list | dict):
+        return changed_within(result, _HOLDERS, to_python)
     if known(result)[1] in ("DataFrame", "Table", "RecordBatch"):
         return {name: to_python(column) for name, column in named_inputs(result).items()}
     if known(result)[0]:
@@ -197,7 +201,7 @@ def to_python(result: Any, /) -> Any:
         # Widening a signalling NaN raises a flag, which the ufunc around it would report.
         with np.errstate(invalid="ignore"):
             values = np.frompyfunc(unpack, 1, 1)(values, out=np.full(values.shape, None), where=is_present)
-    return values.tolist()
+    return changed_within(values.tolist(), _HOLDERS, to_python) if classes & {list, dict} else values.tolist()
 
 
 def _hold_plain_numbers(arrays: Any) -> bool:

@@ -49,7 +49,10 @@ extensions = {
   'kernels/regex/regex': {'c_args': ['-O3']},
   'kernels/members/tables': {'c_args': ['-O3']},
   'kernels/sequences/access': {'c_args': ['-O3']},
+  'kernels/sequences/keys': {},
+  'kernels/sequences/lists': {},
   'kernels/sequences/products': {},
+  'loops/arguments': {},
   'loops/blocks': {},
   'loops/entry': {},
   'loops/reduce': {},
@@ -60,6 +63,9 @@ extensions = {
   'runs/pool': {},
   'runs/run': {},
   'values/arena': {},
+  'values/fields': {},
+  'values/items': {},
+  'values/nested': {},
   'values/value': {},
 }
 
@@ -68,6 +74,7 @@ foreach path : [
   'kernels/json/json',
   'kernels/json/json_adapters',
   'kernels/json/spans',
+  'kernels/sequences/json_lists',
   'kernels/sequences/vecs',
   'kernels/text/binary',
   'kernels/text/formats',

@@ -14,24 +14,23 @@ from tyval._core.values.value import describe
 from tyval._interop.forms import is_array_like
 from tyval._interop.importers import import_array
 from tyval._interop.masks import Array, filled, is_array, split_mask, with_mask, zeroed_under_mask
-from tyval._language.types.base import Type, tensor_of
-from tyval._language.types.leaves import leaf_types
+from tyval._interop.nested import layout_of, value_from_leaves
+from tyval._language.types.base import Type, is_nested, tensor_of
+from tyval._language.types.leaves import is_aggregate, leaf_types
 from tyval._language.types.scalars import I32, JSON, UNIT, is_heap
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
     Adapt = Callable[[Any, Type], Any]
-    """Converts a scalar or an array to a type that is no aggregate."""
-
-
-def is_aggregate(type_: Type) -> bool:
-    return type_.element.kind in ("tuple", "sum")
+    """Converts a scalar or an array to a type that is no tuple and no sum. For a nested one it gives the leaves."""
 
 
 def to_leaves(value: Any, type_: Type, adapt: Adapt) -> list[Any]:
     """Scalars and arrays of exactly the leaves' types. Fields that a sum's value lacks are None."""
     element = type_.element
+    if is_nested(element):
+        return list(adapt(value, type_))
     if not is_aggregate(type_):
         return [adapt(value, type_)]
     if value is None:
@@ -119,6 +118,8 @@ def from_leaves(leaves: Iterator[Any], type_: Type) -> Any:
     The fields of a constructor that was not chosen hold anything at all, so their tags are never trusted.
     """
     first, element = next(leaves), type_.element
+    if is_nested(element):
+        return nested_from_leaves([first, *itertools.islice(leaves, element._leaves - 1)], element)
     if not is_aggregate(type_):
         return as_json_data(first) if element is JSON else first
     layouts, fields = _layouts(element)
@@ -134,6 +135,21 @@ def from_leaves(leaves: Iterator[Any], type_: Type) -> Any:
     name, start, count = layouts[first or 0]
     values = [from_leaves(iter(parts[at]), fields[at]) for at in range(start, start + count)]
     return tuple(values) if name is None else Variant(name, *values)
+
+
+def nested_from_leaves(leaves: list[Any], element: Type, keeps_order: bool = False) -> Any:
+    """A record or a collection; or from tensors, an object array of them."""
+    if not is_array(first := leaves[0]):
+        return value_from_leaves(leaves, element, keeps_order)
+    columns = []
+    for leaf, type_ in zip(leaves, leaf_types(element), strict=True):
+        mask = split_mask(leaf)[1]
+        if type_.kind != "items":
+            columns.append([True] * first.size if mask is None else (~mask).ravel().tolist())
+        if type_ is not UNIT:
+            columns.append(python_values(leaf, type_).ravel().tolist())
+    rows = np.fromiter(layout_of(element, keeps_order=keeps_order).rows_of(columns), object, first.size)
+    return with_mask(rows.reshape(first.shape), split_mask(first)[1])
 
 
 def as_json_data(value: Any) -> Any:

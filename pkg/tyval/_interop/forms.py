@@ -12,6 +12,7 @@ import numpy as np
 
 from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, shorten
 from tyval._base.host_values import Ext, JsonString, Variant
+from tyval._base.record_classes import declared_fields
 from tyval._core.columns.column import Column
 from tyval._core.columns.survey import survey_objects
 from tyval._core.values.value import Box, accepted, describe, is_exactly
@@ -75,6 +76,8 @@ class Form(NamedTuple):
     is_foreign: bool = False
     """Whether only the block loop can read its storage."""
     has_mask: bool = False
+    read: Type | None = None
+    """For a record or a collection: the input's type, with only the fields that the program reads."""
 
 
 def missing_markers() -> tuple[object, ...]:
@@ -95,7 +98,10 @@ def is_array_like(value: object, declared: Type | None) -> bool:
     if declared is HANDLE or isinstance(value, np.generic):
         return False
     if isinstance(value, _LISTS):
-        return declared is None or declared.kind not in ("json", "vec", "unit")
+        return declared is None or declared.kind not in ("json", "vec", "unit", "list", "set", "dict")
+    if declared_fields(type(value)) is not None:
+        # Asking it would run its `__getattr__`.
+        return False
     return hasattr(value, "__array__") or isinstance(value, array.array) or any(hasattr(value, p) for p in _PROTOCOLS)
 
 

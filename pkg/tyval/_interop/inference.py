@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import ConversionError, TypeMismatch, shorten
+from tyval._base.record_classes import declared_fields
 from tyval._interop.forms import as_column, is_array_like, is_missing, narrowest_holding, scalar_type, survey
 from tyval._interop.importers import NUMPY_KINDS
-from tyval._language.types.base import tensor_of, tuple_of
+from tyval._language.types.base import Type, list_of, tensor_of, tuple_of
 from tyval._language.types.family import is_exact_number, levels_of, logical_type_of
 from tyval._language.types.scalars import (
     BOOL,
@@ -30,7 +31,6 @@ from tyval._language.types.specs import from_dtype
 
 if TYPE_CHECKING:
     from tyval._interop.masks import Array
-    from tyval._language.types.base import Type
 
 
 def infer(value: Any) -> tuple[Type, bool, Any]:
@@ -53,6 +53,8 @@ def infer(value: Any) -> tuple[Type, bool, Any]:
         return UNIT, True, None
     if isinstance(value, tuple):
         return tuple_of(infer(item)[0] for item in value) if value else UNIT, False, value
+    if declared_fields(class_) is not None:
+        return Type(class_), False, value
     if not is_array_like(value, None):
         return (scalar_type(value)[0] or infer(int(value))[0])._meant, False, value
 
@@ -60,6 +62,8 @@ def infer(value: Any) -> tuple[Type, bool, Any]:
     element = _held_by(column.values) if column.type is HOST else column.type._meant
     if element is JSON and class_ is list:
         return JSON, False, value
+    if element and element._nests and isinstance(value, list):
+        return list_of(element), False, value
     return tensor_of(element or F64, (None,) * column.ndim), element is None and column.ndim > 0, column
 
 
@@ -91,4 +95,6 @@ def _held_by(objects: Array) -> Type | None:
 def _scalar_or_vec(example: Any) -> Type:
     if isinstance(example, np.ndarray) and example.ndim == 1 and f"vec_{from_dtype(example.dtype)}" in SCALARS:
         return SCALARS[f"vec_{from_dtype(example.dtype)}"]
+    if declared_fields(type(example)) is not None and not isinstance(example, tuple):
+        return Type(type(example))
     return (scalar_type(example)[0] or F64)._meant

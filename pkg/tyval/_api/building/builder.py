@@ -128,7 +128,7 @@ class Builder:
         with self._checking() as checker:
             for case in constructors.keys() & (checker.constructors.keys() | checker.functions.keys()):
                 raise ParseError(f"{shorten(case)} is already a constructor or a function")
-            checker._declare_sums(parse(Source(f"type {quote_name(name)} = {' | '.join(cases)}; ()")).sums)
+            checker._declare_types(parse(Source(f"type {quote_name(name)} = {' | '.join(cases)}; ()")).types)
         return checker.named_types[name]
 
     def match(self, subject: Any, /, *arms: tuple[Any, Any]) -> Expression:

@@ -11,10 +11,12 @@ from libc.stdlib cimport calloc, free
 from tyval._core.columns.column cimport Column
 from tyval._core.columns.encodings cimport encodings_in
 from tyval._core.runs.allowance cimport Allowance
+from tyval._core.loops.arguments cimport NestedArgument
 from tyval._core.loops.blocks cimport BlockPlan, Marks, map_rows
 from tyval._core.loops.reduce cimport Reducers, reduce_rows
 from tyval._core.runs.run cimport Run, Settings, start_run, tv_enter_ieee, tv_leave_ieee
 from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, slot
+from tyval._core.values.nested cimport Store, close_store, open_store
 from tyval._core.values.value cimport Descriptor, Value, accept, take_common, unbox
 
 from tyval._base.errors import EvalError
@@ -45,6 +47,7 @@ cdef enum Expectation:
     ACCEPTED  # whatever converts to the input's type without an adapter that can fail
     OF_CLASS
     ARRAY
+    NESTED
 
 
 cdef struct Expected:
@@ -57,9 +60,9 @@ cdef struct Expected:
 cdef class Shortcut:
     """A plan, and the arguments that it can take as they are.
 
-    Each entry of `expected` is None for any value of the input's type, a class, or `(dtype, rank)` for an array.
-    `finish(outputs)` makes the result. If `is_simple`, that is the one output or a dict by `names`, unless one of them
-    turns out to be a `Column`.
+    Each entry of `expected` is None for any value of the input's type, a class, `(dtype, rank)` for an array, or a
+    `NestedArgument`. `finish(outputs)` makes the result. If `is_simple`, that is the one output or a dict by `names`,
+    unless one of them turns out to be a `Column`.
     """
 
     cdef ScalarPlan plan
@@ -68,14 +71,15 @@ cdef class Shortcut:
     cdef readonly tuple key
     cdef tuple names
     cdef object finish
-    cdef bint is_simple
+    cdef bint is_simple, has_nested
 
     def __init__(
         self, ScalarPlan plan not None, Settings settings not None, tuple expected, tuple names, finish, bint is_simple
     ):
         self.is_simple = is_simple
         self.plan, self.settings, self.key, self.names, self.finish = plan, settings, expected, names, finish
-        if len(expected) != plan.input_count:
+        ports = [(<NestedArgument>entry).port_count if type(entry) is NestedArgument else 1 for entry in expected]
+        if sum(ports) != plan.input_count:
             raise SystemError("a shortcut does not fit its plan")
         self.expected = <Expected *>calloc(len(expected) + 1, sizeof(Expected))
         if self.expected == NULL:
@@ -84,19 +88,28 @@ cdef class Shortcut:
             if type(entry) is tuple:
                 dtype, rank = entry
                 self.expected[i] = Expected(ARRAY, <PyObject *>dtype, rank)
+            elif type(entry) is NestedArgument:
+                self.expected[i], self.has_nested = Expected(NESTED, <PyObject *>entry, 0), True
             elif entry is not None:
                 self.expected[i] = Expected(OF_CLASS, <PyObject *>entry, 0)
 
     def __dealloc__(self):
         free(self.expected)
 
-    cdef inline int fill(self, Machine *machine, PyObject **arguments) except -1:
+    cdef inline int fill(self, Machine *machine, PyObject **arguments, Store *store) except -1:
         cdef Py_ssize_t i
         cdef const Port *port
+        cdef const Port *following = self.plan.inputs
         cdef const Expected *expected
         cdef Value *value
-        for i in range(self.plan.input_count):
-            port, expected, given = &self.plan.inputs[i], &self.expected[i], <object>arguments[i]
+        for i in range(len(self.key)):
+            port, expected, given = following, &self.expected[i], <object>arguments[i]
+            if expected.kind == NESTED:
+                following += (<NestedArgument>expected.class_or_dtype).port_count
+                if not (<NestedArgument>expected.class_or_dtype).fill(given, <char *>machine.slots, port, store):
+                    return False
+                continue
+            following += 1
             value = slot(<char *>machine.slots, port.data)
             if port.valid:
                 slot(<char *>machine.slots, port.valid).payload.word = given is not None
@@ -129,13 +142,16 @@ cdef class Shortcut:
 
     cdef inline object attempt(self, PyObject **arguments):
         cdef Machine machine
+        cdef Store store
         cdef Py_ssize_t i
         cdef Allowance allowance = self.settings.allowance
         cdef Run run = start_run(self.settings) if self.plan.calls_host else None
         environment = tv_enter_ieee()
         cdef int failure = self.plan.open(&machine, &allowance if run is None else &run.allowance, <PyObject *>run)
+        if self.has_nested:
+            open_store(&store, machine.allowance, True)
         try:
-            if failure or not self.fill(&machine, arguments):
+            if failure or not self.fill(&machine, arguments, &store):
                 return MISS
             self.plan.complete(&machine, 0, self.settings)
             if allowance.counts_memory:
@@ -152,6 +168,8 @@ cdef class Shortcut:
             return outputs
         finally:
             self.plan.close(&machine)
+            if self.has_nested:
+                close_store(&store)
             tv_leave_ieee(environment)
 
 

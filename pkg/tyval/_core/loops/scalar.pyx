@@ -19,8 +19,9 @@ from tyval._core.runs.allowance cimport atomic_add, claim, refund
 from tyval._core.values.arena cimport open_context, raised, recycle, release, spend
 from tyval._core.kernels.dispatch cimport Routine
 from tyval._core.runs.run cimport Run, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
+from tyval._core.values.items cimport Items, Nesting, copy_items, extent_of, item_size, no_items
 from tyval._core.values.long_texts cimport forget_texts, forget_unused_texts
-from tyval._core.values.value cimport BYTES, OBJECT, STR, VEC, Descriptor, box, unbox
+from tyval._core.values.value cimport BYTES, ITEMS, OBJECT, STR, VEC, Descriptor, box, unbox
 
 from tyval._base.errors import EvalError, LimitError
 from tyval._core.kernels.dispatch import FAILURES
@@ -47,6 +48,12 @@ cdef enum:
     RETURN_WORD  # the only result is first; then return
     KERNEL  # target = a kernel's result, for one row
     HOST  # call a Python function
+    ITEM_BYTE  # target = first[second], for a cell of single bytes
+    ITEM_WORD  # the same for 8
+    ITEM_REFERENCE  # the same for references, which the cell's owner keeps alive
+    COLLECT  # target = a cell with no items yet, for about `first` of them
+    APPEND  # add first to the cell in target
+    TALLY  # target += first, a bool
 
 cdef enum:
     FUEL = 1 << 18
@@ -55,15 +62,20 @@ cdef enum:
     NOT_DONE = -1
     LONG_VALUE = 1 << 16  # a kernel takes long enough on these that signals get a look before each
     SMALL_VALUE = 64  # bytes that the slot which refers to them stands for
+    MOST_RESERVED = 1024  # items that a cell has room for before any has come
     MOST_HOST_DEPTH = 100  # each level takes some 20 KB of C's stack
     # Rough times in nanoseconds, of a run that is too short for a clock, and of one step.
     RUN_COST = 30
     STEP_COST = 4
 
+cdef uint64_t[2] NOTHING = [0, 0]
+
 OPCODES = {
     "halt": HALT, "move_word": MOVE_WORD, "move_wide": MOVE_WIDE, "move_reference": MOVE_REFERENCE,
     "release": RELEASE, "jump": JUMP, "jump_unless": JUMP_UNLESS, "jump_if": JUMP_IF, "repeat": REPEAT, "call": CALL,
     "result": RESULT, "return": RETURN, "return_word": RETURN_WORD, "kernel": KERNEL, "host": HOST,
+    "item_byte": ITEM_BYTE, "item_word": ITEM_WORD, "item_reference": ITEM_REFERENCE, "collect": COLLECT,
+    "append": APPEND, "tally": TALLY,
     # generated: opcodes
 }
 
@@ -76,6 +88,7 @@ cdef class KernelCall:
     cdef bint has_length  # the first operand is text, bytes or a vec
     cdef bint reads_tensor  # the first operand is one
     cdef bint may_share  # the first operand is text or bytes, which the result may be a part of
+    cdef int shared_unit  # the size of its parts, also if it is a vec or a cell; otherwise 0
     cdef int arity
     cdef intptr_t operands[MAX_ARITY]
 
@@ -122,12 +135,12 @@ cdef object read_port(char *frame, const Port *port):
 
 cdef Py_ssize_t boxed_bytes(char *frame, const Port *ports, Py_ssize_t count) noexcept:
     """What reading these ports may copy. Many of them can refer to one long value."""
-    cdef Py_ssize_t total = 0, unit, i
+    cdef Py_ssize_t total = 0, i
     for i in range(count):
         descriptor = <Descriptor>ports[i].descriptor
-        if STR <= descriptor.storage <= VEC and (not ports[i].valid or is_true(frame, ports[i].valid)):
-            unit = descriptor.part_size if descriptor.storage == VEC else 1
-            total += unit * slot(frame, ports[i].data).payload.ref.size
+        if STR <= descriptor.storage < OBJECT and (not ports[i].valid or is_true(frame, ports[i].valid)):
+            nesting = descriptor.nesting
+            total += extent_of(slot(frame, ports[i].data).payload.ref, nesting.depth, nesting.size)
     return total
 
 
@@ -265,22 +278,79 @@ cdef int own_result(KernelCall call, Machine *machine, char *frame, Value *targe
     """A kernel's result is borrowed from an operand or the arena. Give `target` a reference that lasts."""
     cdef Value result
     cdef const Value *operand
-    cdef Py_ssize_t size = made.size * (call.result.part_size if call.result.storage == VEC else 1)
+    cdef Items items
+    cdef double work = 0
+    cdef Py_ssize_t size = made.size * (call.result.part_size if call.result.storage >= VEC else 1)
     result.payload.ref, result.owner = made, NULL
     if call.result.storage == OBJECT:
         result.owner = <PyObject *>made.data
     elif size:
         operand = slot(frame, call.operands[0])
-        if call.may_share and 0 <= made.data - operand.payload.ref.data <= operand.payload.ref.size - size:
+        if call.shared_unit and (
+            0 <= made.data - operand.payload.ref.data <= operand.payload.ref.size * call.shared_unit - size
+        ):
             result.owner = operand.owner
         else:
             try:
-                copy = copy_of(made.data, size, machine.allowance, &result.payload.ref)
+                if call.result.storage == ITEMS:
+                    copy = items = copy_items(made, call.result.nesting, machine.allowance)
+                    result.payload.ref, work = items.ref, items.total
+                else:
+                    copy = copy_of(made.data, size, machine.allowance, &result.payload.ref)
             except MemoryError:
                 return TV_FAIL_MEMORY
             result.owner = <PyObject *>copy
     move_reference(target, &result)
+    return spend(&machine.context, work)
+
+
+cdef int start_cell(Descriptor cell, Machine *machine, Value *target, int64_t expected) noexcept with gil:
+    cdef Value made
+    cdef Items items
+    try:
+        items = no_items(cell.nesting, machine.allowance)
+        items.reserve(max(0, min(expected, MOST_RESERVED)))
+    except MemoryError:
+        return TV_FAIL_MEMORY
+    made.payload.ref, made.owner = items.ref, <PyObject *>items
+    move_reference(target, &made)
     return TV_OK
+
+
+cdef int append_slowly(Machine *machine, Value *cell, const Value *item) noexcept with gil:
+    cdef Items items = <Items>cell.owner
+    cdef Py_ssize_t before = items.total
+    try:
+        items.append(item, item.owner == NULL)
+    except MemoryError:
+        return TV_FAIL_MEMORY
+    cell.payload.ref = items.ref
+    return spend(&machine.context, items.total - before)
+
+
+cdef inline int append_item(Machine *machine, Value *cell, const Value *item) noexcept nogil:
+    cdef Ref *ref = &(<Items>cell.owner).ref
+    cdef const Nesting *nesting = &(<Items>cell.owner).nesting
+    cdef int size = item_size(nesting[0])
+    cdef bint needs_copy = (nesting.depth > 1 or nesting.holds_objects) and item.owner != NULL
+    if needs_copy or ref.size == (<Items>cell.owner).capacity:
+        return append_slowly(machine, cell, item)
+    if size == 8:
+        memcpy(<char *>ref.data + 8 * ref.size, item, 8)
+    elif size == 1:
+        memcpy(<char *>ref.data + ref.size, item, 1)
+    else:
+        memcpy(<char *>ref.data + size * ref.size, item, size)
+    ref.size += 1
+    cell.payload.ref.size = ref.size
+    return TV_OK
+
+
+cdef inline const char *item_in(char *frame, const Instruction *at, int size) noexcept nogil:
+    """A cell that the program does not read has no items, and gives zeros."""
+    cdef const Ref *cell = &slot(frame, at.first).payload.ref
+    cdef uint64_t position = slot(frame, at.second).payload.word
+    return cell.data + position * size if position < <uint64_t>cell.size else <const char *>NOTHING
 
 
 cdef inline int call_kernel(KernelCall call, Machine *machine, char *frame, Value *target) noexcept nogil:
@@ -356,6 +426,7 @@ cdef int interpret(Machine *machine, const Instruction *at, Py_ssize_t frame_slo
     cdef int64_t depth_left = machine.allowance.depth
     cdef const Instruction *call
     cdef Value *target
+    cdef Value item
     cdef Py_ssize_t offset
     cdef uint64_t word
     cdef int opcode, failure = TV_OK
@@ -436,6 +507,25 @@ cdef int interpret(Machine *machine, const Instruction *at, Py_ssize_t frame_slo
             failure = call_host(<HostCall>at.extra, machine, frame)
             if failure:
                 break
+        elif opcode == ITEM_BYTE:
+            (<Value *>(frame + at.target)).payload.word = <uint8_t>item_in(frame, at, 1)[0]
+        elif opcode == ITEM_WORD:
+            memcpy(frame + at.target, item_in(frame, at, 8), 8)
+        elif opcode == ITEM_REFERENCE:
+            item.payload.ref = (<const Ref *>item_in(frame, at, sizeof(Ref)))[0]
+            item.owner = slot(frame, at.first).owner
+            move_reference(<Value *>(frame + at.target), &item)
+        elif opcode == TALLY:
+            (<Value *>(frame + at.target)).payload.word += is_true(frame, at.first)
+        elif opcode == COLLECT:
+            word = slot(frame, at.first).payload.word
+            failure = start_cell(<Descriptor>at.extra, machine, <Value *>(frame + at.target), <int64_t>word)
+            if failure:
+                break
+        elif opcode == APPEND:
+            failure = append_item(machine, <Value *>(frame + at.target), slot(frame, at.first))
+            if failure:
+                break
         # generated: cases
         at += 1
     machine.stopped_at, machine.stopped_frame = at, frame
@@ -448,6 +538,7 @@ cdef class ScalarPlan(Promotable):
 
     A jump's target is a position; a comparison that jumps says so with `extra=True`. A kernel call is
     `(kernel, target, operands, descriptor, routine)`, and a host call `(host, 0, ports in, ports out, function)`.
+    The `extra` of `collect` is the cell's descriptor.
 
     A port is `(data, valid or None, descriptor)`. `sites` maps the position of each instruction that can fail to
     a token and its operands' ports, from which `explain` makes the exception, and to None or a function that gives
@@ -498,6 +589,10 @@ cdef class ScalarPlan(Promotable):
                 subject = <Descriptor>sites[i][1][0][2]
                 kernel.has_length = subject.storage in (STR, BYTES, VEC)
                 kernel.may_share = subject.storage in (STR, BYTES)
+                if subject.storage >= VEC and kernel.result.storage == ITEMS:
+                    kernel.shared_unit = subject.part_size * (kernel.result.nesting.depth == subject.nesting.depth)
+                else:
+                    kernel.shared_unit = kernel.may_share and kernel.result.storage != ITEMS
                 kernel.reads_tensor = subject.type.kind in ("tensor", "registered")
                 self.holds_references |= kernel.makes_reference or routine.needs_gil
                 self.kept += kernel, routine
@@ -510,6 +605,9 @@ cdef class ScalarPlan(Promotable):
                 self.holds_references = self.calls_host = True
                 self.kept.append(host)
                 made.extra = <void *>host
+            elif opcode == COLLECT:
+                self.holds_references, made.first, made.extra = True, self.operand(first), <void *><Descriptor?>extra
+                self.kept.append(extra)
             else:
                 made.first = self.operand(first)
                 made.second = second if opcode == RESULT else self.operand(second)

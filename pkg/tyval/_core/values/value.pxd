@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from tyval._core.kernels.abi cimport Ref
 from tyval._core.kernels.dispatch cimport Routine
+from tyval._core.values.items cimport Nesting
 
 
 cdef extern from "Python.h":
@@ -55,6 +56,7 @@ cdef enum Storage:
     STR  # this and all below are references
     BYTES
     VEC
+    ITEMS
     OBJECT
 
 
@@ -68,7 +70,9 @@ cdef class Descriptor:
     cdef uint64_t high
     cdef uint32_t type_id
     cdef uint8_t carrier, lanes
-    cdef int part_size  # of a vec's element, a register's lane or a complex number's half
+    cdef int part_size  # of a vec's element, a list's cell, a register's lane or a complex number's half
+    cdef Nesting nesting  # of a reference
+    cdef int precision, scale  # of an exact number; otherwise the precision is 0
     cdef tuple taken  # for an object, the classes that the boundary takes as they are
     cdef Routine decode, encode
     cdef Descriptor physical

@@ -13,7 +13,8 @@ from libc.math cimport fabs
 from libc.stdint cimport UINT32_MAX
 from libc.string cimport memcpy
 
-from tyval._core.kernels.abi cimport TV_INEXACT, TV_OK, Context
+from tyval._core.kernels.abi cimport TV_INEXACT, TV_OK, Context, tv_i128
+from tyval._core.values.items cimport Items, copy_items
 
 import weakref
 
@@ -53,6 +54,7 @@ cdef class Descriptor:
     """What the core knows of a type. `describe` interns them."""
 
     def __init__(self, type_):
+        cdef Descriptor part
         kind = type_.kind
         self.type, self.bits = type_, type_.bits
         self.size = 16 if self.bits == 0 else max(1, 1 << ((self.bits - 1) // 8).bit_length())
@@ -63,6 +65,8 @@ cdef class Descriptor:
             self.size, self.part_size, carrier = self.physical.size, self.physical.size, CARRIERS[self.physical.carrier]
             self.python_class, store, load = type_._family.python_form(type_)
             self.store, self.load = tuple(store), tuple(load)
+            if type_._family.is_exact_number:
+                self.precision, self.scale = type_._parameters
         elif kind == "bool":
             self.storage = BOOL
         elif kind == "integer" and self.bits == 128:
@@ -80,8 +84,14 @@ cdef class Descriptor:
             self.storage, self.size, self.part_size = UNIT, 1, 1
         elif kind == "register":
             self.storage, carrier, self.lanes = REGISTER, "reg128", REGISTER_VIEWS.index(type_.name)
+        elif kind == "items":
+            part = describe(type_.part)
+            self.storage, self.part_size, self.nesting = ITEMS, part.size, Nesting(1, part.size, part.storage == OBJECT)
+            if STR <= part.storage < OBJECT:
+                self.nesting = Nesting(part.nesting.depth + 1, part.nesting.size, part.nesting.holds_objects)
         else:
             self.storage = {"str": STR, "bytes": BYTES, "vec": VEC}.get(kind, OBJECT)
+            self.nesting = Nesting(1, self.part_size if self.storage == VEC else 1, False)
             self.taken = {"json": (dict, list, JsonString), "ext": (ext_class,)}.get(kind, ())
         self.carrier = CARRIERS.index(carrier if carrier in CARRIERS else "handle")
         if self.storage == CODED_FLOAT:
@@ -220,7 +230,37 @@ cdef int unbox_box(Box given, Descriptor descriptor, Value *value) except -1:
     return True
 
 
+cdef int read_units(str numeral, Descriptor descriptor, Value *value) except -1:
+    """The usual exact number, whose text is plain digits that the type has room for."""
+    cdef Py_ssize_t size = 0, i
+    cdef const char *text = PyUnicode_AsUTF8AndSize(numeral, &size)
+    cdef bint is_negative = text[0] == c'-'
+    cdef int digits = 0, after = -1
+    cdef tv_i128 units = 0
+    if size > 38:
+        return False
+    for i in range(is_negative, size):
+        if text[i] == c'.':
+            after = 0
+        elif c'0' <= text[i] <= c'9':
+            units = 10 * units + (text[i] - c'0')
+            digits += units != 0
+            after += after >= 0
+        else:
+            return False
+    after = descriptor.scale - max(after, 0)
+    if after < 0 or digits + after > descriptor.precision:
+        return False
+    for _ in range(after):
+        units *= 10
+    units = -units if is_negative else units
+    memcpy(&value.payload, &units, sizeof(units))
+    return True
+
+
 cdef int unbox_logical(object given, Descriptor descriptor, Value *value) except -1:
+    if descriptor.precision and type(given) is descriptor.python_class and read_units(str(given), descriptor, value):
+        return True
     steps = descriptor.store
     if type(given) is not descriptor.python_class:
         if not isinstance(given, descriptor.python_class):
@@ -286,6 +326,8 @@ cdef int unbox(object given, Descriptor descriptor, Value *value) except -1:
     if storage == UNIT:
         value.payload.word = 0
         return type(given) is tuple and not given
+    if storage == ITEMS and type(given) is Items:
+        return borrow_from(given, (<Items>given).ref.data, (<Items>given).ref.size, value)
     return storage == VEC and unbox_vec(given, descriptor, value)
 
 
@@ -378,6 +420,8 @@ cdef object box(const Value *value, Descriptor descriptor):
         return PyBytes_FromStringAndSize(payload.ref.data, payload.ref.size)
     elif storage == VEC:
         return box_vec(value, descriptor)
+    elif storage == ITEMS:
+        return copy_items(payload.ref, descriptor.nesting, NULL)
     elif storage == LOGICAL:
         return box_logical(value, descriptor)
     elif storage == REGISTER:

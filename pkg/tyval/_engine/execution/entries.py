@@ -91,6 +91,14 @@ def _admitted(function: Function, given: Node, param: Node, form: Form) -> Node:
         arm.results = arm.params
         function.body.nodes.append(held := Node(OPS["match"], (given,), target, None, param.span, (arm,)))
         return held
+    if form.read not in (None, target):
+        assert form.read is not None
+        read = Node(param.op, (), tensor_of(form.read, param.type.shape), param.attr, param.span)
+        given = _admitted(function, given, read, form)
+        function.body.nodes.append(
+            made := Node(OPS["complete"], (given,), param.type, None, param.span, (), param.type.has_tensor)
+        )
+        return made
     meant = form.source._meant
     if meant not in (HOST, target) and adapter_class(meant, target) is None:
         raise no_adapter(meant, target, param.span, f"input {param.attr!r}" if param.attr else "")

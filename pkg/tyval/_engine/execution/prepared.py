@@ -8,9 +8,10 @@ import numpy as np
 
 from tyval._base.cache import remember
 from tyval._base.host_values import JsonString
+from tyval._core.loops.arguments import NestedArgument
 from tyval._core.loops.entry import Shortcut
 from tyval._engine.execution.entries import entry_for
-from tyval._engine.execution.results import Room, boxed_leaves, detached
+from tyval._engine.execution.results import Room, boxed_leaves, detached, holds_json
 from tyval._engine.lower.effort import Effort
 from tyval._engine.lower.plans import lower_entry
 from tyval._engine.lower.scalar_plan import scalar_plan
@@ -22,9 +23,10 @@ from tyval._interop.importers import NUMPY_KINDS
 from tyval._interop.masks import with_mask, zeroed_under_mask
 from tyval._language.ir.nodes import Node
 from tyval._language.ir.nullable import nullable_nodes
+from tyval._language.types.base import is_collection
 from tyval._language.types.family import logical_type_of
 from tyval._language.types.leaves import leaf_types
-from tyval._language.types.scalars import BOOL, BYTES, F64, I64, JSON, STR
+from tyval._language.types.scalars import BOOL, BYTES, F64, I64, JSON, STR, UNIT
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Sequence
@@ -42,6 +44,7 @@ class Prepared:
     def __init__(self, executable: Runner, forms: tuple[Form, ...], effort: Effort) -> None:
         module = executable.module
         self.forms, self.settings, self.names = forms, executable.settings, module.outputs
+        self._layout_for = executable.layout_for
         self.entry = entry = entry_for(module.main, forms)
         self.has_rows = any(
             form.is_array and not p.type.has_tensor for form, p in zip(forms, executable.inputs, strict=True)
@@ -49,18 +52,19 @@ class Prepared:
         # The None of a tensor's element travels in its mask; the plan tracks only whole values.
         is_whole = [form.nullable and (not form.has_mask or form.source.kind in ("tuple", "sum")) for form in forms]
         has_masks = any(form.has_mask for form in forms)
-        self.lowered = lowered = lower_entry(executable.context, effort, entry, is_whole, has_masks)
+        are_full = [form.source is form.read and not (form.nullable or form.is_array) for form in forms]
+        self.lowered = lowered = lower_entry(executable.context, effort, entry, is_whole, has_masks, are_full)
         self.plan = scalar_plan(lowered.graph, lowered.callees, module.source, lowered.inputs, lowered.outputs)
         offer_scalar(self.plan, lowered, self.settings.engine, effort)
 
         self.types = [result.type for result in entry.body.results]
-        self._is_flat = len(lowered.outputs) == len(self.types)
+        self._is_flat = len(lowered.outputs) == len(self.types) and not any(type_._nests for type_ in self.types)
         self._are_leaves = self._is_flat and not any(type_.element.kind in ("sum", "json") for type_ in self.types)
         self._copied = [
             index
             for index, (data, _, type_) in enumerate(lowered.outputs)
             if (type_.has_tensor and data.kind in ("input", "const"))
-            or (type_.element is JSON and executable.context.has_json_constants)
+            or (holds_json(type_) and executable.context.has_json_constants)
         ]
         self._boxed = boxed_leaves(self.types)
         self._masked: list[int] = []
@@ -115,6 +119,16 @@ class Prepared:
         """How the core can tell later arguments of the same form. An `inferred` input's type came from its class."""
         expected: list[Any] = []
         for param, form, value in zip(inputs, self.forms, values, strict=True):
+            if form.read:
+                if (
+                    form.is_array
+                    or form.source is not form.read
+                    or (param.attr in inferred and is_collection(form.read))
+                ):
+                    return None
+                class_ = type(value) if param.attr in inferred else None
+                expected.append(NestedArgument(self._layout_for(param, form.read), _ports_of(form.read), class_))
+                continue
             if form.is_foreign or form.has_mask or param.type.element.kind in ("tuple", "sum", "registered"):
                 return None
             if form.is_array:
@@ -133,12 +147,25 @@ class Prepared:
                 return None
         if any(form.nullable for form in self.forms) and any(form.is_array for form in self.forms):
             return None
-        key = tuple([(id(entry[0]), entry[1]) if type(entry) is tuple else entry for entry in expected])
+        key = tuple(
+            [(id(x[0]), x[1]) if type(x) is tuple else x.class_ if type(x) is NestedArgument else x for x in expected]
+        )
         if key not in self._shortcuts:
             is_simple = self._is_flat and not (self._copied or self._masked or any(map(_is_remade, self.types)))
             made = Shortcut(self.plan, self.settings, tuple(expected), self.names, self.present, is_simple)
             return remember(self._shortcuts, key, made, _SHORTCUTS_KEPT)
         return self._shortcuts.get(key)
+
+
+def _ports_of(type_: Type) -> list[tuple[int, bool]]:
+    """For each cell, its leaf and whether it is that leaf's presence."""
+    places = [(at, leaf.kind != "items", leaf is not UNIT) for at, leaf in enumerate(leaf_types(type_))]
+    return [
+        (at, is_presence)
+        for at, *has in places
+        for is_presence, is_there in zip((True, False), has, strict=True)
+        if is_there
+    ]
 
 
 def _is_remade(output: Type) -> bool:

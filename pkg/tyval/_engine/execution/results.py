@@ -40,7 +40,7 @@ def _members(pending: list[Any], most: int) -> int:
 def _are_boxed(type_: Type) -> list[bool]:
     if type_.kind == "tuple":
         return [False, *(is_boxed for field in type_.fields for is_boxed in _are_boxed(field))]
-    return [type_.element.kind == "sum" or is_exact_number(type_.element)] * type_._leaves
+    return [type_.element.kind == "sum" or type_._nests or is_exact_number(type_.element)] * type_._leaves
 
 
 def boxed_leaves(types: Sequence[Type]) -> list[int]:
@@ -79,7 +79,10 @@ class Room:
         copied_json = [leaves[index] for index in copied if types[index].element is JSON]
         self._spend(_BOXED_BYTES * _members(copied_json, self._left // _BOXED_BYTES))
         for leaf, type_, size in zip(leaves, types, sizes, strict=True):
-            if not type_.has_tensor and type_.kind in ("str", "bytes", "vec"):
+            if type_.kind == "items" and leaf is not None:
+                # Each cell's items become Python objects.
+                self._spend(leaf.nbytes * 2 + _OBJECT_BYTES * len(leaf))
+            elif not type_.has_tensor and type_.kind in ("str", "bytes", "vec"):
                 self._spend(leaf.nbytes if size else operator.length_hint(leaf))
             elif size and self._as_columns and leaf.ndim == 1 and not is_laid_out(leaf):
                 self._take_column(values_of(leaf), type_.element)
@@ -110,8 +113,14 @@ class Room:
             raise exceeded(self._limits, "memory", "the result")
 
 
+def holds_json(leaf: Type) -> bool:
+    return holds_json(leaf.part) if leaf.kind == "items" else leaf.element is JSON
+
+
 def detached(value: Any, type_: Type) -> Any:
     """A copy of JSON data or of a tensor, which no later change to the original reaches."""
+    if type_.kind == "items" and value is not None and holds_json(type_):
+        return value.with_objects(lambda data: detached(data, JSON))
     if type_.element is JSON:
         return with_headroom(lambda: copy.deepcopy(value))
     return copy.copy(value) if type_.has_tensor else value

@@ -19,17 +19,22 @@ from tyval._engine.lower.effort import effort_of
 from tyval._interop.aggregates import spread_over_rows, to_leaves
 from tyval._interop.forms import Form, classify, sources_of
 from tyval._interop.masks import is_array, is_masked
+from tyval._interop.nested import layout_of
 from tyval._language.ir.members import only_searched
 from tyval._language.ir.nodes import Function, Module, Node
+from tyval._language.ir.reads import read_types
 from tyval._language.ops import OPS
+from tyval._language.types.base import is_nested
 from tyval._language.types.dims import variables
-from tyval._language.types.leaves import leaf_types
+from tyval._language.types.family import to_physical
+from tyval._language.types.leaves import is_aggregate, leaf_types
 from tyval._language.types.scalars import JSON, UNIT
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from tyval._core.loops.scalar import ScalarPlan
+    from tyval._core.values.nested import Layout
     from tyval._core.values.value import Descriptor
     from tyval._engine.host.failed_rows import FailedRows
     from tyval._language.types.base import Type
@@ -53,12 +58,24 @@ class Runner(TensorBackend):
         searched = only_searched(self.module.main) if has_tensors else ()
         return [None if param in searched else param for param in self.inputs]
 
-    def prepare(self, run: Run, values: Sequence[Any], is_lenient: bool = False) -> tuple[Prepared, list[Any]]:
-        """The plan for these arguments, and the leaves to hand to it."""
+    @functools.cached_property
+    def read_types(self) -> list[Type]:
+        """The inputs' element types, with only the fields that the program reads."""
+        return read_types(self.module)
+
+    def prepare(
+        self, run: Run, values: Sequence[Any], is_lenient: bool = False, reads: Sequence[Type] = ()
+    ) -> tuple[Prepared, list[Any]]:
+        """The plan for these arguments, and the leaves to hand to it. `reads` stands in for `read_types`."""
         forms, leaves = [], []
-        for param, value in zip(self.inputs, values, strict=True):
+        for at, (param, value) in enumerate(zip(self.inputs, values, strict=True)):
+            if is_nested(param.type.element):
+                form, parts = self._nested_argument(run, value, param, (reads or self.read_types)[at])
+                forms.append(form)
+                leaves += parts
+                continue
             try:
-                if param.type.element.kind in ("tuple", "sum"):
+                if is_aggregate(param.type):
                     form, parts = _aggregate_argument(run, value, param.type)
                     leaves += parts
                 else:
@@ -71,6 +88,20 @@ class Runner(TensorBackend):
             # One plan serves every pattern of None among scalars.
             forms = [form._replace(nullable=True) for form in forms]
         return self.prepared_for(run, tuple(forms)), leaves
+
+    def _nested_argument(self, run: Run, value: Any, param: Node, read: Type) -> tuple[Form, list[Any]]:
+        from tyval._engine.execution.nested_arguments import column_argument, is_one_value, read_value
+
+        try:
+            try:
+                if not is_one_value(value, param.type):
+                    return column_argument(value, param.type, read)
+            except Error as error:
+                raise about_input(error, param) from None
+            leaves, has_none = read_value(run, value, read, param.attr, adapter_to)
+        except Error as error:
+            raise error._at(param.span)._locate(self.module.source) from None
+        return Form(read, nullable=has_none, read=read), leaves
 
     def prepared_for(self, run: Run, forms: tuple[Form, ...]) -> Prepared:
         if (found := self._prepared.get(forms)) is not None:
@@ -88,23 +119,43 @@ class Runner(TensorBackend):
         return prepared.outputs(prepared.plan(run, leaves, failures))
 
     def object_adapter(self, node: Node) -> Callable[[Any], tuple[Any, int]]:
-        from tyval._core.columns.survey import ObjectAdapter
+        return _object_adapter(node.type.element, node)
 
-        target = node.type.element
+    def object_layout(self, node: Node) -> Layout:
+        return layout_of(node.type.element, node.attr or "", adapter_to, physical=True)
 
-        def plan_from(source: Descriptor) -> ScalarPlan:
-            return identity(target).prepared_for(Run(DEFAULT_SETTINGS), (Form(source.type),)).plan
+    @staticmethod
+    def layout_for(param: Node, read: Type) -> Layout:
+        return layout_of(read, param.attr, adapter_to)
 
-        def adapt_object(given: Any) -> tuple[Any, int]:
-            run = Run(DEFAULT_SETTINGS)
-            try:
-                if (value := adapt(run, given, target, is_one_value=True)) is None and target is not JSON:
-                    raise TypeMismatch(f"{shorten(given)} hides a None; put None itself in the column")
-                return value, run.flags
-            except Error as error:
-                raise about_input(error, node) from None
+    def value(self, node: Node) -> list[Any]:
+        if not node.type._nests:
+            return super().value(node)
+        declared = (node.origin or node).type
+        leaves = adapt(Run(DEFAULT_SETTINGS), node.attr, declared)
+        return list(map(to_physical, leaf_types(declared), leaves))
 
-        return ObjectAdapter(DEFAULT_SETTINGS, lambda class_: sources_of(class_, target), plan_from, adapt_object)
+
+def _object_adapter(target: Type, input_: Node | None = None) -> Callable[[Any], tuple[Any, int]]:
+    from tyval._core.columns.survey import ObjectAdapter
+
+    def plan_from(source: Descriptor) -> ScalarPlan:
+        return identity(target).prepared_for(Run(DEFAULT_SETTINGS), (Form(source.type),)).plan
+
+    def adapt_object(given: Any) -> tuple[Any, int]:
+        run = Run(DEFAULT_SETTINGS)
+        try:
+            if (value := adapt(run, given, target, is_one_value=True)) is None and target is not JSON and input_:
+                raise TypeMismatch(f"{shorten(given)} hides a None; put None itself in the column")
+            return value, run.flags
+        except Error as error:
+            raise (about_input(error, input_) if input_ else error) from None
+
+    return ObjectAdapter(DEFAULT_SETTINGS, lambda class_: sources_of(class_, target), plan_from, adapt_object)
+
+
+adapter_to = functools.lru_cache(maxsize=256)(_object_adapter)
+"""For the scalars inside records and collections."""
 
 
 def about_input(error: Error, param: Node) -> Error:
@@ -131,12 +182,15 @@ def _aggregate_argument(run: Run, value: Any, declared: Type) -> tuple[Form, lis
 DEFAULT_SETTINGS = Settings(DEFAULT_LIMITS)
 
 
-def adapt(run: Run, value: Any, target: Type, is_one_value: bool = False) -> Any:
-    """A Python value or an array as the boundary admits it to an input of this type."""
+def adapt(run: Run, value: Any, target: Type, is_one_value: bool = False, reads: Sequence[Type] = ()) -> Any:
+    """A Python value or an array as the boundary admits it to an input of this type; its leaves, if that is nested."""
     executable = identity(target)
-    prepared, leaves = executable.prepare(run, [value])
+    prepared, leaves = executable.prepare(run, [value], reads=reads)
     if is_one_value and prepared.has_rows:
-        raise TypeMismatch(f"expected one {target}, got {shorten(value)}", target=target)
+        shown = f"a {type(value).__name__}" if target._nests else shorten(value)
+        raise TypeMismatch(f"expected one {target}, got {shown}", target=target)
+    if is_nested(target.element):
+        return leaves if prepared.entry is executable.module.main else prepared.plan(run, leaves)
     if prepared.entry is executable.module.main and not isinstance(leaves[0], Box):
         return leaves[0]
     return prepared.plan(run, leaves)[0]

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from tyval._core.runs.run import Settings
+    from tyval._core.values.nested import Layout
     from tyval._engine.lower.context import HostFunction
     from tyval._engine.lower.fusion import Group
     from tyval._language.ir.nodes import Function, Module, Node
@@ -66,6 +67,9 @@ class TensorBackend:
         return [constant_tensor(Run(self.settings), node.attr, node.type.element)]
 
     def object_adapter(self, node: Node) -> Callable[[Any], tuple[Any, int]]:
+        raise UnsupportedError("this interpreter takes no columns of Python objects", node.span)
+
+    def object_layout(self, node: Node) -> Layout:
         raise UnsupportedError("this interpreter takes no columns of Python objects", node.span)
 
     def shape_binder(self, function: Function, declared: list[tuple[str, Shape]], known: list[str]) -> HostFunction:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
     from tyval._core.runs.run import Run, Settings
+    from tyval._core.values.nested import Layout
     from tyval._engine.lower.fusion import Group
     from tyval._engine.lower.graph import Graph
     from tyval._language.ir.nodes import Function, Module, Node
@@ -48,13 +49,16 @@ class Backend(Protocol):
         """For work on registered elements. Takes the node's `operands`, then these shape variables."""
 
     def value(self, node: Node) -> list[Any]:
-        """The leaves of an `extern` or of a tensor constant."""
+        """The leaves of an `extern`, or of a constant that is a tensor, a record or a collection."""
 
     def shape_binder(self, function: Function, declared: list[tuple[str, Shape]], known: list[str]) -> HostFunction:
         """Takes the tensors, then the known variables, and gives all of the function's variables."""
 
     def object_adapter(self, node: Node) -> Callable[[Any], tuple[Any, int]]:
         """For an `admit` node: a Python object's value and flags."""
+
+    def object_layout(self, node: Node) -> Layout:
+        """The same for a record or a collection: how its cells are read."""
 
     def all_none(self, type_: Type) -> HostFunction:
         """A tensor of Nones. Takes its lengths; for a type with `?`, tensors, and gives None unless they broadcast."""

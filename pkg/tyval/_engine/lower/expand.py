@@ -6,7 +6,7 @@ import itertools
 from typing import TYPE_CHECKING, Any
 
 from tyval._core.values.value import describe
-from tyval._engine.lower import loops, reductions, tensors
+from tyval._engine.lower import loops, nested, reductions, tensors
 from tyval._engine.lower.choices import carried_types, none_in_every_element, with_rows, without_rows
 from tyval._engine.lower.conversions import constant
 from tyval._engine.lower.fusion import Fuser
@@ -15,7 +15,7 @@ from tyval._engine.lower.operations import equals, json_presence, lower_pointwis
 from tyval._engine.lower.routines import access, kernel
 from tyval._language.ir.masking import has_shape_on_none
 from tyval._language.ir.walk import free_nodes
-from tyval._language.types.leaves import field_starts, leaf_types
+from tyval._language.types.leaves import are_presence, field_starts, leaf_types
 from tyval._language.types.scalars import BOOL, HOST, I32, I64, JSON, UNIT, integer_of, is_narrow
 
 if TYPE_CHECKING:
@@ -86,6 +86,8 @@ class Expander:
         self.context = callees.context
         self.graph = graph
         self.fuser = Fuser(graph, callees.context)
+        self.ranges: dict[Node, set[Node]] = {}
+        """For the index of a comprehension, the lists that are sure to have an item there."""
 
     def value(self, node: Node, scope: Scope) -> Leaves:
         return scope.values.get(node) or scope.values.setdefault(node, self._ambient(node, scope))
@@ -138,6 +140,8 @@ class Expander:
         if scope.whole is None and node.mapped:
             return self.fuser.defer(node, scope.dims, lambda operand: self.value(operand, scope))
         if op.form == "pointwise":
+            if op.takes_lists:
+                return nested.lower_kernel_on_lists(self.graph, node, [self.value(arg, scope) for arg in node.args])
             return [lower_pointwise(self.graph, node, [self.value(arg, scope)[0] for arg in node.args])]
         if node.regions and self.fuser.is_active:
             # What is computed inside a branch or a loop is gone after it.
@@ -154,11 +158,15 @@ class Expander:
         if node.op.name == "const":
             if node.attr is None:
                 return graph.nothing(self.types_of(node, scope))
-            if not type_.has_tensor:
+            if not (type_.has_tensor or type_._nests):
                 return [(constant(graph, node.attr, type_), None)]
         graph.effort.spend(2 + getattr(node.attr, "size", 0) // 64 + type_._leaves)
-        leaves = zip(self.context.backend.value(node), leaf_types(type_), strict=True)
-        return [graph.nothing((t,))[0] if value is None else (graph.const(value, t), None) for value, t in leaves]
+        given = zip(self.context.backend.value(node), leaf_types(type_), strict=True)
+        leaves = [graph.nothing((t,))[0] if value is None else (graph.const(value, t), None) for value, t in given]
+        if type_._nests and not type_.has_tensor:
+            presences = itertools.compress(leaves, are_presence(type_))
+            graph.full.update(data for data, valid in presences if valid is None and data.payload.are_all_true())
+        return leaves
 
     def _special(self, node: Node, scope: Scope) -> Leaves:
         return [lower_pointwise(self.graph, node, [self.value(arg, scope)[0] for arg in node.args])]
@@ -166,6 +174,8 @@ class Expander:
     def _admit(self, node: Node, scope: Scope) -> Leaves:
         if node.args[0].type.element is not HOST:
             return self._special(node, scope)
+        if node.type._nests:
+            return nested.lower_object(self, node, scope)
         graph, type_ = self.graph, node.type.element
         ((data, valid),) = self.value(node.args[0], scope)
         declared = node.origin or node
@@ -340,6 +350,8 @@ _LOWERINGS: dict[str, Callable[[Expander, Node, Scope], Leaves]] = {
 _LOWERINGS_BY_FORM: dict[str, Callable[[Expander, Node, Scope], Leaves]] = {
     "conversion": Expander._special,
     "loop": loops.lower_loop,
+    "each": nested.lower_each,
+    "nested": nested.lower_nested,
     "reduction": reductions.lower_reduction,
     "tensor": tensors.lower_operation,
 }

@@ -8,7 +8,9 @@ from tyval._base.errors import ConversionError, Error, EvalError, LimitError, sh
 from tyval._base.limits import exceeded
 from tyval._language.types.base import brief
 from tyval._language.types.family import from_physical, is_exact_number
-from tyval._language.types.scalars import STR, integer_range
+from tyval._language.types.leaves import leaf_types
+from tyval._language.types.scalars import STR, UNIT, integer_range
+from tyval._language.types.shaped import element_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -53,8 +55,22 @@ def explain(
         error = exceeded(limits, _FIELDS[failure])
     else:
         assert node is not None
-        error = (_failure_of_erased if node.origin else _failure)(node, failure, detail, operands[-shown:])
+        make = _stated_failure if node.op.failure else _failure_of_erased if node.origin else _failure
+        error = make(node, failure, detail, operands[-shown:])
     return error._at(node.span if node else None)._locate(source) if isinstance(error, Error) else error
+
+
+def _stated_failure(step: Node, failure: str, detail: str | None, operands: list[Any]) -> EvalError:
+    """In the row's own words. A step of an adapter says which part of an input it is about."""
+    node, key = step.origin or step, ""
+    if "{key}" in step.op.failure:
+        pairs = zip(leaf_types(element_of(node.args[1].type)), operands, strict=True)
+        parts = [_text(type_, from_physical(type_, value)) for type_, value in pairs if type_ is not UNIT]
+        key = shorten(parts[0] if len(parts) == 1 else tuple(parts))
+    message = step.op.failure.format(*operands, detail=detail, key=key, type=node.type.element)
+    if node.origin is None:
+        return EvalError(message)
+    return ConversionError(f"input {shorten(node.origin.attr)}: {message}" if node.origin.attr else message)
 
 
 def _failure_of_erased(step: Node, failure: str, detail: str | None, operands: list[Any]) -> EvalError:

@@ -68,9 +68,9 @@ def _fold(run: Run, routine: Routine, types: tuple[Type, ...], result: Type, val
 
 def _size(value: Any, type_: Type) -> int:
     """Of text or a vec. Kernels only look into tensors, and count their own work on JSON."""
-    if value is None or type_.kind not in ("str", "bytes", "vec"):
+    if value is None or type_.kind not in ("str", "bytes", "vec", "items"):
         return 0
-    return len(value) * (8 if type_.kind == "vec" else 1)
+    return len(value) * (8 if type_.kind == "vec" else 16 if type_.kind == "items" else 1)
 
 
 @functools.lru_cache(maxsize=256)

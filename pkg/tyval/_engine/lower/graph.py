@@ -6,7 +6,7 @@ None, a bool that says it is not. Building a graph folds constants and shares eq
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from tyval._engine.lower.effort import Effort
 from tyval._engine.lower.fold import fold_within
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _MOVES_IN_CALL = 24
 
-TermKind = Literal["input", "const", "kernel", "host", "call", "branch", "loop", "result", "pending"]
+TermKind = Literal["input", "const", "kernel", "host", "call", "branch", "loop", "each", "result", "pending"]
 
 
 class Term:
@@ -35,7 +35,11 @@ class Term:
     call     the arguments         the callee's `Graph`
     branch   the condition                                           then, else; a result of None does not matter
     loop     the count, the start  the index                         the body, which gives the next `results`
+    each     the count             `Turns`                           the body, which gives something for each result
     pending                        the `Deferred` that will make this tensor
+
+    A result of `each` is an `i64` that counts the turns in which a bool is true, or a cell of the values of those turns
+    that the first result counts.
     """
 
     __slots__ = (
@@ -63,6 +67,12 @@ class Term:
 
     def is_call_giving(self, results: Sequence[Term | None]) -> bool:
         return self.kind == "call" and list(self.results) == list(results)
+
+
+class Turns(NamedTuple):
+    counter: Term
+    stops: bool
+    """Whether no turn follows the first that counts."""
 
 
 class Block:
@@ -100,6 +110,8 @@ class Graph:
         self._shared: dict[Hashable, Term] = {}
         self._constants: dict[Hashable, Term] = {}
         self.true, self.false = self.const(True, BOOL), self.const(False, BOOL)
+        self.full: set[Term] = set()
+        """The cells of presence that are known to hold nothing but True."""
         self.rounded: dict[Term, Term] = {}
         """For a narrow float, a term that computes its value as `f32` without going through its code."""
 
@@ -294,9 +306,24 @@ def _prune(block: Block) -> None:
             term.must_run = bool(used or term.blocks[0].terms or term.blocks[1].terms)
         elif term.kind == "loop":
             _prune(term.blocks[0])
+        elif term.kind == "each":
+            (body,), used = term.blocks, [i for i, result in enumerate(term.results) if result.uses]
+            term.must_run = bool(used) or _has_effects(body)
+            if term.must_run:
+                used = sorted({0, *used})
+                term.results, body.results = [term.results[i] for i in used], [body.results[i] for i in used]
+                _prune(body)
         if term.uses or term.must_run:
             kept.append(term)
             for arg in term.args + term.shown:
                 arg.uses += 1
     kept.reverse()
     block.terms = kept
+
+
+def _has_effects(block: Block) -> bool:
+    """Before the block is pruned."""
+    return any(
+        any(map(_has_effects, term.blocks)) if term.kind in ("branch", "each") else term.must_run
+        for term in block.terms
+    )

@@ -44,7 +44,7 @@ def _meter_block(graph: Graph, block: Block) -> float:
             total += kernel_work(term.payload, term.type, term.args, in_block=False)
         elif term.kind == "branch":
             total += 2 + max([_meter_block(graph, arm) for arm in term.blocks])
-        elif term.kind == "loop":
+        elif term.kind in ("loop", "each"):
             _add_toll(graph, term.blocks[0], _meter_block(graph, term.blocks[0]))
             total += 2 * len(term.args)
         else:

@@ -23,6 +23,7 @@ from tyval._engine.lower.routines import (
 )
 from tyval._language.ir.nodes import CastOptions
 from tyval._language.ops import OPS, Instance, Op
+from tyval._language.types.base import items_of
 from tyval._language.types.scalars import BOOL, F16, F32, I16, I64, JSON, U128, format_of, is_heap, is_narrow
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def lower_pointwise(graph: Graph, node: Node, leaves: list[Leaf]) -> Leaf:
     for leaf in leaves:
         if leaf[1] is not None:
             valid = graph.both(valid, leaf[1])
-    type_ = node.type.element
+    type_ = _kernel_result(node)
     if valid is None and not (node.op.gives_none or type_ is JSON):
         return _compute(graph, node, operands), None
     if node.op.accepts_none and type_ is BOOL:
@@ -56,6 +57,11 @@ def lower_pointwise(graph: Graph, node: Node, leaves: list[Leaf]) -> Leaf:
     if is_total and not any(is_heap(term.type) for term in operands):
         return present()[0][0], valid
     return graph.when(valid, present, (type_,))[0]
+
+
+def _kernel_result(node: Node) -> Type:
+    element = node.type.element
+    return items_of(element.part) if element.kind == "list" else element
 
 
 def equals(graph: Graph, left: Term, right: Term, type_: Type) -> Term:
@@ -97,7 +103,7 @@ def three_valued(graph: Graph, is_and: bool, left: Leaf, right: Leaf) -> Leaf:
 
 
 def _compute(graph: Graph, node: Node, operands: tuple[Term, ...]) -> Term:
-    op, result = node.op, node.type.element
+    op, result = node.op, _kernel_result(node)
     if op.form == "conversion":
         source = node.args[0].type.element
         if op.is_adapter:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tyval._core.columns.encodings import CODED, PACKED, VIEWED
@@ -15,7 +16,7 @@ from tyval._engine.lower.operations import lower_pointwise
 from tyval._engine.lower.tensors import bind_dims
 from tyval._language.ir.nodes import Call, Node
 from tyval._language.ops import OPS
-from tyval._language.types.leaves import leaf_types
+from tyval._language.types.leaves import are_presence, leaf_types
 from tyval._language.types.scalars import BOOL, integer_range
 
 if TYPE_CHECKING:
@@ -65,8 +66,7 @@ def open_entry(
     expander = Expander(callees, graph)
     effort.spend(_PLAN_EFFORT + sum(param.type._leaves for param in entry.body.params))
     arguments = [
-        [(graph.input(type_), graph.input(BOOL) if may_be_none else None) for type_ in leaf_types(param.type)]
-        for param, may_be_none in zip(entry.body.params, nullable, strict=True)
+        _inputs(graph, *pair) for pair in zip([param.type for param in entry.body.params], nullable, strict=True)
     ]
     entry = context.erasure.entry(entry)
     has_shapes = any(dim is not None for leaves in arguments for data, _ in leaves for dim in data.type.shape)
@@ -74,11 +74,28 @@ def open_entry(
     return expander, entry, arguments, bind_dims(expander, entry, binding, arguments, {}, None)
 
 
+def _inputs(graph: Graph, type_: Type, nullable: bool) -> Leaves:
+    leaves: Leaves = []
+    for leaf in leaf_types(type_):
+        data = graph.input(leaf)
+        # A list's cells are there if its length is.
+        leaves.append((data, leaves[-1][1] if leaf.kind == "items" else graph.input(BOOL) if nullable else None))
+    return leaves
+
+
 def lower_entry(
-    context: Context, effort: Effort, entry: Function, nullable: Sequence[bool], has_masks: bool
+    context: Context,
+    effort: Effort,
+    entry: Function,
+    nullable: Sequence[bool],
+    has_masks: bool,
+    are_full: Sequence[bool] = (),
 ) -> Lowered:
+    """`are_full` says which parameters are records or collections with no None at any depth."""
     expander, erased, arguments, dims = open_entry(context, effort, entry, nullable, has_masks)
     graph = expander.graph
+    for param, leaves in itertools.compress(zip(entry.body.params, arguments, strict=True), are_full):
+        graph.full.update(data for data, _ in itertools.compress(leaves, are_presence(param.type)))
     pending = expander.region(erased.body, arguments, Scope({}, dims))
     leaves = expander.fuser.settle(pending, 0)
     if group := expander.fuser.last_group():

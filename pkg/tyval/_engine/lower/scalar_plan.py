@@ -313,6 +313,48 @@ class Frame:
         for outer in self.loops.pop():
             self.retire(outer)
 
+    def _each(self, term: Term) -> None:
+        (count,), (index, stops), (body,) = term.args, term.payload, term.blocks
+        zero, one, keep = self.graph.const(0, I64), self.graph.const(1, I64), body.results[0]
+        given = [
+            (self.define(result), value) for result, value in zip(term.results, body.results, strict=True) if value
+        ]
+        tallies = [pair for pair, result in zip(given, term.results, strict=True) if result.type is I64 and result.uses]
+        cells = [
+            (*pair, result.type) for pair, result in zip(given, term.results, strict=True) if result.type is not I64
+        ]
+        for slot, _ in tallies:
+            self.move(slot, zero)
+        for slot, _, type_ in cells:
+            self.site(term)
+            self.add("collect", slot, self.operand(count), 0, describe(type_))
+        self.slots[index] = self.fresh()
+        self.borrowed.add(index)
+        self.move(self.slots[index], zero)
+        top = len(self.assembler.code)
+        exits = [self.add("jump_unless_lt_i64", 0, self.slots[index], self.operand(count), True)]
+        self.loops.append([])
+        self.block(body.terms)
+        for slot, truth in tallies:
+            self.add("tally", slot, self.operand(truth))
+        assert keep is not None
+        skip = self.add("jump_unless", 0, self.operand(keep)) if cells and keep is not self.graph.true else None
+        for slot, value, _ in cells:
+            self.site(term)
+            self.add("append", slot, self.operand(value))
+        if skip:
+            self.assembler.land(skip)
+        if stops:
+            exits.append(self.add("jump_if", 0, self.operand(keep)))
+        self.used([*body.results, count])
+        self.add("add_i64_wrap", self.slots[index], self.slots[index], self.operand(one))
+        self.site(term)
+        self.add("repeat", top)
+        for jump in exits:
+            self.assembler.land(jump)
+        for outer in self.loops.pop():
+            self.retire(outer)
+
     def tail(self, terms: Sequence[Term], results: Sequence[Term | None]) -> None:
         """Emit terms that end a function, so that a call among the last of them can take over the frame."""
         last = terms[-1] if terms else None

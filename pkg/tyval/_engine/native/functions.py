@@ -63,7 +63,7 @@ def _all_terms(block: Block) -> Iterator[Term]:
 
 
 def _needs_python(term: Term) -> bool:
-    return term.kind == "host" or (term.kind == "kernel" and (term.payload.needs_gil or is_heap(term.type)))
+    return term.kind in ("host", "each") or (term.kind == "kernel" and (term.payload.needs_gil or is_heap(term.type)))
 
 
 def _tail_calls(graph: Graph) -> Iterator[Term]:

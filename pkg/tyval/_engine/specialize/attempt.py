@@ -18,7 +18,7 @@ from tyval._engine.specialize.emitter import Emitter
 from tyval._engine.specialize.encoding import Encoder
 from tyval._engine.specialize.folding import Folder, flag_raisers
 from tyval._engine.specialize.machine import Frame, Machine
-from tyval._engine.specialize.partial_values import Hole, Known, Partial, from_leaves, is_tensor_of_sums
+from tyval._engine.specialize.partial_values import Hole, Known, Partial, from_leaves, is_split
 from tyval._engine.specialize.policy import Policy, admit, policy_named
 from tyval._engine.specialize.shapes import input_shapes, open_obligations, settled
 from tyval._engine.specialize.statics import read_externs, read_inputs
@@ -168,7 +168,7 @@ class _Attempt:
             value = frame.values.get(source)
             if source.op.name == "const" and not source.type.has_tensor:
                 node = source
-            elif isinstance(value, Known) and not value.extern and not is_tensor_of_sums(source.type):
+            elif isinstance(value, Known) and not value.extern and not is_split(source.type):
                 node = constants.operand(value, frame.type_of(source))
             elif isinstance(value, Hole) and isinstance(value.operand, Node):
                 node = replacements.get(value.operand, value.operand)

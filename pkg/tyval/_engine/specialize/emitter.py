@@ -15,14 +15,16 @@ from tyval._engine.specialize.partial_values import (
     Known,
     Partial,
     from_leaves,
-    is_tensor_of_sums,
+    is_split,
     literal_of,
+    scalar_data,
     to_leaves,
 )
+from tyval._interop.aggregates import nested_from_leaves
 from tyval._interop.masks import split_mask
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
-from tyval._language.types.base import tensor_of, tuple_of
+from tyval._language.types.base import is_nested, tensor_of, tuple_of
 from tyval._language.types.family import from_physical
 from tyval._language.types.leaves import field_starts
 from tyval._language.types.scalars import BOOL, I32, I64, UNIT, is_heap
@@ -150,7 +152,7 @@ class Emitter:
             node = self._build("assume", (value.operand,), type_)
         elif value.extern is not None and value.extern.type is type_:
             return value.extern
-        elif is_tensor_of_sums(type_) and value.data is not None:
+        elif is_split(type_) and not is_nested(type_.element) and value.data is not None:
             node = yield self._tensor_of_sums(value.data, type_)
         else:
             return self._constant(value, type_)
@@ -160,7 +162,10 @@ class Emitter:
     def _constant(self, known: Known, type_: Type) -> Node:
         key = type_, self.key(known)
         if key not in self._constants:
-            data = literal_of(known.data)
+            is_whole = known.data is None or not is_nested(type_.element)
+            data = literal_of(
+                known.data if is_whole else nested_from_leaves(known.data, type_.element, keeps_order=True)
+            )
             if isinstance(data, np.ndarray) and type_.kind != "handle":
                 data = data.view()
                 data.flags.writeable = False
@@ -213,9 +218,11 @@ def _blank(type_: Type) -> Step[Partial]:
         for field in type_.fields or type_.constructors[0].fields:
             fields.append((yield _blank(field)))
         return Aggregate(0 if type_.kind == "sum" else None, fields)
+    if is_nested(type_):
+        return Known(type_, scalar_data({} if type_.kind in ("record", "dict") else [], type_))
     if type_.kind == "vec":
         return Known(type_, np.empty(0, type_.part.dtype))
-    if type_.kind == "tensor" and type_.element.kind != "sum" and not is_heap(type_.element):
+    if type_.kind == "tensor" and not is_split(type_) and not is_heap(type_.element):
         shape = [dim or 0 for dim in type_.shape if isinstance(dim, int | None)]
         if len(shape) == len(type_.shape) and math.prod(shape) <= _LARGEST_BLANK:
             return Known(type_, np.zeros(shape, type_._physical.dtype))

@@ -13,20 +13,22 @@ import numpy as np
 from tyval._base.errors import ConversionError, shorten
 from tyval._base.host_values import Ext
 from tyval._core.runs.run import Run
+from tyval._core.values.nested import items_in
+from tyval._core.values.value import describe
 from tyval._engine.execution.runner import DEFAULT_SETTINGS
 from tyval._engine.host.arrays import convert_array
 from tyval._engine.specialize.frames import Step, finish
-from tyval._engine.specialize.partial_values import literal_of
+from tyval._engine.specialize.partial_values import literal_of, scalar_data
 from tyval._interop.importers import import_array
 from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.masks import split_mask
 from tyval._language.ir.members import Members
 from tyval._language.ir.nodes import Function
 from tyval._language.ir.walk import is_ambient
-from tyval._language.types.base import Type
+from tyval._language.types.base import Type, is_nested, parts_of
 from tyval._language.types.dims import Polynomial
 from tyval._language.types.family import to_physical
-from tyval._language.types.leaves import leaf_types
+from tyval._language.types.leaves import is_aggregate, leaf_types
 from tyval._language.types.scalars import F64, is_custom
 
 if TYPE_CHECKING:
@@ -90,10 +92,10 @@ class Encoder:
     def _definitions(self, type_: Type) -> list[Any]:
         """What a type's name leaves out, the first time that the type is written."""
         element = type_.element
-        if element.kind not in ("sum", "tuple") or element in self._sums:
+        if not is_aggregate(element) or element in self._sums:
             return []
         self._sums.add(element)
-        return [element.constructors or element.fields]
+        return [element.constructors or parts_of(element)]
 
     def leaves(self, leaves: Sequence[Any], type_: Type) -> None:
         for leaf, leaf_type in zip(leaves, leaf_types(type_), strict=True):
@@ -102,6 +104,13 @@ class Encoder:
     def data(self, data: Any, type_: Type) -> None:
         if data is None:
             self.write(None)
+        elif type_.kind == "items":
+            items = items_in(data, describe(type_.part))
+            self.write(len(items))
+            for item in items:
+                self.data(item, type_.part)
+        elif is_nested(type_.element):
+            self.leaves(scalar_data(data, type_), type_)
         elif type_.kind in ("tensor", "vec"):
             self._array(data, type_.part if type_.kind == "vec" else type_.element._physical)
         elif type_.kind == "json":

@@ -16,7 +16,7 @@ from tyval._engine.specialize.partial_values import (
     Known,
     Partial,
     is_none,
-    is_tensor_of_sums,
+    is_split,
     scalar_data,
     to_leaves,
 )
@@ -150,7 +150,7 @@ class Machine:
             return value
         name, type_ = node.op.name, node.type
         if name == "const":
-            if type_.kind == "tensor" and node.attr is not None:
+            if type_.kind == "tensor" and node.attr is not None and not type_._nests:
                 data = constant_tensor(Run(self._folder.settings), node.attr, type_.element)
             else:
                 data = scalar_data(node.attr, type_)
@@ -295,7 +295,7 @@ class Machine:
         residual = self._copy(node, frame)
         if node.op.form == "branch":
             self._meter.spend("control_splits", len(node.regions) - 1 if node.op.has_cases else 1)
-        masks = node.mapped and node.op.form == "branch"
+        masks = node.mapped and node.op.masks_regions
         if masks and not self._is_masked:
             # What builds a whole tensor may not stand in the arms.
             for operand in self._folder.operands(node):
@@ -371,7 +371,7 @@ class Machine:
 
 def _exact(tensor: Known, type_: Type) -> Type:
     """The type with the tensor's own lengths, which lets the printer write a small table in place."""
-    return type_ if tensor.data is None or is_tensor_of_sums(type_) else tensor_of(type_.element, tensor.data.shape)
+    return type_ if tensor.data is None or is_split(type_) else tensor_of(type_.element, tensor.data.shape)
 
 
 def _require_static(call: Node, arguments: Sequence[Partial]) -> None:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from tyval._core.runs.run import Run
+from tyval._core.values.items import Items
 from tyval._core.values.value import Box
+from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt
 from tyval._engine.lower.conversions import constant
 from tyval._engine.lower.graph import Graph
 from tyval._engine.specialize.frames import Step, finish
 from tyval._interop.exporters import masked_array
 from tyval._interop.masks import is_array, is_masked
+from tyval._language.types.base import is_nested
 from tyval._language.types.leaves import field_starts
 
 if TYPE_CHECKING:
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Known:
-    """None, a scalar or a tensor, exactly as a plan takes it. For a tensor of sums, `data` is the list of leaves."""
+    """None, a scalar or a tensor, exactly as a plan takes it. Where the type `is_split`, `data` lists the leaves."""
 
     __slots__ = ("data", "extern", "key", "type")
     is_known = True
@@ -71,12 +75,15 @@ def is_none(value: Partial) -> bool:
     return type(value) is Known and value.data is None
 
 
-def is_tensor_of_sums(type_: Type) -> bool:
-    return type_.kind == "tensor" and type_.element.kind == "sum"
+def is_split(type_: Type) -> bool:
+    """Whether a value has several leaves, and yet is known only as a whole."""
+    return is_nested(type_.element) or (type_.kind == "tensor" and type_.element.kind == "sum")
 
 
 def scalar_data(literal: Any, type_: Type) -> Any:
-    """What an IR constant of a scalar type stands for."""
+    """What an IR constant of a scalar or a nested type stands for."""
+    if is_nested(type_.element) and literal is not None:
+        return adapt(Run(DEFAULT_SETTINGS), literal, type_)
     is_exact = literal is None or type_.kind not in ("float", "complex", "register")
     return literal if is_exact else constant(Graph(), literal, type_).payload
 
@@ -107,7 +114,7 @@ def to_leaves(value: Partial, type_: Type) -> list[Any]:
                 pending.append((field, field_type, at))
                 at += field_type._leaves
         elif isinstance(part, Known) and part.data is not None:
-            leaves[at : at + type_._leaves] = part.data if is_tensor_of_sums(type_) else [part.data]
+            leaves[at : at + type_._leaves] = part.data if is_split(type_) else [part.data]
     return leaves
 
 
@@ -116,8 +123,9 @@ def from_leaves(leaves: Sequence[Any], type_: Type, meter: Meter) -> Partial:
         meter.spend("partial_value_nodes")
         first = leaves[at]
         if first is None or type_.kind not in ("tuple", "sum"):
-            is_split = first is not None and is_tensor_of_sums(type_)
-            return Known(type_, list(leaves[at : at + type_._leaves]) if is_split else first)
+            return Known(
+                type_, list(leaves[at : at + type_._leaves]) if first is not None and is_split(type_) else first
+            )
         constructor = first if type_.kind == "sum" else None
         at += first_leaf(type_, constructor)
         fields = []
@@ -131,6 +139,10 @@ def from_leaves(leaves: Sequence[Any], type_: Type, meter: Meter) -> Partial:
 
 def bulk(leaves: Iterable[Any]) -> int:
     """The work units for passing over data: one for 8 elements of an array, or for 64 characters or bytes."""
-    return sum(
-        leaf.size // 8 if is_array(leaf) else len(leaf) // 64 if isinstance(leaf, str | bytes) else 0 for leaf in leaves
-    )
+    return sum(map(_bulk_of, leaves))
+
+
+def _bulk_of(leaf: Any) -> int:
+    if isinstance(leaf, Items):
+        return leaf.nbytes // 64
+    return leaf.size // 8 if is_array(leaf) else len(leaf) // 64 if isinstance(leaf, str | bytes) else 0

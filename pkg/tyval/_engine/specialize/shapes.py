@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._base.errors import ShapeError, shorten
-from tyval._engine.specialize.partial_values import Aggregate, Known, Partial, is_tensor_of_sums
+from tyval._engine.specialize.partial_values import Aggregate, Known, Partial, is_split
 from tyval._language.types import dims as dimensions
 from tyval._language.types.base import tensor_of, tuple_of
 from tyval._language.types.binding import bind_shapes
@@ -130,6 +130,6 @@ def _shapes(value: Partial, have: Type, declared: Type) -> Iterator[tuple[Shape,
             fields = part.fields if isinstance(part, Aggregate) else [None] * len(declared.fields)
             pending += reversed(list(zip(fields, have.fields, declared.fields, strict=True)))
         elif declared.shape and isinstance(part, Known) and part.data is not None:
-            yield declared.shape, (part.data[0] if is_tensor_of_sums(declared) else part.data).shape[: len(have.shape)]
+            yield declared.shape, (part.data[0] if is_split(declared) else part.data).shape[: len(have.shape)]
         elif declared.shape:
             yield declared.shape, tuple([dim if isinstance(dim, int) else None for dim in have.shape])

@@ -12,6 +12,7 @@ from tyval._engine.execution.results import detached
 from tyval._engine.execution.runner import about_input, identity
 from tyval._language.check.calls import without_variables
 from tyval._language.ir.nodes import Node
+from tyval._language.ir.reads import read_types
 from tyval._language.ops import OPS
 from tyval._language.types.leaves import leaf_types
 
@@ -30,10 +31,10 @@ def read_inputs(module: Module, static: Mapping[str, Any], settings: Settings) -
     for name in static:
         if name not in params:
             raise unknown_name("input", str(name), params)
-    run, inputs = Run(settings), {}
+    run, inputs, reads = Run(settings), {}, dict(zip(params, read_types(module), strict=True))
     for param in (param for name, param in params.items() if name in static):
         try:
-            inputs[param] = _admitted(run, static[param.attr], without_variables(param.type))
+            inputs[param] = _admitted(run, static[param.attr], without_variables(param.type), reads[param.attr])
         except Error as error:
             raise about_input(error, param) from None
     return inputs, run.flags
@@ -51,8 +52,8 @@ def read_externs(module: Module, payload: Payload | None) -> dict[Node, list[Any
     return externs
 
 
-def _admitted(run: Run, value: Any, type_: Type) -> list[Any]:
-    version, leaves = identity(type_).prepare(run, [value])
+def _admitted(run: Run, value: Any, type_: Type, read: Type) -> list[Any]:
+    version, leaves = identity(type_).prepare(run, [value], reads=[read])
     if version.has_rows:
         raise TypeMismatch(f"a static value is one {type_}, not a column; got {shorten(value)}", target=type_)
     admitted = zip(version.plan(run, leaves), leaf_types(type_), strict=True)

@@ -4,11 +4,24 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tyval._base.errors import Error
+from tyval._base.errors import Error, TypeMismatch
 from tyval._language.check import weak
-from tyval._language.check.coercion import adapt, bring, meeting_type, settle
+from tyval._language.check.coercion import (
+    adapt,
+    as_bool,
+    as_json_array,
+    bring,
+    convert,
+    extract,
+    has_truth,
+    listed_if_written,
+    meeting_type,
+    settle,
+)
 from tyval._language.check.weak import Computed, Fields, Literal, Value, Weak
 from tyval._language.ir.nodes import Node, Region
+from tyval._language.types.base import dict_of, is_nested, list_of
+from tyval._language.types.scalars import BOOL, JSON, STR
 from tyval._language.types.shaped import element_of
 
 if TYPE_CHECKING:
@@ -49,7 +62,8 @@ def conditional(
     cx: Checker, condition: Expr, then: Expr, otherwise: Expr, hint: Type | None, *, broadcasts: bool = False
 ) -> Value:
     subject = cx.condition(condition, "a condition")
-    arms = leaf(cx, then, hint), leaf(cx, otherwise, hint)
+    arms = [leaf(cx, then, hint), leaf(cx, otherwise, hint)]
+    arms = arms if hint or broadcasts else _beside_json(cx, arms)
     return finish(cx, Fork(cx.build.region, "if", subject, arms), hint, broadcasts=broadcasts)
 
 
@@ -93,10 +107,48 @@ def weakened(node: Node, arms: Sequence[Value]) -> Value:
     return Computed(node, choices[:_MAX_CHOICES], [each for arm in written for each in arm] if is_written else ())
 
 
-def short_circuit(cx: Checker, name: str, subject: Node, right: Expr) -> Node:
-    with cx.build.inside(Region()) as region:
-        region.results = (cx.condition(right, f"the right side of `{name}`"),)
-    return cx.build.branch(name, subject, (region,))
+def short_circuit(cx: Checker, name: str, left: Value, written: Expr, right: Expr, is_condition: bool) -> Value:
+    """`and` or `or`. Where only its truth matters, it is a bool whatever its sides are."""
+    left_role, right_role = (f"the {side} side of `{name}`" for side in ("left", "right"))
+    is_json = isinstance(left, Node) and left.type.element is JSON
+    if is_condition or not (is_json or has_truth(left) or name == "or"):
+        with cx.at(written.span):
+            subject = as_bool(cx, left, left_role)
+        with cx.build.inside(Region()) as region:
+            region.results = (cx.condition(right, right_role),)
+        return cx.build.branch(name, subject, (region,))
+
+    arm = leaf(cx, right, None)
+    with cx.build.inside(arm.region):
+        arm = arm._replace(value=listed_if_written(cx, arm.value) if is_json else arm.value)
+    if is_json and has_truth(arm.value):
+        other = arm.value.type.element
+        left = convert(cx, left, _of_json(other)) if is_nested(other) else extract(cx, left, STR)
+    if has_truth(left) and not (isinstance(arm.value, Node) and arm.value.type.element is BOOL):
+        arms = Leaf(Region(), left, written.span), arm
+        return finish(cx, Fork(cx.build.region, "if", as_bool(cx, left, ""), arms[:: 1 if name == "or" else -1]), None)
+    if name == "or" and (has_truth(left) or has_truth(arm.value)):
+        raise TypeMismatch("this `or` would give a bool or something else; for the truth of both, write bool(a or b)")
+    with cx.at(written.span):
+        subject = as_bool(cx, left, left_role)
+    with cx.build.inside(arm.region), cx.at(right.span):
+        arm.region.results = (as_bool(cx, arm.value, right_role),)
+    return cx.build.branch(name, subject, (arm.region,))
+
+
+def _of_json(like: Type) -> Type:
+    return list_of(JSON) if like.kind == "list" else dict_of(STR, JSON) if like.kind == "dict" else like
+
+
+def _beside_json(cx: Checker, arms: Sequence[Leaf]) -> list[Leaf]:
+    """Square brackets in one arm are an array if another arm is JSON."""
+    if not any(isinstance(arm.value, Node) and arm.value.type.element is JSON for arm in arms):
+        return list(arms)
+    made = []
+    for arm in arms:
+        with cx.build.inside(arm.region):
+            made.append(arm._replace(value=as_json_array(cx, arm.value)))
+    return made
 
 
 def default_or(cx: Checker, value: Value, fallback: Expr) -> Value:
@@ -104,6 +156,7 @@ def default_or(cx: Checker, value: Value, fallback: Expr) -> Value:
     if isinstance(value, Literal) and value.value is None:
         cx.build.region.nodes += arm.region.nodes
         return arm.value
+    _, arm = _beside_json(cx, (Leaf(cx.build.region, value, None), arm))
     element = meeting_type((value, arm.value))
     subject = bring(cx, value, element)
     with cx.build.inside(arm.region):

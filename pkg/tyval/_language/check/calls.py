@@ -9,6 +9,7 @@ from tyval._language.check import functions, pointwise
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import adapt, conform
 from tyval._language.check.constants import constant_of
+from tyval._language.check.containers import make_record
 from tyval._language.check.levels import has_levels
 from tyval._language.check.written_types import resolve_dim
 from tyval._language.ir.nodes import Call, Function, Node
@@ -35,6 +36,10 @@ def apply(cx: Checker, call: Apply, hint: Type | None) -> Value:
         return _function(cx, cx.functions[name], call)
     if name in cx.constructors:
         return _constructor(cx, call)
+    if (alias := cx.named_types.get(name)) and alias.kind == "record":
+        return _record(cx, call, alias)
+    if name in OPS and OPS[name].names_fields:
+        return _record(cx, call, hint.element if hint and hint.element.kind == "record" else None)
     if functions.find(name):
         return built_in(cx, name, call.args, call.keywords, hint)
     from tyval._language.syntax import advice
@@ -72,7 +77,20 @@ def built_in(cx: Checker, name: str, args: list[Expr], keywords: Mapping[str, Ex
         op = OPS[found.name]
         if len(args) == len(found.parameters) or any(len(args) == len(each.parameters) for each in op.overloads):
             return pointwise.apply(cx, op, [cx.value(arg) for arg in args])
-    return found.rule(cx, functions.Arguments(cx, found, args, keywords, hint))
+    first = None
+    if args and found.name in OPS and OPS[found.name].takes_collections:
+        from tyval._language.check.functions.collections import over_collection
+
+        first, is_done = over_collection(cx, found.name, args, keywords)
+        if is_done:
+            return first
+    return found.rule(cx, functions.Arguments(cx, found, args, keywords, hint, first))
+
+
+def _record(cx: Checker, call: Apply, declared: Type | None) -> Node:
+    if call.args:
+        raise TypeMismatch(f"a record's fields are given by name, as in {call.callee.name}(a=1)", call.args[0].span)
+    return make_record(cx, call.keywords, declared)
 
 
 def _adapted(cx: Checker, expr: Expr, type_: Type, label: str) -> Node:

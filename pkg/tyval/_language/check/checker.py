@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import Error, LimitError, ParseError, TypeMismatch, shorten, unknown_name
-from tyval._language.check import branches, calls, comparisons, doubts, exact, pointwise
+from tyval._language.check import branches, calls, comparisons, containers, doubts, exact, pointwise
 from tyval._language.check.checked import Checked
-from tyval._language.check.coercion import as_bool, coerce, convert, extract, fields_of, settle
+from tyval._language.check.coercion import as_bool, coerce, collection_from, convert, extract, fields_of, settle
 from tyval._language.check.weak import Fields, Literal, Value, Weak, WrittenNone
 from tyval._language.check.written_types import resolve_type
 from tyval._language.ir.builder import NodeBuilder
@@ -20,7 +21,7 @@ from tyval._language.types.base import Type
 from tyval._language.types.scalars import BOOL, BYTES, F64, STR, UNIT, is_number
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping, Sequence
+    from collections.abc import Callable, Iterable, Mapping, Sequence
 
     from tyval._base.ambiguity import Doubt
     from tyval._base.errors import Span, UnknownName
@@ -71,7 +72,7 @@ class Checker:
         build = self.build
         outer, build.span = build.span, expr.span
         try:
-            return self._chain(expr) if isinstance(expr, tree.Link) else self._form(expr, hint)
+            return self._chain(expr, hint) if isinstance(expr, tree.Link) else self._form(expr, hint)
         except Error as error:
             error._at(build.span)
             raise
@@ -87,8 +88,12 @@ class Checker:
         with self.at(expr.span):
             return coerce(self, value, type_, allows_columns=allows_columns)
 
+    def for_truth(self, expr: tree.Expr) -> Value:
+        """Check an expression of which only the truth matters."""
+        return self.value(expr, BOOL if _is_logic(expr) else None)
+
     def condition(self, expr: tree.Expr, role: str) -> Node:
-        value = self.value(expr)
+        value = self.for_truth(expr)
         if isinstance(value, Node) and value.type.element is BOOL:
             return value
         with self.at(expr.span):
@@ -136,6 +141,13 @@ class Checker:
         value = self.value(body, hint)
         self._restore(hidden)
         return value
+
+    def with_target(self, target: tree.Expr, value: Value, check: Callable[[], Node]) -> Node:
+        """What `check` gives while a name, or a tuple of them, stands for the value."""
+        hidden = self._shadow(self._destructure(target, value))
+        made = check()
+        self._restore(hidden)
+        return made
 
     def _shadow(self, names: Iterable[tuple[str, Value]]) -> list[tuple[str, Value | None]]:
         hidden = []
@@ -198,17 +210,25 @@ class Checker:
             error.message = f"unknown name {shorten(name.name)}; {reason}"
         return error
 
-    def _chain(self, expr: tree.Link) -> Value:
+    def _chain(self, expr: tree.Link, hint: Type | None) -> Value:
         links = [expr]
         while isinstance(expr.left, tree.Link):
             expr = expr.left
             links.append(expr)
         value = self.value(expr.left)
         build = self.build
+        conditions = set(itertools.takewhile(_is_logic, links)) if hint is BOOL else ()
         for link in reversed(links):
             build.span = link.span
             if type(link) is tree.Binary and (op := _OPERATORS.get(link.symbol)):
-                value = pointwise.binary(self, op, value, self.value(link.right))
+                right = self.value(link.right)
+                if (type(value) is Node and value.type._nests) or (type(right) is Node and right.type._nests):
+                    sides = containers.beside_sets(self, (link.left, value), (link.right, right))
+                    value = containers.combine(self, op, *sides)
+                else:
+                    value = pointwise.binary(self, op, value, right)
+            elif isinstance(link, tree.Binary) and _is_logic(link):
+                value = branches.short_circuit(self, link.symbol, value, link.left, link.right, link in conditions)
             else:
                 value = self._link(link, value)
         return value
@@ -219,11 +239,7 @@ class Checker:
         if isinstance(link, tree.As):
             return convert(self, left, self.type_of(link.type))
         if isinstance(link, tree.Binary):
-            if link.symbol == "@":
-                return calls.built_in(self, "matmul", [Checked(left, link.left.span), link.right], {}, None)
-            with self.at(link.left.span):
-                left = as_bool(self, left, f"the left side of `{link.symbol}`")
-            return branches.short_circuit(self, link.symbol, left, link.right)
+            return calls.built_in(self, "matmul", [Checked(left, link.left.span), link.right], {}, None)
         if isinstance(link, tree.Method):
             return calls.method(self, link, left)
         from tyval._language.check import indexing
@@ -238,6 +254,8 @@ class Checker:
     def _comparisons(self, left: Value, written: tree.Expr, steps: list[tuple[str, tree.Expr]], start: int) -> Node:
         symbol, operand = steps[0]
         right = self.value(operand)
+        if tree.Block in (type(written), type(operand)) and not symbol.endswith("in"):
+            left, right = containers.beside_sets(self, (written, left), (operand, right))
         if len(steps) == 1:
             holds = comparisons.relate(self, symbol, left, right)
             doubts.about_comparison(self, symbol, (left, right), (written, operand))
@@ -277,8 +295,14 @@ class Checker:
                 from tyval._language.check.patterns import check_match
 
                 return check_match(self, expr, hint)
+            case tree.Comprehension():
+                from tyval._language.check.functions.comprehensions import collected
+
+                return collected(self, expr, hint)
+            case tree.Set() | tree.Dict():
+                return containers.between_braces(self, expr, hint)
             case tree.Lambda():
-                raise ParseError("a lambda is only an argument of tabulate, map, fold, scan or iterate")
+                raise ParseError("a lambda is only a `key`, or an argument of tabulate, map, fold, scan or iterate")
         raise TypeMismatch("expected a value, got a type")
 
     def _unary(self, expr: tree.Unary) -> Value:
@@ -313,7 +337,13 @@ class Checker:
             hidden += self._shadow(self.bound_by(binding, allows_columns=self.function.result is None))
         value = self.value(block.result, hint)
         self._restore(hidden)
+        if hint and hint.kind == "set" and not block.bindings and value.type.element is hint.part:
+            return collection_from(self, [settle(self, value)], hint)
         return value
+
+
+def _is_logic(expr: tree.Expr) -> bool:
+    return type(expr) is tree.Binary and expr.symbol in ("and", "or")
 
 
 class _At:

@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import operator
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, shorten
 from tyval._language.check import exact, weak
-from tyval._language.check.constants import array_of
+from tyval._language.check.constants import UNKNOWN, array_of, python_value, written_items
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Nones, Value, Weak
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
-from tyval._language.types.base import Type, brief, tensor_of, tuple_of
+from tyval._language.types.base import (
+    Type,
+    brief,
+    collection_of,
+    is_collection,
+    is_nested,
+    list_of,
+    tensor_of,
+    tuple_of,
+)
 from tyval._language.types.catalog import adapter_class, no_adapter, widens
 from tyval._language.types.dims import shape_text
 from tyval._language.types.family import is_exact_number, levels_of
 from tyval._language.types.promotion import NUMERIC, common_type, promote
-from tyval._language.types.scalars import BOOL, C64, C128, F32, F64, I64, JSON, STR, UNIT, is_number
+from tyval._language.types.scalars import BOOL, BYTES, C64, C128, F32, F64, I64, JSON, STR, UNIT, is_number
 from tyval._language.types.shaped import element_of
 
 if TYPE_CHECKING:
@@ -75,6 +86,8 @@ def _refit(cx: Checker, node: Node, element: Type) -> Node:
 def adapt(cx: Checker, value: Value, target: Type) -> Node:
     """The value with the element types of `target`, by class A adapters. Its shape stays as it is."""
     element = target.element
+    if is_collection(element) and (filled := _filled(cx, value, target, adapt)):
+        return filled
     if isinstance(value, Weak):
         if isinstance(value, Fields) and len(value.fields) == len(target.fields):
             return cx.build.make_tuple([adapt(cx, *pair) for pair in zip(value.fields, target.fields, strict=True)])
@@ -107,6 +120,51 @@ def adapt(cx: Checker, value: Value, target: Type) -> Node:
             target=element,
         )
     return widen(cx, value, element)
+
+
+def _filled(cx: Checker, value: Value, target: Type, change: Callable[[Checker, Value, Type], Node]) -> Node | None:
+    """A collection from the items that were written for it, or from one that is known to have none."""
+    element = target.element
+    if isinstance(value, Node) and value.op.name == "const" and is_collection(value.type) and value.attr in ([], {}):
+        is_alike = (value.type.kind == "dict") == (element.kind == "dict")
+        return cx.build.const(value.attr, element) if is_alike else None
+    items = None if target.shape else written_items(value)
+    if items is None or (items and element.kind == "dict"):
+        return None
+    return collection_from(cx, [change(cx, item, element.part) for item in items], element)
+
+
+def collection_from(cx: Checker, items: Sequence[Node], collection: Type) -> Node:
+    """From items of its type. It is a constant if they all are."""
+    cx.spend(len(items) * collection._leaves // 16, f"this {collection.kind}")
+    values = [python_value(item) for item in items]
+    if not any(value is UNKNOWN for value in values):
+        # A constant set is a list, which has an order.
+        return cx.build.const(dict(values) if collection.kind == "dict" else values, collection)
+    listed = cx.build.nested("list_of", items, list_of(collection.part))
+    return listed if collection.kind == "list" else cx.build.nested(collection.kind, (listed,), collection)
+
+
+def collection_of_values(cx: Checker, values: Sequence[Value], kind: str = "list") -> Node:
+    """With the items in their common type. Square brackets among them make lists too."""
+    if not any(isinstance(value, Node) and is_collection(value.type.element) for value in values):
+        values = [listed_if_written(cx, value) for value in values]
+    item = meeting_type(values) if values else UNIT
+    return collection_from(cx, [bring(cx, value, item) for value in values], collection_of(kind, item))
+
+
+def listed_if_written(cx: Checker, value: Value) -> Value:
+    if isinstance(value, Fields) or (isinstance(value, Node) and value.op.name == "tuple"):
+        fields = value.fields if isinstance(value, Fields) else value.args
+        listed = [listed_if_written(cx, field) for field in fields]
+        return value if all(map(operator.is_, listed, fields)) else Fields(listed)
+    return value if (items := written_items(value)) is None else collection_of_values(cx, items)
+
+
+def as_json_array(cx: Checker, value: Value) -> Value:
+    """Square brackets or a collection, as what they are beside JSON. Any other value is left alone."""
+    listed = value if value.type.kind == "tuple" else listed_if_written(cx, value)
+    return convert(cx, listed, JSON) if isinstance(listed, Node) and is_nested(listed.type.element) else value
 
 
 def is_text_literal(value: Value) -> bool:
@@ -212,6 +270,8 @@ def convert(cx: Checker, value: Value, target: Type) -> Node:
         return cx.build.const(None, target)
     if isinstance(value, Nones) and not target.shape:
         return strengthen(cx, value, target)
+    if is_collection(element) and (filled := _filled(cx, value, target, convert)):
+        return filled
     if target.kind == "tuple":
         if len(value.type.fields) != len(target.fields):
             raise no_adapter(value.type, target)
@@ -271,10 +331,29 @@ def as_bool(cx: Checker, value: Value, role: str) -> Node:
     if isinstance(value, Weak) and value.kind == "none":
         return strengthen(cx, value, BOOL)
     source = value.type.element
+    if has_truth(value):
+        return _truth(cx, settle(cx, value))
     if source is not BOOL:
         hint = "; compare it, as in `x != 0`" if is_number(source) else ""
         raise TypeMismatch(f"{role} must be bool, not {source}{hint}", source=source, target=BOOL)
     return settle(cx, value)
+
+
+def has_truth(value: Value) -> bool:
+    """Whether it is no bool, and yet serves as a condition."""
+    element = value.type.element if isinstance(value, Node) else BOOL
+    return element in (STR, BYTES) or is_nested(element) or levels_of(element) is not None
+
+
+def _truth(cx: Checker, node: Node) -> Node:
+    """As in Python, with None as empty."""
+    build, element = cx.build, node.type.element
+    if element.kind == "record":
+        return build.apply("invert", build.is_none(node))
+    if is_collection(element):
+        return build.or_false(build.apply("gt", build.count_items(node), build.const(0, I64)))
+    empty = build.const(b"", BYTES) if element is BYTES else build.const("", STR)
+    return build.or_false(build.apply("ne", widen(cx, node, empty.type), empty))
 
 
 def as_index(cx: Checker, value: Value, role: str) -> Node:
@@ -299,6 +378,8 @@ def meeting_type(values: Sequence[Value]) -> Type:
     strong: Type | None = None
     loose: list[Weak] = []
     has_json = False
+    if any(isinstance(value, Node) and is_nested(value.type.element) for value in values):
+        return _meeting_nested(values)
     if any(map(is_logical, values)):
         values = _without_readable_text(values)
     for value in values:
@@ -324,6 +405,24 @@ def meeting_type(values: Sequence[Value]) -> Type:
         if not weak.can_take(value, strong) and strong.kind != "registered":
             strong = _beside_weak(strong, value)
     return strong
+
+
+def _meeting_nested(values: Sequence[Value]) -> Type:
+    """Items between square brackets meet those of a list or a set as operands do."""
+    written = [(value, written_items(value)) for value in values]
+    others = [
+        value for value, items in written if items is None and not (isinstance(value, Weak) and value.kind == "none")
+    ]
+    types = [element_of(value.type) for value in others]
+    if JSON in types:
+        return JSON
+    met = functools.reduce(promote, types)
+    if not (loose := [item for _, items in written for item in items or ()]):
+        return met
+    if met.kind not in ("list", "set"):
+        raise TypeMismatch(f"{brief(met)} and a list have no common type", source=met)
+    own: list[Value] = [Node(OPS["param"], (), met.part)] * (met.part is not UNIT)
+    return collection_of(met.kind, meeting_type([*own, *loose]))
 
 
 def _without_readable_text(values: Sequence[Value]) -> Sequence[Value]:
@@ -364,10 +463,12 @@ def bring(cx: Checker, value: Value, element: Type) -> Node:
     if isinstance(value, Node):
         if element_of(value.type) is element:
             return value
+        if is_nested(value.type.element):
+            return convert(cx, value, element)
         value = extract(cx, value, element)
         if element._family and (is_logical(value) or is_exact_number(element)):
             # A family's common type may lack some of an operand's values, as nanoseconds lack the year 9999.
             return convert(cx, value, element)
     if element.kind == "tuple" and not (isinstance(value, Weak) and value.kind == "none"):
         return _by_field(cx, bring, value, element)
-    return adapt(cx, value, element)
+    return (is_collection(element) and _filled(cx, value, element, bring)) or adapt(cx, value, element)

@@ -21,6 +21,7 @@ from tyval._language.check.coercion import (
     strengthen,
     widen,
 )
+from tyval._language.check.containers import contained, involves_nested, related
 from tyval._language.check.equality import equal_structures
 from tyval._language.check.levels import as_text, has_levels
 from tyval._language.check.member_tables import among_constants, among_elements
@@ -28,6 +29,7 @@ from tyval._language.check.pointwise import binary, call, uniform
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Value, Weak, WrittenNone
 from tyval._language.ir.nodes import Node, Reduction, Region
 from tyval._language.ops import OPS
+from tyval._language.types.base import is_collection
 from tyval._language.types.catalog import widens
 from tyval._language.types.promotion import NUMERIC, common_type
 from tyval._language.types.scalars import (
@@ -96,6 +98,8 @@ def tested_for_none(symbol: str, left: Value, right: Value) -> Value | None:
 def compare(cx: Checker, name: str, left: Value, right: Value) -> Node:
     if isinstance(left, Node) and left.type.element in _PLAIN and (node := uniform(cx, OPS[name], left, right)):
         return node
+    if involves_nested(left, right):
+        return related(cx, OPS[name], left, right, functools.partial(compare, cx, "eq"))
     if exact.is_exact(left) or exact.is_exact(right):
         left, right = _exactly_or_as_floats(cx, left, right)
     left, right = _read_beside(cx, left, right), _read_beside(cx, right, left)
@@ -284,6 +288,8 @@ def _with_json(cx: Checker, name: str, node: Node, other: Value) -> Node:
 
 
 def _membership(cx: Checker, item: Value, collection: Value) -> Node:
+    if isinstance(collection, Node) and is_collection(collection.type.element):
+        return contained(cx, item, collection, functools.partial(compare, cx, "eq"))
     if isinstance(collection, Literals):
         return _among(cx, item, collection.each())
     if isinstance(collection, Fields) or collection.type.kind == "tuple":
@@ -305,7 +311,9 @@ def _membership(cx: Checker, item: Value, collection: Value) -> Node:
     if element.kind == "unit":
         return _none_like(cx, settle(cx, item)) if node.attr is None else _among(cx, item, ())
     hint = "; a tuple of one is written (x,)"
-    raise TypeMismatch(f"the right side of `in` is a tuple, a tensor, a vec, text or JSON, not {element}{hint}")
+    raise TypeMismatch(
+        f"the right side of `in` is a collection, a tuple, a tensor, a vec, text or JSON, not {element}{hint}"
+    )
 
 
 def _constants_in(collection: Value) -> Sequence[Value]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -33,6 +33,37 @@ def constant_of(value: Value) -> Any:
     if isinstance(value, Node) and value.op.name == "const" and value.type.kind not in ("tensor", "vec"):
         return value.attr
     return UNKNOWN
+
+
+def written_items(value: Value) -> Sequence[Value] | None:
+    """The items of what was written between square brackets."""
+    if isinstance(value, Literals):
+        if len(value.shape) == 1:
+            return value.each()
+        count = cast("int", value.shape[0])
+        rows = [slice(at * len(value.items) // count, (at + 1) * len(value.items) // count) for at in range(count)]
+        return [Literals(value.items[row], value.shape[1:], value.span, value.spellings[row]) for row in rows]
+    node = value.node if isinstance(value, Computed) else value
+    if not isinstance(node, Node) or node.op.name != "pack":
+        return None
+    if isinstance(value, Computed):
+        return [
+            Literal(arg.attr, arg.span) if arg.op.name == "const" and not arg.type.shape else Computed(arg)
+            for arg in node.args
+        ]
+    return [Literal(None, None) if arg.op.name == "const" and is_untyped_none(arg) else arg for arg in node.args]
+
+
+def python_value(node: Node) -> Any:
+    """What a node that is made of nothing but constants is inside a constant collection; otherwise `UNKNOWN`."""
+    if node.type.has_tensor or node.type.kind == "register":
+        return UNKNOWN
+    if node.op.name not in ("tuple", "record"):
+        return node.attr if node.op.name == "const" else UNKNOWN
+    fields = [python_value(field) for field in node.args]
+    if any(field is UNKNOWN for field in fields):
+        return UNKNOWN
+    return dict(zip(node.type._members, fields, strict=True)) if node.op.name == "record" else tuple(fields)
 
 
 def is_untyped_none(value: Value) -> bool:

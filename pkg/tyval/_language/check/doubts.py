@@ -89,7 +89,7 @@ def about_brackets(cx: Checker, value: Value, link: tree.Index) -> None:
     whole, item = link.left, link.items[0]
     if not isinstance(value, Node) or not value.type.shape or _states_a_shape(whole):
         return
-    if isinstance(item, tree.Rest) or _is_none(item):
+    if isinstance(item, tree.Rest) or _is_none(item) or value.type._nests:
         return
     element, rank = value.type.element, len(value.type.shape)
     by_position: list[Piece] = ["take(", whole.span, ", ", item.span, ")"]

@@ -5,10 +5,20 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import Error, EvalError, ShapeError, TypeMismatch, shorten, unknown_name
-from tyval._language.check import pointwise, weak
+from tyval._language.check import containers, pointwise, weak
 from tyval._language.check.checked import Checked
-from tyval._language.check.coercion import adapt, as_index, bring, conform, from_vec, meeting_type, settle
-from tyval._language.check.constants import constant_of, dimension_of
+from tyval._language.check.coercion import (
+    adapt,
+    as_index,
+    bring,
+    collection_from,
+    collection_of_values,
+    conform,
+    from_vec,
+    meeting_type,
+    settle,
+)
+from tyval._language.check.constants import constant_of, dimension_of, written_items
 from tyval._language.check.levels import as_text
 from tyval._language.check.pointwise import call
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Nones, Number, Value, Weak
@@ -16,7 +26,7 @@ from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
 from tyval._language.types import dims
-from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.base import Type, brief, is_collection, tensor_of
 from tyval._language.types.scalars import I64, JSON, STR
 
 if TYPE_CHECKING:
@@ -31,6 +41,13 @@ _WHOLE_AXIS = (False, False, False)
 
 def member(cx: Checker, value: Value, name: str) -> Value:
     source = value.type.element
+    if source.kind == "record":
+        return containers.field_of(cx, settle(cx, value), name)
+    if is_collection(source):
+        hint = f"; write [x.{name} for x in ...]" if name in source.part._members else ""
+        hint = f"; write [{name!r}] or .get({name!r})" if source.kind == "dict" else hint
+        hint = f"; write .{name}()" if _can_call(cx, name, value) else hint
+        raise TypeMismatch(f"{brief(source)} has no fields{hint}", source=source)
     if source is not JSON and name in OPS and OPS[name].is_attribute:
         return pointwise.call(cx, name, value)
     if source is not JSON:
@@ -42,7 +59,9 @@ def member(cx: Checker, value: Value, name: str) -> Value:
             hint = hint or for_typo(name, own) or f"; it has {', '.join(own)}"
             raise unknown_name(f"attribute of {source}", name, (), hint=hint)
         hint = f"; write `{name}(x)`" * _can_call(cx, name, value)
-        raise TypeMismatch(f"only JSON has members, and this is {value.type}{hint}", source=source, target=JSON)
+        raise TypeMismatch(
+            f"only records and JSON have members, and this is {value.type}{hint}", source=source, target=JSON
+        )
     return cx.build.apply("json_get", settle(cx, value), cx.build.const(name, STR))
 
 
@@ -62,6 +81,15 @@ def index(cx: Checker, value: Value, items: list[tree.Expr]) -> Value:
     node = settle(cx, value)
     if node.type.kind == "tuple":
         return _field(cx, node, len(node.type.fields), items)
+    if is_collection(node.type.element):
+        return containers.index(cx, node, items)
+    if (
+        node.type.element.kind == "record"
+        and isinstance(key := items[0], tree.Constant)
+        and isinstance(key.value, str)
+        and len(items) == 1
+    ):
+        return containers.field_of(cx, node, key.value)
     if node.type.shape:
         result = _index_tensor(cx, node, items)
         return Nones(result) if isinstance(value, Nones) else Computed(result) if isinstance(value, Weak) else result
@@ -249,11 +277,16 @@ def _from_front(bound: dims.Dim, length: dims.Dim, default: dims.Dim) -> dims.Di
 
 
 def tensor_literal(cx: Checker, exprs: list[tree.Expr], hint: Type | None) -> Value:
+    """It is a list where one is declared, and where its items could make no tensor."""
+    if hint and hint.kind in ("list", "set"):
+        return collection_from(cx, [adapt(cx, cx.value(expr, hint.part), hint.part) for expr in exprs], hint)
     declared = hint.element if hint and hint.shape else None
     if hint and hint.kind == "vec":
         declared = hint.part
     inner = tensor_of(declared, hint.shape[1:]) if hint and declared else None
     values = [cx.value(expr, inner) for expr in exprs]
+    if not declared and _make_a_list(values):
+        return collection_of_values(cx, values)
     if literals := _all_literal(cx, values):
         return literals
     if declared and declared.kind != "vec":
@@ -269,6 +302,19 @@ def tensor_literal(cx: Checker, exprs: list[tree.Expr], hint: Type | None) -> Va
         cx.lists.add(node)
     is_weak = node.type.element in weak.DEFAULT_TYPES and not declared and all(isinstance(v, Weak) for v in values)
     return Computed(node) if is_weak else node
+
+
+def _make_a_list(values: Sequence[Value]) -> bool:
+    if any(
+        isinstance(value, Fields) or (isinstance(value, Node) and (value.type._nests or value.type.fields))
+        for value in values
+    ):
+        return True
+    return (
+        len(values) > 1
+        and all(written_items(value) is not None for value in values)
+        and len({v.type.shape for v in values}) > 1
+    )
 
 
 def _all_literal(cx: Checker, values: list[Value]) -> Literals | None:

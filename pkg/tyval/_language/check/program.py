@@ -15,9 +15,10 @@ from tyval._language.ir.walk import prune
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
 from tyval._language.types import dims
-from tyval._language.types.base import Constructor, Type, sum_of
+from tyval._language.types.base import Constructor, Type, parts_of, sum_of
 from tyval._language.types.binding import bind_shapes
 from tyval._language.types.family import FAMILIES
+from tyval._language.types.leaves import is_aggregate
 from tyval._language.types.shaped import shapes_in
 from tyval._language.types.specs import find_named
 
@@ -35,8 +36,8 @@ class ProgramChecker(Checker):
         self, parsed: tree.Parsed, types: Mapping[str, Type], weak: Collection[str], returns: Type | None
     ) -> Module:
         self.spare_work += 4 * len(parsed.source.text)
-        if parsed.sums:
-            self._declare_sums(parsed.sums)
+        if parsed.types:
+            self._declare_types(parsed.types)
         main = self._declare_main(parsed, types)
         module = Module(main, (), parsed.source)
         if returns:
@@ -85,10 +86,10 @@ class ProgramChecker(Checker):
         if name.name in taken:
             raise ParseError(f"the name {shorten(name.name)} is already an input or a shape variable", name.span)
 
-    def _declare_sums(self, declarations: list[tree.SumDeclaration]) -> None:
-        """Declare each sum after those that its fields mention."""
+    def _declare_types(self, declarations: list[tree.TypeDeclaration]) -> None:
+        """Declare each after those that it mentions."""
         waiting = {declaration.name.name: declaration for declaration in declarations}
-        for name, _ in declarations:
+        for name, *_ in declarations:
             if name.name in self.named_types or (name.name not in FAMILIES and find_named(name.name)):
                 raise ParseError(f"{shorten(name.name)} is already a type", name.span)
         for root in declarations:
@@ -98,14 +99,18 @@ class ProgramChecker(Checker):
                 needed = next((name for name in path[current] if name.name in waiting), None)
                 if needed is None:
                     del path[current]
-                    self._declare_sum(waiting.pop(current))
+                    self._declare_type(waiting.pop(current))
                 elif needed.name in path:
-                    raise TypeMismatch(f"{needed.name} would hold itself, and sums are not recursive", needed.span)
+                    raise TypeMismatch(f"{needed.name} would hold itself, and types are not recursive", needed.span)
                 else:
                     path[needed.name] = iter(_mentioned_types(waiting[needed.name]))
 
-    def _declare_sum(self, declaration: tree.SumDeclaration) -> None:
+    def _declare_type(self, declaration: tree.TypeDeclaration) -> None:
         with self.at(declaration.name.span):
+            if declaration.alias:
+                self.named_types[declaration.name.name] = type_ = resolve_type(declaration.alias, self.named_types, ())
+                self.spend(len(type_.name) // 64, "this type")
+                return
             constructors = [
                 Constructor(name.name, tuple([resolve_type(field, self.named_types, ()) for field in fields]))
                 for name, fields in declaration.constructors
@@ -117,7 +122,7 @@ class ProgramChecker(Checker):
         element = type_.element
         if element.kind == "registered":
             self.named_types.setdefault(element.name, element)
-        for field in element.fields:
+        for field in dict.fromkeys(parts_of(element)) if element.kind != "sum" else ():
             self._adopt_sums(field)
         if element.kind != "sum" or self.named_types.get(element.name) is element:
             return
@@ -132,7 +137,7 @@ class ProgramChecker(Checker):
     def _declare_main(self, parsed: tree.Parsed, types: Mapping[str, Type]) -> Function:
         params = {name: Node(_PARAM, (), type_, name) for name, type_ in types.items()}
         for type_ in types.values():
-            if type_.element.kind in ("sum", "tuple", "registered"):
+            if is_aggregate(type_) or type_.element.kind == "registered":
                 self._adopt_sums(type_)
         for name, written, *_ in parsed.inputs:
             type_ = resolve_type(written, self.named_types, None)
@@ -260,9 +265,10 @@ def _variables_of(dim: dims.Dim) -> list[str]:
     return sorted(dim.variables) if isinstance(dim, dims.Polynomial) else []
 
 
-def _mentioned_types(declaration: tree.SumDeclaration) -> list[tree.Name]:
+def _mentioned_types(declaration: tree.TypeDeclaration) -> list[tree.Name]:
     names = []
     pending = [field for _, fields in declaration.constructors for field in fields]
+    pending += filter(None, [declaration.alias])
     while pending:
         base = pending.pop().base
         if isinstance(base, tree.Name):

@@ -10,7 +10,7 @@ from tyval._base.headroom import with_headroom
 from tyval._language.syntax import parse_type
 from tyval._language.syntax.tree import Binary, Constant, Expr, Name, WrittenType
 from tyval._language.types import dims
-from tyval._language.types.base import Type, tensor_of, tuple_of, type_from
+from tyval._language.types.base import Type, collection_of, dict_of, record_of, tensor_of, tuple_of, type_from
 from tyval._language.types.family import FAMILIES
 from tyval._language.types.scalars import SCALARS, UNIT
 from tyval._language.types.specs import find_named, unknown_type
@@ -45,7 +45,7 @@ def resolve_type(written: WrittenType, named: Mapping[str, Type], variables: Col
             element = _resolve_name(written.base, named)
         else:
             fields = [resolve_type(field, named, variables) for field in written.base]
-            element = tuple_of(fields) if fields else UNIT
+            element = _of_parts(written, fields)
         if element._family and not written.parameters and written.dims and isinstance(first := written.dims[0], Name):
             _refuse_parameter_as_axis(element, first.name)
         if written.dims and element.has_tensor:
@@ -54,6 +54,14 @@ def resolve_type(written: WrittenType, named: Mapping[str, Type], variables: Col
     except Error as error:
         error._at(written.span)
         raise
+
+
+def _of_parts(written: WrittenType, parts: list[Type]) -> Type:
+    if written.kind == "record":
+        return record_of(dict(zip(map(str, written.parameters), parts, strict=True)))
+    if written.kind == "tuple":
+        return tuple_of(parts) if parts else UNIT
+    return dict_of(*parts) if written.kind == "dict" else collection_of(written.kind, parts[0])
 
 
 def _refuse_parameter_as_axis(element: Type, name: str) -> None:

@@ -14,7 +14,7 @@ from tyval._language.ir.tuples import is_tensor_of_tuples
 from tyval._language.ir.walk import prune
 from tyval._language.ops import OPS
 from tyval._language.types import dims, shaped
-from tyval._language.types.base import Type, tensor_of, tuple_of
+from tyval._language.types.base import Type, list_of, tensor_of, tuple_of
 from tyval._language.types.scalars import BOOL, I64, is_narrow
 
 if TYPE_CHECKING:
@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from tyval._language.types.dims import Dim, Shape
 
 _CONST, _PARAM = OPS["const"], OPS["param"]
+_WHOLE_IN_EACH = (
+    "this comprehension runs inside each row of a column, so its items cannot be tensors or reach an operation on "
+    "whole tensors; map, fold and scan give tensors"
+)
 
 
 class NodeBuilder:
@@ -144,6 +148,71 @@ class NodeBuilder:
     def field(self, aggregate: Node, index: int) -> Node:
         return self.emit("field", (aggregate,), aggregate.type.fields[index], index)
 
+    def nested(self, name: str, args: Sequence[Node], element: Type, attr: Any = None) -> Node:
+        """A row on records or collections, mapped if any operand is a tensor."""
+        shapes = [shape for arg in args for shape in shaped.shapes_in(arg.type)]
+        return self.map_over(shapes, OPS[name], tuple(args), element, attr)
+
+    def member(self, record: Node, name: str) -> Node:
+        return self.nested("member", (record,), record.type.element._members[name], name)
+
+    def count_items(self, collection: Node) -> Node:
+        return self.nested("list_len", (collection,), I64)
+
+    def item(self, items: Node, index: Node) -> Node:
+        return self.nested("list_item", (items, index), items.type.element.part)
+
+    def dict_view(self, name: str, entries: Node) -> Node:
+        """Its `keys`, its `values` or its `items`."""
+        pair = entries.type.element.part
+        return self.nested(
+            name, (entries,), list_of({"keys": pair.fields[0], "values": pair.fields[1]}.get(name, pair))
+        )
+
+    def for_index(self, make: Callable[[Node], Node]) -> Region:
+        """A region for `each`."""
+        with self.inside(Region((self.param("i", I64),))) as region:
+            region.results = (make(region.params[0]),)
+        return region
+
+    def each(self, name: str, count: Node, regions: Sequence[Region]) -> Node:
+        """A `collect`, an `any_of` or an `all_of`. A tensor as the count or among the results makes it mapped."""
+        element = shaped.element_of(regions[-1].results[0].type)
+        result = list_of(element) if OPS[name].settled_by is None else element
+        for region in regions:
+            prune(region)
+        if not (count.type.shape or any(region.results[0].type.has_tensor for region in regions)):
+            return self.emit(name, (count,), result, None, tuple(regions))
+        for region in regions:
+            masking.hoist(region, self.region, self._broadcast_checks, _WHOLE_IN_EACH)
+        return self.map_over(masking.mapped_shapes(count, regions), OPS[name], (count,), result, None, tuple(regions))
+
+    def map_items(self, items: Node, change: Callable[[Node], Node]) -> Node:
+        count = self.count_items(items)
+        return self.each("collect", count, [self.for_index(lambda index: change(self.item(items, index)))])
+
+    def choose(self, condition: Node, then: Callable[[], Node], otherwise: Callable[[], Node]) -> Node:
+        """An `if` whose arms are made only inside it."""
+        arms = Region(), Region()
+        for arm, make in zip(arms, (then, otherwise), strict=True):
+            with self.inside(arm):
+                arm.results = (make(),)
+        return self.branch("if", condition, arms, broadcasts=True)
+
+    def or_false(self, condition: Node) -> Node:
+        """With None as False."""
+        fallback = Region()
+        fallback.results = (self.const(False, BOOL),)
+        return self.branch("default_or", condition, (fallback,))
+
+    def value_for(
+        self, entries: Node, key: Node, otherwise: Callable[[], Node], change: Callable[[Node], Node]
+    ) -> Node:
+        """A dict's value for a key that it may lack."""
+        position = self.nested("list_find", (self.dict_view("keys", entries), key), I64)
+        is_there = self.or_false(self.apply("ge", position, self.const(0, I64)))
+        return self.choose(is_there, lambda: change(self.item(self.dict_view("values", entries), position)), otherwise)
+
     def after(self, effect: Node, value: Node) -> Node:
         """`value`, in a form that keeps `effect` from being pruned."""
         return self.field(self.make_tuple((effect, value)), 1)
@@ -161,7 +230,7 @@ class NodeBuilder:
 
     def unless_none(self, subject: Node, make: Callable[[], Node]) -> Node:
         """What `make` gives, or None if `subject` is."""
-        if not self.may_be_none(subject):
+        if not (subject.type.shape or self.may_be_none(subject)):
             return make()
         with self.inside(Region()) as region:
             region.results = (make(),)

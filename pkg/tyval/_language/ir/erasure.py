@@ -6,8 +6,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeAlias
 
 from tyval._language.ir.builder import NodeBuilder
+from tyval._language.ir.nested_adapters import is_nested_adapter, write_out
 from tyval._language.ir.nodes import Function, Module, Node, Region
 from tyval._language.ir.walk import all_nodes
+from tyval._language.types.base import is_collection
 from tyval._language.types.family import conversion_between, to_physical
 from tyval._language.types.scalars import HOST
 
@@ -21,7 +23,7 @@ Rewrite: TypeAlias = Callable[..., Node]
 def has_logical_types(function: Function) -> bool:
     nodes = [*function.body.params, *function.body.results, *all_nodes(function.body)]
     types = {node.type for node in nodes} | {arg.type for node in nodes for arg in node.args}
-    return any(type_._physical is not type_ for type_ in types)
+    return any(type_._physical is not type_ or type_._nests for type_ in types)
 
 
 class Erasure:
@@ -97,6 +99,8 @@ class _Eraser:
         return made
 
     def _erased(self, node: Node, region: Region) -> Node:
+        if is_nested_adapter(node):
+            return self._written_out(node, region)
         if (becomes := _becomes(node)) is None:
             attr = node.attr
             if node.op.form == "call":
@@ -113,6 +117,14 @@ class _Eraser:
             step.origin = node
         return made
 
+    def _written_out(self, adapter: Node, region: Region) -> Node:
+        build = _Steps(steps := Region())
+        build.span = adapter.span
+        made = write_out(build, adapter)
+        for step in steps.nodes:
+            self._nodes[step] = self._erased(step, region)
+        return self.value(made)
+
     def _copy(self, node: Node, attr: object) -> Node:
         regions = tuple([self._fill(inner, Region(tuple(map(self.value, inner.params)))) for inner in node.regions])
         args = tuple(map(self.value, node.args))
@@ -124,6 +136,9 @@ class _Eraser:
 def _becomes(node: Node) -> str | Rewrite | None:
     """None where the operation only moves values, or does to physical ones what it does to logical ones."""
     types, result = tuple([arg.type.element for arg in node.args]), node.type.element
+    if node.op.form == "nested":
+        # Its overloads are by the type of the items.
+        types = tuple([type_.part if is_collection(type_) else type_ for type_ in types])
     if not any(type_._family for type_ in (*types, result)):
         return None
     if node.op.is_adapter:

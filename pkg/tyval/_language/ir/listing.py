@@ -98,4 +98,4 @@ def _labels(node: Node) -> list[str]:
         return [constructor.name for constructor in node.args[0].type.element.constructors]
     if node.op.name == "switch":
         return [*map(shorten, node.attr), "default"]
-    return list(node.op.arms or ("body",))
+    return ["filter"] * (node.op.form == "each" and len(node.regions) > 1) + list(node.op.arms or ("body",))

@@ -67,13 +67,16 @@ def _can_be_masked(node: Node) -> bool:
 
 def taken_whole(node: Node) -> list[Node]:
     """The node's `whole_operands`, and those of the nodes in its arms."""
-    if node.op.form != "branch":
+    if not node.op.masks_regions:
         return whole_operands(node)
     return [whole for region in node.regions for inner in region.nodes for whole in taken_whole(inner)]
 
 
-def hoist(arm: Region, outer: Region, broadcast_checks: Collection[Node]) -> None:
-    """Move to `outer` what cannot run element by element, with all that it uses. The arm must be pruned."""
+def hoist(arm: Region, outer: Region, broadcast_checks: Collection[Node], refusal: str = "") -> None:
+    """Move to `outer` what cannot run element by element, with all that it uses. The arm must be pruned.
+
+    `refusal` is the message for when that includes what the arm binds.
+    """
     nodes, arm.nodes = arm.nodes, []
     staying = set(arm.params)
     moving: set[Node] = set()
@@ -99,7 +102,8 @@ def hoist(arm: Region, outer: Region, broadcast_checks: Collection[Node]) -> Non
     for param in arm.params:
         if param in moving:
             raise ShapeError(
-                f"this match runs element by element, so {shorten(param.attr)} cannot reach an operation on whole "
+                refusal
+                or f"this match runs element by element, so {shorten(param.attr)} cannot reach an operation on whole "
                 "tensors; do that outside the match, or give every arm the same rank"
             )
     outer.nodes += [node for node in arm.nodes if node in moving]

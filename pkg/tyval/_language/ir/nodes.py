@@ -31,6 +31,13 @@ What each operation's node holds:
     fold, scan        t, init                                             the body, binding the state and an item
     iterate           n (i64), init                                       the body, binding the state
     element           t, an i64 per axis
+    record            the fields, in the type's order
+    member            the record              the field's name
+    list_sum          the list                the overflow policy
+    sorted_by         the list, the keys      whether it is reversed
+    other nested rows as in the usage
+    collect           n (i64)                                             a filter or none, then the value
+    any_of, all_of    n (i64)                                             the test; like those, it binds the index
     on whole tensors  the row's `operands`    the row's `option`, or a named tuple of options
 
 Reductions and `matmul` have a `Reduction`, and the operations on windows a `types.windows.Window`. A `slice` has an
@@ -61,7 +68,8 @@ class Node:
     what its regions use, and the regions are masked: they hold only nodes that can run element by element.
 
     A constant's value is None, `()`, a bool, an int (for a register, its 128 bits), a complex, str or bytes, JSON
-    data, a logical type's Python value, or an array for a vec or a tensor, of physical values.
+    data, the Python value of a logical type, a record or a collection, or an array for a vec or a tensor. That holds
+    physical values, or the Python values of records and collections.
     For a float it is an int or a float, which rounds to nearest even
     without a flag; likewise the elements of a tensor constant whose array is not of the type's own dtype.
     """

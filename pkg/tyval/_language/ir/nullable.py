@@ -16,8 +16,10 @@ def is_none_source(node: Node) -> bool:
     """Whether the node can be None by its own doing."""
     name = node.op.name
     if name == "const":
-        return node.attr is None or hasattr(node.attr, "mask")
-    if node.type.element is JSON and (node.op.form == "call" or (node.op.is_adapter and node.op.fails)):
+        return node.attr is None or hasattr(node.attr, "mask") or node.type._nests
+    if (node.type.element is JSON or node.type._nests) and (
+        node.op.form == "call" or (node.op.is_adapter and node.op.fails)
+    ):
         return True
     return node.op.gives_none or name == "extern"
 

@@ -11,6 +11,7 @@ import numpy as np
 from tyval._base.ambiguity import looks_like_date
 from tyval._base.errors import Error, UnsupportedError
 from tyval._language.ir.members import Members
+from tyval._language.ir.nodes import Node
 from tyval._language.ir.spelling import Text, Writer, complex_literal, fragment, literal, quote_name
 from tyval._language.ops import OPS
 from tyval._language.syntax.expressions import (
@@ -23,9 +24,10 @@ from tyval._language.syntax.expressions import (
     POSTFIX,
     POWER,
     SIGN,
+    SUM,
 )
 from tyval._language.types import dims
-from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.base import Type, is_collection, is_nested, tensor_of
 from tyval._language.types.binding import bind_shapes
 from tyval._language.types.family import from_physical, presented
 from tyval._language.types.scalars import BOOL, F64, I64, is_number
@@ -34,7 +36,7 @@ from tyval._language.types.shaped import leaves_of
 if TYPE_CHECKING:
     from collections.abc import Container, Mapping, Sequence
 
-    from tyval._language.ir.nodes import Node, Region
+    from tyval._language.ir.nodes import Region
 
 _MAX_ELEMENTS = 64
 _MAX_CHARACTERS = 4096
@@ -98,6 +100,8 @@ class Phrases(Writer):
             return self.typed(literal(code), name)
         if type_.kind in ("tensor", "vec"):
             return self._array(node)
+        if is_nested(type_) and (text := self._nested_constant(value, type_)):
+            return text
         return self.extern_for(node, value, type_)
 
     def _member(self, sought: Type, physical: Any) -> Text:
@@ -107,9 +111,27 @@ class Phrases(Writer):
         text = sought._family.to_text(sought, from_physical(sought, physical))
         return Text(text) if sought._family.is_exact_number else literal(text)
 
+    def _nested_constant(self, value: Any, type_: Type) -> Text | None:
+        """A short list, set or dict of scalars, which a declared type makes a constant again."""
+        parts = type_.part.fields if type_.kind == "dict" else (type_.part,)
+        if not is_collection(type_) or len(value) > _MAX_ELEMENTS or not all(map(_is_spelled_alone, parts)):
+            return None
+
+        def spelled(item: Any, part: Type) -> Text:
+            return self._constant(Node(OPS["const"], (), part, item), weakly=part.kind != "complex")
+
+        if type_.kind == "dict":
+            items = [fragment((spelled(k, parts[0]), OR), ": ", (spelled(v, parts[1]), 0)) for k, v in value.items()]
+        else:
+            items = [spelled(item, type_.part) for item in value]
+        opening, closing = "{}" if type_.kind == "dict" else "[]"
+        return self.typed(self.listed(opening, items, closing), self.type_name(type_))
+
     def _array(self, node: Node) -> Text:
         array, type_ = node.attr, node.type
         element = type_.part if type_.kind == "vec" else type_.element
+        if element._nests:
+            return self.extern_for(node, array, type_)
         if element._family:
             return self.extern_for(node, _presented_with_mask(element, array), type_)
         if None in type_.shape or element.kind == "vec":
@@ -158,6 +180,10 @@ class Phrases(Writer):
             return self._pointwise(node, args)
         if form == "reduction":
             return self._reduction(node, args)
+        if form == "each":
+            return self._each(node, args[0])
+        if form == "nested":
+            return self._on_nested(node, args)
         if node.regions:
             return self._with_regions(node, args)
         if form == "conversion":
@@ -226,6 +252,35 @@ class Phrases(Writer):
         return self.listed(
             f"{quote_name(self.function_names[node.attr.function.name])}{_stated_dims(node)}(", args, ")"
         )
+
+    def _on_nested(self, node: Node, args: list[Text]) -> Text:
+        op, element = node.op, node.type.element
+        match op.name:
+            case "record":
+                self.built_ins.add(op.name)
+                fields = zip(element._members, args, strict=True)
+                return self.listed("record(", [fragment(f"{quote_name(name)}=", (arg, 0)) for name, arg in fields], ")")
+            case "member":
+                return self.join(POSTFIX, [(args[0], POSTFIX), f".{quote_name(node.attr)}"])
+            case "list_item" | "dict_item":
+                return self._indexed(args[0], args[1:])
+            case "list_slice":
+                return self._indexed(args[0], self._slices([(True, True, False)], args[1:]))
+            case "list_concat":
+                return self.join(SUM, [(args[0], SUM), " + ", (args[1], SUM + 1)])
+            case "sorted_by":
+                return self.call(op.name, args, reverse=node.attr or None)
+        return self.call((op.usage or "").partition("(")[0], args, node.attr)
+
+    def _each(self, node: Node, count: Text) -> Text:
+        index = self.name(node.regions[0].params[0], "i")
+        self.names.update({region.params[0]: index for region in node.regions})
+        *filters, value = [self.region(region, weakly=False) for region in node.regions]
+        parts: list[str | tuple[Text, int]] = [(value, 0), f" for {index} in ", (self.call("range", [count]), 0)]
+        parts += [part for condition in filters for part in (" if ", (condition, OR))]
+        if node.op.settled_by is None:
+            return self.listed("[", [fragment(*parts)], "]")
+        return self.call((node.op.usage or "").partition("(")[0], [fragment(*parts)])
 
     def _indexed(self, base: Text, items: Sequence[Text]) -> Text:
         return self.join(POSTFIX, [(base, POSTFIX), "[", *self.separated(items), "]"])
@@ -301,6 +356,10 @@ class Phrases(Writer):
         return self.braces(
             [(f"{pattern} => ", arm) for pattern, arm in zip(patterns, arms, strict=True)], ", ", subject
         )
+
+
+def _is_spelled_alone(type_: Type) -> bool:
+    return type_._family is not None or type_.kind in ("bool", "integer", "float", "str", "bytes", "unit")
 
 
 def _presented_with_mask(element: Type, array: Any) -> Any:

@@ -11,6 +11,7 @@ from tyval._language.ir.listing import listing
 from tyval._language.ir.phrases import Phrases
 from tyval._language.ir.spelling import ATOM, Text, quote_name
 from tyval._language.ir.walk import all_nodes, free_nodes, is_ambient, operands
+from tyval._language.types.base import parts_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
@@ -81,7 +82,7 @@ class _Printer(Phrases):
     def type_name(self, type_: Type) -> str:
         element = type_.element
         if element.name not in self.sums:
-            for field in (*element.fields, *(field for _, fields in element.constructors for field in fields)):
+            for field in dict.fromkeys(parts_of(element)):
                 self.type_name(field)
             if element.kind == "sum":
                 self.sums[element.name] = element

@@ -12,7 +12,7 @@ from tyval._language.ir.nodes import Call, CastOptions, Function, Module, Node, 
 from tyval._language.ir.walk import is_ambient
 from tyval._language.ops import POLICIES, Op
 from tyval._language.types import dims, shaped
-from tyval._language.types.base import Type, tensor_of, tuple_of
+from tyval._language.types.base import Type, is_collection, list_of, parts_of, tensor_of, tuple_of
 from tyval._language.types.catalog import adapter_class
 from tyval._language.types.scalars import BOOL, I64, U64, integer_range, is_number, is_real
 from tyval._language.types.windows import Window, conv_shape, pool_shape
@@ -92,7 +92,7 @@ class _Verifier:
             self.uses(node.args)
             for inner in node.regions:
                 self.require(len(inner.results) == 1, "a region has one result")
-                self.region(inner, masked=node.mapped and node.op.form == "branch")
+                self.region(inner, masked=node.mapped and node.op.masks_regions)
                 self.current = node
             try:
                 self.node(node)
@@ -152,6 +152,10 @@ class _Verifier:
             self.branch(node)
         elif form == "loop":
             self.loop(node)
+        elif form == "each":
+            self.each(node)
+        elif form == "nested":
+            self.nested(node)
         elif form == "call" or name == "construct":
             self.application(node)
         else:
@@ -243,6 +247,25 @@ class _Verifier:
         self.require(_stands_for(body.results[0].type, state), "the body gives the next state")
         whole = tensor_of(state, source.shape[:1]) if name == "scan" else state
         self.require(not node.mapped and _stands_for(node.type, whole), f"the type is {whole}")
+
+    def each(self, node: Node) -> None:
+        *filters, value = [shaped.element_of(region.results[0].type) for region in node.regions]
+        self.require(node.args[0].type.element is I64 and set(filters) <= {BOOL}, "a count, and filters of bool")
+        for region in node.regions:
+            self.binds(region, [I64])
+        result = list_of(value) if node.op.settled_by is None else BOOL
+        self.gives(node, result, masking.mapped_shapes(node.args[0], node.regions) if node.mapped else [])
+
+    def nested(self, node: Node) -> None:
+        result, given = shaped.element_of(node.type), [shaped.element_of(arg.type) for arg in node.args]
+        if node.op.accepts_none:
+            wanted = [result.part] * len(given) if result.kind == "list" else list(parts_of(result))
+            self.require(given == wanted, f"the operands are {wanted}")
+        elif node.op.name == "member":
+            self.require(given[0]._members.get(node.attr) is result, "the field's type")
+        else:
+            self.require(is_collection(given[0]), "the first operand is a collection")
+        self.gives(node, result, [shape for arg in node.args for shape in shaped.shapes_in(arg.type)])
 
     def application(self, node: Node) -> None:
         bound: dict[str, dims.Dim] = {}

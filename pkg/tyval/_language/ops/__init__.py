@@ -2,7 +2,19 @@
 
 from __future__ import annotations
 
-from tyval._language.ops import adapters, conversions, json, lanes, members, numeric, regexes, structure, tensors, text
+from tyval._language.ops import (
+    adapters,
+    conversions,
+    json,
+    lanes,
+    members,
+    nested,
+    numeric,
+    regexes,
+    structure,
+    tensors,
+    text,
+)
 from tyval._language.ops.numeric import ALIASES
 from tyval._language.ops.overload import POLICIES, Binder, Cost, Instance, Overload, sig
 from tyval._language.ops.row import Op, defined
@@ -51,6 +63,8 @@ add_rows("Conversions", *conversions.CONVERSIONS)
 add_rows("Text", *text.TEXTS)
 add_rows("Regular expressions", *regexes.REGEXES)
 add_rows("JSON", *json.JSONS)
+add_rows("Records", *nested.RECORDS)
+add_rows("Collections", *nested.COLLECTIONS)
 add_rows("Vecs", *lanes.VECS)
 add_rows("Registers", *lanes.REGISTERS)
 add_rows("Reductions", *tensors.REDUCTIONS)

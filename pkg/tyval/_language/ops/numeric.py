@@ -85,7 +85,7 @@ OPERATORS = (
     _comparison("le", "<=", "Less or equal.", "<="),
     _comparison("gt", ">", "Greater.", ">"),
     _comparison("ge", ">=", "Greater or equal.", ">="),
-    Op("is_none", "x is None", "Whether `x` is None.", form="special", accepts_none=True),
+    Op("is_none", "x is None", "Whether `x` is None.", form="special", accepts_none=True, reads_no_fields=True),
     Op("shift_count", None, "A shift count, checked and capped.", sig(UNARY, "integer", "loop", fails=True)),
     Op("select", None, "One of two values that are both computed, by their size.", sig("bool, T, T -> T", "u8 u16 u32 u64 u128", "loop")),
 )  # fmt: skip

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from tyval._language.types.base import list_of
 from tyval._language.types.scalars import SCALARS, is_narrow
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ class Cost(NamedTuple):
 
 
 _PLAIN = Cost()
+_LISTS = {f"list[{name}]": list_of(SCALARS[name]) for name in ("str", "bytes", "json")}
+"""The lists that a kernel may take or give. It sees one `tv_ref` to an array of them, one for each item."""
 
 
 class Binder(NamedTuple):
@@ -142,7 +145,7 @@ class Overload:
 def _named(parameter: str, generic: Type | None) -> Type | None:
     if generic is not None and parameter in ("T", "count", "part"):
         return generic.part if parameter == "part" else generic
-    return SCALARS.get(parameter)
+    return SCALARS.get(parameter) or _LISTS.get(parameter)
 
 
 class Instance(NamedTuple):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Form = Literal[
     "pointwise", "conversion", "special", "defined", "leaf", "aggregate", "call", "branch", "loop", "reduction",
-    "tensor",
+    "tensor", "nested", "each",
 ]  # fmt: skip
 """How a row becomes IR.
 
@@ -23,6 +23,8 @@ conversion, special: the same, with a typing rule of its own.
 defined: no node of its own; the checker writes it out with other operations.
 leaf, aggregate, call, branch, loop: what holds a program together.
 reduction, tensor: a node that takes whole tensors.
+nested: one node on records or collections, which maps over tensors, and which lowering writes out on their leaves.
+each: the same, with regions that run for each index below a count.
 """
 
 
@@ -43,6 +45,8 @@ class Op:
     section = ""
     """Of the reference, and so of the checker's rules."""
     fails = False
+    takes_lists = False
+    """Whether a kernel of it takes or gives a list."""
     has_own_operands = False
     """Whether the choice of an overload takes more than finding T. The overloads tell."""
     accepts_none = False
@@ -51,6 +55,12 @@ class Op:
     """Whether the result can be None when no operand is."""
     hint = ""
     """What a failure's message says of the operands that the row takes."""
+    failure = ""
+    """The whole message, as a format over the failing kernel's operands, its `detail` and the result's `type`."""
+    keeps_items = False
+    """The records in its result are those of its operands, of which it reads no field."""
+    reads_no_fields = False
+    """It looks only at whether a value is there, or at its length."""
 
     # How a call is written.
     type_at: int | None = None
@@ -59,6 +69,12 @@ class Op:
     """The position of the argument that is a function."""
     arms: tuple[str, ...] = ()
     """The parameters that are evaluated only if they are chosen; for a branch, the names of its regions."""
+    takes_collections = False
+    """Its first argument may be a collection or a generator, for which `functions/collections.py` has the rule."""
+    takes_key = False
+    """Its argument `key` is a function."""
+    names_fields = False
+    """Its named arguments are a record's fields."""
     sets_policy: str | None = None
     """The overflow policy of all that is written inside."""
 
@@ -149,11 +165,14 @@ class Op:
             getattr(Op, key)  # a misspelt property is an error
             setattr(self, key, value)
         self.is_elementwise = self.form in ("pointwise", "conversion", "special")
+        self.masks_regions = self.form in ("branch", "each")
+        """Whether the regions of a mapped node hold mapped nodes, which run for some elements only."""
         self.extend(*overloads)
 
     def extend(self, *overloads: Overload) -> None:
         self.overloads += overloads
         for overload in overloads:
+            self.takes_lists |= any(name.startswith("list[") for name in (*overload.parameters, overload.shown_result))
             self.fails = self.fails or overload.fails or overload.policy
             self.is_slow = self.is_slow or ("float" in overload.over and overload.cost.is_slow)
             if not overload.over and (overload is not self.overloads[0] or overload.becomes is not None):

@@ -45,7 +45,7 @@ CONTROL = (
 
 LOOPS = (
     defined("tabulate", "tabulate(n, f)", "`map(arange(n), f)`.", lambda_at=1),
-    Op("map", "map(t, f)", "`f` of each element.", form="loop", lambda_at=1, takes_whole=True),
+    Op("map", "map(t, f)", "`f` of each element.", form="loop", lambda_at=1, takes_whole=True, takes_collections=True),
     _stateful("fold", "fold(t, init, f)", "`f(state, item)` along the first axis; the last state.", reads_elements=True),
     _stateful("scan", "scan(t, init, f)", "Like `fold`, but gives the state after each item.", reads_elements=True, keeps_states=True),
     _stateful("iterate", "iterate(n, init, f)", "`f(state)`, `n` times over."),

@@ -36,18 +36,18 @@ def _activation(name: str, doc: str) -> Op:
 
 
 REDUCTIONS = (
-    _reduction("sum", f"{AXES}, acc=None", "The total; 0 over no values.", step="add", reducer="sum", identity=0, cost=_TOTAL),
+    _reduction("sum", f"{AXES}, acc=None", "The total; 0 over no values.", step="add", reducer="sum", identity=0, cost=_TOTAL, takes_collections=True),
     _reduction("prod", f"{AXES}, acc=None", "The product; 1 over no values.", step="mul", reducer="prod", identity=1, cost=_TOTAL),
-    _reduction("min", AXES, "The least, or None. With two or more operands it is pointwise.", gives_none=True, step="minimum", reducer="min", cost=_EXTREME),
-    _reduction("max", AXES, "The greatest, or None. With two or more operands it is pointwise.", gives_none=True, step="maximum", reducer="max", cost=_EXTREME),
-    _reduction("mean", f"{AXES}, ddof=0, acc=None", "The total over the count less `ddof`, or None.", gives_none=True, step="add", reducer="sum", identity=0, divides_by_count=True, cost=_TOTAL),
-    _reduction("any", AXES, "Whether some element is true.", step="bitor", reducer="max"),
-    _reduction("all", AXES, "Whether every element is true.", step="bitand", reducer="min"),
+    _reduction("min", AXES, "The least, or None. With two or more operands it is pointwise.", gives_none=True, step="minimum", reducer="min", cost=_EXTREME, takes_collections=True, takes_key=True),
+    _reduction("max", AXES, "The greatest, or None. With two or more operands it is pointwise.", gives_none=True, step="maximum", reducer="max", cost=_EXTREME, takes_collections=True, takes_key=True),
+    _reduction("mean", f"{AXES}, ddof=0, acc=None", "The total over the count less `ddof`, or None.", gives_none=True, step="add", reducer="sum", identity=0, divides_by_count=True, cost=_TOTAL, takes_collections=True),
+    _reduction("any", AXES, "Whether some element is true.", step="bitor", reducer="max", takes_collections=True),
+    _reduction("all", AXES, "Whether every element is true.", step="bitand", reducer="min", takes_collections=True),
     _reduction("cumsum", "axis=None, acc=None", "Running totals in index order; flattened without `axis`.", step="add", identity=0, keeps_states=True, cost=_TOTAL),
     defined("var", f"var(t, {AXES}, ddof=0, acc=None)", "The variance, in two passes."),
     defined("std", f"std(t, {AXES}, ddof=0, acc=None)", "The standard deviation."),
-    _reduction("argmin", AXES, "Where the least element first stands, or the first NaN.", gives_none=True),
-    _reduction("argmax", AXES, "Where the greatest element first stands, or the first NaN.", gives_none=True),
+    _reduction("argmin", AXES, "Where the least element first stands, or the first NaN.", gives_none=True, takes_collections=True),
+    _reduction("argmax", AXES, "Where the greatest element first stands, or the first NaN.", gives_none=True, takes_collections=True),
     defined("nansum", f"nansum(t, {AXES}, acc=None)", "`sum`, skipping NaN."),
     defined("nanmean", f"nanmean(t, {AXES}, acc=None)", "`mean`, skipping NaN."),
 )  # fmt: skip

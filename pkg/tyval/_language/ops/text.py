@@ -12,9 +12,9 @@ WALK = Cost(50, 0)
 FORMAT_COST = Cost(300, 2)
 
 
-def _search(name: str, doc: str, cost: Cost = WALK, fails: bool = False) -> Op:
+def _search(name: str, doc: str, cost: Cost = WALK, fails: bool = False, **properties: bool) -> Op:
     overload = sig("str, str, i64, i64 -> i64", home="text.methods", fails=fails, cost=cost)
-    return Op(name, f"{name}(s, part, start=None, stop=None)", doc, overload)
+    return Op(name, f"{name}(s, part, start=None, stop=None)", doc, overload, **properties)
 
 
 def _case(name: str, doc: str) -> Op:
@@ -35,15 +35,15 @@ def _padding(name: str, doc: str) -> Op:
 
 
 TEXTS = (
-    Op("len", "len(s)", "How many code points, bytes, or members of a JSON array or object.", sig("T -> i64", "str", "text.text", cost=WALK._replace(fixed=20)), sig("T -> i64", "bytes", "text.text", cost=Cost(10, 0)), sig("T -> i64", "json", "json.json", fails=True, gil=True, cost=Cost(10, 0.3)), is_lookup=True),
+    Op("len", "len(s)", "How many code points, bytes, or members of a JSON array or object.", sig("T -> i64", "str", "text.text", cost=WALK._replace(fixed=20)), sig("T -> i64", "bytes", "text.text", cost=Cost(10, 0)), sig("T -> i64", "json", "json.json", fails=True, gil=True, cost=Cost(10, 0.3)), is_lookup=True, takes_collections=True),
     Op("contains", "contains(s, part)", "Whether `part` occurs in `s`.", sig("T, T -> bool", TEXT, "text.text", cost=Cost(40, 6))),
     Op("startswith", "startswith(s, prefix, start=None, stop=None)", "Whether `s[start:stop]` starts with `prefix`, or with any of a tuple.", sig("T, T -> bool", TEXT, "text.text")),
     Op("endswith", "endswith(s, suffix, start=None, stop=None)", "Whether it ends so.", sig("T, T -> bool", TEXT, "text.text")),
     _search("find", "Where `part` first occurs within `s[start:stop]`, or -1."),
     _search("rfind", "Where it last occurs, or -1."),
-    _search("index", "`find`, which fails if the part is not there.", fails=True),
+    _search("index", "`find`, which fails if the part is not there.", fails=True, takes_collections=True),
     _search("rindex", "`rfind`, which fails if the part is not there.", fails=True),
-    defined("count", "count(x, part=None, start=None, stop=None)", "For text, how often `part` occurs in `x[start:stop]`, without overlaps."),
+    defined("count", "count(x, part=None, start=None, stop=None)", "For text, how often `part` occurs in `x[start:stop]`, without overlaps. For a collection, how many items equal `part`; or without it, how many are not None.", takes_collections=True),
     _search("count_parts", "`count` of text.", Cost(60, 12)),
     defined("partition", "partition(s, sep)", "What is before the first `sep`, `sep`, and what is after it; or `(s, '', '')`."),
     defined("rpartition", "rpartition(s, sep)", "The same at the last `sep`; or `('', '', s)`."),

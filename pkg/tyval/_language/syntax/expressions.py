@@ -7,16 +7,29 @@ from typing import TYPE_CHECKING
 from tyval._base.errors import ParseError, shorten
 from tyval._language.ops import OPS
 from tyval._language.syntax import literals
-from tyval._language.syntax.tokens import CLOSING, KEYWORDS, OPENING, WORDS, Cursor, is_name, is_number, is_quoted
+from tyval._language.syntax.tokens import (
+    CLOSING,
+    KEYWORDS,
+    OPENING,
+    WORDS,
+    Cursor,
+    is_name,
+    is_number,
+    is_quoted,
+    require_distinct,
+)
 from tyval._language.syntax.tree import (
     Apply,
     As,
     Binary,
     Bind,
     Block,
+    Clause,
     Comparison,
+    Comprehension,
     Conditional,
     Constant,
+    Dict,
     Expr,
     Index,
     Lambda,
@@ -25,6 +38,7 @@ from tyval._language.syntax.tree import (
     Method,
     Name,
     Rest,
+    Set,
     Slice,
     Template,
     Tensor,
@@ -63,7 +77,7 @@ _WORD_FOR = {"&": "and", "|": "or", "^": "!="}
 
 
 class ExpressionParser(Cursor):
-    __slots__ = ("functions", "grouped", "local", "match_forms", "used")
+    __slots__ = ("bare_generator", "functions", "grouped", "local", "match_forms", "used")
 
     def __init__(self, text: str, max_depth: int, offset: int = 0) -> None:
         super().__init__(text, max_depth, offset)
@@ -73,6 +87,8 @@ class ExpressionParser(Cursor):
         self.functions: set[str] = set()
         self.grouped: Expr | None = None
         """What the latest grouping parentheses held."""
+        self.bare_generator: Comprehension | None = None
+        """The latest generator, until the brackets around it have been closed."""
         self.match_forms = self._find_match_forms() if "match" in text else set()
 
     def _find_match_forms(self) -> set[int]:
@@ -150,11 +166,7 @@ class ExpressionParser(Cursor):
         return Conditional(condition, left, otherwise, self.since(first))
 
     def _member(self, left: Expr, first: int) -> Expr:
-        if self.token in KEYWORDS:
-            name = Name(self.token, self.here())
-            self.advance()
-        else:
-            name = self.name("a member's name")
+        name = self.field_name()
         if self.token != "(":
             return Member(left, name.name, self.since(first))
         if isinstance(left, Name) and left.name in _MODULES:
@@ -196,6 +208,9 @@ class ExpressionParser(Cursor):
                 )
             if symbol[:2] == "is" and not (isinstance(right, Constant) and right.value is None):
                 raise ParseError("`is` takes only None; compare values with `==`", right.span)
+            if isinstance(right, Set) and symbol.endswith("in"):
+                # Each member is compared in its own way.
+                right = Tuple(right.items, right.span)
             steps.append((symbol, right))
             if not goes_on:
                 self.depth = depth
@@ -206,9 +221,9 @@ class ExpressionParser(Cursor):
     def _operand(self, floor: int) -> Expr:
         first, token = self.at, self.token
         if token == "(":
-            items = self.listed(self.expression, ")")
+            items = self.listed(self._item, ")")
             if self.closed_one(items):
-                self.grouped = items[0]
+                self.grouped, self.bare_generator = items[0], None
                 return items[0]
             return Tuple(items, self.since(first)) if items else Constant((), self.since(first))
         if is_number(token):
@@ -228,12 +243,53 @@ class ExpressionParser(Cursor):
         if is_quoted(token):
             return self._quoted()
         if token == "[":
-            return Tensor(self.listed(self.expression, "]"), self.since(first))
+            items = self.listed(self._item, "]")
+            if len(items) == 1 and items[0] is self.bare_generator:
+                return Comprehension("list", items[0].value, items[0].clauses, self.since(first))
+            return Tensor(items, self.since(first))
         if token == "{":
             return self._block()
         if token == "lambda":
             return self._lambda()
         raise self.unexpected("an expression")
+
+    def _item(self) -> Expr:
+        """What stands between brackets or commas, which may be a generator if it stands alone."""
+        first, known = self.at, len(self.used)
+        value = self.expression()
+        if self.token != "for":
+            return value
+        self.bare_generator = made = self._comprehension("generator", value, first, known)
+        if self.tokens[first - 1] not in OPENING or self.token == ",":
+            raise ParseError("a generator beside other items needs parentheses of its own", made.span)
+        return made
+
+    def _comprehension(self, kind: str, value: Expr, first: int, known: int) -> Comprehension:
+        """The value was read before its names were bound, when `known` names were in use."""
+        in_value = [self.used.popitem()[0] for _ in range(len(self.used) - known)][::-1]
+        clauses, names, depth = [], [], self.depth
+        while self.accept("for"):
+            start, targets = self.at, [self._target()]
+            while self.accept(",") and self.token != "in":
+                targets.append(self._target())
+            is_one = len(targets) == 1 and self.tokens[self.at - 1] != ","
+            target = targets[0] if is_one else Tuple(targets, self.since(start))
+            require_distinct(bound := bound_names(target))
+            self.expect("in")
+            clauses.append(Clause(target, self.expression(CONDITIONAL), []))
+            self._bind_locally(bound)
+            names += bound
+            self.skip_newlines()
+            # Each further clause runs inside the one before it.
+            self.descend()
+            while self.accept("if"):
+                clauses[-1].conditions.append(self.expression(CONDITIONAL))
+                self.skip_newlines()
+        in_clauses = [self.used.popitem()[0] for _ in range(len(self.used) - known)][::-1]
+        self.used.update(dict.fromkeys([name for name in in_value if name not in self.local] + in_clauses))
+        self._unbind(names)
+        self.depth = depth
+        return Comprehension(kind, value, clauses, self.since(first))
 
     def _named(self) -> Expr:
         first, name = self.at, self.name()
@@ -269,17 +325,18 @@ class ExpressionParser(Cursor):
         callee, position = call.callee.name, len(call.args)
         op = OPS.get(callee)
         type_at, lambda_at = (op.type_at, op.lambda_at) if op else (None, None)
-        is_type = keyword.name in TYPE_KEYWORDS if keyword else type_at == position
+        is_type = keyword.name in TYPE_KEYWORDS and not (op and op.names_fields) if keyword else type_at == position
         is_function = lambda_at is not None and (keyword.name == "f" if keyword else lambda_at == position)
+        is_function |= bool(keyword and op and op.takes_key and keyword.name == "key")
         value: Expr
         if callee in self.functions or callee[:1].isupper():
-            value = self.expression()
+            value = self._item()
         elif is_type and is_name(self.token):
             value = self.written_type()
         elif is_function and is_name(self.token) and self.tokens[self.at + 1] in (",", ")"):
             value = self.name()
         else:
-            value = self.expression()
+            value = self._item()
         if keyword:
             call.keywords[keyword.name] = value
         else:
@@ -320,6 +377,7 @@ class ExpressionParser(Cursor):
                 f"a placeholder must use a name; {literals.BRACE_HINT}", (offset - 1, offset + len(text) + 1)
             )
         inner.used, inner.local, inner.functions, inner.depth = self.used, self.local, self.functions, self.depth
+        inner.own_types = self.own_types
         value = inner._nested()
         if inner.token in (":", "!"):
             raise ParseError("a placeholder takes no format; use format_f64 or format_u64 inside it", inner.here())
@@ -391,12 +449,16 @@ class ExpressionParser(Cursor):
         return items[0] if self.closed_one(items) else Tuple(items, self.since(first))
 
     def _block(self) -> Expr:
-        first = self.at
+        """Anything between braces: a block, a set or a dict."""
+        first, opened, known = self.at, self.here(), len(self.used)
         self.descend()
         self.advance()
         self.skip_separators()
-        bindings, names = [], []
-        while self.opens_binding(self.at):
+        if self.token == "}":
+            return Dict(self.rest_of_list([], self._entry, "}", "{", opened), self.since(first))
+        bindings: list[Bind] = []
+        names: list[Name] = []
+        while self.opens_binding(self.at) and (bindings or not self._opens_entry()):
             bindings.append(self.binding())
             bound = bound_names(bindings[-1].target)
             self._bind_locally(bound)
@@ -405,26 +467,47 @@ class ExpressionParser(Cursor):
                 raise self.unexpected("an expression that closes the block")
             self.end_statement()
         result = self.expression()
+        self.skip_newlines()
+        if not bindings and self.token in (":", ",", "for"):
+            return self._collection(result, first, known)
         self.skip_separators()
-        is_set = not bindings and self.tokens[first - 1] == "in"
-        members = [result, *self._further_members()] if is_set else []
         self.expect("}")
         require_distinct(names)
         self._unbind(names)
         self.depth -= 1
         # In `x in {a} + b` the braces are not the whole right side, and only group.
-        if is_set and (len(members) > 1 or BINDING_POWER.get(self.token, 0) <= COMPARISON):
-            return Tuple(members, self.since(first))
+        if not bindings and self.tokens[first - 1] == "in" and BINDING_POWER.get(self.token, 0) <= COMPARISON:
+            return Set([result], self.since(first))
         return Block(bindings, result, self.since(first))
 
-    def _further_members(self) -> list[Expr]:
-        members = []
-        while self.accept(","):
-            self.skip_newlines()
-            if self.token != "}":
-                members.append(self.expression())
-                self.skip_newlines()
-        return members
+    def _opens_entry(self) -> bool:
+        """Whether `name:` starts a dict. In a block it would have a type and `:=` after it."""
+        at, depth = self.at, 0
+        while (token := self.tokens[at]) and token != ":=" and (depth or token not in (",", "}", "\n", ";")):
+            depth += (token in OPENING) - (token in CLOSING)
+            at += 1
+        return token != ":=" or depth > 0
+
+    def _collection(self, head: Expr, first: int, known: int) -> Expr:
+        """A set or a dict, from just after its first expression."""
+        is_dict, opened = self.token == ":", (self.starts[first], self.ends[first])
+        head = self._entry(head) if is_dict else head
+        self.skip_newlines()
+        if self.token != "for":
+            items = self.rest_of_list([head], self._entry if is_dict else self.expression, "}", "{", opened)
+            return (Dict if is_dict else Set)(items, self.since(first))
+        made = self._comprehension("dict" if is_dict else "set", head, first, known)
+        self.expect("}")
+        self.depth -= 1
+        made.span = self.since(first)
+        return made
+
+    def _entry(self, key: Expr | None = None) -> Expr:
+        key = key or self.expression()
+        self.expect(":")
+        self.skip_newlines()
+        value = self.expression()
+        return Tuple([key, value], (key.span[0], value.span[1]))
 
     def _match(self) -> Expr:
         first = self.at
@@ -474,11 +557,3 @@ class ExpressionParser(Cursor):
 
 def _is_atom(token: str) -> bool:
     return is_name(token) or is_number(token) or is_quoted(token) or token in WORDS
-
-
-def require_distinct(names: Iterable[Name], what: str = "name") -> None:
-    seen = set()
-    for name in sorted(names, key=lambda name: name.span):
-        if name.name in seen:
-            raise ParseError(f"the {what} {shorten(name.name)} is already bound in this scope", name.span)
-        seen.add(name.name)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import ParseError
-from tyval._language.syntax.expressions import ExpressionParser, require_distinct
-from tyval._language.syntax.tokens import is_name
+from tyval._language.syntax.expressions import ExpressionParser
+from tyval._language.syntax.tokens import is_name, require_distinct
 from tyval._language.syntax.tree import (
     Binary,
     Declared,
@@ -14,7 +14,7 @@ from tyval._language.syntax.tree import (
     FunctionDeclaration,
     Name,
     Parsed,
-    SumDeclaration,
+    TypeDeclaration,
     WrittenType,
     bound_names,
 )
@@ -26,7 +26,10 @@ CONSTANT_NAMES = ("pi", "inf", "nan")
 
 
 class ProgramParser(ExpressionParser):
-    __slots__ = ()
+    __slots__ = ("aliases",)
+
+    aliases: set[str]
+    """The declared names of types that are no sums."""
 
     def program(self, source: Source) -> Parsed:
         parsed = Parsed(source)
@@ -34,6 +37,10 @@ class ProgramParser(ExpressionParser):
         if "fn" in source.text:
             # A function may be called before it is declared, and it hides a built-in of the same name.
             self.functions = {tokens[at + 1].strip("`") for at, token in enumerate(tokens) if token == "fn"}
+        if "type" in source.text:
+            declared = [at + 1 for at, token in enumerate(tokens) if token == "type" and tokens[at + 2] == "="]
+            self.own_types = {tokens[at] for at in declared}
+            self.aliases = {tokens[at] for at in declared if not self._opens_sum(at + 2)}
         self.skip_separators()
         while self.token:
             self._statement(parsed)
@@ -57,7 +64,7 @@ class ProgramParser(ExpressionParser):
         elif word == "fn":
             parsed.functions.append(self._function(is_extern=False))
         elif word == "type":
-            parsed.sums.append(self._sum())
+            parsed.types.append(self._type())
         elif parsed.closing:
             raise ParseError(
                 "only the last statement may be a bare expression; bind this one with `name := ...`",
@@ -104,11 +111,21 @@ class ProgramParser(ExpressionParser):
         is_static = is_name(self.tokens[self.at + 1]) and self.accept("static")
         return Declared(*self._annotated(), is_static=is_static)
 
-    def _sum(self) -> SumDeclaration:
+    def _opens_sum(self, at: int) -> bool:
+        """Whether constructors start there, after `type Name =`."""
+        while self.tokens[at] == "\n":
+            at += 1
+        if self.tokens[at] == "|" or self.tokens[at + 1] == "|":
+            return True
+        return self.tokens[at][:1].isupper() and self.tokens[at + 1] != "["
+
+    def _type(self) -> TypeDeclaration:
         self.advance()
         name = self.plain_name("a type's name")
         self.expect("=")
         self.skip_newlines()
+        if name.name in self.aliases or (self.token in self.aliases and self.tokens[self.at + 1] not in ("(", "|")):
+            return TypeDeclaration(name, [], self.written_type())
         self.accept("|")
         constructors = []
         while True:
@@ -121,7 +138,7 @@ class ProgramParser(ExpressionParser):
             while self.tokens[following] == "\n":
                 following += 1
             if self.tokens[following] != "|":
-                return SumDeclaration(name, constructors)
+                return TypeDeclaration(name, constructors)
             self.at = following
             self.advance()
 
@@ -137,12 +154,12 @@ class ProgramParser(ExpressionParser):
 
     def _resolve_names(self, parsed: Parsed) -> None:
         used = self.used
-        if parsed.inputs or parsed.externs or parsed.bindings or parsed.sums or parsed.functions:
+        if parsed.inputs or parsed.externs or parsed.bindings or parsed.types or parsed.functions:
             values = [declared.name for declared in (*parsed.inputs, *parsed.externs)]
             values += [name for binding in parsed.bindings for name in bound_names(binding.target)]
-            constructors = [name for declaration in parsed.sums for name, _ in declaration.constructors]
+            constructors = [name for declaration in parsed.types for name, _ in declaration.constructors]
             require_distinct(values)
-            require_distinct([declaration.name for declaration in parsed.sums], "type")
+            require_distinct([declaration.name for declaration in parsed.types], "type")
             require_distinct([*constructors, *(function.name for function in parsed.functions)])
             for name in (*values, *constructors, *_shape_variables([declared.type for declared in parsed.inputs])):
                 used.pop(name.name, None)

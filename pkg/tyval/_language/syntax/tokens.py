@@ -12,7 +12,7 @@ from tyval._language.syntax.tree import Binary, Constant, Expr, Name, WrittenTyp
 from tyval._language.types.family import FAMILIES
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Container, Iterable
 
     from tyval._base.errors import Span
 
@@ -20,6 +20,7 @@ _T = TypeVar("_T")
 
 WORDS = {"True": True, "true": True, "False": False, "false": False, "None": None}
 KEYWORDS = frozenset(("and", "or", "not", "in", "is", "if", "else", "as", "lambda", *WORDS))
+COLLECTIONS = {"list": "list[i64]", "set": "set[str]", "dict": "dict[str, f64]"}
 OPENING, CLOSING = ("(", "[", "{"), (")", "]", "}")
 
 # A closing quote is optional, so that unclosed text is one token and is not scanned again from each quote in it.
@@ -43,7 +44,7 @@ _HABITS = {
     "=": "compare with `==`, or bind a name with `:=`",
     "?": "a conditional is written `x if condition else y`",
     "if": "a conditional is written `x if condition else y`",
-    "for": "loops are written with map, tabulate, fold, scan or iterate",
+    "for": "a loop is a comprehension, as in `[f(x) for x in xs]`",
     "$": "a name with other characters goes between backticks",
 }
 
@@ -51,7 +52,7 @@ _HABITS = {
 class Cursor:
     """A place among the tokens. A token is its own text, and the empty one ends the list."""
 
-    __slots__ = ("at", "depth", "ends", "max_depth", "starts", "token", "tokens")
+    __slots__ = ("at", "depth", "ends", "max_depth", "own_types", "starts", "token", "tokens")
 
     def __init__(self, text: str, max_depth: int, offset: int = 0) -> None:
         pieces = _TOKEN.split(text)
@@ -66,6 +67,8 @@ class Cursor:
         self.at = self.depth = 0
         self.token = self.tokens[0]
         self.max_depth = max_depth
+        self.own_types: Container[str] = ()
+        """Those that the program declares, which hide the built-in ones."""
 
     def _drop_layout(self) -> None:
         """Drop comments, continuations, and the newlines whose innermost bracket is round or square."""
@@ -129,11 +132,22 @@ class Cursor:
         opening, opened = self.token, self.here()
         self.descend()
         self.advance()
-        items = []
-        while self.token != closing:
-            items.append(item())
+        return self.rest_of_list([], item, closing, opening, opened)
+
+    def rest_of_list(
+        self, items: list[_T], item: Callable[[], _T], closing: str, opening: str, opened: Span
+    ) -> list[_T]:
+        """The same, from just after the bracket or after the last of `items`."""
+        is_after_item = bool(items)
+        self.skip_newlines()
+        while is_after_item or self.token != closing:
+            if not is_after_item:
+                items.append(item())
+                self.skip_newlines()
+            is_after_item = False
             if self.token == ",":
                 self.advance()
+                self.skip_newlines()
             elif not self.token:
                 raise ParseError(f"this `{opening}` is never closed", opened)
             elif self.token != closing:
@@ -167,12 +181,22 @@ class Cursor:
         first = self.at
         base: Name | list[WrittenType]
         parameters: tuple[int | str, ...] = ()
+        kind = "tuple"
         if self.token == "(":
             base = self.listed(self.written_type, ")")
             if self.closed_one(base) and self.token != "[":
                 return base[0]
             if self.closed_one(base) and not base[0].dims:
-                parameters, base = base[0].parameters, base[0].base
+                parameters, kind, base = base[0].parameters, base[0].kind, base[0].base
+        elif self.token == "{":
+            fields = self.listed(self._record_field, "}")
+            require_distinct([name for name, _ in fields], "field")
+            kind, parameters, base = "record", tuple([name.name for name, _ in fields]), [type_ for _, type_ in fields]
+        elif self.token in COLLECTIONS and self.token not in self.own_types:
+            kind = self.name().name
+            base = self.listed(self.written_type, "]") if self.token == "[" else []
+            if len(base) != COLLECTIONS[kind].count(",") + 1:
+                raise ParseError(f"a {kind}'s type is written as in {COLLECTIONS[kind]}", self.since(first))
         else:
             base = self.name("a type")
             if self.token == "(" and base.name in FAMILIES:
@@ -182,7 +206,20 @@ class Cursor:
             dims = self.listed(self.dimension, "]")
             if not dims:
                 raise ParseError("a tensor type needs a dimension; `?` is any length", self.since(first))
-        return WrittenType(base, dims, self.since(first), parameters)
+        return WrittenType(base, dims, self.since(first), parameters, kind)
+
+    def _record_field(self) -> tuple[Name, WrittenType]:
+        name = self.field_name()
+        if not self.accept(":"):
+            raise self.unexpected("`:` and a type")
+        return name, self.written_type()
+
+    def field_name(self) -> Name:
+        """A keyword is a name like any other here."""
+        if self.token not in KEYWORDS:
+            return self.name("a field's name")
+        self.advance()
+        return Name(self.tokens[self.at - 1], self.since(self.at - 1))
 
     def _type_parameter(self) -> int | str:
         token, span = self.token, self.here()
@@ -235,3 +272,11 @@ def is_number(token: str) -> bool:
 
 def is_quoted(token: str) -> bool:
     return token.startswith(("'", '"', "b'", 'b"', "f'", 'f"'))
+
+
+def require_distinct(names: Iterable[Name], what: str = "name") -> None:
+    seen = set()
+    for name in sorted(names, key=lambda name: name.span):
+        if name.name in seen:
+            raise ParseError(f"the {what} {shorten(name.name)} is already bound in this scope", name.span)
+        seen.add(name.name)

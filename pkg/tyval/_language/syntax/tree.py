@@ -142,6 +142,33 @@ class Tensor(Group):
     __slots__ = ()
 
 
+class Set(Group):
+    __slots__ = ()
+
+
+class Dict(Group):
+    """Each item is a `Tuple` of a key and a value."""
+
+    __slots__ = ()
+
+
+class Clause(NamedTuple):
+    """`for target in source`, and the conditions after it. The target is a `Name` or a `Tuple` of targets."""
+
+    target: Expr
+    source: Expr
+    conditions: list[Expr]
+
+
+class Comprehension(Expr):
+    """`kind` is list, set, dict or generator. A dict's value is a `Tuple` of a key and a value."""
+
+    __slots__ = ("clauses", "kind", "value")
+
+    def __init__(self, kind: str, value: Expr, clauses: list[Clause], span: Span) -> None:
+        self.kind, self.value, self.clauses, self.span = kind, value, clauses, span
+
+
 class Template(Group):
     """Interpolated text: constant pieces and placeholders."""
 
@@ -172,14 +199,22 @@ class Lambda(Expr):
 
 
 class WrittenType(Expr):
-    """A type's name and parameters, or a tuple's fields; then the dimensions, if it is a tensor."""
+    """A type's name and parameters, or its parts; then the dimensions, if it is a tensor.
 
-    __slots__ = ("base", "dims", "parameters")
+    Parts are those of a `kind`: tuple, record, list, set or dict. A record's have their names as `parameters`.
+    """
+
+    __slots__ = ("base", "dims", "kind", "parameters")
 
     def __init__(
-        self, base: Name | list[WrittenType], dims: list[Expr], span: Span, parameters: tuple[int | str, ...] = ()
+        self,
+        base: Name | list[WrittenType],
+        dims: list[Expr],
+        span: Span,
+        parameters: tuple[int | str, ...] = (),
+        kind: str = "tuple",
     ) -> None:
-        self.base, self.dims, self.span, self.parameters = base, dims, span, parameters
+        self.base, self.dims, self.span, self.parameters, self.kind = base, dims, span, parameters, kind
 
 
 class Bind(NamedTuple):
@@ -209,9 +244,12 @@ class FunctionDeclaration(NamedTuple):
     """None for an `extern fn`."""
 
 
-class SumDeclaration(NamedTuple):
+class TypeDeclaration(NamedTuple):
+    """A sum, or another name for a type."""
+
     name: Name
     constructors: list[tuple[Name, list[WrittenType]]]
+    alias: WrittenType | None = None
 
 
 class Parsed:
@@ -219,14 +257,14 @@ class Parsed:
 
     __slots__ = (
         "bindings", "closing", "constant_names", "declared_inputs", "externs", "free_names", "functions", "inputs",
-        "source", "sums",
+        "source", "types",
     )  # fmt: skip
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self.inputs: list[Declared] = []
         self.externs: list[Declared] = []
-        self.sums: list[SumDeclaration] = []
+        self.types: list[TypeDeclaration] = []
         self.functions: list[FunctionDeclaration] = []
         self.bindings: list[Bind] = []
         self.closing: Expr | None = None

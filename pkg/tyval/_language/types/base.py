@@ -16,17 +16,19 @@ from tyval._language.types.dims import Shape, shape_text
 from tyval._language.types.formats import FloatFormat
 
 if TYPE_CHECKING:
-    from collections.abc import Hashable, Iterable
+    from collections.abc import Hashable, Iterable, Mapping
 
     from tyval._language.types.family import Family
 
 Kind: TypeAlias = str
-"""bool, integer, float, complex, unit, str, bytes, json, register, vec, ext, handle, tensor, tuple or sum; `registered`
-for an element type that a user added; `host` for a Python object that has yet to be adapted; or a family's name."""
+"""bool, integer, float, complex, unit, str, bytes, json, register, vec, ext, handle, tensor, tuple, sum, record, list,
+set or dict; `registered` for an element type that a user added; `host` for a Python object that has yet to be adapted;
+`items` for one cell of a list's items; or a family's name."""
 
 _MAX_LEAVES = 2**16
 _MAX_RANK = 32
 _MAX_DEPTH = 200
+_MAX_NAME = 2**24
 _SHOWN_NAME = 100
 
 
@@ -43,8 +45,9 @@ class Type:
     """
 
     __slots__ = (
-        "__weakref__", "_depth", "_family", "_is_built_in", "_leaves", "_meant", "_parameters", "_physical", "_storage",
-        "bits", "constructors", "element", "fields", "format", "has_tensor", "kind", "name", "part", "shape", "signed",
+        "__weakref__", "_depth", "_family", "_is_built_in", "_leaves", "_meant", "_members", "_nests", "_parameters",
+        "_physical", "_storage", "bits", "constructors", "element", "fields", "format", "has_tensor", "kind", "name",
+        "part", "shape", "signed",
     )  # fmt: skip
 
     name: str
@@ -54,7 +57,7 @@ class Type:
     signed: bool
     format: FloatFormat | None
     part: Type
-    """A complex type's real type, a vec's element or a register's lane; otherwise the type itself."""
+    """A complex type's real type, a vec's element, a register's lane or a collection's item; or the type itself."""
     element: Type
     """A tensor's element; otherwise the type itself."""
     shape: Shape
@@ -62,6 +65,10 @@ class Type:
     fields: tuple[Type, ...]
     constructors: tuple[Constructor, ...]
     has_tensor: bool
+    _members: Mapping[str, Type]
+    """A record's fields."""
+    _nests: bool
+    """Whether it is or holds a record or a collection."""
     _physical: Type
     """What the engine works on. For a logical type, or one that holds any, that is another type."""
     _family: Family | None
@@ -99,6 +106,10 @@ class Type:
                 return Type._restore, (self.kind, self.name, *map(tuple, self.constructors))
             case "registered":
                 return Type._restore, (self.kind, self.name, self._storage)
+            case "record":
+                return Type._restore, (self.kind, dict(self._members))
+            case "list" | "set" | "dict":
+                return Type._restore, (self.kind, self.part)
         return Type, (self.name,)
 
     @classmethod
@@ -111,6 +122,10 @@ class Type:
                 return tuple_of((first, *rest))
             case "sum":
                 return sum_of(first, map(Constructor._make, rest))
+            case "record":
+                return record_of(first)
+            case "list" | "set" | "dict":
+                return collection_of(kind, first)
         return registered(first, *rest)
 
 
@@ -135,6 +150,7 @@ def _dtype_of(element: Type) -> np.dtype[Any]:
 
 _interned: weakref.WeakValueDictionary[Hashable, Type] = weakref.WeakValueDictionary()
 _interning = ProcessLock()
+_NO_MEMBERS: Mapping[str, Type] = {}
 
 
 def define(name: str, kind: Kind, storage: object = "O", **attributes: object) -> Type:
@@ -145,7 +161,7 @@ def define(name: str, kind: Kind, storage: object = "O", **attributes: object) -
     made.part = made.element = made._physical = made._meant = made
     made._family, made._parameters, made._is_built_in = None, (), False
     made.shape = made.fields = made.constructors = ()
-    made._leaves, made._depth = 1, 0
+    made._leaves, made._depth, made._members, made._nests = 1, 0, _NO_MEMBERS, False
     for attribute, value in attributes.items():
         setattr(made, attribute, value)
     return made
@@ -183,6 +199,7 @@ def tensor_of(element: Type, shape: Shape) -> Type:
         raise LimitError(f"a tensor has at most {_MAX_RANK} axes, not {len(shape)}", field="nesting")
     name = element.name + shape_text(shape)
     made = define(name, "tensor", element=element, shape=shape, has_tensor=True, _leaves=element._leaves)
+    made._nests = element._nests
     if element._physical is not element:
         made._physical = tensor_of(element._physical, shape)
     return intern(key, made)
@@ -209,6 +226,95 @@ def sum_of(name: str, constructors: Iterable[Constructor]) -> Type:
     return intern((name, constructors), define(name, "sum", constructors=constructors, **attributes))
 
 
+def record_of(members: Mapping[str, Type]) -> Type:
+    """Unlike a tuple, it stays one element in a tensor."""
+    if found := _interned.get(key := ("record", *members.items())):
+        return found
+    attributes = _nested(members.values(), "a record's field")
+    name = "{" + ", ".join(f"{field_name(name)}: {type_.name}" for name, type_ in members.items()) + "}"
+    if any(type_._physical is not type_ for type_ in members.values()):
+        attributes["_physical"] = record_of({name: type_._physical for name, type_ in members.items()})
+    return intern(key, define(name, "record", _members=dict(members), **attributes))
+
+
+def field_name(name: str) -> str:
+    """As a record's type spells it."""
+    return name if name.isascii() and name.isidentifier() else "`" + name.replace("`", "``") + "`"
+
+
+def list_of(item: Type) -> Type:
+    return collection_of("list", item)
+
+
+def dict_of(key: Type, value: Type) -> Type:
+    return collection_of("dict", tuple_of((key, value)))
+
+
+def collection_of(kind: Kind, item: Type) -> Type:
+    """A list; a set, which is a list of distinct items; or a dict, which is a list of pairs with distinct keys."""
+    if found := _interned.get((kind, item)):
+        return found
+    attributes = _nested([item], f"a {kind}'s item")
+    attributes["_leaves"] = _bounded(1 + _count_cells(item), attributes["_depth"])
+    if kind != "list" and not is_key(key := item.fields[0] if kind == "dict" else item):
+        role = "a dict's keys" if kind == "dict" else "a set's items"
+        raise TypeMismatch(f"{role} are {KEYS}, not {brief(key)}", source=key)
+    if kind != "list" or item._physical is not item:
+        attributes["_physical"] = list_of(item._physical)
+    name = f"{kind}[{item.name[1:-1] if kind == 'dict' else item.name}]"
+    return intern((kind, item), define(name, kind, part=item, **attributes))
+
+
+KEYS = "bools, numbers of a byte or more that are not complex or narrow, text, times, or tuples of a few of those"
+_MOST_KEY_LEAVES = 12
+
+
+def is_key(type_: Type) -> bool:
+    """Whether the kernels for lists can tell values of the type apart, and put them in order."""
+    type_ = type_._physical
+    if type_.kind == "tuple":
+        return type_._leaves <= _MOST_KEY_LEAVES and all(map(is_key, type_.fields))
+    is_whole_bytes = type_.kind == "integer" and type_.bits >= 8
+    return is_whole_bytes or type_.kind in ("bool", "str", "bytes", "unit") or type_.name in ("f32", "f64")
+
+
+def items_of(leaf: Type) -> Type:
+    """One leaf of each item of a list, end to end. Only plans have these."""
+    leaf = leaf._physical
+    return _interned.get(("items", leaf)) or intern(("items", leaf), define(f"<{leaf} items>", "items", part=leaf))
+
+
+def parts_of(type_: Type) -> tuple[Type, ...]:
+    """The types that a value of a type with no axes is made of."""
+    if type_.kind == "sum":
+        return tuple([field for constructor in type_.constructors for field in constructor.fields])
+    return (type_.part,) if is_collection(type_) else type_.fields or tuple(type_._members.values())
+
+
+def is_collection(type_: Type) -> bool:
+    return type_.kind in ("list", "set", "dict")
+
+
+def is_nested(type_: Type) -> bool:
+    return type_.kind in ("record", "list", "set", "dict")
+
+
+def _count_cells(type_: Type) -> int:
+    """See `leaves.cell_types`."""
+    if is_collection(type_):
+        return 1 + type_._leaves
+    return 1 + (type_.kind not in ("tuple", "record", "unit")) + sum(map(_count_cells, parts_of(type_)))
+
+
+def _nested(parts: Iterable[Type], role: str) -> dict[str, Any]:
+    parts = list(parts)
+    for part in parts:
+        if part.has_tensor or part.kind == "registered":
+            hint = "; a list has any length, as in list[f64]" * part.has_tensor
+            raise TypeMismatch(f"{role} cannot be {brief(part)}{hint}", source=part)
+    return _aggregate(parts, nests=True)
+
+
 def custom_float(format_: FloatFormat) -> Type:
     """The type of a user's format, stored as unsigned codes."""
     bias = str(format_.bias).replace("-", "n")
@@ -226,13 +332,21 @@ def _physical_fields(fields: tuple[Type, ...]) -> tuple[Type, ...]:
     return tuple([field._physical for field in fields])
 
 
-def _aggregate(fields: Iterable[Type]) -> dict[str, Any]:
+def _aggregate(fields: Iterable[Type], nests: bool = False) -> dict[str, Any]:
     """Aggregates are flattened when they are lowered, so their size is bounded here."""
-    leaves, depth, has_tensor = 1, 0, False
+    leaves, depth, has_tensor, spelled = 1, 0, False, 0
     for field in fields:
         leaves += field._leaves
         depth = max(depth, field._depth + 1)
         has_tensor |= field.has_tensor
+        nests |= field._nests
+        spelled += len(field.name)
+    if nests and spelled > _MAX_NAME:
+        raise LimitError(f"a type may take {_MAX_NAME} characters to spell", field="nesting")
+    return {"_leaves": _bounded(leaves, depth), "_depth": depth, "has_tensor": has_tensor, "_nests": nests}
+
+
+def _bounded(leaves: int, depth: int) -> int:
     if leaves > _MAX_LEAVES or depth > _MAX_DEPTH:
         raise LimitError(f"a type may have {_MAX_LEAVES} parts, nested {_MAX_DEPTH} deep", field="nesting")
-    return {"_leaves": leaves, "_depth": depth, "has_tensor": has_tensor}
+    return leaves

@@ -9,9 +9,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from tyval._base.errors import Span, TypeMismatch
-from tyval._language.types.family import conversion_between, way_out
+from tyval._language.types.base import is_collection, is_nested, parts_of
+from tyval._language.types.family import conversion_between, levels_of, way_out
 from tyval._language.types.formats import contains, holds_integers
-from tyval._language.types.scalars import F32, F64, I32, format_of, integer_range
+from tyval._language.types.scalars import F32, F64, I32, JSON, STR, UNIT, format_of, integer_range
 
 if TYPE_CHECKING:
     from tyval._language.types.base import Type
@@ -26,6 +27,8 @@ def adapter_class(source: Type, target: Type) -> AdapterClass | None:
     """The class of the adapter between two scalar types; None where there is none, or they are equal."""
     if source is target:
         return None
+    if is_nested(source) or is_nested(target):
+        return _between_nested(source, target)
     if source._family or target._family:
         return found.adapter_class if (found := conversion_between(source, target)) else None
     if source.kind in _NUMERIC and target.kind in _NUMERIC:
@@ -41,6 +44,57 @@ def adapter_class(source: Type, target: Type) -> AdapterClass | None:
     if source.kind in _SERIAL and target.kind in (*_NUMERIC, *_SERIAL, "vec"):
         return "A" if (source.kind, target.kind) == ("json", "str") else "B"
     return None
+
+
+def _between_nested(source: Type, target: Type) -> AdapterClass | None:
+    """It converts part by part, and so can fail if any part's adapter can."""
+    if target in (JSON, STR):
+        return _as_json(source)
+    if source in (JSON, STR):
+        return _as_json(target) and "B"
+    pairs, may_fail = paired_parts(source, target)
+    return None if pairs is None else _worst([*(_between_parts(*pair) for pair in pairs), "B" if may_fail else "A"])
+
+
+def paired_parts(source: Type, target: Type) -> tuple[list[tuple[Type, Type]] | None, bool]:
+    """The parts that become one another, if the kinds convert at all; and whether the kinds alone call for `as`."""
+    match source.kind, target.kind:
+        case "record", "record":
+            pairs = [(source._members[name], part) for name, part in target._members.items() if name in source._members]
+            return pairs if pairs or not target._members else None, len(pairs) < len(target._members)
+        case "tuple" | "record", "tuple" if len(parts_of(source)) == len(target.fields):
+            return list(zip(parts_of(source), target.fields, strict=True)), source.kind == "record"
+        case "dict", "record":
+            key, value = source.part.fields
+            return [(key, STR), *((value, part) for part in target._members.values())], True
+        case "record", "dict":
+            key, value = target.part.fields
+            return [(STR, key), *((part, value) for part in parts_of(source))], True
+        case ("list" | "set" | "vec", "list" | "set" | "vec") | ("list" | "dict", "dict"):
+            return [(source.part, target.part)], target.kind not in (source.kind, "list")
+    return None, False
+
+
+def _between_parts(source: Type, target: Type) -> AdapterClass | None:
+    if source is target or source is UNIT:
+        # What was written as nothing but None, or holds no items, has met no type.
+        return "A"
+    if target.kind == "tuple":
+        return _between_nested(source, target)
+    return _as_json(source) if target is JSON else adapter_class(source, target)
+
+
+def _as_json(part: Type) -> AdapterClass | None:
+    """Inside an aggregate, text is a JSON string and is not parsed."""
+    if part.kind == "dict" and part.part.fields[0].kind == "tuple":
+        return None
+    if is_nested(part) or part.kind == "tuple":
+        return _worst([_as_json(inner) for inner in parts_of(part)])
+    return "A" if part in (STR, JSON, UNIT) or levels_of(part) else adapter_class(part, JSON)
+
+
+def _worst(classes: list[AdapterClass | None]) -> AdapterClass | None:
+    return None if None in classes else "B" if "B" in classes else "A"
 
 
 def _between_numbers(source: Type, target: Type) -> AdapterClass | None:
@@ -71,6 +125,9 @@ def is_lossless(source: Type, target: Type) -> bool:
     """Whether the adapter never fails and its result determines the value that it was given."""
     if adapter_class(source, target) != "A":
         return False
+    if is_nested(source) or is_nested(target):
+        pairs = paired_parts(source, target)[0] if is_collection(target) else None
+        return bool(pairs) and all(old is new or is_lossless(old, new) for old, new in pairs or ())
     if found := conversion_between(source, target):
         return found.is_lossless
     if source.kind == "register" or (target.kind in _SERIAL and source.kind != "json"):

@@ -6,12 +6,14 @@ import functools
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
-from tyval._language.types.base import brief
+from tyval._language.types.base import brief, collection_of, is_collection, parts_of, record_of, tuple_of
 from tyval._language.types.catalog import adapter_class
 from tyval._language.types.family import families_of, way_out
-from tyval._language.types.scalars import BF16, C64, C128, F16, F32, F64, integer_of
+from tyval._language.types.scalars import BF16, C64, C128, F16, F32, F64, UNIT, integer_of
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from tyval._language.types.base import Type
 
 NUMERIC = ("bool", "integer", "float", "complex")
@@ -21,9 +23,30 @@ def common_type(left: Type, right: Type) -> Type | None:
     """The common type of two scalar types, or None if they have none."""
     if left is right:
         return left
+    if left._nests or right._nests or left.kind == right.kind == "tuple":
+        return _common_aggregate(left, right)
     if families := families_of(left, right):
         return next(filter(None, (family.common_type(left, right) for family in families)), None)
     return _common_physical(left, right)
+
+
+def _common_aggregate(left: Type, right: Type) -> Type | None:
+    kinds = {left.kind, right.kind}
+    if kinds == {"record"} and left._members.keys() == right._members.keys():
+        parts = _common_parts(parts_of(left), [right._members[name] for name in left._members])
+        return record_of(dict(zip(left._members, parts, strict=True))) if parts else None
+    if kinds == {"tuple"} and len(left.fields) == len(right.fields):
+        return tuple_of(parts) if (parts := _common_parts(left.fields, right.fields)) else None
+    if kinds == {"list", "vec"} or (len(kinds) == 1 and is_collection(left)):
+        parts = _common_parts([left.part], [right.part])
+        return collection_of((kinds - {"vec"}).pop(), parts[0]) if parts else None
+    return None
+
+
+def _common_parts(lefts: Sequence[Type], rights: Sequence[Type]) -> list[Type] | None:
+    """A unit is a part that has met no type, such as the items of `[]`."""
+    parts = [b if a is UNIT else a if b is UNIT else common_type(a, b) for a, b in zip(lefts, rights, strict=True)]
+    return None if None in parts else [part for part in parts if part]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -9,6 +9,9 @@ SCALARS: dict[str, Type] = {}
 """Every built-in scalar type, by its short name."""
 
 _built_in_format = FloatFormat._unchecked
+_HEAP_KINDS = frozenset(
+    ("str", "bytes", "json", "vec", "ext", "handle", "registered", "host", "tensor", "items", "list")
+)
 
 
 def _scalar(name: str, kind: Kind, storage: object = "O", **attributes: object) -> Type:
@@ -106,4 +109,4 @@ def is_custom(type_: Type) -> bool:
 
 def is_heap(type_: Type) -> bool:
     """Whether a value of the type is a reference to memory outside its slot."""
-    return type_.kind in ("str", "bytes", "json", "vec", "ext", "handle", "registered", "host", "tensor")
+    return type_.kind in _HEAP_KINDS

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import ShapeError
 from tyval._language.types import dims
-from tyval._language.types.base import Type, tensor_of, tuple_of
+from tyval._language.types.base import Type, parts_of, tensor_of, tuple_of
 from tyval._language.types.dims import Dim, Shape, broadcast, shape_text
 
 if TYPE_CHECKING:
@@ -77,5 +77,4 @@ def registered_in(type_: Type) -> list[Type]:
     element = type_.element
     if element.kind == "registered":
         return [element]
-    fields = element.fields or [field for constructor in element.constructors for field in constructor.fields]
-    return [found for field in dict.fromkeys(fields) for found in registered_in(field)]
+    return [found for field in dict.fromkeys(parts_of(element)) for found in registered_in(field)]

@@ -30,8 +30,8 @@ _CUSTOM_FLOAT = r"float_e(\d)m(\d\d?)_b(n?\d{1,3})_(ieee|fn|fnuz|finite)"
 type_from.register(FloatFormat, custom_float)
 
 
-@type_from.register(type)
-def _from_class(class_: type) -> Type:
+def from_class(class_: type) -> Type:
+    """For a class of scalars."""
     if class_ in _PYTHON_TYPES:
         return _PYTHON_TYPES[class_]
     for family in FAMILIES.values():

@@ -10,13 +10,14 @@ import importlib
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tyval._base.errors import ShapeError, TypeMismatch, shorten
-from tyval._language.check import pointwise
+from tyval._language.check import iteration, pointwise
 from tyval._language.check.coercion import as_index, from_vec, settle
 from tyval._language.check.constants import UNKNOWN, constant_of
 from tyval._language.ops import ALIASES, OPS, Op
 from tyval._language.ops.numeric import OPERATORS_BY_NAME
 from tyval._language.syntax import tree
 from tyval._language.syntax.tokens import WORDS
+from tyval._language.types.base import is_collection
 from tyval._language.types.promotion import NUMERIC
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ _HOMES = {
     "Text": "text",
     "Regular expressions": "regexes",
     "JSON": "json",
+    "Collections": "collections",
     "Vecs": "lanes",
     "Registers": "lanes",
     "Reductions": "reductions",
@@ -139,7 +141,7 @@ def match_arguments(
 class Arguments:
     """A call's arguments, by parameter. Reading one checks it, so a rule reads each once and in order."""
 
-    __slots__ = ("_built_in", "_cx", "extra", "given", "hint", "name")
+    __slots__ = ("_built_in", "_cx", "_first", "extra", "given", "hint", "name")
 
     def __init__(
         self,
@@ -148,7 +150,10 @@ class Arguments:
         args: list[tree.Expr],
         keywords: Mapping[str, tree.Expr],
         hint: Type | None,
+        first: Value | None = None,
     ) -> None:
+        """`first` is the value of the first argument, if that has been checked."""
+        self._first = first and (args[0], first)
         self._cx, self._built_in, self.name, self.hint = cx, built_in, built_in.name, hint
         self.extra = args[1:] if built_in.is_variadic else []
         """A variadic function's positional arguments after the first."""
@@ -167,22 +172,25 @@ class Arguments:
         return given or tree.Constant(self._built_in.defaults[parameter], self._cx.build.span or (0, 0))
 
     def value(self, parameter: str) -> Value:
-        return self._cx.value(self.expr(parameter))
+        expr = self.expr(parameter)
+        return self._first[1] if self._first and self._first[0] is expr else self._cx.value(expr)
 
     def values(self) -> list[Value]:
-        checked = {parameter: self._cx.value(expr) for parameter, expr in self.given.items()}
+        checked = {parameter: self.value(parameter) for parameter in self.given}
         return [checked.get(parameter) or self.value(parameter) for parameter in self._built_in.parameters]
 
     def node(self, parameter: str) -> Node:
         return settle(self._cx, self.value(parameter))
 
     def tensor(self, parameter: str) -> Node:
-        """A tensor argument. A vec serves as a tensor of one axis."""
+        """A tensor argument. A vec or a list serves as a tensor of one axis."""
         return self.as_tensor(self.node(parameter), parameter)
 
     def as_tensor(self, node: Node, parameter: str) -> Node:
         if node.type.kind == "vec":
             return from_vec(self._cx, node)
+        if node.type.kind in ("list", "set") and not is_collection(node.type.part):
+            return iteration.as_tensor(self._cx, iteration.of_list(self._cx, node))
         if not node.type.shape:
             hint = f"; declare a column as {node.type}[N]" * (node.type.kind in (*NUMERIC, "json"))
             hint = "; a tensor is written with square brackets" if node.type.kind == "tuple" else hint

@@ -126,7 +126,7 @@ def _str(cx: Checker, args: Arguments) -> Value:
 
 @rule("bool")
 def _bool(cx: Checker, args: Arguments) -> Value:
-    return truth_of(cx, args.value("x"))
+    return truth_of(cx, cx.for_truth(args.expr("x")))
 
 
 def truth_of(cx: Checker, x: Value) -> Value:

@@ -42,7 +42,7 @@ def _body(cx: Checker, args: Arguments, types: Sequence[Type]) -> Region:
     return Region(tuple([cx.build.param(name, type_) for name, type_ in zip(names, types, strict=True)]))
 
 
-def _invoke(cx: Checker, function: tree.Expr, values: Sequence[Value], hint: Type | None) -> Value:
+def invoke(cx: Checker, function: tree.Expr, values: Sequence[Value], hint: Type | None) -> Value:
     if isinstance(function, tree.Lambda):
         return cx.within(zip([param.name for param in function.params], values, strict=True), function.body, hint)
     assert isinstance(function, tree.Name)
@@ -55,7 +55,7 @@ def _map(cx: Checker, args: Arguments) -> Value:
     tensor = args.tensor("t") if args.name == "map" else arange(cx, args.integer("n"))
     hint = args.hint.element if args.hint and len(args.hint.shape) == len(tensor.type.shape) else None
     with cx.build.inside(_body(cx, args, [tensor.type.element])) as body:
-        value = _invoke(cx, args.expr("f"), body.params, hint)
+        value = invoke(cx, args.expr("f"), body.params, hint)
         body.results = (adapt(cx, value, hint) if hint else settle(cx, value),)
     return cx.build.map_over([tensor.type.shape], OPS["map"], (tensor,), body.results[0].type, None, (body,))
 
@@ -75,7 +75,7 @@ def _accumulate(cx: Checker, args: Arguments) -> Value:
     def tried(*states: Node) -> tuple[Region, Value]:
         with build.inside(_body(cx, args, [states[0].type, *items])) as body:
             build.states[body.params[0]] = states
-            return body, _invoke(cx, function, body.params, states[0].type)
+            return body, invoke(cx, function, body.params, states[0].type)
 
     def closed(body: Region, value: Value) -> Region:
         with build.inside(body), cx.at(function.body.span if isinstance(function, tree.Lambda) else function.span):
@@ -119,7 +119,7 @@ def _typed_by_the_body(cx: Checker, args: Arguments, init: Value, source: Node, 
     cx.spend(function.span[1] - function.span[0], "this nest of loops")
     obligations, calls, doubts = len(cx.function.obligations), len(cx.calls), len(cx.doubts)
     with cx.build.inside(_body(cx, args, [init.type, *items])) as trial:
-        result = _invoke(cx, function, [_stand_in(cx, init), *trial.params[1:]], None)
+        result = invoke(cx, function, [_stand_in(cx, init), *trial.params[1:]], None)
         trial.results = (settle(cx, result),)
     del cx.function.obligations[obligations:], cx.calls[calls:], cx.doubts[doubts:]
     wanted = args.hint and args.hint.element

@@ -179,6 +179,10 @@ def _total(build: NodeBuilder, node: Node, units: Node, name: str = "") -> Node:
     return build.apply("check_total", total)
 
 
+def _list_total(build: NodeBuilder, node: Node, units: Node) -> Node:
+    return build.apply("check_total", build.nested("list_sum", (units,), I128, "saturate"))
+
+
 def _mean_type(element: Type) -> Type:
     return with_digits(MOST_DIGITS, max(_QUOTIENT_SCALE, digits_of(element)[1]))
 
@@ -218,6 +222,7 @@ for _op in OPS.values():
         _extend(_op.name, "T, T -> T", _op.name)
 _extend("format", "T, str -> str", _format, fails=True)
 _extend("sum", _UNARY, _total, result=_total_type)
+_extend("list_sum", _UNARY, _list_total, result=_total_type)
 _extend("cumsum", _UNARY, _total, result=_total_type)
 _extend("mean", _UNARY, _mean, result=_mean_type)
 

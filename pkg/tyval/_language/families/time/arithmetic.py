@@ -159,6 +159,11 @@ def _total(build: NodeBuilder, node: Node, ticks: Node) -> Node:
     return scaled(build, total, 1, bounds_of(node.type.element))
 
 
+def _list_total(build: NodeBuilder, node: Node, ticks: Node) -> Node:
+    total = _as(build, build.nested("list_sum", (ticks,), I128, "raise"), I64)
+    return scaled(build, total, 1, bounds_of(node.type.element))
+
+
 def _mean(build: NodeBuilder, node: Node, ticks: Node) -> Node:
     """The exact total over the count, to nearest even."""
 
@@ -238,6 +243,7 @@ OPS["floordiv"].extend(
 OPS["mod"].extend(*_forms(_SPANS, _difference_type, _part(_in_one_unit, "mod"), "timedelta"))
 for _name in "sum", "cumsum":
     OPS[_name].extend(sig("T -> T", "timedelta", becomes=_total))
+OPS["list_sum"].extend(sig("T -> T", "timedelta", becomes=_list_total))
 OPS["mean"].extend(sig("T -> timedelta", "timedelta", result=_scaled_type, becomes=_mean))
 for _name in "neg", "abs":
     OPS[_name].extend(sig("T -> T", "timedelta", becomes=_name))

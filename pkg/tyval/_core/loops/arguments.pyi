@@ -1,0 +1,9 @@
+from typing import Self, final
+
+from tyval._core.values.nested import Layout
+
+@final
+class NestedArgument:
+    @property
+    def class_(self) -> type | None: ...
+    def __new__(cls, layout: Layout, ports: list[tuple[int, bool]], class_: type | None) -> Self: ...

@@ -1,0 +1,483 @@
+"""Python's dicts, objects and lists to and from cells. What is not exactly of its type goes to a guide in Python."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport Py_CLEAR, Py_XDECREF
+from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memset
+
+from tyval._core.kernels.abi cimport TV_FAIL_STEPS, TV_OK, Ref
+from tyval._core.runs.run cimport Run
+from tyval._core.values.arena cimport allocate, keep, open_context, raised, release, spend
+from tyval._core.values.fields cimport COMPUTED, read_field, way_of
+from tyval._core.values.items cimport Items, extent_of, item_size
+from tyval._core.values.value cimport F64, OBJECT, STR, Value, box, read_long, take_common, unbox
+
+from tyval._base.errors import Error
+from tyval._base.host_values import JsonString, Variant
+
+cdef enum:
+    READ = 0
+    MISSED = 1
+    LOCAL_CELLS = 32
+    ITEMS_BETWEEN_SIGNALS = 1 << 16
+    CELL_WORK = 15
+    ADAPTER_WORK = 5000
+
+cdef object MISS = object()
+KINDS = {"record": RECORD, "tuple": TUPLE, "sum": SUM, "list": LIST, "set": SET, "dict": DICT}
+
+
+class OutOfSteps(Exception):
+    """Whoever knows the limits says so."""
+
+
+cdef void open_store(Store *store, Allowance *allowance, bint is_trial) noexcept:
+    open_context(&store.context, &store.arena, allowance)
+    store.arena.cursor, store.arena.end = <char *>store.local, <char *>store.local + sizeof(store.local)
+    store.is_trial, store.refuses_none, store.has_none = is_trial, False, False
+    store.kept_count, store.adapted, store.until_signals = 0, 0, ITEMS_BETWEEN_SIGNALS
+
+
+cdef void close_store(Store *store) noexcept:
+    cdef int i
+    for i in range(store.kept_count):
+        Py_XDECREF(store.kept[i])
+    if store.arena.chunks != NULL or store.arena.kept != NULL:
+        release(&store.arena)
+
+
+cdef inline int take_over(Store *store, Value *value) except -1:
+    """Another thread, or a payload call, may take the object out of its container while the plan runs."""
+    if store.kept_count < KEPT_INLINE:
+        store.kept[store.kept_count] = value.owner
+        store.kept_count += 1
+        return 0
+    cdef int failure = keep(&store.context, <object>value.owner)
+    Py_CLEAR(value.owner)
+    if failure:
+        raise MemoryError
+    return 0
+
+
+cdef inline int pay(Store *store, double work) except -1:
+    if spend(&store.context, work):
+        raise OutOfSteps
+    return 0
+
+
+cdef inline int met_none(Store *store) noexcept:
+    store.has_none = True
+    return store.refuses_none
+
+
+cdef inline bint take_whole_number(object given, Value *value) noexcept:
+    cdef int excess = 0
+    cdef int64_t whole = read_long(<PyObject *>given, &excess)
+    value.payload.real = whole
+    return not excess and -(1LL << 53) <= whole <= 1LL << 53
+
+
+cdef inline void put(char *cell, const Value *value, int size) noexcept:
+    if size == 8:
+        memcpy(cell, value, 8)
+    elif size == 16:
+        memcpy(cell, value, 16)
+    else:
+        memcpy(cell, value, size)
+
+
+cdef inline const char *cell_at(const void *cells, int cell, Py_ssize_t row, int size) noexcept:
+    """NULL for a cell that was never read, and so has no items."""
+    cdef const Ref *run = <const Ref *>cells + cell
+    return run.data + row * size if row < run.size else NULL
+
+
+@cython.final
+cdef class Part:
+    """One place in a nested type. A collection's one part is its item, and a sum's parts are tuples with names.
+
+    `guide` has the methods that `ask` names. Each takes the object and the positions that lead to it.
+    """
+
+    def __init__(
+        self, str kind, str name, int first, int depth, int count, tuple parts, Descriptor descriptor, sizes, guide
+    ):
+        self.kind, self.name, self.first, self.depth, self.count = KINDS.get(kind, SCALAR), name, first, depth, count
+        self.parts, self.descriptor, self.guide = parts, descriptor, guide
+        if depth >= DEEPEST or self.sizes != NULL:
+            raise SystemError("a part is made once, and not too deep")
+        self.sizes = <int *>calloc(len(sizes) + 1, sizeof(int))
+        if self.sizes == NULL:
+            raise MemoryError
+        for i, size in enumerate(sizes):
+            self.sizes[i] = size
+            self.item_bytes += size
+
+    def __dealloc__(self):
+        free(self.sizes)
+
+    cdef object ask(self, str question, object given, Store *store):
+        cdef int level
+        pay(store, ADAPTER_WORK)
+        place = [
+            store.positions[level] if store.keys[level] == NULL else (<object>store.keys[level],)
+            for level in range(self.depth)
+        ]
+        try:
+            return getattr(self.guide, question)(given, place)
+        except Error:
+            if store.is_trial:
+                return MISS
+            raise
+
+    cdef inline int read(self, object given, char **cells, Py_ssize_t row, Store *store) except -1:
+        cdef int outcome
+        if given is None:
+            return met_none(store)
+        if self.kind == SCALAR:
+            outcome = self.read_scalar(given, cells[self.first + self.count - 1] + row * self.descriptor.size, store)
+        elif self.kind == RECORD:
+            outcome = self.read_record(given, cells, row, store)
+        elif self.kind == TUPLE:
+            outcome = self.read_tuple(given, cells, row, store)
+        elif self.kind == SUM:
+            outcome = self.read_sum(given, cells, row, store)
+        else:
+            outcome = self.read_collection(given, cells, row, store)
+        if outcome > MISSED:
+            return met_none(store)
+        cells[self.first][row] = True
+        return outcome
+
+    cdef inline int read_scalar(self, object given, char *cell, Store *store) except -1:
+        """Like the others, it gives more than MISSED for what stands for None."""
+        cdef Value value
+        value.owner = NULL
+        if not (
+            take_common(given, self.descriptor, &value)
+            or (self.descriptor.storage == F64 and type(given) is int and take_whole_number(given, &value))
+            or unbox(given, self.descriptor, &value)
+        ):
+            store.adapted += 1
+            answer = self.ask("adapted", given, store)
+            if answer is MISS:
+                return MISSED
+            given, flags = answer
+            store.context.flags |= <unsigned>flags
+            if given is None:
+                return MISSED + 1
+            if not unbox(given, self.descriptor, &value):
+                raise SystemError(f"an adapter gave no {self.descriptor.type}")
+        put(cell, &value, self.descriptor.size)
+        return READ if value.owner == NULL else take_over(store, &value)
+
+    cdef int read_record(self, object given, char **cells, Py_ssize_t row, Store *store) except -1:
+        cdef Py_ssize_t i
+        cdef PyObject *field
+        if not self.parts and way_of(given, "", &self.access) > COMPUTED:
+            return MISSED if store.is_trial or self.ask("refuse", given, store) is MISS else MISSED + 1
+        for i in range(PyTuple_GET_SIZE(self.parts)):
+            field = PyTuple_GET_ITEM(self.parts, i)
+            way = way_of(given, (<Part>field).name, &(<Part>field).access)
+            if way > COMPUTED:
+                return MISSED if store.is_trial or self.ask("refuse", given, store) is MISS else MISSED + 1
+            if way == COMPUTED:
+                return (<Part>field).ask("refuse_property", given, store) is MISS
+            if (<Part>field).read(read_field(given, (<Part>field).name, &(<Part>field).access), cells, row, store):
+                return MISSED
+        return READ
+
+    cdef int read_tuple(self, object given, char **cells, Py_ssize_t row, Store *store) except -1:
+        cdef Py_ssize_t i, count = len(self.parts)
+        if not isinstance(given, (tuple, list)) or PySequence_Fast_GET_SIZE(given) != count:
+            return MISSED if self.ask("refuse", given, store) is MISS else MISSED + 1
+        for i in range(count):
+            # Reading one field may run an adapter, which may let another thread shorten a list.
+            field = <object>PySequence_Fast_GET_ITEM(given, i) if i < PySequence_Fast_GET_SIZE(given) else None
+            if (<Part>self.parts[i]).read(field, cells, row, store):
+                return MISSED
+        return READ
+
+    cdef int read_sum(self, object given, char **cells, Py_ssize_t row, Store *store) except -1:
+        cdef int32_t tag
+        for tag in range(len(self.parts) if isinstance(given, Variant) else 0):
+            if (<Part>self.parts[tag]).name == given.name:
+                memcpy(cells[self.first + 1] + row * sizeof(tag), &tag, sizeof(tag))
+                return (<Part>self.parts[tag]).read_tuple(given.fields, cells, row, store)
+        return MISSED if self.ask("refuse", given, store) is MISS else MISSED + 1
+
+    cdef int read_collection(self, object given, char **cells, Py_ssize_t row, Store *store) except -1:
+        cdef Py_ssize_t adapted = store.adapted
+        cdef bint are_distinct = True
+        if self.kind == DICT and type(given) is dict:
+            items = list((<dict>given).items())
+        elif self.kind == SET and (type(given) is set or type(given) is frozenset):
+            items = list(given)
+        elif self.kind != DICT and (type(given) is list or type(given) is tuple):
+            items, are_distinct = given, False
+        elif store.is_trial and self.first == self.depth == 0:
+            # An array may be a column of them.
+            return MISSED
+        else:
+            items, are_distinct = self.ask("listed", given, store), False
+            if items is MISS or items is None:
+                return MISSED + (items is None)
+        if self.read_items(items, cells, row, store):
+            return MISSED
+        if self.kind == LIST or (are_distinct and adapted == store.adapted):
+            return READ
+        # Keys that differ as they were given may be one value of their type.
+        cdef Ref *own = <Ref *>allocate(&store.context, self.count * sizeof(Ref))
+        cdef int i
+        if own == NULL:
+            raise MemoryError
+        for i in range(2, self.count):
+            own[i - 2] = (<Ref *>cells[self.first + i])[row]
+        item = <Part>self.parts[0]
+        key = item if self.kind == SET else <Part>item.parts[0]
+        keys = [key.write(own, position) for position in range(own[0].size)]
+        if len(set(keys)) == len(keys):
+            return READ
+        if self.kind == SET:
+            return self.read_items(list(dict.fromkeys(keys)), cells, row, store)
+        values = [None if pair is None else pair[1] for pair in items]
+        return self.read_items(list(dict(zip(keys, values)).items()), cells, row, store)
+
+    cdef int read_items(self, object items, char **cells, Py_ssize_t row, Store *store) except -1:
+        cdef Py_ssize_t length = PySequence_Fast_GET_SIZE(items), room = (length + 7) & ~7, i
+        cdef int count = self.count - 2
+        cdef char *memory = allocate(&store.context, room * self.item_bytes + count * sizeof(char *))
+        cdef PyObject *part = PyTuple_GET_ITEM(self.parts, 0)
+        if memory == NULL:
+            raise MemoryError
+        pay(store, <double>CELL_WORK * count * (1 + length))
+        store.until_signals -= 1 + length
+        if store.until_signals < 0:
+            store.until_signals = ITEMS_BETWEEN_SIGNALS
+            PyErr_CheckSignals()
+        cdef char **own = <char **>memory
+        memory += count * sizeof(char *)
+        memset(memory, 0, room * self.item_bytes)
+        (<int64_t *>cells[self.first + 1])[row] = length
+        for i in range(count):
+            own[i] = memory
+            (<Ref *>cells[self.first + 2 + i])[row] = Ref(memory, length)
+            memory += room * self.sizes[i]
+        store.keys[self.depth] = NULL
+        for i in range(length):
+            item = <object>PySequence_Fast_GET_ITEM(items, i) if i < PySequence_Fast_GET_SIZE(items) else None
+            store.positions[self.depth] = i
+            if self.kind == DICT:
+                is_pair = type(item) is tuple and PyTuple_GET_SIZE(item)
+                store.keys[self.depth] = PyTuple_GET_ITEM(item, 0) if is_pair else NULL
+            if (<Part>part).read(item, own, i, store):
+                return MISSED
+        return READ
+
+    cdef object write(self, const void *cells, Py_ssize_t row):
+        """`cells` has a `Ref` for each."""
+        cdef const char *cell = cell_at(cells, self.first, row, 1)
+        cdef Value value
+        cdef int32_t tag = 0
+        cdef Part part
+        if cell == NULL or not cell[0]:
+            return None
+        if self.kind == RECORD:
+            return {part.name: part.write(cells, row) for part in self.parts}
+        if self.kind == TUPLE:
+            return tuple([part.write(cells, row) for part in self.parts])
+        if self.kind == SUM:
+            memcpy(&tag, cell_at(cells, self.first + 1, row, sizeof(tag)), sizeof(tag))
+            chosen = <Part>self.parts[tag]
+            return Variant(chosen.name, *[part.write(cells, row) for part in chosen.parts])
+        if self.kind != SCALAR:
+            return self.write_collection(cells, row)
+        value.owner = NULL
+        cell = cell_at(cells, self.first + self.count - 1, row, self.descriptor.size)
+        memcpy(&value.payload, cell, self.descriptor.size)
+        made = box(&value, self.descriptor)
+        is_json_text = self.descriptor.storage == OBJECT and type(made) is str and JsonString in self.descriptor.taken
+        return JsonString(made) if is_json_text else made
+
+    cdef object write_collection(self, const void *cells, Py_ssize_t row):
+        cdef Ref local[LOCAL_CELLS]
+        cdef Ref *own = &local[0] if self.count <= LOCAL_CELLS else <Ref *>calloc(self.count, sizeof(Ref))
+        cdef const char *cell
+        cdef int64_t length = 0, position
+        cdef Part item = self.parts[0]
+        cdef int i
+        if own == NULL:
+            raise MemoryError
+        try:
+            memcpy(&length, cell_at(cells, self.first + 1, row, sizeof(length)), sizeof(length))
+            for i in range(2, self.count):
+                cell = cell_at(cells, self.first + i, row, sizeof(Ref))
+                own[i - 2] = Ref(NULL, 0) if cell == NULL else (<const Ref *>cell)[0]
+            items = [item.write(own, position) for position in range(length)]
+        finally:
+            if own != local:
+                free(own)
+        return items if self.kind == LIST else set(items) if self.kind == SET else dict(filter(None, items))
+
+
+@cython.final
+cdef class Layout:
+    """The cells of one value of a type."""
+
+    def __init__(self, Part root not None, tuple descriptors not None):
+        self.root, self.descriptors = root, descriptors
+
+    cdef int read(self, object given, char **places, Store *store) except -1:
+        return self.root.read(given, places, 0, store) == READ
+
+    cdef list read_cells(self, object given, Store *store):
+        cdef Py_ssize_t count = len(self.descriptors), i
+        cdef Value *values = <Value *>allocate(&store.context, count * (sizeof(Value) + sizeof(char *)))
+        if values == NULL:
+            raise MemoryError
+        cdef char **places = <char **>(values + count)
+        memset(values, 0, count * sizeof(Value))
+        for i in range(count):
+            places[i] = <char *>&values[i]
+        self.read(given, places, store)
+        cdef list cells = []
+        cdef Py_ssize_t copied = 0
+        for i in range(count):
+            descriptor = <Descriptor>self.descriptors[i]
+            if STR <= descriptor.storage < OBJECT:
+                # Many items may refer to one long text.
+                copied += extent_of(values[i].payload.ref, descriptor.nesting.depth, descriptor.nesting.size)
+                if copied > store.arena.allowance.memory:
+                    raise MemoryError
+            cells.append(box(&values[i], descriptor))
+        pay(store, copied)
+        return cells
+
+    def cells_of(self, Run run not None, given):
+        """The cells of a Python value, and whether there is a None anywhere in it."""
+        cdef Store store
+        open_store(&store, &run.allowance, False)
+        try:
+            cells = self.read_cells(given, &store)
+            run.flags |= store.context.flags
+            return cells, store.has_none
+        finally:
+            close_store(&store)
+
+    def value_of(self, list cells not None):
+        """The inverse. A cell that does not matter may be None."""
+        cdef Py_ssize_t count = len(self.descriptors), i
+        cdef Value *values = <Value *>calloc(count, sizeof(Value) + sizeof(Ref))
+        if values == NULL:
+            raise MemoryError
+        cdef Ref *runs = <Ref *>(values + count)
+        try:
+            for i in range(count):
+                runs[i] = Ref(<char *>&values[i], 1)
+                if cells[i] is not None and not unbox(cells[i], self.descriptors[i], &values[i]):
+                    raise SystemError(f"a cell is not a value of {self.descriptors[i].type}")
+            return self.root.write(runs, 0)
+        finally:
+            for i in range(count):
+                Py_CLEAR(values[i].owner)
+            free(values)
+
+    def rows_of(self, list columns not None):
+        """The same for a list of each cell's values."""
+        return [self.value_of(list(cells)) for cells in zip(*columns)]
+
+
+def items_in(Items cell not None, Descriptor item not None):
+    """A cell's items as Python's values."""
+    cdef Value value
+    cdef list items = []
+    cdef Py_ssize_t i
+    if item.size != item_size(cell.nesting):
+        raise SystemError(f"the cell does not hold {item.type}")
+    value.owner = NULL
+    for i in range(cell.ref.size):
+        memcpy(&value.payload, cell.ref.data + i * item.size, item.size)
+        items.append(box(&value, item))
+    return items
+
+
+ctypedef const void *const *Operands
+
+
+cdef int read_object(
+    size_t n, void *out, Operands operands, const uint8_t *live, const void *params, Context *context
+) noexcept with gil:
+    """For a column of Python objects: a list of each one's cells. `params` is the `Layout`."""
+    cdef Store store
+    cdef size_t row
+    memset(out, 0, n * sizeof(Ref))
+    for row in range(n):
+        if live != NULL and not live[row]:
+            continue
+        open_store(&store, (<Arena *>context.arena).allowance, False)
+        store.arena.work = (<Arena *>context.arena).work
+        try:
+            cells = (<Layout>params).read_cells(<object><PyObject *>(<const Ref *>operands[0])[row].data, &store)
+            (<Ref *>out)[row].data = <const char *><PyObject *>cells
+            context.flags |= store.context.flags
+            if failure := keep(context, cells):
+                return failure
+        except OutOfSteps:
+            return TV_FAIL_STEPS
+        except BaseException as error:
+            return raised(context, error)
+        finally:
+            (<Arena *>context.arena).work = store.arena.work
+            close_store(&store)
+    return TV_OK
+
+
+cdef int pick_cell(
+    size_t n, void *out, Operands operands, const uint8_t *live, const void *params, Context *context
+) noexcept with gil:
+    """One of the cells that `read_object` gave, which keep it alive. `params` is its position and its descriptor."""
+    cdef Descriptor descriptor = (<tuple>params)[1]
+    cdef Py_ssize_t position = (<tuple>params)[0]
+    cdef Value value
+    cdef size_t row
+    memset(out, 0, n * descriptor.size)
+    try:
+        for row in range(n):
+            if live == NULL or live[row]:
+                cell, value.owner = (<list><PyObject *>(<const Ref *>operands[0])[row].data)[position], NULL
+                if cell is not None and unbox(cell, descriptor, &value):
+                    put(<char *>out + row * descriptor.size, &value, descriptor.size)
+                Py_CLEAR(value.owner)
+    except BaseException as error:
+        return raised(context, error)
+    return TV_OK
+
+
+KERNELS = {"read_object": <size_t>read_object, "pick_cell": <size_t>pick_cell}
+
+
+cdef object _changed_within(object data, tuple classes, object change, dict seen, int depth):
+    if isinstance(data, classes):
+        return change(data)
+    if (type(data) is not list and type(data) is not dict) or depth == 0:
+        return data
+    # A handle's object may hold itself, or hold one list many times.
+    cdef object address = <size_t><void*>data
+    if address in seen:
+        return seen[address]
+    seen[address] = made = data
+    for key, item in (<dict>data).items() if type(data) is dict else enumerate(data):
+        changed = _changed_within(item, classes, change, seen, depth - 1)
+        if changed is not item:
+            seen[address] = made = data.copy() if made is data else made
+            made[key] = changed
+    return made
+
+
+def changed_within(object data, tuple classes, object change):
+    """Lists and dicts with `change` applied to what they hold of these classes. The others are not copied."""
+    return _changed_within(data, classes, change, {}, 200)

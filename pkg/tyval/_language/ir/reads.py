@@ -1,0 +1,109 @@
+"""Which fields of its inputs a program reads. The boundary leaves the others alone, so they may hold anything."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from tyval._language.ir.nodes import Call
+from tyval._language.ir.walk import all_nodes
+from tyval._language.types.base import Type, collection_of, is_collection, record_of, tuple_of
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from tyval._language.ir.nodes import Module, Node
+
+Path: TypeAlias = tuple[Any, ...]
+"""Fields' names and tuples' positions, through any lists between them. It ends in `...` if all below it is read."""
+
+_WHOLE: Path = (...,)
+
+
+def read_types(module: Module, shown: Iterable[Node] = ()) -> list[Type]:
+    """Each input's element type without the fields that are not read. `shown` are values that are read whole."""
+    inputs = module.main.body.params
+    if not any(param.type._nests for param in inputs):
+        return [param.type.element for param in inputs]
+    paths = paths_read(module, shown)
+    return [_narrowed(param.type.element, paths[param]) for param in inputs]
+
+
+def paths_read(module: Module, shown: Iterable[Node] = ()) -> defaultdict[Node, set[Path]]:
+    arguments: defaultdict[Node, list[Node]] = defaultdict(list)
+    pending = [(node, _WHOLE) for node in (*module.main.body.results, *shown)]
+    for function in module.main, *module.functions.values():
+        for node in all_nodes(function.body):
+            if _is_own_call(node):
+                for param, arg in zip(node.attr.function.body.params, node.args, strict=True):
+                    arguments[param].append(arg)
+            else:
+                pending += _read_by(node)
+    paths: defaultdict[Node, set[Path]] = defaultdict(set)
+    while pending:
+        node, path = pending.pop()
+        if path and node.type._nests and path not in paths[node]:
+            paths[node].add(path)
+            pending += [(arg, path) for arg in arguments.get(node, ())]
+            pending += _handed_on(node, path)
+    return paths
+
+
+def _is_own_call(node: Node) -> bool:
+    return isinstance(node.attr, Call) and not node.attr.function.is_extern
+
+
+def _passes_values(node: Node) -> bool:
+    """Whether the records in the result are just those of the operands and of the regions' results."""
+    op = node.op
+    return op.keeps_items or op.moves_elements or op.name == "element" or (op.form == "branch" and op.name != "match")
+
+
+def _read_by(node: Node) -> Iterator[tuple[Node, Path]]:
+    """What a node reads whatever becomes of its value."""
+    name = node.op.name
+    if name == "member":
+        yield node.args[0], (node.attr,)
+    elif not (_passes_values(node) or node.op.reads_no_fields or name in _HANDS_ON):
+        for operand in (*node.args, *(region.results[0] for region in node.regions)):
+            yield operand, _WHOLE
+
+
+def _handed_on(node: Node, path: Path) -> Iterable[tuple[Node, Path]]:
+    """Where the part of a value that a path names has come from."""
+    if _is_own_call(node):
+        return [(node.attr.function.body.results[0], path)]
+    if _passes_values(node):
+        # A subject or an index has other records, or none.
+        sources = node.args if node.op.keeps_subject or not node.regions else ()
+        return [(source, path) for source in (*sources, *(region.results[0] for region in node.regions))]
+    return _HANDS_ON[node.op.name](node, path) if node.op.name in _HANDS_ON else ()
+
+
+def _to_fields(fields: dict[Any, Node], path: Path) -> Iterable[tuple[Node, Path]]:
+    return [(field, _WHOLE) for field in fields.values()] if path == _WHOLE else [(fields[path[0]], path[1:])]
+
+
+_HANDS_ON: dict[str, Any] = {
+    "member": lambda node, path: [(node.args[0], (node.attr, *path))],
+    "field": lambda node, path: [(node.args[0], (node.attr, *path))],
+    "values": lambda node, path: [(node.args[0], (1, *path))],
+    "dict_item": lambda node, path: [(node.args[0], (1, *path))],
+    "tuple": lambda node, path: _to_fields(dict(enumerate(node.args)), path),
+    "record": lambda node, path: _to_fields(dict(zip(node.type.element._members, node.args, strict=True)), path),
+}
+
+
+def _narrowed(type_: Type, paths: Iterable[Path]) -> Type:
+    below: defaultdict[Any, list[Path]] = defaultdict(list)
+    for path in filter(None, paths):
+        below[path[0]].append(path[1:])
+    if ... in below or not type_._nests:
+        return type_
+    if is_collection(type_):
+        return collection_of(type_.kind, _narrowed(type_.part, paths))
+    if type_.kind == "record":
+        return record_of({name: _narrowed(part, below[name]) for name, part in type_._members.items() if name in below})
+    if type_.kind == "tuple" and not type_.has_tensor:
+        return tuple_of([_narrowed(field, below[at]) for at, field in enumerate(type_.fields)])
+    return type_
