@@ -15,6 +15,7 @@ HEADER = "/* Generated from the operation table. */\n"
 COMPOUND_KERNELS = (
     "and_bits",
     "check_entries",
+    "check_ticks",
     *(f"{name}_{type_}" for name in ("fill_where", "keep_where") for type_ in ("u32", "u64")),
     *(f"compare_to_bits_{type_}" for type_ in ("u8", "u32", "i32", "i64", "f32", "f64")),
     "pack_bits",
@@ -38,6 +39,13 @@ def loop(entry: Entry) -> str:
         attempt = f"TV_SHORTCUT_{shortcut}(n, result, {', '.join(operands)})"
         lines += [f"#ifdef TV_SHORTCUT_{shortcut}", f"    if ({attempt}) return TV_OK;", "#endif"]
 
+    if entry.op.pole == 1 and entry.result.kind == "integer":
+        # Dividing a row at a time is slow, and in vain if a row fails.
+        lines += [
+            "    tv_bool has_zero = 0;",
+            "    for (size_t i = 0; !live && i < n; i++) has_zero |= x1[i] == 0;",
+            "    if (has_zero) return TV_FAIL_ZERO_DIVISION;",
+        ]
     call = f"tv_{entry.name}(" + ", ".join(f"{operand}[i]" for operand in operands)
     each_row = "    _Pragma(TV_NO_OVERLAP) for (size_t i = 0; i < n; i++)"
     if not entry.reports_failure:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import operator
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,14 @@ def enum_of(dictionaries: Iterable[Sequence[str | None]]) -> Type:
     if levels is None:
         return FAMILIES["unordered"].type_for(list(dict.fromkeys(itertools.chain(*orders))))
     return FAMILIES["enum"].type_for(levels) if levels else STR
+
+
+@functools.lru_cache(maxsize=8)
+def enum_in_views(views: bytes, *buffers: bytes) -> Type | None:
+    """The type whose levels are just these texts of Arrow's, if there is one."""
+    entries = Column.of_views(np.frombuffer(views, "V16"), [np.frombuffer(part, "u1") for part in buffers], None, STR)
+    element = enum_of([texts := listed(entries)])
+    return element if element is not STR and recoding(texts, element) is None else None
 
 
 def _only_order(orders: Sequence[Sequence[Any]]) -> list[Any] | None:

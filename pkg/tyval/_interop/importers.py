@@ -20,7 +20,7 @@ from tyval._interop.dlpack import from_dlpack
 from tyval._interop.libraries import is_numpy_masked, known, known_class, refuse_lazy, speaks_arrow
 from tyval._interop.masks import either, read_only
 from tyval._interop.meaning import require_bare
-from tyval._language.types.family import held_in_arrow, held_in_numpy, held_in_pandas, levels_of
+from tyval._language.types.family import held_in_arrow, held_in_numpy, held_in_pandas
 from tyval._language.types.scalars import BOOL, BYTES, F64, HOST, SCALARS, STR
 from tyval._language.types.specs import from_dtype
 
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from tyval._interop.arrow import Rows
     from tyval._interop.masks import Array, Nulls
     from tyval._language.types.base import Type
-
-_ENUMS_KEPT = 8
 
 ARROW_NUMBERS = {
     "c": "i8", "C": "u8", "s": "i16", "S": "u16", "i": "i32", "I": "u32", "l": "i64", "L": "u64",
@@ -120,32 +118,16 @@ def column_reader(class_: type) -> Callable[[Any], Column] | None:
 
 
 def from_polars(series: Any) -> Column:
+    if (column := read_flat(series, _flat_type, categories.enum_in_views)) is not None:
+        return column
     dtype = series.dtype
-    match type(dtype).__name__:
-        case "Object":
-            return Column(series.to_numpy())
-        case "Categorical":
-            from tyval._interop.polars_codes import read_categorical
+    if type(dtype).__name__ == "Object":
+        return Column(series.to_numpy())
+    if type(dtype).__name__ == "Categorical":
+        from tyval._interop.polars_codes import read_categorical
 
-            column = read_categorical(series, dtype, from_arrow)
-            return _from_stream(series) if column is None else column
-        case "Enum":
-            return _from_enum(series, dtype)
-    return from_arrow(series)
-
-
-_enums: list[tuple[Any, Type]] = []
-"""Polars' latest enums, whose levels are slower to read than to compare."""
-
-
-def _from_enum(series: Any, dtype: Any) -> Column:
-    for seen, element in _enums:
-        if seen == dtype and (column := read_flat(series, _flat_type, gives_codes=True)) is not None:
-            return categories.of_codes(column.values, column.nulls, element)
-    column = _from_stream(series)
-    if column.is_strided and levels_of(column.type) and all(seen != dtype for seen, _ in _enums):
-        _enums[:] = (dtype, column.type), *_enums[: _ENUMS_KEPT - 1]
-    return column
+        column = read_categorical(series, dtype, from_arrow)
+    return _from_stream(series) if column is None else column
 
 
 def without_library(value: Any) -> Any:

@@ -43,5 +43,7 @@ class Exported:
 
 def text_layout(column: Column) -> tuple[str, tuple[NDArray[Any], ...]]: ...
 def read_flat(
-    producer: Any, type_of: Callable[[bytes], tuple[Type, Any] | None], gives_codes: bool = False
+    producer: Any,
+    type_of: Callable[[bytes], tuple[Type, Any] | None],
+    enum_of: Callable[..., Type | None] | None = None,
 ) -> Column | None: ...

@@ -327,11 +327,13 @@ cdef void drop_array_capsule(object capsule) noexcept:
     drop(<ArrowArray *>PyCapsule_GetPointer(capsule, "arrow_array"))
 
 
-def read_flat(producer, type_of, bint gives_codes=False):
+def read_flat(producer, type_of, enum_of=None):
     """The column, if it is one array of the type and the dtype that `type_of(format)` gives. Otherwise None.
 
     It is what `interop/arrow.py` makes of such an array, without the Python calls, which on a small table take longer
-    than its rows. The producer must be in memory, and readable again. `gives_codes` takes a dictionary's indices.
+    than its rows. The producer must be in memory, and readable again.
+
+    `enum_of(views, *buffers)` gives the type, or None, for trusted indices into an ordered dictionary of these bytes.
     """
     cdef Imported imported = Imported.__new__(Imported)
     cdef ArrowArray *array = &imported.own
@@ -342,7 +344,7 @@ def read_flat(producer, type_of, bint gives_codes=False):
     if not hasattr(producer, "__arrow_c_stream__"):
         schema_capsule, capsule = producer.__arrow_c_array__()
         given = <ArrowSchema *>PyCapsule_GetPointer(schema_capsule, "arrow_schema")
-        if (found := flat_type(given, type_of, gives_codes)) is None:
+        if (found := flat_type(given, type_of, enum_of is not None)) is None:
             return None
         array[0] = (<ArrowArray *>PyCapsule_GetPointer(capsule, "arrow_array"))[0]
         (<ArrowArray *>PyCapsule_GetPointer(capsule, "arrow_array")).release = NULL
@@ -352,7 +354,7 @@ def read_flat(producer, type_of, bint gives_codes=False):
         if stream.get_schema(stream, &schema):
             return None
         try:
-            found = flat_type(&schema, type_of, gives_codes)
+            found = flat_type(&schema, type_of, enum_of is not None)
         finally:
             schema.release(&schema)
         if found is None or stream.get_next(stream, array):
@@ -366,6 +368,10 @@ def read_flat(producer, type_of, bint gives_codes=False):
     if array.length <= 0 or array.offset < 0 or array.n_buffers != 2 or array.buffers[1] == NULL:
         return None
     element, dtype = found
+    if array.dictionary != NULL:
+        element = enum_of(*bytes_of_views(array.dictionary))
+        if element is None or element._physical is not found[0]:
+            return None
     cdef Column nulls = None, made
     if array.null_count and array.buffers[0] != NULL:
         nulls = bits_in(imported, 0, None, True)
@@ -378,10 +384,19 @@ def read_flat(producer, type_of, bint gives_codes=False):
     return made
 
 
-cdef object flat_type(const ArrowSchema *schema, object type_of, bint gives_codes):
-    if schema.release == NULL or schema.n_children or (schema.dictionary != NULL and not gives_codes):
+cdef object flat_type(const ArrowSchema *schema, object type_of, bint takes_levels):
+    if schema.release == NULL or schema.n_children:
         return None
+    if schema.dictionary != NULL:
+        if not (takes_levels and schema.flags & ORDERED) or <bytes>schema.dictionary.format != b"vu":
+            return None
     return None if schema.metadata != NULL and extension_name(schema.metadata) else type_of(<bytes>schema.format)
+
+
+cdef list bytes_of_views(const ArrowArray *array):
+    cdef const int64_t *sizes = <const int64_t *>array.buffers[array.n_buffers - 1]
+    cdef list found = [(<const char *>array.buffers[1] + 16 * array.offset)[:16 * array.length]]
+    return found + [(<const char *>array.buffers[2 + i])[:sizes[i]] for i in range(array.n_buffers - 3)]
 
 
 cdef Column bits_in(Imported imported, int position, Column nulls, bint inverted):

@@ -184,23 +184,27 @@ def packed(bools, bint inverted=False):
     return made
 
 
-def as_bits(bools):
-    """The same, but not copied if they are such bits already."""
+cpdef as_bits(bools, bint inverted=False):
+    """The same, but not copied if they are such bits already. Then those past the last row may be anything."""
     cdef const Buffers *storage = &(<Column>bools).storage if type(bools) is Column else NULL
-    if storage != NULL and storage.layout == BITS and not storage.first_bit and not storage.flip:
+    if storage != NULL and storage.layout == BITS and not storage.first_bit and (storage.flip != 0) == inverted:
         return (<Column>bools).array
-    return packed(bools)
+    return packed(bools, inverted)
 
 
 def validity_of(column):
     """How many of its rows are None, and Arrow's bits for those that are not; None for those if all are valid."""
     if type(column) is not Column or (<Column>column).nulls is None:
         return 0, None
-    cdef cnp.ndarray valid = packed((<Column>column).nulls, True)
-    cdef const uint64_t *words = <const uint64_t *>cnp.PyArray_DATA(valid)
-    cdef Py_ssize_t nulls = len(column), i
-    for i in range(cnp.PyArray_DIM(valid, 0)):
-        nulls -= ones_in(words[i])
+    cdef cnp.ndarray valid = as_bits((<Column>column).nulls, True)
+    cdef const uint8_t *bits = <const uint8_t *>cnp.PyArray_DATA(valid)
+    cdef Py_ssize_t rows = len(column), nulls = rows, i
+    cdef uint64_t word = 0
+    for i in range(rows // 64):
+        memcpy(&word, bits + 8 * i, 8)
+        nulls -= ones_in(word)
+    for i in range(rows - rows % 64, rows):
+        nulls -= bits[i // 8] >> i % 8 & 1
     return nulls, valid if nulls else None
 
 

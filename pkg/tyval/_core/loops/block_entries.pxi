@@ -29,8 +29,12 @@ cdef int run_by_entry(Job job, Lane *lane, int position, const Rows *rows) noexc
             memo.is_current = False
             return failure
         for k in range(1, 1 + step.reads):
-            items = lane.registers[step.operands[1 + 2 * k]] + done * memo.tables[k].item_size
-            pick(step, &memo.tables[k], stretch, items)
+            items = lane.registers[step.operands[1 + 2 * k]]
+            if step.gives_bits and done:
+                pick(step, &memo.tables[k], stretch, lane.registers[step.operands[1]])
+                store_packed(<uint8_t *>items, done, stretch.count, <uint64_t *>lane.registers[step.operands[1]])
+            else:
+                pick(step, &memo.tables[k], stretch, items + done * memo.tables[k].item_size)
         done += stretch.count
     return TV_OK
 
@@ -61,7 +65,7 @@ cdef int start_memo(Job job, Lane *lane, int position, Stretch stretch) noexcept
     cdef char *items = <char *>(memo.tables + 1 + step.reads)
     for k in range(1 + step.reads):
         size = job.plan.sizes[step.operands[1 + 2 * k]] if k else 1
-        memo.tables[k] = EntryTable(items, count, -1, size, 0)
+        memo.tables[k] = EntryTable(items, count, -1, size, 0, k and step.gives_bits)
         memset(items + count * size, 0, size)
         items += room * size
     memset(memo.tables[0].items, UNKNOWN, count)

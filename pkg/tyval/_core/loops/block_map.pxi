@@ -167,7 +167,7 @@ cdef class MapJob(Job):
         cdef cnp.npy_intp size = (self.size + 7) // 8
         cdef int column = self.plan.input_count + position
         bits = cnp.PyArray_ZEROS(1, &size, cnp.NPY_UINT8, False)
-        self.arrays[column] = Column.of_bits(bits, 0, self.size)
+        self.arrays[column] = Column.of_bits(bits, 0, self.size, None, self.plan.outputs[position].is_inverted)
         self.columns[column].data, self.columns[column].size = cnp.PyArray_BYTES(bits), 1
         return 0
 

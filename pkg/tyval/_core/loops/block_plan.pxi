@@ -7,9 +7,9 @@ cdef tuple STEP_KINDS = ("kernel", "bits", "rows", "views", "arm", "entry", "cod
 cdef class BlockPlan(Promotable):
     """Steps `(routine, target, live or -1, operands, can fail)`, of which the first `uniform_steps` use no column.
 
-    `special` has `(kind, span, reads, share, gives references)` for the position of each step that is no kernel.
+    `special` has `(kind, span, reads, share, gives references, gives bits)` by position, for what is no kernel.
     `inputs` are `(descriptor, is a column, is deferred)`, `constants` `(value, descriptor)` and `outputs`
-    `(source, home, descriptor, is packed)`. `cost` is a rough time for a row, in nanoseconds.
+    `(source, home, descriptor, is packed, is inverted)`. `cost` is a rough time for a row, in nanoseconds.
 
     `make_scalar()` gives the scalar plan with the same inputs and outputs, which runs the rows that fail in a block, or
     with `row_by_row` all. A row counts against a limit on steps as `block_work` in a block, and as `row_work` there.
@@ -54,8 +54,8 @@ cdef class BlockPlan(Promotable):
         for i, (given, descriptor) in enumerate(constants):
             if given is not None and not unbox(given, <Descriptor?>descriptor, &self.constants[i]):
                 raise SystemError(f"a constant is not a value of {descriptor.type}")
-        for i, (source, home, descriptor, is_packed) in enumerate(outputs):
-            self.outputs[i] = Output(source, home, is_packed)
+        for i, (source, home, descriptor, is_packed, is_inverted) in enumerate(outputs):
+            self.outputs[i] = Output(source, home, is_packed, is_inverted)
             self.gives_bits |= self.outputs[i].is_packed
             self.output_types.append(<Descriptor?>descriptor)
             self.gives_objects |= (<Descriptor>descriptor).storage == OBJECT
@@ -69,10 +69,10 @@ cdef class BlockPlan(Promotable):
             self.widest = max(self.widest, step.arity)
             self.needs_gil |= routine.needs_gil
             self.routines.append(routine)
-        for i, (kind, span, reads, share, gives_references) in special.items():
+        for i, (kind, span, reads, share, gives_references, gives_bits) in special.items():
             step = &self.steps[i]
             step.kind, step.span, step.reads, step.share = <StepKind><int>STEP_KINDS.index(kind), span, reads, share
-            step.gives_references, step.memo = gives_references, self.memo_count
+            step.gives_references, step.gives_bits, step.memo = gives_references, gives_bits, self.memo_count
             self.memo_count += step.kind >= BY_ENTRY
 
     def __dealloc__(self):

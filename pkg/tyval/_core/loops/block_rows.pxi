@@ -123,6 +123,7 @@ cdef int run_rows(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t first, Py_ss
     cdef const Port *inputs = job.plan.scalar.inputs
     cdef const Port *outputs = job.plan.scalar.outputs
     cdef uint8_t *eight
+    cdef bint is_set
     for row in range(first, stop):
         for i in range(job.plan.input_count):
             value = slot(<char *>machine.slots, inputs[i].data)
@@ -149,7 +150,8 @@ cdef int run_rows(Job job, Lane *lane, Py_ssize_t start, Py_ssize_t first, Py_ss
             value = slot(<char *>machine.slots, outputs[i].data)
             if job.plan.outputs[i].is_packed:
                 eight = <uint8_t *>lane.results[i] + row // 8
-                eight[0] = eight[0] & ~(1 << row % 8) | (0 if failure else (<uint8_t *>value)[0] << row % 8)
+                is_set = (not failure and (<uint8_t *>value)[0] != 0) != job.plan.outputs[i].is_inverted
+                eight[0] = eight[0] & ~(1 << row % 8) | is_set << row % 8
                 continue
             if failure:
                 memset(lane.results[i] + row * size, 0, size)

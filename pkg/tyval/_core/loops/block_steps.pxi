@@ -2,7 +2,7 @@
 
 cdef enum:
     PIECE = 64  # a step that has failed runs on this many rows at a time, so that little is repeated
-    BRANCHING = 8
+    BRANCHING = 4
 
 
 cdef inline int run_steps(Job job, Lane *lane, int position, int stop, Rows *rows) noexcept nogil:

@@ -34,13 +34,14 @@ cdef struct Step:
     int reads  # for an arm, how many registers it takes in; for work by entry, how many it gives
     int memo
     float share  # of the rows, up to which an arm compacts them
-    bint can_fail, gives_references
+    bint can_fail, gives_references, gives_bits
 
 
 cdef struct Output:
     int source  # the register that holds it after the steps
     int home  # a register for it alone; where the two are one, the steps can write straight into the result
     bint is_packed  # the source is its own, and holds bits
+    bint is_inverted  # and they are negated, as Arrow's nulls are
 
 
 # Registers are numbered: the inputs, the constants, then the rest.
@@ -89,6 +90,7 @@ cdef extern from "tables/entries.h":
         char *items
         int64_t last, lone
         int item_size, code_size
+        bint gives_bits
 
 
 # What one thread knows of a dictionary's entries.

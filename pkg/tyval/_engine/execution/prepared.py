@@ -83,11 +83,9 @@ class Prepared:
 
     def sinks(self, library: str) -> list[Any] | None:
         """A value for `Run.out` that has results written as the library's columns hold them."""
-        if not self._is_flat:
-            return None
         sinks = [
-            sink_for(library, type_.element) if type_.has_tensor and index not in self._uncleared else None
-            for index, type_ in enumerate(self.types)
+            sink_for(library, type_.element) if type_ and index not in self._uncleared else None
+            for index, type_ in enumerate([leaf for type_ in self.types for leaf in _columns_in(type_)])
         ]
         return sinks if any(sinks) else None
 
@@ -166,6 +164,14 @@ def _ports_of(type_: Type) -> list[tuple[int, bool]]:
         for is_presence, is_there in zip((True, False), has, strict=True)
         if is_there
     ]
+
+
+def _columns_in(output: Type) -> list[Type | None]:
+    """For each leaf, its type if the caller gets it as a tensor of its own."""
+    if output.kind == "tuple":
+        return [None, *(leaf for field in output.fields for leaf in _columns_in(field))]
+    count = len(leaf_types(output))
+    return [output] if count == 1 and output.has_tensor and not output._nests else [None] * count
 
 
 def _is_remade(output: Type) -> bool:

@@ -15,7 +15,7 @@ from tyval._engine.lower.steps import Special, pruned
 from tyval._language.types.scalars import BOOL, F32, F64, I32, I64, U8, U32, U64
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Container, Iterable, Sequence
+    from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
     from tyval._core.kernels.dispatch import Routine
     from tyval._engine.lower.graph import Graph
@@ -45,14 +45,17 @@ def on_bits(
     graph: Graph,
     uniform: Container[Term],
     packed_inputs: Iterable[Term],
-    packed_outputs: Container[int],
+    packed_outputs: Mapping[int, bool],
 ) -> tuple[list[Step], list[Term]]:
     """The steps and the results. Each packed one is a new term."""
     uses = Counter([*results, *(term for step in steps for term in step[3])])
     packer = _Packer(graph, uniform, packed_inputs, {step[1] for step in steps if uses[step[1]] == 1}, set(results))
     for step in steps:
         packer.take(step)
-    given = [packer.output(term) if at in packed_outputs else packer.unpacked(term) for at, term in enumerate(results)]
+    given = [
+        packer.output(term, packed_outputs[at]) if at in packed_outputs else packer.unpacked(term)
+        for at, term in enumerate(results)
+    ]
     return pruned(packer.steps, given, packer.optional), given
 
 
@@ -72,6 +75,7 @@ class _Packer:
         self.optional: set[Term] = set()
         self._bits = {term: _Bits(self._emit(Special("bits"), term)) for term in packed_inputs}
         self._only_packed = set(self._bits)
+        self._given: set[Term] = set()
         self._negations: dict[Term, Term] = {}
         self._conjunctions: dict[frozenset[_Bits], _Bits] = {}
         both, either = self._both, self._either
@@ -95,6 +99,8 @@ class _Packer:
             self._bits[target] = self._compared(self._comparisons[routine], *operands)
             self._only_packed.add(target)
             return
+        if isinstance(routine, Special) and routine.kind in ("entry", "code") and self._take_tests(routine, step):
+            return
         logic = self._logic.get(routine) if target.type is BOOL else None
         if logic and any(term in self._bits for term in operands):
             self._bits[target] = logic(*map(self._packed, operands))
@@ -111,6 +117,19 @@ class _Packer:
             if term is not None:
                 self.unpacked(term)
         self.steps.append(step)
+
+    def _take_tests(self, routine: Special, step: Step) -> bool:
+        """Work by entry that gives nothing but bools."""
+        _, target, _, operands = step
+        if {term.type for term in routine.results} != {BOOL}:
+            return False
+        if operands:
+            packing = Special(routine.kind, routine.steps, routine.results, gives_bits=True)
+            self._bits |= {term: _Bits(self._emit(packing)) for term in routine.results}
+            self._only_packed.update(routine.results)
+            words = [self._stored(self._bits[term])[0] for term in routine.results]
+            self.steps.append((packing, target, None, (*operands[: -len(words)], *words)))
+        return True
 
     def _keep_where(self, step: Step) -> bool:
         """A selection of which one side is the same in all rows, as under a null."""
@@ -143,8 +162,11 @@ class _Packer:
             self._emit(compound("unpack_bits", bytes([is_negated])), words, target=term)
         return self._reused.get(term, term)
 
-    def output(self, term: Term) -> Term:
-        words, is_negated = self._stored(self._packed(term))
+    def output(self, term: Term, is_inverted: bool) -> Term:
+        words, is_negated = self._stored(~self._packed(term) if is_inverted else self._packed(term))
+        if not is_negated and words not in self._given:
+            self._given.add(words)
+            return words
         return self._emit(compound("and_bits", bytes([is_negated] * 2)), words, words)
 
     def _packed(self, term: Term) -> _Bits:

@@ -18,7 +18,7 @@ from tyval._engine.lower.views import on_views
 from tyval._language.types.scalars import JSON, is_heap
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Container, Sequence
+    from collections.abc import Collection, Container, Mapping, Sequence
 
     from tyval._base.errors import Source
     from tyval._core.kernels.dispatch import Routine
@@ -40,7 +40,8 @@ class Encodings(NamedTuple):
 
     packed_inputs: Collection[int] = ()
     coded_inputs: Collection[int] = ()
-    packed_outputs: Collection[int] = ()
+    packed_outputs: Mapping[int, bool] = {}
+    """With whether each is stored as its negation."""
     viewed_inputs: Collection[int] = ()
 
 
@@ -155,8 +156,14 @@ class Blocks:
             ],
             [(term.payload, describe(term.type)) for term in constants],
             [
-                (registers[results[index]] if results else home, home, descriptor, index in packed_outputs)
-                for index, (home, descriptor) in enumerate(zip(homes, descriptors, strict=True))
+                (
+                    registers[results[at]] if results else home,
+                    home,
+                    of,
+                    at in packed_outputs,
+                    packed_outputs.get(at, False),
+                )
+                for at, (home, of) in enumerate(zip(homes, descriptors, strict=True))
             ],
             sizes,
             special=file.special,
@@ -191,7 +198,7 @@ class _Registers:
         self.shared: dict[Term, int] = {}
         self.reused: set[int] = set()
         self.steps: list[tuple[Routine, int, int, list[int], bool]] = []
-        self.special: dict[int, tuple[str, int, int, float, bool]] = {}
+        self.special: dict[int, tuple[str, int, int, float, bool, bool]] = {}
         self._free: dict[int, list[int]] = {}
 
     def new(self, size: int) -> int:
@@ -232,10 +239,12 @@ class _Registers:
             operands.append(self.inputs[others[0]])
         elif routine.kind in ("entry", "code"):
             operands += self.new(_SCRATCH_SIZE), inner[first]
-        operands += [register for term in paired for register in (outer[term], inner[term])]
+        outside = others[len(others) - len(paired) :] if routine.gives_bits else paired
+        operands += [at for own, term in zip(paired, outside, strict=True) for at in (outer[term], inner[own])]
         self.steps.append((routine, outer[target], -1, operands, target.must_run))
         shared = {term: self.shared[term] for term in others if term in self.uniform}
         self.place(routine.steps, shared | inner, routine.results)
         reads = len(paired) - len(routine.results) * (routine.kind == "arm")
         gives_references = any(is_heap(term.type) for term in routine.results)
-        self.special[position] = routine.kind, len(self.steps) - position - 1, reads, routine.share, gives_references
+        span = len(self.steps) - position - 1
+        self.special[position] = routine.kind, span, reads, routine.share, gives_references, routine.gives_bits

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._engine.lower.graph import Block, Graph, Term
-from tyval._engine.lower.routines import kernel, word_of
+from tyval._engine.lower.routines import compound, kernel, word_of
 from tyval._language.types.scalars import BOOL
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from tyval._core.kernels.dispatch import Routine
     from tyval._engine.lower.steps import Step
 
 
@@ -38,7 +39,10 @@ class Flattener:
             args = tuple([aliases.get(arg, arg) for arg in term.args]) if aliases else term.args
             if term.kind == "kernel":
                 self.can_fail |= term.must_run
-                self.add((term.payload, term, live if term.is_masked else None, args), live)
+                routine = term.payload
+                if len(args) == 1 and args[0].kind == "input" and (check := _check_of(routine)):
+                    routine, aliases[term] = check, args[0]
+                self.add((routine, term, live if term.is_masked else None, args), live)
             elif term.kind == "branch":
                 self.branch(term, args[0], live)
             else:
@@ -91,6 +95,12 @@ class Flattener:
     def _optional(self, name: str, operands: tuple[Term, ...], arm: Term | None) -> Term:
         self.optional.add(made := Term("kernel", BOOL))
         return self.add((kernel(name, BOOL), made, None, operands), arm)
+
+
+def _check_of(routine: Routine) -> Routine | None:
+    """What can stand in for a kernel that gives its operand back, so that a column is not copied."""
+    overload = routine.instance and routine.instance.overload
+    return compound(overload.only_checks, routine.held[0]) if overload and overload.only_checks else None
 
 
 def with_safe_divisors(steps: list[Step], flat: Flattener, uniform: set[Term]) -> list[Step]:

@@ -196,11 +196,11 @@ def lower_group(
             types.append(extra.type)
     graph.finish(results)
     context.meter(graph, is_entry=True)
-    packed = [(at, mask) for at, (packs, mask) in enumerate(zip(ways.packs, masks, strict=False)) if packs]
+    wanted = [at for sink, packs in enumerate(ways.packs) if packs for at in (sink, masks[sink])]
     encodings = Encodings(
         [at for at, way in enumerate(ways.operands) if way == PACKED],
         [at for at, way in enumerate(ways.operands) if way == CODED],
-        {at for pair in packed for at in pair if at is not None and types[at] is BOOL and not any(stacked)},
+        {at: at in masks for at in wanted if at is not None and types[at] is BOOL and not any(stacked)},
         [at for at, way in enumerate(ways.operands) if way == VIEWED],
     )
     blocks, graphs = Blocks(graph, is_column, encodings), callees.lower_all()

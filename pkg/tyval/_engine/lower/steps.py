@@ -38,11 +38,14 @@ class Special(Routine):
         steps: Sequence[Step] = (),
         results: Sequence[Term] = (),
         share: float = 0,
+        gives_bits: bool = False,
     ) -> None:
         helper = compound("pack_bits" if kind == "arm" else "pick_entries")
         name = {"arm": "arm", "views": "same_views"}.get(kind, f"by_{kind}" if steps else f"load_{kind}")
         super().__init__(name, helper.addresses[0], takes_scalars=kind == "views")
         self.kind, self.steps, self.results = kind, list(steps), list(results)
+        self.gives_bits = gives_bits
+        """Whether the results, which are bools in its own steps, are packed for the rows."""
         self.share = share
         """Of a block's rows, up to which an arm gathers those that take it."""
 

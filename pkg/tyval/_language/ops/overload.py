@@ -87,6 +87,8 @@ class Overload:
     becomes: str | Callable[..., Any] | None = None
     """For logical types: the row that does the same to the physical operands, or a `Rewrite` in such rows."""
     binder: Binder | None = None
+    only_checks: str = ""
+    """Where the result is the one operand: a kernel that fails alike and stores nothing, for the block loop."""
     sees_constants: bool = False
     """Whether `result` is given the operands' nodes for their types, since it depends on the constants among them."""
     shown_result: str = ""

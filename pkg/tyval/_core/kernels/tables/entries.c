@@ -68,12 +68,34 @@ PICK(u16)
 PICK(u32)
 PICK(u64)
 
+static void pick(size_t n, void *out, const void *codes, tv_entry_table table) {
+    if (table.code_size == 1) pick_u8(n, out, codes, table);
+    if (table.code_size == 2) pick_u16(n, out, codes, table);
+    if (table.code_size == 4) pick_u32(n, out, codes, table);
+    if (table.code_size == 8) pick_u64(n, out, codes, table);
+}
+
+TV_KERNEL(compare_to_bits_u32);
+TV_KERNEL(pack_bits);
+
 TV_KERNEL(pick_entries) {
     const tv_entry_table table = *(const tv_entry_table *)params;
-    if (table.code_size == 1) pick_u8(n, out, in[0], table);
-    if (table.code_size == 2) pick_u16(n, out, in[0], table);
-    if (table.code_size == 4) pick_u32(n, out, in[0], table);
-    if (table.code_size == 8) pick_u64(n, out, in[0], table);
+    uint64_t *words = out;
+    if (!table.gives_bits) {
+        pick(n, out, in[0], table);
+    } else if (table.lone >= 0 && table.code_size == 4) {
+        const uint32_t lone = (uint32_t)table.lone;
+        const uint8_t equals_scalar[] = {0, 1};
+        TV_AT_LEVEL(compare_to_bits_u32)(n, out, (const void *[]){in[0], &lone}, NULL, equals_scalar, context);
+        for (size_t i = 0; table.items[table.last] && i < (n + 63) / 64; i++) words[i] = ~words[i];
+    } else {
+        uint8_t truths[1024] __attribute__((aligned(64)));
+        for (size_t first = 0; first < n; first += sizeof truths) {
+            size_t count = n - first < sizeof truths ? n - first : sizeof truths;
+            pick(count, truths, (const char *)in[0] + first * table.code_size, table);
+            TV_AT_LEVEL(pack_bits)(count, words + first / 64, (const void *[]){truths}, NULL, NULL, context);
+        }
+    }
     return TV_OK;
 }
 

@@ -11,6 +11,7 @@ typedef struct {
     int64_t last; /* a higher code reads this item */
     int64_t lone; /* among bools, the one code whose item differs from the last; or else -1 */
     int item_size, code_size;
+    int gives_bits; /* the items are bools, and the rows get them packed */
 } tv_entry_table;
 
 #endif

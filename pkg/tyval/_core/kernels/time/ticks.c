@@ -17,19 +17,28 @@ TV_INLINE uint64_t reach_of(bounds range) {
     return reach > 0 ? (uint64_t)1 << (63 - __builtin_clzll(reach)) : 0;
 }
 
-/* Copies the rows if all are within reach. Returns how many it has dealt with. */
-TV_INLINE size_t copy_near(size_t n, int64_t *restrict result, const int64_t *restrict x, uint64_t reach) {
+/* The parameters are the bounds. */
+TV_KERNEL(check_ticks) {
+    const int64_t *x = in[0];
+    const bounds range = *(const bounds *)params;
+    const uint64_t reach = reach_of(range);
     tv_words seen = {0};
     size_t i = 0;
-    for (; i + 16 <= n; i += 16) {
-        tv_fetch_ahead(x + i, 16 * sizeof *x);
-        for (int k = 0; k < 16; k += TV_WORDS)
-            seen |= (*(tv_words *)(result + i + k) = *(const tv_words *)(x + i + k)) + reach;
+    for (; i + 32 <= n; i += 32) {
+        tv_fetch_ahead(x + i, 32 * sizeof *x);
+        for (int k = 0; k < 32; k += TV_WORDS) seen |= *(const tv_words *)(x + i + k) + reach;
     }
-    return tv_union_of(seen) < 2 * reach ? i : 0;
+    for (i = tv_union_of(seen) < 2 * reach ? i : 0; i < n; i++)
+        if (is_outside(x[i], range) && IS_LIVE(i)) return TV_FAIL_RANGE;
+    return TV_OK;
 }
 
-/* The same for their sums, or with a `sign` of all ones their differences. */
+TV_KERNEL(bounded_ticks) {
+    memcpy(out, in[0], n * sizeof(int64_t));
+    return TV_AT_LEVEL(check_ticks)(n, out, in, live, params, context);
+}
+
+/* Sums, or with a `sign` of all ones differences, if all the operands are near zero. Returns how many it has made. */
 TV_INLINE size_t combine_near(size_t n, int64_t *result, const int64_t *a, const int64_t *b, uint64_t sign,
                               uint64_t reach) {
     tv_words seen = {0};
@@ -54,9 +63,8 @@ TV_INLINE size_t combine_near(size_t n, int64_t *result, const int64_t *a, const
         const uint64_t factor = given->factor;                                                            \
         const bounds range = given->range;                                                                \
         uint64_t any = 0;                                                                                 \
-        size_t i = factor == 1 && sizeof *x == 8 ? copy_near(n, result, in[0], reach_of(range)) : 0;      \
-        for (; i < n; i++) result[i] = x[i] * factor, any |= is_outside(x[i], range);                     \
-        for (i = 0; any && i < n; i++)                                                                    \
+        for (size_t i = 0; i < n; i++) result[i] = x[i] * factor, any |= is_outside(x[i], range);         \
+        for (size_t i = 0; any && i < n; i++)                                                             \
             if (IS_LIVE(i) && is_outside(x[i], range)) return TV_FAIL_RANGE;                              \
         return TV_OK;                                                                                     \
     }

@@ -25,6 +25,8 @@ def step(build: NodeBuilder, name: str, *operands: Node | int | str) -> Node:
 
 def scaled(build: NodeBuilder, ticks: Node, factor: int, bounds: tuple[int, int] = ANY_TICKS) -> Node:
     """`ticks * factor` as an `i64`, which fails outside the bounds."""
+    if factor == 1 and ticks.type.element._physical is I64:
+        return step(build, "bounded_ticks", ticks, *bounds)
     return step(build, "scale_ticks", ticks, factor, -(-bounds[0] // factor), bounds[1] // factor)
 
 
@@ -67,6 +69,7 @@ _SLOW: dict[str, Any] = {"fails": True, "cost": Cost(9, alone=40)}
 add_rows(
     "Time",
     _row("scale_ticks", "Times a factor, if the operand is within bounds.", "T -> i64", _BOUNDED, over="i32 i64", fails=True),
+    _row("bounded_ticks", "The operand, if it is within bounds.", "i64 -> i64", "i64 i64", fails=True, only_checks="check_ticks"),
     _row("coarsen_ticks", "Over a divisor, if that leaves nothing and is within bounds.", "i64 -> i64", _BOUNDED, **_QUICK),
     _row("combine_ticks", "The sum of each operand times its factor.", "i64, i64 -> i64", f"i64 {_BOUNDED}", **_QUICK),
     _row("order_ticks", "-1, 0 or 1, for each operand times its factor.", "i64, i64 -> i8", "i64 i64", cost=Cost(2)),
