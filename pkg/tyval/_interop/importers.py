@@ -20,6 +20,7 @@ from tyval._interop.dlpack import from_dlpack
 from tyval._interop.libraries import is_numpy_masked, known, known_class, refuse_lazy, speaks_arrow
 from tyval._interop.masks import either, read_only
 from tyval._interop.meaning import require_bare
+from tyval._interop.polars_codes import read_categorical
 from tyval._language.types.family import held_in_arrow, held_in_numpy, held_in_pandas
 from tyval._language.types.scalars import BOOL, BYTES, F64, HOST, SCALARS, STR
 from tyval._language.types.specs import from_dtype
@@ -124,8 +125,6 @@ def from_polars(series: Any) -> Column:
     if type(dtype).__name__ == "Object":
         return Column(series.to_numpy())
     if type(dtype).__name__ == "Categorical":
-        from tyval._interop.polars_codes import read_categorical
-
         column = read_categorical(series, dtype, from_arrow)
     return _from_stream(series) if column is None else column
 

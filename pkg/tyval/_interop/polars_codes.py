@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import itertools
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -17,41 +15,37 @@ from tyval._language.types.scalars import STR
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from tyval._interop.masks import Array
-
 _FEWEST_ROWS = 4096
 _FEW_ENTRIES = 512
 _ROWS_FOR_ENTRY = 4
-_CODES = {"UInt8": "|u1", "UInt16": "<u2", "UInt32": "<u4"}
 
 
 def read_categorical(series: Any, dtype: Any, read: Callable[[Any], Column]) -> Column | None:
     """None where the export is quicker. `read` imports any other series."""
-    if (rows := len(series)) < _FEWEST_ROWS or not hasattr(dtype, "categories"):
+    if (rows := len(series)) < _FEWEST_ROWS or not _is_understood():
         return None
-    if series.n_chunks() == 1 and not series.has_nulls() and _has_addresses():
-        chunks = [Column(_in_place(series, dtype))]
+    if series.n_chunks() == 1 and not series.has_nulls():
+        chunks = [Column(np.asarray(_Codes(series, dtype, rows)))]
     else:
         chunks = [read(chunk) for chunk in series.to_physical().get_chunks() if len(chunk)]
     # Other columns share the categories, and may have added many.
-    pool, count, entries = dtype.categories, None, None
-    with contextlib.suppress(IndexError):
-        pool[_FEW_ENTRIES]
-        count = 1 + max(int(chunk.values.max()) for chunk in chunks)
-    if count is not None and count > _FEW_ENTRIES:
+    pool = dtype.categories
+    count = pool._categories.num_cats_upper_bound()
+    if count > _FEW_ENTRIES:
+        count = min(count, 1 + max(int(chunk.values.max()) for chunk in chunks))
+    if count > _FEW_ENTRIES:
         if count * _ROWS_FOR_ENTRY > rows:
             return None
         entries = _many_entries(dtype, count, read)
-    if entries is None:
-        texts = [text or "" for text in itertools.islice(pool, count)]
-        offsets, data = pack_text(np.array(texts, object))
+    if count <= _FEW_ENTRIES or entries is None:
+        offsets, data = pack_text(np.fromiter(map(pool._categories.cat_to_str, range(count)), object, count))
         entries = Column.of_offsets(offsets[:-1], offsets[1:], data, None, STR)
     return Column.of_chunks([Column.of_dictionary(chunk.values, entries, chunk.nulls) for chunk in chunks])
 
 
 def _many_entries(dtype: Any, count: int, read: Callable[[Any], Column]) -> Column | None:
     polars = sys.modules["polars"]
-    codes = polars.Series(np.arange(count, dtype=_CODES[str(dtype.categories.physical())]))
+    codes = polars.Series(np.arange(count, dtype=_code_type(dtype.categories.physical())))
     try:
         return read(codes.cat.to(dtype).cast(polars.String).rechunk()).with_nulls(None)
     except (AttributeError, polars.exceptions.PolarsError):
@@ -59,29 +53,32 @@ def _many_entries(dtype: Any, count: int, read: Callable[[Any], Column]) -> Colu
         return None
 
 
+@functools.cache
+def _code_type(physical: Any) -> str:
+    return np.dtype(str(physical).lower()).str
+
+
 class _Codes:
     """Holds a series, whose memory NumPy views."""
 
-    def __init__(self, series: Any, dtype: Any) -> None:
+    def __init__(self, series: Any, dtype: Any, rows: int) -> None:
         self._series = series = series.clone()
         self.__array_interface__ = {
             "version": 3,
-            "shape": (len(series),),
-            "typestr": _CODES[str(dtype.categories.physical())],
+            "shape": (rows,),
+            "typestr": _code_type(dtype.categories.physical()),
             "data": (series._s.as_single_ptr(), True),
         }
 
 
-def _in_place(series: Any, dtype: Any) -> Array:
-    return np.asarray(_Codes(series, dtype))
-
-
 @functools.cache
-def _has_addresses() -> bool:
-    """Whether this Polars tells where the codes lie. `to_physical` is as slow as comparing a million of them."""
+def _is_understood() -> bool:
+    """Whether this Polars' private methods do as is expected here. Each public one is as slow as a million rows."""
     polars = sys.modules["polars"]
     try:
         sample = polars.Series(list("abcab"), dtype=polars.Categorical(polars.Categories.random()))[1:]
-        return bool(sample._s.as_single_ptr() == sample.to_physical().to_numpy().ctypes.data)
-    except (AttributeError, TypeError, polars.exceptions.PolarsError):
+        codes, pool = sample.to_physical().to_numpy(), sample.dtype.categories._categories
+        texts = list(map(pool.cat_to_str, range(pool.num_cats_upper_bound())))
+        return sample._s.as_single_ptr() == codes.ctypes.data and [texts[code] for code in codes] == list("bcab")
+    except (AttributeError, LookupError, TypeError, polars.exceptions.PolarsError):
         return False

@@ -44,12 +44,15 @@ def with_arms(steps: list[Step], results: Sequence[Term], flat: Flattener, unifo
         made: list[Step] = []
         for mask, group in itertools.groupby(positions, arm_of):
             own = list(group)
-            inner = [steps[at] for at in own] if mask is None else nest(own, depth + 1)
-            if mask is None or (cost := sum(map(_dense_cost, inner))) < _WORTH_AN_ARM:
-                made += inner
+            if mask is None:
+                made += [steps[at] for at in own]
                 continue
+            inner = nest(own, depth + 1)
             given = [step[1] for step in inner if last_read.get(step[1], -1) > own[-1]]
             inner = pruned(inner, given, flat.optional)
+            if (cost := sum(map(_dense_cost, inner))) < _WORTH_AN_ARM:
+                made += inner
+                continue
             inside = {step[1] for step in inner}
             reads = [term for term in terms_read(inner) if term not in inside and term is not mask]
             moved = 2 + len(given) + sum(term not in uniform for term in reads)

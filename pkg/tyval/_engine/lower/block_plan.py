@@ -138,10 +138,10 @@ class Blocks:
         file.place(steps, registers, results)
 
         working_bytes = sum(sizes[at] for at in file.reused) + pinned_bytes + sum(sizes[at] for at in homes)
-        # Steps on bits, or on the few rows of an arm, are so short that longer blocks gain more than the cache does.
+        # Steps on bits, on codes or on an arm's few rows are so short that long blocks gain more than the cache does.
         is_on_bits = (packed_inputs or packed_outputs) and not any(is_heap(term.type) for term in registers)
-        has_arms = any(kind == "arm" for kind, *_ in file.special.values())
-        rows, budget = MOST_ROWS, REGISTER_BYTES * (4 if is_on_bits or has_arms else 1)
+        is_nested = any(span for _, span, *_ in file.special.values())
+        rows, budget = MOST_ROWS, REGISTER_BYTES * (8 if is_nested else 4 if is_on_bits else 1)
         while (rows > _FEWEST_ROWS and rows * working_bytes > budget) or (
             rows > 16 and rows * sum(sizes) > _SCRATCH_BYTES
         ):
