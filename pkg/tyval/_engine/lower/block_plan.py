@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._core.loops.blocks import BlockPlan
@@ -145,6 +146,11 @@ class Blocks:
         while (rows > _FEWEST_ROWS and rows * working_bytes > budget) or (
             rows > 16 and rows * sum(sizes) > _SCRATCH_BYTES
         ):
+            rows //= 2
+        # A column that several steps read should stay in the cache too, if the blocks are still long enough.
+        readers = Counter(term for _, _, _, operands in steps for term in set(operands) if term.kind == "input")
+        reread_bytes = sum(sizes[registers[term]] for term, count in readers.items() if count > 1)
+        if rows > 2 * _FEWEST_ROWS and rows * (working_bytes + reread_bytes) > budget:
             rows //= 2
         loaded = self._loaded(steps, results)
         return BlockPlan(
