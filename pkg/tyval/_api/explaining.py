@@ -11,7 +11,7 @@ from tyval._core.kernels import dispatch
 from tyval._core.runs.run import Run
 from tyval._engine.host.fused import Fused
 from tyval._engine.lower.chains import is_chain, spell_chain
-from tyval._engine.lower.steps import Special
+from tyval._engine.lower.steps import ItemLoop, Special
 from tyval._interop.forms import Form
 from tyval._language.ir.listing import listing
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tyval._core.loops.scalar import ScalarPlan
     from tyval._engine.execution.executable import Executable
     from tyval._engine.execution.prepared import Prepared
+    from tyval._engine.lower.block_plan import Blocks
     from tyval._engine.lower.graph import Block, Graph, Term
     from tyval._engine.lower.steps import Step
 
@@ -106,10 +107,13 @@ class _Writer:
         if blocks.steps is None:
             self.graphs(blocks.graph, made.callees, made.plan.scalar_plan(), indent + "  ")
             return
-        self.lines.append(f"{indent}  take {self.listed(blocks.graph.inputs)}")
-        self.steps(blocks.once, indent + "  ", " once")
-        self.steps(blocks.steps, indent + "  ")
-        self.lines.append(f"{indent}  give {self.listed(blocks.results)}")
+        self.blocks(blocks, indent + "  ")
+
+    def blocks(self, blocks: Blocks, indent: str) -> None:
+        self.lines.append(f"{indent}take {self.listed(blocks.graph.inputs)}")
+        self.steps(blocks.once, indent, " once")
+        self.steps(blocks.steps or [], indent)
+        self.lines.append(f"{indent}give {self.listed(blocks.results)}")
 
     def steps(self, steps: list[Step], indent: str, note: str = "") -> None:
         for routine, target, live, operands in steps:
@@ -127,3 +131,5 @@ class _Writer:
             )
             where = "" if live is None else f" where {self.name(live)}"
             self.lines.append(f"{indent}{self.name(target)} = {text}{where}{note}")
+            if isinstance(routine, ItemLoop):
+                self.blocks(routine.body, indent + "  ")

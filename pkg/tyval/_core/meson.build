@@ -55,6 +55,7 @@ extensions = {
   'loops/arguments': {},
   'loops/blocks': {},
   'loops/entry': {},
+  'loops/item_loop': {},
   'loops/reduce': {},
   'loops/scalar': {'source': scalar_loop},
   'loops/session': {},

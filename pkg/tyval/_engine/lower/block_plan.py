@@ -14,7 +14,7 @@ from tyval._engine.lower.dictionaries import by_entry
 from tyval._engine.lower.flattening import Flattener, NeedsRows, with_safe_divisors
 from tyval._engine.lower.metering import kernel_work
 from tyval._engine.lower.scalar_plan import scalar_plan
-from tyval._engine.lower.steps import Special, cost_of, pruned, terms_read
+from tyval._engine.lower.steps import ItemLoop, Special, cost_of, pruned, terms_read
 from tyval._engine.lower.views import on_views
 from tyval._language.types.scalars import JSON, is_heap
 
@@ -32,6 +32,7 @@ REGISTER_BYTES = 32 * 1024
 MOST_ROWS = 4096
 _FEWEST_ROWS = 256
 _ROW_WORK = 40
+_BODY_EFFORT = 20
 _SCRATCH_BYTES = 4 * 2**20
 _SCRATCH_SIZE = 6
 
@@ -47,9 +48,18 @@ class Encodings(NamedTuple):
 
 
 class Blocks:
-    """The steps of a graph that runs on columns. `steps` is None if it has to run row by row."""
+    """The steps of a graph that runs on columns. `steps` is None if it has to run row by row.
 
-    def __init__(self, graph: Graph, is_column: Sequence[bool], encodings: Encodings | None = None) -> None:
+    The body of a comprehension comes with the `aliases` of its inputs, and has none but kernels for steps.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        is_column: Sequence[bool],
+        encodings: Encodings | None = None,
+        aliases: dict[Term, Term] | None = None,
+    ) -> None:
         self.graph, self.is_column, self.encodings = graph, is_column, Encodings()
         self.uniform = {term for term, column in zip(graph.inputs, is_column, strict=True) if not column}
         self.once: list[Step] = []
@@ -57,7 +67,7 @@ class Blocks:
         self.steps: list[Step] | None = None
         self.results = [result for result in graph.body.results if result is not None]
         self.can_fail, self._work = True, 0.0
-        flat = Flattener(graph)
+        flat = Flattener(graph, aliases or {}, self._item_loop)
         try:
             flat.block(graph.body, None)
         except NeedsRows:
@@ -71,14 +81,25 @@ class Blocks:
         steps = self._varying(flat.steps)
         self._work = graph.work and sum(kernel_work(r, t.type, args, True) for r, t, _, args in steps if args)
         coded = {graph.inputs[at] for at in self.encodings.coded_inputs}
-        steps = by_entry(steps, self.results, flat, self.uniform, coded)
+        steps = steps if aliases else by_entry(steps, self.results, flat, self.uniform, coded)
         if viewed := {graph.inputs[at] for at in self.encodings.viewed_inputs}:
             steps = on_views(steps, flat, self.uniform, viewed)
         if flat.within:
             steps = with_safe_divisors(steps, flat, self.uniform)
-            steps = with_arms(steps, self.results, flat, self.uniform)
+            steps = steps if aliases else with_arms(steps, self.results, flat, self.uniform)
         self.unmerged = pruned(steps, self.results, flat.optional) if flat.optional else steps
         self.steps = self._merged(self.unmerged, self.results)
+
+    def _item_loop(self, each: Term, aliases: dict[Term, Term]) -> tuple[Routine, list[Term]]:
+        from tyval._engine.lower.item_loops import body_of
+
+        body = body_of(each, self.graph, aliases, self.uniform)
+        self.graph.effort.spend(_BODY_EFFORT + len(body.aliases))
+        blocks = Blocks(body.graph, body.is_column, aliases=body.aliases)
+        if blocks.steps is None:
+            raise NeedsRows
+        plan = blocks.plan([], [result.type for result in blocks.results], None)
+        return ItemLoop(blocks, plan, len(body.cells), each.payload.stops), body.cells + body.captured
 
     def _varying(self, steps: list[Step]) -> list[Step]:
         """The others are put in `once`."""
@@ -86,14 +107,14 @@ class Blocks:
         for step in steps:
             routine, target, live, operands = step
             # A binder that fails for dead rows only sends the block to the scalar loop, which does not reach it.
-            is_uniform = live is None or live in uniform or routine.is_binder
+            is_uniform = bool(operands) and (live is None or live in uniform or routine.is_binder)
             for operand in operands:
                 if operand.kind == "const":
                     uniform.add(operand)
                 elif operand not in uniform:
                     is_uniform = False
             # What a kernel allocates lasts for one block only.
-            if is_uniform and (routine.is_binder or not is_heap(target.type)):
+            if is_uniform and (routine.is_binder or not (is_heap(target.type) or isinstance(routine, ItemLoop))):
                 uniform.add(target)
                 self.once.append(step if live in uniform else (routine, target, None, operands))
             else:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from tyval._engine.lower.graph import Term
 from tyval._engine.lower.routines import compound, kernel
-from tyval._engine.lower.steps import Special, cost_of, is_slow, pruned, terms_read
+from tyval._engine.lower.steps import ItemLoop, Special, cost_of, is_slow, pruned, terms_read
 from tyval._language.types.scalars import BOOL, U8, U16, is_heap
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class _EntryWork:
         self._needs: dict[Term, set[Term]] = {}
         """The conditions without which a reference may point anywhere."""
         for step in steps:
-            if step[3] and not isinstance(step[0], Special) and all(map(self._is_known, step[3])):
+            if step[3] and not isinstance(step[0], Special | ItemLoop) and all(map(self._is_known, step[3])):
                 self._take(step)
         self.moved.remove(source)
 

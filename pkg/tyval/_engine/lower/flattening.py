@@ -9,7 +9,7 @@ from tyval._engine.lower.routines import compound, kernel, word_of
 from tyval._language.types.scalars import BOOL
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
     from tyval._core.kernels.dispatch import Routine
     from tyval._engine.lower.steps import Step
@@ -20,10 +20,17 @@ class NeedsRows(Exception):
 
 
 class Flattener:
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    """`lower_each` gives the routine and the operands of a comprehension's step."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        aliases: dict[Term, Term],
+        lower_each: Callable[[Term, dict[Term, Term]], tuple[Routine, list[Term]]],
+    ) -> None:
+        self.graph, self._lower_each = graph, lower_each
         self.steps: list[Step] = []
-        self.aliases: dict[Term, Term] = {}
+        self.aliases = aliases
         self.can_fail = False
         self.optional: set[Term] = set()
         """The terms, such as masks, that are computed only if some step needs them."""
@@ -37,6 +44,8 @@ class Flattener:
         aliases = self.aliases
         for term in block.terms:
             args = tuple([aliases.get(arg, arg) for arg in term.args]) if aliases else term.args
+            if term in aliases:
+                continue
             if term.kind == "kernel":
                 self.can_fail |= term.must_run
                 routine = term.payload
@@ -45,8 +54,17 @@ class Flattener:
                 self.add((routine, term, live if term.is_masked else None, args), live)
             elif term.kind == "branch":
                 self.branch(term, args[0], live)
+            elif term.kind == "each":
+                self.each(term, args[0], live)
             else:
                 raise NeedsRows
+
+    def each(self, term: Term, count: Term, live: Term | None) -> None:
+        (routine, operands), (tally, *others) = self._lower_each(term, self.aliases), term.results
+        self.can_fail = tally.must_run = tally.is_masked = True
+        for result in others:
+            self.add((routine, result, None, ()), live)
+        self.add((routine, tally, live, (count, *operands, *others)), live)
 
     def add(self, step: Step, arm: Term | None) -> Term:
         self.steps.append(step)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from tyval._core.kernels.dispatch import Routine
 from tyval._engine.lower.routines import compound
@@ -11,7 +11,10 @@ from tyval._language.types.scalars import is_heap
 if TYPE_CHECKING:
     from collections.abc import Container, Iterable, Sequence
 
+    from tyval._core.loops.blocks import BlockPlan
     from tyval._engine.lower.graph import Term
+
+_USUAL_TURNS = 4
 
 Step: TypeAlias = "tuple[Routine, Term, Term | None, tuple[Term, ...]]"
 """The routine, its result, the mask of live rows, and the operands.
@@ -50,6 +53,18 @@ class Special(Routine):
         """Of a block's rows, up to which an arm gathers those that take it."""
 
 
+class ItemLoop(Routine):
+    """A comprehension. `body` is the `Blocks` of its turns, and `cost` that of a row of them."""
+
+    def __init__(self, body: Any, plan: BlockPlan, cell_count: int, stops: bool) -> None:
+        from tyval._core.loops.item_loop import KERNEL, pack_loop
+
+        keeps_all = not stops and body.results[0] is body.graph.true
+        needs_gil = any(step[0].needs_gil for step in body.once + body.steps)
+        super().__init__("each", KERNEL, pack_loop(plan, cell_count, stops, keeps_all), needs_gil=needs_gil, keeps=plan)
+        self.body, self.cost = body, _USUAL_TURNS * (len(body.graph.inputs) + sum(map(cost_of, body.steps)))
+
+
 def terms_read(steps: Iterable[Step]) -> dict[Term, None]:
     """In order, with the masks."""
     return {term: None for _, _, live, operands in steps for term in (*operands, live) if term}
@@ -75,6 +90,8 @@ def cost_of(step: Step) -> float:
         return sum(map(cost_of, routine.steps)) if routine.kind == "arm" else 0.1 + 0.2 * len(routine.results)
     if not operands:
         return 0
+    if isinstance(routine, ItemLoop):
+        return routine.cost
     if is_heap(target.type) or is_heap(operands[0].type):
         return 8.0
     size = max(target.type.bits, operands[-1].type.bits, operands[0].type.bits) / 64
