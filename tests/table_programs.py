@@ -195,6 +195,8 @@ FORMS = {
     **{name: [f"{name}(s, part)", f"{name}(s, part, at, turns)"] for name in ("find", "rfind", "count", "startswith")},
     **{name: [f"{name}(s)", f"{name}(s, chars)"] for name in ("strip", "lstrip", "rstrip")},
     **{name: [f"{name}(s, turns)", f"{name}(s, turns, '·')"] for name in ("ljust", "rjust", "center")},
+    **{name: [f"{name}(s)", f"{name}(s, sep, at)", f"{name}(s, '1')[-1]"] for name in ("split", "rsplit")},
+    "join": ["join(sep, [s, other_text])", "join(sep, split(s))"],
     "zfill": ["zfill(s, turns)"],
     "int": ["int(x)", "int(x, 16)"],
     "format": ["format(x, SPEC)"],

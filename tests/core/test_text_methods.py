@@ -56,6 +56,22 @@ CALLS = [
     ),
     *(f"s.{name}(p)" for name in ("strip", "lstrip", "rstrip", "removeprefix", "removesuffix", "index", "rindex")),
     *(f"s.{name}({args})" for name in ("ljust", "rjust", "center") for args in ("w", "w, f", "w, p")),
+    *(
+        f"s.{name}({args})"
+        for name in ("split", "rsplit")
+        for args in ("", "p", "f", "f, w // 4", "maxsplit=w // 4", "None, i")
+    ),
+    "s.splitlines()",
+    "s.splitlines(w > 5)",
+    "(s + s + s + s + '\\r\\n').split()",
+    "(s + s + s + s).rsplit(f)",
+    "s.split(f)[-1]",
+    "len(s.split(f))",
+    "p.join(s.split(f))",
+    "p.join([s, q])",
+    "p.join((s, 'a', q))",
+    "p.join(x.upper() for x in s.split() if x != q)",
+    "p.join([])",
     "s.zfill(w)",
     "s.replace(p, q)",
     "s.replace(p, q, i)",

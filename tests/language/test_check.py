@@ -193,7 +193,7 @@ def test_types(text, expected):
 ERRORS = table(r"""
     u8 + nope :: UnknownName :: nope :: unknown name
     sqr(u8) :: UnknownName :: sqr :: did you mean 'sqrt'
-    float(u8) :: UnknownName :: float :: x as f64
+    f64(u8) :: UnknownName :: f64 :: x as f64
     u8 as f33 :: UnknownName :: f33 :: did you mean
     a := b; b := 1; a :: UnknownName :: b :: before it is bound
     fn f() -> f32 = t[0]; f() :: UnknownName :: t :: sees only its parameters
@@ -373,8 +373,8 @@ def test_registered_element_types():
 def test_every_row_that_is_written_as_a_call_has_a_rule():
     for name in functions.names():
         found = functions.find(name)
-        op = OPS[found.name]
-        assert found.rule is not functions.by_overloads or op.form == "pointwise" or op.names_fields, name
+        if found.rule is functions.by_overloads:
+            assert OPS[found.name].form == "pointwise" or OPS[found.name].names_fields, name
 
 
 def test_long_chains_need_no_recursion():

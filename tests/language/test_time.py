@@ -334,7 +334,7 @@ def test_times_go_wherever_values_go(engine):
         "late": [True, False],
         "latest": t[0] + timedelta(hours=1),
         "gaps": [t[1] - t[0]],
-        "dues": "2024-10-26T10:00:00+00:00",
+        "dues": "2024-10-26 10:00:00+00:00",
         "running": [t[0] + timedelta(hours=25)] * 2,
     }
     residuals = [program.specialize(static).program for static in ({"t": t}, {"grace": timedelta(hours=1)})]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tyval._api.column_calls import ColumnCalls
@@ -46,7 +47,7 @@ class _Formula(Caller):
     def bind(self, inputs: Mapping[str, Any]) -> tuple[Program, list[Any]]:
         """The program for these values' types, and its arguments."""
         parsed = self.parsed
-        shadowed = [name for name in parsed.constant_names if name in inputs]
+        shadowed = [name for name in parsed.constant_names if name in inputs and type(inputs[name]) is not ModuleType]
         types: dict[str, Type] = {}
         weak, values = [], {}
         for name in (*parsed.free_names, *shadowed):

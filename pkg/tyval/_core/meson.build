@@ -85,6 +85,7 @@ foreach path : [
   'kernels/text/numerals',
   'kernels/text/parsing',
   'kernels/text/python_numbers',
+  'kernels/text/splitting',
   'kernels/text/text',
 ]
   loops = custom_target(

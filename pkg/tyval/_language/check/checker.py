@@ -7,7 +7,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import Error, LimitError, ParseError, TypeMismatch, shorten, unknown_name
-from tyval._language.check import branches, calls, comparisons, containers, doubts, exact, pointwise
+from tyval._language.check import branches, calls, comparisons, containers, doubts, exact, modules, pointwise
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import as_bool, coerce, collection_from, convert, extract, fields_of, settle
 from tyval._language.check.weak import Fields, Literal, Value, Weak, WrittenNone
@@ -16,6 +16,7 @@ from tyval._language.ir.builder import NodeBuilder
 from tyval._language.ir.nodes import Function, Node, Region
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
+from tyval._language.syntax.tokens import MODULES
 from tyval._language.types import dims
 from tyval._language.types.base import Type
 from tyval._language.types.scalars import BOOL, BYTES, F64, STR, UNIT, is_number
@@ -215,7 +216,10 @@ class Checker:
         while isinstance(expr.left, tree.Link):
             expr = expr.left
             links.append(expr)
-        value = self.value(expr.left)
+        if type(first := expr.left) is tree.Name and first.name in MODULES and modules.is_meant(self, first.name, expr):
+            value = modules.member(self, first.name, links.pop())
+        else:
+            value = self.value(first)
         build = self.build
         conditions = set(itertools.takewhile(_is_logic, links)) if hint is BOOL else ()
         for link in reversed(links):

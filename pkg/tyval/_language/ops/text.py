@@ -17,6 +17,10 @@ def _search(name: str, doc: str, cost: Cost = WALK, fails: bool = False, **prope
     return Op(name, f"{name}(s, part, start=None, stop=None)", doc, overload, **properties)
 
 
+def _splitting(name: str, usage: str, doc: str, operands: str) -> Op:
+    return Op(name, usage, doc, sig(f"{operands} -> list[str]", home="text.splitting", fails=True, cost=Cost(60, 25)))
+
+
 def _case(name: str, doc: str) -> Op:
     return Op(name, f"{name}(s)", doc, sig("str -> str", home="text.letters", fails=True))
 
@@ -45,6 +49,12 @@ TEXTS = (
     _search("rindex", "`rfind`, which fails if the part is not there.", fails=True),
     defined("count", "count(x, part=None, start=None, stop=None)", "For text, how often `part` occurs in `x[start:stop]`, without overlaps. For a collection, how many items equal `part`; or without it, how many are not None.", takes_collections=True),
     _search("count_parts", "`count` of text.", Cost(60, 12)),
+    _splitting("split", "split(s, sep=None, maxsplit=-1)", "The parts between each `sep`, or the words between white space. It cuts at most `maxsplit` times.", "str, str, i64"),
+    _splitting("rsplit", "rsplit(s, sep=None, maxsplit=-1)", "The same, cutting from the end.", "str, str, i64"),
+    _splitting("split_words", "split_words(s, maxsplit)", "`split` without a `sep`.", "str, i64"),
+    _splitting("rsplit_words", "rsplit_words(s, maxsplit)", "`rsplit` without a `sep`.", "str, i64"),
+    _splitting("splitlines", "splitlines(s, keepends=False)", "The lines, perhaps with their ends.", "str, bool"),
+    Op("join", "join(sep, items)", "The texts, with `sep` between them. A None among them gives None.", sig("str, list[str] -> str", home="text.splitting", fails=True)),
     defined("partition", "partition(s, sep)", "What is before the first `sep`, `sep`, and what is after it; or `(s, '', '')`."),
     defined("rpartition", "rpartition(s, sep)", "The same at the last `sep`; or `('', '', s)`."),
     _case("lower", "In lower case."),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tyval._base.errors import shorten
-from tyval._language.ops import ALIASES, OPS
+from tyval._language.ops import OPS
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -43,7 +43,7 @@ WORDS_ELSEWHERE = {
 
 _NEAR_MISSES = (
     "acot", "acoth", "arccot", "arccoth", "cosd", "cosm", "coth", "erfi", "expi", "expm", "expn", "geglu", "logb",
-    "logm", "maxx", "minx", "reglu", "sind", "sinm", "slerp", "sqrtm", "stdp", "sumx", "tand", "tanm", "varp",
+    "logm", "maxx", "minx", "mode", "reglu", "sind", "sinm", "slerp", "sqrtm", "stdp", "sumx", "tand", "tanm", "varp",
 )  # fmt: skip
 """Functions of other tools, beyond Python's and NumPy's, that are one letter from one of ours."""
 
@@ -60,12 +60,6 @@ def for_function(name: str, known: Iterable[str]) -> str:
 def for_name(name: str) -> str:
     """For another language's way to write a constant."""
     return f"; write `{WORDS_ELSEWHERE[name.lower()]}`" if name.lower() in WORDS_ELSEWHERE else ""
-
-
-def for_method(name: str, own_functions: Iterable[str]) -> str:
-    if name in own_functions or name in ALIASES or (name in OPS and OPS[name].is_function):
-        return f"; write {name}(...)"
-    return for_function(name, ())
 
 
 def for_typo(name: str, known: Iterable[str]) -> str:

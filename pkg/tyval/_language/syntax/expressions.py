@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 from tyval._base.errors import ParseError, shorten
 from tyval._language.ops import OPS
 from tyval._language.syntax import literals
+from tyval._language.syntax.templates import BRACE_HINT, read_quoted
 from tyval._language.syntax.tokens import (
     CLOSING,
     KEYWORDS,
+    MODULE_CONSTANTS,
+    MODULES,
     OPENING,
     WORDS,
     Cursor,
@@ -40,7 +43,6 @@ from tyval._language.syntax.tree import (
     Rest,
     Set,
     Slice,
-    Template,
     Tensor,
     Tuple,
     Unary,
@@ -71,18 +73,19 @@ BINDING_POWER = {
 # Types and functions have their own namespaces, so the parser must know which arguments name one.
 TYPE_KEYWORDS = ("T", "acc")
 
-_NOT_PLAIN = KEYWORDS | {"match"}
-_MODULES = ("np", "numpy", "math")
+_NOT_PLAIN = KEYWORDS | {"match", *MODULES}
 _WORD_FOR = {"&": "and", "|": "or", "^": "!="}
 
 
 class ExpressionParser(Cursor):
-    __slots__ = ("bare_generator", "functions", "grouped", "local", "match_forms", "used")
+    __slots__ = ("bare_generator", "functions", "grouped", "local", "match_forms", "no_modules", "used")
 
     def __init__(self, text: str, max_depth: int, offset: int = 0) -> None:
         super().__init__(text, max_depth, offset)
         self.used: dict[str, None] = {}
         """The names read, in order, other than those that a block, a pattern or a lambda binds."""
+        self.no_modules: set[str] = set()
+        """Those of `MODULES` that are read in a way that only a value can be."""
         self.local: dict[str, int] = {}
         self.functions: set[str] = set()
         self.grouped: Expr | None = None
@@ -169,10 +172,6 @@ class ExpressionParser(Cursor):
         name = self.field_name()
         if self.token != "(":
             return Member(left, name.name, self.since(first))
-        if isinstance(left, Name) and left.name in _MODULES:
-            from tyval._language.syntax.advice import for_method
-
-            raise ParseError(f"there are no modules{for_method(name.name, self.functions)}", self.since(first))
         call = Apply(name, None, [left], {}, name.span)
         self.listed(lambda: self._argument(call), ")")
         return Method(left, call, self.since(first))
@@ -299,11 +298,16 @@ class ExpressionParser(Cursor):
         if self.token != "(":
             if name.name not in self.local:
                 self.used[name.name] = None
+                if name.name in MODULES and not self._is_at_module_member():
+                    self.no_modules.add(name.name)
             return name
         call = Apply(name, dims, [], {}, name.span)
         self.listed(lambda: self._argument(call), ")")
         call.span = self.since(first)
         return call
+
+    def _is_at_module_member(self) -> bool:
+        return self.token == "." and (self.tokens[self.at + 1] in MODULE_CONSTANTS or self.tokens[self.at + 2] == "(")
 
     def _after_brackets(self, at: int) -> int:
         """The place after the square brackets that open at `at`, if they hold no others."""
@@ -357,30 +361,16 @@ class ExpressionParser(Cursor):
 
     def _quoted(self) -> Expr:
         token, span = self.token, self.here()
-        body, offset = literals.quoted_body(token, span)
         self.advance()
-        if token[0] == "b":
-            return Constant(literals.read_bytes(body, offset), span)
-        if token[0] == "'":
-            return Constant(literals.read_text(body, offset), span)
-        pieces = literals.template_pieces(body, offset)
-        if not any(is_placeholder for _, _, is_placeholder in pieces):
-            return Constant("".join(text for text, _, _ in pieces), span)
-        return Template(
-            [self._placeholder(text, at) if fills else Constant(text, span) for text, at, fills in pieces], span
-        )
+        return read_quoted(token, span, self._placeholder)
 
-    def _placeholder(self, text: str, offset: int) -> Expr:
+    def _placeholder(self, text: str, offset: int, needs_name: bool) -> Expr:
         inner = ExpressionParser(text, self.max_depth, offset)
-        if not any(map(is_name, inner.tokens)):
-            raise ParseError(
-                f"a placeholder must use a name; {literals.BRACE_HINT}", (offset - 1, offset + len(text) + 1)
-            )
+        if needs_name and not any(map(is_name, inner.tokens)):
+            raise ParseError(f"a placeholder must use a name; {BRACE_HINT}", (offset - 1, offset + len(text) + 1))
         inner.used, inner.local, inner.functions, inner.depth = self.used, self.local, self.functions, self.depth
-        inner.own_types = self.own_types
+        inner.own_types, inner.no_modules = self.own_types, self.no_modules
         value = inner._nested()
-        if inner.token in (":", "!"):
-            raise ParseError("a placeholder takes no format; use format_f64 or format_u64 inside it", inner.here())
         if inner.token:
             raise inner.unexpected("`}`")
         return value
@@ -551,7 +541,7 @@ class ExpressionParser(Cursor):
             raise self.unexpected("a pattern")
         literal = self._operand(POSTFIX)
         if not isinstance(literal, Constant):
-            raise ParseError(f"a pattern cannot interpolate; {literals.BRACE_HINT}", literal.span)
+            raise ParseError(f"a pattern cannot interpolate; {BRACE_HINT}", literal.span)
         return Constant(-literal.value, self.since(first)) if is_negative else literal
 
 

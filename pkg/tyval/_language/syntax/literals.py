@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 
 _ESCAPE = r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[0-7]{1,3}|.)"
 _SIMPLE_ESCAPES = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True))
-_TEMPLATE_PIECE = r"""(?:[^{}\\]++|\\.|\{\{|\}\})++|\{(?:[^{}'"`]++|'[^']*+'|"[^"]*+"|`[^`]*+`)*+\}|."""
-BRACE_HINT = "for a brace, double it or use single quotes"
 PREFIX_LETTERS = "bfrBFR"
 
 
@@ -56,7 +54,7 @@ def read_text(body: str, offset: int, is_raw: bool = False) -> str:
     return text
 
 
-def read_bytes(body: str, offset: int, is_raw: bool = False) -> bytes:
+def read_bytes(body: str, offset: int, is_raw: bool) -> bytes:
     if not body.isascii():
         raise ParseError(r"bytes are written in ASCII; write others as \xNN", (offset, offset + len(body)))
     return (body if is_raw else _unescape(body, offset, is_bytes=True)).encode("latin-1")
@@ -73,20 +71,8 @@ def _unescape(body: str, offset: int, *, is_bytes: bool) -> str:
             if point <= (0xFF if is_bytes else 0x10FFFF):
                 return chr(point)
         span = offset + escape.start(), offset + escape.end()
-        raise ParseError(f"{shorten(escape[0])} is not an escape; for a backslash, write two", span)
+        raise ParseError(
+            f"{shorten(escape[0])} is not an escape; for a backslash, write two or put `r` before the quote", span
+        )
 
     return re.sub(_ESCAPE, character, body) if "\\" in body else body
-
-
-def template_pieces(body: str, offset: int) -> list[tuple[str, int, bool]]:
-    """Each piece of interpolated text: its content, its offset, and whether it is a placeholder."""
-    pieces = []
-    for found in re.finditer(_TEMPLATE_PIECE, body):
-        piece, start = found[0], offset + found.start()
-        if piece in ("{", "}"):
-            raise ParseError(f"this `{piece}` has no partner; {BRACE_HINT}", (start, start + 1))
-        if piece[0] == "{" and piece[1] != "{":
-            pieces.append((piece[1:-1], start + 1, True))
-        else:
-            pieces.append((read_text(piece.replace("{{", "{").replace("}}", "}"), start), start, False))
-    return pieces

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import ParseError
 from tyval._language.syntax.expressions import ExpressionParser
-from tyval._language.syntax.tokens import is_name, require_distinct
+from tyval._language.syntax.tokens import MODULES, is_name, require_distinct
 from tyval._language.syntax.tree import (
     Binary,
     Declared,
@@ -22,7 +22,7 @@ from tyval._language.syntax.tree import (
 if TYPE_CHECKING:
     from tyval._base.errors import Source
 
-CONSTANT_NAMES = ("pi", "inf", "nan")
+CONSTANT_NAMES = frozenset(("pi", "inf", "nan", *MODULES))
 
 
 class ProgramParser(ExpressionParser):
@@ -164,9 +164,10 @@ class ProgramParser(ExpressionParser):
             for name in (*values, *constructors, *_shape_variables([declared.type for declared in parsed.inputs])):
                 used.pop(name.name, None)
             parsed.declared_inputs = tuple([declared.name.name for declared in parsed.inputs])
-        if not used.keys().isdisjoint(CONSTANT_NAMES):
-            parsed.constant_names = tuple([name for name in used if name in CONSTANT_NAMES])
-            used = {name: None for name in used if name not in CONSTANT_NAMES}
+        if not CONSTANT_NAMES.isdisjoint(used):
+            optional = CONSTANT_NAMES - self.no_modules
+            parsed.constant_names = tuple([name for name in used if name in optional])
+            used = {name: None for name in used if name not in optional}
         parsed.free_names = tuple(used)
 
 

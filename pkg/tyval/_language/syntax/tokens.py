@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
 from itertools import accumulate
 from typing import TYPE_CHECKING, TypeVar
 
 from tyval._base.errors import LimitError, ParseError, shorten
-from tyval._language.syntax.literals import quoted_body, read_number, read_text
+from tyval._language.syntax.literals import PREFIX_LETTERS, quoted_body, read_number, read_text
 from tyval._language.syntax.tree import Binary, Constant, Expr, Name, WrittenType
 from tyval._language.types.family import FAMILIES
 
@@ -21,12 +22,16 @@ _T = TypeVar("_T")
 WORDS = {"True": True, "true": True, "False": False, "false": False, "None": None}
 KEYWORDS = frozenset(("and", "or", "not", "in", "is", "if", "else", "as", "lambda", *WORDS))
 COLLECTIONS = {"list": "list[i64]", "set": "set[str]", "dict": "dict[str, f64]"}
+MODULES = ("np", "numpy", "math")
+MODULE_CONSTANTS = {
+    "pi": math.pi, "e": math.e, "tau": math.tau, "inf": math.inf, "nan": math.nan, "euler_gamma": 0.5772156649015329,
+}  # fmt: skip
 OPENING, CLOSING = ("(", "[", "{"), (")", "]", "}")
 
 # A closing quote is optional, so that unclosed text is one token and is not scanned again from each quote in it.
 _TOKEN = re.compile(
     r"""(
-      [bf]?(?: '(?:[^'\\\n]++|\\.)*+'? | "(?:[^"\\\n]++|\\.)*+"? )
+      (?i:[bf]r?|r[bf]?)?(?: '(?:[^'\\\n]++|\\.)*+'? | "(?:[^"\\\n]++|\\.)*+"? )
     | [^\W\d]\w*
     | 0[xXoObB]\w* | (?:[0-9][0-9_]*+\.?|\.[0-9]) [0-9_]*+ (?:[eE][+-][0-9])? \w*
     | \*\* | // | << | >> | [<>=!:]= | [-=]> | && | \|\| | \.\.\.
@@ -271,7 +276,7 @@ def is_number(token: str) -> bool:
 
 
 def is_quoted(token: str) -> bool:
-    return token.startswith(("'", '"', "b'", 'b"', "f'", 'f"'))
+    return token.lstrip(PREFIX_LETTERS)[:1] in ("'", '"')
 
 
 def require_distinct(names: Iterable[Name], what: str = "name") -> None:

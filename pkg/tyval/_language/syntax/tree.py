@@ -271,7 +271,7 @@ class Parsed:
         self.free_names: tuple[str, ...] = ()
         """What the program uses and does not declare, in order of first use, the constants aside."""
         self.constant_names: tuple[str, ...] = ()
-        """Those of `pi`, `inf` and `nan` that it uses and does not declare."""
+        """The constants and modules, such as `pi` and `np`, that it uses and does not declare. Inputs may hide them."""
         self.declared_inputs: tuple[str, ...] = ()
 
 

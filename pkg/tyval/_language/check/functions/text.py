@@ -7,18 +7,20 @@ import itertools
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
-from tyval._language.check import formatting
+from tyval._language.check import formatting, iteration
 from tyval._language.check.branches import choose
 from tyval._language.check.coercion import adapt, extract, settle
 from tyval._language.check.constants import constant_of
-from tyval._language.check.functions import Arguments, rule
+from tyval._language.check.functions import Arguments, comprehensions, rule
 from tyval._language.check.indexing import END_OF_TEXT
 from tyval._language.check.levels import has_levels
 from tyval._language.check.pointwise import applied, call
 from tyval._language.check.weak import Literal, Value
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS
+from tyval._language.types.base import brief
 from tyval._language.types.catalog import adapter_class
+from tyval._language.types.family import levels_of
 from tyval._language.types.scalars import EXT, JSON, STR, UNIT
 
 if TYPE_CHECKING:
@@ -84,6 +86,24 @@ def _strip(cx: Checker, args: Arguments) -> Value:
     if not args.has("chars"):
         return call(cx, args.name, text)
     return applied(cx, op, op.overloads[1], [_text(cx, text), _text(cx, args.value("chars"))], STR)
+
+
+@rule("split", "rsplit")
+def _split(cx: Checker, args: Arguments) -> Value:
+    if args.has("sep"):
+        return call(cx, args.name, *args.values())
+    return call(cx, f"{args.name}_words", args.value("s"), args.value("maxsplit"))
+
+
+@rule("join")
+def _join(cx: Checker, args: Arguments) -> Value:
+    separator = _text(cx, args.value("sep"))
+    items = iteration.as_list(cx, comprehensions.items_of(cx, args.expr("items")))
+    if (item := items.type.element.part) is not STR:
+        if item not in (JSON, UNIT) and not levels_of(item):
+            raise TypeMismatch(f"join takes texts, not {brief(item)}; write `str(x) for x in xs`", source=item)
+        items = cx.build.map_items(items, lambda each: _text(cx, Literal(None, None) if item is UNIT else each))
+    return cx.build.apply("join", separator, items)
 
 
 @rule("partition", "rpartition")
