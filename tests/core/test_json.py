@@ -112,7 +112,7 @@ def test_near_relatives_of_json_are_accepted():
         ("j.absent.further", None),
         ("j.list.key", None),
         ("j[0]", None),
-        ("j.text[0]", None),
+        ("j.text[0]", "é"),
         ("len(j) + len(j.list) + len(j.text)", 3 + 3 + 2),
         ("j.flag and j.text == 'é😀'", True),
         ("default_or(j.absent, 5) + 1", 6),

@@ -51,7 +51,7 @@ RULES = [
     "j.a.b as i64", "j.a.b as u8", "j.a.b as f32", "j.a.b as str", "j.a.b as decimal(38, 20)", "j.a.b as date",
     "j.a.b in (0, 2.5, 9007199254740993)", "j.a.b in ('x', '')", "j.a", "len(j.a)", "j.a == j.b", "j['é']", "j[''].a",
     "j.a[0]", "j[1].a", "j[0]", "j.a[-1]", "j.raw", "default_or(j.a.a, j.b)", "len(j) + j.a",
-    "j.a.b > 0 if j.b is None else j.a.a is None", "j is None",
+    "j.a.b > 0 if j.b is None else j.a.a is None", "j is None", "j.a + j.b", "n: i32 := j.a.b; n", "j.a[1:]",
 ]  # fmt: skip
 
 

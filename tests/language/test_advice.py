@@ -79,7 +79,7 @@ HINTS = [
     ("1 if x else 2", "`x != 0`", "1 if x != 0 else 2"),
     ("t[t > 0]", "use where", "where(t > 0, t, None)"),
     ("t[x]", "`as i64`", "t[x as i64]"),
-    ("t[j]", "`as i64`", "t[j as i64]"),
+    ("t[j / 2]", "`as i64`", "t[(j / 2) as i64]"),
     ("x[0]", "f64[N]", "input a: f64[N]; a[0]"),
     ("sum(x)", "f64[N]", "input a: f64[N]; sum(a)"),
     ("concat(t)", "concat((a, b))", "concat((t, t))"),

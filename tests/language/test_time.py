@@ -367,12 +367,11 @@ def test_totals_of_durations_are_exact():
         tv.evaluate("sum(x)", {"x": x})
 
 
-def test_times_inside_json_are_text_or_refused():
+def test_times_inside_json_are_text_or_objects():
     order = {"at": "2024-01-01T09:00+01:00", "wait": "PT1H", "opens": "09:00:00", "day": date(2024, 1, 1)}
     text = "((o.at as datetime(us, 'UTC')) + (o.wait as timedelta), o.opens as time, strptime(o.opens, '%T').hour)"
     assert tv.evaluate(text, {"o": order}) == (datetime(2024, 1, 1, 9, tzinfo=UTC), time(9), 9)
-    with pytest.raises(tv.EvalError, match="JSON holds only"):
-        tv.evaluate("o.day.year", {"o": order})
+    assert tv.evaluate("o.day.year", {"o": order}) == 2024
 
 
 def test_a_literal_may_lie_beyond_the_other_operands_unit():

@@ -41,6 +41,11 @@ def _declared_fields(class_: type) -> tuple[str, ...] | None:
     return None
 
 
+def has_members(class_: type) -> bool:
+    """Whether its instances are objects as JSON data."""
+    return declared_fields(class_) is not None or class_ is types.SimpleNamespace or issubclass(class_, Mapping)
+
+
 def way_to_read(class_: type, name: str) -> tuple[int, int]:
     """One of the ways above, and for a named tuple the field's position."""
     declared = declared_fields(class_)

@@ -46,6 +46,7 @@ extensions = {
   'kernels/binding': {},
   'kernels/dispatch': {'sources': [files('kernels/levels.c'), kernel_names], 'link_with': kernel_libraries},
   'kernels/elements': {},
+  'kernels/json/data': {},
   'kernels/regex/regex': {'c_args': ['-O3']},
   'kernels/members/tables': {'c_args': ['-O3']},
   'kernels/sequences/access': {'c_args': ['-O3']},

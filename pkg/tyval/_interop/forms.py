@@ -6,13 +6,14 @@ import array
 import itertools
 import operator
 import sys
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, shorten
 from tyval._base.host_values import Ext, JsonString, Variant
-from tyval._base.record_classes import declared_fields
+from tyval._base.record_classes import declared_fields, has_members
 from tyval._core.columns.column import Column
 from tyval._core.columns.survey import survey_objects
 from tyval._core.values.value import Box, accepted, describe, is_exactly
@@ -99,7 +100,7 @@ def is_array_like(value: object, declared: Type | None) -> bool:
         return False
     if isinstance(value, _LISTS):
         return declared is None or declared.kind not in ("json", "vec", "unit", "list", "set", "dict")
-    if declared_fields(type(value)) is not None:
+    if declared_fields(type(value)) is not None or (declared is JSON and has_members(type(value))):
         # Asking it would run its `__getattr__`.
         return False
     return hasattr(value, "__array__") or isinstance(value, array.array) or any(hasattr(value, p) for p in _PROTOCOLS)
@@ -143,6 +144,8 @@ def as_column(value: Any) -> Column:
     """Anything that `is_array_like`."""
     if not isinstance(value, _LISTS):
         return import_array(value)
+    if _is_bottomless(value):
+        return Column(np.fromiter(value, object, len(value)))
     try:
         # NumPy would read [1, 2**63] as floats.
         return Column(np.array(_with_listed_rows(value) if _has_foreign_rows(value) else value, dtype=object))
@@ -150,6 +153,15 @@ def as_column(value: Any) -> Column:
         raise
     except ValueError:
         return Column(np.fromiter(value, object, len(value)))
+
+
+def _is_bottomless(items: Any) -> bool:
+    """Whether lists nest deeper than any array. NumPy would walk all of one that holds itself."""
+    for _ in range(_DEEPEST_LIST + 1):
+        if not (isinstance(items, list | tuple) and items):
+            return False
+        items = items[0]
+    return True
 
 
 def _has_foreign_rows(items: Any) -> bool:
@@ -279,7 +291,7 @@ def _scalar(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
         return Form(declared), value
     if declared.kind == "vec" and isinstance(value, _LISTS):
         return _listed_vec(value, declared)
-    if declared is JSON and isinstance(value, int | tuple):
+    if declared is JSON and (isinstance(value, int | tuple) or has_members(type(value))):
         return Form(JSON), value
     if isinstance(value, str) and type(value) is not JsonString and not levels_of(declared):
         value = str.__str__(value)
@@ -325,7 +337,7 @@ def scalar_type(value: Any) -> tuple[Type | None, Any]:
         return narrowest_holding(int(value), int(value), _INTEGER_TYPES), int(value)
     if isinstance(value, bytearray | memoryview):
         return BYTES, bytes(value)
-    if isinstance(value, dict | list):
+    if isinstance(value, list | Mapping):
         return JSON, value
     if isinstance(value, Ext):
         return EXT, value
@@ -334,7 +346,9 @@ def scalar_type(value: Any) -> tuple[Type | None, Any]:
     if logical := logical_type_of(value):
         return logical, _boxed_logical(value, logical)
     hint = "; declare the input's sum type" if isinstance(value, Variant) else ""
-    raise TypeMismatch(f"no tyval type holds a {type(value).__name__}: {shorten(value)}{hint}")
+    # An object's repr may show fields that no program reads.
+    shown = f": {shorten(value)}" if hint or type(value).__module__ == "builtins" else ""
+    raise TypeMismatch(f"no tyval type holds a {type(value).__name__}{shown}{hint}")
 
 
 def sources_of(class_: type, declared: Type) -> list[Descriptor]:
@@ -344,7 +358,7 @@ def sources_of(class_: type, declared: Type) -> list[Descriptor]:
         sources = [type_ for type_ in SCALARS.values() if type_.kind == "vec"]
     elif class_ in (list, tuple) and declared.kind == "vec":
         sources = SCALARS["vec_i64"], SCALARS["vec_f64"]
-    elif class_ is dict or (declared is JSON and class_ in (bool, int, tuple)):
+    elif class_ is dict or (declared is JSON and (class_ in (bool, int, tuple) or has_members(class_))):
         sources = [JSON]
     elif declared._family and class_ is declared._family.python_form(declared).class_:
         sources = [declared]

@@ -3,6 +3,7 @@ from typing import Any, Literal
 from tyval._language.ops import Instance
 from tyval._language.types.base import Type
 
+QUICK_FORMS: dict[str, int]
 FAILURES: tuple[str, ...]
 ROUNDINGS: tuple[str, ...]
 CAST_POLICIES: tuple[str, ...]

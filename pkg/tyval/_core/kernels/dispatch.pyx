@@ -24,6 +24,9 @@ cdef tuple ENCODINGS = ("integer", "ieee", "fn", "fnuz", "finite")
 cdef tuple WRITES = ("target", "source", "flags")
 cdef tuple LEVEL_NAMES = ("baseline", "avx2", "avx512")
 
+# By a kernel's name, the address of a `Quick` function, which the scalar loop tries first.
+QUICK_FORMS = {}
+
 cdef const Level *level
 cdef dict positions = {}
 

@@ -24,7 +24,7 @@ from tyval._core.values.long_texts cimport forget_texts, forget_unused_texts
 from tyval._core.values.value cimport BYTES, ITEMS, OBJECT, STR, VEC, Descriptor, box, unbox
 
 from tyval._base.errors import EvalError, LimitError
-from tyval._core.kernels.dispatch import FAILURES
+from tyval._core.kernels.dispatch import FAILURES, QUICK_FORMS
 
 
 cdef extern from "numbers/floats.h" nogil:
@@ -47,6 +47,7 @@ cdef enum:
     RETURN  # go on after the call
     RETURN_WORD  # the only result is first; then return
     KERNEL  # target = a kernel's result, for one row
+    QUICK_KERNEL  # the same, after a try at its `Quick` function on first and second
     HOST  # call a Python function
     ITEM_BYTE  # target = first[second], for a cell of single bytes
     ITEM_WORD  # the same for 8
@@ -80,8 +81,15 @@ OPCODES = {
 }
 
 
+# Does the commonest cases of a kernel that needs the GIL, and says whether it did. If the last operand is a constant,
+# `memo` is 16 bytes of its own that start as zeros.
+ctypedef bint (*Quick)(Value *target, const Value *first, const Value *last, void *memo) noexcept nogil
+
+
 @cython.final
 cdef class KernelCall:
+    cdef Quick quick
+    cdef uint64_t memo[2]
     cdef Bound bound
     cdef Descriptor result
     cdef bint makes_reference
@@ -429,6 +437,7 @@ cdef int interpret(Machine *machine, const Instruction *at, Py_ssize_t frame_slo
     cdef Value item
     cdef Py_ssize_t offset
     cdef uint64_t word
+    cdef uint64_t *memo
     cdef int opcode, failure = TV_OK
     # generated: locals
     while True:
@@ -502,6 +511,13 @@ cdef int interpret(Machine *machine, const Instruction *at, Py_ssize_t frame_slo
             failure = call_kernel(<KernelCall>at.extra, machine, frame, <Value *>(frame + at.target))
             if failure:
                 break
+        elif opcode == QUICK_KERNEL:
+            target = <Value *>(frame + at.target)
+            memo = NULL if at.second & 1 else (<KernelCall>at.extra).memo
+            if not (<KernelCall>at.extra).quick(target, slot(frame, at.first), slot(frame, at.second), memo):
+                failure = call_kernel(<KernelCall>at.extra, machine, frame, target)
+                if failure:
+                    break
         elif opcode == HOST:
             machine.stopped_at, machine.stopped_frame = at, frame
             failure = call_host(<HostCall>at.extra, machine, frame)
@@ -595,6 +611,9 @@ cdef class ScalarPlan(Promotable):
                     kernel.shared_unit = kernel.may_share and kernel.result.storage != ITEMS
                 kernel.reads_tensor = subject.type.kind in ("tensor", "registered")
                 self.holds_references |= kernel.makes_reference or routine.needs_gil
+                if routine.name in QUICK_FORMS:
+                    made.opcode, kernel.quick = QUICK_KERNEL, <Quick><size_t>QUICK_FORMS[routine.name]
+                    made.first, made.second = kernel.operands[0], kernel.operands[kernel.arity - 1]
                 self.kept += kernel, routine
                 made.extra = <void *>kernel
             elif opcode == HOST:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tyval._base.cache import remember
 from tyval._base.host_values import JsonString
+from tyval._base.record_classes import has_members
 from tyval._core.loops.arguments import NestedArgument
 from tyval._core.loops.entry import Shortcut
 from tyval._engine.execution.entries import entry_for
@@ -137,6 +138,8 @@ class Prepared:
                 ):
                     return None
                 expected.append((value.dtype, value.ndim))
+            elif form.source is JSON and type(value) is not dict and has_members(type(value)):
+                expected.append(type(value))
             elif form.source is param.type and param.attr not in inferred and (value is not None or not self.has_rows):
                 expected.append(None)
             elif _BY_CLASS.get(type(value)) is form.source or _is_told_by_class(value, form.source):

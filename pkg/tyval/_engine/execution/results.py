@@ -122,5 +122,30 @@ def detached(value: Any, type_: Type) -> Any:
     if type_.kind == "items" and value is not None and holds_json(type_):
         return value.with_objects(lambda data: detached(data, JSON))
     if type_.element is JSON:
-        return with_headroom(lambda: copy.deepcopy(value))
+        return with_headroom(lambda: _plain_copy(value, {}))
     return copy.copy(value) if type_.has_tensor else value
+
+
+def _plain_copy(data: Any, copies: dict[int, tuple[Any, Any]]) -> Any:
+    """With a dict for every kind of object, since copying a host's own would run its methods."""
+    from tyval._core.kernels.json.data import members_of
+
+    if id(data) in copies:
+        return copies[id(data)][1]
+    made: Any
+    if (members := members_of(data)) is not None:
+        _, made = copies[id(data)] = data, {}
+        made.update({key: _plain_copy(member, copies) for key, member in members.items()})
+    elif isinstance(data, list):
+        _, made = copies[id(data)] = data, []
+        made += [_plain_copy(member, copies) for member in data]
+    elif isinstance(data, tuple):
+        _, made = copies[id(data)] = data, tuple([_plain_copy(member, copies) for member in data])
+    elif is_array(data) and data.dtype == object:
+        made = data.copy()
+        values_of(made).flat = np.fromiter(
+            (_plain_copy(row, copies) for row in values_of(data).flat), object, data.size
+        )
+    else:
+        made = copy.copy(data) if is_array(data) else data
+    return made

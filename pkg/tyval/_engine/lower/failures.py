@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import ConversionError, Error, EvalError, LimitError, shorten
 from tyval._base.limits import exceeded
+from tyval._engine.lower.json_failures import failure_on_json, kind_of_container
 from tyval._language.types.base import brief
 from tyval._language.types.family import from_physical, is_exact_number
 from tyval._language.types.leaves import leaf_types
-from tyval._language.types.scalars import STR, UNIT, integer_range
+from tyval._language.types.scalars import JSON, STR, UNIT, integer_range
 from tyval._language.types.shaped import element_of
 
 if TYPE_CHECKING:
@@ -145,6 +146,8 @@ def _failure(node: Node, failure: str, detail: str | None, operands: list[Any]) 
         subject = f"input {shorten(node.attr)}: " if name == "admit" and node.attr else ""
         source = node.args[0].type.element
         return ConversionError(f"{subject}cannot convert {_show(operands[0])} from {source} to {target}: {reason}")
+    if node.op.form == "pointwise" and node.args[0].type.element is JSON:
+        return failure_on_json(node, reason, operands)
     if failure == "range":
         hint = _OVERFLOW_HINT if type_.kind == "integer" else "; use a wider type, or choose saturating(...)"
         return EvalError(
@@ -189,4 +192,4 @@ def _spelled(node: Node, operands: list[Any]) -> str:
 def _show(value: Any) -> str:
     if value is _UNSEEN:
         return "..."
-    return shorten(value[:8].tolist() if hasattr(value, "tolist") else value)
+    return kind_of_container(value) or shorten(value[:8].tolist() if hasattr(value, "tolist") else value)

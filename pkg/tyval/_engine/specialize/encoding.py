@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import struct
 import sys
 from typing import TYPE_CHECKING, Any
@@ -27,7 +28,7 @@ from tyval._language.ir.nodes import Function
 from tyval._language.ir.walk import is_ambient
 from tyval._language.types.base import Type, is_nested, parts_of
 from tyval._language.types.dims import Polynomial
-from tyval._language.types.family import to_physical
+from tyval._language.types.family import logical_type_of, to_physical
 from tyval._language.types.leaves import is_aggregate, leaf_types
 from tyval._language.types.scalars import F64, is_custom
 
@@ -184,6 +185,9 @@ def _json_text(data: Any) -> str:
     def plain(item: object) -> object:
         if isinstance(item, np.generic | np.ndarray):
             return item.tolist()
+        if logical_type_of(item):
+            # NaN, which no JSON data may hold, keeps it apart from any array.
+            return [math.nan, repr(item)]
         raise TypeError(f"it holds a {type(item).__name__}")
 
     try:

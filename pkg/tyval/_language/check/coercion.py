@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from tyval._language.check.checker import Checker
 
 _EXTRACTORS = {BOOL: "json_bool", STR: "json_text", F64: "json_number"}
+_MICROSECONDS = 10**6
 
 
 def settle(cx: Checker, value: Value) -> Node:
@@ -111,6 +112,8 @@ def adapt(cx: Checker, value: Value, target: Type) -> Node:
         return _fill_vec(cx, value, element)
     if element._family and is_text_literal(value):
         return _read_literal(cx, value, element)
+    if source is JSON and not cx.strict and adapter_class(source, element) == "B":
+        return _fill_from_json(cx, value, element)
     if adapter_class(source, element) != "A":
         raise no_adapter(source, element)
     if cx.strict and not _only_widens(source, element):
@@ -120,6 +123,15 @@ def adapt(cx: Checker, value: Value, target: Type) -> Node:
             target=element,
         )
     return widen(cx, value, element)
+
+
+def _fill_from_json(cx: Checker, node: Node, element: Type) -> Node:
+    """Unlike `as`, this neither drops a fraction nor rounds an integer to `f64`."""
+    if element.kind == "integer":
+        node = cx.build.apply("json_integer", node)
+    elif element is F64 or element is BOOL:
+        node = settle(cx, extract(cx, node, element))
+    return _convert_elements(cx, node, element)
 
 
 def _filled(cx: Checker, value: Value, target: Type, change: Callable[[Checker, Value, Type], Node]) -> Node | None:
@@ -321,8 +333,23 @@ def extract(cx: Checker, value: Value, like: Type) -> Value:
     """A JSON operand as the kind of `like`, with numbers as f64. Other operands are left alone."""
     if not isinstance(value, Node) or value.type.element is not JSON:
         return value
+    if is_time(like):
+        return _convert_elements(cx, value, like)
     extractor = _EXTRACTORS.get(F64 if is_number(like) else like)
     return cx.build.apply(extractor, value) if extractor else value
+
+
+def is_time(type_: Type) -> bool:
+    """Whether it is a logical type that is neither a number nor text."""
+    return type_._family is not None and not (is_exact_number(type_) or levels_of(type_))
+
+
+def time_in_json(neighbour: Type) -> Type:
+    """The type of JSON beside a time: the same, but with no coarser a unit than Python's objects have."""
+    family = neighbour._family
+    assert family is not None
+    least = max(_MICROSECONDS, family.counts_in_one(neighbour))
+    return next((t for t in family.types_for_comparing(neighbour) if family.counts_in_one(t) >= least), neighbour)
 
 
 def as_bool(cx: Checker, value: Value, role: str) -> Node:
@@ -361,6 +388,8 @@ def as_index(cx: Checker, value: Value, role: str) -> Node:
     if isinstance(value, Weak) and weak.can_take(value, I64):
         return strengthen(cx, value, I64)
     source = value.type.element
+    if source is JSON and not cx.strict:
+        return adapt(cx, value, I64)
     if source.kind != "integer":
         hint = "; to select by a condition, use where" if source is BOOL else ""
         hint = "; convert it with `as i64`" if source is JSON or source.kind == "float" else hint
@@ -397,6 +426,8 @@ def meeting_type(values: Sequence[Value]) -> Type:
         strong = STR if strong and levels_of(strong) else strong
         if strong and is_exact_number(strong):
             strong = exact.type_of_json(strong)
+        elif strong and is_time(strong):
+            strong = time_in_json(strong)
         elif strong not in (BOOL, STR):
             strong = promote(strong or F64, F64 if strong is None or is_number(strong) else JSON)
     if strong is None:

@@ -13,12 +13,17 @@ from tyval._base.errors import ConversionError, TypeMismatch
 from tyval._language.check import exact, weak
 from tyval._language.check.coercion import (
     adapt,
+    convert,
     extract,
     fields_of,
     from_vec,
+    is_logical,
     is_text_literal,
+    is_time,
+    meeting_type,
     settle,
     strengthen,
+    time_in_json,
     widen,
 )
 from tyval._language.check.containers import contained, involves_nested, related
@@ -29,7 +34,7 @@ from tyval._language.check.pointwise import binary, call, uniform
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Value, Weak, WrittenNone
 from tyval._language.ir.nodes import Node, Reduction, Region
 from tyval._language.ops import OPS
-from tyval._language.types.base import is_collection
+from tyval._language.types.base import is_collection, list_of
 from tyval._language.types.catalog import widens
 from tyval._language.types.promotion import NUMERIC, common_type
 from tyval._language.types.scalars import (
@@ -276,6 +281,8 @@ def exact_for_json(cx: Checker, value: Value) -> Node:
 def _with_json(cx: Checker, name: str, node: Node, other: Value) -> Node:
     if has_levels(other):
         return settle(cx, call(cx, name, extract(cx, node, STR), other))
+    if isinstance(other, Node) and is_time(other.type.element):
+        return compare(cx, name, extract(cx, node, time_in_json(other.type.element)), other)
     right = exact_for_json(cx, other)
     element = right.type.element
     if element in (BOOL, STR):
@@ -300,6 +307,9 @@ def _membership(cx: Checker, item: Value, collection: Value) -> Node:
         return found
     node = settle(cx, collection)
     element = node.type.element
+    if element is JSON and is_logical(item) and not has_levels(item):
+        # A time or a decimal has many spellings, so the array's members are converted.
+        return _membership(cx, item, convert(cx, node, list_of(meeting_type([item, node]))))
     if element is JSON:
         return settle(cx, call(cx, "json_contains", node, exact_for_json(cx, item)))
     if element.kind == "vec":

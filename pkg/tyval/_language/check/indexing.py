@@ -149,10 +149,11 @@ def _slice_scalar(cx: Checker, node: Node, item: tree.Slice) -> Value:
     if node.type.kind == "vec":
         return cx.build.emit("to_vec", (_index_tensor(cx, from_vec(cx, node), [item]),), node.type)
     start, stop, step = item.bounds
-    if node.type.kind not in ("str", "bytes") or step:
+    if node.type.kind not in ("str", "bytes", "json") or step:
         raise TypeMismatch(f"{node.type} cannot be sliced" + " with a step" * bool(step), item.span)
     first = cx.value(start) if start else Literal(0, None)
-    return call(cx, "substr", node, first, cx.value(stop) if stop else Literal(END_OF_TEXT, None))
+    last = cx.value(stop) if stop else Literal(END_OF_TEXT, None)
+    return call(cx, "json_slice" if node.type is JSON else "substr", node, first, last)
 
 
 def _is_new_axis(item: tree.Expr) -> bool:

@@ -13,7 +13,7 @@ from tyval._base.errors import LimitError, TypeMismatch, shorten, unknown_name
 from tyval._language.check import doubts, weak
 from tyval._language.check.branches import Fork, Leaf, choose, finish
 from tyval._language.check.checked import Checked
-from tyval._language.check.coercion import extract, settle, widen
+from tyval._language.check.coercion import convert, extract, settle, widen
 from tyval._language.check.comparisons import relate
 from tyval._language.check.weak import Literal, Value
 from tyval._language.ir.nodes import Node, Region
@@ -45,8 +45,8 @@ class _Row(NamedTuple):
 def check_match(cx: Checker, match: tree.Match, hint: Type | None) -> Value:
     subject = cx.node(match.subject)
     if subject.type.element is JSON:
-        if any(_is_past_f64(pattern) for pattern, _ in match.arms):
-            return check_match(cx, _by_exact_comparison(cx, subject, match), hint)
+        if any(_is_number(pattern) for pattern, _ in match.arms):
+            return check_match(cx, _on_json_number(cx, subject, match), hint)
         subject = _extracted(cx, subject, [pattern for pattern, _ in match.arms])
     for pattern, _ in match.arms:
         _check_pattern(cx, pattern, subject.type)
@@ -76,23 +76,36 @@ def check_match(cx: Checker, match: tree.Match, hint: Type | None) -> Value:
     return cx.build.after(subject, settle(cx, finish(cx, decisions, hint)))
 
 
+def _is_number(pattern: tree.Expr) -> bool:
+    return isinstance(pattern, tree.Constant) and type(pattern.value) in (int, float)
+
+
 def _is_past_f64(pattern: tree.Expr) -> bool:
     """Whether several JSON integers round to the same `f64` as this pattern."""
-    return isinstance(pattern, tree.Constant) and type(pattern.value) in (int, float) and abs(pattern.value) >= 2**53
+    return isinstance(pattern, tree.Constant) and _is_number(pattern) and abs(pattern.value) >= 2**53
 
 
-def _by_exact_comparison(cx: Checker, subject: Node, match: tree.Match) -> tree.Match:
-    """The same match on a pair: which of the large literals the JSON number equals, and the number as an `f64`."""
+def _on_json_number(cx: Checker, subject: Node, match: tree.Match) -> tree.Match:
+    """The same match on the nearest `f64`, paired with which of the large literals the number equals, if there are any.
+
+    A name is bound to the number only where that is exact.
+    """
     position: Value = Literal(-1, None)
+    has_large = any(_is_past_f64(pattern) for pattern, _ in match.arms)
     arms: list[tuple[tree.Expr, tree.Expr]] = []
     for at, (pattern, body) in reversed(list(enumerate(match.arms))):
-        pair: list[tree.Expr] = [tree.Name("_", pattern.span), pattern]
+        anything = tree.Name("_", pattern.span)
+        pair: list[tree.Expr] = [anything, pattern]
         if _is_past_f64(pattern):
             position = choose(cx, relate(cx, "==", subject, cx.value(pattern)), Literal(at, None), position)
-            pair = [tree.Constant(at, pattern.span), pair[0]]
-        arms.append((tree.Tuple(pair, pattern.span), body))
-    both = cx.build.make_tuple([settle(cx, position), settle(cx, extract(cx, subject, F64))])
-    return tree.Match(Checked(both, match.subject.span), arms[::-1], match.span)
+            pair = [tree.Constant(at, pattern.span), anything]
+        elif isinstance(pattern, tree.Name) and pattern.name != "_":
+            number = tree.Unary("+", Checked(subject, pattern.span), pattern.span)
+            pair[1], body = anything, tree.Block([tree.Bind(pattern, None, number, False)], body, body.span)
+        arms.append((tree.Tuple(pair, pattern.span) if has_large else pair[1], body))
+    nearest = convert(cx, subject, F64)
+    tested = cx.build.make_tuple([settle(cx, position), nearest]) if has_large else nearest
+    return tree.Match(Checked(tested, match.subject.span), arms[::-1], match.span)
 
 
 def _extracted(cx: Checker, subject: Node, patterns: list[tree.Expr]) -> Node:

@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
 from tyval._language.check import exact, weak
-from tyval._language.check.coercion import adapt, as_index, bring, extract, is_logical, meeting_type, settle, widen
+from tyval._language.check.coercion import (
+    adapt,
+    as_index,
+    bring,
+    extract,
+    is_logical,
+    is_time,
+    meeting_type,
+    settle,
+    time_in_json,
+    widen,
+)
 from tyval._language.check.levels import has_levels, operands_of
 from tyval._language.check.weak import Computed, Literal, Literals, Value, Weak
 from tyval._language.ir.builder import has_policy
@@ -87,6 +98,8 @@ def apply(cx: Checker, op: Op, values: Sequence[Value]) -> Value:
         values = operands_of(cx, op, values)
     if any(map(exact.is_exact, values)) and (node := _on_exact_numbers(cx, op, values)):
         return node
+    if op.symbol and op.pole is None and any(map(is_logical, values)):
+        values = _with_json_as_times(cx, op, values)
 
     parameters = op.overloads[0].parameters
     is_particular = op.has_own_operands and (not op.overloads[0].over or any(map(is_logical, values)))
@@ -103,6 +116,14 @@ def apply(cx: Checker, op: Op, values: Sequence[Value]) -> Value:
     node = applied(cx, op, overload, args, generic)
     is_weak = generic and node.type.element in weak.DEFAULT_TYPES and all(isinstance(value, Weak) for value in values)
     return Computed(node) if is_weak else node
+
+
+def _with_json_as_times(cx: Checker, op: Op, values: Sequence[Value]) -> Sequence[Value]:
+    """JSON is of the type of the time beside it, if the operator takes two of those."""
+    own = next(filter(is_logical, values)).type.element
+    if not (is_time(own) and op.resolve((own, own))):
+        return values
+    return [extract(cx, value, time_in_json(own)) for value in values]
 
 
 def applied(cx: Checker, op: Op, overload: Overload, args: Sequence[Node], generic: Type | None) -> Node:

@@ -68,7 +68,7 @@ def _to_json(build: NodeBuilder, node: Node, days: Node) -> Node:
 
 
 def _from_json(build: NodeBuilder, node: Node, json: Node) -> Node:
-    return build.apply("parse_days", build.apply("json_text", json))
+    return build.apply("parse_days", build.apply("json_spelling", json))
 
 
 _CONVERSIONS = {

@@ -96,7 +96,7 @@ class Phrases(Writer):
             return self.typed(literal(type_._family.to_text(type_, value)), name)
         if type_.kind == "register":
             return self.call("bitcast", [self.typed(Text(hex(value)), "u128"), Text(name)])
-        if type_.kind == "json" and len(code := json.dumps(value, separators=(",", ":"))) <= _MAX_CHARACTERS:
+        if type_.kind == "json" and (code := _json_text(value)) and len(code) <= _MAX_CHARACTERS:
             return self.typed(literal(code), name)
         if type_.kind in ("tensor", "vec"):
             return self._array(node)
@@ -360,6 +360,14 @@ class Phrases(Writer):
 
 def _is_spelled_alone(type_: Type) -> bool:
     return type_._family is not None or type_.kind in ("bool", "integer", "float", "str", "bytes", "unit")
+
+
+def _json_text(data: Any) -> str | None:
+    """None for data that holds more than text can say, such as a date."""
+    try:
+        return json.dumps(data, separators=(",", ":"))
+    except TypeError:
+        return None
 
 
 def _presented_with_mask(element: Type, array: Any) -> Any:

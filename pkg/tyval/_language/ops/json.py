@@ -18,8 +18,12 @@ def json_row(
 
 
 JSONS = (
-    json_row("json_get", "json_get(j, key)", "`j[key]`, by name or position. A missing member and `null` are None.", "json, T -> json", "str i64", gives_none=True),
-    json_row("json_number", "json_number(j)", "A JSON number as `f64`; any other kind is an error.", "json -> f64", on_span="span_number"),
+    json_row("json_get", "json_get(j, key)", "`j[key]`, by name or position; of a string, one code point. A missing member and `null` are None.", "json, T -> json", "str i64 json", gives_none=True),
+    json_row("json_number", "json_number(j)", "A JSON number as `f64`; an integer that this would round, and any other kind, is an error.", "json -> f64", on_span="span_number"),
+    json_row("json_integer", "json_integer(j)", "A JSON number that is whole; any other value is an error.", "json -> i128", on_span="span_integer"),
+    json_row("json_slice", "json_slice(j, start, stop)", "`j[start:stop]`, of a string or an array, clamped as in Python.", "json, i64, i64 -> json"),
+    json_row("add", None, "", "T, T -> T", "json"),
+    json_row("json_spelling", None, "The text of a string, a number or a time.", "json -> str", on_span="span_spelling"),
     json_row("json_text", "json_text(j)", "A JSON string's content; any other kind is an error.", "json -> str", on_span="span_text"),
     json_row("json_bool", "json_bool(j)", "A JSON `true` or `false`; any other kind is an error.", "json -> bool", on_span="span_bool"),
     json_row("json_order", "json_order(j, x)", "-1, 0 or 1 as `j` is exactly below, at or above `x`; NaN if `x` is.", "json, T -> f64", f"{EXACT} json", on_span="span_order"),
@@ -39,6 +43,8 @@ SPANS = (
     _on_span("span_bool", "`json_bool` on a member's text.", "str -> bool"),
     _on_span("span_text", "`json_text` on a member's text.", "str -> str"),
     _on_span("span_number", "`json_number` on a member's text.", "str -> f64"),
+    _on_span("span_integer", "`json_integer` on a member's text.", "str -> i128"),
+    _on_span("span_spelling", "`json_spelling` on a member's text.", "str -> str"),
     _on_span("span_key", "`json_key` on a member's text.", "str -> i128"),
     _on_span("span_order", "`json_order` on a member's text.", "str, T -> f64", "i64 u64 i128 f64"),
     _on_span("span_as", "`json_as` on a member's text.", "str -> T", "i64 u64 f64 str"),

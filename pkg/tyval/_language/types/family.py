@@ -243,7 +243,7 @@ def is_exact_number(type_: Type) -> bool:
 
 
 def logical_text(value: object) -> str | None:
-    """For an exact number, such as one inside JSON data. A date has members, which its text would hide."""
+    """For an exact number; otherwise None."""
     is_held = any(family.is_exact_number and family.python_class is type(value) for family in FAMILIES.values())
     return str(value) if is_held else None
 

@@ -2,29 +2,30 @@
 
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject
-from cpython.unicode cimport PyUnicode_DecodeUTF8
+from cpython.unicode cimport PyUnicode_Concat, PyUnicode_DecodeUTF8, PyUnicode_GET_LENGTH, PyUnicode_Substring
 from libc.float cimport DBL_MAX
 from libc.math cimport NAN, isfinite
 
-from tyval._core.kernels.abi cimport TV_FAIL_VALUE, TV_OK, tv_bool, tv_i64, tv_i128, tv_u8, tv_u64, tv_u128
-from tyval._core.values.arena cimport allocate
-from tyval._core.kernels.elements cimport append, load_short, pay, refuse, same_bytes
+from tyval._core.kernels.abi cimport TV_FAIL_VALUE, TV_OK, tv_bool, tv_i64, tv_u8, tv_u64, tv_u128
+from tyval._core.kernels.elements cimport append, load_short, pay, refuse, require, same_bytes, view
+from tyval._core.kernels.json.data cimport (
+    MEMBER_WORK, checked, checked_key, checked_number, enter_container, field_of, give, is_array, is_decimal, is_number,
+    is_time, opened, spelling_of, utf8_of,
+)
 from tyval._core.kernels.text.numerals cimport NUMERAL_ROOM, write_f64, write_i64
-from tyval._core.kernels.text.parsing cimport round_ratio
+from tyval._core.kernels.text.parsing cimport parse_any_float, round_ratio
+from tyval._core.values.arena cimport allocate, claim_objects, keep
 
-import numpy as np
-
-from tyval._language.types.family import logical_text
+import datetime
 
 cdef enum:
     KEY_CACHE_BITS = 8
     LONGEST_CACHED_KEY = 64
-    MEMBER_WORK = 120
+    OBJECT_BYTES = 88
+    WIDEST_WHOLE = 38  # digits
 
 # Text that grows in the arena, and so within the run's limit on memory.
 cdef struct Writer:
@@ -33,65 +34,10 @@ cdef struct Writer:
     char *end
     Context *context
 
-cdef object NUMPY_SCALAR = np.generic
-cdef tuple NUMPY_OTHERS = (np.datetime64, np.timedelta64, np.void, np.longdouble, np.clongdouble)
+cdef object DATE = datetime.date, FAR = 2**62
 
 # Keys are nearly always constants, so most lookups need neither a new string nor its hash.
 cdef list recent_keys = [""] * (1 << KEY_CACHE_BITS)
-
-
-cdef int enter_container(object container, int depth, Context *context) except -1:
-    pay(context, MEMBER_WORK * (1.0 + len(container)))
-    if depth == MAX_DEPTH:
-        refuse(TV_FAIL_VALUE, "the JSON is nested more than 500 deep, or contains itself")
-    # Shared members can make a walk exponentially longer than the data.
-    return PyErr_CheckSignals()
-
-
-cdef inline bint is_array(object value) noexcept:
-    return isinstance(value, (list, tuple))
-
-
-cdef inline bint is_number(object value) noexcept:
-    return type(value) is int or type(value) is float
-
-
-cdef object checked(object value):
-    if isinstance(value, (str, dict, list, tuple)) or type(value) is int:
-        return value
-    if value is None or value is True or value is False:
-        return value
-    if isinstance(value, float):
-        if not isfinite(PyFloat_AS_DOUBLE(value)):
-            refuse(TV_FAIL_VALUE, "JSON has no NaN or infinity")
-        return value if type(value) is float else <object>PyFloat_AS_DOUBLE(value)
-    if isinstance(value, int):
-        return PyNumber_Index(value)
-    if isinstance(value, NUMPY_SCALAR) and not isinstance(value, NUMPY_OTHERS):
-        item = value.item()
-        if isinstance(item, (int, float)):
-            return checked(item)
-    refuse(TV_FAIL_VALUE, "JSON holds only dicts, lists, text, numbers, bools and None")
-
-
-cdef inline object checked_member(object value):
-    """A decimal is read as the string that it would be written as."""
-    if value is None or isinstance(value, (str, int, float, dict, list)):
-        return checked(value)
-    return logical_text(value) or checked(value)
-
-
-cdef object checked_number(object value):
-    value = checked(value)
-    if not is_number(value):
-        refuse(TV_FAIL_VALUE, "expected a JSON number")
-    return value
-
-
-cdef inline object checked_key(object key):
-    if not isinstance(key, str):
-        refuse(TV_FAIL_VALUE, "the keys of a JSON object must be text")
-    return key
 
 
 cdef object decoded(Ref text):
@@ -114,22 +60,54 @@ cdef inline bint json_present(object value) noexcept:
 
 
 cdef inline int json_get_str(object value, Ref key, Ref *result, Context *context) except -1:
-    cdef PyObject *member = NULL
+    cdef PyObject *member
     if isinstance(value, dict):
         member = PyDict_GetItemWithError(value, decoded(key))
-    else:
-        checked(value)
-    return give(None if member == NULL else checked_member(<object>member), result, context)
+        return give(None if member == NULL else checked(<object>member), result, context)
+    if isinstance(checked(value), (str, list, int, float)):
+        return give(None, result, context)
+    pay(context, 4 * MEMBER_WORK)
+    return give(checked(field_of(value, decoded(key))), result, context)
 
 
 @cython.boundscheck(True)
 cdef inline int json_get_i64(object value, tv_i64 index, Ref *result, Context *context) except -1:
-    cdef Py_ssize_t count = len(value) if is_array(checked(value)) else 0
-    return give(checked_member(value[index]) if -count <= index < count else None, result, context)
+    """A named tuple has positions as well as names."""
+    cdef Py_ssize_t count = len(value) if isinstance(checked(value), (list, tuple, str)) else 0
+    if not -count <= index < count:
+        return give(None, result, context)
+    if isinstance(value, str):
+        return json_slice(value, index, index + 1 or count, result, context)
+    return give(checked(value[index]), result, context)
 
 
-cdef inline tv_i64 len_json(object value) except -1:
-    if not isinstance(checked(value), (str, dict, list, tuple)):
+cdef int json_get_json(object value, object key, Ref *result, Context *context) except -1:
+    cdef Ref text
+    if type(key := checked(key)) is int:
+        return json_get_i64(value, max(-FAR, min(key, FAR)), result, context)
+    require(json_text(key, &text, context))
+    pay(context, text.size)
+    return json_get_str(value, text, result, context)
+
+
+cdef int make_sequence(Context *context, Py_ssize_t count) except -1:
+    pay(context, 8.0 * count)
+    return require(claim_objects(context, OBJECT_BYTES + 8 * count))
+
+
+cdef int json_slice(object value, tv_i64 start, tv_i64 stop, Ref *result, Context *context) except -1:
+    value = checked(value)
+    if not (isinstance(value, str) or is_array(value)):
+        refuse(TV_FAIL_VALUE, "expected a JSON array or string")
+    start, stop, _ = slice(start, stop).indices(PyUnicode_GET_LENGTH(value) if isinstance(value, str) else len(value))
+    make_sequence(context, max(0, stop - start))
+    part = PyUnicode_Substring(value, start, stop) if isinstance(value, str) else value[start:stop]
+    return give(part, result, context)
+
+
+cdef inline tv_i64 len_json(object value, Context *context) except -1:
+    value = opened(value, context)
+    if not isinstance(value, (str, dict, list, tuple)):
         refuse(TV_FAIL_VALUE, "expected a JSON array, object or string")
     return len(value)
 
@@ -138,6 +116,10 @@ cdef int number_to_f64(object number, bint to_odd, double *result, Context *cont
     if type(number) is float:
         result[0] = PyFloat_AS_DOUBLE(number)
         return TV_OK
+    if is_decimal(number):
+        text = spelling_of(number)
+        pay(context, 12.0 * len(text))
+        return parse_any_float(utf8_of(text), to_odd, result, context)
     cdef int overflow = 0
     cdef tv_i64 small = PyLong_AsLongLongAndOverflow(number, &overflow)
     if not overflow and -(1LL << 53) <= small <= 1LL << 53:
@@ -149,15 +131,63 @@ cdef int number_to_f64(object number, bint to_odd, double *result, Context *cont
     return failure
 
 
-cdef inline int json_number(object value, double *result, Context *context) except -1:
-    return number_to_f64(checked_number(value), False, result, context)
-
-
-cdef inline int json_text(object value, Ref *result) except -1:
-    if not isinstance(checked(value), str):
-        refuse(TV_FAIL_VALUE, "expected a JSON string")
-    result[0] = utf8_of(value)
+cdef int json_number(object value, double *result, Context *context) except -1:
+    number = checked_number(value)
+    if is_decimal(number):
+        refuse(TV_FAIL_VALUE, "a decimal is no float; convert it with `as decimal` or `as f64`")
+    if type(number) is int and (abs(number) > DBL_MAX or number != float(number)):
+        refuse(TV_FAIL_VALUE, "f64 would round this integer; convert it with `as i64`, or with `as f64` to round it")
+    result[0] = number
     return TV_OK
+
+
+cdef tv_i128 json_integer(object value) except? -1:
+    number = checked_number(value)
+    if not -(<object>1 << 127) <= number < <object>1 << 127:
+        refuse(TV_FAIL_VALUE, "expected an integer that i128 holds")
+    if number != int(number):
+        refuse(TV_FAIL_VALUE, "expected a whole number")
+    return int(number)
+
+
+cdef int json_text(object value, Ref *result, Context *context) except -1:
+    """A date is in order beside the text of others. Times with offsets are not, nor are decimals."""
+    if isinstance(value, str):
+        result[0] = utf8_of(value)
+        return TV_OK
+    if not (type(value) is DATE or isinstance(checked(value), str)):
+        refuse(TV_FAIL_VALUE, "expected a JSON string")
+    return json_spelling(value, result, context)
+
+
+cdef int json_spelling(object value, Ref *result, Context *context) except -1:
+    value = checked(value)
+    if is_number(value):
+        return to_json(value, result, context)
+    if is_decimal(value) or is_time(value):
+        pay(context, 20 * MEMBER_WORK)
+        value = spelling_of(value)
+    elif not isinstance(value, str):
+        refuse(TV_FAIL_VALUE, "expected a JSON string or number")
+    result[0] = utf8_of(value)
+    return keep(context, value)
+
+
+cdef inline bint are_numbers(object left, object right) noexcept:
+    return (is_number(left) or is_decimal(left)) and (is_number(right) or is_decimal(right))
+
+
+cdef int add(object left, object right, Ref *result, Context *context) except -1:
+    cdef double first = 0, second = 0
+    left, right = checked(left), checked(right)
+    if (isinstance(left, str) and isinstance(right, str)) or (is_array(left) and is_array(right)):
+        make_sequence(context, len(left) + len(right))
+        return give(PyUnicode_Concat(left, right) if isinstance(left, str) else [*left, *right], result, context)
+    if not are_numbers(left, right):
+        refuse(TV_FAIL_VALUE, "expected two JSON numbers, two strings or two arrays")
+    json_number(left, &first, context)
+    json_number(right, &second, context)
+    return give(first + second, result, context)
 
 
 cdef inline bint json_bool(object value) except -1:
@@ -179,9 +209,11 @@ cdef inline int ext_json(object wrapper, Ref *result, Context *context) except -
     return give(checked(wrapper.json), result, context)
 
 
-# Comparisons. Python compares an int with a float exactly.
+# Comparisons. Python compares an int with a float exactly. Beside a float, a decimal is its nearest f64.
 
 cdef inline double order(object left, object right) except? -2:
+    if (type(left) is float and is_decimal(right)) or (type(right) is float and is_decimal(left)):
+        left, right = float(left), float(right)
     return -1 if left < right else 0 if left == right else 1 if left > right else NAN
 
 
@@ -209,13 +241,18 @@ cdef inline double json_order_json(object left, object right, Context *context) 
     left, right = checked(left), checked(right)
     if isinstance(left, str) and isinstance(right, str):
         pay(context, 3.0 * min(utf8_of(left).size, utf8_of(right).size))
-    elif not (is_number(left) and is_number(right)):
-        refuse(TV_FAIL_VALUE, "only two JSON numbers or two JSON strings have an order")
-    return order(left, right)
+    elif not (are_numbers(left, right) or (is_time(left) and is_time(right))):
+        refuse(TV_FAIL_VALUE, "expected two JSON numbers, two strings or two times")
+    try:
+        return order(left, right)
+    except TypeError:
+        refuse(TV_FAIL_VALUE, "times of different kinds have no order")
 
 
 cdef tv_i128 key_of(object number) except? -1:
     cdef int overflow = 0
+    if is_decimal(number):
+        number = int(number) if number.adjusted() < WIDEST_WHOLE and number == int(number) else float(number)
     if type(number) is float:
         return key_of_float(PyFloat_AS_DOUBLE(number))
     cdef tv_i64 small = PyLong_AsLongLongAndOverflow(number, &overflow)
@@ -240,12 +277,16 @@ cdef bint are_equal(object left, object right, int depth, Context *context) exce
     """Unlike Python's `==`, this keeps true apart from 1, and takes a tuple for a list."""
     cdef Ref left_text, right_text
     cdef PyObject *other
-    left, right = checked(left), checked(right)
+    left, right = opened(left, context), opened(right, context)
+    if isinstance(left, str) != isinstance(right, str):
+        left, right = [spelling_of(side) if is_decimal(side) or is_time(side) else side for side in (left, right)]
     if isinstance(left, str) and isinstance(right, str):
         left_text, right_text = utf8_of(left), utf8_of(right)
         pay(context, 0.2 * left_text.size)
         return left_text.size == right_text.size and same_bytes(left_text.data, right_text.data, left_text.size)
-    if is_number(left) and is_number(right):
+    if are_numbers(left, right):
+        return order(left, right) == 0
+    if is_time(left) and is_time(right):
         return left == right
     if not (is_array(left) and is_array(right) or isinstance(left, dict) and isinstance(right, dict)):
         return left is right
@@ -274,7 +315,8 @@ cdef inline bint ne(object left, object right, Context *context) except -1:
 
 
 cdef bint json_contains_json(object container, object wanted, Context *context) except -1:
-    if is_array(checked(container)):
+    container = opened(container, context)
+    if is_array(container):
         for member in container:
             pay(context, MEMBER_WORK)
             if are_equal(member, wanted, 0, context):
@@ -282,7 +324,7 @@ cdef bint json_contains_json(object container, object wanted, Context *context) 
         return False
     if not isinstance(container, (dict, str)):
         refuse(TV_FAIL_VALUE, "expected a JSON array, object or string")
-    if not isinstance(wanted, str):
+    if not isinstance(wanted := checked(wanted), str):
         refuse(TV_FAIL_VALUE, "only text can be in a JSON object or string")
     pay(context, 0.5 * len(wanted) + (8.0 * len(container) if isinstance(container, str) else 0))
     return wanted in container
@@ -383,9 +425,12 @@ cdef int write_number(Writer *writer, object number) except -1:
 
 cdef int write_value(Writer *writer, object value, int depth) except -1:
     cdef bint follows = False
-    value = checked(value)
+    value = opened(value, writer.context)
     if isinstance(value, str):
         return write_string(writer, value)
+    if is_decimal(value) or is_time(value):
+        pay(writer.context, 20 * MEMBER_WORK)
+        return write_string(writer, spelling_of(value))
     if is_number(value):
         return write_number(writer, value)
     if value is None:
@@ -418,3 +463,4 @@ cdef int to_json(object value, Ref *result, Context *context) except -1:
 
 
 include "json_loops.pxi"
+include "quick.pxi"

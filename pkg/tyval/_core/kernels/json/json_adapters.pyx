@@ -13,7 +13,10 @@ from tyval._core.kernels.abi cimport (
 )
 from tyval._core.values.arena cimport allowance_of, claim_objects
 from tyval._core.kernels.elements cimport Options, load_word, new_value, pay, refuse, require
-from tyval._core.kernels.json.json cimport MAX_DEPTH, checked, checked_number, give, number_to_f64, to_json, utf8_of
+from tyval._core.kernels.json.data cimport (
+    MAX_DEPTH, checked, checked_number, give, is_decimal, is_time, utf8_of,
+)
+from tyval._core.kernels.json.json cimport json_spelling, number_to_f64, to_json
 from tyval._core.kernels.text.parsing cimport parse_integer, store_integer
 
 import json
@@ -25,6 +28,7 @@ cdef enum:
     LIST_BYTES = 88
     DICT_BYTES = 184
     TEXT_BYTES = 56
+    MOST_DIGITS = 40  # of any integer type
 
 
 cdef inline int make_room(Context *context, Py_ssize_t size) except -1:
@@ -169,9 +173,13 @@ cdef object whole_number(object value, bint to_nearest, const Options *options, 
     number = checked_number(value)
     if type(number) is int:
         return number
-    cdef double exact = PyFloat_AS_DOUBLE(number)
-    cdef double whole = math.round(exact) if to_nearest else math.trunc(exact)
-    if whole != exact:
+    if not is_decimal(number):
+        whole = math.round(PyFloat_AS_DOUBLE(number)) if to_nearest else math.trunc(PyFloat_AS_DOUBLE(number))
+    elif number and number.adjusted() > MOST_DIGITS:
+        refuse(TV_FAIL_RANGE, NULL)
+    else:
+        whole = number.to_integral_value("ROUND_HALF_UP" if to_nearest else "ROUND_DOWN")
+    if whole != number:
         if options.refuse_fraction:
             refuse(TV_FAIL_FRACTION, NULL)
         context.flags |= TV_INEXACT
@@ -192,10 +200,13 @@ cdef inline int json_as_f64(object value, double *result, const Options *options
 
 
 cdef inline int json_as_str(object value, Ref *result, Context *context) except -1:
-    if not isinstance(value, str):
+    if isinstance(value, str):
+        result[0] = utf8_of(value)
+        return TV_OK
+    value = checked(value)
+    if not (isinstance(value, str) or is_decimal(value) or is_time(value)):
         return to_json(value, result, context)
-    result[0] = utf8_of(value)
-    return TV_OK
+    return json_spelling(value, result, context)
 
 
 @cython.boundscheck(True)

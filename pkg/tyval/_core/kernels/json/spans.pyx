@@ -104,6 +104,16 @@ cdef inline int span_key(Ref span, tv_i128 *result, Context *context) noexcept n
     return TV_OK
 
 
+cdef inline int span_integer(Ref span, tv_i128 *result, Context *context) noexcept nogil:
+    cdef Number number
+    if failure := read_number(span, &number, context):
+        return failure
+    if not number.is_integer and (fabs(number.real) >= 2.0 ** 63 or number.real != trunc(number.real)):
+        return DECLINED
+    result[0] = number.whole if number.is_integer else <tv_i64>number.real
+    return TV_OK
+
+
 cdef inline int span_order_integer(Ref span, tv_i128 other, double *result, Context *context) noexcept nogil:
     cdef Number number
     if failure := read_number(span, &number, context):
@@ -160,6 +170,10 @@ cdef inline int span_as_str(Ref span, Ref *result, Context *context) noexcept no
         return TV_FAIL_MEMORY
     result.size = write_f64(out, number.real) - out
     return TV_OK
+
+
+cdef inline int span_spelling(Ref span, Ref *result, Context *context) noexcept nogil:
+    return DECLINED if span.data[0] == c't' or span.data[0] == c'f' else span_as_str(span, result, context)
 
 
 include "spans_loops.pxi"

@@ -103,6 +103,8 @@ def _to_float(build: NodeBuilder, node: Node, units: Node) -> Node:
 def _from_text(build: NodeBuilder, node: Node, value: Node) -> Node:
     """A float stands for its shortest digits, so 0.1 is one tenth."""
     target = node.type.element
+    if value.type.element is JSON:
+        value = build.apply("json_spelling", value)
     text = value if value.type.element is STR else build.pointwise(OPS["adapt"], (value,), STR)
     units = step(build, "parse_units", text, *reversed(target._parameters))
     return resized(build, units, target._physical)

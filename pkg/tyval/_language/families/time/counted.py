@@ -66,7 +66,7 @@ class Counted(Family):
 
     def _from_text(self, build: NodeBuilder, node: Node, text: Node) -> Node:
         return self.parse(
-            build, node.type.element, build.apply("json_text", text) if text.type.element is JSON else text
+            build, node.type.element, build.apply("json_spelling", text) if text.type.element is JSON else text
         )
 
     def between_units(self, source: Type, target: Type) -> Conversion:
