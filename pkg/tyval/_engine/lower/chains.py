@@ -68,10 +68,13 @@ class _Chain:
             self.slots += (operand not in self.uses) * (1 + (operand.type is BOOL))
             self.uses[operand] = self.uses.get(operand, 0) + 1
 
-    def is_worthwhile(self) -> bool:
+    def is_worthwhile(self, is_alone: bool) -> bool:
+        """One operation on columns has a kernel as good, but a chain that is all the work runs without blocks."""
         if all(action in _ON_BOOLS.values() for action, _ in self.members.values()):
             return False
-        return len(self.members) > 1 or any(term in self.uniform for term in self.uses)
+        if len(self.members) > 1 or any(term in self.uniform for term in self.uses):
+            return True
+        return is_alone and all(term.type is not BOOL for term in self.uses)
 
     def step(self) -> Step:
         result = next(iter(self.members))
@@ -206,7 +209,7 @@ def merge_chains(steps: list[Step], uniform: Container[Term], results: Iterable[
 
     merged: list[Step | None] = list(steps)
     for chain in chains:
-        if chain.is_worthwhile():
+        if chain.is_worthwhile(len(steps) == 1):
             for position in chain.positions:
                 merged[position] = None
             merged[chain.positions[0]] = chain.step()

@@ -201,18 +201,20 @@ TV_BOUNDED_PRODUCTS(u32, u32)
 
 /* The compiler cannot vectorise tv_mul of complex numbers without fusing it. The last vector may overlap another. */
 #define TV_COMPLEX_PRODUCTS(T, Vector, suffix, swap, real_parts, imaginary_parts)                                \
+    TV_INLINE void tv_vector_product_##T(tv_##T *out, const tv_##T *x, const tv_##T *y) {                        \
+        Vector left = *(const Vector *)x, right = *(const Vector *)y;                                            \
+        Vector by_real = _mm256_permute_##suffix(left, real_parts) * right;                                      \
+        Vector swapped = _mm256_permute_##suffix(right, swap);                                                   \
+        Vector by_imaginary = _mm256_permute_##suffix(left, imaginary_parts) * swapped;                          \
+        TV_OPAQUE(by_real);                                                                                      \
+        *(Vector *)out = _mm256_addsub_##suffix(by_real, by_imaginary);                                          \
+    }                                                                                                            \
     TV_INLINE int tv_complex_products_##T(size_t n, tv_##T *restrict out, const tv_##T *x, const tv_##T *y) {    \
-        const size_t width = sizeof(Vector) / sizeof(tv_##T);                                                    \
+        const size_t width = sizeof(Vector) / sizeof(tv_##T), last = n - width;                                  \
         if (n < width) return 0;                                                                                 \
-        for (size_t next = 0; next < n; next += width) {                                                         \
-            const size_t i = tv_minimum_u64(next, n - width);                                                    \
-            Vector left = *(const Vector *)(x + i), right = *(const Vector *)(y + i);                            \
-            Vector by_real = _mm256_permute_##suffix(left, real_parts) * right;                                  \
-            Vector swapped = _mm256_permute_##suffix(right, swap);                                               \
-            Vector by_imaginary = _mm256_permute_##suffix(left, imaginary_parts) * swapped;                      \
-            TV_OPAQUE(by_real);                                                                                  \
-            *(Vector *)(out + i) = _mm256_addsub_##suffix(by_real, by_imaginary);                                \
-        }                                                                                                        \
+        _Pragma("GCC unroll 4") for (size_t i = 0; i < last; i += width)                                         \
+            tv_vector_product_##T(out + i, x + i, y + i);                                                        \
+        tv_vector_product_##T(out + last, x + last, y + last);                                                   \
         return 1;                                                                                                \
     }
 TV_COMPLEX_PRODUCTS(c64, __m256_u, ps, 0xb1, 0xa0, 0xf5)
