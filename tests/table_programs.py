@@ -203,6 +203,7 @@ FORMS = {
     "char_at": ["char_at(s, at)", "s[i]"],
     "matches": ["matches(s, PATTERN)", "matches(s, other_text)"],
     "extract": ["extract(s, PATTERN)", "extract(s, other_text, at)"],
+    "extract_all": ["extract_all(s, PATTERN)", "extract_all(s, other_text, at)"],
     "regex_replace": ["regex_replace(s, PATTERN, other_text)", "regex_replace(s, other_text, '-')"],
     "printf": ["printf('{} and {}', x, y)", '"{x} {y}"'],
     "json_contains": ["json_contains(j, x)"],

@@ -8,13 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 import pytest
 from oracles.patterns import ALPHABETS, answers, compiled, draw_pattern, draw_texts, every_group
 
 import tyval as tv
 
-EVERYTHING = "(matches(s, p), extract(s, p, g), regex_replace(s, p, new))"
+EVERYTHING = "(matches(s, p), extract(s, p, g), regex_replace(s, p, new), extract_all(s, p, g))"
 SEARCH = tv.compile(EVERYTHING, {"s": "str", "p": "str", "g": "i64", "new": "str"})
 
 
@@ -24,8 +23,8 @@ def check(pattern, texts):
     wanted = [answers(expression, text) for text in texts]
     others = pattern, expression.groups, every_group(expression)
     assert [SEARCH(text, *others) for text in texts] == wanted, pattern
-    columns = SEARCH(pa.array(texts), *others)
-    assert list(zip(*[column.to_pylist() for column in columns], strict=True)) == wanted, pattern
+    columns = SEARCH(pl.Series(texts), *others)
+    assert list(zip(*[column.to_list() for column in columns], strict=True)) == wanted, pattern
 
 
 def check_random(seeds):
@@ -113,7 +112,7 @@ def test_patterns_with_more_states_than_there_is_room_for(pattern):
 def test_time_is_linear(pattern):
     program = tv.compile(EVERYTHING, SEARCH.inputs, limits=tv.Limits(steps=400_000))
     is_found = pattern.endswith("|a")
-    wanted = is_found, "a" if is_found else None, "-a"[not is_found] * 100_000 + "!"
+    wanted = is_found, "a" if is_found else None, "-a"[not is_found] * 100_000 + "!", ["a"] * 100_000 * is_found
     assert program("a" * 100_000 + "!", pattern, 0, "-") == wanted
 
 
@@ -135,6 +134,24 @@ def test_constants_names_and_none(engine):
         assert [program.specialize({"s": text}).program() for text in texts] == wanted
     assert tv.evaluate("extract(t, '(b+)')", {"t": np.array([["abb", "c"]])}).tolist() == [["bb", None]]
     assert tv.evaluate("(matches('a', None), extract('a', '(b)'), extract('a', '()'))") == (None, None, "")
+
+
+@pytest.mark.parametrize("engine", ["interpreter", "native"])
+@pytest.mark.parametrize("pattern", ["[0-9]+", "([a-z])[0-9]", "(a)|b", "", "z"])
+def test_all_matches_are_those_of_findall(pattern, engine):
+    program = tv.compile(f"extract_all(s, '{pattern}')", {"s": "str"}, engine=engine)
+    texts = ["a12 b3", None, "", "é", "b4 and a long tail of 56 78 90 12 34"] * 9
+    wanted = [None if text is None else re.findall(pattern, text) for text in texts]
+    for each in program, pickle.loads(pickle.dumps(program)), tv.compile(program.to_source()):
+        assert list(map(each, texts)) == wanted
+        assert each(pl.Series(texts)).to_list() == wanted
+    assert [program.specialize({"s": text}).program() for text in texts[:5]] == wanted[:5]
+
+
+def test_all_matches_are_a_list_like_any_other():
+    source = "sum(int(n) for n in extract_all(s, '[a-z](?P<n>[0-9]+)', group='n'))"
+    assert tv.evaluate(source, {"s": "a12 7 b3"}) == 15
+    assert tv.evaluate(source, pl.DataFrame({"s": ["a12 7 b3", "", None]})).to_list() == [15, 0, None]
 
 
 def test_a_column_of_patterns_fails_by_row():
@@ -187,7 +204,7 @@ def test_large_patterns_are_bounded():
         with pytest.raises(tv.LimitError) as caught:
             SEARCH("", pattern, 0, "")
         assert caught.value.field == field
-    assert SEARCH("b", "(a|c" * 100 + ")*" * 100, 0, "-") == (True, "", "-b-")
+    assert SEARCH("b", "(a|c" * 100 + ")*" * 100, 0, "-") == (True, "", "-b-", ["", ""])
     with pytest.raises(tv.LimitError, match="steps"):
         tv.evaluate("matches('a', p)", {"p": "b{20001}"}, limits=tv.Limits(steps=10_000))
 
@@ -196,6 +213,6 @@ def test_threads_share_a_pattern():
     pattern = "(a[ab]{8})b "
     texts = draw_texts(random.Random(2), "aabb ", 20_000, 30)
     wanted = [(found := re.search(pattern, text)) and found[1] for text in texts]
-    column = pa.array(texts)
+    column = pl.Series(texts)
     with ThreadPoolExecutor(4) as pool:
-        assert all(pool.map(lambda _: SEARCH(column, pattern, 1, "")[1].to_pylist() == wanted, range(8)))
+        assert all(pool.map(lambda _: SEARCH(column, pattern, 1, "")[1].to_list() == wanted, range(8)))

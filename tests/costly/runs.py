@@ -226,9 +226,11 @@ RUNS = {
         f"pattern {body}": repeated(NOISE, body)
         for body in ["matches(s[k:],'a[ab]{30}c')", "len(extract(s[k:],'([ab]{30})a'))", "matches(s[k:],'(a|b|ab){999}c')",
                      "len(regex_replace(s[k:],'(a|b)*c|a','x'))", "len(regex_replace(s[k:],'((a?){99}b?)*','\\\\2'))",
-                     "len(regex_replace(s[k:],'',s))", "len(regex_replace(s[k:],'',''))", "matches(s[k:],s)"]
+                     "len(regex_replace(s[k:],'',s))", "len(regex_replace(s[k:],'',''))", "matches(s[k:],s)",
+                     "len(extract_all(s[k:],''))"]
     },
     "pattern of empty groups": text(20) + text(12, "\\\\1").replace("s:=", "r:=") + "regex_replace(s,'()',r)",
+    "pattern that matches everywhere": text(22) + "extract_all(s,'')",
     "pattern in wide text": repeated(text(18, "é٣"), "len(extract(s[k:],'([\\\\d\\\\s]|é)*'))"),
     **{
         f"patterns made from {body}": text(10, "[ -\uffff]") + f"matches('a',{body}+arange(3000*n) as str)"

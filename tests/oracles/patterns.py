@@ -67,6 +67,7 @@ def every_group(expression):
 
 
 def answers(expression, text):
-    """Whether there is a match, the last group of the first, and the text with `every_group` for each."""
-    found = expression.search(text)
-    return bool(found), found and found[expression.groups], expression.sub(every_group(expression), text)
+    """Whether there is a match, the last group of the first, the text with `every_group` for each, and their last."""
+    found, last = expression.search(text), expression.groups
+    replaced = expression.sub(every_group(expression), text)
+    return bool(found), found and found[last], replaced, [each[last] or "" for each in expression.finditer(text)]

@@ -31,6 +31,7 @@ def _for_groups(result: str, home: str = _HOME) -> list[Overload]:
 REGEXES = (
     Op("matches", "matches(s, pattern)", "Whether the pattern matches anywhere in `s`.", _bound("str, str -> bool", "test", _TESTING)),
     Op("extract", "extract(s, pattern, group=1)", "A group of the first match, by number or name, or None.", *_for_groups("str", "lowered"), gives_none=True, located_by="locate_group"),
+    Op("extract_all", "extract_all(s, pattern, group=None)", "A group of each match: by default the first, or the whole match if there is none.", _bound("str, str -> list[str]", "group"), *_for_groups("list[str]")),
     Op("regex_replace", "regex_replace(s, pattern, new)", "With every match replaced by `new`, which may name groups.", _bound("str, str, str -> str", "replace")),
     Op("locate_group", None, "Where a group of the first match is, or zero.", *_for_groups("u128")),
     Op("text_at", None, "The part of a text at such a place.", sig("str, u128 -> str", home=_HOME, cost=Cost(5, 0))),

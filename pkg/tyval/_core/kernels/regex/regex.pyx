@@ -305,6 +305,27 @@ cdef inline int match_after(Paths *paths) noexcept nogil:
     return UNKNOWN if paths.walked > UNPAID_NODES and pay_for_walks(paths) else next_match(paths)
 
 
+cdef int list_all(Paths *paths, Ref *result) noexcept nogil:
+    cdef Output output = Output(NULL, 0, 4 * sizeof(Ref))
+    cdef Ref group
+    cdef int outcome = match_from(paths, 0)
+    while outcome == FOUND:
+        group = group_of(paths, 0)
+        if not write(&output, <const char *>&group, sizeof(Ref), paths.automaton.context):
+            return TV_FAIL_MEMORY
+        paths.walked += 2
+        outcome = match_after(paths)
+    result[0] = view(output.data, output.size // sizeof(Ref))
+    return paths.automaton.failure if outcome == UNKNOWN else TV_OK
+
+
+cdef int run_extract_all(
+    size_t n, void *out, const void *const *operands, const uint8_t *live, const void *params, Context *context
+) noexcept nogil:
+    memset(out, 0, n * sizeof(Ref))
+    return search(n, out, operands[0], live, params, context, list_all)
+
+
 cdef int replace_all(Paths *paths, Ref *result) noexcept nogil:
     cdef const Program *program = paths.automaton.program
     cdef Context *context = paths.automaton.context
@@ -349,5 +370,6 @@ KERNELS = {
     "matches": <size_t>&run_matches,
     "locate_group": <size_t>&run_locate_group,
     "text_at": <size_t>&run_text_at,
+    "extract_all": <size_t>&run_extract_all,
     "regex_replace": <size_t>&run_regex_replace,
 }

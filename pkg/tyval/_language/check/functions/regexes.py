@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from tyval._language.check.weak import Value
 
 
-@rule("matches", "extract", "regex_replace")
+@rule("matches", "extract", "extract_all", "regex_replace")
 def _search(cx: Checker, args: Arguments) -> Value:
     values = args.values()
+    if args.name == "extract_all" and not args.has("group"):
+        values.pop()
     if isinstance(pattern := constant_of(values[1]), str):
         with cx.at(args.expr("pattern").span):
             try:
