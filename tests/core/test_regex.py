@@ -199,6 +199,18 @@ def test_a_bad_group_or_replacement_is_refused(source, message):
         tv.compile(source, {"s": "str"})
 
 
+@pytest.mark.parametrize("static", [{"p": "("}, {"p": "a", "g": 1}, {"p": "a", "new": "\\"}])
+def test_a_specialized_fault_waits_until_it_is_reached(static):
+    residual = SEARCH.specialize(static).program
+    inputs = {name: {"s": "a", "g": 0, "new": ""}[name] for name in residual.inputs if name not in static}
+    with pytest.raises(tv.EvalError, match=r"pattern|replacement"):
+        pickle.loads(pickle.dumps(residual))(**inputs)
+
+
+def test_a_specialized_pattern_is_written_plainly():
+    assert "matches(s, 'a+')" in SEARCH.specialize({"p": "a+"}).program.to_source()
+
+
 def test_large_patterns_are_bounded():
     for pattern, field in ("(a{999}){999}", "source_bytes"), ("(" * 101 + ")" * 101, "nesting"):
         with pytest.raises(tv.LimitError) as caught:

@@ -52,7 +52,7 @@ class Binder(NamedTuple):
     """For parameters that are costly to make, and that the kernel adds to as it runs: a class of the kernel's module.
 
     The kernel gets an instance, made from whatever `make` gives. `make` also takes `pay`, which it calls with its
-    work in nanoseconds as it goes.
+    work in nanoseconds as it goes. It takes the first operands alone too, to try them when the rest are unknown.
     """
 
     def bind(self, pay: Callable[[float], None], *values: Any) -> Any:

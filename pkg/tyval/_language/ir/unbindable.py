@@ -1,0 +1,41 @@
+"""Constants that the checker would refuse to bind, such as a bad pattern that the specializer has put in place."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING
+
+from tyval._base.errors import Error, LimitError
+
+if TYPE_CHECKING:
+    from tyval._language.ir.nodes import Node
+
+# In estimated nanoseconds. What takes more than its text suggests may be beyond the checker's limits too.
+_FIXED_WORK, _CHARACTER_WORK = 5_000_000, 50_000
+
+
+def unbindable_constants(node: Node) -> list[int]:
+    """Their positions among the node's operands."""
+    binder = node.op.overloads[0].binder if node.op.overloads else None
+    if binder is None or not binder.holder:
+        return []
+    first = len(node.op.overloads[0].parameters) - binder.operands
+    values = [arg.attr for arg in itertools.takewhile(_is_known, node.args[first:])]
+    left = _FIXED_WORK + _CHARACTER_WORK * sum(len(str(value)) for value in values)
+
+    def pay(work: float) -> None:
+        nonlocal left
+        left -= round(work)
+        if left < 0:
+            raise LimitError("too costly to try")
+
+    try:
+        if values:
+            binder.bind(pay, *values)
+    except Error:
+        return list(range(first, first + len(values)))
+    return []
+
+
+def _is_known(node: Node) -> bool:
+    return node.op.name == "const" and node.attr is not None and not node.type.has_tensor
