@@ -10,7 +10,15 @@ import pytest
 
 import tyval as tv
 
-ALPHABETS = ["ab", "aB 1-", "aé語😀", " \t\n\x1c\x85\u2003\r\u2028x", "Σσς ßİǅŉﬁΐⱥȺ'a", "1²½٣+-"]
+ALPHABETS = [
+    "ab",
+    "aB 1-",
+    "aé語😀",
+    " \t\n\x1c\x85\u2003\r\u2028x",
+    "Σσς ßİǅŉﬁΐⱥȺ'a",
+    "1²½٣+-",
+    "ab \t\r\x1f\x1b\x0e!",
+]
 
 
 def drawn(seed, count=400):
@@ -73,6 +81,8 @@ CALLS = [
     "p.join(x.upper() for x in s.split() if x != q)",
     "p.join([])",
     "s.zfill(w)",
+    "repr(s)",
+    """repr(s + '"\\\\' + chr(0xE0001))""",
     "s.replace(p, q)",
     "s.replace(p, q, i)",
     "s.startswith((p, q, 'a'))",

@@ -22,7 +22,19 @@ PROGRAMS = {
         text: text
         for text in ("s == t", "s != t", "s < t", "s >= t", "len(s)", "s + '-' + t", "s.lower()", "s.upper()")
     },
-    **{text: text for text in ("s == 'ab'", "'' != s", f"s == '{LONG}'", "s == one", "s + '' == t", "s.find(t)")},
+    **{
+        text: text
+        for text in (
+            "s == 'ab'",
+            "'' != s",
+            f"s == '{LONG}'",
+            "s == one",
+            "s + '' == t",
+            "s.find(t)",
+            "len(s.split())",
+            "s.split('b')[-1]",
+        )
+    },
     "s if s == 'ab' or t != 'a' else t": "s if s == 'ab' or t != 'a' else t",
     **{f"contains(s, {part})": f"{part} in s" for part in ("t", "'b'", "'aB'", "'b ab'", "''")},
     **{

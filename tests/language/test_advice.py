@@ -50,7 +50,7 @@ HINTS = [
     ("x is 1", "`==`", "x == 1"),
     ("x; y", "`name := ...`", "a := x; y"),
     ("output a := x; y", "`output name := ...`", "output a := x; output b := y"),
-    ('"{x!r}"', "`!s`", '"{x!s}"'),
+    ('"{x!a}"', "`!s`", '"{x!s}"'),
     ('"a{5}"', "double it or use single quotes", "(\"a{{5}}\", 'a{5}')"),
     (r"'\d'", "write two or put `r`", r"('\\d', r'\d')"),
     ("b'é'", r"\xNN", r"b'\xe9'"),

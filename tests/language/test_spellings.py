@@ -34,6 +34,8 @@ LITERALS = [
     """f"{'a:b}' + s:>10}" """,
     "f'{ {1: n}[1] :#b}'",
     "f'{d!s:>12}'",
+    "f'{s!r:>9}{n!r} {s.split()} {[x / i for i in range(1, 3)]} {s.split()[1:]}'",
+    "str({s: [i > 0 if i < 2 else None for i in range(3)], 'k': [b for b in (True,)]})",
     "f'{x:{s[0]}<{w + 3}}'",
 ]
 MODULES = [
@@ -91,7 +93,8 @@ def test_a_modules_name_may_be_an_input():
     [
         ("f'{x:d}'", "no format for f64"),
         ("f'{x:.f}'", "no format"),
-        ("f'{x!r}'", "!s"),
+        ("str({x, 1.0})", "`as str`"),
+        ("f'{x!a}'", "!s"),
         ("f'{x:{x:{x:{x}}}}'", "too deeply"),
         ("f'{x:5'", "no partner"),
         ("f'{x}}'", "no partner"),

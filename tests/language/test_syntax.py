@@ -133,7 +133,7 @@ def test_layout():
         ("a + not b", 5, "expected an expression"),
         ('"[0-9]{5}"', 7, "single quotes"),
         ('"a}"', 3, "no partner"),
-        ('"{a!r}"', 4, "!s"),
+        ('"{a!a}"', 4, "!s"),
         ("'abc\\'", 1, "not closed"),
         (r"'\d'", 2, "not an escape"),
         (r"'\ud800'", 2, "surrogate"),

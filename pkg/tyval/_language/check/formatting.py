@@ -10,18 +10,20 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch, counted, shorten
 from tyval._language.check import exact
-from tyval._language.check.branches import lazily
+from tyval._language.check.branches import choose, default_or, lazily
+from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import adapt, convert, extract, is_text_literal, settle, widen
 from tyval._language.check.levels import as_text
 from tyval._language.check.pointwise import applied, call
 from tyval._language.check.weak import Literal, Value, Weak
 from tyval._language.ops import OPS
 from tyval._language.syntax.templates import NO_CONVERSION, Placeholder
+from tyval._language.types.base import brief
 from tyval._language.types.catalog import adapter_class, no_adapter
-from tyval._language.types.scalars import BOOL, EXT, F64, I64, I128, JSON, STR
+from tyval._language.types.scalars import BOOL, EXT, F64, I64, I128, JSON, STR, UNIT, is_number
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     from tyval._language.check.checker import Checker
     from tyval._language.ir.nodes import Node
@@ -45,7 +47,7 @@ def _piece(cx: Checker, piece: Expr) -> Node:
     with cx.at(piece.span):
         if not isinstance(piece, Placeholder):
             return text_of(cx, value)
-        value = text_of(cx, value) if piece.as_text else value
+        value = _CONVERSIONS[piece.conversion](cx, value) if piece.conversion else value
         return _field(cx, value, _joined(cx, [_piece(cx, part) for part in piece.spec]))
 
 
@@ -73,11 +75,11 @@ def fill(cx: Checker, template: str, args: Sequence[Expr], keywords: Mapping[str
                 continue
             if (name := name or str(next(numbers))) not in values:
                 raise TypeMismatch(f"the format's field {shorten(name)} is not among {counted(len(given), 'argument')}")
-            if conversion not in (None, "s"):
+            if conversion not in (None, *_CONVERSIONS):
                 raise TypeMismatch(NO_CONVERSION)
             unused.pop(name, None)
             with cx.at(given[name].span):
-                value = text_of(cx, values[name]) if conversion else values[name]
+                value = _CONVERSIONS[conversion](cx, values[name]) if conversion else values[name]
                 texts.append(_field(cx, value, filled(spec or "", depth + 1)))
         return _joined(cx, texts)
 
@@ -154,6 +156,8 @@ def text_of(cx: Checker, value: Value, subject: str = "a placeholder") -> Node:
     source = node.type.element
     if source is EXT:
         return cx.build.apply("ext_text", node)
+    if source.kind in ("list", "set", "dict", "record"):
+        return repr_of(cx, node)
     if source.kind == "timedelta":
         return _duration(cx, node)
     if exact.is_exact(node) and source._parameters[1] > _PLAIN_SCALE:
@@ -164,6 +168,38 @@ def text_of(cx: Checker, value: Value, subject: str = "a placeholder") -> Node:
     if source.kind != "datetime":
         return text
     return cx.build.apply("replace", text, cx.build.const("T", STR), cx.build.const(" ", STR), cx.build.const(1, I64))
+
+
+def repr_of(cx: Checker, value: Value) -> Node:
+    """Python's `repr(value)`, for the types whose values tell what that would be."""
+    if isinstance(value, Literal) and value.value is None:
+        return text_of(cx, value)
+    build, node = cx.build, as_text(cx, settle(cx, value))
+    element = node.type.element
+
+    def text(constant: str) -> Node:
+        return build.const(constant, STR)
+
+    def part(item: Node) -> Node:
+        if item.type is UNIT:
+            return text("None")
+        return settle(cx, default_or(cx, repr_of(cx, item), Checked(text("None"), build.span or (0, 0))))
+
+    def entry(pair: Node) -> Node:
+        return _joined(cx, [part(build.field(pair, 0)), text(": "), part(build.field(pair, 1))])
+
+    cx.spend(8, "this text")
+    if element.kind in ("list", "dict"):
+        items = node if element.kind == "list" else build.dict_view("items", node)
+        written = build.apply("join", text(", "), build.map_items(items, part if element.kind == "list" else entry))
+        opening, closing = "[]" if element.kind == "list" else "{}"
+        return _joined(cx, [text(opening), written, text(closing)])
+    if element is BOOL:
+        return settle(cx, choose(cx, node, text("True"), text("False")))
+    if element is not STR and not is_number(element):
+        message = f"{brief(element)} cannot be written as Python would; convert the value with `as str`"
+        raise TypeMismatch(message, source=element, target=STR)
+    return build.apply("repr", node) if element is STR else widen(cx, node, STR)
 
 
 def _duration(cx: Checker, span: Node) -> Node:
@@ -185,3 +221,6 @@ def _duration(cx: Checker, span: Node) -> Node:
     for sixtieths in step("floordiv", seconds, 60), seconds:
         pieces += text(":"), formatted(cx, step("mod", sixtieths, 60), text("02"))
     return _joined(cx, [*pieces, unless_zero(fraction, text("."), formatted(cx, fraction, text("06")))])
+
+
+_CONVERSIONS: dict[str, Callable[[Checker, Value], Node]] = {"s": text_of, "r": repr_of}

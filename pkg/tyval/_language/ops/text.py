@@ -89,6 +89,7 @@ TEXTS = (
     Op("ord", "ord(s)", "The number of the one code point.", sig("str -> i64", home="text.methods", fails=True, cost=Cost(20, 0))),
     Op("chr", "chr(x)", "The text of the code point with that number.", sig("i64 -> str", home="text.methods", fails=True)),
     Op("format", "format(x, spec='')", "`x` as a placeholder with that specification writes it.", sig("T, str -> str", "bool str i64 u64 i128 u128 f64", "text.formats", fails=True, cost=FORMAT_COST)),
+    Op("repr", "repr(x)", "As Python's: text in quotes, a number, or a list or a dict of those.", sig("T -> str", "str", "text.formats", fails=True, cost=Cost(50, 10))),
     defined("printf", "printf(format, ...)", "A constant format with its fields filled, as by Python's `str.format`."),
     json_row("to_json", "to_json(j)", "Compact JSON text.", "json -> str", cost=Cost(200, 0)),
     json_row("ext_text", "ext_text(x)", "The text form that the host gave.", "ext -> str", cost=Cost()),

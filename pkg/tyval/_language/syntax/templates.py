@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tyval._base.errors import Span
 
 BRACE_HINT = "for a brace, double it or use single quotes"
-NO_CONVERSION = "the only conversion is `!s`"
+NO_CONVERSION = "the conversions are `!s` and `!r`"
 
 _TEXT = r"(?:[^{}\\]++|\\.|\{\{|\}\})*+"
 _RAW_TEXT = r"(?:[^{}]++|\{\{|\}\})*+"
@@ -25,12 +25,12 @@ _PART_OF_EXPRESSION = r"""'[^']*+'|"[^"]*+"|`[^`]*+`|!=|[^'"`]"""
 
 
 class Placeholder(Expr):
-    """One with `!s` or a format specification, whose pieces are those of a `Template`."""
+    """One with a conversion or a format specification, whose pieces are those of a `Template`."""
 
-    __slots__ = ("as_text", "spec", "value")
+    __slots__ = ("conversion", "spec", "value")
 
-    def __init__(self, value: Expr, as_text: bool, spec: list[Expr], span: Span) -> None:
-        self.value, self.as_text, self.spec, self.span = value, as_text, spec, span
+    def __init__(self, value: Expr, conversion: str, spec: list[Expr], span: Span) -> None:
+        self.value, self.conversion, self.spec, self.span = value, conversion, spec, span
 
 
 def read_quoted(token: str, span: Span, parse: Callable[[str, int, bool], Expr]) -> Expr:
@@ -87,7 +87,7 @@ class _Reader:
             raise self.unmatched(start - 1)
         self.at -= 1
         text, conversion = self.body[start : self.at], self.take(r"![^:}]*")
-        if conversion not in ("", "!s"):
+        if conversion not in ("", "!s", "!r"):
             raise ParseError(NO_CONVERSION, self.span(self.at - len(conversion), self.at))
         # A count in a pattern, as in "[0-9]{5}", would be taken for a number to write.
         has_spec = bool(self.take(":"))
@@ -95,6 +95,4 @@ class _Reader:
         spec = self.pieces(depth + 1) if has_spec else []
         if not self.take(r"\}"):
             raise self.unmatched(start - 1)
-        return (
-            Placeholder(value, bool(conversion), spec, self.span(start, self.at - 1)) if conversion or spec else value
-        )
+        return Placeholder(value, conversion[1:], spec, self.span(start, self.at - 1)) if conversion or spec else value

@@ -101,6 +101,16 @@ TV_INLINE uint64_t tv_likely_places(const char *data, tv_ref part) {
     return places;
 }
 
+/* A bit for each of the `TV_LOOSE` bytes from `data` that is ASCII, and white space to Python. */
+TV_INLINE uint64_t tv_space_places(const char *data) {
+    uint64_t places = 0;
+    _Pragma("GCC unroll 3") for (int at = 0; at < TV_LOOSE; at += 16) {
+        tv_sixteen bytes = tv_load_sixteen(data + at);
+        places |= tv_top_bits(((bytes >= '\t') & (bytes <= '\r')) | ((bytes >= 0x1c) & (bytes <= ' '))) << at;
+    }
+    return places;
+}
+
 TV_INLINE int tv_is_ascii(tv_ref text) {
     tv_sixteen seen = {0};
     for (; text.size > 16; text.data += 16, text.size -= 16) seen |= tv_load_sixteen(text.data);

@@ -1,16 +1,18 @@
 """Kernels for Python's format specifications. A number becomes exact digits, which are rounded and then laid out."""
 
 from libc.math cimport isfinite, isnan, signbit
-from libc.string cimport memcpy, strchr
+from libc.string cimport memchr, memcpy, strchr
 
 from tyval._core.kernels.abi cimport (
     TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Context, Ref, tv_bool, tv_i64, tv_i128, tv_u8, tv_u32, tv_u64, tv_u128,
 )
 from tyval._core.kernels.elements cimport append, bad_value, new_value, view
 from tyval._core.kernels.text.code_points cimport (
-    after, code_point_size, count_code_points, is_code_point, pad, walk_to, write_code_point, write_repeated,
+    after, code_point_at, code_point_size, count_code_points, is_code_point, pad, walk_to, write_code_point,
+    write_repeated,
 )
-from tyval._core.kernels.text.numerals cimport shortest_digits, split_float, write_u128
+from tyval._core.kernels.text.numerals cimport round_quickly, shortest_digits, split_float, write_u128
+from tyval._core.kernels.text.unicode cimport is_printable
 from tyval._core.values.arena cimport spend
 
 cdef enum:
@@ -98,6 +100,32 @@ cdef int format_str(Ref text, Ref written, Ref *result, Context *context) noexce
     if spec.precision >= 0:
         text.size = walk_to(text, spec.precision)
     return lay_out_text(text, &spec, c'<', result, context)
+
+
+cdef int repr_str(Ref text, Ref *result, Context *context) noexcept nogil:
+    cdef bint has_single = text.size and memchr(text.data, c'\'', text.size) != NULL
+    cdef char quote = c'"' if has_single and memchr(text.data, c'"', text.size) == NULL else c'\''
+    cdef char *out = new_value(context, result, 4 * text.size + 2, 1)
+    cdef tv_u32 point
+    cdef int size, i
+    if out == NULL:
+        return TV_FAIL_MEMORY
+    out = append(out, &quote, 1)
+    while text.size:
+        point, size = code_point_at(text.data), code_point_size(text.data[0])
+        if point == <tv_u32>quote or point == c'\\':
+            out = append(append(out, "\\", 1), text.data, 1)
+        elif is_printable(point):
+            out = append(out, text.data, size)
+        elif point == c'\t' or point == c'\n' or point == c'\r':
+            out = append(out, "\\t" if point == c'\t' else "\\n" if point == c'\n' else "\\r", 2)
+        else:
+            out = append(out, "\\x" if point < 0x100 else "\\u" if point < 0x10000 else "\\U", 2)
+            for i in range(4 if point < 0x100 else 12 if point < 0x10000 else 28, -1, -4):
+                out = append(out, <const char *>"0123456789abcdef" + (point >> i & 15), 1)
+        text = after(text, size)
+    result.size = append(out, &quote, 1) - result.data
+    return TV_OK
 
 
 # Digits
@@ -251,6 +279,7 @@ cdef inline int require_real(const Spec *spec, Context *context) noexcept nogil:
 cdef int write_real(double value, const Spec *spec, Ref *result, Context *context) noexcept nogil:
     cdef Number number
     cdef tv_u64 digits = 0
+    cdef tv_u128 units = 0
     cdef char style = c'f' if spec.type == c'%' else c'g' if spec.type == c'n' else spec.type and spec.type | 0x20
     cdef bint is_capital = c'E' <= spec.type <= c'G', is_shortest = not style and spec.precision < 0
     cdef Py_ssize_t precision = 17 if is_shortest else 6 if spec.precision < 0 else spec.precision
@@ -264,6 +293,8 @@ cdef int write_real(double value, const Spec *spec, Ref *result, Context *contex
     if value and is_shortest:
         exponent = shortest_digits(value, &digits)
         set_digits(&number, digits, exponent)
+    elif style == c'f' and round_quickly(value, precision, &units):
+        set_digits(&number, units, -precision)
     elif value:
         expand(&number, value)
         if spend(context, 20.0 * number.count):

@@ -12,3 +12,6 @@ cdef char *write_u128(char *out, tv_u128 value) noexcept nogil
 # shortest `digits * 10**exponent`. The second takes no zero.
 cdef int split_float(double value, tv_u64 *significand) noexcept nogil
 cdef int shortest_digits(double value, tv_u64 *digits) noexcept nogil
+
+# The magnitude times `10**precision`, to nearest even. False if it has no fraction, or the precision is above 19.
+cdef bint round_quickly(double value, tv_i64 precision, tv_u128 *units) noexcept nogil

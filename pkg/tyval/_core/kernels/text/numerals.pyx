@@ -259,17 +259,23 @@ cdef int format_fixed_in_python(double value, tv_i64 precision, Ref *result, Con
     return TV_FAIL_MEMORY if out == NULL else end_at(result, append(out, text, len(text)))
 
 
-cdef inline int format_f64(double value, tv_i64 precision, Ref *result, Context *context) noexcept nogil:
-    if not 0 <= precision <= MAX_PRECISION:
-        return bad_value(context, "the precision must be from 0 to 1074")
+cdef bint round_quickly(double value, tv_i64 precision, tv_u128 *units) noexcept nogil:
     cdef tv_u64 significand = 0
     cdef int shift = min(-split_float(value, &significand), 127)
     if shift <= 0 or precision > 19:
-        return format_fixed_in_python(value, precision, result, context)
-
+        return False
     # The product is below 2**117, so it is exact, and every shift beyond 127 gives the same zero.
     cdef tv_u128 scaled = <tv_u128>significand * tv_whole_powers_of_ten[precision]
-    scaled = (scaled + (<tv_u128>1 << (shift - 1)) - 1 + (scaled >> shift & 1)) >> shift
+    units[0] = (scaled + (<tv_u128>1 << (shift - 1)) - 1 + (scaled >> shift & 1)) >> shift
+    return True
+
+
+cdef inline int format_f64(double value, tv_i64 precision, Ref *result, Context *context) noexcept nogil:
+    if not 0 <= precision <= MAX_PRECISION:
+        return bad_value(context, "the precision must be from 0 to 1074")
+    cdef tv_u128 scaled = 0
+    if not round_quickly(value, precision, &scaled):
+        return format_fixed_in_python(value, precision, result, context)
     cdef char[2 * WIDE_ROOM] padded
     memset(padded, c'0', WIDE_ROOM)
     cdef const char *point = write_u128(padded + <int>WIDE_ROOM, scaled) - precision

@@ -2,7 +2,9 @@
 
 from tyval._core.kernels.abi cimport TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Context, Ref, tv_bool, tv_i64, tv_u64
 from tyval._core.kernels.elements cimport append, bad_value, new_value, trailing_zeros, view
-from tyval._core.kernels.text.ascii cimport TV_LOOSE, tv_can_overrun, tv_likely_places
+from tyval._core.kernels.text.ascii cimport (
+    TV_LOOSE, tv_can_overrun, tv_is_ascii_within, tv_likely_places, tv_space_places,
+)
 from tyval._core.kernels.text.code_points cimport after, code_point_at, code_point_size, walk_to
 from tyval._core.kernels.text.searching cimport search, search_backward
 from tyval._core.kernels.text.unicode cimport is_line_break, is_space
@@ -134,7 +136,18 @@ cdef inline int rsplit(Ref text, Ref separator, tv_i64 most, Ref *result, Contex
 
 
 cdef inline int split_words(Ref text, tv_i64 most, Ref *result, Context *context) noexcept nogil:
-    return make_list(text, AT_SPACES, text, most, False, result, context)
+    if most >= 0 or not tv_is_ascii_within(text, TV_LOOSE):
+        return make_list(text, AT_SPACES, text, most, False, result, context)
+    cdef tv_u64 letters = ~tv_space_places(text.data) & ((1ULL << text.size) - 1)
+    cdef tv_u64 starts = letters & ~(letters << 1), stops = ~letters & (letters << 1)
+    cdef Ref *words = <Ref *>new_value(context, result, text.size, sizeof(Ref))
+    cdef Py_ssize_t count = 0
+    if words == NULL:
+        return TV_FAIL_MEMORY
+    while starts:
+        words[count] = view(text.data + trailing_zeros(starts), trailing_zeros(stops) - trailing_zeros(starts))
+        count, starts, stops = count + 1, starts & (starts - 1), stops & (stops - 1)
+    return end_list(result, count, context)
 
 
 cdef inline int rsplit_words(Ref text, tv_i64 most, Ref *result, Context *context) noexcept nogil:

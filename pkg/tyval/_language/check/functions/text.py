@@ -51,6 +51,11 @@ def _format(cx: Checker, args: Arguments) -> Value:
     return formatting.formatted(cx, x, _text(cx, spec))
 
 
+@rule("repr")
+def _repr(cx: Checker, args: Arguments) -> Value:
+    return formatting.repr_of(cx, args.value("x"))
+
+
 @rule("find", "rfind", "index", "rindex", "count_parts")
 def _search(cx: Checker, args: Arguments) -> Value:
     return call(cx, args.name, args.value("s"), args.value("part"), *_bounds(args))
