@@ -5,7 +5,8 @@ from libc.stdint cimport uint8_t, uint64_t
 from tyval._core.columns.column cimport Buffers
 
 
-cdef extern from *:
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void *)
     const uint64_t LOW_BITS "UINT64_C(0x0101010101010101)"
 
 

@@ -45,6 +45,9 @@ cdef void shift_bits(const Buffers *bits, Py_ssize_t first, Py_ssize_t count, ui
     cdef Py_ssize_t skipped = first % 8, size = (skipped + count + 7) // 8, whole = count // 64, i
     cdef uint64_t flip = bits.flip * LOW_BITS, word = 0
     cdef uint8_t last[16]
+    # The next block's, which are too few for the processor to see coming.
+    for i in range(min(size, <Py_ssize_t>PIECE) // 64 + 1):
+        prefetch(<void *>(<size_t>source + size + 64 * i))
     if skipped:
         for i in range(whole):
             words[i] = shifted(source + 8 * i, skipped) ^ flip

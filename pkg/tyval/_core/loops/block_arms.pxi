@@ -5,7 +5,6 @@
 
 cdef extern from * nogil:
     int lowest_bit "__builtin_ctzll"(uint64_t)
-    void prefetch "__builtin_prefetch"(const void *)
 
 cdef enum:
     RARE = 16  # fewer than one row in this many are quicker to load one by one

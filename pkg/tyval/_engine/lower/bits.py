@@ -33,10 +33,17 @@ class _Bits(NamedTuple):
 
 
 _FALSE = _Bits(None)
+_SELECTIONS = {f"select_{word}": word for word in (U32, U64)}
 _COMPARISONS = ("eq", "lt", "gt", "le", "ge")
 """As in kernels/tables/bits.c."""
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
 _INTEGER_OPPOSITES = {"le": "gt", "ge": "lt"}
+
+
+def gains_from_native_code(steps: list[Step]) -> bool:
+    """It holds bools as bytes, and so is quicker only where it saves a pass between two steps of arithmetic."""
+    rows = [step[0].instance.op for step in steps if step[0].instance and step[1].type is not BOOL]
+    return sum(op.form == "pointwise" and op.usage is not None for op in rows) > 1
 
 
 def on_bits(
@@ -88,7 +95,6 @@ class _Packer:
                 either(c, y) if x == ~_FALSE else either(~c, x) if y == ~_FALSE else either(both(c, x), both(~c, y))
             ),
         }
-        self._selections = {kernel("select", word): word for word in (U32, U64)}
         self._comparisons = {
             kernel(name, type_): name for name in (*_COMPARISONS, "ne") for type_ in (U8, U32, I32, I64, F32, F64)
         }
@@ -106,7 +112,7 @@ class _Packer:
             self._bits[target] = logic(*map(self._packed, operands))
             self._only_packed.add(target)
             return
-        if routine in self._selections and operands[0] in self._bits and self._keep_where(step):
+        if routine.name in _SELECTIONS and operands[0] in self._bits and self._keep_where(step):
             return
         if logic:
             self.optional.add(target)
@@ -143,7 +149,7 @@ class _Packer:
         if kept in self._read_once and target in self._read_once and target in self._results:
             # Then the step before writes straight into the result, and only the rows that change are written twice.
             name, self._reused[target], target = "fill_where", kept, Term("kernel", BOOL)
-        keep = compound(f"{name}_{self._selections[routine]}", bytes([where.is_negated]), takes_scalars=True)
+        keep = compound(f"{name}_{_SELECTIONS[routine.name]}", bytes([where.is_negated]), takes_scalars=True)
         self.steps.append((keep, target, None, (where.words, kept, other)))
         return True
 

@@ -101,6 +101,10 @@ class Blocks:
         plan = blocks.plan([], [result.type for result in blocks.results], None)
         return ItemLoop(blocks, plan, len(body.cells), each.payload.stops), body.cells + body.captured
 
+    @property
+    def has_bits(self) -> bool:
+        return bool(self.encodings.packed_inputs or self.encodings.packed_outputs)
+
     def _varying(self, steps: list[Step]) -> list[Step]:
         """The others are put in `once`."""
         uniform, varying = self.uniform, []
@@ -130,7 +134,7 @@ class Blocks:
     def plan(self, callees: list[Graph], output_types: Sequence[Type], source: Source | None) -> BlockPlan:
         graph, steps, (packed_inputs, _, packed_outputs, _) = self.graph, self.steps or [], self.encodings
         results = self.results if self.steps is not None else []
-        if packed_inputs or packed_outputs:
+        if self.has_bits:
             packed = [graph.inputs[at] for at in packed_inputs]
             steps, results = on_bits(steps, results, graph, self.uniform, packed, packed_outputs)
         constants = [term for term in terms_read(self.once + steps) | dict.fromkeys(results) if term.kind == "const"]
@@ -161,7 +165,7 @@ class Blocks:
 
         working_bytes = sum(sizes[at] for at in file.reused) + pinned_bytes + sum(sizes[at] for at in homes)
         # Steps on bits, on codes or on an arm's few rows are so short that long blocks gain more than the cache does.
-        is_on_bits = (packed_inputs or packed_outputs) and not any(is_heap(term.type) for term in registers)
+        is_on_bits = self.has_bits and not any(is_heap(term.type) for term in registers)
         is_nested = any(span for _, span, *_ in file.special.values())
         rows, budget = MOST_ROWS, REGISTER_BYTES * (8 if is_nested else 4 if is_on_bits else 1)
         while (rows > _FEWEST_ROWS and rows * working_bytes > budget) or (

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import UnsupportedError
 from tyval._base.optional import install_extra
+from tyval._engine.lower.bits import gains_from_native_code
 from tyval._engine.native.forking import LOADING
 
 if TYPE_CHECKING:
@@ -86,6 +87,8 @@ def _compile_blocks(made: GroupPlan, source: Source | None, plan: BlockPlan) -> 
     if blocks.steps is None:
         inputs, outputs = ([(term, None) for term in terms] for terms in (blocks.graph.inputs, blocks.results))
         _compile_scalar(blocks.graph, made.callees, inputs, outputs, plan.scalar_plan())
+        return
+    if blocks.has_bits and not gains_from_native_code(blocks.unmerged):
         return
     with LOADING:
         from tyval._engine.native.loops import fuse_steps
