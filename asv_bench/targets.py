@@ -31,6 +31,11 @@ class Target(NamedTuple):
 COLUMNS, LONG_COLUMNS, ENCODING = "Columns, 100,000 rows", "Columns, 10 million rows", "f32 to 8, 6 and 4 bits"
 ROUNDINGS = "Other roundings to f8e4m3fn"
 TARGETS = (
+    Target("A frame of 100 rows", "select", 1, "Polars"),
+    Target("A frame of 100 rows", "columns", 1, "pandas"),
+    Target("An arm that 1% of rows take", "all rows", 10, holds_for_each=True),
+    Target("0.1% bad rows", "clean", 1 / 1.3, holds_for_each=True),
+    Target("Two threads on nulls", "one thread", 1.7),
     Target("Arithmetic", "jax.jit", 1.2),
     Target("Arithmetic", "jax.jit", 0.8, holds_for_each=True),
     Target("Layouts", "NumPy", 0.9, holds_for_each=True),

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .case import Case
 
 HUBS = ("ATL", "ORD", "DFW", "DEN")
+PATTERN = "^[A-M].[LW]$"
 
 
 @functools.cache
@@ -32,6 +33,12 @@ QUERIES = (
         "In lower case", "lower(carrier) == 'ua'", lambda pl: _lowered(pl, "carrier") == "ua", "lower(carrier) = 'ua'"
     ),
     Query("One of four", f"dest in {HUBS}", lambda pl: pl.col("dest").is_in(HUBS), f"dest in {HUBS}"),
+    Query(
+        "A regex",
+        f"matches(dest, '{PATTERN}')",
+        lambda pl: pl.col("dest").cast(pl.String).str.contains(PATTERN),
+        f"regexp_matches(dest, '{PATTERN}')",
+    ),
     Query("An enum's equality", "airport == 'ATL'", lambda pl: pl.col("airport") == "ATL", "airport = 'ATL'"),
     Query(
         "An enum in lower case",
