@@ -368,3 +368,11 @@ def test_random_programs_give_what_their_rows_do_alone(seeds):
 def test_an_arm_whose_work_has_all_gone_to_a_dictionary():
     given = {"s": pa.array(["1", "2"] * 50).dictionary_encode(), "p": pa.array([True, None] * 50)}
     assert tv.evaluate("(s as i64) + len('7' if p else '7')", given).to_pylist() == [2, None] * 50
+
+
+def test_a_long_chain_of_costly_arms():
+    text = "".join(f"len(t + '{'x' * at}') if a == {at} else " for at in range(80)) + "-1"
+    a = [*range(82), None] * 9
+    made = tv.evaluate(text, {"a": pa.array(a), "t": pa.array(["ab", "ab", None] * 249)})
+    wanted = [None if n is None else -1 if n > 79 else None if at % 3 == 2 else n + 2 for at, n in enumerate(a)]
+    assert made.to_pylist() == wanted

@@ -79,7 +79,8 @@ class Prepared:
             owners = [result for result in module.main.body.results for _ in leaf_types(result.type)]
             self._masked = [index for index, result in enumerate(owners) if result in nullable and not self.has_rows]
             if any(form.has_mask for form in forms):
-                self._uncleared = [index for index in self._masked if not owners[index].mapped]
+                makers = [maker for result in module.main.body.results for maker in _makers_of(result)]
+                self._uncleared = [index for index in self._masked if not makers[index].mapped]
         self._shortcuts: dict[tuple[Any, ...], Shortcut] = {}
 
     def sinks(self, library: str) -> list[Any] | None:
@@ -167,6 +168,13 @@ def _ports_of(type_: Type) -> list[tuple[int, bool]]:
         for is_presence, is_there in zip((True, False), has, strict=True)
         if is_there
     ]
+
+
+def _makers_of(result: Node) -> list[Node]:
+    """The node that gives each of its leaves."""
+    if result.op.is_constructor and result.type.kind == "tuple":
+        return [result, *(maker for field in result.args for maker in _makers_of(field))]
+    return [result] * len(leaf_types(result.type))
 
 
 def _columns_in(output: Type) -> list[Type | None]:

@@ -86,10 +86,10 @@ def cost_of(step: Step) -> float:
     routine, target, _, operands = step
     if isinstance(routine, Special) and routine.kind == "views":
         return 1.0
-    if isinstance(routine, Special):
-        return sum(map(cost_of, routine.steps)) if routine.kind == "arm" else 0.1 + 0.2 * len(routine.results)
     if not operands:
         return 0
+    if isinstance(routine, Special):
+        return sum(map(cost_of, routine.steps)) if routine.kind == "arm" else 0.1 + 0.2 * len(routine.results)
     if isinstance(routine, ItemLoop):
         return routine.cost
     if is_heap(target.type) or is_heap(operands[0].type):
