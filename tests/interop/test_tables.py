@@ -340,8 +340,7 @@ def test_labels_must_agree():
         pd.Series(pd.period_range("2020", periods=1)),
         pd.Series(pd.interval_range(0, 1)),
         pa.array(pd.Series(pd.period_range("2020", periods=1))),
-        pl.Series([{"a": 1}]),
-        pl.Series([["a"]]),
+        pa.array([{"a": (1, 2, 3)}], pa.struct({"a": pa.month_day_nano_interval()})),
     ],
     ids=lambda column: str(getattr(column, "dtype", "extension")),
 )

@@ -5,11 +5,12 @@ Everything is read where it lies, the bits of bools and nulls included. `importe
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tyval._base.errors import ConversionError, UnsupportedError
+from tyval._base.errors import ConversionError, Error, UnsupportedError
 from tyval._core.columns.arrow import read_array, read_stream
 from tyval._core.columns.column import Column, across_rows
 from tyval._interop.libraries import known
@@ -17,6 +18,8 @@ from tyval._interop.masks import either, values_of
 from tyval._language.types.scalars import HOST, I64, I128, SCALARS, U64, integer_of, integer_range
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from tyval._core.columns.arrow import Field, Imported
     from tyval._interop.masks import Array, Nulls
     from tyval._language.types.base import Type
@@ -57,11 +60,11 @@ class Rows(NamedTuple):
         return either(own if own is not None and own.any() else None, self.outer_nulls)
 
     def fixed_width(self, element: Type) -> Column:
-        return Column(self._per_row(1, element._physical.dtype), self.nulls(), element)
+        return Column(self.per_row(1, element._physical.dtype), self.nulls(), element)
 
     def low_halves(self, element: Type) -> Column:
         """Integers of 256 bits as those of 128. One that does not fit becomes the largest, which no decimal holds."""
-        halves = self._per_row(1, np.dtype([("low", I128.dtype), ("high", "i8", 2)]))
+        halves = self.per_row(1, np.dtype([("low", I128.dtype), ("high", "i8", 2)]))
         values = halves["low"]
         if (is_lost := (halves["high"] != values["hi"][:, None] >> 63).any(1)).any():
             values = np.where(is_lost, np.array((2**64 - 1, 2**63 - 1), I128.dtype), values)
@@ -75,14 +78,14 @@ class Rows(NamedTuple):
         return one.rearranged(lambda array: np.broadcast_to(array, self.length))
 
     def text(self, element: Type, offset_dtype: str) -> Column:
-        offsets = self._per_row(1, offset_dtype, extra=1)
+        offsets = self.per_row(1, offset_dtype, extra=1)
         return Column.of_offsets(offsets[:-1], offsets[1:], self._read(2, "u1", 0, offsets[-1]), self.nulls(), element)
 
     def text_views(self, element: Type) -> Column:
         count = self.array.buffer_count - 3 if self.array else 0
         sizes = self._read(count + 2, "i8", 0, count).tolist()
         buffers = [self._read(2 + at, "u1", 0, size) for at, size in enumerate(sizes)]
-        return Column.of_views(self._per_row(1, "V16"), buffers, self.nulls(), element)
+        return Column.of_views(self.per_row(1, "V16"), buffers, self.nulls(), element)
 
     def fixed_text(self, element: Type) -> Column:
         width = int(self.parameters)
@@ -94,9 +97,9 @@ class Rows(NamedTuple):
         """Vecs of these items."""
         if items.type.kind not in ("integer", "float") or items.type.bits > 64 or items.ndim > 1:
             raise UnsupportedError("an Arrow column of lists must hold numbers")
-        offsets, nulls = self._per_row(1, offset_dtype, extra=not are_views), self.nulls()
+        offsets, nulls = self.per_row(1, offset_dtype, extra=not are_views), self.nulls()
         starts = offsets[: self.length]
-        stops = starts + self._per_row(2, offset_dtype) if are_views else offsets[1:]
+        stops = starts + self.per_row(2, offset_dtype) if are_views else offsets[1:]
 
         def in_some_list(marks: Array) -> bool:
             before = np.concatenate([[0], np.cumsum(marks)])
@@ -139,12 +142,22 @@ class Rows(NamedTuple):
     def _read(self, buffer: int, dtype: Any, start: int, count: int) -> Array:
         return self.array.buffer(buffer, dtype, start, count) if self.array else np.empty(0, dtype)
 
-    def _per_row(self, buffer: int, dtype: Any, extra: int = 0) -> Array:
+    def per_row(self, buffer: int, dtype: Any, extra: int = 0) -> Array:
         return self._read(buffer, dtype, self.start, self.length + extra) if self.length else np.zeros(extra, dtype)
 
     def _bits(self, buffer: int, nulls: Nulls, inverted: bool = False) -> Column:
         packed = self._read(buffer, "u1", 0, self.length and (self.start + self.length + 7) // 8)
         return Column.of_bits(packed, self.start, self.length, nulls, inverted)
+
+
+@contextlib.contextmanager
+def refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        raise
+    except ValueError as error:
+        raise ConversionError(f"the Arrow data is malformed: {error}") from None
 
 
 def read_chunks(producer: Any) -> list[Rows]:

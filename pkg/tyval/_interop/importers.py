@@ -72,7 +72,7 @@ _ARROW_FORMATS: dict[str, Callable[[Rows], Column]] = {
 """By the format string, up to its colon."""
 _ARROW_REFUSED = {
     "ti": "such intervals", "d:": "decimals with a scale beyond 38",
-    "+s": "structs", "+m": "maps", "+u": "unions",
+    "+s": "encoded structs", "+m": "encoded maps", "+u": "unions",
 }  # fmt: skip
 
 _PANDAS_ARRAYS: dict[str, Callable[[Any], Column]] = {
@@ -147,7 +147,7 @@ def _from_other(value: Any) -> Column:
 
 
 def _from_numpy(array: Any) -> Column:
-    nulls = None
+    nulls, given = None, array
     if type(array) is not np.ndarray:
         is_masked = is_numpy_masked(array)
         if not is_masked and hasattr(type(array), "unmasked"):
@@ -156,7 +156,12 @@ def _from_numpy(array: Any) -> Column:
         require_bare(array)
         nulls = _numpy_mask(array) if is_masked else None
         array = np.asarray(array)
-    return NUMPY_KINDS.get(array.dtype.kind, Column)(array, nulls)
+    column = NUMPY_KINDS.get(array.dtype.kind, Column)(array, nulls)
+    if array.dtype.names:
+        from tyval._interop.structured import NumpySource
+
+        column.source = NumpySource(array if nulls is None else given, _from_numpy)
+    return column
 
 
 def _counted(times: Array, nulls: Nulls, held: Type | None = None) -> Column:
@@ -207,13 +212,16 @@ def _from_stream(producer: Any) -> Column:
 
 
 def import_chunks(chunks: Sequence[Rows]) -> Column:
-    try:
-        is_ordered = chunks[0].field.is_ordered and chunks[0].field.dictionary
-        return Column.of_chunks(_read_ordered(chunks) if is_ordered else [_read(rows) for rows in chunks])
-    except ConversionError:
-        raise
-    except ValueError as error:
-        raise ConversionError(f"the Arrow data is malformed: {error}") from None
+    from tyval._interop.arrow import refusing_damage
+    from tyval._interop.nested_arrow import is_nested, nested_column
+
+    with refusing_damage():
+        return nested_column(chunks, _read_each) if is_nested(chunks[0].field) else Column.of_chunks(_read_each(chunks))
+
+
+def _read_each(chunks: Sequence[Rows]) -> list[Column]:
+    is_ordered = chunks[0].field.is_ordered and chunks[0].field.dictionary
+    return _read_ordered(chunks) if is_ordered else [_read(rows) for rows in chunks]
 
 
 def _read(rows: Rows) -> Column:

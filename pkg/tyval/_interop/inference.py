@@ -39,7 +39,7 @@ def infer(value: Any) -> tuple[Type, bool, Any]:
     None is a weak `unit`, which the checker reads as the literal None. A column with no values is a weak tensor.
     """
     class_ = type(value)
-    if class_ is np.ndarray and value.dtype != object and value.dtype.kind not in NUMPY_KINDS:
+    if class_ is np.ndarray and value.dtype != object and value.dtype.kind not in NUMPY_KINDS and not value.dtype.names:
         return tensor_of(from_dtype(value.dtype), (None,) * value.ndim), False, value
     if class_ is float or class_ is complex:
         return F64 if class_ is float else C128, True, value

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from tyval._core.columns.column import Column
+from tyval._core.columns.encodings import packed
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -82,7 +83,11 @@ def none_like(tensor: Array, source: Any, trailing_axes: int = 0) -> Array:
 
 def either(first: Nulls, second: Nulls) -> Nulls:
     """The union of two masks."""
-    return first if second is None else second if first is None else np.asarray(values_of(first) | values_of(second))
+    if first is None or second is None:
+        return second if first is None else first
+    if type(first) is type(second) is Column and not (first.is_strided or second.is_strided):
+        return Column.of_bits(packed(first) | packed(second), 0, len(first))
+    return np.asarray(values_of(first) | values_of(second))
 
 
 def zeroed_under_mask(tensor: Any) -> Any:

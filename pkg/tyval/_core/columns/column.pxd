@@ -19,6 +19,9 @@ cdef enum Layout:
     VIEWS  # 16 bytes: a length, then short text itself or its place in one of the children
     DICTIONARY  # an index into the one child
     CHUNKS  # the children, end to end
+    CELLS  # one cell of each of a column's lists: offsets into the one child, which has any layout
+    LENGTHS  # of lists, from their offsets
+    NESTED  # records or collections, which only `source` knows
 
 
 # What can be read of a column without the GIL.
@@ -29,6 +32,7 @@ cdef struct Buffers:
     Py_ssize_t item_size, stride  # of `data`
     const char *stops  # for offsets, where each row ends
     Py_ssize_t first_bit
+    Py_ssize_t first_item, cell_size  # for cells, the offset of the child's first row, and the size of one as loaded
     uint8_t flip  # all ones if a bit that is set means False
     const Buffers **children
     Py_ssize_t *child_stops  # for chunks, the row after each one's last
@@ -44,6 +48,7 @@ cdef class Column:
     cdef object stated_type, unpacked_nulls
     cdef readonly object nulls, dtype
     cdef readonly tuple shape
+    cdef public object source  # what can give the rows as the leaves of records or collections, or None
 
     cdef int hold(self, Layout layout, cnp.ndarray array, tuple children) except -1
     cdef bint can_be_child(self) except -1

@@ -22,6 +22,7 @@ class Column:
     size: int
     itemsize: int
     nbytes: int
+    source: Any
     def __init__(self, values: NDArray[Any], nulls: _Nulls = None, type: Type | None = None) -> None: ...
     @staticmethod
     def of_bits(
@@ -31,6 +32,14 @@ class Column:
     def of_offsets(
         starts: NDArray[Any], stops: NDArray[Any], items: NDArray[Any], nulls: _Nulls, type: Type
     ) -> Column: ...
+    @staticmethod
+    def of_cells(
+        starts: NDArray[Any], stops: NDArray[Any], items: Column, first: int, nulls: _Nulls, type: Type, size: int
+    ) -> Column: ...
+    @staticmethod
+    def of_lengths(starts: NDArray[Any], stops: NDArray[Any], nulls: _Nulls) -> Column: ...
+    @staticmethod
+    def of_source(source: object, length: int, nulls: _Nulls = None) -> Column: ...
     @staticmethod
     def of_views(views: NDArray[Any], buffers: Iterable[NDArray[Any]], nulls: _Nulls, type: Type) -> Column: ...
     @staticmethod

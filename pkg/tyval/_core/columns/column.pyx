@@ -12,7 +12,7 @@ from copy import deepcopy
 
 import numpy as np
 
-from tyval._language.types.scalars import BOOL, HOST
+from tyval._language.types.scalars import BOOL, HOST, I64
 from tyval._language.types.specs import from_dtype
 
 cnp.import_array()
@@ -63,6 +63,30 @@ cdef class Column:
             raise SystemError("a column's starts and stops must be alike")
         cdef Column made = laid_out(OFFSETS, starts, (buffer_of(items),), len(starts), nulls, type, type.dtype)
         made.stops, made.storage.stops = stops, cnp.PyArray_BYTES(stops)
+        return made
+
+    @staticmethod
+    def of_cells(cnp.ndarray starts not None, cnp.ndarray stops not None, Column items, first, nulls, type, size):
+        """One cell of lists: `items[starts[i] - first:stops[i] - first]`, which the caller has found to be in bounds.
+
+        A loaded item takes `size` bytes.
+        """
+        cdef Column made = laid_out(CELLS, starts, (items,), len(starts), nulls, type, type.dtype)
+        made.stops, made.storage.stops = stops, cnp.PyArray_BYTES(stops)
+        made.storage.first_item, made.storage.cell_size = first, size
+        return made
+
+    @staticmethod
+    def of_lengths(cnp.ndarray starts not None, cnp.ndarray stops not None, nulls):
+        cdef Column made = laid_out(LENGTHS, starts, (), len(starts), nulls, I64, I64.dtype)
+        made.stops, made.storage.stops = stops, cnp.PyArray_BYTES(stops)
+        return made
+
+    @staticmethod
+    def of_source(source, Py_ssize_t length, nulls=None):
+        """Records or collections. `source` has their `type`, and gives them as `objects` if it can."""
+        cdef Column made = laid_out(NESTED, None, (), length, nulls, None, HOST.dtype)
+        made.source = source
         return made
 
     @staticmethod
@@ -125,6 +149,8 @@ cdef class Column:
         """The type that the source gave the elements; failing that, the one that their dtype stores."""
         if self.stated_type is not None:
             return self.stated_type
+        if self.source is not None:
+            return self.source.type
         return HOST if self.dtype.kind == "O" else from_dtype(self.dtype)
 
     @property
@@ -137,6 +163,8 @@ cdef class Column:
         """The elements as one array. Only the block loop reads text and vecs that are not in one already."""
         if self.storage.layout == STRIDED:
             return self.array
+        if self.storage.layout == NESTED:
+            return self.source.objects
         if self.dtype.kind in "OT":
             raise SystemError(f"a column of {self.type} was not admitted before its use")
         cdef cnp.ndarray made = np.empty(self.shape, self.dtype)
@@ -167,6 +195,8 @@ cdef class Column:
         made.hold(self.storage.layout, self.array, self.children)
         made.storage.length, made.storage.stops, made.stops = self.storage.length, self.storage.stops, self.stops
         made.storage.first_bit, made.storage.flip = self.storage.first_bit, self.storage.flip
+        made.storage.first_item, made.storage.cell_size = self.storage.first_item, self.storage.cell_size
+        made.source = self.source
         made.nulls, made.stated_type, made.dtype, made.shape = nulls, self.stated_type, self.dtype, self.shape
         return made
 
@@ -290,6 +320,10 @@ cdef void load_rows(
         load_entries(storage, row, count, buffer, size)
     elif storage.layout == BITS:
         load_bits(storage, storage.first_bit + row, count, <uint8_t *>buffer)
+    elif storage.layout == LENGTHS and storage.item_size == 4:
+        load_lengths(storage.data + 4 * row, storage.stops + 4 * row, 4, count, <uint64_t *>buffer)
+    elif storage.layout == LENGTHS:
+        load_lengths(storage.data + 8 * row, storage.stops + 8 * row, 8, count, <uint64_t *>buffer)
     elif storage.layout != STRIDED:
         load_refs(storage[0], row, count, <Ref *>buffer)
     elif storage.stride == size:
@@ -299,6 +333,14 @@ cdef void load_rows(
     else:
         for i in range(count):
             memcpy(buffer + i * size, storage.data + (row + i) * storage.stride, size)
+
+
+cdef inline void load_lengths(
+    const char *starts, const char *stops, int width, Py_ssize_t count, uint64_t *lengths
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        lengths[i] = read_unsigned(stops, width, i) - read_unsigned(starts, width, i)
 
 
 cdef void load_chunks(

@@ -3,11 +3,15 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from tyval._core.columns.column import Column
+
 PLAIN: int
 PACKED: int
 CODED: int
 VIEWED: int
+FULL: int
 
+def all_true(length: int) -> Column: ...
 def packed(bools: Any, inverted: bool = False) -> NDArray[Any]: ...
 def as_bits(bools: Any, inverted: bool = False) -> NDArray[Any]: ...
 def validity_of(column: Any) -> tuple[int, NDArray[Any] | None]: ...

@@ -1,18 +1,26 @@
 """Reading bits and dictionaries without decoding them."""
 
 cimport numpy as cnp
+from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from tyval._core.columns.column cimport BITS, CHUNKS, DICTIONARY, STRIDED, VIEWS, Column, chunk_of, load_rows
+from tyval._core.columns.column cimport (
+    BITS, CELLS, CHUNKS, DICTIONARY, STRIDED, VIEWS, Column, PyArray_NewFromDescr, chunk_of, load_rows,
+)
+
+import numpy as np
 
 cnp.import_array()
+
+cdef cnp.ndarray TRUE = np.ones(1, bool)
 
 cpdef enum:
     PLAIN
     PACKED
     CODED
     VIEWED
+    FULL  # a cell of presence in which no item is None
 
 cdef enum:
     PIECE = 1024
@@ -149,6 +157,25 @@ cdef bint is_all_views(const Buffers *storage) noexcept:
     return storage.layout == CHUNKS or storage.layout == VIEWS
 
 
+cdef bint is_all_true(const Buffers *storage) noexcept:
+    """Whether it is lists, at any depth, of one True that is repeated."""
+    cdef Py_ssize_t i
+    for i in range(storage.child_count):
+        if storage.layout == CELLS and storage.children[i].layout == STRIDED:
+            return storage.children[i].stride == 0 and storage.children[i].data == cnp.PyArray_BYTES(TRUE)
+        if not is_all_true(storage.children[i]):
+            return False
+    return storage.layout == CELLS or storage.layout == CHUNKS
+
+
+def all_true(Py_ssize_t length):
+    """The presence of items none of which is None. Plans know it, and do not read it."""
+    cdef Py_ssize_t stride = 0
+    cdef cnp.dtype dtype = TRUE.dtype
+    Py_INCREF(dtype)
+    return Column(PyArray_NewFromDescr(cnp.ndarray, dtype, 1, &length, &stride, cnp.PyArray_DATA(TRUE), 0, NULL))
+
+
 cdef bytes encodings_in(list operands, list is_column):
     cdef bytearray found = bytearray(len(operands))
     cdef Py_ssize_t rows = -1, length, i
@@ -162,6 +189,8 @@ cdef bytes encodings_in(list operands, list is_column):
             found[i] = CODED if has_few_entries(&column.storage) else PACKED if column.dtype.kind == "b" else PLAIN
             if is_all_views(&column.storage):
                 found[i] = VIEWED
+            elif is_all_true(&column.storage):
+                found[i] = FULL
         else:
             array = (<Column>given).array if type(given) is Column else given
             if not cnp.PyArray_Check(array) or cnp.PyArray_NDIM(array) != 1:

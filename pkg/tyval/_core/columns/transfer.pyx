@@ -8,17 +8,20 @@ from libc.string cimport memcpy
 from tyval._core.kernels.abi cimport TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Ref
 from tyval._core.runs.allowance cimport claim_for_good
 from tyval._core.values.arena cimport allocate, allowance_of, keep, raised, spend
-from tyval._core.columns.column cimport STRIDED, Column, load_rows, rows_in_place
+from tyval._core.columns.cells cimport load_with_items
+from tyval._core.columns.column cimport STRIDED, Column, rows_in_place
 from tyval._core.columns.strings cimport (
     NPY_VSTRING, NpyString_acquire_allocator, NpyString_load, NpyString_pack, NpyString_release_allocator,
     PyArray_StringDTypeObject, npy_packed_static_string, npy_static_string, npy_string_allocator,
 )
-from tyval._core.values.value cimport BOOL, BYTES, I128, STR, U128, VEC, Bits128, Value, box, unbox
+from tyval._core.values.items cimport Nesting, extent_of
+from tyval._core.values.value cimport BOOL, BYTES, I128, ITEMS, STR, U128, VEC, Bits128, Value, box, unbox
 
 cnp.import_array()
 
 cdef enum:
     OBJECT_BYTES = 100
+    ITEMS_BYTES = 400
 
 ctypedef fused Word:
     uint8_t
@@ -173,7 +176,7 @@ cdef int move_tile(const Track *column, Tile tile, char *buffer, bint storing, C
         elif column.encoding == LAST_AXIS:
             failure = load_vecs(column, tile, <Ref *>buffer, context)
         elif column.encoding == BY_ROW:
-            load_by_row(column, tile, buffer)
+            failure = load_by_row(column, tile, buffer, context)
         else:
             load_padded(column, tile, <Ref *>buffer)
         if failure:
@@ -269,10 +272,12 @@ cdef void load_padded(const Track *column, Tile tile, Ref *refs) noexcept nogil:
         refs[i].data, refs[i].size = element, size
 
 
-cdef void load_by_row(const Track *column, Tile tile, char *buffer) noexcept nogil:
-    load_rows(column.buffers, tile.address - column.data, tile.length if tile.stride else 1, buffer, column.size)
+cdef int load_by_row(const Track *column, Tile tile, char *buffer, Context *context) noexcept nogil:
+    cdef Py_ssize_t row = tile.address - column.data, count = tile.length if tile.stride else 1
+    cdef int failure = load_with_items(column.buffers, row, count, buffer, column.size, context)
     if not tile.stride:
         repeat_first(buffer, column.size, tile.length)
+    return failure
 
 
 cdef int load_vecs(const Track *column, Tile tile, Ref *refs, Context *context) noexcept nogil:
@@ -331,18 +336,20 @@ cdef int load_ucs4(const Track *column, Tile tile, Ref *refs, Context *context) 
     return spend(context, 0.5 * tile.length * column.width)
 
 
-cdef int pay_to_store(const Ref *refs, Py_ssize_t count, int unit, int overhead, Context *context) noexcept nogil:
+cdef int pay_to_store(
+    const Ref *refs, Py_ssize_t count, Nesting nesting, int overhead, Context *context
+) noexcept nogil:
     """Elements of text and of object arrays lie outside the array, where NumPy's allocator does not see them."""
     cdef Py_ssize_t total = count * overhead, i
     if not (allowance_of(context).counts_memory or allowance_of(context).counts_steps):
         return TV_OK
     for i in range(count):
-        total += refs[i].size * unit
+        total += extent_of(refs[i], nesting.depth, nesting.size)
     return spend(context, 1.5 * total) if claim_for_good(allowance_of(context), total) else TV_FAIL_MEMORY
 
 
 cdef int move_strings(const Track *column, Tile tile, Ref *refs, bint storing, Context *context) noexcept nogil:
-    cdef int failure = pay_to_store(refs, tile.length, 1, 0, context) if storing else TV_OK
+    cdef int failure = pay_to_store(refs, tile.length, Nesting(1, 1, False), 0, context) if storing else TV_OK
     if failure:
         return failure
     cdef npy_string_allocator *allocator = NpyString_acquire_allocator(<PyArray_StringDTypeObject *>column.dtype)
@@ -378,9 +385,9 @@ cdef int move_objects(const Track *column, Tile tile, char *buffer, bint storing
     cdef PyObject *element
     cdef Py_ssize_t i
     cdef int failure = TV_OK
-    if storing and STR <= descriptor.storage <= VEC:
-        unit = descriptor.part_size if descriptor.storage == VEC else 1
-        failure = pay_to_store(<const Ref *>buffer, tile.length, unit, OBJECT_BYTES, context)
+    if storing and STR <= descriptor.storage <= ITEMS:
+        overhead = ITEMS_BYTES if descriptor.storage == ITEMS else OBJECT_BYTES
+        failure = pay_to_store(<const Ref *>buffer, tile.length, descriptor.nesting, overhead, context)
         if failure:
             return failure
     value.owner = NULL

@@ -100,6 +100,13 @@ def _admitted(function: Function, given: Node, param: Node, form: Form) -> Node:
         )
         return made
     meant = form.source._meant
+    if form.source._nests and form.is_foreign:
+        from tyval._interop.leaf_columns import meant_by
+
+        meant = meant_by(form.source, target) if form.source is not target else target
+        # Only the block loop reads the leaves, so even those that need no adapter pass through it.
+        given = Node(OPS["complete"], (given,), given.type, None, param.span, (), param.type.has_tensor)
+        function.body.nodes.append(given)
     if meant not in (HOST, target) and adapter_class(meant, target) is None:
         raise no_adapter(meant, target, param.span, f"input {param.attr!r}" if param.attr else "")
     for element in dict.fromkeys((target,) if meant is form.source else (meant, target)):

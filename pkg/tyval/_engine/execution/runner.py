@@ -77,25 +77,29 @@ class Runner(TensorBackend):
             try:
                 if is_aggregate(param.type):
                     form, parts = _aggregate_argument(run, value, param.type)
-                    leaves += parts
                 else:
                     form, given = classify(value, param.type, is_lenient)
-                    leaves.append(given)
+                    parts = [given]
             except Error as error:
                 raise about_input(error, param)._locate(self.module.source) from None
+            if form.source._nests and not is_aggregate(param.type):
+                form, parts = self._nested_argument(run, given, param, param.type.element)
             forms.append(form)
+            leaves += parts
         if any(form.nullable for form in forms) and not any(form.is_array for form in forms):
             # One plan serves every pattern of None among scalars.
             forms = [form._replace(nullable=True) for form in forms]
         return self.prepared_for(run, tuple(forms)), leaves
 
     def _nested_argument(self, run: Run, value: Any, param: Node, read: Type) -> tuple[Form, list[Any]]:
-        from tyval._engine.execution.nested_arguments import column_argument, is_one_value, read_value
+        from tyval._engine.execution.nested_arguments import column_argument, column_for, read_value, spelled_argument
 
         try:
             try:
-                if not is_one_value(value, param.type):
-                    return column_argument(value, param.type, read)
+                if (column := column_for(value, param.type)) is not None:
+                    return column_argument(column, param.type, read)
+                if spelled := spelled_argument(value, param.type, read):
+                    return spelled
             except Error as error:
                 raise about_input(error, param) from None
             leaves, has_none = read_value(run, value, read, param.attr, adapter_to)

@@ -6,7 +6,7 @@ import functools
 import itertools
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from tyval._core.columns.encodings import CODED, PACKED, VIEWED
+from tyval._core.columns.encodings import CODED, FULL, PACKED, VIEWED
 from tyval._engine.lower.block_plan import Blocks, Encodings
 from tyval._engine.lower.conversions import constant, convert
 from tyval._engine.lower.expand import Callees, Expander, Scope
@@ -138,6 +138,7 @@ def lower_group(
         term = graph.input(data.type if is_whole else data.type.element)
         is_column.append(data.type.has_tensor and not is_whole and state != "none")
         given.append(graph.nothing((term.type,))[0] if state == "none" else (term, None))
+    graph.full.update(graph.inputs[at] for at, way in enumerate(ways.operands) if way == FULL)
     has_holes = False
     for index, state in enumerate(states):
         if state == "masked" and is_column[index]:

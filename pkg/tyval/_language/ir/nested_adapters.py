@@ -39,6 +39,8 @@ class _Writer:
             return value
         if source is UNIT:
             return self.build.const(None, target)
+        if source is HOST:
+            return self._scalar(value, target, path)
         if target is JSON:
             return self._to_json(value, path)
         is_whole = is_nested(source) or source.kind == "tuple"
