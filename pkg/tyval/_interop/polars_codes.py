@@ -33,14 +33,18 @@ def read_categorical(series: Any, dtype: Any, read: Callable[[Any], Column]) -> 
     count = pool._categories.num_cats_upper_bound()
     if count > _FEW_ENTRIES:
         count = min(count, 1 + max(int(chunk.values.max()) for chunk in chunks))
-    if count > _FEW_ENTRIES:
-        if count * _ROWS_FOR_ENTRY > rows:
-            return None
-        entries = _many_entries(dtype, count, read)
-    if count <= _FEW_ENTRIES or entries is None:
-        offsets, data = pack_text(np.fromiter(map(pool._categories.cat_to_str, range(count)), object, count))
-        entries = Column.of_offsets(offsets[:-1], offsets[1:], data, None, STR)
+    if count * _ROWS_FOR_ENTRY > rows:
+        return None
+    entries = _many_entries(dtype, count, read) if count > _FEW_ENTRIES else None
+    if entries is None:
+        entries = _entries(tuple(map(pool._categories.cat_to_str, range(count))))
     return Column.of_chunks([Column.of_dictionary(chunk.values, entries, chunk.nulls) for chunk in chunks])
+
+
+@functools.lru_cache(maxsize=4)
+def _entries(texts: tuple[str | None, ...]) -> Column:
+    offsets, data = pack_text(np.array(texts, object))
+    return Column.of_offsets(offsets[:-1], offsets[1:], data, None, STR)
 
 
 def _many_entries(dtype: Any, count: int, read: Callable[[Any], Column]) -> Column | None:
