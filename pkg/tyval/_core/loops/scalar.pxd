@@ -65,6 +65,7 @@ cdef class ScalarPlan(Promotable):
     cdef Py_ssize_t constant_count, input_count, output_count
     cdef Py_ssize_t frame_slots  # enough for any function
     cdef readonly bint holds_references, calls_host, has_loops
+    cdef bint has_calls
     cdef dict sites
     cdef list kept
     cdef object explain, first_failure

@@ -592,6 +592,7 @@ cdef class ScalarPlan(Promotable):
             jumps = JUMP <= opcode <= CALL or extra is True
             made.target = target - i if jumps else target * <Py_ssize_t>sizeof(Value)
             self.has_loops |= opcode == CALL or opcode == REPEAT
+            self.has_calls |= opcode == CALL
             if opcode == CALL:
                 made.first, made.second = first * sizeof(Value), second * sizeof(Value)
             elif opcode == KERNEL:
@@ -666,7 +667,7 @@ cdef class ScalarPlan(Promotable):
         # Steps that touch Python objects can be slow, so signals get a look more often.
         machine.ration = 64 if self.calls_host else FUEL >> 6 if self.holds_references else FUEL
         machine.ration = max(1, min(machine.ration, allowance.steps >> 6))
-        if self.has_loops:
+        if self.has_calls:
             machine.capacity = LOCAL_SLOTS
         if self.holds_references:
             for i in range(machine.capacity):

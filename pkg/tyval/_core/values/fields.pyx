@@ -1,11 +1,12 @@
 """The slow half of `fields.pxd`: finding how a class holds a field."""
 
 from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches
+from cpython.object cimport PyObject_GenericGetAttr
 from cpython.ref cimport Py_DECREF
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 
 from tyval._base.cache import remember
-from tyval._base.record_classes import way_to_read
+from tyval._base.record_classes import class_attribute, way_to_read
 
 
 cdef extern from "Python.h":
@@ -26,7 +27,12 @@ cdef int find_access(object holder, str name, Access *access) except -1:
         version = class_version(Py_TYPE(holder))
     found = ways.get((version, name)) if version else None
     if found is None:
-        found = remember(ways, (version, name), way_to_read(type(holder), name), WAYS_KEPT)
+        class_ = type(holder)
+        way, position = way_to_read(class_, name)
+        if way == ATTRIBUTE:
+            held = class_attribute(class_, name)
+            position = attribute_place(<PyTypeObject *>class_, <PyObject *>held, <PyObject *>name)
+        found = remember(ways, (version, name), (way, position), WAYS_KEPT)
     access.way, access.position = found
     access.version = version
     return 0
@@ -35,6 +41,9 @@ cdef int find_access(object holder, str name, Access *access) except -1:
 cdef object read_slowly(object holder, str name, const Access *access):
     cdef PyObject *found
     if access.way == ATTRIBUTE:
+        found = peek_field(holder, name, access)
+        if found != NULL:
+            return <object>found
         found = attribute_or_null(holder, name)
         if found != NULL:
             field = <object>found

@@ -41,8 +41,18 @@ cdef enum Kind:
     DICT
 
 
+# The scalars that are read with no call.
+cdef enum Plain:
+    NOT_PLAIN
+    REAL
+    WHOLE
+    TRUTH
+    TEXT
+
+
 cdef class Part:
     cdef Kind kind
+    cdef Plain plain
     cdef Descriptor descriptor
     cdef str name
     cdef tuple parts

@@ -2,7 +2,8 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.ref cimport Py_CLEAR, Py_XDECREF
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.ref cimport Py_CLEAR, Py_INCREF, Py_XDECREF
 from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport int32_t, int64_t, uint8_t
@@ -12,12 +13,18 @@ from libc.string cimport memcpy, memset
 from tyval._core.kernels.abi cimport TV_FAIL_STEPS, TV_OK, Ref
 from tyval._core.runs.run cimport Run
 from tyval._core.values.arena cimport allocate, keep, open_context, raised, release, spend
-from tyval._core.values.fields cimport COMPUTED, read_field, way_of
+from tyval._core.values.fields cimport COMPUTED, peek_field, read_field, way_of
 from tyval._core.values.items cimport Items, extent_of, item_size
 from tyval._core.values.value cimport F64, OBJECT, STR, Value, box, read_long, take_common, unbox
 
 from tyval._base.errors import Error
 from tyval._base.host_values import JsonString, Variant
+
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_COMPACT_ASCII(PyObject *text)
+    const char *PyUnicode_1BYTE_DATA "(const char *)PyUnicode_1BYTE_DATA"(PyObject *text)
+    Py_ssize_t PyUnicode_GET_LENGTH(PyObject *text)
 
 cdef enum:
     READ = 0
@@ -29,6 +36,7 @@ cdef enum:
 
 cdef object MISS = object()
 KINDS = {"record": RECORD, "tuple": TUPLE, "sum": SUM, "list": LIST, "set": SET, "dict": DICT}
+PLAIN = {"f64": REAL, "i64": WHOLE, "bool": TRUTH, "str": TEXT}
 
 
 class OutOfSteps(Exception):
@@ -90,6 +98,28 @@ cdef inline void put(char *cell, const Value *value, int size) noexcept:
         memcpy(cell, value, size)
 
 
+cdef inline bint take_plain(Part part, PyObject *given, char **cells, Py_ssize_t row, Store *store) noexcept:
+    """The commonest cases of `Part.read`. It runs no Python, so `given` may be borrowed."""
+    cdef int excess = 0
+    if part.plain == REAL and type(<object>given) is float:
+        (<double *>cells[part.first + 1])[row] = PyFloat_AS_DOUBLE(<object>given)
+    elif part.plain == WHOLE and type(<object>given) is int:
+        (<int64_t *>cells[part.first + 1])[row] = read_long(given, &excess)
+    elif part.plain == TRUTH and type(<object>given) is bool:
+        cells[part.first + 1][row] = <object>given is True
+    elif part.plain == TEXT and type(<object>given) is str and PyUnicode_IS_COMPACT_ASCII(given):
+        if store.kept_count == KEPT_INLINE:
+            return False
+        Py_INCREF(<object>given)
+        store.kept[store.kept_count] = given
+        store.kept_count += 1
+        (<Ref *>cells[part.first + 1])[row] = Ref(PyUnicode_1BYTE_DATA(given), PyUnicode_GET_LENGTH(given))
+    else:
+        return False
+    cells[part.first][row] = not excess
+    return not excess
+
+
 cdef inline const char *cell_at(const void *cells, int cell, Py_ssize_t row, int size) noexcept:
     """NULL for a cell that was never read, and so has no items."""
     cdef const Ref *run = <const Ref *>cells + cell
@@ -108,6 +138,7 @@ cdef class Part:
     ):
         self.kind, self.name, self.first, self.depth, self.count = KINDS.get(kind, SCALAR), name, first, depth, count
         self.parts, self.descriptor, self.guide = parts, descriptor, guide
+        self.plain = PLAIN.get(descriptor.type.name, NOT_PLAIN) if descriptor is not None else NOT_PLAIN
         if depth >= DEEPEST or self.sizes != NULL:
             raise SystemError("a part is made once, and not too deep")
         self.sizes = <int *>calloc(len(sizes) + 1, sizeof(int))
@@ -178,10 +209,18 @@ cdef class Part:
     cdef int read_record(self, object given, char **cells, Py_ssize_t row, Store *store) except -1:
         cdef Py_ssize_t i
         cdef PyObject *field
-        if not self.parts and way_of(given, "", &self.access) > COMPUTED:
+        cdef PyObject *found
+        if not PyTuple_GET_SIZE(self.parts) and way_of(given, "", &self.access) > COMPUTED:
             return MISSED if store.is_trial or self.ask("refuse", given, store) is MISS else MISSED + 1
         for i in range(PyTuple_GET_SIZE(self.parts)):
             field = PyTuple_GET_ITEM(self.parts, i)
+            found = peek_field(given, (<Part>field).name, &(<Part>field).access)
+            if found != NULL:
+                if not take_plain(<Part>field, found, cells, row, store):
+                    held = <object>found
+                    if (<Part>field).read(held, cells, row, store):
+                        return MISSED
+                continue
             way = way_of(given, (<Part>field).name, &(<Part>field).access)
             if way > COMPUTED:
                 return MISSED if store.is_trial or self.ask("refuse", given, store) is MISS else MISSED + 1
@@ -274,7 +313,7 @@ cdef class Part:
             if self.kind == DICT:
                 is_pair = type(item) is tuple and PyTuple_GET_SIZE(item)
                 store.keys[self.depth] = PyTuple_GET_ITEM(item, 0) if is_pair else NULL
-            if (<Part>part).read(item, own, i, store):
+            if not take_plain(<Part>part, <PyObject *>item, own, i, store) and (<Part>part).read(item, own, i, store):
                 return MISSED
         return READ
 
