@@ -66,9 +66,9 @@ extensions = {
   'runs/pool': {},
   'runs/run': {},
   'values/arena': {},
-  'values/fields': {},
+  'values/fields': {'sources': [files('values/attributes.c')]},
   'values/items': {},
-  'values/nested': {},
+  'values/nested': {'c_args': ['-O3']},
   'values/value': {},
 }
 

@@ -18,6 +18,7 @@ from tyval._core.runs.allocator cimport call_counting_arrays
 from tyval._core.runs.allowance cimport atomic_add, claim, refund
 from tyval._core.values.arena cimport open_context, raised, recycle, release, spend
 from tyval._core.kernels.dispatch cimport Routine
+from tyval._core.kernels.elements cimport same_bytes
 from tyval._core.runs.run cimport Run, check_signals, take_exception, tv_enter_ieee, tv_leave_ieee
 from tyval._core.values.items cimport Items, Nesting, copy_items, extent_of, item_size, no_items
 from tyval._core.values.long_texts cimport forget_texts, forget_unused_texts
@@ -41,7 +42,8 @@ cdef enum:
     JUMP  # go target instructions on
     JUMP_UNLESS  # the same, unless first is true
     JUMP_IF  # the same, if first is true
-    REPEAT  # a jump that counts as a step: a loop's turn or a tail call
+    REPEAT  # a jump that counts as a step, for a tail call
+    NEXT_TURN  # first += 1; then the same, if it is still below second
     CALL  # jump with a new frame, `first` bytes on; the results go to the slots from offset `second`
     RESULT  # the caller's result at offset target = first; `second` is how it moves
     RETURN  # go on after the call
@@ -73,7 +75,8 @@ cdef uint64_t[2] NOTHING = [0, 0]
 
 OPCODES = {
     "halt": HALT, "move_word": MOVE_WORD, "move_wide": MOVE_WIDE, "move_reference": MOVE_REFERENCE,
-    "release": RELEASE, "jump": JUMP, "jump_unless": JUMP_UNLESS, "jump_if": JUMP_IF, "repeat": REPEAT, "call": CALL,
+    "release": RELEASE, "jump": JUMP, "jump_unless": JUMP_UNLESS, "jump_if": JUMP_IF, "repeat": REPEAT,
+    "next_turn": NEXT_TURN, "call": CALL,
     "result": RESULT, "return": RETURN, "return_word": RETURN_WORD, "kernel": KERNEL, "host": HOST,
     "item_byte": ITEM_BYTE, "item_word": ITEM_WORD, "item_reference": ITEM_REFERENCE, "collect": COLLECT,
     "append": APPEND, "tally": TALLY,
@@ -81,9 +84,34 @@ OPCODES = {
 }
 
 
-# Does the commonest cases of a kernel that needs the GIL, and says whether it did. If the last operand is a constant,
+# Does the commonest cases of a kernel, and says whether it did. If the last operand is a constant,
 # `memo` is 16 bytes of its own that start as zeros.
 ctypedef bint (*Quick)(Value *target, const Value *first, const Value *last, void *memo) noexcept nogil
+
+
+cdef bint quick_real(Value *target, const Value *whole, const Value *last, void *memo) noexcept nogil:
+    if whole.payload.word + (1ULL << 53) > 1ULL << 54:
+        return False
+    target.payload.real = <int64_t>whole.payload.word
+    return True
+
+
+cdef bint quick_equal(Value *target, const Value *left, const Value *right, void *memo) noexcept nogil:
+    cdef Ref first = left.payload.ref, second = right.payload.ref
+    if first.size == second.size > SMALL_VALUE:
+        return False
+    target.payload.word = first.size == second.size and same_bytes(first.data, second.data, first.size)
+    return True
+
+
+cdef bint quick_unequal(Value *target, const Value *left, const Value *right, void *memo) noexcept nogil:
+    if not quick_equal(target, left, right, memo):
+        return False
+    target.payload.word ^= 1
+    return True
+
+
+QUICK_FORMS.update(cast_i64_f64=<size_t>quick_real, eq_str=<size_t>quick_equal, ne_str=<size_t>quick_unequal)
 
 
 @cython.final
@@ -471,6 +499,17 @@ cdef int interpret(Machine *machine, const Instruction *at, Py_ssize_t frame_slo
                     break
             at += at.target
             continue
+        elif opcode == NEXT_TURN:
+            machine.fuel -= 1
+            if machine.fuel < 0:
+                failure = refuel(machine)
+                if failure:
+                    break
+            target = slot(frame, at.first)
+            target.payload.word += 1
+            if <int64_t>target.payload.word < <int64_t>slot(frame, at.second).payload.word:
+                at += at.target
+                continue
         elif opcode == CALL:
             machine.fuel -= 1
             depth_left -= 1
@@ -591,7 +630,7 @@ cdef class ScalarPlan(Promotable):
             made.opcode = opcode
             jumps = JUMP <= opcode <= CALL or extra is True
             made.target = target - i if jumps else target * <Py_ssize_t>sizeof(Value)
-            self.has_loops |= opcode == CALL or opcode == REPEAT
+            self.has_loops |= REPEAT <= opcode <= CALL
             self.has_calls |= opcode == CALL
             if opcode == CALL:
                 made.first, made.second = first * sizeof(Value), second * sizeof(Value)

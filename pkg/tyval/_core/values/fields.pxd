@@ -45,10 +45,10 @@ cdef inline Way way_of(object holder, str name, Access *access) except? NO_RECOR
     return access.way
 
 
-cdef inline PyObject *peek_field(object holder, str name, const Access *access) except? NULL:
+cdef inline PyObject *peek_field(object holder, PyObject *name, const Access *access) except? NULL:
     """A borrowed reference in the commonest cases, which need no `way_of`; otherwise NULL."""
     if type(holder) is dict:
-        return PyDict_GetItemWithError(holder, name)
+        return PyDict_GetItemWithError(holder, <object>name)
     if access.version != class_version(Py_TYPE(holder)) or access.way != ATTRIBUTE or access.version == 0:
         return NULL
     return attribute_at(<PyObject *>holder, access.position)

@@ -41,7 +41,7 @@ cdef int find_access(object holder, str name, Access *access) except -1:
 cdef object read_slowly(object holder, str name, const Access *access):
     cdef PyObject *found
     if access.way == ATTRIBUTE:
-        found = peek_field(holder, name, access)
+        found = peek_field(holder, <PyObject *>name, access)
         if found != NULL:
             return <object>found
         found = attribute_or_null(holder, name)

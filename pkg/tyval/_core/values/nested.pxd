@@ -56,6 +56,7 @@ cdef class Part:
     cdef Descriptor descriptor
     cdef str name
     cdef tuple parts
+    cdef Py_ssize_t part_count
     cdef object guide
     cdef Access access
     cdef int first  # its first cell, among those of the innermost list around it

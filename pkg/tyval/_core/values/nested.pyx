@@ -25,6 +25,7 @@ cdef extern from "Python.h":
     bint PyUnicode_IS_COMPACT_ASCII(PyObject *text)
     const char *PyUnicode_1BYTE_DATA "(const char *)PyUnicode_1BYTE_DATA"(PyObject *text)
     Py_ssize_t PyUnicode_GET_LENGTH(PyObject *text)
+    PyObject **items_of_tuple "PySequence_Fast_ITEMS"(PyObject *items)
 
 cdef enum:
     READ = 0
@@ -100,11 +101,13 @@ cdef inline void put(char *cell, const Value *value, int size) noexcept:
 
 cdef inline bint take_plain(Part part, PyObject *given, char **cells, Py_ssize_t row, Store *store) noexcept:
     """The commonest cases of `Part.read`. It runs no Python, so `given` may be borrowed."""
-    cdef int excess = 0
+    cdef int excess
     if part.plain == REAL and type(<object>given) is float:
         (<double *>cells[part.first + 1])[row] = PyFloat_AS_DOUBLE(<object>given)
     elif part.plain == WHOLE and type(<object>given) is int:
         (<int64_t *>cells[part.first + 1])[row] = read_long(given, &excess)
+        if excess:
+            return False
     elif part.plain == TRUTH and type(<object>given) is bool:
         cells[part.first + 1][row] = <object>given is True
     elif part.plain == TEXT and type(<object>given) is str and PyUnicode_IS_COMPACT_ASCII(given):
@@ -116,8 +119,8 @@ cdef inline bint take_plain(Part part, PyObject *given, char **cells, Py_ssize_t
         (<Ref *>cells[part.first + 1])[row] = Ref(PyUnicode_1BYTE_DATA(given), PyUnicode_GET_LENGTH(given))
     else:
         return False
-    cells[part.first][row] = not excess
-    return not excess
+    cells[part.first][row] = True
+    return True
 
 
 cdef inline const char *cell_at(const void *cells, int cell, Py_ssize_t row, int size) noexcept:
@@ -137,7 +140,7 @@ cdef class Part:
         self, str kind, str name, int first, int depth, int count, tuple parts, Descriptor descriptor, sizes, guide
     ):
         self.kind, self.name, self.first, self.depth, self.count = KINDS.get(kind, SCALAR), name, first, depth, count
-        self.parts, self.descriptor, self.guide = parts, descriptor, guide
+        self.parts, self.part_count, self.descriptor, self.guide = parts, len(parts), descriptor, guide
         self.plain = PLAIN.get(descriptor.type.name, NOT_PLAIN) if descriptor is not None else NOT_PLAIN
         if depth >= DEEPEST or self.sizes != NULL:
             raise SystemError("a part is made once, and not too deep")
@@ -206,15 +209,16 @@ cdef class Part:
         put(cell, &value, self.descriptor.size)
         return READ if value.owner == NULL else take_over(store, &value)
 
-    cdef int read_record(self, object given, char **cells, Py_ssize_t row, Store *store) except -1:
+    cdef inline int read_record(self, object given, char **cells, Py_ssize_t row, Store *store) except -1:
         cdef Py_ssize_t i
         cdef PyObject *field
         cdef PyObject *found
-        if not PyTuple_GET_SIZE(self.parts) and way_of(given, "", &self.access) > COMPUTED:
+        cdef PyObject **fields = items_of_tuple(<PyObject *>self.parts)
+        if not self.part_count and way_of(given, "", &self.access) > COMPUTED:
             return MISSED if store.is_trial or self.ask("refuse", given, store) is MISS else MISSED + 1
-        for i in range(PyTuple_GET_SIZE(self.parts)):
-            field = PyTuple_GET_ITEM(self.parts, i)
-            found = peek_field(given, (<Part>field).name, &(<Part>field).access)
+        for i in range(self.part_count):
+            field = fields[i]
+            found = peek_field(given, <PyObject *>(<Part>field).name, &(<Part>field).access)
             if found != NULL:
                 if not take_plain(<Part>field, found, cells, row, store):
                     held = <object>found

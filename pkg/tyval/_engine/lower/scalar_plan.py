@@ -300,22 +300,21 @@ class Frame:
         self.slots[index] = self.fresh()
         self.borrowed.add(index)
         self.move(self.slots[index], self.graph.const(0, I64))
-        top = len(self.assembler.code)
         leave = self.add("jump_unless_lt_i64", 0, self.slots[index], self.operand(count), True)
+        top = len(self.assembler.code)
         self.loops.append([])
         self.block(body.terms)
         self.move_together(zip(slots, body.results, strict=True))
         self.used([*body.results, count])
-        self.add("add_i64_wrap", self.slots[index], self.slots[index], self.operand(self.graph.const(1, I64)))
         self.site(term)
-        self.add("repeat", top)
+        self.add("next_turn", top, self.slots[index], self.operand(count))
         self.assembler.land(leave)
         for outer in self.loops.pop():
             self.retire(outer)
 
     def _each(self, term: Term) -> None:
         (count,), (index, stops), (body,) = term.args, term.payload, term.blocks
-        zero, one, keep = self.graph.const(0, I64), self.graph.const(1, I64), body.results[0]
+        zero, keep = self.graph.const(0, I64), body.results[0]
         given = [
             (self.define(result), value) for result, value in zip(term.results, body.results, strict=True) if value
         ]
@@ -331,8 +330,8 @@ class Frame:
         self.slots[index] = self.fresh()
         self.borrowed.add(index)
         self.move(self.slots[index], zero)
-        top = len(self.assembler.code)
         exits = [self.add("jump_unless_lt_i64", 0, self.slots[index], self.operand(count), True)]
+        top = len(self.assembler.code)
         self.loops.append([])
         self.block(body.terms)
         for slot, truth in tallies:
@@ -347,9 +346,8 @@ class Frame:
         if stops:
             exits.append(self.add("jump_if", 0, self.operand(keep)))
         self.used([*body.results, count])
-        self.add("add_i64_wrap", self.slots[index], self.slots[index], self.operand(one))
         self.site(term)
-        self.add("repeat", top)
+        self.add("next_turn", top, self.slots[index], self.operand(count))
         for jump in exits:
             self.assembler.land(jump)
         for outer in self.loops.pop():
