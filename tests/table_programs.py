@@ -131,10 +131,10 @@ def column_of(values, name):
 
 SHAPES = {
     "vector": (5,), "matrix": (2, 3), "other": (2, 3), "bias": (2,), "gain": (3,), "image": (1, 2, 4, 3),
-    "filters": (2, 2, 2, 2), "indices": (3,),
+    "filters": (2, 2, 2, 2), "indices": (3,), "keys": (5,),
 }  # fmt: skip
 """Inputs of these names are tensors."""
-SMALL = {"at": range(-3, 4), "indices": range(-2, 3), "turns": range(-1, 5)}
+SMALL = {"at": range(-3, 4), "indices": range(-2, 3), "keys": range(-1, 2), "turns": range(-1, 5)}
 """Inputs of these names are `i64`s in these ranges."""
 
 ROUNDINGS = ["nearest_even", "toward_zero", "nearest_away", "up", "down", "to_odd"]
@@ -149,6 +149,7 @@ CHOICES = {
     "CHOOSING": ["", ", 'earliest', 'forward'", ", 'latest', 'shift'"],
     "PATTERN": [*map(repr, [r"(\d+)", r"(?i)\b(l\w*)|$", r"(\W)?$"])],
     "SPEC": [*map(repr, ["", "*^9", "+012,", ".3", "#x", ".2%"])],
+    "AXIS": ["", ", axis=0", ", axis=-1"],
     "AXES": ["", ", axis=0", ", axis=-1", ", axis=1, keepdims=True"],
 }
 """Words in a form that stand for each of these in turn. `TYPE` stands for any type, and `OWN` for the first input's."""
@@ -237,8 +238,51 @@ FORMS = {
     "all_of": [f"all(item + item > y for item in {XYZ} if item != z)"],
     "reg": ["reg(i64x2, x, y)", "reg(f32x4, x, y, y, x)"],
     "reg_shuffle_bytes": [f"reg_shuffle_bytes(r, {[(7 * at) % 16 for at in range(15)] + [0]})"],
-    "min": ["min(matrix AXES)", "min(x, y, z)"],
+    "min": ["min(matrix AXES)", "min(vector, by=keys)", "min(x, y, z)"],
     "max": ["max(matrix AXES)", "max(x, y, z)"],
+    **{
+        name: [f"{name}(matrix AXES)", f"{name}(vector, by=keys)"]
+        for name in [
+            "sum",
+            "prod",
+            "mean",
+            "any",
+            "all",
+            "var",
+            "argmin",
+            "argmax",
+            "count_unique",
+            "median",
+            "nanmin",
+            "nanstd",
+        ]
+    },
+    **{
+        name: [f"{name}(matrix AXIS)", f"{name}(vector, by=keys)"]
+        for name in ["cumsum", "cumprod", "cummin", "cummax", "fill_forward", "fill_backward", "rank", "diff"]
+    },
+    **{
+        name: [f"{name}(matrix, turns AXIS)", f"{name}(vector, turns, by=(keys, vector))"]
+        for name in ["shift", "roll", *(name for name in OPS if name.startswith("rolling_"))]
+    },
+    **{name: [f"{name}(matrix AXIS)", f"{name}(vector)"] for name in ("unique", "sort", "argsort")},
+    **{
+        name: [f"{name}(matrix, 0.3 AXES)", f"{name}(vector, [0, 0.8], by=keys)", f"{name}(vector, turns / 3)"]
+        for name in ("quantile", "quantile_bounds")
+    },
+    "coalesce": ["coalesce(x, y, z)"],
+    "select_rows": ["vector[keys > 0]", "matrix[:, indices < 1]", "matrix[other is None]"],
+    "nonzero": ["nonzero(vector)", "nonzero(matrix)"],
+    "group_index": ["group_index((vector, keys))"],
+    "top_k": ["top_k(matrix, turns AXIS)", "top_k(vector, turns)"],
+    "searchsorted": ["searchsorted(sort(vector), x)", "searchsorted(vector[:2], matrix, side='right')"],
+    "interp": ["interp(x, [-1, 0, 2.5], [3, 1, 7])", "interp(vector, sort(indices), gain, right=-1)"],
+    "histogram": ["histogram(matrix, sort(vector))", "histogram(vector, [0, 1, 10])"],
+    "bincount": ["(x, bincount(keys + 1, minlength=turns))"],
+    "bin_totals": ["bincount(abs(keys), vector)"],
+    "ascending": [f"ascending({XYZ})"],
+    "as_long_as": [f"as_long_as({XYZ}, range(turns))"],
+    **{name: [f"{name}(sorted({XYZ}), y)"] for name in ("bisect_left", "bisect_right")},
     "element": ["matrix[at, 1]", "matrix[indices, indices]"],
     "slice": ["matrix[at, ::-1]", "vector[at:turns]"],
     "pack": ["[x, y]", "[matrix, other]"],

@@ -34,6 +34,7 @@ class Query(NamedTuple):
     polars: Callable[[Any], Any]
     """Makes the expression, given the module."""
     sql: str
+    clauses: str = "from frame"
 
 
 def polars() -> Any:
@@ -82,7 +83,7 @@ def contenders(table: Callable[[], Any], query: Query) -> Contenders:
     if duckdb := peer("duckdb"):
         connection = duckdb.connect(config={"threads": 1})
         connection.register("frame", frame.to_arrow())
-        made["DuckDB"] = lambda: _only(connection.sql(f"select {query.sql} from frame").pl().to_series())
+        made["DuckDB"] = lambda: _only(connection.sql(f"select {query.sql} {query.clauses}").pl().to_series())
     return made
 
 

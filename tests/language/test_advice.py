@@ -77,7 +77,6 @@ HINTS = [
     ("a: u8 := n; a", "`as u8`", "a: u8 := n as u8; a"),
     ("a: f64[3] := x; a", "broadcast_to", "a: f64[3] := broadcast_to(x, (3,)); a"),
     ("1 if x else 2", "`x != 0`", "1 if x != 0 else 2"),
-    ("t[t > 0]", "use where", "where(t > 0, t, None)"),
     ("t[x]", "`as i64`", "t[x as i64]"),
     ("t[j / 2]", "`as i64`", "t[(j / 2) as i64]"),
     ("x[0]", "f64[N]", "input a: f64[N]; a[0]"),
@@ -131,7 +130,7 @@ def test_a_typo_gets_its_fix(typo, meant):
 
 
 OTHER_FUNCTIONS = """
-    median mode nanmax nanmin nanstd lag lead sort argsort cumprod cummax count rank rand sinc erfc erfinv cot coth sec
+    median mode nanmax nanmin nanstd sort argsort cumprod cummax count rank rand sinc erfc erfinv cot coth sec
     fmax fmin log3 exp10 lstrip rstrip lpad rpad selu elu silu prelu relu6 logit log_softmax conv2d floor_div gamma
     quantile diff roll split find title range zip filter reduce isinstance isclose isdigit sorted slerp pad2d
 """
@@ -151,8 +150,8 @@ def test_no_advice_is_better_than_wrong_advice(mistake):
 
 
 def test_a_builder_and_evaluate_keep_to_the_same_rule():
-    with pytest.raises(AttributeError, match=r"unknown function 'median'$"):
-        tv.Builder().median  # noqa: B018
+    with pytest.raises(AttributeError, match=r"unknown function 'mode'$"):
+        tv.Builder().mode  # noqa: B018
     with pytest.raises(AttributeError, match="did you mean 'softmax'"):
         tv.Builder().sofmax  # noqa: B018
     with pytest.raises(tv.UnknownName, match="write `None`"):

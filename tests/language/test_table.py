@@ -92,7 +92,8 @@ def recipes(add_row):
         bound.append(recipe)
         if unknown := set(recipe) - set("sn"):
             raise tv.EvalError(f"no step is called {unknown.pop()}")
-        return bytes([chains._LOAD, *({"s": chains._SQUARE, "n": chains._NEG}[step] for step in recipe), chains._END])
+        actions = [chains._LOAD, *({"s": chains._SQUARE, "n": chains._NEG}[step] for step in recipe), chains._END]
+        return bytes([1, 0, 0, 0, 0, len(actions)]) + b"".join(bytes([action, 0, 0, 0, 0]) for action in actions)
 
     add_row(Op("chain", "chain(x, recipe)", "", sig("T, str -> T", "f64", "c", binder=Binder(1, bind), fails=True)))
     tv.set_num_threads(1)

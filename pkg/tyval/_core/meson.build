@@ -49,6 +49,8 @@ extensions = {
   'kernels/elements': {},
   'kernels/json/data': {},
   'kernels/regex/regex': {'c_args': ['-O3']},
+  'kernels/columns/grouping': {'c_args': ['-O3']},
+  'kernels/columns/lines': {},
   'kernels/members/tables': {'c_args': ['-O3']},
   'kernels/sequences/access': {'c_args': ['-O3']},
   'kernels/sequences/keys': {},

@@ -10,9 +10,13 @@ import numpy as np
 
 from tyval._base.errors import EvalError, UnsupportedError
 from tyval._core.kernels import dispatch
+from tyval._core.kernels.columns.lines import accumulate_groups
 from tyval._core.kernels.sequences.access import accumulate, running_sums
 from tyval._engine.host.arrays import cast_array, convert_array, first_failing, require_memory, scalar_at, text_bytes
 from tyval._engine.host.costs import pay_by_elements
+from tyval._engine.host.groups import overflow_in
+from tyval._engine.host.lines import Lines
+from tyval._engine.host.neighbours import extreme_of_groups
 from tyval._engine.host.operations import operation
 from tyval._engine.lower.routines import ALL_FLAGS, kernel
 from tyval._interop.masks import Array, split_mask, values_of, with_mask
@@ -40,12 +44,12 @@ def check_accumulator(result: Type) -> None:
 
 
 def _terms(run: Run, node: Node, data: Array, held: Type) -> Array:
-    source, overflow = node.args[0].type.element, node.attr.overflow
+    source, policy = node.args[0].type.element, node.attr.overflow
     if held.kind != "integer" or source is held or widens(source, held):
         return convert_array(run, data, source, held, "fit" if source is held else "convert")
-    if overflow == "saturate":
+    if policy == "saturate":
         raise UnsupportedError(f"a saturating accumulator must hold every {source}, and {held} does not")
-    flags, terms = run.flags, cast_array(run, data, source, CastOptions(held, "toward_zero", overflow))
+    flags, terms = run.flags, cast_array(run, data, source, CastOptions(held, "toward_zero", policy))
     run.flags = flags
     return terms
 
@@ -64,8 +68,16 @@ def _first_failure(
     return place.start, (attempt(place) or (0, 0))[1]
 
 
-@operation("cumsum", "sum", "prod", "mean")
-def _in_order(run: Run, node: Node, tensor: Array) -> Any:
+def _running_in_groups(run: Run, node: Node, step: Routine, terms: Array, neutral: Array, groups: Array) -> Array:
+    lines = Lines(node, terms.shape, [groups])
+    totals, failed = accumulate_groups(step, run, terms, np.ascontiguousarray(groups), neutral.repeat(lines.count))
+    if failed is not None:
+        raise overflow_in(node, node.type.element, failed)
+    return totals
+
+
+@operation("cumsum", "cumprod", "sum", "prod", "mean")
+def _in_order(run: Run, node: Node, tensor: Array, *groups: Array) -> Any:
     op, options, result = node.op, node.attr, node.type.element
     check_accumulator(result)
     rounds = options.acc is not None and result.kind == "float"
@@ -81,7 +93,7 @@ def _in_order(run: Run, node: Node, tensor: Array) -> Any:
 
     # Negative zero changes no sum, whatever the signs of its zeros.
     neutral = convert_array(run, np.array([op.identity]), I64, held, "fit")
-    neutral = -neutral if op.keeps_states and held.kind in ("float", "complex") else neutral
+    neutral = -neutral if op.keeps_states and op.step == "add" and held.kind in ("float", "complex") else neutral
     if mask is not None:
         data = data.copy()
         data[mask] = np.zeros((), data.dtype)
@@ -104,7 +116,10 @@ def _in_order(run: Run, node: Node, tensor: Array) -> Any:
         step, operands = kernel(op.step, held, options.overflow if held.kind == "integer" else None), [None, terms]
     shape = (length,) if options.axes is None else data.shape
     kept = [1 if axis in axes else size for axis, size in enumerate(data.shape) if options.keepdims or axis not in axes]
-    is_done = op.keeps_states and inner == 1 and not rounds and running_sums(states, terms)
+    if is_done := bool(groups):
+        states[0, 1:, 0] = _running_in_groups(run, node, step, terms.reshape(-1), neutral, *groups)
+    elif op.keeps_states and op.step == "add" and inner == 1 and not rounds:
+        is_done = running_sums(states, terms)
     if not is_done and (failed_at := accumulate(step, run, states, operands)):
         row, steps = failed_at[0], failed_at[1] + 1 if op.keeps_states else length
         column, at = _first_failure(run, step, states, operands, row, steps, neutral)
@@ -132,15 +147,17 @@ def _in_order(run: Run, node: Node, tensor: Array) -> Any:
     return totals if node.type.shape else scalar_at(totals, (0,), result)
 
 
-def _pay_to_sort(run: Run, node: Node, tensor: Array) -> None:
+def _pay_to_sort(run: Run, node: Node, tensor: Array, *groups: Array) -> None:
     data = values_of(tensor)
     pay_by_elements(run, node, tensor, text_made=lambda: 4 * text_bytes(data))
     run.spend(108 * text_bytes(data) if data.dtype != object else 3 * sum(len(item or b"") for item in data.flat))
 
 
 @operation("min", "max", pay=_pay_to_sort)
-def _extreme_text(run: Run, node: Node, tensor: Array) -> Any:
+def _extreme_text(run: Run, node: Node, tensor: Array, *groups: Array) -> Any:
     """`min` or `max` of text or bytes, by sorting positions."""
+    if groups:
+        return extreme_of_groups(run, node, tensor, *groups)
     data, mask = split_mask(tensor)
     empty = np.array(["" if node.type.element.kind == "str" else b""], data.dtype)
     distinct, ranks = np.unique(data if mask is None else np.where(mask, empty, data), return_inverse=True)
@@ -153,7 +170,9 @@ def _extreme_text(run: Run, node: Node, tensor: Array) -> Any:
 
 
 @operation("argmin", "argmax")
-def _position_of_extreme(run: Run, node: Node, tensor: Array) -> Any:
+def _position_of_extreme(run: Run, node: Node, tensor: Array, *groups: Array) -> Any:
+    if groups:
+        return extreme_of_groups(run, node, tensor, *groups)
     data, mask = split_mask(tensor)
     axis, keepdims = node.attr.axes and node.attr.axes[0], node.attr.keepdims
     find, worst = (np.argmin, np.fmax) if node.op.name == "argmin" else (np.argmax, np.fmin)

@@ -216,6 +216,12 @@ class Keys(NamedTuple):
         values = [data for data, _ in wanted if data.type is not UNIT] or [graph.true]
         return _apply(graph, _by_keys("find", self.leaves), [*self.cells, *values], I64)
 
+    def bisect(self, graph: Graph, wanted: Term, choice: str) -> Term:
+        return _apply(graph, _by_keys("bisect", self.leaves, choice), [*self.cells, wanted], I64)
+
+    def descent(self, graph: Graph) -> Term:
+        return _apply(graph, _by_keys("descent", self.leaves), self.cells, I64)
+
     def extreme(self, graph: Graph, choice: str) -> Term:
         return _apply(graph, _by_keys("extreme", self.leaves, choice), self.cells, I64)
 

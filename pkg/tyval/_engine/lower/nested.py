@@ -142,6 +142,26 @@ def _index(graph: Graph, node: Node, items: Leaves, wanted: Leaves) -> Leaves:
     return [(position, valid)]
 
 
+@_lowers("bisect_left", "bisect_right")
+def _bisect(graph: Graph, node: Node, items: Leaves, wanted: Leaves) -> Leaves:
+    choice = "firsts" if node.op is OPS["bisect_left"] else "lasts"
+    return [(_keys_of(node.args[0], items).bisect(graph, wanted[0][0], choice), None)]
+
+
+@_lowers("ascending")
+def _ascending(graph: Graph, node: Node, items: Leaves) -> Leaves:
+    position = _keys_of(node.args[0], items).descent(graph)
+    cells.require(graph, graph.negate(_is_found(graph, position)), node, [position])
+    return Listed.of(items)._replace(valid=None).leaves
+
+
+@_lowers("as_long_as")
+def _as_long_as(graph: Graph, node: Node, items: Leaves, others: Leaves) -> Leaves:
+    lengths = items[0][0], others[0][0]
+    cells.require(graph, graph.apply(kernel("eq", I64), lengths, BOOL), node, lengths)
+    return Listed.of(items)._replace(valid=None).leaves
+
+
 @_lowers("list_sum")
 def _sum(graph: Graph, node: Node, items: Leaves) -> Leaves:
     return [(_keys_of(node.args[0], items).total(graph, node), None)]

@@ -187,7 +187,7 @@ def lower_group(
         ((data, valid),), site = leaves, Node(OPS["fit"], group.reduction.args, total, None, group.reduction.span)
         results = [convert(graph, data, types[0], total, site)]
         if valid is not None:
-            results = [graph.select(valid, results[0], constant(graph, _identity(group.reduction, total), total))]
+            results = [graph.select(valid, results[0], constant(graph, identity_of(group.reduction, total), total))]
         types, extras = [total], [valid]
     masks: list[int | None] = []
     for extra in extras:
@@ -227,7 +227,7 @@ def steps_for(group: Group, sinks: Sequence[Term]) -> list[Deferred]:
     return [step for step in group.steps if step in needed]
 
 
-def _identity(reduction: Node, type_: Type) -> object:
+def identity_of(reduction: Node, type_: Type) -> object:
     """What stands in for None, so that it changes nothing."""
     op = reduction.op
     if op.identity is not None:

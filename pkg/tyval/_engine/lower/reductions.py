@@ -9,7 +9,7 @@ from tyval._engine.lower.routines import kernel
 from tyval._engine.lower.tensors import lower_operation
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS
-from tyval._language.types.base import tensor_of
+from tyval._language.types.base import tensor_of, tuple_of
 from tyval._language.types.scalars import BOOL, F64, I64, I128, U64, is_heap, is_narrow
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def lower_reduction(expander: Expander, node: Node, scope: Scope) -> Leaves:
             count = steps.emit("sub", I64, count, _const(node.attr.ddof, I64), attr="saturate")
             count = steps.emit("maximum", I64, count, _const(0, I64))
         answer = steps.emit("div", result, answer, steps.emit("fit", result, count))
-    return scope.values[answer]
+    return steps.for_each_row(answer) if node.args[1:] else scope.values[answer]
 
 
 class _Steps:
@@ -45,6 +45,12 @@ class _Steps:
     def reduce(self, operand: Node, type_: Type) -> tuple[Node, Node]:
         """The total, and how many elements that are not None went into it."""
         expander, node, graph = self._expander, self._node, self._expander.graph
+        if groups := node.args[1:]:
+            both = tuple_of([tensor_of(element, (None,)) for element in (type_, I64)])
+            reduction = Node(node.op, (operand, *groups), node.type, node.attr, node.span)
+            totals = Node(OPS["group_totals"], reduction.args, both, reduction, node.span)
+            _, total, count = lower_operation(expander, totals, self._scope)
+            return self._given(total), self._given(count)
         (leaf,) = expander.value(operand, self._scope)
         if node.type.shape and operand in expander.context.reused:
             leaf = expander.fuser.stored_if_costly(leaf)
@@ -53,6 +59,12 @@ class _Steps:
             has_any = graph.apply(kernel("gt", I64), (count[0], graph.const(0, I64)), BOOL)
             total = total[0], graph.both(total[1], has_any)
         return self._given(total), self._given(count)
+
+    def for_each_row(self, figures: Node) -> Leaves:
+        """From a figure for each group."""
+        node = self._node
+        taken = Node(OPS["take"], (figures, node.args[1]), node.type, 0, node.span)
+        return lower_operation(self._expander, taken, self._scope)
 
     def emit(self, op: str, type_: Type, *args: Node, attr: object = None) -> Node:
         shape = args[0].type.shape

@@ -251,8 +251,10 @@ class Checker:
         if isinstance(link, tree.Member):
             return indexing.member(self, left, link.name)
         assert isinstance(link, tree.Index)
+        indexing.refuse_numpy_field(self, left, link)
         indexed = indexing.index(self, left, link.items)
-        doubts.about_brackets(self, left, link)
+        if not (isinstance(indexed, Node) and indexed.op is OPS["select_rows"]):
+            doubts.about_brackets(self, left, link)
         return indexed
 
     def _comparisons(self, left: Value, written: tree.Expr, steps: list[tuple[str, tree.Expr]], start: int) -> Node:

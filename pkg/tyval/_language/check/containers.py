@@ -179,6 +179,18 @@ def with_key(cx: Checker, collection: Node, key: Value) -> tuple[Node, Node]:
     return convert(cx, collection, target), bring(cx, key, common)
 
 
+def ascending(cx: Checker, items: Node) -> Node:
+    item = items.type.element.part
+    if not (is_key(item) and OPS["minimum"].overload_for(item)):
+        raise TypeMismatch(f"expected values that have an order, got {brief(item)}", source=item)
+    return items if items.op is OPS["ascending"] else cx.build.nested("ascending", (items,), items.type.element)
+
+
+def bisect(cx: Checker, name: str, items: Node, value: Value) -> Node:
+    items, key = with_key(cx, items, value)
+    return cx.build.nested(name, (ascending(cx, items), key), I64)
+
+
 def _as_key(cx: Checker, value: Value, held: Type) -> Node | None:
     """The value in the keys' own type, if it is then equal to just the keys that it was."""
     if not is_key(held) or held is UNIT:

@@ -27,7 +27,7 @@ from tyval._language.ops import OPS
 from tyval._language.syntax import tree
 from tyval._language.types import dims
 from tyval._language.types.base import Type, brief, is_collection, tensor_of
-from tyval._language.types.scalars import I64, JSON, STR
+from tyval._language.types.scalars import BOOL, I64, JSON, STR
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -75,12 +75,28 @@ def _can_call(cx: Checker, name: str, value: Value) -> bool:
     return True
 
 
+def refuse_numpy_field(cx: Checker, value: Value, link: tree.Index) -> None:
+    """`nonzero(m)[0]` is all the positions in NumPy, and would be the first here."""
+    call, item = link.left, link.items[0]
+    if isinstance(call, tree.Apply) and isinstance(item, tree.Constant) and value.type.kind != "tuple":
+        name = call.callee.name
+        if name not in cx.functions and name in OPS and OPS[name].is_tuple_in_numpy:
+            hint = "drop the brackets, or write take(..., i) for one element"
+            raise TypeMismatch(f"{name} gives a tensor here, and not a tuple as in NumPy; {hint}", item.span)
+
+
 def index(cx: Checker, value: Value, items: list[tree.Expr]) -> Value:
     if isinstance(value, Fields):
         return _field(cx, value, len(value.fields), items)
     node = settle(cx, value)
     if node.type.kind == "tuple":
         return _field(cx, node, len(node.type.fields), items)
+    if node.type.shape and len(items) == 1 and not isinstance(items[0], tree.Slice | tree.Rest | tree.Constant):
+        position = cx.value(items[0])
+        if position.type.element is BOOL and position.type.shape and node.type.element.kind != "dict":
+            return _masked(cx, node, items, items[0], settle(cx, position))
+        several = cx.fields(position) if position.type.kind == "tuple" and position.type.has_tensor else [position]
+        items = [Checked(part, items[0].span) for part in (several if not node.type._nests else [position])]
     if is_collection(node.type.element):
         return containers.index(cx, node, items)
     if (
@@ -189,6 +205,8 @@ def _index_tensor(cx: Checker, tensor: Node, written: list[tree.Expr]) -> Node:
                 shape.append(slice_length(length, bounds))
             continue
         value = cx.value(item)
+        if value.type.element is BOOL and value.type.shape:
+            return _masked(cx, tensor, written, item, settle(cx, value))
         require_in_range(value, length, item)
         with cx.at(item.span):
             position = as_index(cx, value, "an index")
@@ -213,6 +231,30 @@ def _index_tensor(cx: Checker, tensor: Node, written: list[tree.Expr]) -> Node:
         if gathers:
             result = take(cx, result, gathers[0][1], gathers[0][0])
     return result if len(spelled) == len(items) else _with_new_axes(cx, result, spelled)
+
+
+def _masked(cx: Checker, tensor: Node, written: list[tree.Expr], item: tree.Expr, mask: Node) -> Node:
+    others = [other for other in written if other is not item]
+    if not all(isinstance(o, tree.Rest) or (isinstance(o, tree.Slice) and not any(o.bounds)) for o in others):
+        raise ShapeError("beside a mask, the other axes are taken whole; index them before or after", item.span)
+    before, after = written[: written.index(item)], written[written.index(item) + 1 :]
+    has_rest = any(isinstance(other, tree.Rest) for other in before)
+    axis = len(tensor.type.shape) - len(after) - len(mask.type.shape) if has_rest else len(before)
+    with cx.at(item.span):
+        return select_rows(cx, tensor, mask, axis)
+
+
+def select_rows(cx: Checker, tensor: Node, mask: Node, axis: int) -> Node:
+    shape, stop = tensor.type.shape, axis + len(mask.type.shape)
+    pairs = zip(shape[axis:stop], mask.type.shape, strict=False)
+    if (
+        axis < 0
+        or stop > len(shape)
+        or any(isinstance(dims.subtract(*pair), int) and pair[0] != pair[1] for pair in pairs)
+    ):
+        raise ShapeError(f"a mask of shape {dims.shape_text(mask.type.shape)} does not fit {tensor.type}")
+    selected = tensor_of(tensor.type.element, (*shape[:axis], None, *shape[stop:]))
+    return cx.build.emit("select_rows", (tensor, mask), selected, axis)
 
 
 def take(cx: Checker, tensor: Node, positions: Node, axis: int) -> Node:

@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from tyval._language.ir.builder import NodeBuilder
 
 
-def count_or_none(build: NodeBuilder, mean: Node, values: Node) -> Node:
+def count_or_none(build: NodeBuilder, mean: Node, values: Node, *groups: Node) -> Node:
     """What the total of `values` is divided by, or None where there is nothing to divide."""
     present = build.apply("invert", build.is_none(values))
-    count = build.emit("sum", (present,), tensor_of(I64, mean.type.shape), mean.attr._replace(ddof=0))
+    count = build.emit("sum", (present, *groups), tensor_of(I64, mean.type.shape), mean.attr._replace(ddof=0))
     count = build.apply("sub", count, build.const(mean.attr.ddof, I64))
     some, none = Region(), Region()
     some.results, none.results = (count,), (build.const(None, I64),)

@@ -136,7 +136,9 @@ class _Eraser:
 def _becomes(node: Node) -> str | Rewrite | None:
     """None where the operation only moves values, or does to physical ones what it does to logical ones."""
     types, result = tuple([arg.type.element for arg in node.args]), node.type.element
-    if node.op.form == "nested":
+    if node.op.operands:
+        types = types[:1]
+    elif node.op.form == "nested":
         # Its overloads are by the type of the items.
         types = tuple([type_.part if is_collection(type_) else type_ for type_ in types])
     if not any(type_._family for type_ in (*types, result)):

@@ -44,7 +44,7 @@ def nullable_nodes(region: Region, given: Iterable[Node], makes_none: Callable[[
             from_regions = any([visit(inner) for inner in node.regions])  # noqa: C419 - every region is visited
             if name == "default_or":
                 is_nullable = from_args and from_regions
-            elif node.op.form == "reduction":
+            elif node.op.summarises:
                 is_nullable = from_args and (node.op.gives_none or node.op.keeps_states)
             else:
                 is_source = is_none_source(node) or (name == "call" and makes_none(node.attr.function))

@@ -11,7 +11,7 @@ import numpy as np
 from tyval._base.ambiguity import looks_like_date
 from tyval._base.errors import Error, UnsupportedError
 from tyval._language.ir.members import Members
-from tyval._language.ir.nodes import Node
+from tyval._language.ir.nodes import Node, Reduction
 from tyval._language.ir.spelling import Text, Writer, complex_literal, fragment, literal, quote_name
 from tyval._language.ir.unbindable import unbindable_constants
 from tyval._language.ops import OPS
@@ -219,7 +219,8 @@ class Phrases(Writer):
         if axis is None and not keepdims and _may_read_as_conditions(node):
             axis = 0
         options = {"axis": axis, "keepdims": keepdims or None, "ddof": ddof or None, "acc": acc}
-        return self.call(node.op.name, args, overflow, **options)
+        groups = [fragment("by=", (text, 0)) for text in args[1:]]
+        return self.call(node.op.name, [args[0], *groups], overflow, **options)
 
     def _conversion(self, node: Node, args: list[Text]) -> Text:
         if node.op.type_at is None:
@@ -291,17 +292,26 @@ class Phrases(Writer):
         match name:
             case "slice":
                 return self._indexed(first, self._slices(node.attr, rest))
+            case "select_rows":
+                return self._indexed(first, [*[Text(":")] * node.attr, *rest])
             case "pack":
                 return self.listed("[", args, "]")
             case "assume":
                 return self.typed(first, self.type_name(node.type))
-        op, written = node.op, {}
+        op, written, named = node.op, {}, []
         for at, operand in enumerate(op.operands):
             texts = args[at:]
+            if op.parameters.get(operand.parameter) and operand.role != "like":
+                named += [fragment(f"{operand.parameter}=", (text, 0)) for text in texts[:1]]
+                continue
             if operand.nesting == 2:
                 texts = [self.tuple_of(texts[start : start + 2]) for start in range(0, len(texts), 2)]
             written[operand.parameter] = self.tuple_of(texts) if operand.nesting else args[at]
         options = {op.option: node.attr} if op.option else node.attr._asdict() if node.attr else {}
+        if isinstance(node.attr, Reduction):
+            axes = node.attr.axes
+            options["axis"] = axes[0] if axes and len(axes) == 1 else axes
+            named += [Text("axis=None")] * (axes is None and op.parameters.get("axis", "None") != "None")
         keywords = {
             key: repr(value) if isinstance(value, str) else value
             for key, value in options.items()
@@ -310,8 +320,9 @@ class Phrases(Writer):
         if op.option and not op.parameters[op.option]:
             written[op.option] = Text(str(keywords.pop(op.option)))
         # Only an accumulator heeds the overflow policy.
-        policy = options["overflow"] if "acc" in op.parameters else None
-        return self.call(name, [written[key] for key in op.parameters if key in written], policy, **keywords)
+        policy = options["overflow"] if op.step else None
+        given = [written[key] for key in op.parameters if key in written]
+        return self.call(name, given + named, policy, **keywords)
 
     def _slices(self, layout: Sequence[Sequence[bool] | None], operands: list[Text]) -> list[Text]:
         remaining = iter(operands)

@@ -300,13 +300,13 @@ class _Verifier:
             self.require(len(args) == 1 or operand.nesting, f"there is one {operand.parameter}")
             for arg in args:
                 self.require(_ROLES[operand.role](arg.type, first), f"{operand.parameter} is {operand.role}")
-        if op.moves_elements:
+        if op.moves_elements or op.keeps_type:
             self.require(node.type.element is first.element, "layout keeps the element type")
         if op.form == "reduction":
             self.reduction(node)
         elif isinstance(node.attr, Window):
             self.window(node)
-        elif op.operands[0].nesting:
+        elif op.operands[0].nesting and op.moves_elements:
             self.require(
                 all(len(arg.type.shape) == len(first.shape) for arg in node.args), "the operands have one rank"
             )
@@ -323,7 +323,7 @@ class _Verifier:
         axes = node.attr.axes or range(rank)
         self.require(list(axes) == sorted(set(axes) & set(range(rank))), "the axes are in range and in order")
         left = rank if node.attr.keepdims else rank - len(axes)
-        if node.op.keeps_states:
+        if node.op.keeps_states or len(node.args) > 1:
             left = rank if node.attr.axes else 1
         self.require(len(node.type.shape) == left, f"the result has rank {left}")
 

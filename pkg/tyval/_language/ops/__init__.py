@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tyval._language.ops import (
     adapters,
+    columns,
     conversions,
     json,
     lanes,
@@ -68,6 +69,7 @@ add_rows("Collections", *nested.COLLECTIONS)
 add_rows("Vecs", *lanes.VECS)
 add_rows("Registers", *lanes.REGISTERS)
 add_rows("Reductions", *tensors.REDUCTIONS)
+add_rows("Down a column", *columns.COLUMNS)
 add_rows("Layout", *tensors.LAYOUT)
 add_rows("Networks", *tensors.NETWORKS)
 add_rows("Loops", *structure.LOOPS)

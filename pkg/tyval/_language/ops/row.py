@@ -73,6 +73,7 @@ class Op:
     """Its first argument may be a collection or a generator, for which `functions/collections.py` has the rule."""
     takes_key = False
     """Its argument `key` is a function."""
+    is_tuple_in_numpy = False
     names_fields = False
     """Its named arguments are a record's fields."""
     sets_policy: str | None = None
@@ -153,6 +154,13 @@ class Op:
     identity: int | None = None
     """The total of no values. Without one, the reduction picks an element."""
     divides_by_count = False
+    prefers_greater = False
+    keeps_type = False
+    """Its result has elements of its first operand, which it chooses by their order."""
+    summarises = False
+    """It gives None only for no values, or where an operand has None."""
+    reach: Literal["", "distance", "window"] = ""
+    """For a result that depends only on near elements: how its second operand says which those are."""
 
     def __init__(self, name: str, usage: str | None, doc: str, *overloads: Overload, **properties: Any) -> None:
         self.name = name

@@ -9,8 +9,9 @@ from tyval._language.ops.overload import Cost, sig
 from tyval._language.ops.row import Op, defined, operands
 
 AXES = "axis=None, keepdims=False"
+BY, GROUPS = "by=None", "*by: indices"
 WINDOW = "kernel, stride=None, padding=0, dilation=1, ceil_mode=False"
-_TOTAL, _EXTREME = Cost(40_000, 40), Cost(40_000, 600)
+_TOTAL, _EXTREME, _SORTING = Cost(40_000, 40), Cost(40_000, 600), Cost(200_000, 3000)
 
 
 def _whole(name: str, usage: str, doc: str, takes: str, home: str, **properties: Any) -> Op:
@@ -18,9 +19,13 @@ def _whole(name: str, usage: str, doc: str, takes: str, home: str, **properties:
     return Op(name, usage, doc, operands=operands(takes), home=home, **{"form": "tensor", "fails": True, **properties})
 
 
-def _reduction(name: str, options: str, doc: str, **properties: Any) -> Op:
-    usage = f"{name}(t, {options})"
-    return _whole(name, usage, doc, "t: tensor", "totals", form="reduction", accepts_none=True, **properties)
+def _reduction(name: str, options: str, doc: str, home: str = "totals", **properties: Any) -> Op:
+    usage, takes = f"{name}(t, {options}, {BY})", f"t: tensor, {GROUPS}"
+    return _whole(name, usage, doc, takes, home, form="reduction", accepts_none=True, summarises=True, **properties)
+
+
+def _written_out(name: str, options: str, doc: str) -> Op:
+    return defined(name, f"{name}(t, {AXES}, {options}{BY})", doc)
 
 
 def _layout(name: str, usage: str, doc: str, takes: str, **properties: Any) -> Op:
@@ -39,17 +44,22 @@ REDUCTIONS = (
     _reduction("sum", f"{AXES}, acc=None", "The total; 0 over no values.", step="add", reducer="sum", identity=0, cost=_TOTAL, takes_collections=True),
     _reduction("prod", f"{AXES}, acc=None", "The product; 1 over no values.", step="mul", reducer="prod", identity=1, cost=_TOTAL),
     _reduction("min", AXES, "The least, or None. With two or more operands it is pointwise.", gives_none=True, step="minimum", reducer="min", cost=_EXTREME, takes_collections=True, takes_key=True),
-    _reduction("max", AXES, "The greatest, or None. With two or more operands it is pointwise.", gives_none=True, step="maximum", reducer="max", cost=_EXTREME, takes_collections=True, takes_key=True),
+    _reduction("max", AXES, "The greatest, or None. With two or more operands it is pointwise.", gives_none=True, step="maximum", reducer="max", prefers_greater=True, cost=_EXTREME, takes_collections=True, takes_key=True),
     _reduction("mean", f"{AXES}, ddof=0, acc=None", "The total over the count less `ddof`, or None.", gives_none=True, step="add", reducer="sum", identity=0, divides_by_count=True, cost=_TOTAL, takes_collections=True),
     _reduction("any", AXES, "Whether some element is true.", step="bitor", reducer="max", takes_collections=True),
     _reduction("all", AXES, "Whether every element is true.", step="bitand", reducer="min", takes_collections=True),
     _reduction("cumsum", "axis=None, acc=None", "Running totals in index order; flattened without `axis`.", step="add", identity=0, keeps_states=True, cost=_TOTAL),
-    defined("var", f"var(t, {AXES}, ddof=0, acc=None)", "The variance, in two passes."),
-    defined("std", f"std(t, {AXES}, ddof=0, acc=None)", "The standard deviation."),
+    _reduction("cumprod", "axis=None, acc=None", "Running products.", step="mul", identity=1, keeps_states=True, cost=_TOTAL),
+    _reduction("cummin", "axis=None", "The least so far.", "neighbours", step="minimum", keeps_states=True, cost=_SORTING),
+    _reduction("cummax", "axis=None", "The greatest so far.", "neighbours", step="maximum", keeps_states=True, prefers_greater=True, cost=_SORTING),
+    _written_out("var", "ddof=0, acc=None, ", "The variance, in two passes."),
+    _written_out("std", "ddof=0, acc=None, ", "The standard deviation."),
     _reduction("argmin", AXES, "Where the least element first stands, or the first NaN.", gives_none=True, takes_collections=True),
-    _reduction("argmax", AXES, "Where the greatest element first stands, or the first NaN.", gives_none=True, takes_collections=True),
-    defined("nansum", f"nansum(t, {AXES}, acc=None)", "`sum`, skipping NaN."),
-    defined("nanmean", f"nanmean(t, {AXES}, acc=None)", "`mean`, skipping NaN."),
+    _reduction("argmax", AXES, "Where the greatest element first stands, or the first NaN.", gives_none=True, prefers_greater=True, takes_collections=True),
+    _written_out("nansum", "acc=None, ", "`sum`, skipping NaN."),
+    _written_out("nanmean", "acc=None, ", "`mean`, skipping NaN."),
+    *(_written_out(f"nan{name}", "", f"`{name}`, skipping NaN unless there is nothing else.") for name in ("min", "max")),
+    *(_written_out(f"nan{name}", "ddof=0, acc=None, ", f"The same for `{name}`.") for name in ("var", "std")),
 )  # fmt: skip
 
 LAYOUT = (

@@ -47,7 +47,7 @@ TEXTS = (
     _search("rfind", "Where it last occurs, or -1."),
     _search("index", "`find`, which fails if the part is not there.", fails=True, takes_collections=True),
     _search("rindex", "`rfind`, which fails if the part is not there.", fails=True),
-    defined("count", "count(x, part=None, start=None, stop=None)", "For text, how often `part` occurs in `x[start:stop]`, without overlaps. For a collection, how many items equal `part`; or without it, how many are not None.", takes_collections=True),
+    defined("count", "count(x, part=None, start=None, stop=None, axis=None, keepdims=False, by=None)", "For text, how often `part` occurs in `x[start:stop]`, without overlaps. For a collection, how many items equal `part`; or without it, how many are not None.", takes_collections=True),
     _search("count_parts", "`count` of text.", Cost(60, 12)),
     _splitting("split", "split(s, sep=None, maxsplit=-1)", "The parts between each `sep`, or the words between white space. It cuts at most `maxsplit` times.", "str, str, i64"),
     _splitting("rsplit", "rsplit(s, sep=None, maxsplit=-1)", "The same, cutting from the end.", "str, str, i64"),

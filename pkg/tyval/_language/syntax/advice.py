@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 _SPELLINGS = {
-    "x is None": "isna isnull is_null is_none",
+    "x is None": "isnull is_null is_none",
     "x is not None": "notna notnull is_not_null",
-    "default_or(x, y)": "coalesce fillna fill_null ifnull nvl",
+    "default_or(x, y)": "fillna fill_null ifnull nvl",
     "x in (y, z)": "isin is_in",
     "y <= x <= z": "between is_between",
     "x as f32": "astype",
@@ -26,6 +26,13 @@ _SPELLINGS = {
     "mean(t)": "avg average",
     "std(t, ddof=1)": "stdev stddev",
     "concat((t, t))": "concatenate",
+    "count_unique(t)": "nunique n_unique count_distinct",
+    "fill_forward(t)": "ffill forward_fill",
+    "fill_backward(t)": "bfill backward_fill",
+    "shift(t)": "lag",
+    "shift(t, -1)": "lead",
+    "quantile(t, 0.9)": "percentile",
+    "nonzero(t)": "flatnonzero",
     "log(x)": "ln",
     "ceil(x)": "ceiling",
     "clip(x, y, z)": "clamp",
@@ -43,7 +50,8 @@ WORDS_ELSEWHERE = {
 
 _NEAR_MISSES = (
     "acot", "acoth", "arccot", "arccoth", "cosd", "cosm", "coth", "erfi", "expi", "expm", "expn", "geglu", "logb",
-    "logm", "maxx", "minx", "mode", "reglu", "sind", "sinm", "slerp", "sqrtm", "stdp", "sumx", "tand", "tanm", "varp",
+    "logm", "maxx", "minx", "mode", "rand", "reglu", "sind", "sinm", "slerp", "sqrtm", "stdp", "sumx", "tand", "tanm",
+    "varp",
 )  # fmt: skip
 """Functions of other tools, beyond Python's and NumPy's, that are one letter from one of ours."""
 

@@ -220,6 +220,64 @@ cdef int find(
     return TV_OK
 
 
+cdef inline int64_t place_for(const View *view, const char *wanted, Key key) noexcept nogil:
+    """The halving takes no branch, since the processor could not foresee it."""
+    cdef Py_ssize_t low = 0, length = view.length + 1, half
+    cdef bint is_nan = key.kind == REAL and isnan(real_at(wanted, key.size))
+    cdef const char *probe
+    cdef int order, state
+    while length > 1:
+        half = length // 2
+        probe = view.values[0] + (low + half - 1) * key.size
+        state = 2 if not view.present[0][low + half - 1] else key.kind == REAL and isnan(real_at(probe, key.size))
+        order = state - is_nan if state or is_nan else order_of(probe, wanted, key)
+        low += half * (order < (view.keys.choice == LASTS))
+        length -= half
+    return low
+
+
+cdef int bisect(
+    size_t n, void *out, Operands operands, const uint8_t *live, const void *params, Context *context
+) noexcept nogil:
+    """Where a value would go in a sorted list: before its equals for `FIRSTS`, and after them for `LASTS`."""
+    cdef View view
+    cdef size_t row
+    cdef Key key = (<const Keys *>params).keys[0]
+    cdef const char *wanted
+    for row in range(n):
+        look_at(&view, operands, row, live, params)
+        wanted = <const char *>operands[2] + row * key.size
+        if view.length == 0:
+            (<int64_t *>out)[row] = 0
+        elif spend(context, 300 + (2.0 * (<const Ref *>wanted).size if key.kind == TEXT else 0)):
+            return TV_FAIL_STEPS
+        elif key.kind == REAL and key.size == 8:
+            (<int64_t *>out)[row] = place_for(&view, wanted, Key(REAL, 8))
+        elif key.kind == SIGNED and key.size == 8:
+            (<int64_t *>out)[row] = place_for(&view, wanted, Key(SIGNED, 8))
+        else:
+            (<int64_t *>out)[row] = place_for(&view, wanted, key)
+    return TV_OK
+
+
+cdef int descent(
+    size_t n, void *out, Operands operands, const uint8_t *live, const void *params, Context *context
+) noexcept nogil:
+    """The first item that sorting would put before the one that it follows, or -1."""
+    cdef View view
+    cdef size_t row
+    cdef Py_ssize_t i
+    for row in range(n):
+        look_at(&view, operands, row, live, params)
+        if spend(context, work_of_pass(&view, context)):
+            return TV_FAIL_STEPS
+        i = 1
+        while i < view.length and compare(&view, i, i - 1) >= 0:
+            i += 1
+        (<int64_t *>out)[row] = i if i < view.length else -1
+    return TV_OK
+
+
 cdef int extreme(
     size_t n, void *out, Operands operands, const uint8_t *live, const void *params, Context *context
 ) noexcept nogil:
@@ -374,4 +432,7 @@ cdef int total(
     return TV_OK
 
 
-KERNELS = {"find": <size_t>find, "extreme": <size_t>extreme, "order": <size_t>order, "total": <size_t>total}
+KERNELS = {
+    "find": <size_t>find, "bisect": <size_t>bisect, "descent": <size_t>descent, "extreme": <size_t>extreme,
+    "order": <size_t>order, "total": <size_t>total,
+}

@@ -45,6 +45,7 @@ _HOMES = {
     "Vecs": "lanes",
     "Registers": "lanes",
     "Reductions": "reductions",
+    "Down a column": "columns",
     "Layout": "layout",
     "Networks": "networks",
     "Loops": "loops",

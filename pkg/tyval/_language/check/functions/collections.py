@@ -60,7 +60,7 @@ def over_collection(cx: Checker, name: str, args: Sequence[tree.Expr], keywords:
         match_arguments(name, (), args[1:], keywords)
         return comprehensions.searched(cx, f"{name}_of", first), True
     value = cx.value(first)
-    if not (_has_items(name, value, len(args)) or _ONLY_FOR_ITEMS & keywords.keys()):
+    if "by" in keywords or not (_has_items(name, value, len(args)) or _ONLY_FOR_ITEMS & keywords.keys()):
         return value, False
     options = match_arguments(f"{name} of a collection", ("xs", *parameters), args, keywords)
     return function(cx, name, value, options), True
@@ -282,6 +282,22 @@ def _flatten(cx: Checker, args: Arguments) -> Value:
 @rule("list_find")
 def _find(cx: Checker, args: Arguments) -> Value:
     return cx.build.nested("list_find", containers.with_key(cx, _listed(cx, args.value("xs")), args.value("x")), I64)
+
+
+@rule("bisect_left", "bisect_right")
+def _bisect(cx: Checker, args: Arguments) -> Value:
+    return containers.bisect(cx, args.name, _listed(cx, args.value("xs")), args.value("x"))
+
+
+@rule("ascending")
+def _ascending(cx: Checker, args: Arguments) -> Value:
+    return containers.ascending(cx, _listed(cx, args.value("xs")))
+
+
+@rule("as_long_as")
+def _as_long_as(cx: Checker, args: Arguments) -> Value:
+    lists = [_listed(cx, args.value(name)) for name in ("xs", "ys")]
+    return cx.build.nested(args.name, lists, lists[0].type.element)
 
 
 @rule("keys", "values", "items")

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING
 from tyval._base.errors import ShapeError, TypeMismatch
 from tyval._language.check import doubts
 from tyval._language.check.branches import choose
-from tyval._language.check.coercion import as_bool, bring, extract, meeting_type, settle, widen
+from tyval._language.check.coercion import as_bool, bring, convert, extract, meeting_type, settle, widen
 from tyval._language.check.comparisons import compare
 from tyval._language.check.constants import count_of, is_untyped_none
 from tyval._language.check.functions import Arguments, rule
+from tyval._language.check.functions.lines import axes_of, groups_of, in_order
 from tyval._language.check.levels import in_one_order
 from tyval._language.check.pointwise import call
 from tyval._language.check.weak import Literal, Value, Weak
-from tyval._language.ir.nodes import Node, Reduction
+from tyval._language.ir.nodes import Node, Reduction, Region
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
 from tyval._language.types.base import Type, tensor_of
@@ -29,18 +30,18 @@ if TYPE_CHECKING:
 
 
 def _options(cx: Checker, args: Arguments, tensor: Node) -> Reduction:
-    axes = None
-    written = args.constant("axis", "a constant integer or a tuple of them", int, tuple)
-    if written is not None:
-        listed = written if isinstance(written, tuple) else (written,)
-        axes = tuple(sorted({args.axis("axis", len(tensor.type.shape), axis) for axis in listed}))
-        if not axes or len(axes) != len(listed) or (OPS[args.name].keeps_states and len(axes) > 1):
-            raise ShapeError(f"{args.name} cannot run over the axes {written}", args.expr("axis").span)
+    axes = axes_of(args, tensor, takes_several=not OPS[args.name].keeps_states)
     keepdims = args.has("keepdims") and args.constant("keepdims", "True or False", bool)
-    ddof = args.constant("ddof", "a constant integer", int) if args.has("ddof") else 0
+    if args.has("acc") and args.has("by"):
+        raise TypeMismatch(f"{args.name} takes acc or by, and not both", args.expr("acc").span)
+    return Reduction(axes, keepdims, cx.policy, accumulator(args, tensor.type.element), degrees_lost(args))
+
+
+def degrees_lost(args: Arguments) -> int:
+    ddof: int = args.constant("ddof", "a constant integer", int) if args.has("ddof") else 0
     if not 0 <= ddof < 2**31:
         raise TypeMismatch(f"ddof of {args.name} must be a small natural number", args.expr("ddof").span)
-    return Reduction(axes, keepdims, cx.policy, accumulator(args, tensor.type.element), ddof)
+    return ddof
 
 
 def accumulator(args: Arguments, element: Type) -> Type | None:
@@ -80,36 +81,49 @@ def reduced_shape(shape: Shape, options: Reduction) -> Shape:
     return tuple([dim for axis, dim in enumerate(shape) if axis not in axes])
 
 
-def reduce(cx: Checker, name: str, tensor: Node, options: Reduction) -> Node:
+def reduce(cx: Checker, name: str, tensor: Node, options: Reduction, *groups: Node) -> Node:
     element, shape = tensor.type.element, tensor.type.shape
     op = OPS[name]
     if op.identity is not None:
         element = total_type(name, element, options.acc)
     elif element.kind != "registered" and not OPS[op.step].overload_for(element):
         raise TypeMismatch(f"{name} takes values that have an order, not {element}", source=element)
-    if not op.keeps_states:
+    if not (op.keeps_states or groups):
         shape = reduced_shape(shape, options)
     elif options.axes is None:
         shape = (count_of(shape),)
-    return cx.build.emit(name, (tensor,), tensor_of(element, shape), options)
+    return cx.build.emit(name, (tensor, *groups), tensor_of(element, shape), options)
 
 
-def _numbers(cx: Checker, args: Arguments) -> Node:
+def numbers(cx: Checker, args: Arguments) -> Node:
     return settle(cx, extract(cx, args.tensor("t"), F64))
 
 
-@rule("sum", "prod", "mean", "cumsum")
+@rule("sum", "prod", "mean", "cumsum", "cumprod")
 def _total(cx: Checker, args: Arguments) -> Value:
-    tensor = _numbers(cx, args)
-    return reduce(cx, args.name, tensor, _options(cx, args, tensor))
+    tensor = numbers(cx, args)
+    return reduce(cx, args.name, tensor, _options(cx, args, tensor), *groups_of(cx, args, tensor))
+
+
+@rule("cummin", "cummax")
+def _running_extreme(cx: Checker, args: Arguments) -> Value:
+    tensor = in_order(cx, args, numbers(cx, args))
+    return reduce(cx, args.name, tensor, _options(cx, args, tensor), *groups_of(cx, args, tensor))
+
+
+def count_present(cx: Checker, args: Arguments, value: Value) -> Node:
+    """`count` of a tensor."""
+    tensor = args.as_tensor(settle(cx, value), "x")
+    present = cx.build.apply("invert", cx.build.is_none(tensor))
+    return reduce(cx, "sum", present, _options(cx, args, tensor), *groups_of(cx, args, tensor))
 
 
 @rule("any", "all")
 def _logical(cx: Checker, args: Arguments) -> Value:
     tensor, role = args.tensor("t"), f"the argument of {args.name}"
     options = _options(cx, args, tensor)
-    if tensor not in cx.lists or options.axes or options.keepdims:
-        return reduce(cx, args.name, as_bool(cx, tensor, role), options)
+    if tensor not in cx.lists or options.axes or options.keepdims or args.has("by"):
+        return reduce(cx, args.name, as_bool(cx, tensor, role), options, *groups_of(cx, args, tensor))
     # A list of conditions is three-valued. A reduction would skip the ones that are None.
     cx.spend(len(tensor.args), f"this {args.name}")
     conditions = [as_bool(cx, Literal(None, None) if is_untyped_none(item) else item, role) for item in tensor.args]
@@ -121,11 +135,11 @@ def _logical(cx: Checker, args: Arguments) -> Value:
 @rule("min", "max", variadic=True)
 def _extreme(cx: Checker, args: Arguments) -> Value:
     if not args.extra:
-        tensor = _numbers(cx, args)
+        tensor = numbers(cx, args)
         doubts.about_ordering_call(cx, [tensor], [args.expr("t")])
-        return reduce(cx, args.name, tensor, _options(cx, args, tensor))
+        return reduce(cx, args.name, tensor, _options(cx, args, tensor), *groups_of(cx, args, tensor))
     if len(args.given) > 1:
-        raise TypeMismatch(f"{args.name} of several operands is pointwise, and takes no axis or keepdims")
+        raise TypeMismatch(f"{args.name} of several operands is pointwise, and takes no axis, keepdims or by")
     values = [args.value("t"), *[cx.value(expr) for expr in args.extra]]
     doubts.about_ordering_call(cx, values, [args.expr("t"), *args.extra])
     values = list(in_one_order(cx, values))
@@ -141,47 +155,71 @@ def _extreme(cx: Checker, args: Arguments) -> Value:
     return result
 
 
+def _without_nan(cx: Checker, tensor: Node, filler: int | None = None) -> Node:
+    if tensor.type.element.kind not in ("float", "complex"):
+        return tensor
+    return settle(cx, choose(cx, call(cx, "isnan", tensor), Literal(filler, None), tensor))
+
+
 @rule("nansum", "nanmean")
 def _skipping_nan(cx: Checker, args: Arguments) -> Value:
-    tensor = _numbers(cx, args)
-    options = _options(cx, args, tensor)
-    if tensor.type.element.kind in ("float", "complex"):
-        # A zero keeps the sum's column free of None; a mean must not count it.
-        is_sum = args.name == "nansum" and tensor.type.element.signed
-        tensor = settle(cx, choose(cx, call(cx, "isnan", tensor), Literal(0 if is_sum else None, None), tensor))
-    return reduce(cx, "sum" if args.name == "nansum" else "mean", tensor, options)
+    tensor = numbers(cx, args)
+    options, name = _options(cx, args, tensor), args.name.removeprefix("nan")
+    # A zero keeps the sum's column free of None; a mean must not count it.
+    filler = 0 if name == "sum" and tensor.type.element.signed else None
+    return reduce(cx, name, _without_nan(cx, tensor, filler), options, *groups_of(cx, args, tensor))
+
+
+@rule("nanmin", "nanmax", "nanvar", "nanstd")
+def _skipping_nan_if_possible(cx: Checker, args: Arguments) -> Value:
+    tensor = numbers(cx, args)
+    options, groups, name = _options(cx, args, tensor), groups_of(cx, args, tensor), args.name.removeprefix("nan")
+    summarise = _deviation if OPS[name].form == "defined" else reduce
+    if (known := _without_nan(cx, tensor)) is tensor:
+        return summarise(cx, name, tensor, options, *groups)
+    made = summarise(cx, name, known, options, *groups)
+    with cx.build.inside(Region()) as otherwise:
+        # Where no number is left, this is NaN if there is one.
+        nan = reduce(cx, "max", settle(cx, call(cx, "real", tensor)), options._replace(acc=None, ddof=0), *groups)
+        otherwise.results = (convert(cx, nan, made.type.element),)
+    return cx.build.branch("default_or", made, (otherwise,))
 
 
 @rule("var", "std")
 def _spread(cx: Checker, args: Arguments) -> Value:
-    tensor = _numbers(cx, args)
-    options = _options(cx, args, tensor)
+    tensor = numbers(cx, args)
+    return _deviation(cx, args.name, tensor, _options(cx, args, tensor), *groups_of(cx, args, tensor))
+
+
+def _deviation(cx: Checker, name: str, tensor: Node, options: Reduction, *groups: Node) -> Node:
     if (source := tensor.type.element)._family:
         hint = "; convert it with `as f64`" * is_exact_number(source)
-        raise TypeMismatch(f"{args.name} does not take {source}{hint}", source=source)
+        raise TypeMismatch(f"{name} does not take {source}{hint}", source=source)
     element = total_type("mean", source, None)
     # Over every axis the mean is a scalar, which lets the second pass fuse.
-    centre = reduce(cx, "mean", tensor, options._replace(keepdims=options.axes is not None, ddof=0))
+    centre = reduce(cx, "mean", tensor, options._replace(keepdims=options.axes is not None, ddof=0), *groups)
     wide = meeting_type([centre, cx.build.param("", element)])
     deviation = call(cx, "sub", widen(cx, tensor, wide), widen(cx, centre, wide))
     if element.kind == "complex":
         square = call(cx, "real", call(cx, "mul", deviation, call(cx, "conj", deviation)))
     else:
         square = call(cx, "mul", deviation, deviation)
-    variance = reduce(cx, "mean", settle(cx, square), options)
-    return variance if args.name == "var" else call(cx, "sqrt", variance)
+    variance = reduce(cx, "mean", settle(cx, square), options, *groups)
+    return variance if name == "var" else settle(cx, call(cx, "sqrt", variance))
 
 
 @rule("argmin", "argmax")
 def _position_of_extreme(cx: Checker, args: Arguments) -> Value:
     build = cx.build
-    tensor = _numbers(cx, args)
+    tensor = numbers(cx, args)
     doubts.about_ordering_call(cx, [tensor], [args.expr("t")])
     options = _options(cx, args, tensor)
     shape = tensor.type.shape
     if options.axes and len(options.axes) > 1:
         raise ShapeError(f"{args.name} runs over one axis or over all", args.expr("axis").span)
     name, element = args.name, tensor.type.element
+    if groups := groups_of(cx, args, tensor):
+        return build.emit(name, (in_order(cx, args, tensor), *groups), tensor_of(I64, shape), options)
     if element is not BOOL and (not is_real(element) or is_narrow(element) or element.bits > 64):
         # For any other type, look for the first element that equals the extreme.
         best = reduce(

@@ -64,6 +64,12 @@ def _search(cx: Checker, args: Arguments) -> Value:
 @rule("count")
 def _count(cx: Checker, args: Arguments) -> Value:
     x = args.value("x")
+    if x.type.has_tensor and args.given.keys().isdisjoint(("part", "start", "stop")):
+        from tyval._language.check.functions.reductions import count_present
+
+        return count_present(cx, args, x)
+    if not args.given.keys().isdisjoint(("axis", "keepdims", "by")):
+        raise TypeMismatch("count takes axis, keepdims and by only for the elements of a tensor that are not None")
     if x.type.element not in (STR, JSON) and not has_levels(x):
         raise TypeMismatch(f"count takes text, not {x.type.element}", source=x.type.element)
     if "part" not in args.given:

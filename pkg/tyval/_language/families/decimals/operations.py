@@ -172,10 +172,10 @@ def _total_type(element: Type) -> Type:
     return with_digits(MOST_DIGITS, digits_of(element)[1])
 
 
-def _total(build: NodeBuilder, node: Node, units: Node, name: str = "") -> Node:
+def _total(build: NodeBuilder, node: Node, units: Node, *others: Node, name: str = "") -> Node:
     """A total that saturates is beyond 38 digits too."""
     options = node.attr._replace(overflow="saturate", ddof=0)
-    total = build.emit(name or node.op.name, (units,), tensor_of(I128, node.type.shape), options)
+    total = build.emit(name or node.op.name, (units, *others), tensor_of(I128, node.type.shape), options)
     return build.apply("check_total", total)
 
 
@@ -187,9 +187,9 @@ def _mean_type(element: Type) -> Type:
     return with_digits(MOST_DIGITS, max(_QUOTIENT_SCALE, digits_of(element)[1]))
 
 
-def _mean(build: NodeBuilder, node: Node, units: Node) -> Node:
-    total = _total(build, node, units, "sum")
-    count = count_or_none(build, node, units)
+def _mean(build: NodeBuilder, node: Node, units: Node, *groups: Node) -> Node:
+    total = _total(build, node, units, *groups, name="sum")
+    count = count_or_none(build, node, units, *groups)
     shift, digits = -_digits(node.args[0])[1], _digits(node)[1]
     return _quotient(build, node.type.element, total, count, shift, digits, "nearest_even", WITH_FLAG)
 
@@ -224,6 +224,7 @@ _extend("format", "T, str -> str", _format, fails=True)
 _extend("sum", _UNARY, _total, result=_total_type)
 _extend("list_sum", _UNARY, _list_total, result=_total_type)
 _extend("cumsum", _UNARY, _total, result=_total_type)
+_extend("rolling_sum", _UNARY, _total, result=_total_type)
 _extend("mean", _UNARY, _mean, result=_mean_type)
 
 add_rows(

@@ -150,12 +150,12 @@ def _made(build: NodeBuilder, node: Node, *amounts: Node) -> Node:
     return microseconds(build, list(zip(amounts, _MICROSECONDS_IN, strict=True)))
 
 
-def _wide_total(build: NodeBuilder, node: Node, ticks: Node, name: str) -> Node:
-    return build.emit(name, (ticks,), tensor_of(I128, node.type.shape), node.attr._replace(ddof=0))
+def _wide_total(build: NodeBuilder, node: Node, name: str, *operands: Node) -> Node:
+    return build.emit(name, operands, tensor_of(I128, node.type.shape), node.attr._replace(ddof=0))
 
 
-def _total(build: NodeBuilder, node: Node, ticks: Node) -> Node:
-    total = _as(build, _wide_total(build, node, ticks, node.op.name), I64)
+def _total(build: NodeBuilder, node: Node, *operands: Node) -> Node:
+    total = _as(build, _wide_total(build, node, node.op.name, *operands), I64)
     return scaled(build, total, 1, bounds_of(node.type.element))
 
 
@@ -164,15 +164,15 @@ def _list_total(build: NodeBuilder, node: Node, ticks: Node) -> Node:
     return scaled(build, total, 1, bounds_of(node.type.element))
 
 
-def _mean(build: NodeBuilder, node: Node, ticks: Node) -> Node:
+def _mean(build: NodeBuilder, node: Node, *operands: Node) -> Node:
     """The exact total over the count, to nearest even."""
 
     def wide(name: str, left: Node, right: Node | int) -> Node:
         return build.apply(name, left, build.const(right, I128) if isinstance(right, int) else right)
 
     factor = per_second(node.type.element) // per_second(_types(node)[0])
-    total = wide("mul", _wide_total(build, node, ticks, "sum"), factor)
-    count = _as(build, count_or_none(build, node, ticks), I128)
+    total = wide("mul", _wide_total(build, node, "sum", *operands), factor)
+    count = _as(build, count_or_none(build, node, *operands), I128)
     quotient = wide("floordiv", total, count)
     twice = wide("add", wide("mul", wide("mod", total, count), 2), wide("bitand", quotient, 1))
     return _as(build, wide("add", quotient, _as(build, wide("gt", twice, count), I128)), I64)
@@ -241,7 +241,7 @@ OPS["floordiv"].extend(
     *_forms(_SPANS, "i64", _part(_in_one_unit, "floordiv"), "timedelta"),
 )
 OPS["mod"].extend(*_forms(_SPANS, _difference_type, _part(_in_one_unit, "mod"), "timedelta"))
-for _name in "sum", "cumsum":
+for _name in "sum", "cumsum", "rolling_sum":
     OPS[_name].extend(sig("T -> T", "timedelta", becomes=_total))
 OPS["list_sum"].extend(sig("T -> T", "timedelta", becomes=_list_total))
 OPS["mean"].extend(sig("T -> timedelta", "timedelta", result=_scaled_type, becomes=_mean))

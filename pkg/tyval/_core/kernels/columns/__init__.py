@@ -1,0 +1,1 @@
+"""Loops for the functions that look down a column."""

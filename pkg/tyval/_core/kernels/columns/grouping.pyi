@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def number_words(words: NDArray[Any], mask: NDArray[Any] | None, groups: NDArray[Any] | None) -> NDArray[Any]: ...
+def number_texts(texts: NDArray[Any], mask: NDArray[Any] | None, groups: NDArray[Any] | None) -> NDArray[Any]: ...

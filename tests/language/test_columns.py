@@ -1,0 +1,256 @@
+"""The functions that look down a column. NumPy and Polars are the oracles."""
+
+import datetime as dt
+import functools
+import math
+import pickle
+import random
+import statistics
+import warnings
+from decimal import Decimal
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import tyval as tv
+
+X, N, S, G, H = map(pl.col, "xnsgh")
+
+
+def frame(rows, seed=0, nan=False):
+    rng = random.Random(seed)
+
+    def column(values, dtype):
+        return pl.Series([None if rng.random() < 0.15 else rng.choice(values) for _ in range(rows)], dtype=dtype)
+
+    return pl.DataFrame({
+        "x": column([n / 4 for n in range(-20, 21)] + [math.nan] * 3 * nan, pl.Float64),
+        "n": column([*range(-9, 10), 2**40], pl.Int64),
+        "s": column(["", "a", "ab", "é", "a long text, past a view", "a long text, past a VIEW"], pl.String),
+        "g": column(["AA", "UA", "a carrier with a long name"], pl.String),
+        "h": column([-(2**50), 0, 7], pl.Int64),
+        "d": column([dt.date(2024, 1, day) for day in range(1, 9)], pl.Date),
+    })  # fmt: skip
+
+
+def layouts(table):
+    """Whole; and sliced and in chunks."""
+    arrow = pl.concat([table[:3], table]).to_arrow().slice(min(3, len(table)))
+    return table, pa.concat_tables([arrow.slice(0, 5), arrow.slice(5)])
+
+
+def same(got, wanted):
+    if isinstance(wanted, list):
+        return isinstance(got, list) and len(got) == len(wanted) and all(map(same, got, wanted))
+    if isinstance(wanted, float) and got is not None:
+        return math.isclose(got, wanted, rel_tol=1e-9, abs_tol=1e-7) or (math.isnan(got) and math.isnan(wanted))
+    return got == wanted
+
+
+WITH_OR_WITHOUT_GROUPS = {
+    "sum(x BY)": X.sum(),
+    "sum(n BY)": N.sum(),
+    "mean(x BY)": X.mean(),
+    "mean(n BY)": N.mean(),
+    "min(n BY)": N.min(),
+    "max(s BY)": S.max(),
+    "min(d BY)": pl.col("d").min(),
+    "std(x BY)": X.std(ddof=0),
+    "any(n > 8 BY)": (N > 8).any(),
+    "all(n > -9 BY)": (N > -9).all(),
+    "argmin(x BY)": X.arg_min(),
+    "count(s BY)": S.count(),
+    "count_unique(s BY)": S.n_unique(),
+    "count_unique(x BY)": X.n_unique(),
+    "median(n BY)": N.median(),
+    "quantile(x, 0.3 BY)": X.quantile(0.3, "linear"),
+    "rank(x BY)": X.rank("min"),
+    "rank(s BY)": S.rank("min"),
+    "cumsum(n BY)": N.cum_sum(),
+    "cumprod(x / 3 BY)": (X / 3).cum_prod(),
+    "cummin(x BY)": X.cum_min(),
+    "cummax(d BY)": pl.col("d").cum_max(),
+    "shift(s BY)": S.shift(),
+    "shift(x, -2 BY)": X.shift(-2),
+    "shift(n, 10**15 BY)": N.shift(10**6),
+    "fill_forward(s BY)": S.forward_fill(),
+    "fill_backward(x BY)": X.backward_fill(),
+    "rolling_sum(n, 3 BY)": N.rolling_sum(3),
+    "rolling_sum(x, 1 BY)": X.rolling_sum(1),
+    "rolling_mean(x, 5 BY)": X.rolling_mean(5),
+    "rolling_min(x, 2 BY)": X.rolling_min(2),
+    "rolling_max(n, 7 BY)": N.rolling_max(7),
+    "rolling_std(x, 6, ddof=1 BY)": X.rolling_std(6),
+}
+ON_THE_COLUMN = {
+    "x[n > 0]": X.filter(N > 0),
+    "s[x < 1 or g == 'AA']": S.filter((X < 1) | (G == "AA")),
+    "nonzero(n)": (N != 0).arg_true(),
+    "sort(x)": X.sort(nulls_last=True),
+    "sort(s)": S.sort(nulls_last=True),
+    "s[argsort(n)]": S.sort_by(N, nulls_last=True, maintain_order=True),
+    "unique(s)": S.unique().sort(nulls_last=True),
+    "unique(h)": H.unique().sort(nulls_last=True),
+    "top_k(n, 4)": N.sort(descending=True, nulls_last=True).head(4),
+    "coalesce(x, shift(x), n, 0)": pl.coalesce(X, X.shift(), N, 0),
+    "diff(n, by=g)": N.diff().over(G),
+    "diff(n)": N.diff().slice(1),
+}
+
+
+def check(text, expression, table):
+    wanted = table.select(expression).to_series().to_list()
+    for given in layouts(table):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", tv.AmbiguityWarning)
+            got = tv.to_python(tv.evaluate(text, given))
+        assert same(got if isinstance(got, list) else [got], wanted), (text, len(table))
+
+
+@pytest.mark.parametrize("text", WITH_OR_WITHOUT_GROUPS)
+def test_polars_gives_the_same_with_and_without_groups(text):
+    for table in frame(0), frame(1, 4), frame(150):
+        expression = WITH_OR_WITHOUT_GROUPS[text]
+        check(text.replace(" BY", ""), expression, table)
+        for by, keys in (("g", [G]), ("(h, g)", [H, G])) if len(table) else ():
+            check(text.replace(" BY", f", by={by}"), expression.over(keys), table)
+    assert tv.to_python(tv.evaluate(text.replace(" BY", ", by=g"), frame(0))) == []
+
+
+@pytest.mark.parametrize("text", ON_THE_COLUMN)
+def test_polars_gives_the_same(text):
+    for table in frame(0), frame(2, 4), frame(150), frame(150, nan=True):
+        check(text, ON_THE_COLUMN[text], table)
+
+
+def test_nan_is_one_value_that_comes_before_none():
+    table = frame(99, nan=True)
+    check("unique(x)", X.unique().sort(nulls_last=True), table)
+    check("rank(x)", X.rank("min"), table)
+    check("top_k(x, 9)", X.top_k(9).sort(descending=True), table)
+    check("count(n, by=x)", N.count().over(X), table)
+    check("isna(x)", X.is_null() | X.is_nan(), table)
+
+
+NUMPY = [
+    "sort(a)", "sort(m)", "sort(m, axis=0)", "sort(m, axis=None)", "argsort(a)", "argsort(m, axis=1)", "unique(m)",
+    "unique(k, axis=0)", "unique(k, axis=1)", "median(a)", "median(m, axis=(0, 2))", "median(k, axis=0, keepdims=True)",
+    "quantile(a, 0.37)", "quantile(m, [0, 0.5, 0.81, 1], axis=1)", "quantile(k, 0.6)", "searchsorted(sort(a), m)",
+    "searchsorted(sort(a), m, side='right')", "interp(m, [-1, 0, 0.5, 2], [3, 1, 1, 7])", "diff(m)",
+    "diff(m, 2, axis=0)", "interp(a, [0, 0.5], [5, 6], -1, 9)", "diff(k > 0)", "roll(m, 7)", "roll(m, -1, axis=1)",
+    "cumprod(m, axis=2)", "cumprod(k + 1)", "nanmin(m, axis=0)", "nanmax(a)", "m[m > 0]", "m[:, m[0, :, 0] > 0]",
+    "m[m[..., 0] > 0]", "m[..., a[:4] > 0]", "k[nonzero(k)]", "nonzero(k)[1]", "bincount(k[0], minlength=5)",
+    "bincount(k[0], k[1] / 4)",
+]  # fmt: skip
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("text", NUMPY)
+def test_numpy_gives_the_same_bits(text):
+    rng = np.random.default_rng(5)
+    for odd in [], [np.nan], [0.0, -0.0, 0.5]:
+        a, m = rng.standard_normal(37), rng.standard_normal((3, 5, 4))
+        for array in (a, m.reshape(-1)) if odd else ():
+            array[rng.integers(0, array.size, 9)] = rng.choice(odd, 9)
+        inputs = {"a": a, "m": m.T.copy().T, "k": rng.integers(0, 3, (6, 2))}
+        stable = {name: functools.partial(getattr(np, name), stable=True) for name in ("sort", "argsort")}
+        got, wanted = np.asarray(tv.evaluate(text, inputs)), eval(text, vars(np) | stable, inputs)
+        np.testing.assert_array_equal(got, wanted, strict=True)
+        if text.startswith("sort"):
+            assert got.tobytes() == wanted.tobytes()
+
+
+def test_more_of_numpy():
+    x = np.random.default_rng(1).integers(-9, 9, 500) / 2
+    x[::50] = np.nan
+    known = x[~np.isnan(x)]
+    assert tv.evaluate("histogram(x, [-3, 0, 0.5, 4])", {"x": x}).tolist() == [*np.histogram(known, [-3, 0, 0.5, 4])[0]]
+    assert tv.evaluate("(nanvar(x, ddof=1), nanstd(x))", {"x": x}) == pytest.approx((known.var(ddof=1), known.std()))
+    assert np.isnan(tv.evaluate("[nanmax(x), nanstd(x)]", {"x": x[::50]})).all()
+    np.testing.assert_array_equal(tv.evaluate("cummax(x[1:])", {"x": x}), np.maximum.accumulate(x[1:]))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_group_and_a_window_have_the_bits_of_their_own_sum(dtype):
+    rng = np.random.default_rng(2)
+    x, g = (rng.standard_normal(3000) * 10.0 ** rng.integers(-6, 6, 3000)).astype(dtype), rng.integers(0, 4, 3000)
+    total = tv.compile("sum(x)", {"x": f"{tv.Type(x.dtype)}[N]"})
+    assert (
+        tv.evaluate("sum(x, by=g)", {"x": x, "g": g}).tolist()
+        == np.array([total(x[g == k]) for k in range(4)])[g].tolist()
+    )
+    for n in 2, 7, 64, 1500:
+        got = tv.to_python(tv.evaluate("rolling_sum(x, n)", {"x": x, "n": n}))
+        assert got[n - 1 :: 13] == [total(x[at : at + n]) for at in range(0, 3001 - n, 13)]
+
+
+def test_a_large_value_leaves_no_trace_in_later_windows():
+    x = np.array([1e30, np.inf, 1e9 + 1, 1e9 + 2, 1e9 + 4])
+    assert tv.to_python(tv.evaluate("rolling_sum(x, 3)", {"x": x}))[-1] == 3e9 + 7
+    assert tv.to_python(tv.evaluate("rolling_std(x, 3)", {"x": x}))[-1] == pytest.approx(
+        statistics.pstdev([1, 2, 4]), 1e-15
+    )
+
+
+def test_money_and_times():
+    prices = [Decimal(text) for text in ("1.10", "9.99", "0.05", "2.00")]
+    moments = [dt.datetime(2024, 1, day, 12) for day in (3, 1, 9, 4)]
+    table = pa.table({"p": prices, "t": moments, "g": pa.array(["a", "b", "a", "b"]).dictionary_encode()})
+
+    def value(text):
+        return tv.to_python(tv.evaluate(text, table))
+
+    assert value("sum(p, by=g)") == [Decimal("1.15"), Decimal("11.99")] * 2
+    assert value("mean(p, by=g)") == [Decimal("0.575"), Decimal("5.995")] * 2
+    assert value("(median(p), quantile(p, 0.25), sort(p))") == (Decimal("1.55"), Decimal("0.8375"), sorted(prices))
+    assert value("rolling_mean(p, 2)") == [None, Decimal("5.545"), Decimal("5.02"), Decimal("1.025")]
+    assert value("median(t)") == dt.datetime(2024, 1, 4)
+    assert value("diff(t, by=g)") == [None, None, dt.timedelta(6), dt.timedelta(3)]
+    assert value("rolling_max(t, 2)") == [None, moments[0], moments[2], moments[2]]
+    assert value("searchsorted(sort(t), '2024-01-04')") == 2
+    assert value("unique(g)") == ["a", "b"]
+
+
+def test_many_groups():
+    keys = np.random.default_rng(3).integers(0, 2**62, 30_000)[np.arange(90_000) % 30_000]
+    table = {"x": np.arange(90_000), "k": keys, "s": keys.astype("T")}
+    for by in "k", "s":
+        assert tv.evaluate(f"sum(x, by={by})", table).tolist() == (3 * (np.arange(90_000) % 30_000) + 90_000).tolist()
+
+
+def test_a_table_of_brackets_serves_one_request_and_a_column():
+    rule = tv.compile("[0, 0.2, 0.4][searchsorted([1000, 5000], income, side='right')]", {"income": "f64"})
+    assert [rule(999.0), rule(1000.0), rule(None)] == [0, 0.2, None]
+    assert rule(np.array([0.0, 4999, 5000])).tolist() == [0, 0.2, 0.4]
+    assert "row by row" not in rule.explain()
+    assert pickle.loads(pickle.dumps(rule))(6000.0) == 0.4
+
+
+@pytest.mark.parametrize(
+    ("text", "error", "message"),
+    [
+        ("x[short > 0]", tv.ShapeError, r"mask has the shape \[2\], and what it selects from \[3\]"),
+        ("sum(x, by=short)", tv.ShapeError, "sum has 3 rows and 2 keys"),
+        ("shift(x, by=(x, short))", tv.ShapeError, "3 rows and 2"),
+        ("sum(x, by=1)", tv.ShapeError, "a column with a key for each row"),
+        ("rolling_sum(x, 0)", tv.EvalError, "n of rolling_sum must be at least 1, not 0"),
+        ("rolling_max(x, n)", tv.EvalError, "n of rolling_max must be at least 1, not -1"),
+        ("quantile(x, 1.5)", tv.EvalError, "from 0 to 1, not 1.5"),
+        ("quantile(x, n)", tv.EvalError, "from 0 to 1, not -1"),
+        ("top_k(x, n)", tv.EvalError, "at least 0"),
+        ("searchsorted(x, 1)", tv.EvalError, "rising order, and that at position 2"),
+        ("interp(1, short, x)", tv.EvalError, "there are 3 and 2"),
+        ("bincount(x - 2)", tv.EvalError, "no negative numbers, and got -1"),
+        ("bincount(x * 2**60)", tv.LimitError, "memory"),
+        ("sum(x + (2**63 - 9), by=x > 1)", tv.EvalError, r"(?s)i64 overflow in sum.*1"),
+        ("rolling_sum(x + (2**63 - 9), 2)", tv.EvalError, "overflow in rolling_sum"),
+        ("cumsum(x + (2**63 - 9), by=x > 1)", tv.EvalError, "overflow in cumsum"),
+        ("nonzero(x)[0]", tv.TypeMismatch, "not a tuple as in NumPy"),
+        ("sort(x * 1j)", tv.TypeMismatch, "values that have an order"),
+    ],
+)
+def test_bad_input(text, error, message):
+    with pytest.raises(error, match=message):
+        tv.evaluate(text, {"x": np.array([1, 5, 2]), "short": np.array([1, 2]), "n": -1})
