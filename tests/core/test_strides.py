@@ -26,3 +26,13 @@ def test_a_complex_product_rounds_each_product_of_parts(dtype, length):
     made = tv.evaluate("x * y", {"x": x, "y": y})
     assert np.array_equal(made.real, x.real * y.real - x.imag * y.imag)
     assert np.array_equal(made.imag, x.real * y.imag + x.imag * y.real)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "f4", "u8", "f8", ">f8"])
+def test_taking_from_one_axis_counts_from_either_end_and_no_further(dtype):
+    table, positions = np.arange(10, 17).astype(dtype), np.arange(-7, 7).reshape(2, 7)
+    for given in positions, positions.T, positions[1], positions[1, 1:]:
+        assert np.array_equal(tv.evaluate("x[i]", {"x": table, "i": given}), table[given])
+    for beyond in 7, -8, -(2**63):
+        with pytest.raises(tv.EvalError, match=f"index {beyond} is out of range"):
+            tv.evaluate("x[i]", {"x": table, "i": np.array([0, beyond, 1, 2, 3])})

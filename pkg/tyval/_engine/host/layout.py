@@ -146,12 +146,8 @@ def _take(run: Run, node: Node, tensor: Array, indices: Any) -> Array:
     shape = tensor.shape[:axis] + positions.shape + tensor.shape[axis + 1 :]
     require_memory(run, shape, tensor.itemsize)
 
-    def pick(array: Array) -> Array:
-        # On one axis, NumPy indexes faster than it takes.
-        return array[positions] if array.ndim == positions.ndim == 1 else array.take(positions, axis)
-
     def taken() -> Array:
-        return none_like(rearranged(pick, tensor), indices, tensor.ndim - axis - 1)
+        return none_like(rearranged(lambda array: array.take(positions, axis), tensor), indices, tensor.ndim - axis - 1)
 
     # NumPy checks the indices itself, unless it has nothing to take.
     if tensor.size:

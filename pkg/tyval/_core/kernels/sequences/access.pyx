@@ -72,8 +72,16 @@ cdef int gather(Word *out, Operands operands, size_t n) noexcept nogil:
     cdef const char *data = data_of(tensor)
     cdef const int64_t *indices = <const int64_t *>operands[1]
     cdef int64_t length = length_of(tensor, 0), stride = stride_of(tensor, 0), index
-    cdef size_t row
-    for row in range(n):
+    cdef size_t row = 0, k
+    cdef uint64_t signs = 0
+    for k in range(n):
+        signs |= <uint64_t>indices[k] | (<uint64_t>length - 1 - <uint64_t>indices[k])
+    # Where all count from the start and are in range, the rows need no tests.
+    while not signs >> 63 and row + 4 <= n:
+        for k in range(4):
+            memcpy(out + row + k, data + indices[row + k] * stride, sizeof(Word))
+        row += 4
+    for row in range(row, n):
         index = indices[row] + (length if indices[row] < 0 else 0)
         if <size_t>index >= <size_t>length:
             return TV_FAIL_INDEX
