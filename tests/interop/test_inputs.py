@@ -118,7 +118,7 @@ def test_missing_text_bytes_objects_and_lists():
         (datetime.time(12, tzinfo=datetime.UTC), tv.UnsupportedError),
         ([decimal.Decimal("Infinity")], tv.ConversionError),
         (pa.array([decimal.Decimal(1)], pa.decimal256(76, 40)), tv.UnsupportedError),
-        (pa.array([(1, 2, 3)], pa.month_day_nano_interval()), tv.UnsupportedError),
+        (pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])]), tv.UnsupportedError),
         ({1, 2}, tv.TypeMismatch),
         (iter([1]), tv.TypeMismatch),
     ],

@@ -340,7 +340,7 @@ def test_labels_must_agree():
         pd.Series(pd.period_range("2020", periods=1)),
         pd.Series(pd.interval_range(0, 1)),
         pa.array(pd.Series(pd.period_range("2020", periods=1))),
-        pa.array([{"a": (1, 2, 3)}], pa.struct({"a": pa.month_day_nano_interval()})),
+        pa.StructArray.from_arrays([pa.array(pd.Series(pd.period_range("2020", periods=1)))], ["a"]),
     ],
     ids=lambda column: str(getattr(column, "dtype", "extension")),
 )
