@@ -200,6 +200,23 @@ cdef class Column:
         made.nulls, made.stated_type, made.dtype, made.shape = nulls, self.stated_type, self.dtype, self.shape
         return made
 
+    def some_rows(self, choose, Py_ssize_t first=0):
+        """A column of text in the same layout, without nulls. `choose(array, first)` keeps some of one for each row."""
+        cdef Column made, chunk
+        cdef list chunks = []
+        if self.storage.layout == CHUNKS:
+            for chunk in self.children:
+                chunks.append(chunk.some_rows(choose, first))
+                first += len(chunk)
+            return Column.of_chunks(chunks)
+        rows = self.array.reshape(-1).view(f"V{VIEW_SIZE}") if self.storage.layout == VIEWS else self.array
+        rows = choose(rows, first)
+        made = laid_out(self.storage.layout, rows, self.children, len(rows), None, self.stated_type, self.dtype)
+        if self.stops is not None:
+            made.stops = choose(self.stops, first)
+            made.storage.stops = cnp.PyArray_BYTES(made.stops)
+        return made
+
     def any(self):
         """Whether a column of bools has a True. It unpacks no more than a few rows at a time."""
         cdef char truths[SCANNED_ROWS]

@@ -80,7 +80,7 @@ class Prepared:
             self._masked = [index for index, result in enumerate(owners) if result in nullable and not self.has_rows]
             if any(form.has_mask for form in forms):
                 makers = [maker for result in module.main.body.results for maker in _makers_of(result)]
-                self._uncleared = [index for index in self._masked if not makers[index].mapped]
+                self._uncleared = [index for index in self._masked if not _is_written_by_blocks(makers[index])]
         self._shortcuts: dict[tuple[Any, ...], Shortcut] = {}
 
     def sinks(self, library: str) -> list[Any] | None:
@@ -198,3 +198,7 @@ def _is_told_by_class(value: Any, source: Type) -> bool:
         bool(family and family.is_stored_strictly(source) and family.python_class is type(value))
         and logical_type_of(value) is source
     )
+
+
+def _is_written_by_blocks(maker: Node) -> bool:
+    return maker.mapped or (maker.op.gives_any_layout and maker.type.element._leaves == 1)

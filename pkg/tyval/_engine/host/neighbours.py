@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tyval._core.columns.column import Column
 from tyval._core.kernels.columns.lines import places_of_least
 from tyval._engine.host.lines import Lines
 from tyval._engine.host.operations import operation
 from tyval._engine.host.orders import laid_keys
 from tyval._engine.host.ordinals import least_first
 from tyval._interop.masks import Array, all_none, rearranged, split_mask, with_mask
+from tyval._language.types.scalars import is_heap
 
 if TYPE_CHECKING:
     from tyval._core.runs.run import Run
@@ -34,7 +36,10 @@ def _shift(run: Run, node: Node, tensor: Array, distance: int, *groups: Array) -
     (axis,) = node.attr.axes
     edge = all_none([abs(distance) if at == axis else length for at, length in enumerate(tensor.shape)], tensor.dtype)
     rest = tensor[(*[slice(None)] * axis, slice(max(-distance, 0), lines.length - max(distance, 0)))]
-    return rearranged(lambda *parts: np.concatenate(parts, axis), *((edge, rest) if distance > 0 else (rest, edge)))
+    parts = (edge, rest) if distance > 0 else (rest, edge)
+    if tensor.ndim == 1 and node.args[0].type.element._leaves == 1 and not is_heap(node.type.element):
+        return Column.of_chunks([Column(*split_mask(part)) for part in parts])  # type: ignore[return-value]
+    return rearranged(lambda *arrays: np.concatenate(arrays, axis), *parts)
 
 
 @operation("roll")

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tyval._core.kernels.columns.grouping import number_texts, number_words
 from tyval._engine.host.arrays import convert_array
 from tyval._engine.host.lines import contiguous
-from tyval._interop.masks import Array, split_mask, values_of
+from tyval._interop.masks import Array, is_laid_out, split_mask, values_of
 from tyval._language.types.scalars import F64, I16, is_heap, is_narrow
 
 if TYPE_CHECKING:
@@ -94,8 +94,18 @@ def combined(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[A
     return _number(first[0] * len(second[1]) + second[0], None)
 
 
+def split_text(run: Run, tensor: Any, element: Type) -> tuple[Any, Array | None]:
+    """As `split_mask`, for a row that reads in place: text stays in Arrow's layouts, and leaves any other."""
+    if is_laid_out(tensor):
+        return tensor.with_nulls(None), tensor.mask
+    data, mask = split_mask(tensor)
+    is_foreign = element.kind in ("str", "bytes") and data.dtype != element.dtype
+    return convert_array(run, data, element, element) if is_foreign else data, mask
+
+
 def numbered(run: Run, tensor: Array, element: Type, wants_groups: bool = True) -> tuple[Array, Array]:
     """Each element's group, flattened, with the groups numbered as they first come; and where each first comes."""
-    data, mask = split_mask(tensor.reshape(-1))
+    data, mask = split_text(run, tensor, element)
+    data, mask = data if data.ndim == 1 else data.reshape(-1), None if mask is None else mask.reshape(-1)
     words = [data] if is_heap(element) else _words(run, data, element)
     return functools.reduce(combined, [_number(word, mask, wants_groups or len(words) > 1) for word in words])

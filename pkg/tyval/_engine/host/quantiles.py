@@ -49,9 +49,8 @@ def _quantile_bounds(run: Run, node: Node, tensor: Array, given: Any, *groups: A
     keys = ordinals(run, tensor, node.args[0].type.element)
     bounds = None
     if lines.count == 1 and keys is data and not shares.ndim:
-        flat, count = contiguous(data).reshape(-1), data.size - (0 if mask is None else int(np.count_nonzero(mask)))
-        present = flat.copy() if mask is None else kept(flat, ~mask.reshape(-1), count)
-        bounds = _selected(present, shares) if count else None
+        present = data.flatten() if mask is None else kept(contiguous(data).reshape(-1), ~mask.reshape(-1))
+        bounds = _selected(present, shares) if present.size else None
     bounds = bounds or _by_sorting(lines, tensor, *lines.lay_both(with_mask(keys, mask)), shares)
     return tuple([lines.summary(bound, type_) for bound, type_ in zip(bounds, node.type.fields, strict=True)])
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from tyval._base.errors import ShapeError
 from tyval._core.kernels.columns.lines import kept
+from tyval._engine.host.arrays import convert_array
 from tyval._engine.host.lines import Lines, contiguous
 from tyval._engine.host.operations import operation
 from tyval._engine.host.orders import rising_order
-from tyval._engine.host.ordinals import combined, numbered, ordinals
-from tyval._interop.masks import Array, rearranged, split_mask
+from tyval._engine.host.ordinals import combined, numbered, ordinals, split_text
+from tyval._interop.masks import Array, is_laid_out, rearranged, split_mask, with_mask
 from tyval._language.types.dims import shape_text
 
 if TYPE_CHECKING:
@@ -28,37 +29,49 @@ def _select_rows(run: Run, node: Node, tensor: Array, mask: Array) -> Array:
         shapes = f"{shape_text(mask.shape)}, and what it selects from {shape_text(tensor.shape[axis:stop])}"
         raise ShapeError(f"the mask has the shape {shapes}")
     truths, nulls = split_mask(mask)
-    # NumPy takes any byte but zero as true, and the loop adds them up.
-    truths = contiguous(truths.view(np.uint8) > (0 if nulls is None else nulls.view(np.uint8) * np.uint8(255))).ravel()
-    count, shape = int(np.count_nonzero(truths)), (*tensor.shape[:axis], len(truths), *tensor.shape[stop:])
+    return _kept(run, node, tensor, (truths if nulls is None else truths & ~nulls).reshape(-1), axis, stop)
 
-    def select(array: Array) -> Array:
+
+def _kept(run: Run, node: Node, tensor: Array, truths: Array, axis: int, stop: int) -> Array:
+    """`truths` are for the axes from `axis` up to `stop`."""
+    shape = *tensor.shape[:axis], len(truths), *tensor.shape[stop:]
+
+    def select(array: Any) -> Any:
+        if is_laid_out(array):
+            return array.some_rows(lambda rows, first: kept(rows, truths[first : first + len(rows)]))
         if len(shape) == 1 and not array.dtype.hasobject:
-            return kept(contiguous(array).reshape(-1), truths, count)
+            return kept(contiguous(array).reshape(-1), truths)
         return array.reshape(shape).take(np.flatnonzero(truths), axis)
 
-    return rearranged(select, tensor)
+    data, mask = split_text(run, tensor, node.type.element)
+    return with_mask(select(data), None if mask is None else select(mask))
+
+
+def _as_array(run: Run, node: Node, tensor: Array) -> Array:
+    data, mask = split_text(run, tensor, element := node.type.element)
+    return with_mask(convert_array(run, data, element, element) if is_laid_out(data) else data, mask)
 
 
 def _ranks(run: Run, node: Node, tensor: Array) -> Array:
     """For each element, where it stands among the distinct ones."""
     element = node.args[0].type.element
     groups, firsts = numbered(run, tensor, element)
-    return np.argsort(_order_of(run, node, tensor, firsts)).take(groups).reshape(tensor.shape)
+    return np.argsort(_order_of(run, node, tensor.reshape(-1)[firsts])).take(groups).reshape(tensor.shape)
 
 
-def _order_of(run: Run, node: Node, tensor: Array, places: Array) -> Array:
-    some = rearranged(lambda array: array.reshape(-1).take(places), tensor)
-    return rising_order(ordinals(run, some, node.args[0].type.element), split_mask(some)[1])
+def _order_of(run: Run, node: Node, column: Array) -> Array:
+    return rising_order(ordinals(run, column, node.type.element), split_mask(column)[1])
 
 
 @operation("unique")
 def _unique(run: Run, node: Node, tensor: Array) -> Array:
     if node.attr.axes is None or tensor.ndim == 1:
         _, firsts = numbered(run, tensor, node.type.element, wants_groups=False)
-        places = firsts.take(_order_of(run, node, tensor, firsts))
-        return rearranged(lambda array: array.reshape(-1).take(places), tensor)
-    (axis,) = node.attr.axes
+        is_first = np.zeros(tensor.size, bool)
+        is_first[firsts] = True
+        distinct = _as_array(run, node, _kept(run, node, tensor, is_first, 0, tensor.ndim))
+        return distinct[_order_of(run, node, distinct)]
+    (axis,), tensor = node.attr.axes, _as_array(run, node, tensor)
     parts = np.moveaxis(_ranks(run, node, tensor), axis, 0)
     parts = parts.reshape(len(parts), math.prod(parts.shape[1:]))
     places = np.unique(parts, return_index=True, axis=0)[1] if parts.size else np.arange(min(len(parts), 1))

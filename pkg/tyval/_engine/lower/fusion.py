@@ -111,6 +111,7 @@ class Fuser:
         self._last: tuple[Group | None, int] = None, 0
         """The latest group that makes tensors, and the graph's size just after it."""
         self._open: list[Deferred] = []
+        self._bypassed: set[Deferred] = set()
         self._deferred: list[Deferred] = []
         self._has_repeats = False
         self._made: dict[Term, Term] = {}
@@ -183,7 +184,7 @@ class Fuser:
         """Compute the tensors among a block's results, and run whatever else it has put off since `mark`."""
         if not self.is_active:
             return leaves
-        unused = self._unused(self._cone([data for data, _ in leaves]), mark)
+        unused = self._unused(self._cone([data for data, _ in leaves]) | self._bypassed, mark)
         del self._open[mark:]
         return self.force(leaves + unused)[: len(leaves)]
 
@@ -240,6 +241,17 @@ class Fuser:
         """A tensor that is read again, computed now if that takes a maths function."""
         is_costly = any(deferred.node.op.is_slow for deferred in self._cone([leaf[0]]))
         return self.force([leaf])[0] if is_costly else leaf
+
+    def as_given(self, leaves: Leaves) -> Leaves:
+        """Text as it came, if all that is waiting to be done to it is to copy it into an array."""
+        data = leaves[0][0]
+        if len(leaves) > 1 or not self._is_waiting(data) or data.type.element.kind not in ("str", "bytes"):
+            return leaves
+        copying: Deferred = data.payload
+        if not copying.node.op.is_adapter or copying.node.args[0].type is not copying.node.type:
+            return leaves
+        self._bypassed.add(copying)
+        return copying.mapped[copying.node.args[0]]
 
     def _is_waiting(self, term: Term) -> bool:
         return term.kind == "pending" and term not in self._made

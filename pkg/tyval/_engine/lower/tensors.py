@@ -9,6 +9,7 @@ from tyval._core.values.value import describe
 from tyval._engine.lower.routines import access, kernel
 from tyval._language.ir import walk
 from tyval._language.ir.nodes import Call, Function, Node
+from tyval._language.ops import OPS
 from tyval._language.types.dims import Polynomial, Quotient, variables
 from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import BOOL, I64, UNIT, is_heap
@@ -66,6 +67,8 @@ def lower_operation(expander: Expander, node: Node, scope: Scope) -> Leaves:
     """A call to the backend. Layout takes tuples and sums a leaf at a time; anything else may give a tuple."""
     graph = expander.graph
     arguments = [expander.value(arg, scope) for arg in node.args]
+    if node.op.reads_in_place and not expander.context.backend.settings.limits.memory:
+        arguments = [expander.fuser.as_given(argument) for argument in arguments]
     forced = iter(expander.fuser.force([leaf for argument in arguments for leaf in argument]))
     arguments = [[next(forced) for _ in argument] for argument in arguments]
     types = leaf_types(node.type)
@@ -95,7 +98,12 @@ def lower_operation(expander: Expander, node: Node, scope: Scope) -> Leaves:
             leaves += operate(Node(node.op, node.args, type_, node.attr, node.span), operands, [type_])
         return leaves
 
-    return graph.when(valid, call, types)
+    made = graph.when(valid, call, types)
+    if not node.op.gives_any_layout or node.type.element._leaves > 1 or registered_in(node.type):
+        return made
+    # Work that follows reads it where it lies, and anything else gets an array.
+    scope.values[given := Node(OPS["param"], (), node.type)] = made
+    return expander.node(Node(OPS["admit"], (given,), node.type, None, node.span, (), True), scope)
 
 
 def _prepared_now(expander: Expander, node: Node, operand: Leaf) -> Term | None:

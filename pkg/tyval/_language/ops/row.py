@@ -141,6 +141,10 @@ class Op:
     """It needs storage only, so it serves every element type, and tuples and sums a leaf at a time."""
     view: Literal["", "always", "if contiguous"] = ""
     """When the result shares its operand's memory."""
+    reads_in_place = False
+    """Its function takes an input's text in whatever layout it came."""
+    gives_any_layout = False
+    """Its function may give a `Column` that only the block loop reads, and that shares an operand's memory."""
     only_prepares = False
     """It puts its operand in another form for the engine. It is written as that operand, and done once to a constant."""
     shaped_by_operands = False

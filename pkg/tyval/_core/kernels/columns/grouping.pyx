@@ -2,10 +2,12 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy
 
+from tyval._core.columns.column cimport Column, load_rows
 from tyval._core.columns.strings cimport (
     NpyString_acquire_allocator, NpyString_load, NpyString_release_allocator, PyArray_StringDTypeObject,
     npy_packed_static_string, npy_static_string, npy_string_allocator,
@@ -40,6 +42,7 @@ cdef enum:
     FIRST_SLOTS = 1024
     SPARSE_SLOTS = 1 << 15  # up to so many, a table is kept nearly empty, and so a search hardly ever goes on
     DIRECT_SPAN = 1 << 16
+    TEXTS_AT_ONCE = 256
 
 cdef struct Slot:
     uint64_t key
@@ -199,39 +202,61 @@ def number_words(cnp.ndarray words not None, cnp.ndarray mask, cnp.ndarray group
     return numbering.first_rows(last)
 
 
-def number_texts(cnp.ndarray texts not None, cnp.ndarray mask, cnp.ndarray groups):
-    """The same for one axis of NumPy's strings, or of `bytes` objects."""
-    cdef Numbering numbering = Numbering()
-    cdef const uint8_t *nulls = truths_of(mask)
-    cdef int64_t *out = NULL if groups is None else <int64_t *>cnp.PyArray_DATA(groups)
-    cdef npy_string_allocator *allocator = NULL
-    cdef npy_static_string loaded
-    cdef Py_ssize_t row, stride = cnp.PyArray_STRIDE(texts, 0)
-    cdef char *element = cnp.PyArray_BYTES(texts)
+cdef int64_t number_refs(
+    Numbering numbering, const Ref *texts, const uint8_t *nulls, int64_t *groups, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil:
+    cdef Py_ssize_t row
     cdef int64_t group = 0
-    cdef Ref text
-    numbering.has_texts = True
-    if cnp.PyArray_TYPE(texts) != cnp.NPY_OBJECT:
-        allocator = NpyString_acquire_allocator(<PyArray_StringDTypeObject *>cnp.PyArray_DESCR(texts))
-    for row in range(cnp.PyArray_DIM(texts, 0)):
-        text = Ref(element, 0)
+    for row in range(first, stop):
         if nulls != NULL and nulls[row]:
             group = numbering.group_of_none(row)
+        elif texts.size <= TV_LONGEST_IN_KEY:
+            group = numbering.group_of(tv_short_key(texts[0]), NULL, row)
         else:
-            if allocator != NULL:
-                if not NpyString_load(allocator, <npy_packed_static_string *>element, &loaded):
-                    text = Ref(loaded.buf, loaded.size)
-            elif isinstance(given := <object>(<void **>element)[0], bytes):
-                text = Ref(<bytes>given, len(<bytes>given))
-            if text.size <= TV_LONGEST_IN_KEY:
-                group = numbering.group_of(tv_short_key(text), NULL, row)
-            else:
-                group = numbering.group_of(tv_hashed_key(&hashing, text), &text, row)
+            group = numbering.group_of(tv_hashed_key(&hashing, texts[0]), texts, row)
         if group < 0:
             break
-        if out != NULL:
-            out[row] = group
+        if groups != NULL:
+            groups[row] = group
+        texts += 1
+    return group
+
+
+cdef void load_texts(cnp.ndarray array, Py_ssize_t first, Py_ssize_t count, Ref *texts) noexcept:
+    """From NumPy's strings, or from `bytes` objects."""
+    cdef Py_ssize_t stride = cnp.PyArray_STRIDE(array, 0), i
+    cdef char *element = cnp.PyArray_BYTES(array) + first * stride
+    cdef npy_string_allocator *allocator = NULL
+    cdef npy_static_string loaded
+    if cnp.PyArray_TYPE(array) != cnp.NPY_OBJECT:
+        allocator = NpyString_acquire_allocator(<PyArray_StringDTypeObject *>cnp.PyArray_DESCR(array))
+    for i in range(count):
+        texts[i] = Ref(element, 0)
+        if allocator == NULL:
+            if isinstance(given := <object>(<void **>element)[0], bytes):
+                texts[i] = Ref(PyBytes_AS_STRING(given), PyBytes_GET_SIZE(given))
+        elif not NpyString_load(allocator, <npy_packed_static_string *>element, &loaded):
+            texts[i] = Ref(loaded.buf, loaded.size)
         element += stride
     if allocator != NULL:
         NpyString_release_allocator(allocator)
-    return numbering.first_rows(group)
+
+
+def number_texts(column, cnp.ndarray mask, cnp.ndarray groups):
+    """The same for one axis of text or bytes: an array, or a `Column` in any of Arrow's layouts."""
+    cdef Numbering numbering = Numbering()
+    cdef const uint8_t *nulls = truths_of(mask)
+    cdef int64_t *out = NULL if groups is None else <int64_t *>cnp.PyArray_DATA(groups)
+    cdef Py_ssize_t first = 0, length = len(column), count
+    cdef int64_t last = 0
+    cdef Ref texts[TEXTS_AT_ONCE]
+    numbering.has_texts = True
+    while first < length and last >= 0:
+        count = min(length - first, <Py_ssize_t>TEXTS_AT_ONCE)
+        if type(column) is Column:
+            load_rows(&(<Column>column).storage, first, count, <char *>texts, sizeof(Ref))
+        else:
+            load_texts(<cnp.ndarray?>column, first, count, texts)
+        last = number_refs(numbering, texts, nulls, out, first, first + count)
+        first += count
+    return numbering.first_rows(last)

@@ -1,9 +1,10 @@
 """Loops over lines: the runs of a flat array between neighbouring `offsets`. All arrays are contiguous."""
 
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from tyval._core.columns.encodings cimport ones_in
 from tyval._core.kernels.abi cimport TV_OK, Context, Reducer
 from tyval._core.kernels.dispatch cimport Routine, find_reducer
 from tyval._core.runs.run cimport Run, tv_enter_ieee, tv_leave_ieee
@@ -18,10 +19,8 @@ cdef enum:
     WINDOWS_AT_ONCE = 1024
     LARGEST_PARTIAL = 4  # in words
 
-cdef enum Move:
-    SCATTER
-    GATHER
-    KEEP
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctzll"(uint64_t)
 
 
 cdef char *data_of(cnp.ndarray array) except? NULL:
@@ -30,63 +29,96 @@ cdef char *data_of(cnp.ndarray array) except? NULL:
     return NULL if array is None else cnp.PyArray_BYTES(array)
 
 
-cdef inline void move_sized(
-    Move how, char *out, const char *values, Py_ssize_t length, const void *guide, int64_t *cursors, Py_ssize_t size
-) noexcept nogil:
-    cdef const int64_t *groups = <const int64_t *>guide
-    cdef Py_ssize_t row, place = 0
-    for row in range(length if how == KEEP else 0):
-        # The next row that is kept writes over one that is not.
-        memcpy(out + place * size, values + row * size, size)
-        place += (<const uint8_t *>guide)[row]
-    for row in range(length if how == SCATTER else 0):
-        place = cursors[groups[row]]
-        cursors[groups[row]] = place + 1
-        memcpy(out + place * size, values + row * size, size)
-    for row in range(length if how == GATHER else 0):
-        place = cursors[groups[row]]
-        cursors[groups[row]] = place + 1
-        memcpy(out + row * size, values + place * size, size)
-
-
-cdef object moved(Move how, cnp.ndarray values, cnp.ndarray guide, cnp.ndarray cursors, Py_ssize_t count):
-    cdef cnp.ndarray made = np.empty(count, values.dtype)
-    cdef char *out = data_of(made)
-    cdef const char *source = data_of(values)
-    cdef const char *rows = data_of(guide)
-    cdef int64_t *places = <int64_t *>data_of(cursors)
-    cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(values), length = cnp.PyArray_SIZE(guide)
-    if length > cnp.PyArray_SIZE(values) or (<object>values).dtype.hasobject:
+cdef char *bytes_of(cnp.ndarray values, Py_ssize_t count) except NULL:
+    if count > cnp.PyArray_SIZE(values) or (<object>values).dtype.hasobject or not cnp.PyArray_IS_C_CONTIGUOUS(values):
         raise SystemError("these values cannot be moved as bytes")
+    return cnp.PyArray_BYTES(values)
+
+
+cdef inline void keep_sized(
+    char *out, const char *values, const uint64_t *words, Py_ssize_t count, Py_ssize_t size
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint64_t word
+    for i in range(count):
+        word = words[i]
+        if size == 1 and i + 1 < count and are_zeros(values):
+            # As most of a mask is.
+            memset(out, 0, ones_in(word))
+            out, word = out + ones_in(word), 0
+        while word:
+            memcpy(out, values + lowest_bit(word) * size, size)
+            out, word = out + size, word & (word - 1)
+        values += 64 * size
+
+
+cdef inline bint are_zeros(const char *values) noexcept nogil:
+    cdef uint64_t words[8]
+    memcpy(words, values, sizeof(words))
+    return not (words[0] | words[1] | words[2] | words[3] | words[4] | words[5] | words[6] | words[7])
+
+
+def kept(cnp.ndarray values not None, cnp.ndarray truths not None):
+    """Those beside which a bool is true."""
+    cdef const char *source = bytes_of(values, len(truths))
+    cdef cnp.ndarray packed = np.zeros((len(truths) + 63) // 64, np.uint64)
+    packed.view(np.uint8)[:(len(truths) + 7) // 8] = np.packbits(truths, bitorder="little")
+    cdef cnp.ndarray made = np.empty(np.bitwise_count(packed).sum(), values.dtype)
+    cdef char *out = cnp.PyArray_BYTES(made)
+    cdef const uint64_t *words = <const uint64_t *>data_of(packed)
+    cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(values), count = len(packed)
     with nogil:
         if size == 1:
-            move_sized(how, out, source, length, rows, places, 1)
+            keep_sized(out, source, words, count, 1)
         elif size == 4:
-            move_sized(how, out, source, length, rows, places, 4)
+            keep_sized(out, source, words, count, 4)
         elif size == 8:
-            move_sized(how, out, source, length, rows, places, 8)
+            keep_sized(out, source, words, count, 8)
+        elif size == 16:
+            keep_sized(out, source, words, count, 16)
         else:
-            move_sized(how, out, source, length, rows, places, size)
+            keep_sized(out, source, words, count, size)
     return made
 
 
-def kept(cnp.ndarray values not None, cnp.ndarray truths not None, Py_ssize_t count):
-    """Those for which the `count` true bools stand."""
-    cdef const char *is_kept = data_of(truths)
-    cdef Py_ssize_t length = len(truths)
-    while length and not is_kept[length - 1]:
-        length -= 1
-    return moved(KEEP, values, truths[:length], None, count)
+cdef inline void move_sized(
+    bint scatters, char *out, const char *values, Py_ssize_t length, const int64_t *groups, int64_t *cursors,
+    Py_ssize_t size,
+) noexcept nogil:
+    cdef Py_ssize_t row, place
+    for row in range(length):
+        place = cursors[groups[row]]
+        cursors[groups[row]] = place + 1
+        memcpy(out + (place if scatters else row) * size, values + (row if scatters else place) * size, size)
+
+
+cdef object moved(bint scatters, cnp.ndarray values, cnp.ndarray groups, cnp.ndarray cursors):
+    cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(values), length = len(groups)
+    cdef cnp.ndarray made = np.empty(length, values.dtype)
+    cdef char *out = cnp.PyArray_BYTES(made)
+    cdef const char *source = bytes_of(values, length)
+    cdef const int64_t *owners = <const int64_t *>data_of(groups)
+    cdef int64_t *places = <int64_t *>data_of(cursors)
+    with nogil:
+        if size == 1:
+            move_sized(scatters, out, source, length, owners, places, 1)
+        elif size == 4:
+            move_sized(scatters, out, source, length, owners, places, 4)
+        elif size == 8:
+            move_sized(scatters, out, source, length, owners, places, 8)
+        else:
+            move_sized(scatters, out, source, length, owners, places, size)
+    return made
 
 
 def by_group(cnp.ndarray values not None, cnp.ndarray groups not None, cnp.ndarray offsets not None):
     """The rows of each group as a line, in the order that they had."""
-    return moved(SCATTER, values, groups, offsets.copy(), len(groups))
+    return moved(True, values, groups, offsets.copy())
 
 
 def by_row(cnp.ndarray values not None, cnp.ndarray groups not None, cnp.ndarray offsets not None):
     """The inverse of `by_group`."""
-    return moved(GATHER, values, groups, offsets.copy(), len(groups))
+    return moved(False, values, groups, offsets.copy())
 
 
 def fold_lines(str name, cnp.ndarray terms not None, cnp.ndarray offsets not None, cnp.ndarray totals not None, policy):
