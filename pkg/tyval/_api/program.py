@@ -110,6 +110,8 @@ class Program(Caller):
         `out` is an array to write the output to, or for several a dict or a tuple. With `errors="none"` a row that
         fails gives None and raises no flags. `trace` adds each named binding's value and flags.
         """
+        if out is None and errors == "raise" and not trace and (known_result := self._attempt_run(inputs, Result)):
+            return known_result
         skips = skips_failures(errors)
         is_plain = out is None and not (skips or trace)
         if is_plain and (outcome := self._column_calls.on_inputs(inputs)):
@@ -125,7 +127,7 @@ class Program(Caller):
 
             result = run_traced(self._executable, values, out, skips)
         else:
-            teach = functools.partial(self._teach, self, inputs, values, origin) if is_plain and origin else None
+            teach = functools.partial(self._teach_run, inputs, values, origin) if is_plain else None
             result = run_program(self._executable, values, out, skips, origin.library if origin else "numpy", teach)
         result.outputs = exported(origin, result.outputs, self._output_types)
         if trace:
@@ -321,6 +323,14 @@ class Program(Caller):
         return (
             origin.present(prepared.outputs(made, room), self._output_types) if origin else prepared.present(made, room)
         )
+
+    def _teach_run(
+        self, table: Any, values: Sequence[Any], origin: Origin | None, prepared: Prepared, leaves: Sequence[Any]
+    ) -> None:
+        if origin:
+            self._teach(self, table, values, origin, prepared, leaves)
+        elif shortcut := prepared.shortcut(self._executable.inputs, values, self._inferred):
+            self._remember_for_runs(shortcut)
 
     def _teach(
         self, learner: Any, table: Any, values: Sequence[Any], origin: Origin, prepared: Prepared, leaves: Sequence[Any]

@@ -106,7 +106,7 @@ class Compiled:
         found = self._prepared.shortcut(self._executable.inputs, given, self._names)
         if found and (self._reduces or not self._rank):
             if (dressed := self._shortcuts.get(found)) is None:
-                dressed = Shortcut(self._prepared.plan, DEFAULT_SETTINGS, found.key, ("result",), self._finish, False)
+                dressed = Shortcut(self._prepared.plan, DEFAULT_SETTINGS, found.key, ("result",), self._finish, None)
                 remember(self._shortcuts, found, dressed, FORMS_KEPT)
             found = dressed
         if found:

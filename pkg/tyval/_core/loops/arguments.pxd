@@ -12,3 +12,11 @@ cdef class NestedArgument:
 
     # Returns whether the object could be read as it is.
     cdef int fill(self, object given, char *frame, const Port *ports, Store *store) except -1
+
+
+cdef class NestedResult:
+    cdef Layout layout
+    cdef int32_t *places
+    cdef int cell_count
+
+    cdef object make(self, char *frame, const Port *ports)

@@ -1,11 +1,13 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, final
 
+from tyval._core.loops.arguments import NestedResult
 from tyval._core.loops.blocks import BlockPlan, Marks
 from tyval._core.loops.reduce import Reducers
 from tyval._core.loops.scalar import ScalarPlan
 from tyval._core.runs.run import Run, Settings
 
+_R = TypeVar("_R")
 _C = TypeVar("_C", bound=type[Caller])
 
 MISSED: object
@@ -20,13 +22,15 @@ class Shortcut:
         expected: tuple[Any, ...],
         names: tuple[str, ...],
         finish: Callable[[list[Any]], Any],
-        is_simple: bool,
+        results: tuple[int | NestedResult, ...] | None,
     ) -> None: ...
 
 class Caller:
     _names: tuple[str, ...]
     _absent: tuple[str, ...]
     def _remember(self, shortcut: Shortcut) -> None: ...
+    def _remember_for_runs(self, shortcut: Shortcut) -> None: ...
+    def _attempt_run(self, inputs: object, result_class: type[_R]) -> _R | None: ...
     def _attempt(self, values: list[Any]) -> Any: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
 

@@ -11,16 +11,17 @@ from libc.stdlib cimport calloc, free
 from tyval._core.columns.column cimport Column
 from tyval._core.columns.encodings cimport encodings_in
 from tyval._core.runs.allowance cimport Allowance
-from tyval._core.loops.arguments cimport NestedArgument
+from tyval._core.loops.arguments cimport NestedArgument, NestedResult
 from tyval._core.loops.blocks cimport BlockPlan, Marks, map_rows
 from tyval._core.loops.reduce cimport Reducers, reduce_rows
 from tyval._core.runs.run cimport Run, Settings, start_run, tv_enter_ieee, tv_leave_ieee
-from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, slot
+from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, boxed_bytes, slot
 from tyval._core.values.nested cimport Store, close_store, open_store
-from tyval._core.values.value cimport Descriptor, Value, accept, take_common, unbox
+from tyval._core.values.value cimport F32, F64, Descriptor, Value, accept, take_common, unbox
 
 from tyval._base.errors import EvalError
 from tyval._base.host_values import JsonString
+from tyval._base.status import Status
 from tyval._core.loops.blocks import ShapesDiffer
 
 cnp.import_array()
@@ -33,14 +34,17 @@ cdef extern from *:
     }
     """
     void tv_use_vectorcall(PyTypeObject *type_, Py_ssize_t offset)
+    object PyType_GenericAlloc(PyTypeObject *type_, Py_ssize_t items)
     Py_ssize_t PyVectorcall_NARGS(size_t flags)
     PyObject **PySequence_Fast_ITEMS(object sequence)
 
 cdef enum:
     SHORTCUTS_KEPT = 8
+    OBJECT_BYTES = 256
 
 cdef object MISS = object()
 MISSED = MISS
+cdef object NO_FLAGS = Status(0)
 
 
 cdef enum Expectation:
@@ -61,22 +65,22 @@ cdef class Shortcut:
     """A plan, and the arguments that it can take as they are.
 
     Each entry of `expected` is None for any value of the input's type, a class, `(dtype, rank)` for an array, or a
-    `NestedArgument`. `finish(outputs)` makes the result. If `is_simple`, that is the one output or a dict by `names`,
-    unless one of them turns out to be a `Column`.
+    `NestedArgument`. `finish(outputs)` makes the result. Given `results`, which has each output's port or its
+    `NestedResult`, that is the one output or a dict by `names`, unless one of them turns out to be a `Column`.
     """
 
     cdef ScalarPlan plan
     cdef Settings settings
     cdef Expected *expected
     cdef readonly tuple key
-    cdef tuple names
+    cdef tuple names, results
     cdef object finish
-    cdef bint is_simple, has_nested
+    cdef bint has_nested
 
     def __init__(
-        self, ScalarPlan plan not None, Settings settings not None, tuple expected, tuple names, finish, bint is_simple
+        self, ScalarPlan plan not None, Settings settings not None, tuple expected, tuple names, finish, tuple results
     ):
-        self.is_simple = is_simple
+        self.results = results
         self.plan, self.settings, self.key, self.names, self.finish = plan, settings, expected, names, finish
         ports = [(<NestedArgument>entry).port_count if type(entry) is NestedArgument else 1 for entry in expected]
         if sum(ports) != plan.input_count:
@@ -96,7 +100,7 @@ cdef class Shortcut:
     def __dealloc__(self):
         free(self.expected)
 
-    cdef inline int fill(self, Machine *machine, PyObject **arguments, Store *store) except -1:
+    cdef inline int fill(self, Machine *machine, PyObject **arguments, Store *store, bint reports) except -1:
         cdef Py_ssize_t i
         cdef const Port *port
         cdef const Port *following = self.plan.inputs
@@ -118,7 +122,11 @@ cdef class Shortcut:
                     continue
             if expected.kind == ACCEPTED:
                 if not take_common(given, <Descriptor>port.descriptor, value):
-                    if not accept(given, <Descriptor>port.descriptor, value):
+                    if reports and (<Descriptor>port.descriptor).storage in (F32, F64):
+                        # Rounding it would raise a flag.
+                        if not unbox(given, <Descriptor>port.descriptor, value):
+                            return False
+                    elif not accept(given, <Descriptor>port.descriptor, value):
                         return False
                 continue
             if expected.kind == OF_CLASS:
@@ -134,13 +142,26 @@ cdef class Shortcut:
                 return False
         return True
 
-    cdef inline object read(self, Machine *machine, Py_ssize_t port):
+    cdef inline object read(self, Machine *machine, Py_ssize_t position):
+        result = self.results[position]
+        if type(result) is NestedResult:
+            return (<NestedResult>result).make(<char *>machine.slots, self.plan.outputs)
+        cdef Py_ssize_t port = result
         output = self.plan.read(machine, port)
         if type(output) is str and JsonString in ((<Descriptor>self.plan.outputs[port].descriptor).taken or ()):
             return JsonString(output)
         return output
 
-    cdef inline object attempt(self, PyObject **arguments):
+    cdef bint may_lack_room(self, Machine *machine) noexcept:
+        """For the objects of a nested result, of which each has a byte or more in the cells. `finish` counts them."""
+        cdef Py_ssize_t count = self.plan.output_count
+        if count == len(self.results):
+            return False
+        count += boxed_bytes(<char *>machine.slots, self.plan.outputs, count)
+        return count > machine.allowance.memory // OBJECT_BYTES
+
+    cdef inline object attempt(self, PyObject **arguments, unsigned *flags):
+        """Whoever asks for `flags` gets a dict even of one output."""
         cdef Machine machine
         cdef Store store
         cdef Py_ssize_t i
@@ -151,17 +172,22 @@ cdef class Shortcut:
         if self.has_nested:
             open_store(&store, machine.allowance, True)
         try:
-            if failure or not self.fill(&machine, arguments, &store):
+            if failure or not self.fill(&machine, arguments, &store, flags != NULL):
                 return MISS
             self.plan.complete(&machine, 0, self.settings)
             if allowance.counts_memory:
                 self.plan.require_room(&machine, 0, self.plan.output_count, self.settings)
-            if not self.is_simple:
+            if self.results is None or (allowance.counts_memory and self.may_lack_room(&machine)):
+                if flags != NULL:
+                    return MISS
                 return self.finish([self.plan.read(&machine, i) for i in range(self.plan.output_count)])
-            if self.plan.output_count == 1:
+            if flags == NULL and len(self.results) == 1:
                 output = self.read(&machine, 0)
                 return self.finish([output]) if type(output) is Column else output
-            outputs = {self.names[i]: self.read(&machine, i) for i in range(self.plan.output_count)}
+            outputs = {self.names[i]: self.read(&machine, i) for i in range(len(self.results))}
+            if flags != NULL:
+                flags[0] = machine.context.flags | (store.context.flags if self.has_nested else 0)
+                return outputs
             for output in outputs.values():
                 if type(output) is Column:
                     return self.finish(list(outputs.values()))
@@ -177,25 +203,30 @@ cdef class Caller:
     """Something to call with a value for each of `_names`. Calls that fit no shortcut go to `_call_slowly`."""
 
     cdef void *vectorcall
-    cdef tuple shortcuts
+    cdef tuple shortcuts, reporting
     cdef public tuple _names
     cdef public tuple _absent  # names that a mapping of inputs must not have
 
     def __cinit__(self):
         self.vectorcall, self.shortcuts, self._names, self._absent = <void *>call_vector, (), (), ()
+        self.reporting = ()
 
     def _remember(self, Shortcut shortcut not None):
         if len(shortcut.key) == len(self._names) and shortcut not in self.shortcuts:
             self.shortcuts = (*self.shortcuts[1 - SHORTCUTS_KEPT:], shortcut)
 
-    cdef inline object attempt(self, PyObject **arguments):
-        for shortcut in self.shortcuts:
-            result = (<Shortcut>shortcut).attempt(arguments)
+    def _remember_for_runs(self, Shortcut shortcut not None):
+        if shortcut.results is not None and not shortcut.plan.calls_host and shortcut not in self.reporting:
+            self.reporting = (*self.reporting[1 - SHORTCUTS_KEPT:], shortcut)
+
+    cdef inline object attempt(self, PyObject **arguments, unsigned *flags=NULL):
+        for shortcut in self.shortcuts if flags == NULL else self.reporting:
+            result = (<Shortcut>shortcut).attempt(arguments, flags)
             if result is not MISS:
                 return result
         return MISS
 
-    cdef object attempt_named(self, dict inputs):
+    cdef object attempt_named(self, dict inputs, unsigned *flags=NULL):
         cdef Py_ssize_t i
         cdef PyObject *found
         cdef tuple values = PyTuple_New(len(self._names))
@@ -208,7 +239,17 @@ cdef class Caller:
         for name in self._absent:
             if name in inputs:
                 return MISS
-        return self.attempt(PySequence_Fast_ITEMS(values))
+        return self.attempt(PySequence_Fast_ITEMS(values), flags)
+
+    def _attempt_run(self, inputs, type result_class not None):
+        """A `Result` for a dict of single values, or None."""
+        cdef unsigned flags = 0
+        if type(inputs) is not dict or not self.reporting or (outputs := self.attempt_named(inputs, &flags)) is MISS:
+            return None
+        made = PyType_GenericAlloc(<PyTypeObject *>result_class, 0)
+        made.outputs, made.status, made.failed = outputs, Status(flags) if flags else NO_FLAGS, False
+        made.errors, made.values, made.statuses = [], {}, {}
+        return made
 
     def _attempt(self, list values not None):
         """The result for these values in order, or MISSED."""

@@ -84,5 +84,8 @@ cdef class ScalarPlan(Promotable):
     cdef int complete(self, Machine *machine, Py_ssize_t entry, Settings settings) except -1
 
 
+cdef Py_ssize_t boxed_bytes(char *frame, const Port *ports, Py_ssize_t count) noexcept
+
+
 cdef inline Value *slot(char *frame, intptr_t operand) noexcept nogil:
     return <Value *>(operand + ((<intptr_t>frame - 1) & -(operand & 1)))

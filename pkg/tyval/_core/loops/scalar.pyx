@@ -54,7 +54,7 @@ cdef enum:
     ITEM_BYTE  # target = first[second], for a cell of single bytes
     ITEM_WORD  # the same for 8
     ITEM_REFERENCE  # the same for references, which the cell's owner keeps alive
-    COLLECT  # target = a cell with no items yet, for about `first` of them
+    COLLECT  # target = a cell with no items yet, for `first` of them if `second`, and otherwise for no more
     APPEND  # add first to the cell in target
     TALLY  # target += first, a bool
 
@@ -340,12 +340,12 @@ cdef int own_result(KernelCall call, Machine *machine, char *frame, Value *targe
     return spend(&machine.context, work)
 
 
-cdef int start_cell(Descriptor cell, Machine *machine, Value *target, int64_t expected) noexcept with gil:
+cdef int start_cell(Descriptor cell, Machine *machine, Value *target, int64_t expected, bint is_exact) noexcept with gil:
     cdef Value made
     cdef Items items
     try:
         items = no_items(cell.nesting, machine.allowance)
-        items.reserve(max(0, min(expected, MOST_RESERVED)))
+        items.reserve(max(0, min(expected, 1LL << 48 if is_exact else MOST_RESERVED)))
     except MemoryError:
         return TV_FAIL_MEMORY
     made.payload.ref, made.owner = items.ref, <PyObject *>items
@@ -573,8 +573,8 @@ cdef int interpret(Machine *machine, const Instruction *at, Py_ssize_t frame_slo
         elif opcode == TALLY:
             (<Value *>(frame + at.target)).payload.word += is_true(frame, at.first)
         elif opcode == COLLECT:
-            word = slot(frame, at.first).payload.word
-            failure = start_cell(<Descriptor>at.extra, machine, <Value *>(frame + at.target), <int64_t>word)
+            word, target = slot(frame, at.first).payload.word, <Value *>(frame + at.target)
+            failure = start_cell(<Descriptor>at.extra, machine, target, <int64_t>word, at.second)
             if failure:
                 break
         elif opcode == APPEND:
@@ -666,6 +666,7 @@ cdef class ScalarPlan(Promotable):
                 made.extra = <void *>host
             elif opcode == COLLECT:
                 self.holds_references, made.first, made.extra = True, self.operand(first), <void *><Descriptor?>extra
+                made.second = second
                 self.kept.append(extra)
             else:
                 made.first = self.operand(first)

@@ -35,6 +35,10 @@ cdef class Items:
     def nbytes(self):
         return extent_of(self.ref, self.nesting.depth, self.nesting.size)
 
+    def count_at(self, int depth):
+        """How many items there are so many lists down."""
+        return count_at(self.ref, min(depth, self.nesting.depth))
+
     def are_all_true(self):
         """For a cell of bools, at any depth."""
         return are_all_true(self.ref, self.nesting.depth)
@@ -120,6 +124,13 @@ cdef Py_ssize_t extent_of(Ref source, int depth, int size) noexcept nogil:
     cdef Py_ssize_t total = source.size * (size if depth == 1 else sizeof(Ref)), i
     for i in range(source.size if depth > 1 else 0):
         total += extent_of((<const Ref *>source.data)[i], depth - 1, size)
+    return total
+
+
+cdef Py_ssize_t count_at(Ref run, int depth) noexcept:
+    cdef Py_ssize_t total = run.size if depth <= 1 else 0, i
+    for i in range(run.size if depth > 1 else 0):
+        total += count_at((<const Ref *>run.data)[i], depth - 1)
     return total
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from tyval._base.cache import remember
 from tyval._base.host_values import JsonString
 from tyval._base.record_classes import has_members
-from tyval._core.loops.arguments import NestedArgument
+from tyval._core.loops.arguments import MOST_RESULT_CELLS, NestedArgument, NestedResult
 from tyval._core.loops.entry import Shortcut
 from tyval._engine.execution.entries import entry_for
 from tyval._engine.execution.results import Room, boxed_leaves, detached, holds_json
@@ -22,11 +22,12 @@ from tyval._interop.exporters import sink_for, to_numpy
 from tyval._interop.forms import Form
 from tyval._interop.importers import NUMPY_KINDS
 from tyval._interop.masks import with_mask, zeroed_under_mask
+from tyval._interop.nested import layout_of
 from tyval._language.ir.nodes import Node
 from tyval._language.ir.nullable import nullable_nodes
-from tyval._language.types.base import is_collection
+from tyval._language.types.base import is_collection, is_nested
 from tyval._language.types.family import logical_type_of
-from tyval._language.types.leaves import leaf_types
+from tyval._language.types.leaves import is_aggregate, leaf_types
 from tyval._language.types.scalars import BOOL, BYTES, F64, I64, JSON, STR, UNIT
 
 if TYPE_CHECKING:
@@ -153,10 +154,27 @@ class Prepared:
             [(id(x[0]), x[1]) if type(x) is tuple else x.class_ if type(x) is NestedArgument else x for x in expected]
         )
         if key not in self._shortcuts:
-            is_simple = self._is_flat and not (self._copied or self._masked or any(map(_is_remade, self.types)))
-            made = Shortcut(self.plan, self.settings, tuple(expected), self.names, self.present, is_simple)
+            made = Shortcut(self.plan, self.settings, tuple(expected), self.names, self.present, self._results())
             return remember(self._shortcuts, key, made, _SHORTCUTS_KEPT)
         return self._shortcuts.get(key)
+
+    def _results(self) -> tuple[int | NestedResult, ...] | None:
+        """How the core makes each output, if it can make them all."""
+        if self._copied or self._masked:
+            return None
+        if self._is_flat:
+            return None if any(map(_is_remade, self.types)) else tuple(range(len(self.types)))
+        if any(type_.has_tensor for type_ in self.types):
+            return None
+        results: list[int | NestedResult] = []
+        first = 0
+        for type_ in self.types:
+            ports = [(first + port, is_presence) for port, is_presence in _ports_of(type_)]
+            if len(ports) > MOST_RESULT_CELLS:
+                return None
+            results.append(NestedResult(layout_of(type_), ports) if is_nested(type_) or is_aggregate(type_) else first)
+            first += type_._leaves
+        return tuple(results)
 
 
 def _ports_of(type_: Type) -> list[tuple[int, bool]]:

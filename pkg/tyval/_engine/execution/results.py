@@ -81,7 +81,7 @@ class Room:
         for leaf, type_, size in zip(leaves, types, sizes, strict=True):
             if type_.kind == "items" and leaf is not None:
                 # Each cell's items become Python objects.
-                self._spend(leaf.nbytes * 2 + _OBJECT_BYTES * len(leaf))
+                self._spend(leaf.nbytes * 2 + _OBJECT_BYTES * leaf.count_at(_depth_of(type_)))
             elif not type_.has_tensor and type_.kind in ("str", "bytes", "vec"):
                 self._spend(leaf.nbytes if size else operator.length_hint(leaf))
             elif size and self._as_columns and leaf.ndim == 1 and not is_laid_out(leaf):
@@ -111,6 +111,10 @@ class Room:
         self._left -= size
         if self._left < 0:
             raise exceeded(self._limits, "memory", "the result")
+
+
+def _depth_of(cell: Type) -> int:
+    return 1 + _depth_of(cell.part) if cell.kind == "items" else 0
 
 
 def holds_json(leaf: Type) -> bool:

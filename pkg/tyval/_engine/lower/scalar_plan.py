@@ -326,7 +326,7 @@ class Frame:
             self.move(slot, zero)
         for slot, _, type_ in cells:
             self.site(term)
-            self.add("collect", slot, self.operand(count), 0, describe(type_))
+            self.add("collect", slot, self.operand(count), keep is self.graph.true, describe(type_))
         self.slots[index] = self.fresh()
         self.borrowed.add(index)
         self.move(self.slots[index], zero)

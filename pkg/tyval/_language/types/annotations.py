@@ -7,6 +7,7 @@ import contextvars
 import sys
 import types
 import typing
+import weakref
 from collections import abc
 from typing import Annotated, Any, Literal
 
@@ -32,9 +33,12 @@ class _Reading(typing.NamedTuple):
 
     open: tuple[type, ...]
     begun: list[type]
+    unknown: list[str]
+    """The fields whose annotations name what may yet be defined."""
 
 
 _reading: contextvars.ContextVar[_Reading | None] = contextvars.ContextVar("reading", default=None)
+_settled: weakref.WeakKeyDictionary[type, Type] = weakref.WeakKeyDictionary()
 
 
 @type_from.register(type)
@@ -52,7 +56,16 @@ def _from_class(class_: type) -> Type:
 
 def _from_record_class(class_: type, names: tuple[str, ...]) -> Type:
     """A class that holds itself is JSON there, which may nest to any depth."""
-    outer = _reading.get() or _Reading((), [])
+    if (outer := _reading.get()) is None:
+        if (found := _settled.get(class_)) is None:
+            found = _read_fields(class_, names, outer := _Reading((), [], []))
+            if not outer.unknown:
+                _settled[class_] = found
+        return found
+    return _read_fields(class_, names, outer)
+
+
+def _read_fields(class_: type, names: tuple[str, ...], outer: _Reading) -> Type:
     if class_ in outer.open:
         return JSON
     outer.begun.append(class_)
@@ -67,11 +80,14 @@ def _from_record_class(class_: type, names: tuple[str, ...]) -> Type:
 
 def _of_field(class_: type, name: str) -> Type:
     """A field that no type holds is a `handle`, so that it is in the way only of a program that uses it."""
+    annotation = None
     try:
-        found = Type(_annotation_of(class_, name))
+        found = Type(annotation := _annotation_of(class_, name))
     except LimitError:
         raise
-    except (Error, NameError):
+    except (Error, NameError) as error:
+        if (isinstance(error, NameError) or "ForwardRef" in repr(annotation)) and (reading := _reading.get()):
+            reading.unknown.append(name)
         return HANDLE
     return HANDLE if found.has_tensor else found
 
