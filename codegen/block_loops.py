@@ -23,6 +23,7 @@ COMPOUND_KERNELS = (
     "unpack_bits",
     "chain_f32",
     "chain_f64",
+    "find_member",
     "product_f32",
     "product_f64",
     "seeded_counters",

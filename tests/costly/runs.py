@@ -236,6 +236,17 @@ RUNS = {
         f"patterns made from {body}": text(10, "[ -\uffff]") + f"matches('a',{body}+arange(3000*n) as str)"
         for body in ["''", "'a{40000}'", "'(?i)'+s", "s+'('"]
     },
+    **{
+        f"members of {tensor}": repeated(LONG + text(16), f"{item} in {tensor}")
+        for item, tensor in [("k+n", "t"), ("k+n", "t[k:]<<40"), ("k+n", "broadcast_to(n,(10**9,))"), ("s", "[s[k:],s]"),
+                             ("s", "(t[k:9999] as str)"), ("s[k:]", "('a','b')"), ("(k+n) as i128", "t[k:]"), ("k+n", "[k,n]")]
+    },
+    "members for each row": LONG + "map(t,lambda i:i in t[i:])",
+    "scanned JSON": array(16, "[[1]]") + "json_get(broadcast_to(s,(100,)) as json,9) is None",
+    "JSON declined by the scanner": "(('{\"a\":1e300,\"b\":'+arange(10**6*n) as str+'}') as json).b>0",
+    **{
+        f"JSON that doubles from {start}": f"iterate(99*n,'{start}' as json,lambda j:j+j[0:])" for start in ('"a"', "[1]")
+    },
     "deep JSON": text(22, "[") + "s as json",
     "deep JSON objects": text(20, '{"a":') + "s as json",
     "deepening JSON": "iterate(10**6*n,'1' as json,lambda j:('['+to_json(j)+']') as json)",

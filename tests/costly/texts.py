@@ -189,5 +189,8 @@ TEXTS = {
     },
     "many large patterns": filled("(", "matches(n as str,'a{9000}{i}'),", ")"),
     "many folded patterns": filled("(", "matches(n as str,'a{9000}'+'{i}'),", ")"),
+    "many members": filled("n in (", "{i}0001,", ")"),
+    "many tables": filled("(", "n in(0,1,2,{i},130000),", ")"),
+    "one table many times": "t:=(" + ",".join(f"'{i}'" for i in range(1000)) + ");" + "(" + "n as str in t," * 700 + ")",
     "many axes": filled("[n]", "[None]"),
 }  # fmt: skip

@@ -54,7 +54,13 @@ def test_columns_against_a_set(kind, count):
     listed = ", ".join(map(written, members))
     for text in f"x in ({listed})", f"x in [{listed}]", f"x in {{{listed}}}":
         assert tv.evaluate(text, {"x": column}).to_pylist() == wanted
-    for given in members, [None, *members], pa.array([None, *members, None], type_)[1:]:
+    for given in (
+        members,
+        tuple(members),
+        {None, *members},
+        dict.fromkeys(members).keys(),
+        pa.array([None, *members, None], type_)[1:],
+    ):
         assert tv.evaluate("x in given", {"x": column, "given": given}).to_pylist() == wanted
     program = tv.compile(f"x in ({listed})", {"x": infer(column)[0].element})
     for each in program, tv.compile(program.to_source()):
@@ -192,3 +198,46 @@ def test_members_need_no_labels():
 
 def test_an_empty_list_has_no_members():
     assert tv.evaluate("x in members", {"x": pl.Series(["a", None]), "members": []}).to_list() == [False, None]
+
+
+@pytest.mark.parametrize("count", [2, 700])
+@pytest.mark.parametrize("kind", DRAWS)
+def test_lists_and_dicts_that_all_rows_share(kind, count):
+    rng, (type_, draw) = random.Random(count), DRAWS[kind]
+    members = draw(rng, count)
+    rows = [None if rng.random() < 0.1 else value for value in rng.choices(members + draw(rng, count), k=1500)]
+    column = pa.chunked_array([pa.array(rows[:700], type_)[3:], pa.array(rows[700:], type_)])
+    name, rows = infer(column)[0].element, rows[3:]
+    items, numbers = [None, *members, *members], {member: at for at, member in enumerate(members)}
+    for text, declared, given, answer in (
+        ("x in c", f"set[{name}]", set(members), numbers.__contains__),
+        ("c.index(x) if x in c else -1", f"list[{name}]", items, lambda x: items.index(x) if x in numbers else -1),
+        ("c.get(x, -1)", f"dict[{name}, i64]", numbers, lambda x: numbers.get(x, -1)),
+    ):
+        program = tv.compile(f"None if x is None else {text}", {"x": name, "c": declared})
+        wanted = [None if row is None else answer(row) for row in rows]
+        fixed = program.specialize({"c": given}).program
+        assert program(column, given).to_pylist() == fixed(column).to_pylist() == wanted
+        assert [fixed(row) for row in rows[:30]] == wanted[:30]
+
+
+def test_a_shared_list_is_not_walked_for_each_row():
+    x, limits = np.arange(5000, dtype="f4"), tv.Limits(steps=100_000)
+    program = tv.compile("x in c", {"x": "f32", "c": "list[f32]"}, limits=limits)
+    assert program(x, [math.nan, -0.0, *map(float, range(3, 30_000, 3))]).tolist() == (x % 3 == 0).tolist()
+    assert program(np.array([math.nan, 1], "f4"), [math.nan]).tolist() == [False, False]
+    assert program(x[:2], None).tolist() == [None, None]
+
+
+def test_collections_beside_columns():
+    x = np.array([1.0, 2.5, 3.0])
+    for members, wanted in ({1, 3}, [True, False, True]), ({2.5: "a"}, [False, True, False]), (set(), [False] * 3):
+        assert tv.evaluate("x in c", {"x": x, "c": members}).tolist() == wanted
+    assert tv.evaluate("x in c and x > c[1]", {"x": x, "c": tuple(range(20))}).tolist() == [False, False, True]
+    assert tv.evaluate("x in c", {"x": x, "c": [2**70, *range(20)]}).tolist() == [True, False, True]
+
+
+def test_a_comprehension_searches_a_shared_set():
+    rows, allowed = [list(range(at, 2 * at)) for at in range(300)], set(range(0, 600, 7))
+    program = tv.compile("[n for n in row if n in allowed]", {"row": "list[i64]", "allowed": "set[i64]"})
+    assert tv.to_python(program(objects(rows), allowed)) == [[n for n in row if n in allowed] for row in rows]

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+from collections import ChainMap
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
 
 from tyval._api.column_calls import ColumnCalls
 from tyval._api.origins import exported, origin_of
@@ -16,6 +19,7 @@ from tyval._base.errors import Error, TypeMismatch, UnknownName, shorten, unknow
 from tyval._base.public import public
 from tyval._core.loops.entry import MISSED, Caller, attempt_cached
 from tyval._engine.options import OptionArguments, Options, read_options
+from tyval._interop.forms import is_array_like
 from tyval._interop.inference import infer
 from tyval._interop.tables import named_inputs
 from tyval._language.syntax.tree import bound_names
@@ -31,6 +35,9 @@ _FORMULAS_KEPT = 256
 _PROGRAMS_KEPT = 32
 _STAND_INS = STR, BOOL, JSON, SCALARS["vec_f64"]
 _MOST_TRIED_ALONE = 4
+_LONGEST_COMPARED = 8
+_DTYPES: dict[type, str] = {int: "i8", float: "f8"}
+_COLLECTIONS: tuple[type, ...] = set, frozenset, range, dict, type({}.keys()), type({}.values())
 
 
 class _Formula(Caller):
@@ -43,9 +50,36 @@ class _Formula(Caller):
         self._absent = parsed.constant_names
         self._column_calls = ColumnCalls(self._names, self._absent)
         self.programs: dict[Hashable, Program] = {}
+        self._used_whole: set[str] = set()
 
     def bind(self, inputs: Mapping[str, Any]) -> tuple[Program, list[Any]]:
         """The program for these values' types, and its arguments."""
+        program, values = self._with_members_listed(inputs) or self._typed(inputs)
+        if program._ambiguities.open:
+            program._ambiguities.warn_of_call(program._names, [*map(inputs.get, program._names)], inputs)
+        values.update({name: inputs[name] for name in self.parsed.declared_inputs if name in inputs})
+        return program, program._gather(values)
+
+    def _with_members_listed(self, inputs: Mapping[str, Any]) -> tuple[Program, dict[str, Any]] | None:
+        """Beside columns, a collection that is only searched is a tensor, whose table takes any mix of types."""
+        given = {name: inputs[name] for name in self.parsed.free_names if name in inputs}
+        listed = {
+            name: _listed(value)
+            for name, value in given.items()
+            if name not in self._used_whole and _holds_members(value)
+        }
+        if not listed or not any(is_array_like(value, None) for name, value in given.items() if name not in listed):
+            return None
+        others = set(listed)
+        with contextlib.suppress(Error):
+            program, values = self._typed(ChainMap(listed, inputs))  # type: ignore[arg-type]
+            others &= {param.attr for param in program._executable.labelled_inputs if param}
+            if not others:
+                return program, values
+        self._used_whole |= others
+        return self._with_members_listed(inputs)
+
+    def _typed(self, inputs: Mapping[str, Any]) -> tuple[Program, dict[str, Any]]:
         parsed = self.parsed
         shadowed = [name for name in parsed.constant_names if name in inputs and type(inputs[name]) is not ModuleType]
         types: dict[str, Type] = {}
@@ -63,10 +97,7 @@ class _Formula(Caller):
         key = (*types.items(), *weak)
         if (program := self.programs.get(key)) is None:
             program = remember(self.programs, key, self._build(types, weak, inputs), _PROGRAMS_KEPT)
-        if program._ambiguities.open:
-            program._ambiguities.warn_of_call(program._names, [*map(inputs.get, program._names)], inputs)
-        values.update({name: inputs[name] for name in parsed.declared_inputs if name in inputs})
-        return program, program._gather(values)
+        return program, values
 
     def call(self, table: Any, out: Any) -> Any:
         if out is None and (outcome := self._column_calls.on_inputs(table)):
@@ -107,6 +138,22 @@ class _Formula(Caller):
                 with contextlib.suppress(Error):
                     return build(self.parsed, types | chosen, self.options, [n for n in weak if n not in chosen])
             raise
+
+
+def _holds_members(value: Any) -> bool:
+    """A tuple's fields keep their own types, so they must be of one class."""
+    if type(value) is tuple:
+        return len(value) > _LONGEST_COMPARED and value[0] is not None and len(set(map(type, value))) == 1
+    return isinstance(value, _COLLECTIONS) or (type(value) is list and len(value) > _LONGEST_COMPARED)
+
+
+def _listed(members: Any) -> Any:
+    """Plain numbers become an array at once."""
+    classes = set(map(type, items := list(members)))
+    with contextlib.suppress(OverflowError):
+        if len(classes) == 1 and (dtype := _DTYPES.get(classes.pop())):
+            return np.array(items, dtype)
+    return items
 
 
 _formulas: dict[Hashable, _Formula] = {}

@@ -12,6 +12,7 @@ from tyval._engine.lower.bits import on_bits
 from tyval._engine.lower.chains import merge_chains
 from tyval._engine.lower.dictionaries import by_entry
 from tyval._engine.lower.flattening import Flattener, NeedsRows, with_safe_divisors
+from tyval._engine.lower.list_tables import with_tables
 from tyval._engine.lower.metering import kernel_work
 from tyval._engine.lower.scalar_plan import scalar_plan
 from tyval._engine.lower.steps import ItemLoop, Special, cost_of, pruned, terms_read
@@ -78,7 +79,7 @@ class Blocks:
             from tyval._engine.lower.json_text import with_scans
 
             flat.steps = with_scans(flat, self.results)
-        steps = self._varying(flat.steps)
+        steps = self._varying(with_tables(flat.steps, graph.searches, self.uniform) if graph.searches else flat.steps)
         self._work = graph.work and sum(kernel_work(r, t.type, args, True) for r, t, _, args in steps if args)
         coded = {graph.inputs[at] for at in self.encodings.coded_inputs}
         steps = steps if aliases else by_entry(steps, self.results, flat, self.uniform, coded)

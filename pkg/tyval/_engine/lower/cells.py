@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._core.kernels.dispatch import CAST_POLICIES, Routine
 from tyval._core.values.value import describe
+from tyval._engine.lower.list_tables import constant_finder
 from tyval._engine.lower.routines import kernel
 from tyval._language.ops import OPS, Instance
 from tyval._language.types.base import Type, items_of
@@ -214,7 +215,12 @@ class Keys(NamedTuple):
 
     def find(self, graph: Graph, wanted: Leaves) -> Term:
         values = [data for data, _ in wanted if data.type is not UNIT] or [graph.true]
-        return _apply(graph, _by_keys("find", self.leaves), [*self.cells, *values], I64)
+        if len(self.leaves) == 1 and (routine := constant_finder(self.cells, self.leaves[0])):
+            return _apply(graph, routine, values, I64)
+        found = _apply(graph, _by_keys("find", self.leaves), [*self.cells, *values], I64)
+        if len(self.leaves) == 1:
+            graph.searches.add(found)
+        return found
 
     def bisect(self, graph: Graph, wanted: Term, choice: str) -> Term:
         return _apply(graph, _by_keys("bisect", self.leaves, choice), [*self.cells, wanted], I64)

@@ -112,6 +112,8 @@ class Graph:
         self.true, self.false = self.const(True, BOOL), self.const(False, BOOL)
         self.full: set[Term] = set()
         """The cells of presence that are known to hold nothing but True."""
+        self.searches: set[Term] = set()
+        """Those that look for a single value in a list."""
         self.rounded: dict[Term, Term] = {}
         """For a narrow float, a term that computes its value as `f32` without going through its code."""
 

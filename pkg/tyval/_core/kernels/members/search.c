@@ -35,23 +35,29 @@ static tv_bool in_list(const tv_members *table, uint64_t key) {
     return found & 1;
 }
 
-TV_INLINE tv_bool has_long(const tv_members *table, tv_ref text) {
-    if (text.size > table->longest) return 0;
+/* Where the member with this key stands, or -1. */
+TV_INLINE int64_t position_of(const tv_members *table, uint64_t key) {
+    for (uint64_t bucket = tv_bucket_of(table, key);; bucket = tv_next_bucket(table, bucket)) {
+        unsigned hits = slots_with(table->words + bucket, key);
+        int64_t position = table->owners[bucket + (unsigned)__builtin_ctz(hits | 8)] | -(int64_t)!hits;
+        if (__builtin_expect(table->words[bucket + TV_BUCKET_SLOTS - 1] == table->filler, 1) || hits) return position;
+    }
+}
+
+/* Out of line, so that the loops over short texts keep their values in registers. */
+static __attribute__((noinline)) int64_t position_of_long(const tv_members *table, tv_ref text) {
+    if (text.size > table->longest) return -1;
     uint64_t key = tv_hashed_key(table, text);
     for (uint64_t bucket = tv_bucket_of(table, key);; bucket = tv_next_bucket(table, bucket)) {
-        for (unsigned hits = slots_with(table->words + bucket, key); hits; hits &= hits - 1)
-            if (tv_same_long_text(table->texts[table->owners[bucket + (unsigned)__builtin_ctz(hits)]], text)) return 1;
-        if (table->words[bucket + TV_BUCKET_SLOTS - 1] == table->filler) return 0;
+        for (unsigned hits = slots_with(table->words + bucket, key); hits; hits &= hits - 1) {
+            int32_t position = table->owners[bucket + (unsigned)__builtin_ctz(hits)];
+            if (tv_same_long_text(table->texts[position], text)) return position;
+        }
+        if (table->words[bucket + TV_BUCKET_SLOTS - 1] == table->filler) return -1;
     }
 }
 
 TV_INLINE uint64_t integer_key(int64_t x) { return (uint64_t)x; }
-
-/* The two zeros are one. No member is a NaN, so none is found. */
-TV_INLINE uint64_t float_key(double x) {
-    x += 0.0;
-    return tv_bytes_at((const char *)&x, 8);
-}
 
 #if defined(__AVX2__)
 /* Eight rows of a bitmap below 2^31 bits at a time. Returns how many it did. */
@@ -101,8 +107,8 @@ WORD_KERNEL(i8, integer_key)
 WORD_KERNEL(i16, integer_key)
 WORD_KERNEL(i32, integer_key)
 WORD_KERNEL(i64, integer_key)
-WORD_KERNEL(f32, float_key)
-WORD_KERNEL(f64, float_key)
+WORD_KERNEL(f32, tv_float_key)
+WORD_KERNEL(f64, tv_float_key)
 
 TV_KERNEL(is_member_u128) {
     const tv_members table = *(const tv_members *)params;
@@ -110,17 +116,12 @@ TV_KERNEL(is_member_u128) {
     tv_bool *restrict result = out;
     for (size_t i = 0; i < n; i++)
         result[i] = tv_is_own_key(x[i]) ? in_buckets(&table, tv_own_key(x[i]))
-                                        : has_long(&table, (tv_ref){(const char *)&x[i], 16});
+                                        : position_of_long(params, (tv_ref){(const char *)&x[i], 16}) >= 0;
     return TV_OK;
 }
 
-/* Out of line, so that the loop over short texts keeps its values in registers. */
-static __attribute__((noinline)) tv_bool has_long_text(const tv_members *table, tv_ref text) {
-    return has_long(table, text);
-}
-
 TV_INLINE tv_bool has_text(const tv_members *copy, const tv_members *table, tv_ref text) {
-    return text.size <= TV_LONGEST_IN_KEY ? in_buckets(copy, tv_short_key(text)) : has_long_text(table, text);
+    return text.size <= TV_LONGEST_IN_KEY ? in_buckets(copy, tv_short_key(text)) : position_of_long(table, text) >= 0;
 }
 
 TV_KERNEL(is_member_bytes) {
@@ -134,3 +135,35 @@ TV_KERNEL(is_member_bytes) {
 
 TV_KERNEL(is_member_i128) { return TV_AT_LEVEL(is_member_u128)(n, out, in, live, params, context); }
 TV_KERNEL(is_member_str) { return TV_AT_LEVEL(is_member_bytes)(n, out, in, live, params, context); }
+
+TV_INLINE void find_numbers(const tv_members *table, size_t n, int64_t *restrict result, const char *x, int size) {
+    for (size_t i = 0; table->form == TV_BUCKETS && i < n; i++)
+        result[i] = position_of(table, tv_item_key(x + i * (size_t)size, table->item_kind, size));
+    for (size_t i = 0; table->form == TV_POSITIONS && i < n; i++) {
+        uint64_t place = tv_item_key(x + i * (size_t)size, table->item_kind, size) - table->lowest;
+        result[i] = table->owners[place < table->size ? place : table->size];
+    }
+}
+
+/* Where each value first stands in a list, or -1. */
+TV_KERNEL(find_member) {
+    const tv_members table = *(const tv_members *)params;
+    int64_t *restrict result = out;
+    if (table.item_kind == TV_TEXT_ITEMS) {
+        const tv_ref *x = in[0];
+        for (size_t i = 0; i < n; i++)
+            result[i] = live && !live[i] ? -1
+                      : x[i].size <= TV_LONGEST_IN_KEY ? position_of(&table, tv_short_key(x[i]))
+                                                       : position_of_long(params, x[i]);
+    } else if (table.item_size == 16) {
+        const tv_u128 *x = in[0];
+        for (size_t i = 0; i < n; i++)
+            result[i] = tv_is_own_key(x[i]) ? position_of(&table, tv_own_key(x[i]))
+                                            : position_of_long(params, (tv_ref){(const char *)&x[i], 16});
+    } else if (table.item_size == 8) {
+        find_numbers(&table, n, result, in[0], 8);
+    } else {
+        find_numbers(&table, n, result, in[0], table.item_size);
+    }
+    return TV_OK;
+}

@@ -11,7 +11,8 @@
 
 #include "abi.h"
 
-enum { TV_LISTED, TV_BITMAP, TV_BUCKETS };
+enum { TV_LISTED, TV_BITMAP, TV_BUCKETS, TV_POSITIONS };
+enum { TV_UNSIGNED_ITEMS, TV_SIGNED_ITEMS, TV_FLOAT_ITEMS, TV_TEXT_ITEMS };
 enum { TV_BUCKET_SLOTS = 4, TV_LONGEST_IN_KEY = 7 };
 
 /* The top byte of a text's key is its size, or that of a hash. */
@@ -26,9 +27,10 @@ typedef struct {
     uint64_t lowest; /* the key of the first bit */
     uint64_t filler; /* of the empty slots: a member's key, or one that no value has */
     uint64_t seeds[3];
-    const tv_ref *texts; /* the members' bytes, and for each slot that holds a hash, whose it is */
-    uint32_t *owners;
+    const tv_ref *texts; /* the bytes of the members that are hashed */
+    int32_t *owners;     /* for each slot, or in the place of each bit: the member's position, or -1 */
     ptrdiff_t longest;
+    int item_kind, item_size; /* for a list's table, which `find_member` reads */
 } tv_members;
 
 TV_INLINE uint64_t tv_folded_product(uint64_t x, uint64_t y) {
@@ -64,6 +66,22 @@ TV_INLINE uint64_t tv_hashed_key(const tv_members *table, tv_ref text) {
     for (; end - at > 16; at += 16) state = tv_folded_product(tv_bytes_at(at, 8) ^ seed, tv_bytes_at(at + 8, 8) ^ state);
     at = text.size > 16 ? end - 16 : text.data;
     return tv_folded_product(tv_bytes_at(at, 8) ^ seed, tv_bytes_at(end - 8, 8) ^ state) | TV_HASH_MARK;
+}
+
+/* The two zeros are one. No member is a NaN, so none is found. */
+TV_INLINE uint64_t tv_float_key(double x) {
+    x += 0.0;
+    return tv_bytes_at((const char *)&x, 8);
+}
+
+/* For a number of up to 64 bits, which may be unaligned. */
+TV_INLINE uint64_t tv_item_key(const char *item, int kind, int size) {
+    uint64_t word = size == 8 ? tv_bytes_at(item, 8) : size == 4 ? tv_bytes_at(item, 4)
+                  : size == 2 ? tv_bytes_at(item, 2) : tv_bytes_at(item, 1);
+    if (kind == TV_SIGNED_ITEMS) return (uint64_t)((int64_t)(word << (64 - 8 * size)) >> (64 - 8 * size));
+    if (kind == TV_UNSIGNED_ITEMS) return word;
+    union { uint64_t word; double wide; float single; } bits = {word};
+    return tv_float_key(size == 8 ? bits.wide : bits.single);
 }
 
 /* Whether a 128-bit integer is small enough to be its own key. Any other is hashed as its 16 bytes. */
