@@ -9,6 +9,7 @@ import types
 from decimal import Decimal
 
 import polars as pl
+import pyarrow as pa
 import pytest
 from arrays import objects
 
@@ -191,6 +192,9 @@ def test_strings_and_arrays_do_as_in_python(text):
         ("f32", 0.5, "0.5"),
         ("f64", 3, True),
         ("date", DAY, 20240229),
+        ("list[list[i64]]", [[BIG], None], [[1.5]]),
+        ("dict[str, f64]", {"a": 2}, {"a": BIG}),
+        ("{a: u8, b: list[str]}", {"a": 1, "b": ["x"]}, {"a": 1.5}),
         ("decimal(4, 2)", Decimal("1.25"), 1.255),
     ],
 )
@@ -206,6 +210,22 @@ def test_a_value_fills_a_declared_place(name, good, bad):
             program({"x": bad, "c": True})
     with pytest.raises(tv.TypeMismatch):
         tv.compile("o.x", {"o": "json"}, returns=name, strict=True)
+
+
+@pytest.mark.parametrize(("name", "wanted"), [("vec_i64", [2, 2]), ("set[u8]", {2})])
+def test_an_array_fills_a_vec_or_a_set(name, wanted):
+    program = tv.compile("o.x", {"o": "json"}, returns=name)
+    assert tv.to_python(program({"x": [2, 2.0]})) == wanted
+    with pytest.raises(tv.EvalError, match="whole"):
+        program({"x": [2.5]})
+
+
+def test_a_column_of_sums_holds_floats():
+    text, documents = "(d as json).a + (d as json).b", ['{"a": 1, "b": 2.5}', "{}"]
+    assert tv.evaluate(text, {"d": pa.array(documents)}).equals(pa.array([3.5, None]))
+    assert tv.evaluate(text, {"d": pl.Series(documents)}).dtype == pl.Float64
+    assert tv.compile("o.a + o.b", {"o": "json"})(objects(documents)).dtype == float
+    assert tv.evaluate(text, {"d": pl.Series([*documents, '{"a": "x", "b": "y"}'])}).to_list() == [3.5, None, "xy"]
 
 
 def test_missing_fields_are_not_approved():

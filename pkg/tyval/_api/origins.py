@@ -18,8 +18,9 @@ from tyval._interop.labels import require_same_labels
 from tyval._interop.libraries import known, known_class
 from tyval._interop.masks import is_array, is_laid_out, values_of
 from tyval._interop.tables import Table
+from tyval._language.types.base import tensor_of
 from tyval._language.types.family import levels_of
-from tyval._language.types.scalars import F32, HANDLE, SCALARS
+from tyval._language.types.scalars import F32, F64, HANDLE, JSON, SCALARS
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -74,6 +75,8 @@ class Origin:
         return library.DataFrame(columns, copy=False) if self.library == "pandas" else library.DataFrame(columns)
 
     def _column(self, name: str, value: Any, type_: Type, seen: dict[int, Array]) -> Any:
+        if type_.element is JSON and is_array(value) and value.dtype == F64.dtype:
+            type_ = tensor_of(F64, type_.shape)
         element = type_.element
         if element.kind == "tuple" and isinstance(value, tuple):
             return tuple(self._column(name, *pair, seen) for pair in zip(value, element.fields, strict=True))

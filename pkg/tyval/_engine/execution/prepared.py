@@ -12,7 +12,7 @@ from tyval._base.record_classes import has_members
 from tyval._core.loops.arguments import MOST_RESULT_CELLS, NestedArgument, NestedResult
 from tyval._core.loops.entry import Shortcut
 from tyval._engine.execution.entries import entry_for
-from tyval._engine.execution.results import Room, boxed_leaves, detached, holds_json
+from tyval._engine.execution.results import Room, as_floats_if_it_is, boxed_leaves, detached, holds_json
 from tyval._engine.lower.effort import Effort
 from tyval._engine.lower.plans import lower_entry
 from tyval._engine.lower.scalar_plan import scalar_plan
@@ -69,6 +69,8 @@ class Prepared:
             or (holds_json(type_) and executable.context.has_json_constants)
         ]
         self._boxed = boxed_leaves(self.types)
+        results = module.main.body.results
+        self._json_sums = [at for at, node in enumerate(results) if node.op.symbol and node.type.element is JSON]
         self._masked: list[int] = []
         self._uncleared: list[int] = []
         """The outputs that may hold an input's elements as they came, with anything under the mask."""
@@ -109,7 +111,10 @@ class Prepared:
         if self._are_leaves:
             return leaves
         remaining = iter(leaves)
-        return [from_leaves(remaining, type_) for type_ in self.types]
+        outputs = [from_leaves(remaining, type_) for type_ in self.types]
+        for index in self._json_sums:
+            outputs[index] = as_floats_if_it_is(outputs[index])
+        return outputs
 
     def present(self, leaves: list[Any], room: Room | None = None) -> Any:
         """The one output, or a dict of several, for NumPy's users."""

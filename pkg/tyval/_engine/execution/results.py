@@ -11,7 +11,7 @@ import numpy as np
 from tyval._base.headroom import with_headroom
 from tyval._base.limits import exceeded
 from tyval._engine.host.arrays import text_bytes
-from tyval._interop.masks import is_array, is_laid_out, values_of
+from tyval._interop.masks import filled, is_array, is_laid_out, split_mask, values_of, with_mask
 from tyval._language.types.family import is_exact_number, levels_of
 from tyval._language.types.scalars import JSON
 
@@ -153,3 +153,11 @@ def _plain_copy(data: Any, copies: dict[int, tuple[Any, Any]]) -> Any:
     else:
         made = copy.copy(data) if is_array(data) else data
     return made
+
+
+def as_floats_if_it_is(sums: Any) -> Any:
+    """`+` on JSON may join strings, but a column in which it only added numbers is one of floats."""
+    if not is_array(sums):
+        return sums
+    numbers = filled(sums, 0.0)
+    return with_mask(numbers.astype(float), split_mask(sums)[1]) if set(map(type, numbers.flat)) <= {float} else sums

@@ -17,9 +17,11 @@ from tyval._language.types.base import (
     Type,
     brief,
     collection_of,
+    dict_of,
     is_collection,
     is_nested,
     list_of,
+    record_of,
     tensor_of,
     tuple_of,
 )
@@ -127,10 +129,27 @@ def adapt(cx: Checker, value: Value, target: Type) -> Node:
 
 def _fill_from_json(cx: Checker, node: Node, element: Type) -> Node:
     """Unlike `as`, this neither drops a fraction nor rounds an integer to `f64`."""
-    if element.kind == "integer":
-        node = cx.build.apply("json_integer", node)
+    build, kind = cx.build, element.kind
+    if kind == "integer":
+        node = build.apply("json_integer", node)
     elif element is F64 or element is BOOL:
         node = settle(cx, extract(cx, node, element))
+    elif kind in ("list", "set", "vec"):
+        node = build.map_items(convert(cx, node, list_of(JSON)), lambda item: adapt(cx, item, element.part))
+        node = build.nested(kind, (node,), element) if kind == "set" else node
+    elif kind == "dict":
+        entries = build.dict_view("items", convert(cx, node, dict_of(element.part.fields[0], JSON)))
+        return build.nested(kind, (build.map_items(entries, lambda pair: adapt(cx, pair, element.part)),), element)
+    elif kind == "record":
+        cx.spend(element._leaves, "this record")
+        loose, members = convert(cx, node, record_of(dict.fromkeys(element._members, JSON))), element._members
+
+        def make() -> Node:
+            return build.nested(
+                kind, [adapt(cx, build.member(loose, name), members[name]) for name in members], element
+            )
+
+        return build.unless_none(loose, make)
     return _convert_elements(cx, node, element)
 
 
