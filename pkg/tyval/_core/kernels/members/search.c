@@ -63,14 +63,16 @@ TV_INLINE uint64_t integer_key(int64_t x) { return (uint64_t)x; }
 /* Eight rows of a bitmap below 2^31 bits at a time. Returns how many it did. */
 static size_t in_bitmap_by_vectors(const tv_members *table, size_t n, tv_bool *result, const uint64_t *keys) {
     const __m256i lowest = _mm256_set1_epi64x((int64_t)table->lowest), unset = _mm256_set1_epi32((int)table->size);
+    const int *bitmap = (const int *)table->words;
     size_t i = 0;
-    for (; !(table->size >> 31) && i + 8 <= n; i += 8) {
+    for (n = table->size >> 31 ? 0 : n; i + 8 <= n; i += 8) {
+        __builtin_prefetch((const void *)((uintptr_t)(keys + i) + 2048));
         __m256 left = (__m256)_mm256_sub_epi64(_mm256_loadu_si256((const __m256i *)(keys + i)), lowest);
         __m256 right = (__m256)_mm256_sub_epi64(_mm256_loadu_si256((const __m256i *)(keys + i + 4)), lowest);
         __m256i low = (__m256i)_mm256_shuffle_ps(left, right, 0x88), high = (__m256i)_mm256_shuffle_ps(left, right, 0xdd);
         __m256i is_near = _mm256_cmpeq_epi32(high, _mm256_setzero_si256());
         __m256i place = _mm256_permute4x64_epi64(_mm256_blendv_epi8(unset, _mm256_min_epu32(low, unset), is_near), 0xd8);
-        __m256i words = _mm256_i32gather_epi32((const int *)table->words, _mm256_srli_epi32(place, 5), 4);
+        __m256i words = _mm256_i32gather_epi32(bitmap, _mm256_srli_epi32(place, 5), 4);
         __m256i bits = _mm256_sllv_epi32(words, _mm256_andnot_si256(place, _mm256_set1_epi32(31)));
         uint64_t spread = (uint64_t)_mm256_movemask_ps((__m256)bits) * 0x0101010101010101ULL & 0x8040201008040201ULL;
         spread = (spread + 0x7f7f7f7f7f7f7f7fULL) >> 7 & 0x0101010101010101ULL;
