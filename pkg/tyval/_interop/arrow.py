@@ -97,7 +97,7 @@ class Rows(NamedTuple):
         """Vecs of these items."""
         if items.type.kind not in ("integer", "float") or items.type.bits > 64 or items.ndim > 1:
             raise UnsupportedError("an Arrow column of lists must hold numbers")
-        offsets, nulls = self.per_row(1, offset_dtype, extra=not are_views), self.nulls()
+        offsets, nulls = self.per_row(1, offset_dtype, extra=int(not are_views)), self.nulls()
         starts = offsets[: self.length]
         stops = starts + self.per_row(2, offset_dtype) if are_views else offsets[1:]
 

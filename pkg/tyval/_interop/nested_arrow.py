@@ -189,7 +189,7 @@ def _bounds(rows: Rows) -> Bounds:
     if format_ not in _OFFSETS:
         offsets = np.arange(rows.start, rows.start + rows.length + 1, dtype=np.int64) * int(rows.parameters)
     else:
-        offsets = rows.per_row(1, _OFFSETS[format_], extra="v" not in format_)
+        offsets = rows.per_row(1, _OFFSETS[format_], extra=int("v" not in format_))
     if "v" in format_:
         starts, stops = offsets, np.add(offsets, rows.per_row(2, offsets.dtype), dtype=np.int64)
     elif offsets[-1] <= count and are_tidy(offsets, Column(nulls) if isinstance(nulls, np.ndarray) else nulls):
