@@ -15,7 +15,7 @@ from tyval._core.loops.arguments cimport NestedArgument, NestedResult
 from tyval._core.loops.blocks cimport BlockPlan, Marks, map_rows
 from tyval._core.loops.reduce cimport Reducers, reduce_rows
 from tyval._core.runs.run cimport Run, Settings, start_run, tv_enter_ieee, tv_leave_ieee
-from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, boxed_bytes, slot
+from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, slot
 from tyval._core.values.nested cimport Store, close_store, open_store
 from tyval._core.values.value cimport F32, F64, Descriptor, Value, accept, take_common, unbox
 
@@ -157,7 +157,7 @@ cdef class Shortcut:
         cdef Py_ssize_t count = self.plan.output_count
         if count == len(self.results):
             return False
-        count += boxed_bytes(<char *>machine.slots, self.plan.outputs, count)
+        count += self.plan.output_bytes(machine, 0, count)
         return count > machine.allowance.memory // OBJECT_BYTES
 
     cdef inline object attempt(self, PyObject **arguments, unsigned *flags):

@@ -77,14 +77,12 @@ cdef class ScalarPlan(Promotable):
     cdef int execute_natively(self, Machine *machine) noexcept nogil
     cdef int execute(self, Machine *machine, Py_ssize_t entry) noexcept nogil
     cdef int write(self, Machine *machine, Py_ssize_t position, object given) except -1
+    cdef Py_ssize_t output_bytes(self, Machine *machine, Py_ssize_t first, Py_ssize_t count) noexcept
     cdef int require_room(self, Machine *machine, Py_ssize_t first, Py_ssize_t count, Settings settings) except -1
     cdef object read(self, Machine *machine, Py_ssize_t position)
     cdef list read_site(self, char *frame, ports)
     cdef object error(self, Machine *machine, int failure, Settings settings)
     cdef int complete(self, Machine *machine, Py_ssize_t entry, Settings settings) except -1
-
-
-cdef Py_ssize_t boxed_bytes(char *frame, const Port *ports, Py_ssize_t count) noexcept
 
 
 cdef inline Value *slot(char *frame, intptr_t operand) noexcept nogil:

@@ -340,12 +340,12 @@ cdef int own_result(KernelCall call, Machine *machine, char *frame, Value *targe
     return spend(&machine.context, work)
 
 
-cdef int start_cell(Descriptor cell, Machine *machine, Value *target, int64_t expected, bint is_exact) noexcept with gil:
+cdef int start_cell(Descriptor cell, Machine *machine, Value *target, int64_t count, bint is_exact) noexcept with gil:
     cdef Value made
     cdef Items items
     try:
         items = no_items(cell.nesting, machine.allowance)
-        items.reserve(max(0, min(expected, 1LL << 48 if is_exact else MOST_RESERVED)))
+        items.reserve(max(0, min(count, 1LL << 48 if is_exact else MOST_RESERVED)))
     except MemoryError:
         return TV_FAIL_MEMORY
     made.payload.ref, made.owner = items.ref, <PyObject *>items
@@ -766,9 +766,12 @@ cdef class ScalarPlan(Promotable):
     cdef int write(self, Machine *machine, Py_ssize_t position, object given) except -1:
         return write_port(<char *>machine.slots, &self.inputs[position], given)
 
+    cdef Py_ssize_t output_bytes(self, Machine *machine, Py_ssize_t first, Py_ssize_t count) noexcept:
+        return boxed_bytes(<char *>machine.slots, self.outputs + first, count)
+
     cdef int require_room(self, Machine *machine, Py_ssize_t first, Py_ssize_t count, Settings settings) except -1:
         """For reading these outputs."""
-        if boxed_bytes(<char *>machine.slots, self.outputs + first, count) > machine.allowance.memory:
+        if self.output_bytes(machine, first, count) > machine.allowance.memory:
             raise self.explain(None, "memory", None, [], settings.limits)
         return 0
 
