@@ -106,7 +106,8 @@ RUNS = {
     **{
         f"vast empty {body}": EMPTY + body
         for body in ["cumsum(e,axis=1)", "sum(e,axis=2)", "argmax(e,axis=2)", "e@e[0,0:0,:]", "concat((e,e),axis=2)",
-                     "sum(e,axis=0,acc=i64)", "fold(e,0,lambda s,x:s+1)", "take(e,arange(10**6))", "e as str"]
+                     "sum(e,axis=0,acc=i64)", "fold(e,0,lambda s,x:s+1)", "take(e,arange(10**6))", "e as str",
+                     "sort(e,axis=2)", "median(e,axis=2)", "count_unique(e,axis=2)", "rank(e,axis=2)", "unique(e,axis=0)"]
     },
     "vast empty broadcast": "e:=reshape(arange(n-3),(10**6,1,0));cumsum(e+reshape(e,(1,10**6,0)),axis=1)",
     **{
@@ -118,9 +119,16 @@ RUNS = {
                 "(t*2**61)@(t&k)", "size(scan(t+k,t,lambda s,x:s))", "len(max((t+k) as str))", "matmul(t,t+k,acc=bf16)",
                 "sum(t[:,None]+exp(exp(t+k)*0)+t)", "default_or(sum([k,None]+1),0)", "size(broadcast_to(k,(2,2)))",
                 "size(conv(t[None,None],t[None,None]+k))", "size(avg_pool(t[None,None]+k,2))", "vec_len(to_vec(t+k))",
+                "median(t+k)", "size(rank(t+k,by=t))", "size(rolling_std(t+k,2))", "size(unique(t+k))", "sum(t,by=t+k)[0]",
             ]),
             ("t:=arange(300000*n)", [
                 "max(t+k)", "cumsum(t+k)[1]", "argmin(t[k:])", "t@(t&k)", "sum(t+k,acc=f32)", "t[hash(t as u64+k as u64)%900000][0]",
+                "sort(hash(t+k))[0]", "argsort(hash(t+k) as str)[0]", "size(unique(hash(t+k) as i128<<40))",
+                "rank(hash(t+k),by=t%9)[0]", "sum(t,by=hash(t+k))[0]", "median(t as f64,by=hash(t+k)%300000)[0]",
+                "count_unique(t,by=(t+k) as str)[0]", "size(t[(t+k)%3>0])", "size(top_k(hash(t+k),n*200000))",
+                "size(rolling_sum(t+k,400000))", "size(rolling_std(t+k,65535))", "size(rolling_max((t+k) as str,99))",
+                "size(shift(t,k,by=t%999))", "size(cummax(t+k,by=t%7))", "size(bincount(t*9+k))", "searchsorted(t+k,t)[0]",
+                "size(quantile(t+k,arange(10**5)/10**5))", "size(unique(reshape(hash(t+k),(-1,2)),axis=0))",
                 "take(t,t[k:])[0]", "size(stack((t,t+k),axis=1))", "prod(t&k,acc=i64)", "k in t", "sum((t+k) as i128//7)",
                 "sum(cast(t+k,f8e5m2,rounding='stochastic',seed=1)>0)", "len(max((t+k) as str))", "len(min((t+k) as bytes))",
                 "size(max_pool(t[None,None,k:],400000,stride=1))", "vec_len(to_vec(t[k::2]))",

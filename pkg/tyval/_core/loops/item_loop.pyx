@@ -263,7 +263,8 @@ cdef int run_batch(
         output = &loop.outputs[i]
         values, size = frame.registers[output.source], loop.sizes[output.home]
         if loop.stops:
-            tally(batch, <uint8_t *>values, <int64_t *>operands[loop.input_count + i - 1])
+            if memchr(values, True, batch.count) != NULL:
+                tally(batch, <uint8_t *>values, <int64_t *>operands[loop.input_count + i - 1])
         elif not loop.keeps_all:
             # The next turn that counts writes over one that does not.
             move(frame.cursors[i], values, batch.ranks, batch.count, size, True)
