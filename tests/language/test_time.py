@@ -389,3 +389,16 @@ def test_the_time_since_none_is_none(none):
 
 def test_a_tensor_takes_pythons_objects():
     assert tv.Tensor([date(2024, 1, 1)], "date").shape == (1,)
+
+
+@pytest.mark.parametrize(
+    ("text", "given", "form"),
+    [("strftime(x, f)", "date", "%Q"), ("strptime(x, f)", "str", "%Q"), ("strptime(x, f)", "str", "%F%z")],
+)
+def test_a_specialized_format_keeps_its_type_and_its_failure(text, given, form):
+    program = tv.compile(f"{text} if len(f) > 0 else None", {"x": given, "f": "str"})
+    residual = pickle.loads(pickle.dumps(program.specialize({"f": form}).program))
+    assert residual.outputs == program.outputs
+    for call in lambda x: program(x, form), lambda x: residual(x=x):
+        with pytest.raises(tv.EvalError):
+            call("2024-01-01" + "+01:00" * ("z" in form))

@@ -13,7 +13,7 @@ from tyval._base.errors import Error, UnsupportedError
 from tyval._language.ir.members import Members
 from tyval._language.ir.nodes import Node, Reduction
 from tyval._language.ir.spelling import Text, Writer, complex_literal, fragment, literal, quote_name
-from tyval._language.ir.unbindable import unbindable_constants
+from tyval._language.ir.unbindable import retyping_constants, unbindable_constants
 from tyval._language.ops import OPS
 from tyval._language.syntax.expressions import (
     AND,
@@ -432,7 +432,7 @@ def _certain_failures(node: Node) -> list[int]:
     name, indexed = node.op.name, node.args[0].type if node.args else I64
     if name == "format_u64" and node.args[1].op.name == "const" and node.args[1].attr not in (None, 2, 8, 10, 16):
         return [1]
-    if unbindable := unbindable_constants(node):
+    if unbindable := unbindable_constants(node) or retyping_constants(node):
         return unbindable
     if "shape" in node.op.parameters and _cannot_fill(name, indexed.shape, node.type.shape):
         return [at for at, arg in enumerate(node.args) if at and arg.op.name == "const"]

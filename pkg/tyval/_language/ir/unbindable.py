@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING
 
 from tyval._base.errors import Error, LimitError
-
-if TYPE_CHECKING:
-    from tyval._language.ir.nodes import Node
+from tyval._language.ir.nodes import Node
+from tyval._language.ops import OPS
 
 # In estimated nanoseconds. What takes more than its text suggests may be beyond the checker's limits too.
 _FIXED_WORK, _CHARACTER_WORK = 5_000_000, 50_000
@@ -35,6 +33,25 @@ def unbindable_constants(node: Node) -> list[int]:
     except Error:
         return list(range(first, first + len(values)))
     return []
+
+
+def retyping_constants(node: Node) -> list[int]:
+    """The position of a constant, such as a format, for which the checker would give another type, or none."""
+    if not any(overload.sees_constants for overload in node.op.overloads):
+        return []
+    instance = node.op.resolve(tuple([arg.type.element for arg in node.args]), node.type.element)
+
+    def fits(hidden: int | None) -> bool:
+        args = [Node(OPS["param"], (), arg.type) if at == hidden else arg for at, arg in enumerate(node.args)]
+        assert instance and instance.overload
+        try:
+            return instance.overload.result_of(args, instance.generic) is node.type.element
+        except Error:
+            return False
+
+    if not (instance and instance.overload) or fits(None):
+        return []
+    return [at for at, arg in enumerate(node.args) if _is_known(arg) and fits(at)][:1]
 
 
 def _is_known(node: Node) -> bool:

@@ -9,6 +9,7 @@ from tyval._base.headroom import with_headroom
 from tyval._language.ir import masking
 from tyval._language.ir.builder import has_policy
 from tyval._language.ir.nodes import Call, CastOptions, Function, Module, Node, Reduction, Region
+from tyval._language.ir.unbindable import retyping_constants
 from tyval._language.ir.walk import is_ambient
 from tyval._language.ops import POLICIES, Op
 from tyval._language.types import dims, shaped
@@ -178,7 +179,9 @@ class _Verifier:
         instance = op.resolve(tuple(given), node.type.element)
         self.require(instance, "the row takes these operands")
         assert instance and instance.overload
-        result = instance.overload.result_of(node.args, instance.generic)
+        result = (
+            node.type.element if retyping_constants(node) else instance.overload.result_of(node.args, instance.generic)
+        )
         has_one = has_policy(instance.overload.policy, result)
         self.require(node.attr in POLICIES if has_one else node.attr is None, "the policy")
         return self.gives(node, result, shapes)
