@@ -13,7 +13,17 @@ from tyval._language.types.scalars import SCALARS
 from tyval._tools.cli import COMMANDS
 
 SNAPSHOT = Path(__file__).parent / "data/public-interface.txt"
-MODULES = ("tyval", "tyval.dask", "tyval.numexpr", "tyval.pandas", "tyval.onnx", "tyval.onnx.backend")
+MODULES = (
+    "tyval",
+    "tyval.dask",
+    "tyval.numexpr",
+    "tyval.pandas",
+    "tyval.onnx",
+    "tyval.onnx.backend",
+    "tyval.duckdb",
+    "tyval.polars",
+    "tyval.xarray",
+)
 ONLY_RETURNED = ("Adapter", "Expression", "Kernel", "Program", "Result", "Specialization")
 PROTOCOLS = ("__call__", "__iter__", "__len__", "__getitem__")
 

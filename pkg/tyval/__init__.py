@@ -1,6 +1,7 @@
 """A typed evaluator for scalars, columns and tensors, with no silent wrong value.
 
-The public interface is the names in `__all__`, and the modules `dask`, `numexpr`, `onnx` and `pandas`.
+The public interface is the names in `__all__`, and the modules `dask`, `duckdb`, `numexpr`, `onnx`, `pandas`,
+`polars` and `xarray`.
 """
 
 import importlib as _importlib
@@ -14,6 +15,7 @@ from tyval._api.config import show_config
 from tyval._api.evaluation import evaluate
 from tyval._api.program import Program, Specialization, compile, free_names, load
 from tyval._api.running import Result
+from tyval._api.schemas import schema
 from tyval._api.typed_value import Value, to_python
 from tyval._base.ambiguity import AmbiguityWarning
 from tyval._base.errors import (
@@ -131,6 +133,7 @@ __all__ = [
     "load",
     "pack",
     "quantize",
+    "schema",
     "set_num_threads",
     "show_config",
     "to_python",

@@ -12,7 +12,7 @@ from tyval._base.errors import ParseError, ShapeError, TypeMismatch, shorten
 from tyval._base.optional import importing
 from tyval._interop.importers import import_array
 from tyval._interop.masks import filled
-from tyval._interop.tables import Table, named_inputs, with_values
+from tyval._interop.tables import Table, named_inputs
 
 with importing("pandas", "tyval.pandas"):
     import pandas as pd
@@ -20,7 +20,7 @@ with importing("pandas", "tyval.pandas"):
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from tyval._engine.options import OptionArguments
+    from tyval._engine.options import EvaluateArguments
 
 __all__ = ["eval", "query", "register"]
 
@@ -30,7 +30,7 @@ _ON_BOOLS = {("+", 2): "|", ("*", 2): "&", ("-", 1): "~", ("+", 1): "", ("|", 2)
 
 
 def eval(
-    frame: pd.DataFrame, source: str, values: Mapping[str, Any] | None = None, /, **options: Unpack[OptionArguments]
+    frame: pd.DataFrame, source: str, values: Mapping[str, Any] | None = None, /, **options: Unpack[EvaluateArguments]
 ) -> Any:
     """`tyval.evaluate` on a frame's columns, its index, and further named `values`.
 
@@ -39,7 +39,7 @@ def eval(
     if not isinstance(frame, pd.DataFrame):
         raise TypeMismatch(f"expected a pandas DataFrame, got {type(frame).__name__}")
     try:
-        return evaluate(source, with_values(_with_index(frame), values), **options)
+        return evaluate(source, _with_index(frame), values, **options)
     except ParseError as error:
         if error.message.endswith("got '@'"):
             raise error._about("a variable is named without @, and passed in the third argument") from None
@@ -47,7 +47,7 @@ def eval(
 
 
 def query(
-    frame: pd.DataFrame, source: str, values: Mapping[str, Any] | None = None, /, **options: Unpack[OptionArguments]
+    frame: pd.DataFrame, source: str, values: Mapping[str, Any] | None = None, /, **options: Unpack[EvaluateArguments]
 ) -> pd.DataFrame:
     """The rows for which the program is true. As in SQL, a row for which it is None is left out."""
     chosen = eval(frame, source, values, **options)

@@ -101,9 +101,9 @@ class _TableColumns:
         self._inputs = inputs
 
     def __contains__(self, name: Any) -> bool:
-        # The columns of a library's table are that library's, and the arrays beside them are further values.
-        has_bare_columns = isinstance(self._inputs, Table) and not self._inputs.class_
-        return has_bare_columns or known(self._inputs[name])[1] in ("Series", "Array", "ChunkedArray")
+        if isinstance(self._inputs, Table):
+            return name not in self._inputs.further
+        return known(self._inputs[name])[1] in ("Series", "Array", "ChunkedArray")
 
 
 def _marks_missing_as_nan(value: Any) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections import ChainMap
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -13,21 +12,22 @@ import numpy as np
 from tyval._api.column_calls import ColumnCalls
 from tyval._api.origins import exported, origin_of
 from tyval._api.program import Program, build, parse_text
-from tyval._api.running import run_program
+from tyval._api.running import run_program, skips_failures
+from tyval._api.schemas import infer_rows
 from tyval._base.cache import remember
-from tyval._base.errors import Error, TypeMismatch, UnknownName, shorten, unknown_name
+from tyval._base.errors import Error, TypeMismatch, UnknownName, UnsupportedError, shorten, unknown_name
 from tyval._base.public import public
 from tyval._core.loops.entry import MISSED, Caller, attempt_cached
-from tyval._engine.options import OptionArguments, Options, read_options
+from tyval._engine.options import EvaluateArguments, read_options
 from tyval._interop.forms import is_array_like
 from tyval._interop.inference import infer
-from tyval._interop.tables import named_inputs
+from tyval._interop.tables import Table, named_inputs, with_values
 from tyval._language.syntax.tree import bound_names
 from tyval._language.types.base import tensor_of
 from tyval._language.types.scalars import BOOL, JSON, SCALARS, STR
 
 if TYPE_CHECKING:
-    from collections.abc import Hashable, Mapping
+    from collections.abc import Collection, Hashable, Mapping
 
     from tyval._language.types.base import Type
 
@@ -43,18 +43,23 @@ _COLLECTIONS: tuple[type, ...] = set, frozenset, range, dict, type({}.keys()), t
 class _Formula(Caller):
     """One text under one set of options, and a program for each typing of its inputs."""
 
-    def __init__(self, source: str, options: Options) -> None:
-        self.options = options
+    def __init__(self, source: str, given: Mapping[str, Any]) -> None:
+        given = dict(given)
+        self.skips, self.rows = skips_failures(given.pop("errors", "raise")), given.pop("rows", False)
+        if not isinstance(self.rows, bool):
+            raise TypeError(f"the option rows must be a bool, not {shorten(self.rows)}")
+        self.options = options = read_options(given)
         self.parsed = parsed = parse_text(source, options.limits)
         self._names = (*parsed.free_names, *parsed.declared_inputs)
         self._absent = parsed.constant_names
         self._column_calls = ColumnCalls(self._names, self._absent)
+        self._has_one_output = False
         self.programs: dict[Hashable, Program] = {}
         self._used_whole: set[str] = set()
 
     def bind(self, inputs: Mapping[str, Any]) -> tuple[Program, list[Any]]:
         """The program for these values' types, and its arguments."""
-        program, values = self._with_members_listed(inputs) or self._typed(inputs)
+        program, values = self._with_members_listed(inputs) or self._typed(inputs, {})
         if program._ambiguities.open:
             program._ambiguities.warn_of_call(program._names, [*map(inputs.get, program._names)], inputs)
         values.update({name: inputs[name] for name in self.parsed.declared_inputs if name in inputs})
@@ -66,53 +71,97 @@ class _Formula(Caller):
         listed = {
             name: _listed(value)
             for name, value in given.items()
-            if name not in self._used_whole and _holds_members(value)
+            if name not in self._used_whole
+            and _holds_members(value)
+            and not (type(value) is list and self._is_rows(name, inputs))
         }
         if not listed or not any(is_array_like(value, None) for name, value in given.items() if name not in listed):
             return None
         others = set(listed)
         with contextlib.suppress(Error):
-            program, values = self._typed(ChainMap(listed, inputs))  # type: ignore[arg-type]
+            program, values = self._typed(inputs, listed)
             others &= {param.attr for param in program._executable.labelled_inputs if param}
             if not others:
                 return program, values
         self._used_whole |= others
         return self._with_members_listed(inputs)
 
-    def _typed(self, inputs: Mapping[str, Any]) -> tuple[Program, dict[str, Any]]:
+    def _is_rows(self, name: str, inputs: Mapping[str, Any]) -> bool:
+        return self.rows and not (isinstance(inputs, Table) and name in inputs.further)
+
+    def _typed(self, inputs: Mapping[str, Any], listed: Mapping[str, Any]) -> tuple[Program, dict[str, Any]]:
         parsed = self.parsed
         shadowed = [name for name in parsed.constant_names if name in inputs and type(inputs[name]) is not ModuleType]
         types: dict[str, Type] = {}
         weak, values = [], {}
+        whole: tuple[str, ...] = ()
         for name in (*parsed.free_names, *shadowed):
             if name not in inputs:
                 continue
-            given = inputs[name]
+            given = listed[name] if name in listed else inputs[name]
+            is_rows = name not in listed and self._is_rows(name, inputs)
             try:
-                types[name], is_weak, values[name] = infer(given)
+                types[name], is_weak, values[name] = infer_rows(inputs, name) if is_rows else infer(given)
             except Error as error:
                 raise error._about(f"input {shorten(name)}") from None
             if is_weak:
                 weak.append(name)
-        key = (*types.items(), *weak)
+            if self.rows and not is_rows and types[name].shape:
+                whole += (name,)
+        key = (whole, *types.items(), *weak)
         if (program := self.programs.get(key)) is None:
-            program = remember(self.programs, key, self._build(types, weak, inputs), _PROGRAMS_KEPT)
+            program = remember(self.programs, key, self._build(types, weak, whole, inputs), _PROGRAMS_KEPT)
         return program, values
 
     def call(self, table: Any, out: Any) -> Any:
         if out is None and (outcome := self._column_calls.on_inputs(table)):
             return outcome[0].present(*outcome[1:3])
-        program, ordered = self.bind(inputs := named_inputs(table))
-        as_given = [inputs.get(name, value) for name, value in zip(program._names, ordered, strict=True)]
-        origin = origin_of(program._executable.labelled_inputs, as_given, inputs)
-        if out is not None:
-            outputs = exported(None, run_program(program._executable, ordered, out).outputs, program.outputs)
-            return outputs if len(outputs) > 1 else outputs.popitem()[1]
-        return program._call_with(ordered, as_given, self if program._names == self._names else None, origin, table)
+        return self._run(table, out)
 
-    def _build(self, types: dict[str, Type], weak: list[str], inputs: Mapping[str, Any]) -> Program:
+    def call_with_values(self, table: Any, values: Any, out: Any) -> Any:
+        is_plain = out is None and not self.rows and type(table) is dict and type(values) is dict
+        if is_plain and table.keys().isdisjoint(values):
+            joined = table | values
+            found = self._attempt([joined[name] for name in self._names]) if self._fits(joined) else MISSED
+            return self.call(joined, None) if found is MISSED else found
+        inputs = with_values(named_inputs(table), values)
+        is_plain = out is None and self._has_one_output and self._fits(inputs) and not self._has_whole_values(inputs)
+        if is_plain and (outcome := self._column_calls.on_values([inputs[name] for name in self._names])):
+            return outcome[0].present(*outcome[1:3])
+        return self._run(inputs, out)
+
+    def _fits(self, inputs: Mapping[str, Any]) -> bool:
+        return all(map(inputs.__contains__, self._names)) and not any(map(inputs.__contains__, self._absent))
+
+    def _has_whole_values(self, inputs: Mapping[str, Any]) -> bool:
+        """With `rows`, an array's meaning depends on where it was given, which no short way can see."""
+        further = inputs.further if self.rows and isinstance(inputs, Table) else ()
+        return any(name in further and is_array_like(inputs[name], None) for name in self._names)
+
+    def _run(self, table: Any, out: Any) -> Any:
+        program, ordered = self.bind(inputs := named_inputs(table))
+        executable, types = program._executable, program._output_types
+        as_given = [inputs.get(name, value) for name, value in zip(program._names, ordered, strict=True)]
+        self._has_one_output = len(types) == 1
+        origin = origin_of(executable.labelled_inputs, as_given, None if self._has_one_output else inputs)
+        if out is None and not self.skips:
+            learns = program._names == self._names and not self._has_whole_values(inputs)
+            return program._call_with(ordered, as_given, self if learns else None, origin, table)
+        origin = origin if out is None else None
+        outputs = run_program(executable, ordered, out, self.skips, origin.library if origin else "numpy").outputs
+        if origin:
+            return origin.present(list(outputs.values()), types)
+        outputs = exported(None, outputs, types)
+        return outputs if len(outputs) > 1 else outputs.popitem()[1]
+
+    def _build(
+        self, types: dict[str, Type], weak: list[str], whole: Collection[str], inputs: Mapping[str, Any]
+    ) -> Program:
         try:
-            program = self._first_that_checks(types, weak)
+            program = self._first_that_checks(types, weak, whole)
+            if whole and any(None in type_.shape for type_ in program.outputs.values()):
+                # An array that met a row's value would give a result for every pair, so it is a column.
+                program = self._first_that_checks(types, weak, ())
         except UnknownName as error:
             if error.name is None or error.name not in self.parsed.free_names:
                 raise
@@ -126,18 +175,24 @@ class _Formula(Caller):
         program._inferred = types
         return program
 
-    def _first_that_checks(self, types: dict[str, Type], weak: list[str]) -> Program:
+    def _first_that_checks(self, types: dict[str, Type], weak: list[str], whole: Collection[str]) -> Program:
         """A column with no values takes the type of what it meets. If it meets nothing, as in `len(a)`, any will do."""
         try:
-            return build(self.parsed, types, self.options, weak)
+            return self._checked(types, weak, whole)
         except TypeMismatch:
             untyped = [name for name in weak if types[name].shape]
             groups = dict.fromkeys([*((name,) for name in untyped[:_MOST_TRIED_ALONE]), tuple(untyped)])
             for group, element in itertools.product(groups, _STAND_INS) if untyped else ():
                 chosen = {name: tensor_of(element, types[name].shape) for name in group}
                 with contextlib.suppress(Error):
-                    return build(self.parsed, types | chosen, self.options, [n for n in weak if n not in chosen])
+                    return self._checked(types | chosen, [n for n in weak if n not in chosen], whole)
             raise
+
+    def _checked(self, types: dict[str, Type], weak: list[str], whole: Collection[str]) -> Program:
+        if self.rows:
+            weak = [name for name in weak if name in whole or not types[name].shape]
+            types = {name: type_ if name in whole else type_.element for name, type_ in types.items()}
+        return build(self.parsed, types, self.options, weak)
 
 
 def _holds_members(value: Any) -> bool:
@@ -160,22 +215,38 @@ _formulas: dict[Hashable, _Formula] = {}
 
 
 @public
-def evaluate(source: str, inputs: Any = None, /, *, out: Any = None, **options: Unpack[OptionArguments]) -> Any:
+def evaluate(
+    source: str,
+    inputs: Any = None,
+    values: Mapping[str, Any] | None = None,
+    /,
+    *,
+    out: Any = None,
+    **options: Unpack[EvaluateArguments],
+) -> Any:
     """The program's one output, or a dict of several, for named values. Entries that it does not use are ignored.
 
     Types come from the values. An array is a tensor of its rank, and a Python `int` or `float` adapts to its
-    neighbours as a literal does. What is compiled is cached by text, options and types. The options are `compile`'s.
+    neighbours as a literal does. What is compiled is cached by text, options and types.
+
+    `values` are further inputs. Besides `compile`'s options, `errors="none"` gives None for a row that fails, and with
+    `rows=True` a column's name means one row's value, as in a compiled rule.
     """
+    if values is not None:
+        return formula_for(source, options, takes_rows=True).call_with_values(inputs, values, out)
     key = _key(source, options) if options or type(source) is not str else source
     if out is None and (result := attempt_cached(_formulas, key, inputs)) is not MISSED:
         return result
-    return formula_for(source, options).call(inputs, out)
+    return formula_for(source, options, takes_rows=True).call(inputs, out)
 
 
-def formula_for(source: str, options: Mapping[str, Any]) -> _Formula:
+def formula_for(source: str, options: Mapping[str, Any], takes_rows: bool = False) -> _Formula:
+    """A caller that `takes_rows` keeps values apart from columns, by `with_values`."""
+    if not takes_rows and options.get("rows"):
+        raise UnsupportedError("rows=True is not for lazy inputs; compile the text with tyval.schema of their table")
     key = _key(source, options) if options or type(source) is not str else source
     if (formula := _formulas.get(key)) is None:
-        formula = remember(_formulas, key, _Formula(source, read_options(options)), _FORMULAS_KEPT)
+        formula = remember(_formulas, key, _Formula(source, options), _FORMULAS_KEPT)
     return formula
 
 

@@ -8,6 +8,7 @@ import os
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from tyval._api.ambiguities import Ambiguities
+from tyval._api.as_function import OnInstances, call_for_polars, is_from_polars, name_of, signature_of
 from tyval._api.column_calls import ColumnCalls, KnownCall
 from tyval._api.compiled_callers import function_for, low_level_callable
 from tyval._api.origins import Origin, exported, origin_of
@@ -55,6 +56,9 @@ class Program(Caller):
 
     `compile` and `load` make one.
     """
+
+    __signature__ = OnInstances(signature_of)
+    __name__ = OnInstances(name_of)
 
     def __init__(self, module: Module, options: Options, given_types: Mapping[str, Type] | None = None) -> None:
         if not isinstance(module, Module):
@@ -216,6 +220,8 @@ class Program(Caller):
             "constants": payload and dict(payload.constants),
             "calls": payload and dict(payload.calls),
         }
+        if options.nan != "keep":
+            stored["nan"] = options.nan
         if self._module.meanings:
             stored["element_types"] = {type_: tuple(meaning) for type_, meaning in self._module.meanings.items()}
         return Program._restore, (_PICKLE_FORMAT, stored)
@@ -227,7 +233,7 @@ class Program(Caller):
             raise UnsupportedError(f"this program was stored in format {format_}, by a newer tyval")
         payload = None if stored["constants"] is None else Payload(stored["constants"], stored["calls"])
         options = {name: stored[name] for name in ("overflow", "strict", "returns", "engine")}
-        options.update(payload=payload, limits=Limits(**stored["limits"]))
+        options.update(payload=payload, limits=Limits(**stored["limits"]), nan=stored.get("nan"))
         meanings = None
         if "element_types" in stored:
             from tyval._engine.execution.registered.meanings import Meaning
@@ -244,6 +250,11 @@ class Program(Caller):
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(f"{n}: {t}" for n, t in part.items()) for part in (self.inputs, self.outputs))
         return f"<Program ({inputs}) -> ({outputs})>"
+
+    def _repr_html_(self) -> str:
+        from tyval._api.display import program_html
+
+        return program_html(self)
 
     @functools.cached_property
     @in_ieee
@@ -291,6 +302,8 @@ class Program(Caller):
         if len(args) > len(names):
             raise TypeMismatch(f"expected at most {len(names)} inputs ({', '.join(names)}), got {len(args)}")
         values = list(args)
+        if "return_dtype" in kwargs and "return_dtype" not in names and is_from_polars(args):
+            return call_for_polars(self, args[0], kwargs["return_dtype"] is None)
         if kwargs or len(args) < len(names):
             for name in kwargs:
                 if name in names[: len(args)]:
@@ -398,6 +411,7 @@ def build(
             overflow=options.overflow,
             strict=options.strict,
             returns=options.returns,
+            nan_is_none=options.nan == "none",
             limits=options.limits,
             element_types={type_.name: type_ for type_ in meanings or ()},
         )
@@ -432,7 +446,7 @@ def compile(source: str, types: Mapping[str, object] | None = None, /, **options
 
     `overflow` is the policy for integers: "raise", "wrap" or "saturate". `strict=True` refuses an implicit adapter
     that is not a lossless numeric widening. `returns` declares the closing expression's type. `payload` supplies
-    the `extern`s, and `limits` bounds the cost.
+    the `extern`s, and `limits` bounds the cost. With `nan="none"`, a NaN in a float input is None.
     """
     return compile_with(source, None, types, options)
 

@@ -61,6 +61,11 @@ class Result:
         failures = f", failed={np.count_nonzero(self.failed)} rows" if self.errors else ""
         return f"Result(outputs={self.outputs!r}, status={self.status}{failures})"
 
+    def _repr_html_(self) -> str:
+        from tyval._api.display import result_html
+
+        return result_html(self)
+
 
 def skips_failures(errors: str) -> bool:
     if errors not in ("raise", "none"):

@@ -17,6 +17,7 @@ from tyval._engine.lower.effort import Effort
 from tyval._engine.lower.segments import lower_segments
 from tyval._interop.aggregates import from_leaves, to_leaves
 from tyval._interop.exporters import to_numpy
+from tyval._language.ir.missing import as_read
 from tyval._language.types.base import is_nested
 from tyval._language.types.leaves import is_aggregate, leaf_types
 
@@ -76,7 +77,7 @@ class Kernel(Session):
         try:
             if isinstance(value, np.ndarray) and param.type.kind in ("tuple", "sum"):
                 raise ShapeError(f"expected one {param.type}, got an array")
-            return to_leaves(value, param.type, own)
+            return to_leaves(as_read(self._executable.module, value), param.type, own)
         except Error as error:
             raise about_input(error, param)._locate(self._executable.module.source) from None
 

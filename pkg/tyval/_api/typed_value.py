@@ -159,7 +159,10 @@ def as_numpy(column: Any) -> Any:
     element = imported.type._meant
     is_ready = element is imported.type and (imported.is_strided or not is_heap(element))
     return to_numpy(
-        imported if is_ready else adapt(Run(DEFAULT_SETTINGS), imported, tensor_of(element, (None,))), element
+        imported
+        if is_ready
+        else adapt(Run(DEFAULT_SETTINGS), imported, tensor_of(element, (None,) * max(imported.ndim, 1))),
+        element,
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from tyval._base.public import public
+from tyval._base.terminal import printable
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -40,6 +41,16 @@ class Error(Exception):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.message,), self.__dict__
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows: the usual lines, without the frames that lie inside tyval."""
+        import traceback
+
+        shown = traceback.TracebackException.from_exception(self)
+        modules = [str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_tb(self.__traceback__)]
+        pairs = zip(shown.stack, modules, strict=False)
+        shown.stack[:] = [frame for frame, module in pairs if module.partition(".")[0] not in ("tyval", "IPython")]
+        return [printable(part, keep_layout=True).rstrip("\n") for part in shown.format()]
 
     def _at(self, span: Span | None) -> Self:
         """Blame `span`, unless something narrower is blamed already."""

@@ -23,6 +23,12 @@ class OptionArguments(TypedDict, total=False):
     payload: Payload | None
     limits: Limits | None
     engine: Literal["auto", "interpreter", "native"]
+    nan: Literal["keep", "none"]
+
+
+class EvaluateArguments(OptionArguments, total=False):
+    errors: Literal["raise", "none"]
+    rows: bool
 
 
 class Options(NamedTuple):
@@ -32,6 +38,7 @@ class Options(NamedTuple):
     payload: Payload | None = None
     limits: Limits = DEFAULT_LIMITS
     engine: str = "auto"
+    nan: str = "keep"
 
 
 DEFAULT_OPTIONS = Options()
@@ -49,6 +56,8 @@ def read_options(given: Mapping[str, Any]) -> Options:
             raise TypeError(f"the option {name} must be a {class_.__name__}, not {shorten(value)}")
     if options.engine not in ENGINES:
         raise ValueError(f"unknown engine {options.engine!r}; the engines are {', '.join(ENGINES)}")
+    if options.nan not in ("keep", "none"):
+        raise ValueError(f"nan must be 'keep' or 'none', not {shorten(options.nan)}")
     if options.engine == "native":
         require_llvm()
     return options if options.returns is None else options._replace(returns=Type(options.returns))

@@ -15,7 +15,7 @@ from tyval._interop.importers import from_arrow, from_pandas, from_polars, impor
 from tyval._interop.libraries import known, known_class, refuse_lazy, speaks_arrow
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator, Sequence
+    from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
     from tyval._core.columns.column import Column
 
@@ -29,6 +29,8 @@ class Table(Mapping[str, Any]):
         self._read: dict[str, Any] = {}
         self.class_ = class_
         """The name of the table's class, if it is one that results can be given back as."""
+        self.further: Container[str] = ()
+        """The names of those entries that are no columns of it, but were given beside it."""
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name in self._counts
@@ -147,4 +149,6 @@ def with_values(table: Mapping[str, Any], values: Mapping[str, Any] | None) -> M
             raise TypeMismatch(f"{shorten(name)} is both a column and one of the values; rename one")
         return table[name] if name in table else values[name]
 
-    return Table(dict.fromkeys([*table, *values]), find, table.class_ if isinstance(table, Table) else "")
+    joined = Table(dict.fromkeys([*table, *values]), find, table.class_ if isinstance(table, Table) else "")
+    joined.further = values
+    return joined

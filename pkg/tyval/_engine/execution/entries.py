@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tyval._language.ir.builder import NodeBuilder
+from tyval._language.ir.missing import none_for_nan
 from tyval._language.ir.nodes import Call, Function, Node, Region
 from tyval._language.ir.walk import all_nodes, free_nodes, is_ambient, operands
 from tyval._language.ops import OPS
@@ -23,8 +25,9 @@ _ROWS: Shape = (None,)
 """Stands for the shape of the columns, whose rank a plan does not depend on."""
 
 
-def entry_for(main: Function, forms: Sequence[Form]) -> Function:
+def entry_for(main: Function, forms: Sequence[Form], nan_is_none: bool = False) -> Function:
     inputs = main.body.params
+    admit = _admitted_without_nan if nan_is_none else _admitted
     columns = {param for param, form in zip(inputs, forms, strict=True) if form.is_array and not param.type.has_tensor}
     if not columns and not any(_needs_adapter(*pair) for pair in zip(inputs, forms, strict=True)):
         return main
@@ -34,7 +37,7 @@ def entry_for(main: Function, forms: Sequence[Form]) -> Function:
     ]
     entry = _function(main, given)
     if not columns:
-        arguments = [_admitted(entry, *three) for three in zip(given, inputs, forms, strict=True)]
+        arguments = [admit(entry, *three) for three in zip(given, inputs, forms, strict=True)]
         return _ending_in_call(entry, main, arguments, ())
 
     # Tensors are adapted once, and scalars for each row, so that a failing row is reported as on its own.
@@ -42,9 +45,9 @@ def entry_for(main: Function, forms: Sequence[Form]) -> Function:
     outer_arguments, inner_arguments = [], []
     for outer, param, form in zip(given, inputs, forms, strict=True):
         is_whole = param.type.has_tensor
-        outer_arguments.append(_admitted(entry, outer, param, form) if is_whole else outer)
+        outer_arguments.append(admit(entry, outer, param, form) if is_whole else outer)
         row.body.params += (inner := _param(param, form, ()) if not is_whole else param,)
-        inner_arguments.append(inner if is_whole else _admitted(row, inner, param, form))
+        inner_arguments.append(inner if is_whole else admit(row, inner, param, form))
 
     body = main
     if shared := _shared_by_rows(main):
@@ -80,6 +83,13 @@ def _function(main: Function, params: Sequence[Node]) -> Function:
     made = Function("", tuple(params), None, main.shape_variables)
     made.obligations = main.obligations
     return made
+
+
+def _admitted_without_nan(function: Function, given: Node, param: Node, form: Form) -> Node:
+    """A float input does this for itself. For another type it must come before the adapter, which would refuse NaN."""
+    if param.type.element.kind != "float":
+        given = none_for_nan(NodeBuilder(function.body), given)
+    return _admitted(function, given, param, form)
 
 
 def _admitted(function: Function, given: Node, param: Node, form: Form) -> Node:

@@ -47,7 +47,7 @@ class Prepared:
         module = executable.module
         self.forms, self.settings, self.names = forms, executable.settings, module.outputs
         self._layout_for = executable.layout_for
-        self.entry = entry = entry_for(module.main, forms)
+        self.entry = entry = entry_for(module.main, forms, module.nan_is_none)
         self.has_rows = any(
             form.is_array and not p.type.has_tensor for form, p in zip(forms, executable.inputs, strict=True)
         )

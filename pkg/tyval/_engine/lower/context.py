@@ -127,7 +127,7 @@ class Context:
     @functools.cached_property
     def may_make_none(self) -> bool:
         body = self.module.main.body
-        return (
+        return self.module.nan_is_none or (
             self.makes_none(self.module.main)
             if self.module.functions
             else _makes_none(all_nodes(body), body.results, set())

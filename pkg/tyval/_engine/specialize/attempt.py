@@ -88,6 +88,7 @@ class _Attempt:
         entry = self._entry(inputs, flags)
         frame = machine.build(entry)
         made = Module(entry.residual, module.outputs, module.source)
+        made.nan_is_none = module.nan_is_none
         made.sums, made.has_registered, made.meanings = module.sums, module.has_registered, module.meanings
         for param in made.main.body.params:
             if (default := defaults.get(param.attr)) and _has_shape_of(default.results[0], param):

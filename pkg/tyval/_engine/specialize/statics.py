@@ -11,6 +11,7 @@ from tyval._engine.execution.payload import payload_constant
 from tyval._engine.execution.results import detached
 from tyval._engine.execution.runner import about_input, identity
 from tyval._language.check.calls import without_variables
+from tyval._language.ir.missing import as_read
 from tyval._language.ir.nodes import Node
 from tyval._language.ir.reads import read_types
 from tyval._language.ops import OPS
@@ -34,7 +35,9 @@ def read_inputs(module: Module, static: Mapping[str, Any], settings: Settings) -
     run, inputs, reads = Run(settings), {}, dict(zip(params, read_types(module), strict=True))
     for param in (param for name, param in params.items() if name in static):
         try:
-            inputs[param] = _admitted(run, static[param.attr], without_variables(param.type), reads[param.attr])
+            inputs[param] = _admitted(
+                run, as_read(module, static[param.attr]), without_variables(param.type), reads[param.attr]
+            )
         except Error as error:
             raise about_input(error, param) from None
     return inputs, run.flags

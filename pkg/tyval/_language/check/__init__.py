@@ -35,6 +35,7 @@ def check(
     overflow: str = "raise",
     strict: bool = False,
     returns: Type | None = None,
+    nan_is_none: bool = False,
     limits: Limits = DEFAULT_LIMITS,
     element_types: Mapping[str, Type] = {},
 ) -> Module:
@@ -48,7 +49,7 @@ def check(
     def attempt() -> Module:
         checker = ProgramChecker(overflow, strict, limits, element_types)
         with paying(lambda units: checker.spend(units, "the arithmetic on shapes")):
-            return checker.module(parsed, types, weak, returns)
+            return checker.module(parsed, types, weak, returns, nan_is_none)
 
     try:
         return with_headroom(attempt)

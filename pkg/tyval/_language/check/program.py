@@ -10,6 +10,7 @@ from tyval._language.check.checker import Checker
 from tyval._language.check.coercion import settle
 from tyval._language.check.weak import DEFAULT_TYPES, Computed, Fields, Literal, Nones, Value
 from tyval._language.check.written_types import resolve_type
+from tyval._language.ir.missing import none_for_nan
 from tyval._language.ir.nodes import Binding, Function, Module, Node, Region
 from tyval._language.ir.walk import prune
 from tyval._language.ops import OPS
@@ -33,7 +34,12 @@ class ProgramChecker(Checker):
     __slots__ = ()
 
     def module(
-        self, parsed: tree.Parsed, types: Mapping[str, Type], weak: Collection[str], returns: Type | None
+        self,
+        parsed: tree.Parsed,
+        types: Mapping[str, Type],
+        weak: Collection[str],
+        returns: Type | None,
+        nan_is_none: bool,
     ) -> Module:
         self.spare_work += 4 * len(parsed.source.text)
         if parsed.types:
@@ -57,6 +63,9 @@ class ProgramChecker(Checker):
             self._check_functions(parsed.functions, externs)
             self._check_defaults(parsed, module, externs)
         self._enter(main, externs)
+        module.nan_is_none = nan_is_none
+        for param_ in main.body.params if nan_is_none else ():
+            self.scope[param_.attr] = none_for_nan(self.build, param_)
         for input_name in weak:
             param = self.scope[input_name]
             if isinstance(param, Node) and param.type in DEFAULT_TYPES and input_name not in parsed.declared_inputs:

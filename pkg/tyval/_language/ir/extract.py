@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tyval._language.ir.builder import NodeBuilder
+from tyval._language.ir.missing import none_for_nan
 from tyval._language.ir.nodes import Call, Function, Module, Node
 from tyval._language.ir.walk import free_nodes, is_ambient
 from tyval._language.ops import OPS
@@ -20,8 +22,9 @@ def function_module(module: Module, function: Function) -> Module:
     main = Function("main", params, None, function.shape_variables)
     main.obligations = function.obligations
     call = Call(function, tuple(map(variable, function.shape_variables)))
-    main.body.nodes = [Node(OPS["call"], params, function.result, call, function.span)]
-    main.body.results = (main.body.nodes[0],)
+    args = tuple([none_for_nan(NodeBuilder(main.body), param) for param in params]) if module.nan_is_none else params
+    main.body.nodes.append(Node(OPS["call"], args, function.result, call, function.span))
+    main.body.results = (main.body.nodes[-1],)
     return module.with_main(main, ("result",))
 
 

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tyval._language.ir.walk import all_nodes
+from tyval._language.ops import OPS
 
 if TYPE_CHECKING:
     from tyval._language.ir.nodes import Function, Node
     from tyval._language.types.base import Type
 
-_MOST_ADAPTERS = 2
+_MOST_STEPS = 4
 
 
 class Members(NamedTuple):
@@ -49,11 +50,22 @@ def only_searched(main: Function) -> set[Node]:
         for used in (*node.args, *(region.results[0] for region in node.regions)):
             users[used].append(node)
 
-    def is_searched(node: Node, adapters: int) -> bool:
+    def is_searched(node: Node, steps: int) -> bool:
         uses = users[node]
         return bool(uses) and all(
-            user and (user.op.only_prepares or (adapters and user.op.is_adapter and is_searched(user, adapters - 1)))
+            user and (user.op.only_prepares or (steps and _only_converts(user) and is_searched(user, steps - 1)))
             for user in uses
         )
 
-    return {param for param in main.body.params if is_searched(param, _MOST_ADAPTERS)}
+    return {param for param in main.body.params if is_searched(param, _MOST_STEPS)}
+
+
+def _only_converts(node: Node) -> bool:
+    """Whether it is an adapter, or a part of `none_for_nan`."""
+    if node.op is OPS["if"]:
+        return (
+            node.args[0].op is OPS["isnan"]
+            and node.args[0].args == node.regions[1].results
+            and node.regions[0].results[0].op.is_ambient
+        )
+    return node.op.is_adapter or node.op is OPS["isnan"]

@@ -186,8 +186,8 @@ class Module:
     """A whole program. The inputs are the parameters of `main`."""
 
     __slots__ = (
-        "bindings", "defaults", "doubts", "externs", "functions", "has_registered", "main", "meanings", "outputs",
-        "source", "sums",
+        "bindings", "defaults", "doubts", "externs", "functions", "has_registered", "main", "meanings", "nan_is_none",
+        "outputs", "source", "sums",
     )  # fmt: skip
 
     def __init__(self, main: Function, outputs: tuple[str, ...], source: Source | None = None) -> None:
@@ -203,6 +203,8 @@ class Module:
         self.doubts: list[Doubt] = []
         self.has_registered = False
         """Whether element types that an interpreter supplies may occur."""
+        self.nan_is_none = False
+        """`main` reads its float inputs so. The boundary must do the same for floats that fill other types."""
         self.meanings: dict[Type, Any] = {}
         """What the interpreter that is to run the module says of each. Only the run looks inside."""
 
@@ -210,5 +212,5 @@ class Module:
         """Another program over the same functions, types and externs."""
         made = Module(main, outputs, self.source)
         made.externs, made.functions, made.sums = self.externs, self.functions, self.sums
-        made.has_registered, made.meanings = self.has_registered, self.meanings
+        made.has_registered, made.meanings, made.nan_is_none = self.has_registered, self.meanings, self.nan_is_none
         return made

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import base64
 import hashlib
-import html
 from importlib import resources
 from typing import TYPE_CHECKING
 
-from tyval._base.terminal import printable
+from tyval._base.markup import escaped
 from tyval._language.types.dims import shape_text
 from tyval._tools.auditing.charts import ExponentAxis, snr_along_run
 
@@ -27,7 +26,7 @@ def page(audit: Audit, rows: Sequence[AuditRow]) -> str:
     # Even if a name were to escape its quoting, this would let it load and run nothing.
     policy = f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'"
     scheme, fields = audit._scheme, audit._fields()
-    axis, title = ExponentAxis(rows, scheme.limits), _text(f"{audit._source} in {scheme.format}")
+    axis, title = ExponentAxis(rows, scheme.limits), escaped(f"{audit._source} in {scheme.format}")
     places = {id(row): place for place, row in enumerate(audit.rows, 1)}
     body = "\n".join(_row(row, places[id(row)], fields, axis, row is audit.diverged) for row in rows)
     return f"""<!doctype html>
@@ -41,9 +40,9 @@ def page(audit: Audit, rows: Sequence[AuditRow]) -> str:
 </head>
 <body>
 <h1>{title}</h1>
-<p class="quiet">{_text(str(scheme))}</p>
+<p class="quiet">{escaped(str(scheme))}</p>
 <dl>{_totals(audit)}</dl>
-{"".join(f"<p>{_text(finding)}</p>" for finding in audit._findings())}
+{"".join(f"<p>{escaped(finding)}</p>" for finding in audit._findings())}
 {_run(audit)}
 <div class="bar">
 <input type="search" placeholder="Filter by name" aria-label="Filter by name" hidden>
@@ -61,10 +60,6 @@ def page(audit: Audit, rows: Sequence[AuditRow]) -> str:
 </body>
 </html>
 """
-
-
-def _text(text: str) -> str:
-    return html.escape(printable(text).encode(errors="backslashreplace").decode())
 
 
 def _digest(text: str) -> str:
@@ -110,10 +105,10 @@ def _heading(title: str, class_: str = "") -> str:
 
 def _row(row: AuditRow, place: int, fields: Sequence[Field], axis: ExponentAxis, is_diverged: bool) -> str:
     about = " · ".join(filter(None, [row.operator, row.type + shape_text(row.shape), "first to diverge" * is_diverged]))
-    name = _text(row.name).replace(".", "<wbr>.").replace("/", "<wbr>/")
+    name = escaped(row.name).replace(".", "<wbr>.").replace("/", "<wbr>/")
     cells = [
         f'<td class="quiet" data-key="{place}">{place}</td>',
-        f'<td class="name"><bdi>{name}</bdi><small>{_text(about)}</small></td>',
+        f'<td class="name"><bdi>{name}</bdi><small>{escaped(about)}</small></td>',
         f"<td>{axis.histogram(row)}</td>",
     ]
     for field in fields:
@@ -125,5 +120,5 @@ def _row(row: AuditRow, place: int, fields: Sequence[Field], axis: ExponentAxis,
 
 
 def _skipped(names: Sequence[str]) -> str:
-    items = "".join(f"<li><bdi>{_text(name)}</bdi></li>" for name in names)
+    items = "".join(f"<li><bdi>{escaped(name)}</bdi></li>" for name in names)
     return f"<details><summary>Left alone: {len(names):,}</summary><ul>{items}</ul></details>" if names else ""

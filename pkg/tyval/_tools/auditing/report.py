@@ -7,6 +7,7 @@ import json
 import math
 from typing import TYPE_CHECKING, Any
 
+from tyval._base import markup
 from tyval._base.errors import counted, shorten
 from tyval._base.public import public
 from tyval._base.terminal import printable
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _JSON_VERSION = 1
 _COUNTS = ("size", "not_finite", "overflow", "underflow", "flushed", "invalid")
+_ROWS_IN_A_NOTEBOOK = 30
 
 
 @public
@@ -123,6 +125,13 @@ class Audit:
             found = [f"No node falls below {self._threshold:g} dB."]
         found += [f"The reduced run stops: {self._stopped}"] * bool(self._stopped)
         return found + [f"At the output {name}: {wording.outcome(row)}." for name, row in self.outputs.items()]
+
+    def _repr_html_(self) -> str:
+        rows, fields = self._sorted(None), self._fields()
+        cells = [[row.name, *(field.text(row) for field in fields)] for row in rows[:_ROWS_IN_A_NOTEBOOK]]
+        rest = [f"to_html() has the other {counted(len(rows) - len(cells), 'row')}."] * (len(rows) > len(cells))
+        shown = markup.table(["name", *(field.title for field in fields)], cells)
+        return markup.fragment(*map(markup.paragraph, self._summary()), shown, *map(markup.paragraph, rest))
 
     def __str__(self) -> str:
         return self.table()

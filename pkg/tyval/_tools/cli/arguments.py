@@ -30,6 +30,7 @@ def add_program_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--overflow", choices=("raise", "wrap", "saturate"), help="what integer overflow does")
     group.add_argument("--strict", action="store_true", help="refuse implicit adapters that may lose information")
     group.add_argument("--returns", metavar="TYPE", help="the type of the closing expression")
+    group.add_argument("--nan", choices=("keep", "none"), help="with `none`, a NaN in a float input is None")
     group.add_argument("--untrusted", action="store_true", help="apply the limits for text that strangers wrote")
 
 
@@ -52,7 +53,13 @@ class Draft:
     def __init__(self, args: argparse.Namespace) -> None:
         limits = Limits.untrusted() if args.untrusted else None
         self._options = options = read_options(
-            {"overflow": args.overflow, "strict": args.strict, "returns": args.returns, "limits": limits}
+            {
+                "overflow": args.overflow,
+                "strict": args.strict,
+                "returns": args.returns,
+                "limits": limits,
+                "nan": args.nan,
+            }
         )
         path = args.program if args.program.endswith(".tv") or os.path.isfile(args.program) else None
         if path and path.lower().endswith(".onnx"):
@@ -60,6 +67,7 @@ class Draft:
         text = read_source(path, options.limits) if path else args.program
         self._parsed = parsed = parse_text(text, options.limits, path)
         self.types = {name: input_type(name, spec) for name, spec in args.type}
+        self.rows: bool = getattr(args, "rows", False)
         self.settings: dict[str, str] = dict(args.set)
         self.names = (*parsed.free_names, *parsed.declared_inputs)
         self.defaulted = {declared.name.name for declared in parsed.inputs if declared.default is not None}

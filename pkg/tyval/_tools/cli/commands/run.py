@@ -38,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a file whose columns are the inputs, or - for standard input")
     failures = "with `none`, a row that fails gives an empty cell"
     parser.add_argument("--errors", choices=("raise", "none"), default="raise", help=failures)
+    parser.add_argument("--rows", action="store_true", help="a column's name means one row's value")
     many: dict[str, Any] = {"action": "append", "default": []}
 
     group = parser.add_argument_group("reading")
