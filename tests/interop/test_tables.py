@@ -283,7 +283,9 @@ def test_types_that_tables_lack(make):
     assert result("x as f16") == [1, float(np.float16(3.3))]
     assert result("b'a' if x > 2 else b''") == [b"", b"a"]
     assert [plain(part) for part in tv.evaluate("(x, x > 2)", {"x": x})] == [[1, 3.3], [False, True]]
-    for source, expected in ("x as i128 << 100", [2**100, 3 * 2**100]), ("x * 1j", [1j, 3.3j]), ("x as json", [1, 3.3]):
+    assert result("x as json") == [1, 3.3]
+    unheld = {"x as i128 << 100": [2**100, 3 * 2**100], "x * 1j": [1j, 3.3j], "(x > 2) as json": [False, True]}
+    for source, expected in unheld.items():
         if make is pa.array:
             with pytest.raises(tv.UnsupportedError, match="no Arrow column holds; write"):
                 result(source)

@@ -152,7 +152,8 @@ cdef void take_units(Job job, bint is_caller) noexcept nogil:
     lane.lasting.limit = job.block_bytes
     lane.machine, lane.job, lane.is_caller, lane.errors_kept = NULL, <PyObject *>job, is_caller, 0
     if memory == NULL:
-        failure = job.abandon(&lane, TV_FAIL_MEMORY)
+        # A helper that has no room leaves the work to the others.
+        failure = job.abandon(&lane, TV_FAIL_MEMORY) if is_caller else TV_FAIL_MEMORY
     else:
         prepare_lane(job, &lane, memory)
     while not failure:
