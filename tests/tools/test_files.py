@@ -450,7 +450,9 @@ def test_dates_and_decimals_inside_parquet_columns_are_text(tyval, batch_bytes):
     day, cents = datetime.date(2024, 1, 31), decimal.Decimal("1.10")
     type_ = pa.struct({"days": pa.list_(pa.date32()), "prices": pa.map_(pa.string(), pa.decimal128(3, 2))})
     rows = [{"days": [day, None], "prices": None}, None, {"days": None, "prices": [("a", cents)]}]
-    assert parquet_results(tyval, pa.array(rows, type_)) == json.loads(json.dumps(rows, default=str))
+    expected = [{"days": ["2024-01-31", None], "prices": None}, None, {"days": None, "prices": {"a": "1.10"}}]
+    for options in (), ("-t", "a=json"):
+        assert parquet_results(tyval, pa.array(rows, type_), "a", *options) == expected
     far = pa.array([(day.replace(9999).toordinal() + 999) * 86_400_000], pa.timestamp("ms"))
     assert parquet_results(tyval, pa.StructArray.from_arrays([pa.array([1]), far], ["n", "until"]), "a.n") == [1]
     assert parquet_results(tyval, pa.nulls(1), "default_or(a, 'none')") == ["none"]

@@ -14,11 +14,12 @@ from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt, identity
 from tyval._interop.aggregates import python_values
 from tyval._interop.exporters import has_arrow_form, has_own_fill_value, to_arrow, to_numpy, to_pandas, with_fill_value
 from tyval._interop.forms import is_array_like
+from tyval._interop.importers import import_array
 from tyval._interop.labels import require_same_labels
 from tyval._interop.libraries import known, known_class
-from tyval._interop.masks import is_array, is_laid_out, values_of
+from tyval._interop.masks import is_array, is_laid_out, split_mask, values_of, with_mask
 from tyval._interop.tables import Table
-from tyval._language.types.base import tensor_of
+from tyval._language.types.base import is_nested, tensor_of
 from tyval._language.types.family import levels_of
 from tyval._language.types.scalars import F32, F64, HANDLE, JSON, SCALARS
 
@@ -84,6 +85,8 @@ class Origin:
             return with_fill_value(to_numpy(value, type_), self._masked if type(value) is Column else ())
         if not is_array(value) or value.ndim != 1 or (element.kind == "vec" and value.dtype != object):
             return to_numpy(value, type_)
+        if is_nested(element):
+            return self._nested_column(name, value, element)
         if self.library != "pandas":
             return self._arrow_column(name, *_widened(value, element))
         # A Series can be written to, so no two may share memory.
@@ -91,12 +94,38 @@ class Origin:
             owner = _owner(values_of(value))
             value = value.copy() if id(owner) in seen else value
             seen[id(owner)] = owner
-        values = to_pandas(*_widened(value, element))
+        return self._series(name, to_pandas(*_widened(value, element)))
+
+    def _series(self, name: str, values: Any) -> Any:
         if self._index is None or len(self._index) != len(values):
             return values
         # Given no dtype, pandas would guess one for objects.
         series = sys.modules["pandas"].Series
         return series(values, self._index, values.dtype, None if name == "result" else name, copy=False)
+
+    def _nested_column(self, name: str, column: Any, element: Type) -> Any:
+        from tyval._interop import nested_results as nested
+
+        library, run = sys.modules[self.library], Run(DEFAULT_SETTINGS)
+        if self.library == "pyarrow" and (part := nested.part_without_form(element, self.library)):
+            raise _no_arrow_form(name, element, part)
+        if not nested.gives_arrow(self.library, element):
+            objects = with_mask(*split_mask(column))
+            if self.library == "pandas":
+                return self._series(name, to_pandas(objects, element))
+            return self._arrow_column(name, objects, element)
+        if not is_laid_out(column):
+            column = nested.column_of(adapt(run, import_array(column), tensor_of(element, (None,))), element)
+        array = nested.nested_to_arrow(run, column, self.library, _widened)
+        if self.library == "polars":
+            series = _polars_series(library, name, array, element)
+            dtype = nested.with_enums(library, series.dtype, element)
+            return series if dtype == series.dtype else series.cast(dtype)
+        import pyarrow as pa
+
+        if self.library == "pandas":
+            return self._series(name, library.arrays.ArrowExtensionArray(pa.array(array)))
+        return pa.chunked_array([pa.array(array)]) if self._is_chunked else pa.array(array)
 
     def _arrow_column(self, name: str, column: Array, element: Type) -> Any:
         library = sys.modules[self.library]
@@ -106,20 +135,29 @@ class Origin:
                 codes = library.Series(to_arrow(column, element._physical))
                 return library.Series(name, levels.names, library.Enum(levels.names)).gather(codes)
             if has_arrow_form(element):
-                try:
-                    return _polars_series(library, name, to_arrow(column, element))
-                except library.exceptions.ComputeError as error:
-                    reason = str(error).partition("\n")[0]
-                    raise UnsupportedError(f"{shorten(name)} is {element}, which Polars refuses: {reason}") from None
+                return _polars_series(library, name, to_arrow(column, element), element)
             return library.Series(name, python_values(column, element).tolist(), library.Object)
         if not has_arrow_form(element) or (element.kind == "integer" and element.bits > 64):
-            hint = f"; write {_HINTS[element.kind]}" if element.kind in _HINTS else ""
-            raise UnsupportedError(f"{shorten(name)} is {element}, which no Arrow column holds{hint}")
+            raise _no_arrow_form(name, element, element)
         array = library.array(to_arrow(column, element))
         return library.chunked_array([array]) if self._is_chunked else array
 
 
-def _polars_series(polars: Any, name: str, array: Any) -> Any:
+def _no_arrow_form(name: str, element: Type, part: Type) -> UnsupportedError:
+    hint = f"; write {_HINTS[part.kind]}" if part.kind in _HINTS else ""
+    held = f"{shorten(name)} {'is' if part is element else 'holds'} {part}"
+    return UnsupportedError(f"{held}, which no Arrow column holds{hint}")
+
+
+def _polars_series(polars: Any, name: str, array: Any, element: Type) -> Any:
+    try:
+        return _quick_series(polars, name, array)
+    except polars.exceptions.ComputeError as error:
+        reason = str(error).partition("\n")[0]
+        raise UnsupportedError(f"{shorten(name)} is {element}, which Polars refuses: {reason}") from None
+
+
+def _quick_series(polars: Any, name: str, array: Any) -> Any:
     """The constructor tries many classes before Arrow's protocol, which takes longer than a small call does."""
     try:
         made = polars._plr.PySeries.from_arrow_c_array(array)

@@ -36,6 +36,7 @@ powers_of_ten = custom_target(
 
 extensions = {
   'columns/arrow': {},
+  'columns/cell_sinks': {},
   'columns/cells': {'c_args': ['-O3']},
   'columns/column': {'c_args': ['-O3']},
   'columns/dlpack': {},

@@ -39,7 +39,7 @@ class _ArrowParts(NamedTuple):
     format: str
     buffers: tuple[Array, ...]
     """Those after the bits of validity."""
-    child: Exported | None = None
+    children: dict[str, Exported] | None = None
     levels: Exported | None = None
 
 
@@ -81,7 +81,7 @@ def _arrow_text(values: Array, element: Type) -> _ArrowParts:
 
 def _arrow_lists(values: Array, element: Type) -> _ArrowParts:
     offsets, items = pack_lists(values, element.part.dtype)
-    return _ArrowParts("+L", (offsets,), to_arrow(items, element.part))
+    return _ArrowParts("+L", (offsets,), {"item": to_arrow(items, element.part)})
 
 
 def _pandas_objects(values: Array, mask: Array | None, element: Type) -> Any:
@@ -270,9 +270,9 @@ def to_arrow(column: Array | Column, element: Type) -> Exported:
         assert export is not None
         values: Any = column if element is BOOL else values_of(column)
         parts = export(values, element)
-    format_, buffers, child, levels = parts
+    format_, buffers, children, levels = parts
     nulls, valid = validity_of(column)
-    return Exported(format_, len(column), nulls, (valid, *buffers), child, levels)
+    return Exported(format_, len(column), nulls, (valid, *buffers), children, levels)
 
 
 def to_pandas(column: Array | Column, element: Type) -> Any:

@@ -36,7 +36,7 @@ class Exported:
         length: int,
         null_count: int,
         buffers: tuple[NDArray[Any] | None, ...],
-        child: Exported | None = None,
+        children: dict[str, Exported] | None = None,
         levels: Exported | None = None,
     ) -> Self: ...
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...

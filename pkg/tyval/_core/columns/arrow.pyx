@@ -222,20 +222,23 @@ cdef object stream_error(ArrowArrayStream *stream, int failure):
 cdef class Exported:
     """An array for any consumer of the PyCapsule interface, over contiguous arrays.
 
-    `child` has a list's items. With `levels`, the array holds indices into that ordered dictionary.
+    `children` are a list's items or a struct's fields, by name. With `levels`, the array holds indices into that ordered dictionary.
     """
 
     cdef bytes format
     cdef int64_t length, null_count
     cdef tuple buffers
     cdef const void **addresses
-    cdef Exported child, levels
+    cdef dict children
+    cdef Exported levels
 
     def __cinit__(
-        self, str format not None, length, null_count, tuple buffers not None, Exported child=None, Exported levels=None
+        self, str format not None, length, null_count, tuple buffers not None, dict children=None,
+        Exported levels=None,
     ):
         self.format, self.length, self.null_count = format.encode(), length, null_count
-        self.buffers, self.child, self.levels = buffers, child, levels
+        self.buffers, self.levels = buffers, levels
+        self.children = {name.encode(): child for name, child in (children or {}).items()}
         if not all([buffer is None or buffer.flags.c_contiguous for buffer in buffers]):
             raise SystemError("an exported array's buffers must be contiguous")
         self.addresses = <const void **>allocate(len(buffers) * sizeof(void *) + 1)
@@ -266,14 +269,24 @@ cdef class Exported:
             schema.dictionary = <ArrowSchema *>allocate(sizeof(ArrowSchema))
             array.dictionary = <ArrowArray *>allocate(sizeof(ArrowArray))
             self.levels.fill(schema.dictionary, array.dictionary, "")
-        if self.child is None:
+        cdef Py_ssize_t count = len(self.children)
+        if not count:
             return 0
-        # One allocation holds the list of one child, and then the child.
-        schema.children = <ArrowSchema **>allocate(sizeof(void *) + sizeof(ArrowSchema))
-        schema.children[0], schema.n_children = <ArrowSchema *>(schema.children + 1), 1
-        array.children = <ArrowArray **>allocate(sizeof(void *) + sizeof(ArrowArray))
-        array.children[0], array.n_children = <ArrowArray *>(array.children + 1), 1
-        return self.child.fill(schema.children[0], array.children[0], "item")
+        # One allocation holds the list of the children, and then the children.
+        schema.children = <ArrowSchema **>allocate(count * (sizeof(void *) + sizeof(ArrowSchema)))
+        array.children = <ArrowArray **>allocate(count * (sizeof(void *) + sizeof(ArrowArray)))
+        cdef Py_ssize_t i = 0
+        for child_name, child in self.children.items():
+            schema.children[i] = <ArrowSchema *>(schema.children + count) + i
+            array.children[i] = <ArrowArray *>(array.children + count) + i
+            schema.n_children = array.n_children = i + 1
+            (<Exported?>child).fill(schema.children[i], array.children[i], <bytes>child_name)
+            i += 1
+        if self.format == b"+m":
+            # Arrow requires this of a map's entries and of their keys.
+            schema.children[0].flags &= ~NULLABLE
+            schema.children[0].children[0].flags &= ~NULLABLE
+        return 0
 
 
 cdef void *allocate(size_t size) except NULL:
@@ -294,8 +307,10 @@ ctypedef fused Struct:
 
 cdef void release(Struct *held) noexcept nogil:
     """A consumer may call this on any thread, and after Python has gone."""
-    if held.n_children and held.children[0].release != NULL:
-        held.children[0].release(held.children[0])
+    cdef int64_t i
+    for i in range(held.n_children):
+        if held.children[i].release != NULL:
+            held.children[i].release(held.children[i])
     free(held.children)
     if held.dictionary != NULL and held.dictionary.release != NULL:
         held.dictionary.release(held.dictionary)

@@ -53,6 +53,9 @@ cdef class Sink:
     cdef int store(self, Py_ssize_t start, Py_ssize_t count, const Ref *values, Context *context) noexcept nogil:
         return TV_OK
 
+    cdef int resize(self, Py_ssize_t rows) except -1:
+        raise NotImplementedError
+
     cdef Column close(self):
         raise NotImplementedError
 
@@ -62,6 +65,15 @@ cdef cnp.ndarray new_array(Run run, Py_ssize_t length, object dtype):
         return np.empty(length, dtype)
     except MemoryError:
         raise exceeded(run.settings.limits, "memory", f"a result of {length:,} rows") from None
+
+
+cdef cnp.ndarray resized(Run run, cnp.ndarray array, Py_ssize_t length):
+    if length <= len(array):
+        array.resize(length, refcheck=False)
+        return array
+    cdef cnp.ndarray made = new_array(run, length, array.dtype)
+    memcpy(cnp.PyArray_DATA(made), cnp.PyArray_DATA(array), cnp.PyArray_NBYTES(array))
+    return made
 
 
 cdef inline int pay(Context *context, Py_ssize_t count, Py_ssize_t size) noexcept nogil:
@@ -128,6 +140,10 @@ cdef class ViewSink(Sink):
     cdef int trim(self) except -1:
         if self.buffers:
             self.buffers[-1] = self.buffers[-1][:self.used]
+        return 0
+
+    cdef int resize(self, Py_ssize_t rows) except -1:
+        self.views, self.rows = resized(self.run, self.views, rows), rows
         return 0
 
     cdef Column close(self):
@@ -261,6 +277,11 @@ cdef class OffsetSink(Sink):
             self.waiting, self.next_row = block.next, block.start + block.count
             free(block)
         return TV_OK
+
+    cdef int resize(self, Py_ssize_t rows) except -1:
+        self.offsets, self.rows = resized(self.run, self.offsets, rows + 1), rows
+        self.ends = <int64_t *>cnp.PyArray_DATA(self.offsets) + 1
+        return 0
 
     cdef Column close(self):
         if self.next_row != self.rows:

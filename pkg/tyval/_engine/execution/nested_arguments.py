@@ -33,12 +33,21 @@ _NOT_SPELLED = ("bool", "integer", "float", "record", "dict", "tuple")
 def read_value(run: Run, value: Any, type_: Type, name: str, adapter_to: AdapterTo) -> tuple[list[Any], bool]:
     """The leaves of one Python value, and whether there is a None anywhere in it."""
     try:
-        cells, has_none = layout_of(type_, name, adapter_to).cells_of(run, value)
+        cells, has_none = layout_of(type_, name, adapter_to).cells_of(run, _plain(value))
     except (OutOfSteps, MemoryError) as passed:
         field = "steps" if isinstance(passed, OutOfSteps) else "memory"
         raise exceeded(run.settings.limits, field, f"reading the input {name}".rstrip()) from None  # type: ignore[arg-type]
     leaves = leaves_from_cells(cells, type_)
     return leaves, has_none or any(leaf is None for leaf in leaves)
+
+
+def _plain(value: Any) -> Any:
+    """With dicts for the rows of structured arrays."""
+    if not (isinstance(value, np.void | np.ndarray) and value.dtype.names):
+        return value
+    if isinstance(value, np.ndarray) and value.ndim:
+        return list(map(_plain, value))
+    return {name: _plain(value[name]) for name in value.dtype.names}
 
 
 def column_for(value: Any, declared: Type) -> Column | None:
@@ -62,19 +71,19 @@ def _holds_items(column: Column, declared: Type) -> bool:
     if column.source is not None and not column.is_strided:
         return bool(column.source.depth < depth)
     if column.type is HOST:
-        depths = {_depth_of(row, item) for row in column.values.flat[:_ROWS_LOOKED_AT]} - {None}
-        return bool(depths) and all(column.ndim + (own or 0) <= depth for own in depths)
+        depths = [own for row in column.values.flat[:_ROWS_LOOKED_AT] if (own := _depth_of(row, item)) is not None]
+        return bool(depths) and column.ndim + max(depths) <= depth
     # Text for items that are no text is JSON, which spells a list in each row.
     is_json = column.type is STR and column.ndim == 1 and (depth > 1 or item.kind in _NOT_SPELLED)
     return column.ndim + (column.type.kind == "vec") <= depth and not is_json
 
 
 def _depth_of(row: Any, item: Type) -> int | None:
-    """How many lists are around the first item in an object, at least. None if it is None."""
+    """How many lists are around the first item in an object. None if there is no item to tell by."""
     depth = 0
     while depth < _DEEPEST and (isinstance(row, list | set | frozenset) or _is_sequence(row, item)):
         row, depth = next((inner for inner in row if inner is not None), None), depth + 1
-    return None if not depth and (is_missing(row) or (type(row) is float and row != row)) else depth
+    return None if is_missing(row) or (type(row) is float and row != row) else depth
 
 
 def _is_sequence(row: Any, item: Type) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,7 +23,7 @@ from tyval._interop.aggregates import from_leaves
 from tyval._interop.exporters import sink_for, to_numpy
 from tyval._interop.forms import Form
 from tyval._interop.importers import NUMPY_KINDS
-from tyval._interop.masks import with_mask, zeroed_under_mask
+from tyval._interop.masks import is_array, with_mask, zeroed_under_mask
 from tyval._interop.nested import layout_of
 from tyval._language.ir.nodes import Node
 from tyval._language.ir.nullable import nullable_nodes
@@ -31,7 +33,7 @@ from tyval._language.types.leaves import is_aggregate, leaf_types
 from tyval._language.types.scalars import BOOL, BYTES, F64, I64, JSON, STR, UNIT
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Sequence
+    from collections.abc import Collection, Iterator, Sequence
 
     from tyval._engine.execution.runner import Runner
     from tyval._language.types.base import Type
@@ -86,12 +88,27 @@ class Prepared:
                 self._uncleared = [index for index in self._masked if not _is_written_by_blocks(makers[index])]
         self._shortcuts: dict[tuple[Any, ...], Shortcut] = {}
 
+    @functools.cached_property
+    def _pours_lists(self) -> bool:
+        """Two outputs may share a leaf, which must then suit both. And sinks for lists do not count their memory."""
+        leaves = [data for data, _, _ in self.lowered.outputs]
+        owners = [type_ for type_ in self.types for _ in leaf_types(type_)]
+        are_alike = len(set(zip(leaves, owners, strict=True))) == len(set(leaves))
+        return are_alike and not self._uncleared and self.settings.limits.memory is None
+
     def sinks(self, library: str) -> list[Any] | None:
         """A value for `Run.out` that has results written as the library's columns hold them."""
-        sinks = [
-            sink_for(library, type_.element) if type_ and index not in self._uncleared else None
-            for index, type_ in enumerate([leaf for type_ in self.types for leaf in _columns_in(type_)])
-        ]
+        sinks: list[Any] = []
+        for type_ in self.types:
+            if type_.has_tensor and is_nested(type_.element) and self._pours_lists:
+                from tyval._interop.nested_results import sinks_for
+
+                sinks += sinks_for(library, type_.element)
+                continue
+            sinks += [
+                sink_for(library, leaf.element) if leaf and index not in self._uncleared else None
+                for index, leaf in enumerate(_columns_in(type_), len(sinks))
+            ]
         return sinks if any(sinks) else None
 
     def outputs(self, leaves: list[Any], room: Room | None = None) -> list[Any]:
@@ -111,7 +128,7 @@ class Prepared:
         if self._are_leaves:
             return leaves
         remaining = iter(leaves)
-        outputs = [from_leaves(remaining, type_) for type_ in self.types]
+        outputs = [_output(remaining, type_) for type_ in self.types]
         for index in self._json_sums:
             outputs[index] = as_floats_if_it_is(outputs[index])
         return outputs
@@ -180,6 +197,15 @@ class Prepared:
             results.append(NestedResult(layout_of(type_), ports) if is_nested(type_) or is_aggregate(type_) else first)
             first += type_._leaves
         return tuple(results)
+
+
+def _output(leaves: Iterator[Any], type_: Type) -> Any:
+    if not (type_.has_tensor and is_nested(type_.element)):
+        return from_leaves(leaves, type_)
+    from tyval._interop.nested_results import column_of
+
+    own = list(itertools.islice(leaves, type_._leaves))
+    return column_of(own, type_.element) if is_array(own[0]) and own[0].ndim == 1 else from_leaves(iter(own), type_)
 
 
 def _ports_of(type_: Type) -> list[tuple[int, bool]]:

@@ -81,6 +81,8 @@ def from_values(run: Run, values: Sequence[Any], element: Type) -> Array:
         values, element = [to_physical(element, value) for value in values], element._physical
     items = np.fromiter(values, object, len(values))
     mask = np.array([value is None for value in values]) if any(value is None for value in values) else None
+    if element._nests:
+        return with_mask(items, mask)
     if element.kind == "registered":
         blank = np.zeros((), element.dtype)
         return with_mask(np.array([blank if value is None else value for value in values], element.dtype), mask)

@@ -1,4 +1,4 @@
-"""Types for undeclared columns that have no values."""
+"""Types for undeclared columns that have no values, or whose own nested types the program does not take."""
 
 from __future__ import annotations
 
@@ -28,11 +28,22 @@ def compile_with_empty_columns(draft: Draft, inferred: Mapping[str, Type], empty
     mixed = itertools.islice(itertools.product(columns, repeat=len(empty)), _MOST_MIXTURES)
     usual, *others = ({**inferred, **dict(zip(empty, types, strict=True))} for types in dict.fromkeys([*alike, *mixed]))
     try:
-        return compile_for_columns(draft, usual)
+        return _compile_nested_or_json(draft, usual)
     except TypeMismatch as error:
         for types in others:
             with contextlib.suppress(Error):
                 return compile_for_columns(draft, types)
         if empty:
             error.add_note(f"the file has no values for {', '.join(empty)}")
+        raise
+
+
+def _compile_nested_or_json(draft: Draft, inferred: Mapping[str, Type]) -> Program:
+    """Only JSON has a map's keys as members, and None for a member that the file's schema lacks."""
+    try:
+        return compile_for_columns(draft, inferred)
+    except Error:
+        if as_json := {name: tensor_of(JSON, (None,)) for name, type_ in inferred.items() if type_._nests}:
+            with contextlib.suppress(Error):
+                return compile_for_columns(draft, {**inferred, **as_json})
         raise

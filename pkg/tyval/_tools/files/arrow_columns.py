@@ -10,6 +10,10 @@ import pyarrow as pa
 from pyarrow import compute as pc
 from pyarrow import types
 
+from tyval._api.adapters import convert
+from tyval._interop.importers import import_array
+from tyval._language.types.scalars import JSON
+
 _HEX_OF_BYTE = np.array([f"{byte:02x}" for byte in range(256)], "S2")
 _UUID_GROUPS = "(.{8})(.{4})(.{4})(.{4})(.{12})"
 
@@ -51,7 +55,15 @@ def as_text(array: Any) -> Any:
 
 def as_json_data(array: Any) -> Any:
     """A nested column as an array of dicts and lists, with text for the dates, decimals and UUIDs in them."""
-    return np.fromiter(_with_text_leaves(array).to_pylist(), object, len(array))
+    array = _with_text_leaves(array)
+    if _has_map(array.type):
+        # pyarrow would give lists of pairs.
+        return np.fromiter(convert(import_array(array), JSON).tolist(), object, len(array))
+    return np.fromiter(array.to_pylist(), object, len(array))
+
+
+def _has_map(type_: Any) -> bool:
+    return types.is_map(type_) or any(_has_map(type_.field(index).type) for index in range(type_.num_fields))
 
 
 def _with_text_leaves(array: Any) -> Any:

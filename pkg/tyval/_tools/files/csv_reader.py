@@ -8,6 +8,7 @@ import itertools
 from typing import TYPE_CHECKING, Any
 
 from tyval._api.adapters import convert
+from tyval._interop.importers import import_array
 from tyval._language.types.base import tensor_of
 from tyval._language.types.family import is_exact_number, levels_of
 from tyval._language.types.scalars import STR, is_real
@@ -99,6 +100,9 @@ class _Rows(Batch):
     def column(self, name: str, type_: Type) -> Any:
         if is_real(type_.element) or is_exact_number(type_.element):
             return self._table.numerals(self._cells, name)
+        if type_._nests:
+            # As a column, its texts cannot be taken for the items of one list.
+            return import_array(self._cells.text(name, is_trimmed=True))
         is_text = type_.element.kind in ("str", "bytes") or levels_of(type_.element)
         return self._cells.text(name, is_trimmed=not is_text)
 

@@ -13,6 +13,7 @@ import numpy as np
 from tyval._api.adapters import convert
 from tyval._base.errors import EvalError, shorten
 from tyval._interop.forms import narrowest_holding
+from tyval._interop.importers import import_array
 from tyval._language.types.base import tensor_of
 from tyval._language.types.scalars import BOOL, F64, I64, I128, JSON, STR, U64, U128
 from tyval._tools.files.spelling import json_text
@@ -117,6 +118,9 @@ class _Records(Batch):
 
     def column(self, name: str, type_: Type, is_kept: bool = False) -> Any:
         element = type_.element
+        if element._nests:
+            with self._placing(name):
+                return import_array(json_text(self.values(name)[0]))
         if element.kind in ("json", "vec"):
             values, classes = self.values(name)
             with self._placing(name):

@@ -17,6 +17,7 @@ from pyarrow import parquet, types
 
 from tyval._api.adapters import convert
 from tyval._api.evaluation import evaluate
+from tyval._api.origins import Origin
 from tyval._api.precision.casts import cast
 from tyval._base.errors import Error, shorten
 from tyval._core.runs.run import Run
@@ -26,9 +27,10 @@ from tyval._interop.exporters import to_arrow
 from tyval._interop.importers import import_array, without_library
 from tyval._interop.inference import infer
 from tyval._interop.masks import split_mask
-from tyval._language.types.base import Type, tensor_of
+from tyval._interop.nested_results import gives_arrow
+from tyval._language.types.base import Type, parts_of, record_of, tensor_of
 from tyval._language.types.family import levels_of
-from tyval._language.types.scalars import F16, F32, I8, JSON, STR, U8, is_narrow, is_real
+from tyval._language.types.scalars import F16, F32, HANDLE, I8, JSON, STR, U8, is_narrow, is_real
 from tyval._tools.files.arrow_columns import as_json_data, as_text, flattened, is_tensor
 from tyval._tools.files.spelling import spelled
 from tyval._tools.files.streams import regular_file
@@ -96,7 +98,7 @@ class _Parquet(TableFile):
     def rank(self, name: str, type_: Type) -> int:
         with self.converting(name):
             own = self.type_of(name)
-        if own is None or type_ is JSON or types.is_null(self.fields[name].type):
+        if own is None or type_ is JSON or type_._nests or types.is_null(self.fields[name].type):
             return 1
         # A vec takes the last axis of numbers.
         return len(own.shape) - (type_.kind == "vec" and own.element.kind not in ("vec", "json", "str", "bytes"))
@@ -147,14 +149,16 @@ class _Rows(Batch):
             field, own, array = self._source.fields[name], self._source.type_of(name), self._array(name)
             if types.is_null(field.type) and type_.kind == "vec":
                 return as_json_data(array)
+            if type_._nests:
+                return import_array(array)
             if own is None or (own.element._family and not type_.element._family):
                 shape, flat = flattened(array)
                 return as_text(flat) if len(shape) == 1 else convert(as_text(flat), STR).reshape(shape)
-            if _is_nested(field.type) and JSON in (own.element, type_):
+            if _is_nested(field.type) and (JSON in (own.element, type_) or own._nests):
                 return as_json_data(array)
             if own.element.kind == "vec" and _has_null_in_list(flattened(array)[1]):
                 held = f"{self._source.label}: the column {shorten(name)}"
-                raise FileError(f"{held} has a null inside a list; declare it as json")
+                raise FileError(f"{held} has a null inside a list; declare it as list[{own.element.part}] or as json")
             if _TYPE_KEY not in (field.metadata or {}) and len(own.shape) == 1:
                 return array
             shape, flat = flattened(array)
@@ -166,7 +170,7 @@ class _Rows(Batch):
             element = (self._source.type_of(name) or STR).element
             if self._source.keeps_arrow:
                 return Column(written_as, element, np.broadcast_to(0, len(array)), (field.with_name(written_as), array))
-            element = STR if element._family else element
+            element = STR if element._family else JSON if element._nests else element
             values = self.column(name, element)
             if element is not JSON or not _is_nested(field.type):
                 values = evaluate(f"input x: {element}; x", {"x": without_library(values)})
@@ -187,15 +191,25 @@ def _type_of(field: Any) -> Type | None:
     with contextlib.suppress(Error, UnicodeError):
         if named := (field.metadata or {}).get(_TYPE_KEY):
             return tensor_of(Type(named.decode()).element, axes)
-    if types.is_list(items.type) or types.is_large_list(items.type):
-        with contextlib.suppress(Error):
-            if not _is_nested(items.type.value_type):
-                return tensor_of(Type(f"vec_{infer(items.values)[0].element}"), axes)
     if types.is_nested(items.type):
-        return tensor_of(JSON, (None,))
+        return _nested_type(field.type, items, axes)
     with contextlib.suppress(Error, pa.ArrowException):
         return tensor_of(infer(items)[0].element, axes)
     return None
+
+
+def _nested_type(type_: Any, items: Any, axes: tuple[None, ...]) -> Type:
+    """`items` are those inside any lists of fixed sizes. A column with a part that tyval lacks is `json`."""
+    with contextlib.suppress(Error):
+        if (element := infer(items)[0].element).kind == "vec":
+            return tensor_of(element, axes)
+        if not _has_part(found := infer(pa.nulls(0, type_))[0], HANDLE):
+            return found
+    return tensor_of(JSON, (None,))
+
+
+def _has_part(type_: Type, wanted: Type) -> bool:
+    return type_.element is wanted or any(_has_part(part, wanted) for part in parts_of(type_.element))
 
 
 def _is_nested(type_: Any) -> bool:
@@ -232,7 +246,7 @@ def _arrow_column(column: Column) -> tuple[Any, Any]:
     if 0 in shape[1:]:
         raise FileError(f"the output {shorten(column.name)} has rows with no elements; write .npz")
     values, stored = column.values.reshape(-1), element
-    if element.kind in ("complex", "json") or element.bits > 64:
+    if element.kind in ("complex", "json") or element.bits > 64 or (element._nests and not _fits(element)):
         values, stored = spelled(column._replace(values=values), None), STR
     elif is_real(element) and is_narrow(element) and element is not F16:
         stored = F32 if element.kind == "float" else I8 if element.signed else U8
@@ -245,7 +259,14 @@ def _arrow_column(column: Column) -> tuple[Any, Any]:
     return pa.field(column.name, array.type, metadata=None if is_plain else {_TYPE_KEY: str(element)}), array
 
 
+def _fits(element: Type) -> bool:
+    """Parquet has no struct without fields."""
+    return gives_arrow("pyarrow", element) and not _has_part(element, record_of({}))
+
+
 def _arrow_array(values: Any, element: Type) -> Any:
+    if element._nests:
+        return Origin("pyarrow").columns({"": values}, {"": element})[""]
     if element._family:
         return pa.array(to_arrow(adapt(Run(DEFAULT_SETTINGS), import_array(values), element), element))
     data, mask = split_mask(import_array(values))

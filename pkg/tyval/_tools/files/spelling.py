@@ -9,6 +9,7 @@ import numpy as np
 
 from tyval._api.evaluation import evaluate
 from tyval._base.errors import Error, shorten
+from tyval._interop.importers import import_array
 from tyval._language.types.scalars import is_narrow
 from tyval._tools.files.tensors import FileError
 
@@ -33,7 +34,8 @@ def spelled(column: Column, none: str | None) -> Any:
     if none is not None:
         spelling = f"default_or({spelling}, '{none}')"
     try:
-        text = evaluate(f"input x: {element}; {spelling}", {"x": values})
+        # As a column, rows that are lists cannot be taken for the items of one.
+        text = evaluate(f"input x: {element}; {spelling}", {"x": import_array(values) if element._nests else values})
     except Error as error:
         raise FileError(f"the output {shorten(column.name)}: {error.message}") from None
     return text if none is None else np.asarray(text)
