@@ -10,6 +10,7 @@ import warnings
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -114,7 +115,7 @@ def test_polars_gives_the_same_with_and_without_groups(text):
     for table in frame(0), frame(1, 4), frame(150):
         expression = WITH_OR_WITHOUT_GROUPS[text]
         check(text.replace(" BY", ""), expression, table)
-        for by, keys in (("g", [G]), ("(h, g)", [H, G])) if len(table) else ():
+        for by, keys in (("g", [G]), ("[h, g]", [H, G])) if len(table) else ():
             check(text.replace(" BY", f", by={by}"), expression.over(keys), table)
     assert tv.to_python(tv.evaluate(text.replace(" BY", ", by=g"), frame(0))) == []
 
@@ -211,6 +212,22 @@ def test_money_and_times():
     assert value("rolling_max(t, 2)") == [None, moments[0], moments[2], moments[2]]
     assert value("searchsorted(sort(t), '2024-01-04')") == 2
     assert value("unique(g)") == ["a", "b"]
+
+
+@pytest.mark.parametrize("text", ["count(x)", "fill_forward(x)[1:]", "coalesce(x, 1)", "x.fill_backward()"])
+def test_nan_in_pandas_is_warned_of(text):
+    table = pd.DataFrame({"x": [1.0, np.nan, 3.0]})
+    with pytest.warns(tv.AmbiguityWarning) as caught:
+        tv.evaluate(text, table)
+    if not text.startswith("x."):
+        meant = tv.to_python(tv.evaluate(text.removesuffix("[1:]"), table, nan="none"))
+        assert tv.to_python(tv.evaluate(caught[0].message.spellings[0], table)) == meant
+
+
+def test_a_column_without_none_gives_one():
+    table = {"x": np.array([1.0, 2.0]), "g": np.ma.masked_array([1, 2], [False, True])}
+    for text in "mean(x, by=g)", "argsort(g)", "histogram(x, [0, 1, 2])", "searchsorted([0, 1], x)", "x > median(x)":
+        assert type(tv.evaluate(text, table)) is np.ndarray, text
 
 
 def test_many_groups():

@@ -72,6 +72,12 @@ def about_default(cx: Checker, value: Value, expr: tree.Expr, fallback: tree.Exp
     _about_none(cx, value, ["where(isnan(", expr.span, "), ", fallback.span, ", ", expr.span, ")"])
 
 
+def about_missing(cx: Checker, value: Value, expr: tree.Expr) -> None:
+    """For a function that looks for None in this argument."""
+    (start, end), (first, last) = cx.build.span or (0, 0), expr.span
+    _about_none(cx, value, [(start, first), "where(isnan(", expr.span, "), None, ", expr.span, ")", (last, end)])
+
+
 def about_ordering_call(cx: Checker, values: Sequence[Value], exprs: Sequence[tree.Expr]) -> None:
     """For a function that puts these of its arguments in order."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tyval._language.types.promotion import NUMERIC
 from tyval._language.types.scalars import JSON
 
 if TYPE_CHECKING:
@@ -12,13 +13,18 @@ if TYPE_CHECKING:
     from tyval._language.ir.nodes import Function, Node, Region
 
 
+def _lists_numbers(node: Node) -> bool:
+    return node.type.kind == "list" and node.type.part.kind in NUMERIC
+
+
 def is_none_source(node: Node) -> bool:
     """Whether the node can be None by its own doing."""
     name = node.op.name
     if name == "const":
-        return node.attr is None or hasattr(node.attr, "mask") or node.type._nests
+        is_plain_list = _lists_numbers(node) and None not in (node.attr or ())
+        return node.attr is None or hasattr(node.attr, "mask") or (node.type._nests and not is_plain_list)
     if (node.type.element is JSON or node.type._nests) and (
-        node.op.form == "call" or (node.op.is_adapter and node.op.fails)
+        node.op.form == "call" or (node.op.is_adapter and node.op.fails and not _lists_numbers(node.args[0]))
     ):
         return True
     return node.op.gives_none or name == "extern"

@@ -35,11 +35,11 @@ COLUMNS = (
     _defined("nonzero(t)", "The positions of the elements that are true or not zero. With several axes, a tuple of the positions on each.", is_tuple_in_numpy=True),
     _row("unique(t, axis=None)", "The distinct elements, sorted; or the distinct parts along an axis.", "t: tensor", "selections", _SORTING, keeps_type=True, reads_in_place=True),
     _row(f"count_unique(t, {AXES}, {BY})", "How many distinct elements there are. NaN counts once, and so does None.", "t: tensor", "selections", _HASHING, summarises=True, reads_in_place=True),
-    _row("group_index(keys)", "For each row, the number of its key, or of its tuple of keys, from 0 in the order in which they first come.", "*keys: any", "groups", _HASHING, reads_in_place=True),
+    _row("group_index(keys)", "For each row, the number of its key, or of its tuple of keys, from 0 in the order in which they first come.", "*keys: any", "groups", _HASHING, summarises=True, reads_in_place=True),
     Op("group_totals", None, "A reduction's total for each group, and how many elements went into it.", form="tensor", fails=True, operands=operands(f"t: tensor, {GROUPS}"), home="groups", cost=_PASS),
 
     _row("sort(t, axis=-1)", "In rising order, with equal elements as they came. NaN and then None come last.", "t: tensor", "orders", _SORTING, keeps_type=True),
-    _row("argsort(t, axis=-1)", "The positions that put it in that order.", "t: tensor", "orders", _SORTING),
+    _row("argsort(t, axis=-1)", "The positions that put it in that order.", "t: tensor", "orders", _SORTING, summarises=True),
     _row("top_k(t, k, axis=-1)", "The `k` greatest elements, from the greatest down. NaN comes first, as in `max`, and None last.", "t: tensor, k: i64", "orders", _SORTING, keeps_type=True),
     _row(f"rank(t, axis=0, {BY})", "One more than how many elements are less. None has no rank.", "t: tensor", "orders", _SORTING),
     _defined(f"median(t, {AXES}, {BY})", "The middle element, or the mean of the two middle ones; None of no values."),
@@ -49,8 +49,8 @@ COLUMNS = (
     _defined("interp(x, xp, fp, left=None, right=None)", "The line through the points `(xp, fp)`, at `x`. Beyond its ends it is level, or `left` and `right`."),
 
     _defined("histogram(t, edges)", "How many elements lie from each edge up to the next. The last bin holds its upper edge too.", is_tuple_in_numpy=True),
-    _row("bincount(t, weights=None, minlength=0)", "How often each of 0, 1, 2, ... occurs; or `bin_totals`.", "t: tensor, minlength: i64", "groups"),
-    _row("bin_totals(t, weights, minlength=0)", "For each of 0, 1, 2, ..., the `sum` of the weights beside it.", "t: tensor, weights: any, minlength: i64", "groups"),
+    _row("bincount(t, weights=None, minlength=0)", "How often each of 0, 1, 2, ... occurs; or `bin_totals`.", "t: tensor, minlength: i64", "groups", summarises=True),
+    _row("bin_totals(t, weights, minlength=0)", "For each of 0, 1, 2, ..., the `sum` of the weights beside it.", "t: tensor, weights: any, minlength: i64", "groups", summarises=True),
 
     _row(f"shift(t, n=1, axis=0, {BY})", "The element `n` places earlier, or later if `n` is negative; None at the edge.", "t: tensor, n: i64", "neighbours", moves_elements=True, gives_none=True, gives_any_layout=True, reach="distance"),
     _defined(f"diff(t, n=1, axis=-1, {BY})", "Each element less the one before, `n` times over, so that the axis is `n` shorter. With `by` it keeps its length, and starts with None."),

@@ -162,7 +162,7 @@ class Op:
     keeps_type = False
     """Its result has elements of its first operand, which it chooses by their order."""
     summarises = False
-    """It gives None only for no values, or where an operand has None."""
+    """A None among its elements is none in its result, unless it `gives_none` for no values or `keeps_states`."""
     reach: Literal["", "distance", "window"] = ""
     """For a result that depends only on near elements: how its second operand says which those are."""
 

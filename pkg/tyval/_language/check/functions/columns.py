@@ -6,7 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import EvalError, ShapeError, TypeMismatch
-from tyval._language.check import containers, indexing, iteration
+from tyval._language.check import containers, doubts, indexing, iteration
 from tyval._language.check.branches import choose, default_or, lazily
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import as_index, convert, extract, settle, widen
@@ -67,7 +67,8 @@ def _coalesce(cx: Checker, args: Arguments) -> Value:
     if not args.extra:
         return args.value("x")
     cx.spend(len(args.extra), "this coalesce")
-    return functools.reduce(functools.partial(default_or, cx), args.extra, args.value("x"))
+    doubts.about_missing(cx, first := args.value("x"), args.expr("x"))
+    return functools.reduce(functools.partial(default_or, cx), args.extra, first)
 
 
 @rule("isna")
@@ -82,6 +83,7 @@ def _isna(cx: Checker, args: Arguments) -> Value:
 def _fill(cx: Checker, args: Arguments) -> Value:
     tensor = args.tensor("t")
     element = tensor.type.element
+    doubts.about_missing(cx, tensor, args.expr("t"))
     if element._leaves == 1:
         return _along(cx, args, tensor)
     # A record is filled as a whole, and keeps a None among its fields.

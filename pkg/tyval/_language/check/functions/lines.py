@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import ShapeError, TypeMismatch
-from tyval._language.check import doubts
+from tyval._language.check import doubts, indexing
+from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import conform, settle
 from tyval._language.check.levels import in_one_order
 from tyval._language.check.weak import Fields, Value
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS
+from tyval._language.syntax import tree
 from tyval._language.types.base import Type, brief, tensor_of
 from tyval._language.types.scalars import I64
 
@@ -72,13 +74,25 @@ def group_index(cx: Checker, value: Value, name: str) -> Node:
     return cx.build.emit("group_index", keys, tensor_of(I64, shape))
 
 
+def _written_keys(cx: Checker, written: tree.Expr) -> Value:
+    """Several keys may stand between square brackets, as in pandas."""
+    if not isinstance(written, tree.Tensor):
+        return cx.value(written)
+    values = [cx.value(item) for item in written.items]
+    if values and all(value.type.shape for value in values):
+        return Fields(values)
+    checked: list[tree.Expr] = [Checked(value, item.span) for value, item in zip(values, written.items, strict=True)]
+    with cx.at(written.span):
+        return indexing.tensor_literal(cx, checked, None)
+
+
 def groups_of(cx: Checker, args: Arguments, tensor: Node) -> tuple[Node, ...]:
     """The last operand of a node that has `by`: each row's group. Nothing without it."""
     if not args.has("by"):
         return ()
     if len(tensor.type.shape) != 1:
         raise ShapeError(f"{args.name} with by takes a column, not {tensor.type}", args.expr("by").span)
-    value = args.value("by")
+    value = _written_keys(cx, args.expr("by"))
     with cx.at(args.expr("by").span):
         groups = group_index(cx, value, "by")
         if None not in (*tensor.type.shape, *groups.type.shape):

@@ -114,6 +114,7 @@ def _running_extreme(cx: Checker, args: Arguments) -> Value:
 def count_present(cx: Checker, args: Arguments, value: Value) -> Node:
     """`count` of a tensor."""
     tensor = args.as_tensor(settle(cx, value), "x")
+    doubts.about_missing(cx, tensor, args.expr("x"))
     present = cx.build.apply("invert", cx.build.is_none(tensor))
     return reduce(cx, "sum", present, _options(cx, args, tensor), *groups_of(cx, args, tensor))
 
