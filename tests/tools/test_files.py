@@ -208,7 +208,7 @@ def test_json_lines_as_people_save_them(tyval, batch_bytes, data):
         (LINES + "{}, {}", ["line 3", "not valid JSON"]),
         (LINES + "7", ["line 3", "expected an object"]),
         (LINES + "[" * 100_000, ["line 3", "too deep"]),
-        ("[" + LINES.replace("\n", ",\n", 1) + "]", ["line 1", "jq"]),
+        ("[" + LINES.replace("\n", ",\n", 1) + "]", ["line 1", "--from json"]),
         (LINES + '{"qty": true}', ["line 3", "'qty'", "'true'"]),
         (LINES + '{"qty": 1.5}', ["line 3", "'qty'", "'1.5'"]),
         (LINES + '{"qty": [1]}', ["line 3", "'qty'", "an array"]),

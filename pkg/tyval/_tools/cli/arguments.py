@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import copy
 import json
 import os
 import re
@@ -10,7 +11,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from tyval._api.program import Program, build, input_type, parse_text, read_source
-from tyval._base.errors import ConversionError, Error, UnknownName, UnsupportedError, shorten, unknown_name
+from tyval._base.errors import ConversionError, Error, ParseError, UnknownName, UnsupportedError, shorten, unknown_name
 from tyval._base.limits import Limits
 from tyval._engine.options import read_options
 from tyval._interop.inference import infer
@@ -18,6 +19,8 @@ from tyval._interop.inference import infer
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from tyval._engine.options import Options
+    from tyval._language.syntax.tree import Parsed
     from tyval._language.types.base import Type
 
 
@@ -73,13 +76,33 @@ class Draft:
         self.defaulted = {declared.name.name for declared in parsed.inputs if declared.default is not None}
         self.constant_names = parsed.constant_names
         """Names such as `pi`, which are inputs only if a value is given for them."""
+        self.declared: dict[str, Type] = dict(self.types)
+        """The types of the declared inputs. Those that the text declares are here once it has been compiled."""
         known = {*self.names, *self.constant_names}
+        self.condition = None if (where := getattr(args, "where", None)) is None else _parse_condition(where, options)
+        if self.condition:
+            known |= {*self.condition.free_names, *self.condition.constant_names}
         for name in (*self.types, *self.settings):
             if name not in known:
                 raise unknown_name("input", name, self.names)
+        self._all_settings = self.settings
+        self.types, self.settings = self._own(self.types), self._own(self.settings)
+
+    def of_condition(self) -> Draft:
+        """`--where` as a program, whose names have the types and the values that they have in this one."""
+        assert self.condition is not None
+        draft = copy.copy(self)
+        draft._parsed, draft.condition, draft.defaulted = self.condition, None, set()
+        draft._options = self._options._replace(returns=None)
+        draft.names, draft.constant_names = self.condition.free_names, self.condition.constant_names
+        draft.types, draft.settings = draft._own(self.declared), draft._own(self._all_settings)
+        return draft
+
+    def _own(self, by_name: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in by_name.items() if name in self.names or name in self.constant_names}
 
     def is_declared(self, name: str) -> bool:
-        return name in self.types or name in self._parsed.declared_inputs
+        return name in self.declared or name in self._parsed.declared_inputs
 
     def program(self) -> Program:
         """The program on no file's columns, with its warnings issued."""
@@ -93,11 +116,15 @@ class Draft:
         inferred = {name: infer(value) for name, value in literals.items()}
         types = self.types | dict(columns or {}) | {name: found[0] for name, found in inferred.items()}
         try:
-            return build(self._parsed, types, self._options, [name for name in inferred if inferred[name][1]])
+            program = build(self._parsed, types, self._options, [name for name in inferred if inferred[name][1]])
         except UnknownName as error:
             if error.name in self._parsed.free_names:
                 error.add_note(f"if it is an input, give --type {error.name}=TYPE or --set {error.name}=VALUE")
             raise
+        if self._parsed.declared_inputs:
+            inputs = program.inputs
+            self.declared |= {name: inputs[name] for name in self._parsed.declared_inputs}
+        return program
 
     def parameters(self, program: Program) -> dict[str, Any]:
         """The values of `--set`. Text for a declared scalar stays text, for the input's own adapter to parse."""
@@ -112,6 +139,13 @@ class Draft:
             if type_.kind == "tuple" and isinstance(values[name], list):
                 values[name] = tuple(values[name])
         return values
+
+
+def _parse_condition(text: str, options: Options) -> Parsed:
+    parsed = parse_text(text, options.limits, "--where")
+    if parsed.inputs or parsed.closing is None:
+        raise ParseError("--where takes an expression; declare its inputs with --type")
+    return parsed
 
 
 def _literal(text: str) -> Any:

@@ -12,6 +12,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tyval._tools.files.compression import packing, split_codec
 from tyval._tools.files.streams import destination, label_of
 from tyval._tools.files.tensors import FileError, needing
 
@@ -26,13 +27,16 @@ class Format(NamedTuple):
     writer: str
     """Each is `module.function` within this package, imported on first use."""
     is_text: bool = False
+    takes_arrow: bool = False
+    """Whether the writer takes a kept column's Arrow array."""
 
 
 FORMATS = {
     "csv": Format("csv_reader.read", "text_writers.write_csv", is_text=True),
     "tsv": Format("csv_reader.read", "text_writers.write_tsv", is_text=True),
     "jsonl": Format("json_reader.read", "text_writers.write_json_lines", is_text=True),
-    "parquet": Format("parquet.read", "parquet.write"),
+    "json": Format("json_arrays.read", "text_writers.write_json_array", is_text=True),
+    "parquet": Format("parquet.read", "parquet.write", takes_arrow=True),
     "npy": Format("array_reader.read_numpy", "array_writers.write_npy"),
     "npz": Format("array_reader.read_numpy", "array_writers.write_npz"),
     "safetensors": Format("array_reader.read_safetensors", "array_writers.write_safetensors"),
@@ -41,7 +45,7 @@ _OTHER_ENDINGS = {"ndjson": "jsonl", "pq": "parquet", "tab": "tsv"}
 
 
 def format_of(path: str, stated: str | None, flag: str) -> Format:
-    name = stated or ("csv" if path == "-" else os.path.splitext(path)[1][1:].lower())
+    name = stated or ("csv" if path == "-" else os.path.splitext(split_codec(path)[0])[1][1:].lower())
     if (name := _OTHER_ENDINGS.get(name, name)) not in FORMATS:
         raise FileError(f"{path}: the name does not tell the format; give {flag} with one of {', '.join(FORMATS)}")
     return FORMATS[name]
@@ -63,7 +67,9 @@ def write_table(path: str, format_: Format, batches: Iterator[list[Column]], opt
     with destination(path) as (stream, folder):
         if stream.isatty() and not format_.is_text:
             raise FileError("a binary format is not written to a terminal; name a file with --output")
-        write(stream, batches, options._replace(is_terminal=stream.isatty(), folder=folder))
+        codec = split_codec(path)[1]
+        with packing(stream, codec) if codec else contextlib.nullcontext(stream) as target:
+            write(target, batches, options._replace(is_terminal=stream.isatty(), folder=folder))
 
 
 def _function(name: str) -> Callable[..., Any]:

@@ -95,6 +95,19 @@ class _Arrays(TableFile):
 class _Rows(Batch):
     def __init__(self, label: str, arrays: Any, start: int) -> None:
         self._label, self._arrays, self._start = label, arrays, start
+        self._chosen: Array | None = None
+        whole = arrays.values() if isinstance(arrays, dict) else [arrays]
+        self._lengths = {len(array) if array.ndim else None for array in whole}
+        self.rows = max(filter(None, self._lengths), default=0)
+
+    def select(self, rows: Array) -> Batch:
+        if self._lengths != {self.rows}:
+            raise FileError(f"{self._label}: rows cannot be chosen among arrays of different lengths")
+        arrays = self._arrays
+        taken = {name: array[rows] for name, array in arrays.items()} if isinstance(arrays, dict) else arrays[rows]
+        chosen = _Rows(self._label, taken, self._start)
+        chosen._chosen = rows
+        return chosen
 
     def column(self, name: str, type_: Type) -> Any:
         return self._arrays[name]
@@ -107,4 +120,4 @@ class _Rows(Batch):
         return Column(written_as, element, values)
 
     def place(self, row: int) -> str:
-        return f"{self._label}, index {self._start + row}"
+        return f"{self._label}, index {self._start + (row if self._chosen is None else self._chosen[row])}"

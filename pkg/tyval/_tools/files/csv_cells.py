@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 from typing import TYPE_CHECKING, Any
@@ -35,7 +36,13 @@ class Cells:
         cells = pa.table([column.fill_null("") for column in cells.columns], cells.column_names)
         self._cells = cells if self._is_data is None else cells.filter(self._is_data)
         self.rows: int = self._cells.num_rows
+        self._chosen: Any = None
         self._refuse_second_header()
+
+    def select(self, rows: Any) -> Cells:
+        chosen = copy.copy(self)
+        chosen._cells, chosen.rows, chosen._chosen = self._cells.take(rows), len(rows), rows
+        return chosen
 
     def every(self, rows: int) -> Any:
         """The cells of the first rows, by column. They are one array, since Arrow compiles a pattern for each."""
@@ -68,6 +75,7 @@ class Cells:
         return cells
 
     def line(self, row: int) -> int:
+        row = row if self._chosen is None else int(self._chosen[row])
         record = row if self._is_data is None else pc.indices_nonzero(self._is_data)[row].as_py()
         whole = (first for first, _, cells in self._records() if len(cells) == len(self._layout.names))
         return next(itertools.islice(whole, record, None), self.chunk.lines_before + 1)

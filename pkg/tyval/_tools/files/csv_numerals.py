@@ -62,6 +62,9 @@ class FileMarks:
         """A cell that speaks for each mark. One with a unit, as in 2,5 kg, is enough to raise a doubt."""
         self._unclear_comma: Callable[[], str] | None = None
 
+    def follow(self, earlier: FileMarks) -> None:
+        self.shown, self.witnesses, self._unclear_comma = earlier.shown, earlier.witnesses, earlier._unclear_comma
+
     def observe(self, cells: Cells) -> None:
         for mark in _OTHER_MARK.keys() - self.shown:
             if self._may_show(cells, mark):
@@ -119,18 +122,18 @@ class FileMarks:
 class Numerals:
     """Reads one column's numerals batch by batch. What it has settled binds the later batches."""
 
-    def __init__(self, name: str, stated: str | None, file: FileMarks, doubts_points: bool) -> None:
-        self._name, self._file, self._doubts_points = name, file, doubts_points
+    def __init__(self, name: str, stated: str | None, doubts_points: bool) -> None:
+        self._name, self._doubts_points = name, doubts_points
         self._decimal = stated
         """The mark that the user or one of the column's own cells has shown to be decimal."""
         self._assumed: str | None = None
         """The mark that was read as decimal in an unclear cell, without that."""
 
-    def plain(self, cells: Cells) -> Any:
+    def plain(self, cells: Cells, file: FileMarks) -> Any:
         """The cells as the adapters read them."""
         text = without_spaces(cells.text(self._name, is_trimmed=True))
         if self._decimal is None:
-            self._settle(cells, text)
+            self._settle(cells, text, file)
         if (decimal := self._decimal or self._assumed) and has(text, other := _OTHER_MARK[decimal]):
             if self._decimal:
                 text = _ungrouped(text, f"[{other}]", f"[{decimal}]")
@@ -144,35 +147,35 @@ class Numerals:
             cells.refuse_any(self._name, has_other, reason)
         return pc.replace_substring(text, ",", ".") if decimal == "," else text
 
-    def _settle(self, cells: Cells, text: Any) -> None:
+    def _settle(self, cells: Cells, text: Any, file: FileMarks) -> None:
         marks: set[str] = set()
         if has(text, ",", "."):
             marks = {mark for mark in _OTHER_MARK if _shows(text, mark).true_count}
             if not marks and (unclear := matches(text, _BARE % _ONE_GROUP)).true_count:
-                marks = self._clear_up(cells, text, unclear)
+                marks = self._clear_up(cells, text, unclear, file)
         if marks and (self._assumed is None or self._assumed in marks):
             self._decimal = self._assumed or max(marks)
-        elif self._assumed and self._file.against(self._assumed):
-            if self._file.look_ahead(self._name) == {self._assumed}:
+        elif self._assumed and file.against(self._assumed):
+            if file.look_ahead(self._name) == {self._assumed}:
                 self._decimal = self._assumed
-            elif witness := self._file.against(self._assumed):
+            elif witness := file.against(self._assumed):
                 earlier = f"{_MARK_NAMES[self._assumed]}s in {shorten(self._name)} that were read as decimal"
                 other = _MARK_NAMES[_OTHER_MARK[self._assumed]]
                 raise FileError(f"{witness()}: a sign of decimal {other}s, after {earlier}; {_SAY_WHICH}")
 
-    def _clear_up(self, cells: Cells, text: Any, unclear: Any) -> set[str]:
+    def _clear_up(self, cells: Cells, text: Any, unclear: Any, file: FileMarks) -> set[str]:
         """For a batch with only unclear cells: the mark that the column shows later, or none if one is assumed."""
         used = {mark for mark in _OTHER_MARK if pc.match_substring(text.filter(unclear), mark).true_count}
         # Until something speaks against points, nothing is read ahead, so that a pipe keeps streaming.
-        if used != {"."} or self._doubts_points or self._file.against("."):
-            if len(marks := self._file.look_ahead(self._name)) == 1:
+        if used != {"."} or self._doubts_points or file.against("."):
+            if len(marks := file.look_ahead(self._name)) == 1:
                 return marks
             # Other columns may confirm that a mark is decimal. To drop one takes the column's own word.
-            if len(used) > 1 or not used == self._file.shown == self._file.witnesses.keys():
+            if len(used) > 1 or not used == file.shown == file.witnesses.keys():
                 error = cells.first_error(self._name, unclear, f"decimals or thousands? To say which, {_SAY_WHICH}")
                 assert error is not None
                 for mark in sorted(used):
-                    if witness := self._file.against(mark):
+                    if witness := file.against(mark):
                         error.add_note(f"a sign of decimal {_MARK_NAMES[_OTHER_MARK[mark]]}s: {witness()}")
                 raise error
         self._assumed = self._assumed or min(used)

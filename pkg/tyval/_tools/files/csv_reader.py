@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from tyval._api.adapters import convert
 from tyval._interop.importers import import_array
@@ -23,6 +23,7 @@ from tyval._tools.files.text_source import open_text
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
+    from tyval._interop.masks import Array
     from tyval._language.types.base import Type
     from tyval._tools.files.table import ReadOptions
     from tyval._tools.files.text_source import TextSource
@@ -40,14 +41,19 @@ class _Delimited(TableFile):
         head = source.peek(HEAD_BYTES)
         self._layout = find_layout(head, label, options)
         self.names = self._layout.names
-        source.skip(header_size(head, self._layout))
+        source.take(header_size(head, self._layout))
         self._numerals: dict[str, Numerals] = {}
+        self._surveys: dict[str, Survey] = {}
         self._in_hand: list[Cells] = []
         """The current batch and the next, which the source has passed."""
         self._marks = FileMarks(self._layout, lambda: itertools.chain(self._in_hand, self._split(source.ahead())))
 
+    def follow(self, earlier: Self) -> None:
+        self._surveys, self._numerals = earlier._surveys, earlier._numerals
+        self._marks.follow(earlier._marks)
+
     def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
-        surveys = {name: Survey(name) for name in names}
+        surveys = {name: self._surveys.setdefault(name, Survey(name)) for name in names}
         for cells in self._read(self._source.ahead(), []) if names else ():
             for survey in surveys.values():
                 survey.add(cells)
@@ -62,8 +68,8 @@ class _Delimited(TableFile):
     def numerals(self, cells: Cells, name: str) -> Any:
         if name not in self._numerals:
             # Those who put semicolons between cells mostly do so because their commas are decimal.
-            self._numerals[name] = Numerals(name, self._options.decimal, self._marks, self._layout.delimiter == ";")
-        return self._numerals[name].plain(cells)
+            self._numerals[name] = Numerals(name, self._options.decimal, self._layout.delimiter == ";")
+        return self._numerals[name].plain(cells, self._marks)
 
     def _split(self, source: TextSource, is_whole: bool = False) -> Iterator[Cells]:
         size = None if is_whole else batch_bytes(len(self.names))
@@ -95,7 +101,7 @@ class _Delimited(TableFile):
 
 class _Rows(Batch):
     def __init__(self, table: _Delimited, cells: Cells) -> None:
-        self._table, self._cells = table, cells
+        self._table, self._cells, self.rows = table, cells, cells.rows
 
     def column(self, name: str, type_: Type) -> Any:
         if is_real(type_.element) or is_exact_number(type_.element):
@@ -111,3 +117,6 @@ class _Rows(Batch):
 
     def place(self, row: int) -> str:
         return self._cells.place(row)
+
+    def select(self, rows: Array) -> Batch:
+        return _Rows(self._table, self._cells.select(rows))

@@ -1,12 +1,13 @@
-"""JSON Lines in. Numerals stay text until the program's own adapters parse them."""
+"""JSON Lines in, and the objects of a JSON array. Numerals stay text until the program's own adapters parse them."""
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import functools
 import itertools
 import json
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from tyval._tools.files.tensors import FileError
 from tyval._tools.files.text_source import open_text
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator, Mapping, Sequence
+    from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
     from tyval._interop.masks import Array
     from tyval._language.types.base import Type
@@ -40,32 +41,59 @@ _EXACT_IN_F64 = 2**53
 @contextlib.contextmanager
 def read(path: str, label: str, options: ReadOptions) -> Iterator[TableFile]:
     with open_text(path, label, options) as source:
-        yield _JsonLines(source, label, options)
+        yield JsonObjects(source, label, options, _lines)
 
 
-class _JsonLines(TableFile):
-    def __init__(self, source: TextSource, label: str, options: ReadOptions) -> None:
-        self.label, self._source = label, source
+class Texts(NamedTuple):
+    """The text of each of some objects, and how to find the line on which one starts."""
+
+    objects: list[bytes]
+    line: Callable[[int], int]
+
+
+def _lines(source: TextSource, size: int) -> Iterator[Texts]:
+    def line(chunk: Chunk, row: int) -> int:
+        numbered = enumerate(chunk.data.splitlines(), chunk.lines_before + 1)
+        return next(itertools.islice((number for number, line in numbered if line.strip()), row, None))
+
+    for chunk in source.chunks(len, size):
+        yield Texts(list(filter(bytes.strip, chunk.data.splitlines())), functools.partial(line, chunk))
+
+
+class JsonObjects(TableFile):
+    has_header = False
+
+    def __init__(
+        self, source: TextSource, label: str, options: ReadOptions, split: Callable[[TextSource, int], Iterator[Texts]]
+    ) -> None:
+        """`split` gives at least one batch, of about so many bytes, from where a source stands."""
+        self.label, self._source, self._split = label, source, split
         self.nulls: dict[Any, Any] = dict.fromkeys(options.nulls)
         self._width = len(options.wanted)
         self._records = self._read(source)
         self._first = next(self._records)
         keys = dict(self._first.keys)
         # A key may first appear anywhere.
-        if not keys or not {*map(folded, (*options.wanted, *options.optional))} <= {*map(folded, keys)}:
+        has_wanted = {*map(folded, (*options.wanted, *options.optional))} <= {*map(folded, keys)}
+        if not keys or not has_wanted or options.keeps_all:
             for records in self._read(source.ahead()):
                 keys |= records.keys
         if not keys:
             raise FileError(f"{label} is empty")
         self.names = list(keys)
         self.kept_types: dict[str, Type] = {}
+        self._surveys: dict[tuple[str, bool], _Survey] = {}
+
+    def follow(self, earlier: Self) -> None:
+        self.kept_types, self._surveys = earlier.kept_types, earlier._surveys
 
     def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
-        inputs = {name: _Survey(name) for name in names}
+        def survey_of(name: str, is_kept: bool) -> _Survey:
+            return self._surveys.setdefault((name, is_kept), _Survey(name, is_kept))
+
+        inputs = {name: survey_of(name, False) for name in names}
         # `--null` does not apply to what is kept.
-        outputs = {
-            name: _Survey(name, is_kept=True) if self.nulls else inputs.get(name, _Survey(name)) for name in kept
-        }
+        outputs = {name: survey_of(name, bool(self.nulls)) for name in kept}
         surveys = dict.fromkeys([*inputs.values(), *outputs.values()])
         for records in itertools.chain([self._first], self._read(self._source.ahead())) if surveys else ():
             for survey in surveys:
@@ -75,8 +103,7 @@ class _JsonLines(TableFile):
 
     def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
         if is_whole:
-            rest = next(self._source.chunks(len, None))
-            yield _Records(self, self._first.chunk._replace(data=self._first.chunk.data + rest.data))
+            yield _Records(self, _joined([records.texts for records in (self._first, *self._records)]))
         else:
             yield self._first
             yield from (records for records in self._records if records.rows)
@@ -85,13 +112,22 @@ class _JsonLines(TableFile):
         return self._source.fraction()
 
     def _read(self, source: TextSource) -> Iterator[_Records]:
-        return (_Records(self, chunk) for chunk in source.chunks(len, batch_bytes(self._width)))
+        return (_Records(self, texts) for texts in self._split(source, batch_bytes(self._width)))
+
+
+def _joined(batches: list[Texts]) -> Texts:
+    starts = list(itertools.accumulate((len(texts.objects) for texts in batches), initial=0))
+
+    def line(row: int) -> int:
+        at = bisect.bisect_right(starts, row) - 1
+        return batches[at].line(row - starts[at])
+
+    return Texts(list(itertools.chain.from_iterable(texts.objects for texts in batches)), line)
 
 
 class _Records(Batch):
-    def __init__(self, table: _JsonLines, chunk: Chunk) -> None:
-        self._table, self.chunk = table, chunk
-        self._lines = list(filter(bytes.strip, chunk.data.splitlines()))
+    def __init__(self, table: JsonObjects, texts: Texts) -> None:
+        self._table, self.texts, self._lines = table, texts, texts.objects
         self.rows = len(self._lines)
         self._parsed: dict[json.JSONDecoder, list[dict[str, Any]]] = {}
 
@@ -150,9 +186,11 @@ class _Records(Batch):
             raise FileError(f"{self.place((error.index or (0,))[0])}, key {shorten(name)}: {error.message}") from None
 
     def place(self, row: int) -> str:
-        numbered = enumerate(self.chunk.data.splitlines(), self.chunk.lines_before + 1)
-        filled = (number for number, line in numbered if line.strip())
-        return f"{self._table.label}, line {next(itertools.islice(filled, row, None))}"
+        return f"{self._table.label}, line {self.texts.line(row)}"
+
+    def select(self, rows: Array) -> Batch:
+        lines = list(map(self._lines.__getitem__, rows.tolist()))
+        return _Records(self._table, Texts(lines, lambda row: self.texts.line(int(rows[row]))))
 
     def first_error(self, name: str, values: list[Any], classes: Collection[type], reason: str) -> FileError | None:
         """The error for the first value that has one of the classes."""
@@ -185,7 +223,7 @@ class _Records(Batch):
                 cause = ": a number is too long, or the nesting too deep"
             failure = FileError(f"{self.place(row)}{cause}: {shorten(line.strip())}")
             if line.lstrip().startswith("["):
-                failure.add_note("JSON Lines has one object a line; `jq -c '.[]'` makes that from an array")
+                failure.add_note("JSON Lines has one object a line; for one array of objects, give --from json")
             elif line.strip() == "{":
                 failure.add_note("JSON Lines has one object a line; `jq -c .` makes that from indented JSON")
             return failure

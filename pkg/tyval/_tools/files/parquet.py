@@ -40,6 +40,7 @@ from tyval._tools.files.tensors import FileError
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
+    from tyval._interop.masks import Array
     from tyval._tools.files.table import ReadOptions, WriteOptions
 
 _TYPE_KEY = b"tyval.type"
@@ -141,8 +142,9 @@ class _Parquet(TableFile):
 
 
 class _Rows(Batch):
-    def __init__(self, source: _Parquet, batch: Any, start: int) -> None:
+    def __init__(self, source: _Parquet, batch: Any, start: int, chosen: Array | None = None) -> None:
         self._source, self._batch, self._start = source, batch, start
+        self.rows, self._chosen = batch.num_rows, chosen
 
     def column(self, name: str, type_: Type) -> Any:
         with self._source.converting(name):
@@ -177,7 +179,10 @@ class _Rows(Batch):
             return Column(written_as, element, values)
 
     def place(self, row: int) -> str:
-        return f"{self._source.label}, row {self._start + row + 1}"
+        return f"{self._source.label}, row {self._start + (row if self._chosen is None else self._chosen[row]) + 1}"
+
+    def select(self, rows: Array) -> Batch:
+        return _Rows(self._source, self._batch.take(rows), self._start, rows)
 
     def _array(self, name: str) -> Any:
         array = self._batch[name]

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from typing import TYPE_CHECKING, BinaryIO
 
+from tyval._tools.files.compression import split_codec, unpacking
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
@@ -21,13 +22,15 @@ def label_of(path: str) -> str:
 
 
 def open_source(path: str) -> contextlib.AbstractContextManager[BinaryIO]:
+    if codec := split_codec(path)[1]:
+        return unpacking(path, codec)
     return contextlib.nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb")
 
 
 @contextlib.contextmanager
 def regular_file(path: str) -> Iterator[str]:
-    """The path itself, or for a pipe that of a temporary copy."""
-    if path != "-" and os.path.isfile(path):
+    """The path itself, or for a pipe or a compressed file that of a temporary copy."""
+    if path != "-" and os.path.isfile(path) and not split_codec(path)[1]:
         yield path
         return
     with open_source(path) as source, tempfile.NamedTemporaryFile(prefix="tyval-") as copy:

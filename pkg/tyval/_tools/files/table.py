@@ -6,14 +6,15 @@ import functools
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from tyval._base.errors import shorten
+from tyval._base.errors import shorten, unknown_name
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+    from tyval._interop.masks import Array
     from tyval._language.types.base import Type
 
 BATCH_BYTES = 2**20
@@ -45,6 +46,8 @@ class ReadOptions(NamedTuple):
     keeps_totals: bool = False
     keeps_arrow: bool = False
     """Whether the writer takes a kept column's Arrow array, and so needs no values."""
+    keeps_all: bool = False
+    """Whether every column will be asked for."""
 
 
 class WriteOptions(NamedTuple):
@@ -66,7 +69,9 @@ class Column(NamedTuple):
 
 
 class Batch(ABC):
-    """Consecutive rows of a table."""
+    """Some rows of a table, in order."""
+
+    rows: int
 
     @abstractmethod
     def column(self, name: str, type_: Type) -> Any:
@@ -80,6 +85,10 @@ class Batch(ABC):
     def place(self, row: int) -> str:
         """Where a row of this batch is in the file."""
 
+    @abstractmethod
+    def select(self, rows: Array) -> Batch:
+        """The rows at these rising indices. The others' cells are never parsed."""
+
 
 class TableFile(ABC):
     """The named columns of a file."""
@@ -88,6 +97,8 @@ class TableFile(ABC):
     names: Sequence[str]
     is_tabular = True
     """False where the columns are arrays of any shapes."""
+    has_header = True
+    """False where `names` are only those that have been seen."""
 
     def find(self, name: str) -> str | None:
         """The file's own spelling of a name."""
@@ -105,6 +116,9 @@ class TableFile(ABC):
     def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
         """A tensor type that fits all the rows, for each of `names` that has values. Called once, before `batches`."""
 
+    def follow(self, earlier: Self) -> None:  # noqa: B027 - a typed format has nothing to learn
+        """Takes over what another part of the same data has shown about its cells. Called before anything is read."""
+
     def rank(self, name: str, type_: Type) -> int:
         """How many axes the column has, as values of this scalar type."""
         return 1
@@ -116,6 +130,15 @@ class TableFile(ABC):
     @abstractmethod
     def fraction(self) -> float | None:
         """How much has been read, if that is known."""
+
+
+def column_named(table: TableFile, name: str) -> str:
+    """The file's own spelling of a column that it must have."""
+    if (own := table.find(name)) is None:
+        error = unknown_name("column", name, table.names)
+        error.add_note(f"the file has {', '.join(map(shorten, table.names[:20]))}{', ...' * (len(table.names) > 20)}")
+        raise error
+    return own
 
 
 def folded(name: str) -> str:

@@ -19,9 +19,11 @@ from tyval._tools.files.tensors import FileError
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-_LONGEST_RECORD = 2**26
+LONGEST_RECORD = 2**26
 _NOT_TEXT = {
-    b"\x1f\x8b": "is compressed with gzip; unpack it, or pipe it through zcat",
+    b"\x1f\x8b": "is compressed with gzip; give it a name that ends in .gz, or pipe it through zcat",
+    b"\x28\xb5\x2f\xfd": "is compressed with zstd; give it a name that ends in .zst, or pipe it through zstdcat",
+    b"ARROW1\0\0": "is an Arrow file; give --from arrow",
     b"PK\x03\x04": "is a zip archive, such as a workbook or a .npz file; save a workbook as CSV",
     b"\xd0\xcf\x11\xe0": "is an old Office document; save it as CSV",
     b"PAR1\x15": "is Parquet; give --from parquet",
@@ -85,27 +87,24 @@ class TextSource:
         self._fill(count)
         return self._pending[:count]
 
-    def skip(self, count: int) -> None:
-        self._take(count)
-
     def chunks(self, end_of_records: Callable[[bytes], int], usual_size: int | None) -> Iterator[Chunk]:
         """At least one chunk, and without a size just one. `end_of_records` says how much of some lines is records."""
         size = usual_size
         while True:
             self._fill(size)
             if size is None or (self._has_ended and len(self._pending) <= size):
-                last = self._take(len(self._pending))
+                last = self.take(len(self._pending))
                 yield last._replace(data=_without_last_lines(last.data, self._footer))
                 return
             data = _without_last_lines(self._pending[:size], self._footer)
             # A last carriage return may be half of a line's end.
             if end := end_of_records(data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]):
-                yield self._take(end)
+                yield self.take(end)
                 size = usual_size
-            elif size < _LONGEST_RECORD:
+            elif size < LONGEST_RECORD:
                 size *= 2
             else:
-                cause = f"no record ends within {_LONGEST_RECORD >> 20} MiB; is a quote never closed?"
+                cause = f"no record ends within {LONGEST_RECORD >> 20} MiB; is a quote never closed?"
                 raise FileError(f"{self._label}, line {self._lines + 1}: {cause}")
 
     def ahead(self) -> TextSource:
@@ -120,7 +119,7 @@ class TextSource:
         source = next((source for source in reversed(self._furthest) if not source._has_ended), self)
         return source._place / self._bytes.size if self._bytes.size else None
 
-    def _take(self, count: int) -> Chunk:
+    def take(self, count: int) -> Chunk:
         chunk = Chunk(self._pending[:count], self._lines)
         self._pending = self._pending[count:]
         self._lines += count_lines(chunk.data)

@@ -1,4 +1,4 @@
-"""CSV, TSV and JSON Lines out, in UTF-8."""
+"""CSV, TSV, JSON Lines and JSON arrays out, in UTF-8."""
 
 from __future__ import annotations
 
@@ -61,14 +61,29 @@ write_tsv = functools.partial(_write, "\t")
 
 
 def write_json_lines(stream: BinaryIO, batches: Iterator[list[Column]], options: WriteOptions) -> None:
+    for objects in _json_objects(batches):
+        _write_lines(stream, objects, options)
+
+
+def write_json_array(stream: BinaryIO, batches: Iterator[list[Column]], options: WriteOptions) -> None:
+    stream.write(b"[")
+    for number, objects in enumerate(_json_objects(batches)):
+        _write_text(stream, "," * (number > 0) + "\n" + ",\n".join(objects), options)
+    stream.write(b"\n]\n")
+
+
+def _json_objects(batches: Iterator[list[Column]]) -> Iterator[Iterable[str]]:
     for batch in batches:
         line = "{" + ",".join(quoted(column.name).replace("%", "%%") + ":%s" for column in batch) + "}"
         for part in _parts(common_rows(batch)):
-            _write_lines(stream, map(line.__mod__, zip(*map(_json_values, part), strict=True)), options)
+            yield map(line.__mod__, zip(*map(_json_values, part), strict=True))
 
 
 def _write_lines(stream: BinaryIO, lines: Iterable[str], options: WriteOptions) -> None:
-    text = "\n".join(lines) + "\n"
+    _write_text(stream, "\n".join(lines) + "\n", options)
+
+
+def _write_text(stream: BinaryIO, text: str, options: WriteOptions) -> None:
     stream.write((printable(text, keep_layout=True) if options.is_terminal else text).encode())
 
 

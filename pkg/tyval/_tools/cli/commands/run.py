@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from tyval._base.errors import EvalError, shorten, unknown_name
+from tyval._base.errors import EvalError, shorten
 from tyval._base.terminal import printable
 from tyval._core.runs.run import Run
 from tyval._engine.execution.runner import DEFAULT_SETTINGS
@@ -18,12 +18,14 @@ from tyval._interop.exporters import to_numpy
 from tyval._interop.importers import without_library
 from tyval._language.types.dims import shape_text
 from tyval._tools.cli.arguments import Draft, add_program_arguments, count
+from tyval._tools.cli.data import Data, add_data_arguments
 from tyval._tools.cli.empty_columns import compile_with_empty_columns
 from tyval._tools.cli.progress import showing_progress
 from tyval._tools.cli.rows import keeps_rows, refuse_pairs_of_rows
-from tyval._tools.files import FORMATS, format_of, open_table, write_table
+from tyval._tools.files import FORMATS, format_of, write_table
+from tyval._tools.files.dates import is_moment
 from tyval._tools.files.streams import refuse_to_replace
-from tyval._tools.files.table import Column, ReadOptions, WriteOptions
+from tyval._tools.files.table import Column, ReadOptions, WriteOptions, column_named
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_program_arguments(parser)
-    parser.add_argument("data", metavar="DATA", help="a file whose columns are the inputs, or - for standard input")
+    add_data_arguments(parser)
     failures = "with `none`, a row that fails gives an empty cell"
     parser.add_argument("--errors", choices=("raise", "none"), default="raise", help=failures)
     parser.add_argument("--rows", action="store_true", help="a column's name means one row's value")
@@ -56,6 +58,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument("-o", "--output", default="-", metavar="FILE", help="default: standard output")
     group.add_argument("--to", choices=FORMATS, help="the format (default: by the name, or csv)")
     group.add_argument("-k", "--keep", **many, metavar="NAME", help="write a column of DATA before the outputs")
+    group.add_argument("--keep-all", action="store_true", help="write every column of DATA before the outputs")
     group.add_argument("--raw-text", action="store_true", help="leave text that a spreadsheet would run unguarded")
 
 
@@ -69,7 +72,7 @@ def _delimiter(text: str) -> str:
 def execute(args: argparse.Namespace) -> None:
     draft = Draft(args)
     refuse_to_replace(args.output, args.program)
-    source, target = format_of(args.data, args.from_, "--from"), format_of(args.output, args.to, "--to")
+    data, target = Data(args, draft), format_of(args.output, args.to, "--to")
     unset = [name for name in draft.names if name not in draft.settings]
     wanted = [name for name in unset if name not in draft.defaulted] or unset
     optional = [name for name in (*draft.defaulted, *draft.constant_names) if name not in draft.settings]
@@ -85,18 +88,21 @@ def execute(args: argparse.Namespace) -> None:
         header=args.header,
         quoting=args.quoting,
         keeps_totals=args.keep_totals or args.footer == 0,
-        keeps_arrow=target is FORMATS["parquet"],
+        keeps_arrow=target.takes_arrow,
+        keeps_all=args.keep_all,
     )
 
-    job = _Job(draft, args.errors, source.is_text)
+    job = _Job(draft, args.errors, data.format.is_text)
     writes_to_terminal = args.output == "-" and sys.stdout.isatty()
-    with showing_progress(job.state) as hide, open_table(args.data, source, options) as table:
-        job.prepare(table, [*unset, *optional], set(optional), args.keep)
+    with showing_progress(job.state) as hide, data.open(options) as table:
+        job.prepare(table, [*unset, *optional], set(optional), table.names if args.keep_all else args.keep)
+        data.require_declared_dates()
         batches = job.batches()
         first = next(batches)
         if writes_to_terminal:
             hide()
         write_table(args.output, target, itertools.chain([first], batches), WriteOptions(args.raw_text))
+    data.report()
     if job.first_failure:
         summary = f"tyval: {job.failures:,} of {job.elements:,} rows failed; the first: {job.first_failure}"
         print(printable(summary, keep_layout=True), file=sys.stderr)
@@ -116,9 +122,9 @@ class _Job:
 
     def prepare(self, table: TableFile, names: Sequence[str], optional: Collection[str], keep: Sequence[str]) -> None:
         self._table = table
-        self._columns = {name: _find(table, name) for name in names if name not in optional or table.find(name)}
+        self._columns = {name: column_named(table, name) for name in names if name not in optional or table.find(name)}
         """The file's spelling of each input that it fills."""
-        self._kept = {name: _find(table, name) for name in keep}
+        self._kept = {name: column_named(table, name) for name in keep}
         undeclared = {name: own for name, own in self._columns.items() if not self._draft.is_declared(name)}
         found = table.infer([*dict.fromkeys(undeclared.values())], [*self._kept.values()])
         self._inferred = {name: found[own] for name, own in undeclared.items() if own in found}
@@ -179,17 +185,11 @@ class _Job:
         if input_ in self._columns and " from str " in error.message:
             if self._reads_text and " runs from " not in error.message:
                 error.add_note("if it marks a missing value, give --null and that text")
+            if is_moment(self._program.inputs[input_]):
+                error.add_note("if it is not ISO 8601, give its spelling, as in --date-format %d.%m.%Y")
             if input_ in self._inferred:
                 error.add_note(f"if the column is text, declare it, as in --type {input_}=str")
         return error
-
-
-def _find(table: TableFile, name: str) -> str:
-    if (own := table.find(name)) is None:
-        error = unknown_name("column", name, table.names)
-        error.add_note(f"the file has {', '.join(map(shorten, table.names[:20]))}{', ...' * (len(table.names) > 20)}")
-        raise error
-    return own
 
 
 def _column(name: str, type_: Type, value: Any) -> Column:
