@@ -6,7 +6,7 @@ import functools
 import inspect
 from typing import TYPE_CHECKING, Any, Literal
 
-from tyval._api.host_columns import empty_outputs, rows_of
+from tyval._api.host_columns import rows_of
 from tyval._api.origins import Origin
 from tyval._api.program import Program, compile
 from tyval._api.running import run_program, skips_failures
@@ -79,6 +79,9 @@ def _require_row_wise(program: Program) -> None:
         )
         raise UnsupportedError(message, culprit.span)._locate(module.source)
     for output, result in zip(module.outputs, module.main.body.results, strict=True):
+        if result.type.element.kind == "tuple":
+            message = f"the output {shorten(output)} is a tuple; make each field an output"
+            raise UnsupportedError(message, result.span)._locate(module.source)
         if result.type.has_tensor and not columns:
             message = f"the output {shorten(output)} is a tensor for each row; make it a list with list(...)"
             raise UnsupportedError(message, result.span)._locate(module.source)
@@ -90,7 +93,7 @@ def _sql_type(connection: Any, name: str, element: Type) -> Any:
     if (levels := levels_of(element)) and levels.is_ordered:
         quoted = ["'" + level.replace("'", "''") + "'" for level in levels.names]
         return connection.sqltype(f"ENUM({', '.join(quoted)})")
-    example = empty_outputs({name: element}, "pyarrow")[name]
+    example = _as_arrow(name, rows_of((), element), element)
     _require_microseconds(name, example.type)
     return connection.from_arrow(pa.table({"result": example})).types[0]
 
@@ -139,7 +142,8 @@ def _as_arrow(name: str, output: Any, element: Type) -> Any:
     if not is_array(output):
         output = rows_of([output], element)
     if element.name not in _THROUGH_TEXT:
-        return Origin("pyarrow").present([output], {name: element})
+        array = Origin("pyarrow").present([output], {name: element})
+        return array.cast(pa.float32()) if pa.types.is_float16(array.type) else array
     text = _as_arrow(name, run_program(_text_of(element)._executable, [output]).outputs["result"], STR)
     return pa.ExtensionArray.from_storage(pa.json_(text.type), text) if element.kind == "json" else text
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -47,12 +48,11 @@ def _planned(source: str, values: dict[str, Any], options: Any, structs: Sequenc
     inputs, outputs = program.inputs, program.outputs
     names = [name for name in inputs if name in dtypes]
     if not names:
-        result = evaluate(source, None, values, **options)
-        column = polars_column(result if len(outputs) > 1 else dict.fromkeys(outputs, result), outputs)
+        column = _column_of(evaluate(source, None, values, **options), outputs)
         return pl.lit(column) if any(type_.has_tensor for type_ in outputs.values()) else pl.lit(column).first()
 
     whole = [name for name in names if inputs[name].has_tensor]
-    gives_scalars = not any(type_.has_tensor for type_ in outputs.values())
+    is_scalar = len(whole) == len(names) and not any(type_.has_tensor for type_ in outputs.values())
     if len(whole) == len(names):
         is_by_row = all(type_.has_tensor for type_ in outputs.values()) and not first_across_rows(
             program._module, whole
@@ -68,10 +68,10 @@ def _planned(source: str, values: dict[str, Any], options: Any, structs: Sequenc
     used = {name: values[name] for name in inputs if name in values}
     return pl.map_batches(
         [pl.selectors.by_name(name).as_expr() for name in names],
-        _Batch(source, used, options, names, outputs, is_by_row),
+        _Batch(source, used, options, names, outputs, is_by_row, is_scalar),
         example.dtype,
         is_elementwise=is_by_row,
-        returns_scalar=gives_scalars and len(whole) == len(names),
+        returns_scalar=is_scalar,
     ).alias(example.name)
 
 
@@ -83,27 +83,31 @@ def _require_one_value_a_row(outputs: Mapping[str, Type]) -> None:
             )
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
 class _Batch:
     """Text travels as text, so that a plan can be pickled."""
 
-    def __init__(
-        self,
-        source: str,
-        values: dict[str, Any],
-        options: Any,
-        names: list[str],
-        outputs: dict[str, Type],
-        is_part: bool,
-    ) -> None:
-        self._source, self._values, self._options = source, values, options
-        self._names, self._outputs, self._is_part = names, outputs, is_part
+    source: str
+    values: dict[str, Any]
+    options: Any
+    names: list[str]
+    outputs: dict[str, Type]
+    is_part: bool
+    is_scalar: bool
 
     def __call__(self, columns: Sequence[pl.Series], return_dtype: Any = None) -> Any:
-        inputs = dict(zip(self._names, columns, strict=True))
+        inputs = dict(zip(self.names, columns, strict=True))
         try:
-            result = evaluate(self._source, inputs, self._values or None, **self._options)
+            result = evaluate(self.source, inputs, self.values or None, **self.options)
         except EvalError as error:
             # A row's place in its batch would mislead.
-            error.index = None if self._is_part else error.index
+            error.index = None if self.is_part else error.index
             raise
-        return polars_column(result if len(self._outputs) > 1 else dict.fromkeys(self._outputs, result), self._outputs)
+        column = _column_of(result, self.outputs)
+        # With errors="none", a call that fails as a whole gives one None for each output.
+        has_failed = all(part is None for part in (result.values() if len(self.outputs) > 1 else [result]))
+        return column.new_from_index(0, len(columns[0])) if has_failed and not self.is_scalar else column
+
+
+def _column_of(result: Any, outputs: Mapping[str, Type]) -> Any:
+    return polars_column(result if len(outputs) > 1 else dict.fromkeys(outputs, result), outputs)

@@ -34,6 +34,7 @@ def got(*args, **options):
 def test_values_are_further_inputs(table):
     assert got("n + k", table, {"k": 1}) == [6, 1, 3]
     assert got("n + k", table, {"k": 0.5}) == [5.5, 0.5, 2.5]
+    assert got("n + k", table, {"k": np.array([1, 2, 3])}) == [6, 2, 5]
     assert type(tv.evaluate("n + k", table, {"k": 1})) is type(tv.evaluate("n + 1", table))
     for _ in range(2):
         both = tv.evaluate("output a := n + k; output b := n * k", table, {"k": 2})
@@ -87,6 +88,13 @@ def test_rows(table):
         tv.evaluate("sum(n)", table, rows=True)
 
 
+def test_rows_of_a_matrix():
+    matrix = np.arange(4.0).reshape(2, 2)
+    assert got("m * k", {"m": matrix}, {"k": 2}, rows=True) == [[0, 2], [4, 6]]
+    structured = np.array([(row,) for row in matrix], [("m", "f8", 2)])
+    assert got("m[k]", structured, {"k": 1}, rows=True) == [1, 3]
+
+
 def test_rows_tells_columns_from_values():
     texts = pl.Series(["ab", "c"])
     assert got("'a' in s", {"s": texts}, rows=True) == [True, False]
@@ -121,6 +129,7 @@ def test_nan_none_in_a_program(type_, engine):
     column = np.array([1.0, math.nan])
     for each in program, pickle.loads(pickle.dumps(program)):
         assert [each(x, 7) for x in (1.0, math.nan, 1.0, math.nan, np.float32("nan"))] == [1, 7, 1, 7, 7]
+        assert tv.to_python(each([1, math.nan, None], 7)) == [1, 7, 7]
         assert tv.to_python(each(column, 7)) == tv.to_python(each(pl.Series(column), 7)) == [1, 7]
     assert tv.to_python(program.run({"x": column, "k": 7}, trace=True).outputs) == {"result": [1, 7]}
     residual = program.specialize({"k": 7}).program
@@ -157,9 +166,11 @@ def test_schema():
         }
     )
     wanted = {"s": "str", "n": "u8", "d": "date", "m": "decimal(9, 2)", "e": "enum('b', 'a')"}
-    for each in frame, frame.lazy(), frame.to_arrow():
+    for each in frame, frame.lazy(), frame.schema, frame.to_arrow():
         assert tv.schema(each) == {name: tv.Type(spec) for name, spec in wanted.items()}
     assert tv.compile("'b' in s and d.day > n", tv.schema(frame)).run(frame).outputs["result"].to_list() == [True]
+    with pytest.raises(tv.UnsupportedError, match="column 'e': only its rows"):
+        tv.schema(frame.to_arrow().schema)
     reader = pa.table({"n": [1]}).to_reader()
     assert tv.schema(reader) == {"n": tv.Type("i64")}
     assert reader.read_all().num_rows == 1

@@ -34,6 +34,8 @@ TYPED = pl.DataFrame(
         "blob": [b"\xff", None],
         "text": ["é", None],
         "vec": [[1.0, 2.0], None],
+        "texts": [["a", None], None],
+        "order": [{"id": 1, "items": [{"sku": "a", "day": dt.date(2024, 1, 1)}]}, None],
     }
 )
 
@@ -101,9 +103,12 @@ def test_polars_options_outputs_and_reuse():
     assert got(expr("`^a$` + pi"), pl.DataFrame({"^a$": [1], "pi": [2], "a": [9]})) == [3]
     assert FRAME.with_columns(expr("output total := x * n")).columns == ["x", "n", "g", "total"]
     assert got(expr("x[x > 2]")) == [3, 8, 5]
+    assert got(expr("sum(len(item.sku) for item in order.items)"), TYPED) == [1, None]
     twice = expr("x + x")
     assert (got(twice)[0], got(twice, pl.DataFrame({"x": ["a"]}))) == (6, ["aa"])
     assert got(expr("sum(10 // n)", errors="none")) == [None]
+    for text in "x - sum(10 // n)", "x + 1 // k":
+        assert FRAME.with_columns(expr(text, {"k": 0}, errors="none"))["result"].to_list() == [None] * 6
 
 
 @pytest.mark.parametrize("name", TYPED.columns)
@@ -160,7 +165,8 @@ def test_duckdb_types():
     assert call("input m: decimal(9, 2); m * m", "typeof(f(1.25))") == ["DECIMAL(18,4)"]
     assert call("input n: i128; n * n", "f(10000000000000000000)") == [10**38]
     assert call("input j: json; j.k", """f('{"k": {"a": "b"}}') ->> 'a'""") == ["b"]
-    assert call("input x: bf16; x", "f(1.5)") == [1.5]
+    assert call("input s: str; {w: len(w) for w in split(s)}", "f('a bc')") == [{"a": 1, "bc": 2}]
+    assert call("input x: bf16; x", "f(1.5)") == call("input x: f16; x", "f(1.5)") == [1.5]
 
 
 @pytest.mark.parametrize(

@@ -136,3 +136,28 @@ def test_what_loses_its_labels_is_refused_in_place(text, blamed):
 def test_none_never_rounds_an_integer():
     with pytest.raises(tv.ConversionError, match="default_or"):
         evaluate("w + 2**60 if w > 0 else None", DATA)
+
+
+def test_categories_and_zones_keep_their_meaning():
+    pd = pytest.importorskip("pandas")
+    data = xr.Dataset(
+        {
+            "level": ("i", pd.Categorical(["low", "high"], ["low", "high"], ordered=True)),
+            "kind": ("i", pd.Categorical(["a", "b"])),
+            "moment": ("i", pd.date_range("2024", periods=2, freq="h", tz="Europe/Berlin")),
+            "t": ("j", [1, 2]),
+        }
+    )
+    assert evaluate("level > 'low'", data).values.tolist() == [False, True]
+    assert evaluate("t if level > 'low' else 0", data).values.tolist() == [[0, 1], [0, 2]]
+    assert evaluate("t if kind == 'b' else 0", data).values.tolist() == [[0, 1], [0, 2]]
+    assert evaluate("moment.hour + t", data).values.tolist() == [[1, 2], [2, 3]]
+    pytest.importorskip("dask")
+    with pytest.raises(tv.UnsupportedError, match="no Dask array holds"):
+        evaluate("t if level > 'low' else 0", data.assign(t=data.t.chunk(1)))
+
+
+def test_lazy_rows():
+    pytest.importorskip("dask")
+    lazy = evaluate("t * k if name[:1] in m else 0", DATA.chunk(lat=1), {"k": 2, "m": ["a", "bb", "x"]}, rows=True)
+    assert_same(lazy.compute(scheduler="sync"), xr.where(DATA["name"] == "a", DATA.t * 2, 0))

@@ -101,7 +101,7 @@ class _TableColumns:
         self._inputs = inputs
 
     def __contains__(self, name: Any) -> bool:
-        if isinstance(self._inputs, Table):
+        if isinstance(self._inputs, Table) and (self._inputs.is_tabular or name in self._inputs.further):
             return name not in self._inputs.further
         return known(self._inputs[name])[1] in ("Series", "Array", "ChunkedArray")
 

@@ -37,6 +37,13 @@ class KnownCall(NamedTuple):
     """Those of pandas follow its options, and so are asked for again."""
 
 
+class Beside(NamedTuple):
+    """A library's table, and further values."""
+
+    frame: Any
+    values: Any
+
+
 Outcome: TypeAlias = "tuple[Origin, list[Any], Mapping[str, Type], int]"
 """How to present the outputs, the outputs, their types, and the flags."""
 
@@ -63,6 +70,29 @@ class ColumnCalls:
         except (Error, LookupError):
             return None
         return self._run(class_, columns, index)
+
+    def on_frame(self, beside: Beside) -> Outcome | None:
+        frame, values = beside
+        class_: Any = type(frame)
+        if not self._known or (read := frame_reader(class_)) is None or (classes := self._classes_of(beside)) is None:
+            return None
+        try:
+            columns, index = read(frame, [name for name in self._names if name not in values], [*self._absent, *values])
+        except (Error, LookupError):
+            return None
+        remaining = iter(columns)
+        return self._run(classes, [values[name] if name in values else next(remaining) for name in self._names], index)
+
+    def _classes_of(self, beside: Beside) -> tuple[Any, ...] | None:
+        """None unless the values that are used are plain scalars."""
+        frame, values = beside
+        if type(values) is not dict or not values.keys().isdisjoint(self._absent):
+            return None
+        classes = [type(values[name]) if name in values else None for name in self._names]
+        for name, class_ in zip(self._names, classes, strict=True):
+            if class_ and not (class_ in _SCALARS and is_exactly(values[name], describe(_SCALARS[class_]))):
+                return None
+        return type(frame), *classes
 
     def on_values(self, values: Sequence[Any]) -> Outcome | None:
         classes = tuple(map(type, values))
@@ -98,10 +128,12 @@ class ColumnCalls:
     ) -> None:
         """From a call that went the long way. `values` are as they were given, and came from `table` if that is one."""
         classes: Any = type(table)
-        classes = classes if frame_reader(classes) else tuple(map(type, values))
-        if executable.settings.limits.memory is not None or len(leaves) != len(values):
-            return
-        if isinstance(classes, tuple) and (_readers(classes) is None or known.origin.gives_tables):
+        if classes is Beside:
+            classes = self._classes_of(table)
+        elif not frame_reader(classes):
+            classes = tuple(map(type, values))
+            classes = None if _readers(classes) is None or known.origin.gives_tables else classes
+        if classes is None or executable.settings.limits.memory is not None or len(leaves) != len(values):
             return
         columns, are_tensors = [], set()
         forms = known.prepared.forms

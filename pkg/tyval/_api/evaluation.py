@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from tyval._api.column_calls import ColumnCalls
+from tyval._api.column_calls import Beside, ColumnCalls
 from tyval._api.origins import exported, origin_of
 from tyval._api.program import Program, build, parse_text
 from tyval._api.running import run_program, skips_failures
@@ -53,7 +53,6 @@ class _Formula(Caller):
         self._names = (*parsed.free_names, *parsed.declared_inputs)
         self._absent = parsed.constant_names
         self._column_calls = ColumnCalls(self._names, self._absent)
-        self._has_one_output = False
         self.programs: dict[Hashable, Program] = {}
         self._used_whole: set[str] = set()
 
@@ -116,7 +115,7 @@ class _Formula(Caller):
     def call(self, table: Any, out: Any) -> Any:
         if out is None and (outcome := self._column_calls.on_inputs(table)):
             return outcome[0].present(*outcome[1:3])
-        return self._run(table, out)
+        return self._run(named_inputs(table), out, table)
 
     def call_with_values(self, table: Any, values: Any, out: Any) -> Any:
         is_plain = out is None and not self.rows and type(table) is dict and type(values) is dict
@@ -124,11 +123,10 @@ class _Formula(Caller):
             joined = table | values
             found = self._attempt([joined[name] for name in self._names]) if self._fits(joined) else MISSED
             return self.call(joined, None) if found is MISSED else found
-        inputs = with_values(named_inputs(table), values)
-        is_plain = out is None and self._has_one_output and self._fits(inputs) and not self._has_whole_values(inputs)
-        if is_plain and (outcome := self._column_calls.on_values([inputs[name] for name in self._names])):
+        beside = Beside(table, values)
+        if out is None and (outcome := self._column_calls.on_frame(beside)):
             return outcome[0].present(*outcome[1:3])
-        return self._run(inputs, out)
+        return self._run(with_values(named_inputs(table), values), out, beside)
 
     def _fits(self, inputs: Mapping[str, Any]) -> bool:
         return all(map(inputs.__contains__, self._names)) and not any(map(inputs.__contains__, self._absent))
@@ -138,12 +136,12 @@ class _Formula(Caller):
         further = inputs.further if self.rows and isinstance(inputs, Table) else ()
         return any(name in further and is_array_like(inputs[name], None) for name in self._names)
 
-    def _run(self, table: Any, out: Any) -> Any:
-        program, ordered = self.bind(inputs := named_inputs(table))
+    def _run(self, inputs: Mapping[str, Any], out: Any, table: Any) -> Any:
+        """The long way. `table` is what the inputs were taken from."""
+        program, ordered = self.bind(inputs)
         executable, types = program._executable, program._output_types
         as_given = [inputs.get(name, value) for name, value in zip(program._names, ordered, strict=True)]
-        self._has_one_output = len(types) == 1
-        origin = origin_of(executable.labelled_inputs, as_given, None if self._has_one_output else inputs)
+        origin = origin_of(executable.labelled_inputs, as_given, inputs)
         if out is None and not self.skips:
             learns = program._names == self._names and not self._has_whole_values(inputs)
             return program._call_with(ordered, as_given, self if learns else None, origin, table)

@@ -33,14 +33,21 @@ def column_of(name: str, results: Sequence[Any], element: Type, library: str) ->
 
 
 def empty_outputs(types: Mapping[str, Type], library: str) -> dict[str, Any]:
+    _require_columns(types)
+    return {name: column_of(name, (), type_.element, library) for name, type_ in types.items()}
+
+
+def _require_columns(types: Mapping[str, Type]) -> None:
     for name, type_ in types.items():
         if type_.element.kind == "tuple":
             raise UnsupportedError(f"the output {shorten(name)} is a tuple; make each field an output")
-    return {name: column_of(name, (), type_.element, library) for name, type_ in types.items()}
+        if len(type_.shape) > 1:
+            raise UnsupportedError(f"the output {shorten(name)} has {len(type_.shape)} axes, and a column has one")
 
 
 def polars_column(outputs: Mapping[str, Any], types: Mapping[str, Type]) -> Any:
     """The one output as a Series, or several as a struct. A single value becomes one row, or is repeated."""
+    _require_columns(types)
     polars, columns = sys.modules["polars"], {}
     for name, output in outputs.items():
         if known(output) == ("polars", "Series"):
@@ -57,6 +64,4 @@ def polars_column(outputs: Mapping[str, Any], types: Mapping[str, Type]) -> Any:
 
 @in_ieee
 def _from_array(name: str, array: Any, element: Type) -> Any:
-    if array.ndim != 1:
-        raise UnsupportedError(f"the output {shorten(name)} has {array.ndim} axes, and a column has one")
     return Origin("polars").present(identity(element).outputs(Run(DEFAULT_SETTINGS), [array]), {name: element})

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval._base.errors import Error, shorten
+from tyval._base.errors import Error, UnsupportedError, shorten
 from tyval._base.public import public
 from tyval._engine.ieee import in_ieee
 from tyval._interop.inference import infer
@@ -27,7 +27,8 @@ def infer_rows(inputs: Mapping[str, Any], name: str) -> tuple[Type, bool, Any]:
     type_, is_weak, value = infer(given)
     if isinstance(given, list) and len(type_.shape) != 1:
         return infer(np.fromiter(given, object, len(given)))
-    if len(type_.shape) == 2 and (isinstance(inputs, Table) or known(given)[0] in ("polars", "pyarrow")):
+    is_column = (isinstance(inputs, Table) and inputs.is_tabular) or known(given)[0] in ("polars", "pyarrow")
+    if is_column and len(type_.shape) == 2:
         vec = SCALARS.get(f"vec_{type_.element}")
         return (type_ if vec is None else tensor_of(vec, (None,))), is_weak, value
     return type_, is_weak, value
@@ -36,7 +37,7 @@ def infer_rows(inputs: Mapping[str, Any], name: str) -> tuple[Type, bool, Any]:
 @public
 @in_ieee
 def schema(table: Any, /) -> dict[str, Type]:
-    """The type of one row's value in each column, for `compile`. A lazy table or a stream is not read."""
+    """The type of one row's value in each column, for `compile`. A library's own schema serves too."""
     columns, types = named_inputs(_without_rows(table)), {}
     for name in columns:
         try:
@@ -51,7 +52,14 @@ def _without_rows(table: Any) -> Any:
         case "polars", "LazyFrame":
             return table.collect_schema().to_frame()
         case "pyarrow", "RecordBatchReader":
-            return table.schema.empty_table()
+            return _without_rows(table.schema)
         case "dask", "DataFrame":
             return table._meta
+        case "polars", "Schema":
+            return table.to_frame()
+        case "pyarrow", "Schema":
+            for field in table:
+                if getattr(field.type, "ordered", False):
+                    raise UnsupportedError(f"column {shorten(field.name)}: only its rows say what the levels are")
+            return table.empty_table()
     return table

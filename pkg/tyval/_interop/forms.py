@@ -201,6 +201,12 @@ def survey(data: Array, element: Type | None) -> tuple[Array | None, list[Any], 
     return survey_objects(data, missing_markers(), nan_is_missing, holders, _holds_none)
 
 
+def with_nan_missing(objects: Array) -> Column:
+    column = import_array(objects)
+    nulls = either(column.nulls, survey(column.values, STR)[0])
+    return column if nulls is None else column.with_nulls(nulls)
+
+
 def _holds_none(item: Any) -> bool:
     """For a NumPy time, a `Value`, or an array of no axes."""
     if isinstance(item, Box):

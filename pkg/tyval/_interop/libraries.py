@@ -11,8 +11,8 @@ from tyval._base.errors import UnsupportedError
 
 _CLASSES = {
     "pandas": ("DataFrame", "Series", "Index", "ExtensionArray"),
-    "polars": ("DataFrame", "Series", "LazyFrame"),
-    "pyarrow": ("Table", "RecordBatch", "RecordBatchReader", "Array", "ChunkedArray"),
+    "polars": ("DataFrame", "Series", "LazyFrame", "Schema"),
+    "pyarrow": ("Table", "RecordBatch", "RecordBatchReader", "Array", "ChunkedArray", "Schema"),
     "dask": ("DataFrame", "Series"),
     "xarray": ("DataArray", "Variable"),
 }

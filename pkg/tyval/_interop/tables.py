@@ -29,6 +29,8 @@ class Table(Mapping[str, Any]):
         self._read: dict[str, Any] = {}
         self.class_ = class_
         """The name of the table's class, if it is one that results can be given back as."""
+        self.is_tabular = True
+        """False if it stands for a mapping, whose arrays are no table's columns."""
         self.further: Container[str] = ()
         """The names of those entries that are no columns of it, but were given beside it."""
 
@@ -150,5 +152,5 @@ def with_values(table: Mapping[str, Any], values: Mapping[str, Any] | None) -> M
         return table[name] if name in table else values[name]
 
     joined = Table(dict.fromkeys([*table, *values]), find, table.class_ if isinstance(table, Table) else "")
-    joined.further = values
+    joined.is_tabular, joined.further = isinstance(table, Table) and table.is_tabular, values
     return joined

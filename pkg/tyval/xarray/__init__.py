@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -14,8 +14,11 @@ with importing("xarray", "tyval.xarray"):
 from tyval._api.evaluation import evaluate as evaluate_now
 from tyval._api.evaluation import formula_for
 from tyval._api.host_columns import column_of
+from tyval._api.program import Program
 from tyval._api.typed_value import as_numpy
-from tyval._base.errors import ConversionError, Error, EvalError, ShapeError, TypeMismatch, shorten
+from tyval._base.errors import ConversionError, Error, EvalError, ShapeError, TypeMismatch, UnsupportedError, shorten
+from tyval._core.columns.column import Column
+from tyval._interop.importers import import_array
 from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.tables import Table, named_inputs, with_values
 from tyval.xarray._dimensions import output_axes
@@ -59,16 +62,12 @@ def evaluate(
             name: np.empty((0,) * c.ndim, c.dtype) if arrays[name].chunks is not None else c
             for name, c in columns.items()
         }
-        joined = Table([*examples, *others], lambda name: examples[name] if name in examples else others[name])
-        joined.further = others
-        program = formula_for(text.source, options, takes_rows=True).bind(joined)[0]
+        program = formula_for(text.source, options, takes_rows=True).bind(with_values(examples, others))[0]
         spans = {name: {dims.index(dim) for dim in array.dims} for name, array in arrays.items()}
         axes = output_axes(program._module, spans, dims, text)
         used = {name: others[name] for name in names if name in others}
         if is_lazy:
-            import tyval.dask
-
-            outputs = tyval.dask.run(text.source, columns, used, **cast("Any", options)).outputs
+            outputs = _lazily(text.source, program, columns, used, options)
         else:
             outputs = evaluate_now(text.source, columns, used, **options)
             outputs = outputs if len(axes) > 1 else dict.fromkeys(axes, outputs)
@@ -87,6 +86,19 @@ def evaluate(
     return coordinates.assign(made)
 
 
+def _lazily(source: str, program: Program, columns: dict[str, Any], values: dict[str, Any], options: Any) -> Any:
+    import tyval.dask
+
+    for name, column in columns.items():
+        if type(column) is Column and column.type._meant._family:
+            raise UnsupportedError(f"{shorten(name)} is {column.type._meant}, which no Dask array holds")
+    if not options.get("rows"):
+        return tyval.dask.run(source, columns, values, **options).outputs
+    # Only the program knows which inputs are rows. Without its given types it travels as printed text.
+    printed = Program(program._module, program._options)
+    return tyval.dask.run(printed, columns, values, errors=options.get("errors", "raise")).outputs
+
+
 def _named(inputs: Any) -> Mapping[str, Any]:
     """The arrays, and then the coordinates and the dimensions of any of them."""
     if isinstance(inputs, xr.Dataset):
@@ -103,11 +115,12 @@ def _named(inputs: Any) -> Mapping[str, Any]:
 
 def _spread(array: xr.DataArray, dims: Sequence[Hashable]) -> Any:
     """Its data with an axis for each of `dims`, of length 1 for those that it lacks."""
-    if list(array.dims) == dims:
-        return array.data
     data = array.variable.transpose(*[dim for dim in dims if dim in array.dims]).data
-    data = data if array.chunks is not None or isinstance(data, np.ndarray) else as_numpy(data)
-    return data[tuple([slice(None) if dim in array.dims else None for dim in dims])]
+    if array.chunks is None and not isinstance(data, np.ndarray):
+        # pandas' own arrays have one axis, and NumPy's would lose their zone or their order.
+        column = import_array(data)
+        return (column if column.is_strided else as_numpy(column)).reshape([array.sizes.get(dim, 1) for dim in dims])
+    return data[(*[slice(None) if dim in array.dims else None for dim in dims], ...)]
 
 
 def _variable(name: str, output: Any, type_: Type, axes: set[int], sizes: Mapping[Hashable, int]) -> xr.Variable:

@@ -17,7 +17,7 @@ from tyval._engine.host.arrays import from_values
 from tyval._engine.host.backend import TensorBackend
 from tyval._engine.lower.effort import effort_of
 from tyval._interop.aggregates import spread_over_rows, to_leaves
-from tyval._interop.forms import Form, classify, sources_of
+from tyval._interop.forms import Form, classify, sources_of, with_nan_missing
 from tyval._interop.masks import is_array, is_masked
 from tyval._interop.nested import layout_of
 from tyval._language.ir.members import only_searched
@@ -28,7 +28,7 @@ from tyval._language.types.base import is_nested
 from tyval._language.types.dims import variables
 from tyval._language.types.family import to_physical
 from tyval._language.types.leaves import is_aggregate, leaf_types
-from tyval._language.types.scalars import JSON, UNIT
+from tyval._language.types.scalars import HOST, JSON, UNIT
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -79,6 +79,8 @@ class Runner(TensorBackend):
                     form, parts = _aggregate_argument(run, value, param.type)
                 else:
                     form, given = classify(value, param.type, is_lenient)
+                    if self.module.nan_is_none and form.source is HOST:
+                        form, given = classify(with_nan_missing(given), param.type, is_lenient)
                     parts = [given]
             except Error as error:
                 raise about_input(error, param)._locate(self.module.source) from None
