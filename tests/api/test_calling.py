@@ -4,6 +4,8 @@ import datetime
 import inspect
 import math
 import pickle
+import subprocess
+import sys
 from decimal import Decimal
 from html.parser import HTMLParser
 
@@ -246,12 +248,10 @@ def test_html_shows_a_few_rows(table):
     assert len(tv.compile("x", {"x": "f64"}).run({"x": np.zeros((300, 300))})._repr_html_()) < 1000
 
 
-def test_ipython_shows_the_caret_and_only_the_users_frames(capsys, tmp_path):
-    shell = pytest.importorskip("IPython.core.interactiveshell").InteractiveShell(ipython_dir=str(tmp_path))
-    try:
-        shell.run_cell("import tyval\ntyval.evaluate('1 + prce', {'price': 2})")
-    finally:
-        shell.restore_sys_module_state()
-    shown = capsys.readouterr().out
+def test_ipython_shows_the_caret_and_only_the_users_frames(tmp_path):
+    pytest.importorskip("IPython")
+    cell = "import tyval\ntyval.evaluate('1 + prce', {'price': 2})"
+    command = [sys.executable, "-m", "IPython", f"--ipython-dir={tmp_path}", "-c", cell]
+    shown = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False).stdout
     assert "did you mean 'price'?\n  at line 1, column 5\n    1 + prce\n        ^^^^" in shown
     assert shown.count('File "') == 1

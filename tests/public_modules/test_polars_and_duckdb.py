@@ -156,7 +156,9 @@ def test_duckdb_holds_each_type(name):
     with duckdb.connect() as connection:
         connection.register("typed", TYPED.to_arrow())
         register(connection, "f", tv.compile(name, tv.schema(TYPED.select(name))))
-        assert connection.sql(f"select f({name}) is not distinct from {name} from typed").fetchall() == [(True,)] * 2
+        assert (
+            connection.sql(f"select f(t.{name}) is not distinct from t.{name} from typed t").fetchall() == [(True,)] * 2
+        )
         assert connection.sql("select f(null) is null").fetchall() == [(True,)]
 
 
