@@ -21,6 +21,7 @@ with importing("polars", "tyval.polars", 'pip install "polars>=2.2"'):
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
+    from tyval._api.program import Program
     from tyval._engine.options import EvaluateArguments
     from tyval._language.types.base import Type
 
@@ -53,17 +54,9 @@ def _planned(source: str, values: dict[str, Any], options: Any, structs: Sequenc
 
     whole = [name for name in names if inputs[name].has_tensor]
     is_scalar = len(whole) == len(names) and not any(type_.has_tensor for type_ in outputs.values())
-    if len(whole) == len(names):
-        is_by_row = all(type_.has_tensor for type_ in outputs.values()) and not first_across_rows(
-            program._module, whole
-        )
-    else:
+    if len(whole) < len(names):
         _require_one_value_a_row(outputs)
-        is_by_row = not whole
-    # An array for a scalar input is rows too, and would not be cut as the columns are.
-    is_by_row &= not any(
-        is_array_like(values[name], type_) for name, type_ in inputs.items() if name in values and not type_.has_tensor
-    )
+    is_by_row = _runs_in_batches(program, names, values)
     example = polars_column(empty_outputs(outputs, "polars"), outputs)
     used = {name: values[name] for name in inputs if name in values}
     return pl.map_batches(
@@ -73,6 +66,18 @@ def _planned(source: str, values: dict[str, Any], options: Any, structs: Sequenc
         is_elementwise=is_by_row,
         returns_scalar=is_scalar,
     ).alias(example.name)
+
+
+def _runs_in_batches(program: Program, columns: list[str], values: Mapping[str, Any]) -> bool:
+    inputs = program.inputs
+    # An array for a scalar input is rows too, and would not be cut as the columns are.
+    if any(is_array_like(values.get(name), type_) for name, type_ in inputs.items() if not type_.has_tensor):
+        return False
+    are_whole = {inputs[name].has_tensor for name in columns}
+    if are_whole != {True}:
+        return are_whole == {False}
+    gives_columns = all(type_.has_tensor for type_ in program.outputs.values())
+    return gives_columns and first_across_rows(program._module, columns) is None
 
 
 def _require_one_value_a_row(outputs: Mapping[str, Type]) -> None:

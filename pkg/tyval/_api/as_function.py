@@ -7,6 +7,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from tyval._api.host_columns import empty_outputs, polars_column
+from tyval._base.errors import EvalError
 from tyval._interop.libraries import known
 from tyval._language.types.base import is_nested
 
@@ -56,15 +57,22 @@ def signature_of(program: Program) -> inspect.Signature:
 
 def is_from_polars(args: Sequence[Any]) -> bool:
     """`map_batches` gives one Series, or a list of them."""
-    first = args[0][0] if len(args) == 1 and type(args[0]) is list and args[0] else args[0] if len(args) == 1 else None
-    return known(first) == ("polars", "Series")
+    first = args[0] if len(args) == 1 else None
+    return known(first[0] if type(first) is list and first else first) == ("polars", "Series")
 
 
 def call_for_polars(program: Program, given: Any, asks_for_type: bool) -> Any:
-    """Polars finds a function's type by calling it on made-up rows, on which a program could fail."""
+    """Polars finds a function's type by calling it on made-up rows, on which a program may fail."""
+    try:
+        return _on_batch(program, given)
+    except EvalError:
+        if not asks_for_type:
+            raise
+        return polars_column(empty_outputs(program.outputs, "polars"), program.outputs)
+
+
+def _on_batch(program: Program, given: Any) -> Any:
     types = program.outputs
-    if asks_for_type:
-        return polars_column(empty_outputs(types, "polars"), types)
     first = next(iter(program.inputs.values())).element
     if type(given) is list:
         result = program(*given)
