@@ -255,3 +255,11 @@ def test_ipython_shows_the_caret_and_only_the_users_frames(tmp_path):
     shown = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False).stdout
     assert "did you mean 'price'?\n  at line 1, column 5\n    1 + prce\n        ^^^^" in shown
     assert shown.count('File "') == 1
+
+
+@pytest.mark.parametrize("make", [pl.Series, pa.array])
+@pytest.mark.parametrize("rows", [[[1, None], None], [{"a": 1, "b": ["x"]}, None]])
+def test_nested_columns_become_python_data(make, rows):
+    assert tv.to_python(make(rows)) == rows
+    same = tv.compile("x", tv.schema({"x": make(rows)}))
+    assert f"{rows[0]}, None" in Page(same.run({"x": make(rows)})).text

@@ -19,7 +19,7 @@ from tyval._core.runs.run import Run
 from tyval._core.values.nested import changed_within
 from tyval._core.values.value import Box, describe, register_classes
 from tyval._engine.execution.results import detached
-from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt
+from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt, identity
 from tyval._engine.ieee import in_ieee
 from tyval._interop.aggregates import as_json_data, python_values
 from tyval._interop.exporters import to_numpy
@@ -157,13 +157,10 @@ def as_numpy(column: Any) -> Any:
     """Any library's array as an ndarray, which is masked if it can hold None."""
     imported = as_column(column)
     element = imported.type._meant
-    is_ready = element is imported.type and (imported.is_strided or not is_heap(element))
-    return to_numpy(
-        imported
-        if is_ready
-        else adapt(Run(DEFAULT_SETTINGS), imported, tensor_of(element, (None,) * max(imported.ndim, 1))),
-        element,
-    )
+    if element._nests or element is not imported.type or (is_heap(element) and not imported.is_strided):
+        whole = identity(tensor_of(element, (None,) * max(imported.ndim, 1)))
+        (imported,) = whole.outputs(Run(DEFAULT_SETTINGS), [imported])
+    return to_numpy(imported, element)
 
 
 @public
