@@ -36,7 +36,7 @@ powers_of_ten = custom_target(
 
 extensions = {
   'columns/arrow': {},
-  'columns/cell_sinks': {},
+  'columns/cell_sinks': {'c_args': ['-O3']},
   'columns/cells': {'c_args': ['-O3']},
   'columns/column': {'c_args': ['-O3']},
   'columns/dlpack': {},
@@ -54,7 +54,7 @@ extensions = {
   'kernels/columns/lines': {},
   'kernels/members/tables': {'c_args': ['-O3']},
   'kernels/sequences/access': {'c_args': ['-O3']},
-  'kernels/sequences/keys': {},
+  'kernels/sequences/keys': {'c_args': ['-fpeel-loops']},
   'kernels/sequences/lists': {},
   'kernels/sequences/products': {},
   'loops/arguments': {},

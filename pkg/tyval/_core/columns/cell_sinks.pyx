@@ -47,7 +47,6 @@ cdef class CellSink(Sink):
     cdef cnp.ndarray values
     cdef Sink inner
     cdef bint are_all_true  # while they are, bools are only counted
-    cdef Ref truths  # the block's longest run that has been seen to be so
     cdef Ref[PIECE] held  # for the inner sink, which is slow to take a few
     cdef Py_ssize_t held_count
     cdef Early *waiting
@@ -103,7 +102,6 @@ cdef class CellSink(Sink):
         cdef int failure = spend(context, <double>ITEM_WORK * (count + added))
         if not failure and self.count + added > self.capacity:
             failure = self.grow(self.count + added, self.next_row + count, context)
-        self.truths = Ref(NULL, 0)
         return failure or self.walk(count, cells, self.depth, context) or self.flush(context)
 
     cdef int grow(self, Py_ssize_t needed, Py_ssize_t rows, Context *context) noexcept with gil:
@@ -131,9 +129,12 @@ cdef class CellSink(Sink):
         cdef Py_ssize_t size = self.item_size if depth == 1 else sizeof(Ref), i = 0
         cdef int failure = TV_OK
         cdef Ref run
+        if depth == 1 and self.are_all_true and share_truths(count, cells):
+            self.count += count_items(count, cells, 1)
+            return TV_OK
         while i < count and not failure:
             run, i = cells[i], i + 1
-            while i < count and (cells[i].data == run.data + run.size * size or cells[i].size == 0):
+            while i < count and (cells[i].data == run.data + run.size * size) | (cells[i].size == 0):
                 run.size += cells[i].size
                 i += 1
             if depth > 1:
@@ -146,10 +147,9 @@ cdef class CellSink(Sink):
 
     cdef inline void put_values(self, Ref run) noexcept nogil:
         cdef char *values = cnp.PyArray_BYTES(self.values)
-        if self.are_all_true and not (run.data == self.truths.data and run.size <= self.truths.size):
-            self.truths, self.are_all_true = run, memchr(run.data, False, run.size) == NULL
-            if not self.are_all_true:
-                memset(values, True, self.count)
+        if self.are_all_true and memchr(run.data, False, run.size) != NULL:
+            self.are_all_true = False
+            memset(values, True, self.count)
         if not self.are_all_true:
             memcpy(values + self.count * self.item_size, run.data, run.size * self.item_size)
         self.count += run.size
@@ -196,6 +196,17 @@ cdef Py_ssize_t count_items(Py_ssize_t count, const Ref *cells, int depth) noexc
         for i in range(count):
             total += count_items(cells[i].size, <const Ref *>cells[i].data, depth - 1)
     return total
+
+
+cdef bint share_truths(Py_ssize_t count, const Ref *cells) noexcept nogil:
+    """Whether these cells of bools all start at one run of Trues, as those of presence often do."""
+    cdef size_t any_bits = 0, all_bits = ~<size_t>0, if_used
+    cdef Py_ssize_t longest = 0, i
+    for i in range(count):
+        if_used, longest = -<size_t>(cells[i].size != 0), max(longest, cells[i].size)
+        any_bits |= <size_t>cells[i].data & if_used
+        all_bits &= <size_t>cells[i].data | ~if_used
+    return not longest or (any_bits == all_bits and memchr(<const void *>any_bits, False, longest) == NULL)
 
 
 cdef Early *set_aside(Py_ssize_t start, Py_ssize_t count, const Ref *cells, Nesting nesting) noexcept nogil:

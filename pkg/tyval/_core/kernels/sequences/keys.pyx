@@ -18,6 +18,8 @@ cdef enum:
     MOST_KEYS = 12
     SHORT_RUN = 8
 
+cdef char[8] NOTHING
+
 cdef enum Kind:
     UNSIGNED
     SIGNED
@@ -382,6 +384,25 @@ cdef inline void add_reals(const View *view, char *result, int size) noexcept no
     memcpy(result, <void *>&wide if size == 8 else <void *>&single, size)
 
 
+cdef inline double add_few(Ref present, Ref values, size_t length) noexcept nogil:
+    """The same for `f64`, four at a time with zeros past the end, since the processor cannot foresee where that is."""
+    cdef size_t if_any = -<size_t>(length != 0), last = (length - 1) & if_any, start = 0, at, i
+    cdef const char *truths = <const char *>(<size_t>present.data & if_any | <size_t>NOTHING & ~if_any)
+    cdef const char *reals = <const char *>(<size_t>values.data & if_any | <size_t>NOTHING & ~if_any)
+    cdef uint64_t bits = 0, if_inside
+    cdef double total = 0, term = 0
+    while start <= last:
+        for i in range(4):
+            if_inside = -<uint64_t>(start + i <= last)
+            at = (start + i) & if_inside
+            memcpy(&bits, reals + 8 * at, 8)
+            bits &= if_inside & -<uint64_t>truths[at]
+            memcpy(&term, &bits, 8)
+            total += term
+        start += 4
+    return total
+
+
 cdef inline int add_integers(const View *view, char *result, Key item) noexcept nogil:
     """Exactly, as `carries * 2**128 + low`, and then checked."""
     cdef Key target = view.keys.keys[1]
@@ -414,6 +435,14 @@ cdef int total(
     cdef Key item = (<const Keys *>params).keys[0]
     cdef int size = (<const Keys *>params).keys[1].size, failure
     cdef char *result
+    cdef Ref present, values
+    cdef Py_ssize_t length
+    if item.kind == REAL and size == 8 and n > 1 and not allowance_of(context).counts_steps:
+        for row in range(n):
+            present, values = (<const Ref *>operands[0])[row], (<const Ref *>operands[1])[row]
+            length = min(present.size, values.size) & -<Py_ssize_t>(live == NULL or live[row])
+            (<double *>out)[row] = add_few(present, values, length)
+        return TV_OK
     for row in range(n):
         look_at(&view, operands, row, live, params)
         result, failure = <char *>out + row * size, spend(context, 3.0 * view.length)
