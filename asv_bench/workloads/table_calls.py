@@ -9,7 +9,7 @@ import numpy as np
 
 import tyval as tv
 
-from . import nulls
+from . import nulls, text_work
 from .case import Case, Contenders, Unavailable, peer
 from .frames import ROWS, flights, polars
 
@@ -85,3 +85,5 @@ def cases() -> Iterator[Case]:
         yield Case("0.1% bad rows", name, ROWS, functools.partial(bad_rows, text), compares=False)
     for query in nulls.QUERIES:
         yield Case("Two threads on nulls", query.name, ROWS, functools.partial(two_threads, query.text))
+    for query in text_work.ON_FLIGHTS:
+        yield Case("Two threads on text", query.name, ROWS, functools.partial(two_threads, query.text))
