@@ -136,7 +136,7 @@ def test_misuse():
         (lambda: b.output("N", x), tv.ParseError, "already in use"),
         (lambda: 0 < x < 1, tv.TypeMismatch, "no value until it runs"),
         (lambda: tv.Builder().exp(x), tv.TypeMismatch, "another builder"),
-        (lambda: x + {}, tv.TypeMismatch, "cannot be an operand"),
+        (lambda: x + object(), tv.TypeMismatch, "cannot be an operand"),
         (lambda: b.softmx, AttributeError, "softmax"),
         (lambda: b.dim("M"), tv.UnknownName, "shape variable"),
     ]:

@@ -236,7 +236,7 @@ def test_missing_fields_are_not_approved():
 @pytest.mark.parametrize(
     "text",
     [
-        "o > 1", "o.inner > 1", "o.inner + 1", "o.inner == 'x'", "not o.inner", "o.inner + o.n", "o.inner < o.n",
+        "o > 1", "o.inner > 1", "o.inner + 1", "o.inner == 'x'", "o.inner or o.inner", "o.inner + o.n", "o.inner < o.n",
         "1 in o", "o.inner in (1, 2)", "o.inner as i64", "o.inner as decimal", "o.inner as date", "o.inner as vec_f64",
         "o.bad > 1", "o.many > 1", "o.many as vec_f64", "to_json(o)", "o as str", "o.inner[1:]", "o.inner.upper()",
         "o.inner as bytes", "x: i64 := o.inner; x", "o.inner as enum(a, b)", "o == o", "sum(o.many)", "int(o.inner)",

@@ -170,7 +170,39 @@ o.tags.count('vip')
 o.tags.index('new') if 'new' in o.tags else -1
 len([1, 2, 3]) + len(o.grid) + len(o.stock)
 [(o.land, 1), ('x', 2)]
+o.id in range(7, 10**19 // 2, 2)
+o.id not in range(9, -5, -3)
+len(o.tags) in range(1, 4)
+(o.id, o.land) >= (7, 'DE')
+(o.id > 7) is True
+(o.coupon == 'X') is not True
+('none', 'one', 'two', 'many')[len(o.tags)]
+set(o.tags) ^ {'vip', 'z'}
+set(o.tags).issubset(['vip', 'new'])
+set(o.tags).issuperset({'x'})
+set(o.tags).isdisjoint(o.stock)
+o.flags.union([1]).difference({8}).symmetric_difference(range(2)).intersection((0, 3))
+o.stock.keys() & {'zz', 'q'}
+o.stock.keys() == {'é'}
+max(o.stock, key=o.stock.get) if o.stock else ''
+sorted(o.tags + ['B'], key=str.lower)
+max(o.land, o.email, key=len)
+list(filter(lambda i: i.qty > 2, o.items))
+list(filter(None, o.grid))
+list(map(lambda i: i.qty + 1, o.items))
+['DE', 'D', 'AT'].index(o.land)
+{'id': o.id, 'half': len(o.tags) / 2, 'known': o.id > 7}
+{'DE': len(o.tags), 'D': len(o.tags) / 2}.get(o.land, 0)
 """.strip().splitlines()  # fmt: skip
+
+# On a column, these act on the whole of it.
+ON_ONE_ROW = [
+    "[c for c in o.land]",
+    "[[1], [2, o.id], []]",
+    "o.email[::-1] + o.email[1::3]",
+    "(['big'] if o.id > 7 else []) + (['a', 'b'] if o.tags else ['c'] if o.coupon else ['d'])",
+    "[k for k in {'n': o.id, 'land': o.land} if k in {'n': o.id, 'x': o.land}]",
+]
 
 
 def plain(value):
@@ -186,7 +218,7 @@ def rows_of(result):
     return list(zip(*listed, strict=True)) if isinstance(listed, tuple) else listed
 
 
-@pytest.mark.parametrize("text", [*AS_PYTHON, "[c for c in o.land]", "[[1], [2, o.id], []]"])
+@pytest.mark.parametrize("text", [*AS_PYTHON, *ON_ONE_ROW])
 def test_python_gives_the_same(text):
     expected = [plain(eval(text, {"o": order, "timedelta": timedelta})) for order in ORDERS]
     program = tv.compile(text, {"o": Order})
@@ -215,3 +247,28 @@ def test_a_column_works_inside_each_row(text):
     column = np.fromiter(ORDERS, object)
     assert rows_of(program(column)) == expected
     assert rows_of(tv.compile(program.to_source(), payload=program.payload)(column)) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "set(xs) & set(xs[::3])",
+        "sum(d[k] for k in d)",
+        "[x / 2 in halves for x in xs]",
+        "[sum(d.get(str(x + y), 0) for y in xs[:70]) for x in xs[:3]]",
+        "[sum(x in row for x in xs[:100]) for row in (xs[:9], xs[50:], xs[:0])]",
+        "d == dict(reversed(d.items()))",
+    ],
+)
+def test_searches_in_a_loop_take_linear_time(text):
+    """Comparing each item with each would take many times the steps."""
+    xs = list(range(10_000))
+    given = {"xs": xs, "d": {str(x): x for x in xs[::2]}, "halves": [None, -0.0, float("nan"), *map(float, xs[5:])]}
+    types = {"xs": list[int], "d": dict[str, int], "halves": list[float]}
+    program, expected = tv.compile(text, types, limits=tv.Limits(steps=200_000)), eval(text, dict(given))
+    assert program(**given) == expected
+    kernel = program.kernel()
+    for values in {name: type(value)() for name, value in given.items()}, given:
+        for name, value in values.items():
+            kernel.set(name, value)
+        assert kernel.get("result") == eval(text, dict(values))

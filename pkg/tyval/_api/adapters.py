@@ -6,13 +6,15 @@ from typing import Any
 
 from tyval._base.errors import TypeMismatch
 from tyval._base.public import public
+from tyval._base.record_classes import declared_fields
 from tyval._core.runs.run import Run
 from tyval._engine.execution.runner import DEFAULT_SETTINGS, adapt, identity
 from tyval._engine.ieee import in_ieee
 from tyval._interop.aggregates import as_json_data
 from tyval._interop.exporters import to_numpy, with_fill_value
 from tyval._interop.forms import classify, is_array_like
-from tyval._language.types.base import Type
+from tyval._interop.inference import infer, infer_as_in_python
+from tyval._language.types.base import Type, is_nested
 from tyval._language.types.catalog import adapter_class, is_lossless, no_adapter
 from tyval._language.types.scalars import HOST
 
@@ -78,12 +80,14 @@ def convert(value: Any, to: object, /, *, source: object = None) -> Any:
         origin = Type(source)
     elif target.kind == "json" and isinstance(value, list):
         origin = target
+    elif isinstance(value, set | frozenset) or declared_fields(type(value)) is not None:
+        if is_nested(target):
+            return identity(target).outputs(Run(DEFAULT_SETTINGS), [value])[0]
+        origin = infer_as_in_python(value)[0]
     else:
         origin = classify(value, target, is_lenient=False)[0].source._meant
     run, given = Run(DEFAULT_SETTINGS), value
     if origin is HOST:
-        from tyval._interop.inference import infer
-
         try:
             origin = infer(value)[0].element
         except TypeMismatch:
@@ -93,6 +97,10 @@ def convert(value: Any, to: object, /, *, source: object = None) -> Any:
     if origin.kind == "json" and source is not None:
         # With its type given, text is a JSON string rather than JSON to parse.
         value = as_json_data(value)
-    if source is None and not (is_array_like(value, target) or origin._family) and value is not None:
+    if (
+        source is None
+        and not (is_array_like(value, target) or origin._family or is_nested(origin))
+        and value is not None
+    ):
         value = classify(value, target, is_lenient=False)[1]
     return with_fill_value(to_numpy(identity(origin, target).outputs(run, [value])[0], target), [given])

@@ -15,19 +15,19 @@ from tyval._api.program import Program, build, parse_text
 from tyval._api.running import run_program, skips_failures
 from tyval._api.schemas import infer_rows
 from tyval._base.cache import remember
-from tyval._base.errors import Error, TypeMismatch, UnknownName, UnsupportedError, shorten, unknown_name
+from tyval._base.errors import Error, ShapeError, TypeMismatch, UnknownName, UnsupportedError, shorten, unknown_name
 from tyval._base.public import public
 from tyval._core.loops.entry import MISSED, Caller, attempt_cached
 from tyval._engine.options import EvaluateArguments, read_options
 from tyval._interop.forms import is_array_like
-from tyval._interop.inference import infer
+from tyval._interop.inference import infer, infer_as_in_python
 from tyval._interop.tables import Table, named_inputs, with_values
 from tyval._language.syntax.tree import bound_names
 from tyval._language.types.base import tensor_of
 from tyval._language.types.scalars import BOOL, JSON, SCALARS, STR
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Hashable, Mapping
+    from collections.abc import Callable, Collection, Hashable, Mapping
 
     from tyval._language.types.base import Type
 
@@ -58,7 +58,7 @@ class _Formula(Caller):
 
     def bind(self, inputs: Mapping[str, Any]) -> tuple[Program, list[Any]]:
         """The program for these values' types, and its arguments."""
-        program, values = self._with_members_listed(inputs) or self._typed(inputs, {})
+        program, values = self._with_members_listed(inputs) or self._typed_either_way(inputs)
         if program._ambiguities.open:
             program._ambiguities.warn_of_call(program._names, [*map(inputs.get, program._names)], inputs)
         values.update({name: inputs[name] for name in self.parsed.declared_inputs if name in inputs})
@@ -88,7 +88,24 @@ class _Formula(Caller):
     def _is_rows(self, name: str, inputs: Mapping[str, Any]) -> bool:
         return self.rows and not (isinstance(inputs, Table) and name in inputs.further)
 
-    def _typed(self, inputs: Mapping[str, Any], listed: Mapping[str, Any]) -> tuple[Program, dict[str, Any]]:
+    def _typed_either_way(self, inputs: Mapping[str, Any]) -> tuple[Program, dict[str, Any]]:
+        """Lists are tensors and named tuples are tuples, unless the text checks only with Python's meaning of them."""
+        try:
+            return self._typed(inputs, {})
+        except (TypeMismatch, ShapeError) as refusal:
+            if self.rows or not any(isinstance(inputs.get(name), list | tuple) for name in self.parsed.free_names):
+                raise
+            try:
+                return self._typed(inputs, {}, infer_as_in_python)
+            except Error as other:
+                raise (other if isinstance(other, UnknownName) else refusal) from None
+
+    def _typed(
+        self,
+        inputs: Mapping[str, Any],
+        listed: Mapping[str, Any],
+        infer: Callable[[Any], tuple[Type, bool, Any]] = infer,
+    ) -> tuple[Program, dict[str, Any]]:
         parsed = self.parsed
         shadowed = [name for name in parsed.constant_names if name in inputs and type(inputs[name]) is not ModuleType]
         types: dict[str, Type] = {}

@@ -53,7 +53,8 @@ class Value(Box):
             if len(target.shape) == 1:
                 target = SCALARS.get(f"vec_{target.element}", target)
         if target.kind == "tensor" or is_aggregate(target):
-            raise TypeMismatch(f"a Value holds one scalar, not {target}", target=target)
+            hint = "; convert(value, type) checks and converts Python's own data" * target._nests
+            raise TypeMismatch(f"a Value holds one scalar, not {target}{hint}", target=target)
         if target.kind == "register" and isinstance(obj, tuple | list | np.ndarray):
             lanes = adapt(Run(DEFAULT_SETTINGS), obj, Type(f"{target.part}[{128 // target.part.bits}]"))
             self._fill_bytes(describe(target), lanes.tobytes())

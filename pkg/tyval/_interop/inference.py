@@ -10,7 +10,7 @@ from tyval._base.errors import ConversionError, TypeMismatch, shorten
 from tyval._base.record_classes import declared_fields
 from tyval._interop.forms import as_column, is_array_like, is_missing, narrowest_holding, scalar_type, survey
 from tyval._interop.importers import NUMPY_KINDS
-from tyval._language.types.base import Type, list_of, tensor_of, tuple_of
+from tyval._language.types.base import Type, collection_of, list_of, tensor_of, tuple_of
 from tyval._language.types.family import is_exact_number, levels_of, logical_type_of
 from tyval._language.types.scalars import (
     BOOL,
@@ -30,6 +30,8 @@ from tyval._language.types.scalars import (
 from tyval._language.types.specs import from_dtype
 
 if TYPE_CHECKING:
+    from collections.abc import Collection
+
     from tyval._interop.masks import Array
 
 
@@ -55,6 +57,8 @@ def infer(value: Any) -> tuple[Type, bool, Any]:
         return tuple_of(infer(item)[0] for item in value) if value else UNIT, False, value
     if declared_fields(class_) is not None:
         return Type(class_), False, value
+    if isinstance(value, set | frozenset):
+        return collection_of("set", _item_type(value)), False, value
     if not is_array_like(value, None):
         return (scalar_type(value)[0] or infer(int(value))[0])._meant, False, value
 
@@ -65,6 +69,26 @@ def infer(value: Any) -> tuple[Type, bool, Any]:
     if element and element._nests and isinstance(value, list):
         return list_of(element), False, value
     return tensor_of(element or F64, (None,) * column.ndim), element is None and column.ndim > 0, column
+
+
+def infer_as_in_python(value: Any) -> tuple[Type, bool, Any]:
+    """The same, but with a list as a list and a named tuple as a record."""
+    if isinstance(value, tuple) and declared_fields(type(value)) is not None:
+        return Type(type(value)), False, value
+    return (list_of(_item_type(value)), False, value) if type(value) is list else infer(value)
+
+
+def _item_type(items: Collection[Any]) -> Type:
+    """Tuples are taken field by field."""
+    present = [item for item in items if item is not None]
+    classes = set(map(type, present))
+    if len(classes) == 1 and declared_fields(*classes) is not None:
+        return Type(*classes)
+    if classes == {list} and not any(isinstance(inner, list | dict) for item in present for inner in item):
+        return list_of(_item_type([inner for item in present for inner in item]))
+    if classes == {tuple} and len(set(map(len, present))) == 1 and present[0]:
+        return tuple_of([_item_type(column) for column in zip(*present, strict=True)])
+    return _held_by(np.fromiter(present, object, len(present))) or UNIT
 
 
 def _held_by(objects: Array) -> Type | None:

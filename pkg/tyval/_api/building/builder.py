@@ -322,6 +322,14 @@ class Builder:
         if isinstance(value, list | tuple):
             items = [piece for item in value for piece in (*self._spell(item), ", ")]
             return ["[", *items[:-1], "]"] if isinstance(value, list) else ["(", *items, ")"]
+        if isinstance(value, dict):
+            entries = [
+                piece for key, item in value.items() for piece in (*self._spell(key), ": ", *self._spell(item), ", ")
+            ]
+            return ["{", *entries, "}"]
+        if isinstance(value, set | frozenset):
+            # A program's text must not depend on the seed of Python's hashes.
+            return ["set(", *self._spell(sorted(value, key=_place_in_set)), ")"]
         if isinstance(value, Type | np.dtype | FloatFormat | type):
             value = Type(value).name
         if value is None or isinstance(value, bool):
@@ -416,6 +424,10 @@ class Builder:
             raise
         finally:
             checker.function, checker.scope, checker.bodies, checker.policy = saved
+
+
+def _place_in_set(item: Any) -> tuple[int, str]:
+    return (item._term.serial, "") if isinstance(item, Expression) else (0, repr(item))
 
 
 def _require_names(names: Iterable[object]) -> None:

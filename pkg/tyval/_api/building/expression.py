@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from tyval._base.errors import TypeMismatch
+from tyval._base.errors import TypeMismatch, UnknownName
 from tyval._base.public import public
 from tyval._language.ops import OPS
 
@@ -48,7 +48,12 @@ class Expression:
         return self._value.type
 
     def __getattr__(self, name: str) -> Expression:
-        """An attribute of the language, such as a date's `year`."""
+        """A record's field, or an attribute of the language, such as a date's `year`."""
+        if not name.startswith("_") and self.type.element.kind == "record":
+            try:
+                return self[name]
+            except UnknownName as error:
+                raise AttributeError(error.message) from None
         if not (name in OPS and OPS[name].is_attribute):
             raise AttributeError(f"an Expression has no attribute {name!r}")
         return self._builder._make([self._term, f".{name}"])

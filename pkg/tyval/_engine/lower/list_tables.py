@@ -49,7 +49,8 @@ def _finder(item: Type, parameters: bytes | None = None, table: object = None) -
 
 
 @functools.cache
-def _at_run_time(item: Type) -> tuple[Routine, Routine]:
+def at_run_time(item: Type) -> tuple[Routine, Routine]:
+    """The routine that makes a table of a list's cells, and the one that finds a value in that."""
     from tyval._core.kernels.members.tables import finding, indexing
     from tyval._core.runs.metering import metered
 
@@ -64,7 +65,7 @@ def with_tables(steps: list[Step], searches: Container[Term], uniform: Container
         _, target, live, operands = step
         is_shared = target in searches and operands[0] in uniform and operands[1] in uniform
         if is_shared and operands[2] not in uniform and operands[2].kind != "const" and has_table(operands[2].type):
-            index, find = _at_run_time(operands[1].type.part)
+            index, find = at_run_time(operands[1].type.part)
             made.append((index, table := Term("kernel", HOST), None, operands[:2]))
             step = find, target, live, (operands[2], table)
         made.append(step)

@@ -10,8 +10,9 @@ from tyval._base.headroom import with_headroom
 from tyval._core.loops.scalar import OPCODES, ScalarPlan
 from tyval._core.values.value import describe
 from tyval._engine.lower.failures import explain
-from tyval._engine.lower.graph import Graph, Leaves, Term, unflatten
-from tyval._language.types.scalars import I64, is_heap
+from tyval._engine.lower.graph import Block, Graph, Leaves, Term, unflatten
+from tyval._engine.lower.list_tables import at_run_time, has_table
+from tyval._language.types.scalars import HOST, I64, is_heap
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _OUTGOING = 1 << 28
 """Stands for the start of a callee's frame until the size of the caller's is known."""
+_SEARCHES_WITHOUT_TABLE = 64
 
 
 def scalar_plan(
@@ -107,6 +109,8 @@ class Frame:
         self.start = len(assembler.code)
         self.widest_call = 0
         self.put_off: dict[int, tuple[Any, list[Any]]] = {}
+        self.search_counts: dict[Term, int] = {}
+        """For a search of a list that a loop does not change, the slot that counts its runs. Its table's follows."""
 
     def close(self) -> None:
         """Place the callees' frames after this one, with a slot between for the way back."""
@@ -234,11 +238,40 @@ class Frame:
                 self.site(term, term.args + term.shown)
             self.add(name, target, *operands)
         else:
+            found = self._search_by_table(term, target) if term in self.search_counts else None
             self.site(term, term.args + term.shown)
             self.add("kernel", target, operands, describe(term.type), term.payload)
+            if found:
+                self.assembler.land(found)
         self.used(term.args + term.shown)
         if not term.uses:
             self.retire(term)
+
+    def _count_searches(self, block: Block) -> None:
+        """Before a loop, and before its state has slots."""
+        for term in block.terms if self.graph.searches else ():
+            for inner in term.blocks:
+                self._count_searches(inner)
+            is_new = term in self.graph.searches and term not in self.search_counts and has_table(term.args[2].type)
+            if is_new and all(cell in self.slots for cell in term.args[:2]):
+                self.search_counts[term] = self.fresh(2)
+                self.move(self.search_counts[term], self.graph.const(0, I64))
+
+    def _search_by_table(self, term: Term, target: int) -> list[Any]:
+        """Once it has run often enough to pay for one. Gives the jump over the plain search, which must follow."""
+        count, table = self.search_counts[term], self.search_counts[term] + 1
+        most, (index, find) = self.graph.const(_SEARCHES_WITHOUT_TABLE, I64), at_run_time(term.args[2].type)
+        self.add("tally", count, self.operand(self.graph.true))
+        plain = self.add("jump_unless_ge_i64", 0, count, self.operand(most), True)
+        made = self.add("jump_unless_eq_i64", 0, count, self.operand(most), True)
+        self.site(term, term.args)
+        self.add("kernel", table, [self.operand(cell) for cell in term.args[:2]], describe(HOST), index)
+        self.assembler.land(made)
+        self.site(term, term.args[2:])
+        self.add("kernel", target, [self.operand(term.args[2]), table], describe(I64), find)
+        found = self.add("jump")
+        self.assembler.land(plain)
+        return found
 
     def _host(self, term: Term) -> None:
         function, nullable_args, nullable_results = term.payload
@@ -293,6 +326,7 @@ class Frame:
 
     def _loop(self, term: Term) -> None:
         (count, *initial), index, (body,) = term.args, term.payload, term.blocks
+        self._count_searches(body)
         slots = [self.define(carried) for carried in term.results]
         for slot, value in zip(slots, initial, strict=True):
             self.move(slot, value)
@@ -314,6 +348,7 @@ class Frame:
 
     def _each(self, term: Term) -> None:
         (count,), (index, stops), (body,) = term.args, term.payload, term.blocks
+        self._count_searches(body)
         zero, keep = self.graph.const(0, I64), body.results[0]
         given = [
             (self.define(result), value) for result, value in zip(term.results, body.results, strict=True) if value

@@ -18,6 +18,8 @@ from tyval._language.check.coercion import (
     meeting_type,
     settle,
 )
+from tyval._language.check.constants import written_items
+from tyval._language.check.iteration import as_list, items_in
 from tyval._language.check.weak import Computed, Fields, Literal, Value, Weak
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.types.base import dict_of, is_nested, list_of
@@ -69,6 +71,7 @@ def conditional(
 
 def finish(cx: Checker, tree: Leaf | Fork, hint: Type | None, *, broadcasts: bool = False) -> Value:
     """Make the nodes of a tree of branches. Its leaves take the declared type, or else their common one."""
+    tree = tree if hint or broadcasts else _with_lists(cx, tree)
     values = [found.value for found in _leaves(tree)]
     element = element_of(hint) if hint else meeting_type(values)
     if element.fields:
@@ -89,6 +92,24 @@ def finish(cx: Checker, tree: Leaf | Fork, hint: Type | None, *, broadcasts: boo
 
     node = close(tree)
     return node if hint else weakened(node, values)
+
+
+def _with_lists(cx: Checker, tree: Leaf | Fork) -> Leaf | Fork:
+    """Square brackets of different lengths are no tensor of one shape, so they are lists."""
+    values = [found.value for found in _leaves(tree)]
+    shapes = {value.type.shape for value in values} - {()}
+    if len(shapes) < 2 or not all(len(shape) == 1 and type(shape[0]) is int for shape in shapes):
+        return tree
+    if isinstance(tree, Leaf) or tree.subject.type.has_tensor or all(written_items(v) is None for v in values):
+        return tree
+
+    def listed(part: Leaf | Fork) -> Leaf | Fork:
+        if isinstance(part, Fork):
+            return part._replace(arms=[listed(arm) for arm in part.arms])
+        with cx.build.inside(part.region):
+            return part._replace(value=as_list(cx, items_in(cx, part.value))) if part.value.type.shape else part
+
+    return listed(tree)
 
 
 def _leaves(tree: Leaf | Fork) -> list[Leaf]:
@@ -121,6 +142,12 @@ def short_circuit(cx: Checker, name: str, left: Value, written: Expr, right: Exp
     arm = leaf(cx, right, None)
     with cx.build.inside(arm.region):
         arm = arm._replace(value=listed_if_written(cx, arm.value) if is_json else arm.value)
+    if weak.is_none(left):
+        with cx.build.inside(arm.region):
+            fallback = listed_if_written(cx, arm.value)
+        if has_truth(fallback):
+            cx.build.region.nodes += arm.region.nodes
+            return fallback
     if is_json and has_truth(arm.value):
         other = arm.value.type.element
         left = convert(cx, left, _of_json(other)) if is_nested(other) else extract(cx, left, STR)
@@ -129,10 +156,11 @@ def short_circuit(cx: Checker, name: str, left: Value, written: Expr, right: Exp
         return finish(cx, Fork(cx.build.region, "if", as_bool(cx, left, ""), arms[:: 1 if name == "or" else -1]), None)
     if name == "or" and (has_truth(left) or has_truth(arm.value)):
         raise TypeMismatch("this `or` would give a bool or something else; for the truth of both, write bool(a or b)")
+    # Python would give JSON that is no bool as it is, and not its truth.
     with cx.at(written.span):
-        subject = as_bool(cx, left, left_role)
+        subject = as_bool(cx, extract(cx, left, BOOL) if name == "or" else left, left_role)
     with cx.build.inside(arm.region), cx.at(right.span):
-        arm.region.results = (as_bool(cx, arm.value, right_role),)
+        arm.region.results = (as_bool(cx, extract(cx, arm.value, BOOL), right_role),)
     return cx.build.branch(name, subject, (arm.region,))
 
 

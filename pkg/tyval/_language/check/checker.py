@@ -34,6 +34,7 @@ _OPERATORS = {
 _CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
 _CONSTANT_TYPES = {bool: BOOL, str: STR, bytes: BYTES, tuple: UNIT}
 _MAX_WEAK_FIELDS = 2**12
+_NO_PLACE_FOR_LAMBDA = "a lambda is only a `key`, or an argument of tabulate, map, filter, fold, scan or iterate"
 
 
 class Checker:
@@ -259,6 +260,11 @@ class Checker:
 
     def _comparisons(self, left: Value, written: tree.Expr, steps: list[tuple[str, tree.Expr]], start: int) -> Node:
         symbol, operand = steps[0]
+        if len(steps) == 1 and symbol.endswith("in") and type(operand) is tree.Apply:
+            from tyval._language.check.functions.comprehensions import within_range
+
+            if holds := within_range(self, left, operand):
+                return holds if symbol == "in" else self.build.apply("invert", holds)
         right = self.value(operand)
         if tree.Block in (type(written), type(operand)) and not symbol.endswith("in"):
             left, right = containers.beside_sets(self, (written, left), (operand, right))
@@ -308,7 +314,7 @@ class Checker:
             case tree.Set() | tree.Dict():
                 return containers.between_braces(self, expr, hint)
             case tree.Lambda():
-                raise ParseError("a lambda is only a `key`, or an argument of tabulate, map, fold, scan or iterate")
+                raise ParseError(_NO_PLACE_FOR_LAMBDA)
         raise TypeMismatch("expected a value, got a type")
 
     def _unary(self, expr: tree.Unary) -> Value:

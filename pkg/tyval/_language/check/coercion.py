@@ -373,7 +373,8 @@ def time_in_json(neighbour: Type) -> Type:
 
 def as_bool(cx: Checker, value: Value, role: str) -> Node:
     """A condition, or an operand of `and`, `or` or `not`. No number is adapted."""
-    value = extract(cx, value, BOOL)
+    if isinstance(value, Node) and value.type.element is JSON:
+        return cx.build.apply("json_truth", value)
     if isinstance(value, Weak) and value.kind == "none":
         return strengthen(cx, value, BOOL)
     source = value.type.element
@@ -381,6 +382,7 @@ def as_bool(cx: Checker, value: Value, role: str) -> Node:
         return _truth(cx, settle(cx, value))
     if source is not BOOL:
         hint = "; compare it, as in `x != 0`" if is_number(source) else ""
+        hint += ", or give it a fallback with `default_or(x, 0)`" * (bool(hint) and role.endswith("`or`"))
         raise TypeMismatch(f"{role} must be bool, not {source}{hint}", source=source, target=BOOL)
     return settle(cx, value)
 

@@ -9,7 +9,7 @@ import math
 import operator
 from typing import TYPE_CHECKING
 
-from tyval._base.errors import ConversionError, TypeMismatch
+from tyval._base.errors import ConversionError, LimitError, TypeMismatch
 from tyval._language.check import exact, weak
 from tyval._language.check.coercion import (
     adapt,
@@ -26,6 +26,7 @@ from tyval._language.check.coercion import (
     time_in_json,
     widen,
 )
+from tyval._language.check.constants import constant_of
 from tyval._language.check.containers import contained, involves_nested, related
 from tyval._language.check.equality import equal_structures
 from tyval._language.check.levels import as_text, has_levels
@@ -34,7 +35,7 @@ from tyval._language.check.pointwise import binary, call, uniform
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Value, Weak, WrittenNone
 from tyval._language.ir.nodes import Node, Reduction, Region
 from tyval._language.ops import OPS
-from tyval._language.types.base import is_collection, list_of
+from tyval._language.types.base import brief, is_collection, list_of
 from tyval._language.types.catalog import widens
 from tyval._language.types.promotion import NUMERIC, common_type
 from tyval._language.types.scalars import (
@@ -47,6 +48,7 @@ from tyval._language.types.scalars import (
     SCALARS,
     STR,
     U64,
+    UNIT,
     format_of,
     integer_of,
     integer_range,
@@ -84,6 +86,8 @@ def relate(cx: Checker, symbol: str, left: Value, right: Value) -> Node:
     """One step of a chain of comparisons."""
     if symbol in ("in", "not in"):
         holds = _membership(cx, left, right)
+    elif symbol in ("is", "is not") and type(constant_of(right)) is bool:
+        holds = _is_the_bool(cx, left, right)
     elif (tested := tested_for_none(symbol, left, right)) is None:
         return compare(cx, _NAMES[symbol], left, right)
     elif isinstance(tested, Literal):
@@ -91,6 +95,26 @@ def relate(cx: Checker, symbol: str, left: Value, right: Value) -> Node:
     else:
         holds = cx.build.is_none(settle(cx, tested))
     return cx.build.apply("invert", holds) if symbol in ("!=", "is not", "not in") else holds
+
+
+def _is_the_bool(cx: Checker, value: Value, truth: Value) -> Node:
+    """Unlike `==`, this is False of None."""
+    if value.type.element not in (BOOL, JSON, UNIT):
+        raise TypeMismatch(f"{brief(value.type.element)} is never True or False; compare values with `==`")
+    return cx.build.or_false(compare(cx, "eq", value, truth))
+
+
+def _in_order(cx: Checker, name: str, lefts: Sequence[Value], rights: Sequence[Value]) -> Node:
+    """Tuples, by the first fields that differ."""
+    build, holds = cx.build, compare(cx, name, lefts[-1], rights[-1])
+    cx.spend(16 * len(lefts), "this comparison")
+    if len(lefts) > cx.limits.nesting:
+        raise LimitError("these tuples have too many fields to be put in order", field="nesting")
+    for left, right in zip(lefts[-2::-1], rights[-2::-1], strict=True):
+        arms = Region(), Region()
+        arms[0].results, arms[1].results = (holds,), (compare(cx, name, left, right),)
+        holds = build.branch("if", compare(cx, "eq", left, right), arms, broadcasts=True)
+    return holds
 
 
 def tested_for_none(symbol: str, left: Value, right: Value) -> Value | None:
@@ -121,6 +145,8 @@ def compare(cx: Checker, name: str, left: Value, right: Value) -> Node:
     if isinstance(right, Fields) or left.type.element.kind in ("tuple", "sum", "unit"):
         if not _is_equality(name):
             element = left.type.element
+            if len(element.fields) == len(right.type.fields) > 0 and element.kind == "tuple":
+                return _in_order(cx, name, cx.fields(left), cx.fields(right))
             raise TypeMismatch(f"{element} has no order; it compares only with == and !=", source=element)
         same = equal_structures(cx, left, right, lambda first, second: compare(cx, "eq", first, second))
         return same if _holds(name, "=") else cx.build.apply("invert", same)
@@ -295,7 +321,7 @@ def _with_json(cx: Checker, name: str, node: Node, other: Value) -> Node:
 
 
 def _membership(cx: Checker, item: Value, collection: Value) -> Node:
-    if isinstance(collection, Node) and is_collection(collection.type.element):
+    if isinstance(collection, Node) and (is_collection(collection.type.element) or collection.op is OPS["record"]):
         return contained(cx, item, collection, functools.partial(compare, cx, "eq"))
     if isinstance(collection, Literals):
         return _among(cx, item, collection.each())
@@ -320,9 +346,9 @@ def _membership(cx: Checker, item: Value, collection: Value) -> Node:
         return _in_tensor(cx, item, node)
     if element.kind == "unit":
         return _none_like(cx, settle(cx, item)) if node.attr is None else _among(cx, item, ())
-    hint = "; a tuple of one is written (x,)"
+    hint = "; test a field with `is None`" if element.kind == "record" else "; a tuple of one is written (x,)"
     raise TypeMismatch(
-        f"the right side of `in` is a collection, a tuple, a tensor, a vec, text or JSON, not {element}{hint}"
+        f"the right side of `in` is a collection, a tuple, a tensor, a vec, text or JSON, not {brief(element)}{hint}"
     )
 
 

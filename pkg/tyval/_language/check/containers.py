@@ -29,7 +29,7 @@ from tyval._language.check.weak import Fields, Literal, Value, Weak, WrittenNone
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS, Op
 from tyval._language.syntax import tree
-from tyval._language.types.base import Type, brief, dict_of, is_collection, is_key, list_of, record_of
+from tyval._language.types.base import Type, brief, collection_of, dict_of, is_collection, is_key, list_of, record_of
 from tyval._language.types.catalog import widens
 from tyval._language.types.family import levels_of
 from tyval._language.types.scalars import BOOL, F64, I64, JSON, STR, UNIT
@@ -78,7 +78,7 @@ def field_of(cx: Checker, record: Node, name: str) -> Node:
 
 
 def between_braces(cx: Checker, written: tree.Set | tree.Dict, hint: Type | None) -> Node:
-    """A dict whose keys are constant text and whose values have no common type is a record."""
+    """A dict whose keys are constant text and whose values differ in type is a record."""
     declared, kind = hint and hint.element, "set" if isinstance(written, tree.Set) else "dict"
     if declared and declared.kind == kind:
         return collection_from(
@@ -93,18 +93,52 @@ def between_braces(cx: Checker, written: tree.Set | tree.Dict, hint: Type | None
     if not pairs:
         return cx.build.const({}, dict_of(UNIT, UNIT))
     entries = [Fields([cx.value(key), listed_if_written(cx, cx.value(value))]) for key, value in pairs]
-    try:
-        meeting_type([entry.fields[1] for entry in entries])
-    except TypeMismatch:
-        if len(names) < len(pairs):
-            raise
+    if len(names) == len(pairs) and not _are_alike([entry.fields[1] for entry in entries]):
         return _record_of(cx, {name: settle(cx, entry.fields[1]) for name, entry in zip(names, entries, strict=True)})
     return collection_of_values(cx, entries, kind)
 
 
+def _are_alike(values: Sequence[Value]) -> bool:
+    """Whether their common type would leave each a value of its own kind. A literal has no kind to lose."""
+    try:
+        met = meeting_type(values)
+    except TypeMismatch:
+        return False
+    return all(value.type.element.kind in (met.kind, "unit") for value in values if isinstance(value, Node))
+
+
+def dict_if_written(cx: Checker, value: Node) -> Node:
+    """Such a record, where it is used as a dict after all."""
+    if value.op is not OPS["record"]:
+        return value
+    names = [cx.build.const(name, STR) for name in value.type.element._members]
+    return collection_of_values(cx, [Fields(list(pair)) for pair in zip(names, value.args, strict=True)], "dict")
+
+
+def _is_set(value: Value) -> bool:
+    return type(value) is Node and value.type.element.kind == "set"
+
+
+def _is_keys(value: Value) -> bool:
+    return type(value) is Node and value.op is OPS["keys"]
+
+
+def as_set(cx: Checker, items: Node) -> Node:
+    """From a list."""
+    if items.type.element.part is JSON:
+        raise TypeMismatch("the items of a set have one type; convert the JSON first, as in `x as list[str]`")
+    return cx.build.nested("set", (items,), collection_of("set", items.type.element.part))
+
+
+def _with_keys_as_sets(cx: Checker, *sides: Value) -> list[Value]:
+    """As in Python, a dict's keys are a set beside a set or other keys."""
+    are_sets = all(_is_set(side) or _is_keys(side) for side in sides)
+    return [as_set(cx, settle(cx, side)) if are_sets and _is_keys(side) else side for side in sides]
+
+
 def beside_sets(cx: Checker, *sides: tuple[tree.Expr, Value]) -> list[Value]:
     """`{x}` is a block, except beside a set, where it is a set of one."""
-    has_set = any(type(value) is Node and value.type.element.kind == "set" for _, value in sides)
+    has_set = any(_is_set(value) or _is_keys(value) for _, value in sides)
     return [
         collection_of_values(cx, [value], "set")
         if has_set and isinstance(expr, tree.Block) and not expr.bindings and value.type.element.kind != "set"
@@ -128,13 +162,13 @@ def index(cx: Checker, node: Node, items: Sequence[tree.Expr]) -> Node:
     if len(items) > 1:
         raise TypeMismatch("a list takes one index; write xs[i][j], or pick rows with take", items[-1].span)
     if isinstance(written, tree.Slice):
-        return _slice(cx, node, written)
+        return slice_of(cx, node, written)
     position = cx.value(written)
     with cx.at(written.span):
         return cx.build.item(node, as_index(cx, position, "an index"))
 
 
-def _slice(cx: Checker, items: Node, written: tree.Slice) -> Node:
+def slice_of(cx: Checker, items: Node, written: tree.Slice) -> Node:
     build = cx.build
     start, stop, step = (None if bound is None else cx.value(bound) for bound in written.bounds)
     first, last = (
@@ -142,7 +176,7 @@ def _slice(cx: Checker, items: Node, written: tree.Slice) -> Node:
     )
     stride = 1 if step is None or type(step) is WrittenNone else constant_of(step)
     if type(stride) is not int or abs(stride) > END:
-        raise TypeMismatch("the step of a list's slice is a constant integer", written.span)
+        raise TypeMismatch("the step of this slice is a constant integer", written.span)
     if stride == 0:
         raise EvalError("a slice's step cannot be 0", written.span)
 
@@ -281,6 +315,7 @@ def involves_nested(left: Value, right: Value) -> bool:
 def related(cx: Checker, op: Op, left: Value, right: Value, equal: Equal) -> Node:
     """A comparison for which `involves_nested` holds."""
     build, is_equality = cx.build, ("<" in op.holds_if) == (">" in op.holds_if)
+    left, right = _with_keys_as_sets(cx, left, right)
     if JSON in (left.type.element, right.type.element):
         first, second = (settle(cx, as_json_array(cx, value)) for value in (left, right))
     else:
@@ -341,7 +376,10 @@ def _is_within(cx: Checker, part: Node, whole: Node, equal: Equal) -> Node:
 
 
 def combine(cx: Checker, op: Op, left: Value, right: Value) -> Value:
-    """An operator of which one side is nested: `+` on lists, and `|`, `&` and `-` on sets."""
+    """An operator of which one side is nested: `+` on lists, and `|`, `&`, `-` and `^` on sets."""
+    left, right = _with_keys_as_sets(cx, left, right)
+    if op.symbol == "^" and _is_set(left) and _is_set(right):
+        return combine(cx, OPS["bitor"], combine(cx, OPS["sub"], left, right), combine(cx, OPS["sub"], right, left))
     sides = [convert(cx, side, list_of(JSON)) if side.type.element is JSON else side for side in (left, right)]
     build, met = cx.build, meeting_type(sides)
     if (met.kind, op.symbol) not in (("list", "+"), ("set", "|"), ("set", "&"), ("set", "-"), ("dict", "|")):

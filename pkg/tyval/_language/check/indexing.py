@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import Error, EvalError, ShapeError, TypeMismatch, shorten, unknown_name
-from tyval._language.check import containers, pointwise, weak
+from tyval._language.check import containers, iteration, pointwise, weak
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import (
     adapt,
@@ -18,7 +18,7 @@ from tyval._language.check.coercion import (
     meeting_type,
     settle,
 )
-from tyval._language.check.constants import constant_of, dimension_of, written_items
+from tyval._language.check.constants import UNKNOWN, constant_of, dimension_of, written_items
 from tyval._language.check.levels import as_text
 from tyval._language.check.pointwise import call
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Nones, Number, Value, Weak
@@ -41,12 +41,15 @@ _WHOLE_AXIS = (False, False, False)
 
 def member(cx: Checker, value: Value, name: str) -> Value:
     source = value.type.element
+    if weak.is_none(value):
+        return Literal(None, cx.build.span)
     if source.kind == "record":
         return containers.field_of(cx, settle(cx, value), name)
     if is_collection(source):
         hint = f"; write [x.{name} for x in ...]" if name in source.part._members else ""
         hint = f"; write [{name!r}] or .get({name!r})" if source.kind == "dict" else hint
         hint = f"; write .{name}()" if _can_call(cx, name, value) else hint
+        hint = hint or "; write len(x)" * (name == "length")
         raise TypeMismatch(f"{brief(source)} has no fields{hint}", source=source)
     if source is not JSON and name in OPS and OPS[name].is_attribute:
         return pointwise.call(cx, name, value)
@@ -88,7 +91,7 @@ def refuse_numpy_field(cx: Checker, value: Value, link: tree.Index) -> None:
 def index(cx: Checker, value: Value, items: list[tree.Expr]) -> Value:
     if isinstance(value, Fields):
         return _field(cx, value, len(value.fields), items)
-    node = settle(cx, value)
+    node = cx.build.const(None, JSON) if weak.is_none(value) else settle(cx, value)
     if node.type.kind == "tuple":
         return _field(cx, node, len(node.type.fields), items)
     if node.type.shape and len(items) == 1 and not isinstance(items[0], tree.Slice | tree.Rest | tree.Constant):
@@ -106,6 +109,8 @@ def index(cx: Checker, value: Value, items: list[tree.Expr]) -> Value:
         and len(items) == 1
     ):
         return containers.field_of(cx, node, key.value)
+    if node.op is OPS["record"]:
+        return containers.index(cx, containers.dict_if_written(cx, node), items)
     if node.type.shape:
         result = _index_tensor(cx, node, items)
         return Nones(result) if isinstance(value, Nones) else Computed(result) if isinstance(value, Weak) else result
@@ -147,13 +152,15 @@ def require_in_range(position: Value, length: dims.Dim, expr: tree.Expr) -> None
 
 
 def _field(cx: Checker, value: Value, count: int, items: list[tree.Expr]) -> Value:
-    position = (
-        constant_of(cx.value(items[0]))
-        if len(items) == 1 and not isinstance(items[0], tree.Slice | tree.Rest)
-        else None
-    )
+    given = cx.value(items[0]) if len(items) == 1 and not isinstance(items[0], tree.Slice | tree.Rest) else None
+    position = given and constant_of(given)
+    if given and position is UNKNOWN and len({field.element for field in value.type.fields}) == 1:
+        listed = iteration.as_list(cx, iteration.items_in(cx, value))
+        return containers.index(cx, listed, [Checked(given, items[0].span)])
     if type(position) is not int:
-        raise TypeMismatch("a tuple takes one index, which is a constant integer", items[-1].span)
+        raise TypeMismatch(
+            "a tuple takes one index, which is a constant integer unless its fields are alike", items[-1].span
+        )
     if not -count <= position < count:
         raise TypeMismatch(f"{value.type} has no field {shorten(position)}", items[0].span)
     if isinstance(value, Fields):
@@ -165,6 +172,9 @@ def _slice_scalar(cx: Checker, node: Node, item: tree.Slice) -> Value:
     if node.type.kind == "vec":
         return cx.build.emit("to_vec", (_index_tensor(cx, from_vec(cx, node), [item]),), node.type)
     start, stop, step = item.bounds
+    if node.type is STR and step:
+        picked = containers.slice_of(cx, iteration.as_list(cx, iteration.items_in(cx, node)), item)
+        return cx.build.apply("join", cx.build.const("", STR), picked)
     if node.type.kind not in ("str", "bytes", "json") or step:
         raise TypeMismatch(f"{node.type} cannot be sliced" + " with a step" * bool(step), item.span)
     first = cx.value(start) if start else Literal(0, None)

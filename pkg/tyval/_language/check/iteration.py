@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tyval._base.errors import TypeMismatch
 from tyval._language.check.coercion import collection_of_values, convert, fields_of, listed_if_written, settle, widen
 from tyval._language.check.levels import as_text
-from tyval._language.check.weak import Value
+from tyval._language.check.weak import Value, is_none
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS
 from tyval._language.types.base import is_collection, list_of, tensor_of
@@ -39,9 +39,11 @@ def as_list(cx: Checker, items: Items) -> Node:
 def items_in(cx: Checker, value: Value) -> Items:
     """Inside each row for a column of collections or vecs, and along the first axis for any other tensor."""
     build, value = cx.build, listed_if_written(cx, value)
+    if isinstance(value, Node) and value.op is OPS["record"]:
+        return of_list(cx, collection_of_values(cx, [build.const(name, STR) for name in value.type.element._members]))
     if value.type.kind == "tuple" or (value.type is UNIT and isinstance(value, Node) and value.attr == ()):
         return of_list(cx, collection_of_values(cx, fields_of(cx, value) if value.type.fields else ()))
-    node = settle(cx, value)
+    node = build.const(None, JSON) if is_none(value) else settle(cx, value)
     element, shape = node.type.element, node.type.shape
     if is_collection(element) or element.kind == "vec":
         return of_list(cx, build.dict_view("keys", node) if element.kind == "dict" else node)

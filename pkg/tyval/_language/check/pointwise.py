@@ -25,6 +25,7 @@ from tyval._language.ir.builder import has_policy
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS, Op, Overload
 from tyval._language.ops.overload import WORK_IN_UNIT
+from tyval._language.types.base import brief
 from tyval._language.types.catalog import adapter_class
 from tyval._language.types.family import FAMILIES, is_exact_number
 from tyval._language.types.scalars import BOOL, F64, I64, JSON, SCALARS, STR, UNIT, is_number
@@ -208,7 +209,7 @@ def _choose_type(op: Op, values: Sequence[Value]) -> Type:
     for type_ in stand_ins:
         if op.overload_for(type_):
             return type_
-    raise TypeMismatch(f"{describe(op)} takes {_accepted(op)}, not {met}{_way_out(op, met)}", source=met)
+    raise TypeMismatch(f"{describe(op)} takes {_accepted(op)}, not {brief(met)}{_way_out(op, met)}", source=met)
 
 
 def _is_negative_power(base: Value, exponent: Value) -> bool:

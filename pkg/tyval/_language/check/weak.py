@@ -184,6 +184,11 @@ def joint_default(values: Sequence[Weak]) -> Type:
     return DEFAULT_TYPES[max(widest, DEFAULT_TYPES.index(default_type("integer", numbers)))]
 
 
+def is_none(value: Value) -> bool:
+    """Whether it is a None that has met no type, as `evaluate` makes of an input that is None."""
+    return isinstance(value, Literal) and value.value is None
+
+
 def can_take(value: Weak, element: Type) -> bool:
     """Whether the type is of a kind that the weak number becomes without an adapter."""
     return value.kind == "none" or RANK.get(value.kind, 9) <= RANK.get(element.kind, -1)

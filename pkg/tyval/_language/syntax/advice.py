@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _SPELLINGS = {
     "x is None": "isnull is_null is_none",
-    "x is not None": "notna notnull is_not_null",
+    "x is not None": "notna notnull is_not_null has hasattr",
     "default_or(x, y)": "fillna fill_null ifnull nvl",
     "x in (y, z)": "isin is_in",
     "y <= x <= z": "between is_between",
@@ -38,6 +38,10 @@ _SPELLINGS = {
     "clip(x, y, z)": "clamp",
     "len(s)": "length strlen",
     "strip(s)": "trim",
+    "[v for v in t if v > x].get(0)": "next first",
+    "any(v > x for v in t)": "exists",
+    "set(t)": "frozenset",
+    "list(t)": "tuple",
 }
 FUNCTIONS_ELSEWHERE = {name: spelling for spelling, names in _SPELLINGS.items() for name in names.split()}
 """Other tools' functions that are written differently here."""

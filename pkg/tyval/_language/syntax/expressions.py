@@ -74,6 +74,7 @@ BINDING_POWER = {
 TYPE_KEYWORDS = ("T", "acc")
 
 _NOT_PLAIN = KEYWORDS | {"match", *MODULES}
+_AROUND_A_METHOD = [".", ","], [".", ")"]
 _WORD_FOR = {"&": "and", "|": "or", "^": "!="}
 
 
@@ -205,8 +206,8 @@ class ExpressionParser(Cursor):
                     f"parentheses{'' if right.symbol == '^' else f', or write `{_WORD_FOR[right.symbol]}`'}",
                     right.span,
                 )
-            if symbol[:2] == "is" and not (isinstance(right, Constant) and right.value is None):
-                raise ParseError("`is` takes only None; compare values with `==`", right.span)
+            if symbol[:2] == "is" and not (isinstance(right, Constant) and isinstance(right.value, bool | None)):
+                raise ParseError("`is` takes only None, True or False; compare values with `==`", right.span)
             if isinstance(right, Set) and symbol.endswith("in"):
                 # Each member is compared in its own way.
                 right = Tuple(right.items, right.span)
@@ -331,6 +332,8 @@ class ExpressionParser(Cursor):
         type_at, lambda_at = (op.type_at, op.lambda_at) if op else (None, None)
         is_type = keyword.name in TYPE_KEYWORDS and not (op and op.names_fields) if keyword else type_at == position
         is_function = lambda_at is not None and (keyword.name == "f" if keyword else lambda_at == position)
+        # In Python's order, the function has come first.
+        is_function &= not (position == 1 and isinstance(call.args[0], Lambda))
         is_function |= bool(keyword and op and op.takes_key and keyword.name == "key")
         value: Expr
         if callee in self.functions or callee[:1].isupper():
@@ -338,6 +341,10 @@ class ExpressionParser(Cursor):
         elif is_type and is_name(self.token):
             value = self.written_type()
         elif is_function and is_name(self.token) and self.tokens[self.at + 1] in (",", ")"):
+            value = self.name()
+        elif is_function and self.token == "str" and self.tokens[self.at + 1 : self.at + 4 : 2] in _AROUND_A_METHOD:
+            self.advance()
+            self.advance()
             value = self.name()
         else:
             value = self._item()

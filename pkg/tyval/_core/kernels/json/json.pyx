@@ -72,7 +72,9 @@ cdef inline int json_get_str(object value, Ref key, Ref *result, Context *contex
 
 @cython.boundscheck(True)
 cdef inline int json_get_i64(object value, tv_i64 index, Ref *result, Context *context) except -1:
-    """A named tuple has positions as well as names."""
+    """A named tuple has positions as well as names, and a dict from Python may have integers as keys."""
+    if isinstance(value, dict):
+        return give(checked(dict.get(value, index)), result, context)
     cdef Py_ssize_t count = len(value) if isinstance(checked(value), (list, tuple, str)) else 0
     if not -count <= index < count:
         return give(None, result, context)
@@ -195,6 +197,21 @@ cdef inline bint json_bool(object value) except -1:
     if value is not True and value is not False:
         refuse(TV_FAIL_VALUE, "expected a JSON true or false")
     return value is True
+
+
+cdef inline bint json_truth(object value, Context *context) except -1:
+    value = opened(value, context)
+    if value is True or value is False:
+        return value is True
+    if not isinstance(value, (str, dict, list, tuple)):
+        refuse(TV_FAIL_VALUE, "expected a JSON true or false, a string, an array or an object")
+    return len(value) > 0
+
+
+cdef inline bint json_no_array(object value) except -1:
+    if is_array(checked(value)):
+        refuse(TV_FAIL_VALUE, "expected a JSON object; for the items of each row, write a comprehension")
+    return True
 
 
 cdef inline int ext_text(object wrapper, Ref *result, Context *context) except -1:

@@ -127,6 +127,7 @@ cdef bint quick_order_f64(Value *target, const Value *value, const Value *other,
 
 QUICK_FORMS.update(
     json_get_str=<size_t>quick_get, json_present=<size_t>quick_present, json_bool=<size_t>quick_bool,
+    json_truth=<size_t>quick_bool,
     json_text=<size_t>quick_text, json_as_str=<size_t>quick_text, json_number=<size_t>quick_number,
     json_as_f64=<size_t>quick_number, json_order_i64=<size_t>quick_order_i64, json_order_f64=<size_t>quick_order_f64,
 )

@@ -47,6 +47,16 @@ cdef inline int span_bool(Ref span, tv_bool *result) noexcept nogil:
     return TV_OK if result[0] | (span.data[0] == c'f') else DECLINED
 
 
+cdef inline int span_truth(Ref span, tv_bool *result) noexcept nogil:
+    cdef Py_ssize_t first = 1
+    if span.data[0] not in b'"[{':
+        return span_bool(span, result)
+    while span.data[0] != c'"' and <unsigned char>span.data[first] <= c' ':
+        first += 1
+    result[0] = first < span.size - 1
+    return TV_OK
+
+
 cdef inline int span_text(Ref span, Ref *result, Context *context) noexcept nogil:
     if span.data[0] != c'"':
         return DECLINED

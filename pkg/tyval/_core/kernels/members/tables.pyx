@@ -12,7 +12,7 @@ from libc.string cimport memcpy, memset
 from tyval._core.kernels.abi cimport TV_FAIL_MEMORY, TV_OK, Bound, Context, Ref, tv_u128
 from tyval._core.kernels.dispatch cimport Routine
 from tyval._core.runs.allowance cimport atomic_add
-from tyval._core.values.arena cimport keep, spend
+from tyval._core.values.arena cimport claim_objects, keep, spend
 from tyval._core.values.items cimport Items
 
 import os
@@ -72,6 +72,7 @@ cdef enum:
     SMALL_SPAN = 1 << 14
     PLACES_FOR_A_MEMBER = 16
     MEMBER_WORK = 60
+    MEMBER_BYTES = 48
 
 cdef uint64_t seeds[3]
 cdef bytes secret = os.urandom(sizeof(seeds))
@@ -319,21 +320,22 @@ cdef int run_indexing(
     memset(out, 0, sizeof(Ref))
     for at in range(min(presence.size, values.size) if item.kind == TV_TEXT_ITEMS else 0):
         work += (<const Ref *>values.data)[at].size if presence.data[at] else 0
-    if failure := spend(context, work):
+    if failure := spend(context, work) or claim_objects(context, MEMBER_BYTES * values.size):
         return failure
     try:
         made = MemberTable()
         made.take_cells(presence, values, item)
     except MemoryError:
         return TV_FAIL_MEMORY
-    (<Ref *>out).data = <const char *>&made.table
+    (<Ref *>out).data = <const char *><PyObject *>made
     return keep(context, made)
 
 
 cdef int run_finding(
     size_t n, void *out, const void *const *operands, const uint8_t *live, const void *params, Context *context
 ) noexcept nogil:
-    return (<const Bound *>params).kernel(n, out, operands, live, (<const Ref *>operands[1]).data, context)
+    cdef PyObject *made = <PyObject *>(<const Ref *>operands[1]).data
+    return (<const Bound *>params).kernel(n, out, operands, live, &(<MemberTable>made).table, context)
 
 
 def indexing(item):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch
 from tyval._language.check import branches, containers, iteration
+from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import (
     as_bool,
     collection_of_values,
@@ -17,13 +18,13 @@ from tyval._language.check.coercion import (
 )
 from tyval._language.check.comparisons import relate
 from tyval._language.check.constants import constant_of, written_items
-from tyval._language.check.functions import Arguments, comprehensions, match_arguments, rule
+from tyval._language.check.functions import Arguments, comprehensions, find, match_arguments, rule
 from tyval._language.check.functions.loops import invoke
 from tyval._language.check.functions.reductions import total_type
 from tyval._language.check.indexing import json_get
 from tyval._language.check.levels import in_one_order
 from tyval._language.check.pointwise import call
-from tyval._language.check.weak import Fields, Literal, Value
+from tyval._language.check.weak import Fields, Literal, Value, is_none
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     OverItems = Callable[[Checker, str, Value, Options], Value]
 
 _OVER_ITEMS: dict[str, tuple[OverItems, tuple[str, ...]]] = {}
+_MOST_LOOKED_AT = 64
 _ONLY_FOR_ITEMS = {"key", "default"}
 
 
@@ -55,15 +57,36 @@ def _over_items(names: str, *parameters: str) -> Callable[[OverItems], OverItems
 def over_collection(cx: Checker, name: str, args: Sequence[tree.Expr], keywords: Options) -> tuple[Value, bool]:
     """The call's value and True, if its first argument is a collection; otherwise that argument's value and False."""
     function, parameters = _OVER_ITEMS[name]
+    if name == "map" and len(args) == 2 and isinstance(args[0], tree.Lambda):
+        return _map(cx, name, cx.value(args[1]), {"f": args[0]}), True
+    if name == "map" and isinstance(args[0], tree.Name) and args[0].name not in cx.scope and find(args[0].name):
+        raise TypeMismatch(f"a function's name comes last in map; or write `[{args[0].name}(x) for x in xs]`")
+    if OPS[name].takes_key and len(args) > 1 and "key" in keywords:
+        args = [tree.Tuple(list(args), (args[0].span[0], args[-1].span[1]))]
     first = args[0]
     if function is _search and isinstance(first, tree.Comprehension) and first.kind in ("generator", "list"):
         match_arguments(name, (), args[1:], keywords)
         return comprehensions.searched(cx, f"{name}_of", first), True
     value = cx.value(first)
     if "by" in keywords or not (_has_items(name, value, len(args)) or _ONLY_FOR_ITEMS & keywords.keys()):
-        return value, False
+        return _with_rows_checked(cx, value) if OPS[name].identity is not None else value, False
     options = match_arguments(f"{name} of a collection", ("xs", *parameters), args, keywords)
     return function(cx, name, value, options), True
+
+
+def _with_rows_checked(cx: Checker, value: Value) -> Value:
+    """An array has no members, so a total of them over an input whose rows are arrays would be that of nothing."""
+    if not (isinstance(value, Node) and value.mapped):
+        return value
+    pending, seen = [value], {value}
+    while pending and len(seen) < _MOST_LOOKED_AT:
+        node = pending.pop()
+        is_member = node.op is OPS["json_get"] and node.args[1].type is STR
+        if is_member and node.args[0].op is OPS["param"] and node.args[0].type.shape:
+            return cx.build.after(cx.build.apply("json_no_array", node.args[0]), value)
+        pending += [arg for arg in node.args if arg.mapped and arg not in seen]
+        seen.update(node.args)
+    return value
 
 
 def _has_items(name: str, value: Value, count: int) -> bool:
@@ -76,6 +99,8 @@ def _has_items(name: str, value: Value, count: int) -> bool:
         return True
     if not isinstance(value, Node):
         return OPS[name].section == "Text" and written_items(value) is not None
+    if value.op is OPS["record"] or (name != "len" and count > 1 and written_items(value) is not None):
+        return OPS[name].section == "Text" or value.op is OPS["record"]
     if OPS[name].section == "Text":
         return name != "len" and (value.type.element.kind == "vec" or (value.type is JSON and count == 1))
     is_column_of_vecs = value.type.element.kind == "vec" and bool(value.type.shape)
@@ -94,6 +119,8 @@ def _changed(cx: Checker, items: Node, change: Callable[[Node], Value]) -> Node:
 def _length(cx: Checker, name: str, value: Value, options: Options) -> Value:
     if value.type.fields:
         return Literal(len(value.type.fields), cx.build.span)
+    if value.type.element.kind == "record":
+        return Literal(len(value.type.element._members), cx.build.span)
     return cx.build.count_items(settle(cx, listed_if_written(cx, value)))
 
 
@@ -115,7 +142,42 @@ def _typed(item: Node) -> Value:
 def _map(cx: Checker, name: str, value: Value, options: Options) -> Value:
     if "f" not in options:
         raise TypeMismatch("map(t, f) is missing its argument f")
-    return _changed(cx, _listed(cx, value), lambda item: invoke(cx, options["f"], [item], None))
+    return _changed(cx, _listed(cx, value), _function_of_one(cx, options["f"], "f of map"))
+
+
+def _function_of_one(cx: Checker, written: tree.Expr, role: str) -> Callable[[Node], Value]:
+    if isinstance(written, tree.Member):
+        owner, method = Checked(cx.value(written.left), written.left.span), tree.Name(written.name, written.span)
+        return lambda item: cx.value(tree.Apply(method, None, [owner, Checked(item, written.span)], {}, written.span))
+    if not isinstance(written, tree.Name) and not (isinstance(written, tree.Lambda) and len(written.params) == 1):
+        raise TypeMismatch(f"{role} is a lambda of one parameter, a function's name or a method", written.span)
+    return lambda item: invoke(cx, written, [item], None)
+
+
+@rule("filter")
+def _filter(cx: Checker, args: Arguments) -> Value:
+    test = _function_of_one(cx, args.expr("f"), "f of filter") if args.has("f") else _typed
+    items = comprehensions.items_of(cx, args.expr("xs"))
+    keeps = cx.build.for_index(lambda index: as_bool(cx, test(items.at(index)), "what f of filter gives"))
+    return cx.build.each("collect", items.count, [keeps, cx.build.for_index(items.at)])
+
+
+_SET_METHODS = {
+    "union": "bitor", "intersection": "bitand", "difference": "sub", "symmetric_difference": "bitxor",
+    "issubset": "le", "issuperset": "ge", "isdisjoint": "bitand",
+}  # fmt: skip
+
+
+@rule(*_SET_METHODS)
+def _set_method(cx: Checker, args: Arguments) -> Value:
+    op, sides = OPS[_SET_METHODS[args.name]], []
+    for expr in args.expr("xs"), args.expr("ys"):
+        expr = tree.Set([expr.result], expr.span) if isinstance(expr, tree.Block) and not expr.bindings else expr
+        sides.append(containers.as_set(cx, iteration.as_list(cx, comprehensions.items_of(cx, expr))))
+    if op.holds_if and op.symbol:
+        return relate(cx, op.symbol, *sides)
+    made = settle(cx, containers.combine(cx, op, *sides))
+    return call(cx, "eq", cx.build.count_items(made), Literal(0, None)) if args.name == "isdisjoint" else made
 
 
 def _numbers(cx: Checker, items: Node) -> Node:
@@ -197,9 +259,7 @@ def _index(cx: Checker, name: str, value: Value, options: Options) -> Value:
 def _keys(cx: Checker, items: Node, key: tree.Expr | None, name: str) -> Node:
     """What the items are put in order by."""
     if key is not None and not (isinstance(key, tree.Constant) and key.value is None):
-        if not isinstance(key, tree.Lambda | tree.Name) or (isinstance(key, tree.Lambda) and len(key.params) != 1):
-            raise TypeMismatch(f"key of {name} is a lambda of one parameter, or a function's name", key.span)
-        items = _changed(cx, items, lambda item: invoke(cx, key, [item], None))
+        items = _changed(cx, items, _function_of_one(cx, key, f"key of {name}"))
     keys = items if items.type.element.part is UNIT else _numbers(cx, items)
     if not is_key(item := keys.type.element.part):
         raise TypeMismatch(f"{name} takes {KEYS}, not {brief(item)}; give it a `key`", source=item)
@@ -246,11 +306,7 @@ def _collection(cx: Checker, args: Arguments) -> Value:
     if not args.has("xs"):
         return cx.build.const([], collection_of(args.name, UNIT))
     items = iteration.as_list(cx, comprehensions.items_of(cx, args.expr("xs")))
-    if args.name == "list":
-        return items
-    if items.type.element.part is JSON:
-        raise TypeMismatch("the items of a set have one type; convert the JSON first, as in `x as list[str]`")
-    return cx.build.nested("set", (items,), collection_of("set", items.type.element.part))
+    return items if args.name == "list" else containers.as_set(cx, items)
 
 
 @rule("dict")
@@ -302,7 +358,7 @@ def _as_long_as(cx: Checker, args: Arguments) -> Value:
 
 @rule("keys", "values", "items")
 def _view(cx: Checker, args: Arguments) -> Value:
-    entries = args.node("d")
+    entries = containers.dict_if_written(cx, args.node("d"))
     if entries.type.element is JSON:
         entries = convert(cx, entries, dict_of(STR, JSON))
     if (element := entries.type.element).kind != "dict":
@@ -315,8 +371,13 @@ def _view(cx: Checker, args: Arguments) -> Value:
 
 @rule("get")
 def _get(cx: Checker, args: Arguments) -> Value:
-    holder, key = settle(cx, listed_if_written(cx, args.value("d"))), args.value("key")
+    given, key = listed_if_written(cx, args.value("d")), args.value("key")
+    if is_none(given):
+        return Literal(None, cx.build.span)
+    holder = settle(cx, given)
     element = holder.type.element
+    if holder.op is OPS["record"] and constant_of(key) not in element._members:
+        holder = containers.dict_if_written(cx, holder)
     if element.kind == "vec":
         holder = _listed(cx, holder)
     if holder.type.element.kind in ("dict", "list"):

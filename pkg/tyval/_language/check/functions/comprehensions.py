@@ -10,11 +10,13 @@ from tyval._language.check import functions, iteration
 from tyval._language.check.coercion import adapt, as_index, listed_if_written, settle
 from tyval._language.check.constants import constant_of
 from tyval._language.check.iteration import Items
+from tyval._language.check.weak import Value
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
 from tyval._language.types.base import Type, collection_of
-from tyval._language.types.scalars import BOOL
+from tyval._language.types.catalog import widens
+from tyval._language.types.scalars import BOOL, I64
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -39,19 +41,48 @@ def _integer(cx: Checker, args: functions.Arguments, parameter: str) -> Node:
         return as_index(cx, value, f"{parameter} of {args.name}")
 
 
-def _range(cx: Checker, args: functions.Arguments) -> Items:
+def _bounds(cx: Checker, args: functions.Arguments) -> tuple[Node, Node, Node]:
+    """A range's start, stop and step."""
     build, start = cx.build, _integer(cx, args, "start")
     if not args.has("stop"):
         if "step" in args.given:
             raise TypeMismatch("range with a step takes a start and a stop")
-        return Items(start, lambda index: index)
+        return build.const(0, I64), start, build.const(1, I64)
     stop, step = _integer(cx, args, "stop"), _integer(cx, args, "step")
     if constant_of(step) == 0:
         raise EvalError("the step of range cannot be 0", args.expr("step").span)
+    return start, stop, step
+
+
+def _range(cx: Checker, args: functions.Arguments) -> Items:
+    build, (start, stop, step) = cx.build, _bounds(cx, args)
+    if constant_of(step) == 1 and constant_of(start) == 0:
+        return Items(stop, lambda index: index)
     if constant_of(step) == 1:
         return Items(build.apply("sub", stop, start), lambda index: build.apply("add", start, index, policy="wrap"))
     count = build.apply("neg", build.apply("floordiv", build.apply("sub", start, stop), step))
     return Items(count, lambda index: build.apply("add", start, build.apply("mul", index, step)))
+
+
+def within_range(cx: Checker, item: Value, call: tree.Apply) -> Node | None:
+    """`item in range(...)` for an integer, with no list made. None for any other call or item."""
+    if call.callee.name != "range" or "range" in cx.functions or not widens(item.type.element, I64):
+        return None
+    build, built_in, number = cx.build, functions.find("range"), adapt(cx, item, I64)
+    assert built_in is not None
+    with cx.at(call.span):
+        start, stop, step = _bounds(cx, functions.Arguments(cx, built_in, call.args, call.keywords, None))
+
+    def both(*tests: Node) -> Node:
+        """`&` would hide a None."""
+        return functools.reduce(functools.partial(build.apply, "minimum"), tests)
+
+    rises = both(build.apply("ge", number, start), build.apply("lt", number, stop))
+    if constant_of(step) == 1:
+        return rises
+    falls = both(build.apply("le", number, start), build.apply("gt", number, stop))
+    is_between = build.choose(build.apply("gt", step, build.const(0, I64)), lambda: rises, lambda: falls)
+    return both(is_between, build.apply("eq", build.apply("mod", number, step), build.apply("mod", start, step)))
 
 
 def _zip(cx: Checker, args: functions.Arguments) -> Items:
