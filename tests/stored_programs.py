@@ -26,6 +26,12 @@ POWER = (
     "input x: f64; input n: i64; fn power(x: f64, n: i64) -> f64 = 1 if n == 0 else x * power(x, n - 1); power(x, n)"
 )
 DUE = "max(add_days(t, 1) + timedelta(hours=1.5), '2024-01-01') as str"
+BASKET = """
+type Line = {sku: str, cents: i64}
+output lines := [Line(sku=i.sku, cents=i.qty * {'a': 250}.get(i.sku, 100)) for i in order.items if i.qty > 0]
+output stock := {i.sku: i.qty for i in order.items}
+output vip := any(tag in {'vip', 'staff'} for tag in order.tags)
+"""
 TAX = "round(net * Decimal('1.19'), 2, rounding='nearest_away')"
 
 
@@ -88,6 +94,11 @@ KINDS = {
         lambda: tv.compile(DUE, {"t": "datetime(ns, 'Europe/Berlin')"}),
         ["2024-03-30 12:00"],
         "2024-03-31T13:30:00+02:00",
+    ),
+    "records": (
+        lambda: tv.compile(BASKET, {"order": "{items: list[{sku: str, qty: u16}], tags: set[str]}"}),
+        [{"items": [{"sku": "a", "qty": 2}, {"sku": "b", "qty": 0}], "tags": {"vip"}}],
+        {"lines": [{"sku": "a", "cents": 500}], "stock": {"a": 2, "b": 0}, "vip": True},
     ),
     "built": (built, [np.array([1, 2], "i4")], 9),
     "registered": (registered, [np.array([4], "i2")], [8]),

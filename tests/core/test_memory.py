@@ -4,12 +4,14 @@ Each measurement runs this file in a new process, whose resident size no other t
 """
 
 import contextlib
+import dataclasses
 import functools
 import gc
 import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pytest
@@ -71,6 +73,42 @@ def growth_over_calls(calls):
             with contextlib.suppress(tv.EvalError):
                 call()
 
+    return growth_over_turns(turn, calls // 8)
+
+
+def growth_over_requests(calls):
+    item = dataclasses.make_dataclass("Item", [("sku", str), ("qty", int), ("tags", set[str]), ("more", Any)])
+    types = {"items": list[item], "stock": dict[str, int]}
+    texts = (
+        "sum(stock[i.sku] // i.qty for i in items)",
+        "{i.sku.upper(): sorted(i.tags) for i in items if 1 // i.qty > 0}",
+        "[record(more=i.more, n=i.more.n + 1) for i in items + items]",
+    )
+    programs = [
+        tv.compile(text, types, limits=limits)
+        for text, limits in zip(texts, (None, tv.Limits.untrusted(), None), strict=True)
+    ]
+    kernel = programs[1].kernel()
+
+    def turn(i):
+        """Eight calls on new objects. Many fail: while the request is read, or part of the way through the rule."""
+        sku, qty = f"é{i:040}"[i % 2 :], (1, 0, "x", None)[i % 4]
+        items = [item(sku, 1, {sku}, {"n": i})] * (70 if i % 16 == 0 else 2) + [item(sku, qty, set(), {"n": qty})]
+        request = {"items": items, "stock": {sku: 1000 + i}}
+        for call in (
+            *[functools.partial(program, **request) for program in programs],
+            *[functools.partial(program.run, request) for program in programs[:2]],
+            lambda: programs[0]([vars(each) for each in items], {}),
+            lambda: programs[0](items, {sku: 1}),
+            lambda: (kernel.set("items", items), kernel.get("result")),
+        ):
+            with contextlib.suppress(tv.EvalError):
+                call()
+
+    return growth_over_turns(turn, calls // 8)
+
+
+def growth_over_turns(turn, count):
     def settled(turns):
         for i in range(turns):
             turn(i)
@@ -78,7 +116,7 @@ def growth_over_calls(calls):
         return np.array([resident(), sys.getallocatedblocks()])
 
     before = settled(500)
-    return settled(calls // 8) - before
+    return settled(count) - before
 
 
 def peak_beyond_output(rows):
@@ -124,9 +162,16 @@ def measure(function, size):
     return [int(word) for word in done.stdout.split()]
 
 
-@pytest.mark.parametrize("calls", [40_000, pytest.param(10**6, marks=pytest.mark.slow)])
-def test_calls_leave_memory_flat(calls):
-    grown_bytes, grown_objects = measure(growth_over_calls, calls)
+@pytest.mark.parametrize(
+    "work, calls",
+    [
+        (growth_over_calls, 40_000),
+        (growth_over_requests, 16_000),
+        *[pytest.param(work, 10**6, marks=pytest.mark.slow) for work in (growth_over_calls, growth_over_requests)],
+    ],
+)
+def test_calls_leave_memory_flat(work, calls):
+    grown_bytes, grown_objects = measure(work, calls)
     assert grown_bytes < 2**20
     assert grown_objects < 500
 

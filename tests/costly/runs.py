@@ -249,6 +249,26 @@ RUNS = {
         for item, tensor in [("k+n", "t"), ("k+n", "t[k:]<<40"), ("k+n", "broadcast_to(n,(10**9,))"), ("s", "[s[k:],s]"),
                              ("s", "(t[k:9999] as str)"), ("s[k:]", "('a','b')"), ("(k+n) as i128", "t[k:]"), ("k+n", "[k,n]")]
     },
+    **{
+        f"items of {body}": body
+        for body in ["sum(1 for a in range(10**9*n) for b in range(10**9))", "any(a<0 for a in range(10**9*n) for b in range(10**9))",
+                     "[a for a in range(10**15*n) if a<0]", "list(range(10**12*n))", "len({a for a in range(10**8*n)})",
+                     "[[[c for c in range(999*n)] for b in range(999)] for a in range(999)]", "{a:a for a in range(10**6*n)}",
+                     "[record(a=a) for a in range(10**6*n)]", "[[record(a=True) for b in range(999)] for a in range(500*n)]",
+                     "sorted(range(10**6*n),key=lambda a:hash(a as u64))[0]", "(0.5+n) in range(10**15)",
+                     "iterate(99*n,list_of(n),lambda xs:xs+xs)", "iterate(99*n,list_of(list_of('a')),lambda xs:xs+xs)",
+                     "iterate(99*n,list_of(n,n),lambda xs:[a for a in xs for b in xs])", "str([list(range(999)) for a in range(999*n)])"]
+    },
+    **{
+        f"items, repeated {body}": repeated("xs:=list(range(30000*n))\nys:=[str(x) for x in xs[:9999]]", body)
+        for body in ["(k-1) in xs[k:]", "xs[k:]==xs", "len(set(xs[k:])-set(xs))", "len(sorted(ys[k:])[0])", "set(ys[k:])<=set(ys)",
+                     "len(dict(zip(ys[k:],xs))|dict(zip(ys,xs)))", "sum(xs[k:])", "max(xs[k:])", "len(xs[k:] as str)", "(xs[k:]+xs)[0]"]
+    },
+    "items in many tables": filled("xs:=list(range(30000*n))\nsum(0", "+(a+{i} in xs)", " for a in range(70))"),
+    "items that share a long text": text(20) + "[s for a in range(10**5)]",
+    "items that share a long list": "xs:=list(range(10**5*n))\n[xs for a in range(10**5)]",
+    "items held by recursion": held("s:=list(range(10**5*n))", "list[i64]", "v+v[:1]"),
+    "items of a reversed text": repeated(text(18, "é"), "len(s[k:][::-1])"),
     "members for each row": LONG + "map(t,lambda i:i in t[i:])",
     "scanned JSON": array(16, "[[1]]") + "json_get(broadcast_to(s,(100,)) as json,9) is None",
     "JSON declined by the scanner": "(('{\"a\":1e300,\"b\":'+arange(10**6*n) as str+'}') as json).b>0",

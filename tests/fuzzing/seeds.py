@@ -8,6 +8,14 @@ from fuzzing.targets import INPUTS
 from tyval._language.ops import OPS
 from tyval._language.types.scalars import SCALARS
 
+_ON_RECORDS = (
+    "sum(x.v * n for x in r.xs if x.k in r.d)",
+    "{x.k: sorted(r.d[x.k] | {n}, reverse=True)[::-1] for at, x in enumerate(r.xs) if x}",
+    "any(k == s or y in range(n) for k, ys in r.d.items() for y in ys)",
+    "type P = {a: list[u8], b: str}; (P(a=[1], b=s) as json, record(r=r) == record(r=r), r.xs + r.xs[1:] or r.xs)",
+    "max(zip(r.d, [1, 2]), key=lambda p: p[1], default=None) if r.d.get(s) else (j.k as str, len(j.a as list[f64]))",
+)
+
 
 def _programs():
     """Every text in the tests that parses, with its free names declared in turn as each kind of input."""
@@ -22,12 +30,14 @@ def _programs():
             continue
         if names <= set(INPUTS):
             yield text
+    yield from _ON_RECORDS
 
 
 SEEDS = {
     "source": _programs,
     "types": lambda: ["u8", "f32[N, 3]", "(str, (bool, i8[?]))", "f64[2 * (N + 1) / M - 3]", "float_e4m3_b7_fn[1]",
-        "enum('low', \"it's {x}\", high, '\\u00e9\\n')[N]", "(unordered('a', ''), u8)"],
+        "enum('low', \"it's {x}\", high, '\\u00e9\\n')[N]", "(unordered('a', ''), u8)",
+        "{a: list[{b: set[(u8, str)]}], `c d`: dict[date, json]}[N]"],
     "numbers": lambda: [
         "0", "-12", " +1.50e2 ", "0.1", "9007199254740993", "2.4703282292062327e-324", "1.7976931348623158e308",
         "340282366920938463463374607431768211455", "-inf", "(1+2j)", "[1, 2.5e3]", "true", "00ff", "AAECAw==",
@@ -55,7 +65,8 @@ SEEDS = {
 }  # fmt: skip
 
 _SYNTAX = """input output extern type fn match static lambda if else and or not in is as None True := => -> ** // << <=
-    ... 0x 1e308 1e-400 2j 9223372036854775807 18446744073709551616 f' b' \\u \\N{ ` axis= acc= keepdims= -1"""
+    ... 0x 1e308 1e-400 2j 9223372036854775807 18446744073709551616 f' b' \\u \\N{ ` axis= acc= keepdims= -1
+    for key= {} list[ dict["""
 WORDS = {
     "source": [*_SYNTAX.split(), *(f"{name}(" for name in OPS), *(f" as {name}" for name in SCALARS)],
     "types": [

@@ -29,6 +29,7 @@ INPUTS = {
     "j": ("json", {"a": [1, 2.5, None], "k": "v"}),
     "m": ("f64[2, 3]", np.arange(6.0).reshape(2, 3)),
     "n": ("i64", 3),
+    "r": ("{id: u8, xs: list[{k: str, v: f64}], d: dict[str, set[i64]]}", {"xs": [{"k": "a"}, None], "d": {"a": {1}}}),
     "s": ("str", " é12"),
     "t": ("i64[N]", np.arange(4)),
     "v": ("vec_f32", np.ones(3, "f4")),

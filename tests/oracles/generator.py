@@ -261,7 +261,7 @@ class _Writer:
         kinds = ["if", "if", "default_or", "policy"]
         callable_ = [name for name, (_, result) in self.signatures.items() if result == type_]
         if self.is_program:
-            kinds += ["block", "match", "match", "field", *["call"] * 2 * bool(callable_)]
+            kinds += ["block", "match", "match", "field", "nested", *["call"] * 2 * bool(callable_)]
             kinds += ["loop"] * 3 * (self.in_function and not self.recursive_calls)
             kinds += ["recursion"] * 4 * any(result == type_ for _, _, result in self.recursive_calls)
         match kind := rng.choice(kinds):
@@ -281,6 +281,19 @@ class _Writer:
             case "call":
                 return self.call(rng.choice(callable_), scope, depth + 1)
         return getattr(self, kind)(type_, scope, depth + 1)
+
+    def nested(self, type_, scope, depth):
+        """A value that passes through a record, a list or a comprehension."""
+        rng, depth = self.rng, depth - 1
+        kind = rng.choice(("member", "item", "first", *["exists"] * 2 * (type_ == "bool")))
+        if kind == "member":
+            return Tree(kind, type_, self.trees((type_, self.type()), scope, depth))
+        item = type_ if kind == "item" else self.type()
+        items = Tree("list", item, self.trees([item] * rng.randint(1, 3), scope, depth - 1))
+        if kind == "item":
+            return Tree(kind, type_, (items, self.small("i64", scope, depth, 3)))
+        name = self.fresh("i")
+        return Tree(kind, type_, (items, *self.trees(("bool", type_), {**scope, name: item}, depth)), name)
 
     def match(self, type_, scope, depth):
         rng = self.rng

@@ -298,6 +298,14 @@ class Evaluator:
                 raise AssertionError("the match is not exhaustive")
             case "map":
                 return None if (items := at(0)) is None else [at(1, **{attr[0]: item}) for item in items]
+            case "first":
+                return [*(at(2, **{attr: item}) for item in at(0) if at(1, **{attr: item})), None][0]
+            case "exists":
+                found = False
+                for truth in (at(2, **{attr: item}) for item in at(0) if at(1, **{attr: item})):
+                    if found := three_valued(True, found, truth):
+                        break
+                return found
             case "fold" | "scan" | "iterate":
                 items, states = at(0), [at(1)]
                 if items is None:
@@ -310,8 +318,10 @@ class Evaluator:
         match kind:
             case "tuple":
                 return tuple(values)
-            case "pack":
+            case "pack" | "list":
                 return values
+            case "member":
+                return values[0]
             case "construct":
                 return Tagged(attr, tuple(values))
             case "call":
@@ -333,7 +343,7 @@ def _strict(tree, values, policy, flags):
             return values[0][tree.attr]
         case "arange":
             return list(range(values[0]))
-        case "element":
+        case "element" | "item":
             if not -len(values[0]) <= values[1] < len(values[0]):
                 raise Failure("EvalError")
             return values[0][values[1]]

@@ -80,7 +80,14 @@ def text(tree):
             return _constructed(attr or "", args)
         case "pack":
             return f"[{', '.join(args)}]"
-        case "field" | "element":
+        case "list":
+            return "list_of" + _listed(args)
+        case "member":
+            return f"record(a={args[0]}, b={args[1]}).a"
+        case "first" | "exists":
+            clauses = f"{args[2]} for {attr} in {args[0]} if {args[1]}"
+            return f"[{clauses}].get(0)" if kind == "first" else f"any({clauses})"
+        case "field" | "element" | "item":
             return f"{args[0]}[{attr if kind == 'field' else args[1]}]"
         case "block":
             return f"({{ {'; '.join([*(_binding(*binding) for binding in attr), *args])} }})"
