@@ -33,7 +33,7 @@ SPECIAL_VALUES = {"ieee": "Infinity, NaN, -0", "fn": "NaN, -0", "fnuz": "NaN", "
 TYPES_OPENING = """\
 Every built-in scalar type. A name counts bits, so `i8` is one byte. [Numbers](numbers.md) and
 [Values and adapters](values.md) say how they behave, and [the language](language.md) builds tensors, tuples and sums
-from them."""
+from them. [Records, lists, sets and dicts](records.md#types) hold any of them."""
 
 CATALOG_OPENING = """\
 Which conversions exist, and which of them can fail. A row is a source, and a column is the target whose row has that
@@ -76,6 +76,8 @@ def catalog_page() -> str:
         "## The rest",
         "Each register reaches every other by class A, with its bits unchanged. `unit`, `ext` and `handle` have no\n"
         "adapters. `tyval catalog --all` shows every built-in type in one grid.",
+        "Records, lists, sets and dicts convert part by part, and to and from `json` and `str`. Ask for a pair with\n"
+        "`tyval catalog 'list[u8]' 'list[f32]'`.",
     ]
     return "\n\n".join(parts) + "\n"
 
