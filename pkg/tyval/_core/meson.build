@@ -52,6 +52,7 @@ extensions = {
   'kernels/regex/regex': {'c_args': ['-O3']},
   'kernels/columns/grouping': {'c_args': ['-O3']},
   'kernels/columns/lines': {},
+  'kernels/columns/subtrees': {},
   'kernels/members/tables': {'c_args': ['-O3']},
   'kernels/sequences/access': {'c_args': ['-O3']},
   'kernels/sequences/keys': {'c_args': ['-fpeel-loops']},

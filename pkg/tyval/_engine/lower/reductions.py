@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from tyval._engine.lower.conversions import computing_type
 from tyval._engine.lower.routines import kernel
@@ -19,10 +19,26 @@ if TYPE_CHECKING:
 
 
 def lower_reduction(expander: Expander, node: Node, scope: Scope) -> Leaves:
-    op, result, source = node.op, node.type.element, node.args[0].type.element
-    if not op.reducer or node.attr.acc is not None or is_heap(result):
+    if not has_reducer(node):
         return lower_operation(expander, node, scope)
-    steps = _Steps(expander, node, scope)
+    answer = from_totals(steps := _Steps(expander, node, scope), node)
+    return steps.for_each_row(answer) if node.args[1:] else scope.values[answer]
+
+
+def has_reducer(node: Node) -> bool:
+    return bool(node.op.reducer) and node.attr.acc is None and not is_heap(node.type.element)
+
+
+class Steps(Protocol):
+    def reduce(self, operand: Node, type_: Type) -> tuple[Node, Node]:
+        """The total, and how many elements that are not None went into it."""
+
+    def emit(self, op: str, type_: Type, *args: Node, attr: object = None) -> Node: ...
+
+
+def from_totals(steps: Steps, node: Node) -> Node:
+    """The value of a reduction that `has_reducer`; with groups, a figure for each."""
+    op, result, source = node.op, node.type.element, node.args[0].type.element
     if not op.divides_by_count or source.kind != "integer":
         total, count = steps.reduce(node.args[0], computing_type(result) if is_narrow(result) else result)
     elif source.bits <= 64:
@@ -35,7 +51,7 @@ def lower_reduction(expander: Expander, node: Node, scope: Scope) -> Leaves:
             count = steps.emit("sub", I64, count, _const(node.attr.ddof, I64), attr="saturate")
             count = steps.emit("maximum", I64, count, _const(0, I64))
         answer = steps.emit("div", result, answer, steps.emit("fit", result, count))
-    return steps.for_each_row(answer) if node.args[1:] else scope.values[answer]
+    return answer
 
 
 class _Steps:
@@ -43,7 +59,6 @@ class _Steps:
         self._expander, self._node, self._scope = expander, node, scope
 
     def reduce(self, operand: Node, type_: Type) -> tuple[Node, Node]:
-        """The total, and how many elements that are not None went into it."""
         expander, node, graph = self._expander, self._node, self._expander.graph
         if groups := node.args[1:]:
             both = tuple_of([tensor_of(element, (None,)) for element in (type_, I64)])
@@ -81,7 +96,7 @@ def _const(value: object, type_: Type) -> Node:
     return Node(OPS["const"], (), type_, value)
 
 
-def _wide_total(steps: _Steps, tensor: Node) -> tuple[Node, Node]:
+def _wide_total(steps: Steps, tensor: Node) -> tuple[Node, Node]:
     """The `f64` nearest to the exact total of 128-bit integers, from the totals of their two halves; and the count."""
     emit, source = steps.emit, tensor.type.element
 

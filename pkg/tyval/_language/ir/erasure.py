@@ -129,7 +129,7 @@ class _Eraser:
         regions = tuple([self._fill(inner, Region(tuple(map(self.value, inner.params)))) for inner in node.regions])
         args = tuple(map(self.value, node.args))
         made = Node(node.op, args, node.type._physical, attr, node.span, regions, node.mapped)
-        made.origin = node
+        made.origin = node.origin or node
         return made
 
 
