@@ -4,15 +4,19 @@ import csv
 import gzip
 import json
 import os
+import subprocess
+import sys
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from pyarrow import parquet
+from pyarrow import ipc, parquet
 
 ROWS = [{"n": n, "d": n % 3, "tag": "abc"[n % 3] + "é"} for n in range(1, 13)]
-FORMATS = ["csv", "jsonl", "json", "parquet"]
+FORMATS = ["csv", "jsonl", "json", "parquet", "arrow", "arrows"]
 
 
 def save(path, rows):
@@ -20,6 +24,10 @@ def save(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".parquet":
         parquet.write_table(pa.Table.from_pylist(rows), path, row_group_size=5)
+    elif path.suffix in (".arrow", ".arrows"):
+        table = pa.Table.from_pylist(rows)
+        with (ipc.new_file if path.suffix == ".arrow" else ipc.new_stream)(path, table.schema) as writer:
+            writer.write_table(table, max_chunksize=5)
     elif path.suffix == ".csv":
         with path.open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, list(rows[0]))
@@ -121,8 +129,8 @@ def test_parts_that_disagree(tyval, ending):
     floats = save(f"e.{ending}", [{"x": 1.5, "y": None}])
     assert result(tyval, "sum(x)", first, floats, "-t", "x=f64[?]") == ["2.5"]
     assert result(tyval, "sum(y)", first, floats) == ["2"]
-    if ending == "parquet":
-        assert "e.parquet: the column 'x' is f64, but i64 in a.parquet" in refusal(tyval, "x", first, floats)
+    if ending in ("parquet", "arrow", "arrows"):
+        assert f"e.{ending}: the column 'x' is f64, but i64 in a.{ending}" in refusal(tyval, "x", first, floats)
         assert "cannot be kept" in refusal(tyval, "y", first, floats, "-k", "x")
     else:
         assert result(tyval, "x", first, floats) == ["1.0", "1.5"]
@@ -218,3 +226,49 @@ def test_cells_that_do_not_fit_the_date_format(tyval):
     assert "%Q" in refusal(tyval, "d", *options, "%Q")
     assert "line 2" in refusal(tyval, "d", *options, "%Y-%d-%m", data="d\n2024-01-13\n")
     assert result(tyval, "t", "d.csv", "-t", "t=time", "--date-format", "%I:%M %p", data="t\n1:05 PM\n") == ["13:05:00"]
+
+
+def test_nested_columns_of_parts_are_joined(tyval):
+    for ending in "jsonl", "parquet", "arrow":
+        parts = save(f"a.{ending}", [{"v": ["a"]}, {"v": None}]), save(f"b.{ending}", [{"v": ["b", "c"]}])
+        assert result(tyval, "input v: list[str][?]; sum(len(v))", *parts) == ["3"]
+
+
+@pytest.mark.parametrize("to, reader", [("arrow", ipc.open_file), ("arrows", ipc.open_stream)])
+def test_arrow_keeps_its_types(tyval, batch_bytes, to, reader):
+    table = pa.table(
+        {
+            "day": pa.array([date(2024, 2, 29), None, date(1969, 12, 31)]),
+            "price": pa.array([Decimal("1.10"), Decimal("2.25"), Decimal("-0.05")], pa.decimal128(9, 2)),
+            "code": pa.array(["a", "b", "c"], pa.string_view()),
+        }
+    )
+    with ipc.new_stream(
+        "d.arrow", table.schema.append(pa.field("kind", pa.dictionary(pa.int32(), pa.string())))
+    ) as writer:
+        for row, kind in enumerate("xyz"):
+            writer.write_table(table.slice(row, 1).append_column("kind", pa.array([kind]).dictionary_encode()))
+    program = "output twice := price * 2; output narrow := day.day as f8e4m3fn"
+    tyval("run", program, "d.arrow", "--keep-all", "--where", "code != 'b'", "-o", f"o.{to}")
+    written = reader(f"o.{to}").read_all()
+    assert written.select(table.column_names).to_pylist() == table.to_pylist()[::2]
+    assert written["kind"].to_pylist() == ["x", "z"]
+    assert written["twice"].to_pylist() == [Decimal("2.20"), Decimal("-0.10")]
+    assert result(tyval, "narrow", f"o.{to}") == ["28.0", "32.0"]
+
+
+@pytest.mark.parametrize("ending", ["arrow", "arrows"])
+def test_arrow_that_is_cut_short_anywhere(tyval, ending):
+    whole = Path(save(f"d.{ending}", [{"n": n} for n in range(12)])).read_bytes()
+    for length in [*range(0, len(whole), 8), len(whole) - 1]:
+        Path(f"d.{ending}").write_bytes(whole[:length])
+        assert f"d.{ending} is damaged" in refusal(tyval, "n", f"d.{ending}"), length
+    if ending == "arrows":
+        Path("d.arrows").write_bytes(whole * 2)
+        assert "more follows" in refusal(tyval, "n", "d.arrows")
+
+
+def test_the_command_leaves_pandas_alone(tyval):
+    script = "import sys; from tyval._tools.cli import main; main(); assert 'pandas' not in sys.modules"
+    command = [sys.executable, "-c", script, "run", "sum(n)", save("d.csv", [*ROWS, {"n": None, "d": 1, "tag": ""}])]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "result\n78\n"

@@ -41,6 +41,11 @@ class Decoder:
                 before = self._codec.decode(data[:-bad])
             raise NotText(self._encoding, before) from None
 
+    def to_utf8(self, data: bytes, is_last: bool) -> bytes:
+        if self._encoding == "utf-8" and data.isascii() and not self._codec.getstate()[0]:
+            return data
+        return self.decode(data, is_last).encode()
+
     def fork(self) -> Decoder:
         """Another decoder at this place in the file."""
         other = copy.copy(self)

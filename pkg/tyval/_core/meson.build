@@ -39,6 +39,7 @@ extensions = {
   'columns/cell_sinks': {'c_args': ['-O3']},
   'columns/cells': {'c_args': ['-O3']},
   'columns/column': {'c_args': ['-O3']},
+  'columns/delimited': {'c_args': ['-O3']},
   'columns/dlpack': {},
   'columns/encodings': {'c_args': ['-O3']},
   'columns/sinks': {},

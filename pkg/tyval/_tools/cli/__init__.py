@@ -7,6 +7,7 @@ A subcommand is a row of `COMMANDS` and a module of that name in `commands/`, wh
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -18,6 +19,7 @@ from tyval._api.config import VERSION
 from tyval._base.ambiguity import AmbiguityWarning
 from tyval._base.errors import Error
 from tyval._base.terminal import printable
+from tyval._tools.files import own_process
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -37,6 +39,8 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        own_process.claim()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

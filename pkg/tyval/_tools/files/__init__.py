@@ -2,7 +2,7 @@
 
 A format is a row of `FORMATS`, which names two functions. `read(path, label, options)` is a context manager that gives
 a `TableFile`, and `write(stream, batches, options)` takes one or more lists of `Column`s. The path "-" is standard
-input or output.
+input or output. A path that ends in .gz or .zst is compressed.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tyval._tools.files import own_process
 from tyval._tools.files.compression import packing, split_codec
 from tyval._tools.files.streams import destination, label_of
 from tyval._tools.files.tensors import FileError, needing
@@ -37,11 +38,13 @@ FORMATS = {
     "jsonl": Format("json_reader.read", "text_writers.write_json_lines", is_text=True),
     "json": Format("json_arrays.read", "text_writers.write_json_array", is_text=True),
     "parquet": Format("parquet.read", "parquet.write", takes_arrow=True),
+    "arrow": Format("arrow_ipc.read", "arrow_ipc.write_file", takes_arrow=True),
+    "arrows": Format("arrow_ipc.read", "arrow_ipc.write_stream", takes_arrow=True),
     "npy": Format("array_reader.read_numpy", "array_writers.write_npy"),
     "npz": Format("array_reader.read_numpy", "array_writers.write_npz"),
     "safetensors": Format("array_reader.read_safetensors", "array_writers.write_safetensors"),
 }
-_OTHER_ENDINGS = {"ndjson": "jsonl", "pq": "parquet", "tab": "tsv"}
+_OTHER_ENDINGS = {"feather": "arrow", "ipc": "arrow", "ndjson": "jsonl", "pq": "parquet", "tab": "tsv"}
 
 
 def format_of(path: str, stated: str | None, flag: str) -> Format:
@@ -76,4 +79,5 @@ def _function(name: str) -> Callable[..., Any]:
     module, function = name.split(".")
     with needing("arrow"):
         found: Callable[..., Any] = getattr(importlib.import_module(f"{__name__}.{module}"), function)
+    own_process.keep_pandas_out()
     return found

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import compute as pc
 from pyarrow import types
 
 from tyval._api.adapters import convert
@@ -39,8 +38,39 @@ def flattened(array: Any) -> tuple[list[int], Any]:
     return shape, array
 
 
+def taken(array: Any, rows: Any) -> Any:
+    """Arrow takes no rows from views of text, which are how Polars saves it."""
+    if (plain := _without_views(array.type)) == array.type:
+        return array.take(rows)
+    return array.cast(plain).take(rows).cast(array.type)
+
+
+def _without_views(type_: Any) -> Any:
+    def field(of: Any) -> Any:
+        return of.with_type(_without_views(of.type))
+
+    if types.is_struct(type_):
+        return pa.struct(map(field, type_))
+    if types.is_map(type_):
+        return pa.map_(field(type_.key_field), field(type_.item_field), type_.keys_sorted)
+    if types.is_large_list(type_):
+        return pa.large_list(field(type_.value_field))
+    if types.is_list(type_) or types.is_fixed_size_list(type_):
+        return pa.list_(field(type_.value_field), getattr(type_, "list_size", -1))
+    return (
+        pa.large_string()
+        if types.is_string_view(type_)
+        else pa.large_binary()
+        if types.is_binary_view(type_)
+        else type_
+    )
+
+
 def as_text(array: Any) -> Any:
     """Dates, decimals and the like. A column that has no text raises one of Arrow's errors or a `ValueError`."""
+    # This takes as long to import as the rest of pyarrow.
+    from pyarrow import compute as pc
+
     if _is_uuid(array.type):
         stored = array.storage
         codes = np.frombuffer(stored.buffers()[1], np.uint8, 16 * len(array), 16 * stored.offset)

@@ -1,90 +1,87 @@
-"""One chunk of a delimited file, split by pyarrow into cells of text."""
+"""One chunk of a delimited file, as Arrow's arrays of text."""
 
 from __future__ import annotations
 
 import copy
-import functools
-import itertools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import compute as pc
-from pyarrow import csv
 
 from tyval._base.errors import shorten
+from tyval._core.columns.delimited import Split, count_lines
 from tyval._tools.files.csv_layout import records
 from tyval._tools.files.csv_quotes import SAY_WHICH_QUOTING, check_quotes
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from tyval._tools.files.csv_layout import Layout
     from tyval._tools.files.table import ReadOptions
     from tyval._tools.files.text_source import Chunk
 
-_BLOCK_BYTES = 2**26
-_LAST_ROW = "end of file"
+
+class _Copied(NamedTuple):
+    cells: Any
+    has_empty: bool
+    may_have_spaces: bool
 
 
 class Cells:
     def __init__(self, chunk: Chunk, layout: Layout, label: str, options: ReadOptions) -> None:
         self.chunk, self._layout, self._label, self._nulls = chunk, layout, label, options.nulls
-        self._half_quoted = None if options.quoting else check_quotes(chunk, layout, label)
-        cells = self._split()
-        self._is_data = self._data_rows(cells)
-        cells = pa.table([column.fill_null("") for column in cells.columns], cells.column_names)
-        self._cells = cells if self._is_data is None else cells.filter(self._is_data)
-        self.rows: int = self._cells.num_rows
-        self._chosen: Any = None
+        self._split = split = Split(chunk.data, ord(layout.delimiter), layout.has_quoting, len(layout.names))
+        doubts_quotes = (split.has_odd_quotes or split.misfit >= 0) and not options.quoting
+        self._half_quoted = check_quotes(chunk, layout, label) if doubts_quotes else None
+        if split.misfit >= 0:
+            raise self._malformed()
+        self._bounds, self.rows = split.bounds, len(split.bounds)
+        self.may_show = split.may_show
         self._refuse_second_header()
 
     def select(self, rows: Any) -> Cells:
         chosen = copy.copy(self)
-        chosen._cells, chosen.rows, chosen._chosen = self._cells.take(rows), len(rows), rows
+        chosen._bounds = self._bounds[rows]
+        chosen.rows = len(chosen._bounds)
         return chosen
 
     def every(self, rows: int) -> Any:
         """The cells of the first rows, by column. They are one array, since Arrow compiles a pattern for each."""
-        parts = [part for column in self._cells.slice(0, rows).columns for part in column.chunks]
-        return pa.chunked_array(parts, pa.large_string()).combine_chunks()
+        return self._copy(0, len(self._layout.names), slice(rows)).cells
 
     def row(self, row: int) -> list[str]:
-        return [column[row].as_py() for column in self._cells.columns]
+        return list(self._copy(0, len(self._layout.names), slice(row, row + 1)).cells.to_pylist())
 
-    @functools.cached_property
+    @property
     def labels(self) -> Any:
         """The first cell of each row that is not blank."""
         found = pa.nulls(self.rows, pa.large_string())
-        for column in self._cells.columns:
-            found = pc.coalesce(found, _null_if_empty(pc.utf8_trim_whitespace(column.combine_chunks())))
+        for column in range(len(self._layout.names)):
+            found = pc.coalesce(found, _null_if_empty(pc.utf8_trim_whitespace(self._copy(column, column + 1).cells)))
             if not found.null_count:
                 break
         return found
 
     def written(self, name: str) -> Any:
         """A column as the file has it: an Arrow array, with nulls for the empty cells."""
-        return _null_if_empty(self._column(name, is_trimmed=False))
+        return self._column(name, is_trimmed=False)
 
     def text(self, name: str, is_trimmed: bool) -> Any:
         """A column with nulls for all the cells that mean None."""
-        cells = _null_if_empty(self._column(name, is_trimmed))
+        cells = self._column(name, is_trimmed)
         if self._nulls:
             is_marked = pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(self._nulls, pa.large_string()))
             cells = pc.if_else(is_marked, None, cells)
         return cells
 
     def line(self, row: int) -> int:
-        row = row if self._chosen is None else int(self._chosen[row])
-        record = row if self._is_data is None else pc.indices_nonzero(self._is_data)[row].as_py()
-        whole = (first for first, _, cells in self._records() if len(cells) == len(self._layout.names))
-        return next(itertools.islice(whole, record, None), self.chunk.lines_before + 1)
+        return self._line_at(int(self._bounds[row, 0]) + 1)
 
     def place(self, row: int) -> str:
         return f"{self._label}, line {self.line(row)}"
 
     def describe(self, column: int, row: int) -> str:
-        name, cell = self._layout.names[column], self._cells[column][row].as_py()
+        name, cell = self._layout.names[column], self.row(row)[column]
         return f"{self.place(row)}, column {shorten(name)}: {shorten(cell)}"
 
     def first_error(self, name: str, is_bad: Any, reason: str) -> FileError | None:
@@ -97,92 +94,51 @@ class Cells:
             raise error
 
     def _column(self, name: str, is_trimmed: bool) -> Any:
-        cells = self._cells[self._layout.positions[name]].combine_chunks()
+        position = self._layout.positions[name]
+        cells, has_empty, may_have_spaces = self._copy(position, position + 1)
         if self._half_quoted:
             reason = f"text follows its closing quote; {SAY_WHICH_QUOTING}"
             self.refuse_any(name, pc.is_in(cells, self._half_quoted), reason)
         if self._layout.is_padded and self._layout.has_quoting:
             hint = "a space comes before its quote; remove the spaces after the delimiters"
             self.refuse_any(name, pc.starts_with(cells, ' "'), hint)
-        return pc.utf8_trim_whitespace(cells) if is_trimmed or self._layout.is_padded else cells
+        if may_have_spaces and (is_trimmed or self._layout.is_padded):
+            return _null_if_empty(pc.utf8_trim_whitespace(cells))
+        return _null_if_empty(cells) if has_empty else cells
 
-    def _records(self, more: bytes = b"") -> Iterator[tuple[int, int, list[str]]]:
-        layout = self._layout
-        return records(self.chunk.data + more, layout.delimiter, layout.has_quoting, self.chunk.lines_before)
+    def _copy(self, first: int, stop: int, rows: slice = slice(None)) -> _Copied:
+        offsets, data, has_empty, may_have_spaces = self._split.cells(self._bounds[rows], first, stop)
+        cells = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+        return _Copied(cells, has_empty, may_have_spaces)
 
-    def _split(self) -> Any:
+    def _line_at(self, place: int) -> int:
+        return self.chunk.lines_before + count_lines(self.chunk.data[:place]) + 1
+
+    def _malformed(self) -> FileError:
         delimiter, width = self._layout.delimiter, len(self._layout.names)
-        keys = [str(index) for index in range(width)]
-        # Arrow lets a quote run to the end of the file. One that does will swallow this row.
-        last_row = f"\n{_LAST_ROW}{delimiter * (width - 1)}\n".encode()
-
-        def on_ragged_row(row: Any) -> str:
-            return "error" if row.text.replace(delimiter, "").strip() else "skip"
-
-        try:
-            cells = csv.read_csv(
-                # Without the first line break, Arrow would drop a byte order mark wherever a chunk starts with one.
-                pa.BufferReader(b"".join((b"\n", self.chunk.data, last_row))),
-                csv.ReadOptions(column_names=keys, block_size=_BLOCK_BYTES, use_threads=False),
-                csv.ParseOptions(
-                    delimiter=delimiter,
-                    quote_char='"' if self._layout.has_quoting else False,
-                    newlines_in_values=True,
-                    invalid_row_handler=on_ragged_row,
-                ),
-                csv.ConvertOptions(
-                    column_types=dict.fromkeys(keys, pa.large_string()),
-                    check_utf8=False,
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    quoted_strings_can_be_null=False,
-                ),
+        place = f"{self._label}, line {self._line_at(self._split.misfit)}"
+        if self._split.has_open_quote:
+            return FileError(
+                f"{place}: a quote is never closed; if quotes are ordinary characters, give --quoting none"
             )
-        except pa.ArrowInvalid as error:
-            raise self._malformed(last_row, str(error)) from None
-        if not cells.num_rows or cells[0][-1].as_py() != _LAST_ROW:
-            raise self._malformed(last_row, "a quote is never closed")
-        return cells.slice(0, cells.num_rows - 1)
-
-    def _malformed(self, last_row: bytes, cause: str) -> FileError:
-        delimiter, width = self._layout.delimiter, len(self._layout.names)
-        for line, _, cells in self._records(last_row):
-            if cells[-1].endswith(last_row.decode()):
-                cure = "if quotes are ordinary characters, give --quoting none"
-                return FileError(f"{self._label}, line {line}: a quote is never closed; {cure}")
-            if len(cells) != width and "".join(cells).strip():
-                wanted = f"{width} cell{'s' * (width != 1)}"
-                counts = f"expected {wanted} between {delimiter!r}, as in the header, got {len(cells)}"
-                error = FileError(f"{self._label}, line {line}: {counts}: {shorten(delimiter.join(cells))}")
-                if width == 1 and delimiter == ",":
-                    error.add_note(
-                        "if the commas are part of the one column, as decimal marks are, give --delimiter ';'"
-                    )
-                elif len(cells) < width:
-                    error.add_note("if it is a note below the data, --footer LINES drops lines from the end")
-                return error
-        return FileError(f"{self._label}: {cause}")
-
-    @staticmethod
-    def _data_rows(cells: Any) -> Any:
-        """A bool for each row, or None if all are data. A blank row is data only if `""` opens it and no other cell."""
-        found = pc.equal(pc.binary_length(cells[0]), 0).fill_null(False)
-        if cells.num_columns > 1:
-            found = pc.and_(found, cells[1].is_null())
-        for column in cells.columns:
-            has_text = pc.not_equal(pc.binary_length(pc.utf8_trim_whitespace(column)), 0)
-            found = pc.or_(found, has_text.fill_null(False))
-            if pc.all(found).as_py():
-                return None
-        return found
+        _, _, cells = next(records(self.chunk.data[self._split.misfit :], delimiter, self._layout.has_quoting))
+        counts = f"expected {width} cell{'s' * (width != 1)} between {delimiter!r}, as in the header, got {len(cells)}"
+        error = FileError(f"{place}: {counts}: {shorten(delimiter.join(cells))}")
+        if width == 1 and delimiter == ",":
+            error.add_note("if the commas are part of the one column, as decimal marks are, give --delimiter ';'")
+        elif len(cells) < width:
+            error.add_note("if it is a note below the data, --footer LINES drops lines from the end")
+        return error
 
     def _refuse_second_header(self) -> None:
         names = self._layout.names
-        longest = max(range(len(names)), key=lambda index: len(names[index]))
-        if len(names) == 1 or names[longest].replace('"', '""').encode() not in self.chunk.data:
+        if len(names) == 1 or not self._split.has_row_as_wide(np.fromiter(map(len, names), np.int64)):
+            return
+        if max(names, key=len).replace('"', '""').encode() not in self.chunk.data:
             return
         is_header = pa.scalar(True)
-        for column, name in zip(self._cells.columns, names, strict=True):
+        for position, name in enumerate(names):
+            column = self._copy(position, position + 1).cells
             is_header = pc.and_(is_header, pc.equal(pc.utf8_ltrim(pc.utf8_trim_whitespace(column), "\ufeff"), name))
             if not pc.any(is_header).as_py():
                 return

@@ -8,6 +8,7 @@ import itertools
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from tyval._core.columns.delimited import open_quote
 from tyval._tools.files.table import folded
 from tyval._tools.files.tensors import FileError
 
@@ -109,11 +110,8 @@ def header_size(head: bytes, layout: Layout) -> int:
 
 def end_of_records(layout: Layout, lines: bytes) -> int:
     """Where the last record ends that leaves no quote open. Only a quote at the start of a cell opens one."""
-    if not layout.has_quoting or b'"' not in lines:
-        return len(lines)
-    within = rf"[^{re.escape(layout.delimiter)}\r\n]"
-    closed = re.compile(rf"""(?:[^"]++|(?<={within})"|"(?:[^"]++|"")*+")*+""".encode())
     end = len(lines)
-    while (match := closed.match(lines, 0, end)) and match.end() < end:
-        end = max(lines.rfind(b"\n", 0, match.end()), lines.rfind(b"\r", 0, match.end())) + 1
+    while layout.has_quoting and (quote := open_quote(lines, end, ord(layout.delimiter))) >= 0:
+        start = lines.rfind(b"\n", 0, quote) + 1
+        end = lines.rfind(b"\r", start, quote) + 1 or start
     return end

@@ -13,7 +13,7 @@ import numpy as np
 from pyarrow import compute as pc
 
 from tyval._base.errors import shorten
-from tyval._tools.files.csv_patterns import has, matches, occurs
+from tyval._tools.files.csv_patterns import has, matches
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class FileMarks:
 
     def observe(self, cells: Cells) -> None:
         for mark in _OTHER_MARK.keys() - self.shown:
-            if self._may_show(cells, mark):
+            if cells.may_show(mark):
                 # The first rows mostly tell.
                 self._search(cells, mark, min(cells.rows, _FIRST_ROWS))
                 if mark not in self.shown and cells.rows > _FIRST_ROWS:
@@ -103,7 +103,7 @@ class FileMarks:
         found = {mark: np.zeros(width, bool) for mark in _OTHER_MARK}
         for cells in self._rest():
             for mark in self.shown:
-                if self._may_show(cells, mark):
+                if cells.may_show(mark):
                     found[mark] |= (
                         _shows(cells.every(cells.rows), mark)
                         .to_numpy(zero_copy_only=False)
@@ -111,12 +111,6 @@ class FileMarks:
                         .any(axis=1)
                     )
         return found
-
-    def _may_show(self, cells: Cells, mark: str) -> bool:
-        """One pass over the bytes, which spares most files a look at each cell."""
-        after_digit = {own: (r'"[^",\r\n]*' if own == self._layout.delimiter else "") + f"[0-9][{own}]" for own in ".,"}
-        other = _OTHER_MARK[mark]
-        return occurs(cells.chunk.data, f"{after_digit[mark]}[0-9]|{after_digit[other]}[0-9]{{3}}[{other}][0-9]")
 
 
 class Numerals:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from pyarrow import compute as pc
 
+from tyval._core.columns.delimited import count_lines
 from tyval._tools.files.csv_patterns import matches, occurs
 from tyval._tools.files.tensors import FileError
-from tyval._tools.files.text_source import count_lines
 
 if TYPE_CHECKING:
     from tyval._tools.files.csv_layout import Layout

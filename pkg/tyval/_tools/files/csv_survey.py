@@ -10,7 +10,7 @@ from tyval._api.adapters import convert
 from tyval._base.errors import ConversionError
 from tyval._language.types.scalars import BOOL, F64, I64, I128, STR, U64, U128
 from tyval._tools.files.csv_numerals import INTEGER, NUMBER, without_spaces
-from tyval._tools.files.csv_patterns import has, matches
+from tyval._tools.files.csv_patterns import has, matches, tally
 
 if TYPE_CHECKING:
     from tyval._language.types.base import Type
@@ -36,6 +36,13 @@ class Survey:
     def add(self, cells: Cells) -> None:
         text = cells.text(self._name, is_trimmed=True)
         self._count += (count := len(text) - text.null_count)
+        # Arrow may leave bytes under a null, which the sum shows.
+        if (plain := tally(text)) and sum(plain[:3]) == count:
+            integers, fractions, words, has_minus = plain
+            self._numbers, self._words = self._numbers + integers + fractions, self._words + words
+            self._is_integer &= integers == count
+            self._integer_types = [type_ for type_ in self._integer_types if type_.signed or not has_minus]
+            return
         numbers = matches(text, INTEGER).true_count if self._is_integer else 0
         if numbers < count:
             self._is_integer = False

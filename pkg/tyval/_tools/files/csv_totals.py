@@ -28,7 +28,9 @@ def refuse_closing_totals(tail: Sequence[Cells], last_line: int, mixes_rows: boo
     """Totals are in the last row, or have only notes below them. `tail` is the last batches."""
     rows = [(cells, row) for cells in tail for row in range(max(0, cells.rows - TAIL_ROWS), cells.rows)][-TAIL_ROWS:]
     pattern = _MENTIONS_TOTALS if mixes_rows else _TOTALS
-    are_named = [found for cells in tail for found in matches(cells.labels[-TAIL_ROWS:], pattern).to_pylist()]
+    are_named = [
+        found for cells in tail for found in matches(cells.select(slice(-TAIL_ROWS, None)).labels, pattern).to_pylist()
+    ]
     if len(rows) < 2 or not any(are_named):
         return
     amounts_below: set[int] = set()
@@ -52,5 +54,5 @@ def _amounts(cells: Cells, row: int) -> set[int]:
 
 
 def _error(cells: Cells, row: int, cure: str) -> FileError:
-    cause = f"the row {shorten(cells.labels[row].as_py())} looks like totals"
+    cause = f"the row {shorten(cells.select([row]).labels[0].as_py())} looks like totals"
     return FileError(f"{cells.place(row)}: {cause}; {cure}, or give --keep-totals if it is data")

@@ -9,9 +9,10 @@ import re
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import shorten
+from tyval._core.columns.delimited import count_lines
 from tyval._tools.files.json_reader import JsonObjects, Texts
 from tyval._tools.files.tensors import FileError
-from tyval._tools.files.text_source import LONGEST_RECORD, count_lines, open_text
+from tyval._tools.files.text_source import LONGEST_RECORD, open_text
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

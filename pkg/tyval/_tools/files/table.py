@@ -65,7 +65,7 @@ class Column(NamedTuple):
     values: Any
     """An array, perhaps masked."""
     original: Any = None
-    """For a column kept from Parquet, its Arrow field and array."""
+    """For a column kept from Parquet or Arrow, its Arrow field and array."""
 
 
 class Batch(ABC):
@@ -87,7 +87,7 @@ class Batch(ABC):
 
     @abstractmethod
     def select(self, rows: Array) -> Batch:
-        """The rows at these rising indices. The others' cells are never parsed."""
+        """The rows at these rising indices. The others' cells are never parsed. Not for a batch that it gave."""
 
 
 class TableFile(ABC):

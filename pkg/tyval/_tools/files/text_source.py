@@ -12,6 +12,7 @@ import tempfile
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from tyval._base.decoding import Decoder, NotText
+from tyval._core.columns.delimited import count_lines
 from tyval._tools.files import table
 from tyval._tools.files.streams import open_source
 from tyval._tools.files.tensors import FileError
@@ -98,7 +99,8 @@ class TextSource:
                 return
             data = _without_last_lines(self._pending[:size], self._footer)
             # A last carriage return may be half of a line's end.
-            if end := end_of_records(data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]):
+            end = data.rfind(b"\n") + 1
+            if end := end_of_records(data[: data.rfind(b"\r", end, -1) + 1 or end]):
                 yield self.take(end)
                 size = usual_size
             elif size < LONGEST_RECORD:
@@ -123,8 +125,9 @@ class TextSource:
         chunk = Chunk(self._pending[:count], self._lines)
         self._pending = self._pending[count:]
         self._lines += count_lines(chunk.data)
-        if filled := len(chunk.data.rstrip()):
-            self.last_filled_line = self._lines + 1 - count_lines(chunk.data[filled:])
+        tail = chunk.data[-64:] if chunk.data[-64:].strip() else chunk.data
+        if filled := len(tail.rstrip()):
+            self.last_filled_line = self._lines + 1 - count_lines(tail[filled:])
         return chunk
 
     def _fill(self, count: int | None) -> None:
@@ -136,7 +139,7 @@ class TextSource:
 
     def _decode(self, data: bytes) -> None:
         try:
-            self._pending += self._decoder.decode(data, self._has_ended).encode()
+            self._pending += self._decoder.to_utf8(data, self._has_ended)
         except NotText as error:
             raise self._unreadable(error.before, str(error)) from None
         except UnicodeEncodeError as error:
@@ -156,10 +159,6 @@ def open_text(path: str, label: str, options: table.ReadOptions) -> Iterator[Tex
     with contextlib.ExitStack() as closer:
         bytes_ = _Bytes(closer.enter_context(open_source(path)), closer)
         yield TextSource(bytes_, label, options.encoding, options.footer)
-
-
-def count_lines(data: bytes) -> int:
-    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
 def _without_last_lines(data: bytes, count: int) -> bytes:
