@@ -7,7 +7,6 @@ A subcommand is a row of `COMMANDS` and a module of that name in `commands/`, wh
 from __future__ import annotations
 
 import argparse
-import gc
 import importlib
 import io
 import os
