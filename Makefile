@@ -19,6 +19,7 @@ SOURCES := meson.build pyproject.toml $(shell find pkg codegen -name __pycache__
 
 demo: install $(VENV)/group-demo
 	$(PY) docs/examples/airports.py
+	$(PY) docs/examples/flights.py
 
 test: install $(VENV)/group-test
 	$(PY) ci/check_wheel.py dist/*.whl
