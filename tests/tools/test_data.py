@@ -272,3 +272,34 @@ def test_the_command_leaves_pandas_alone(tyval):
     script = "import sys; from tyval._tools.cli import main; main(); assert 'pandas' not in sys.modules"
     command = [sys.executable, "-c", script, "run", "sum(n)", save("d.csv", [*ROWS, {"n": None, "d": 1, "tag": ""}])]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "result\n78\n"
+
+
+def test_empty_parts_have_no_rows_but_an_empty_archive_is_damaged(tyval):
+    Path("0.json").write_text("[]")
+    assert result(tyval, "sum(x)", "0.json", save("1.json", [{"x": 2}]), "0.json") == ["2"]
+    assert "0.json is empty" in refusal(tyval, "x", "0.json", "0.json")
+    Path("2.json.gz").touch()
+    assert "2.json.gz is damaged" in refusal(tyval, "x", "1.json", "2.json.gz")
+
+
+def test_parts_are_joined_after_their_files_are_closed(tyval):
+    Path("d.csv.gz").write_bytes(gzip.compress(b"x;y\n1,500;2,5\n"))
+    assert result(tyval, "input x: f64[?]; median(x)", "d.csv.gz", "d.csv.gz") == ["1.5"]
+
+
+@pytest.mark.parametrize("output", ["o.arrow", "o.parquet"])
+def test_arrow_as_polars_saves_it(tyval, output):
+    pl = pytest.importorskip("polars")
+    frame = pl.DataFrame(
+        {
+            "text": ["a", "more than twelve bytes", None],
+            "kind": pl.Series(["x", "y", "y"], dtype=pl.Categorical),
+            "level": pl.Series(["lo", "hi", "lo"], dtype=pl.Enum(["lo", "hi"])),
+            "tags": [["a"], [], None],
+            "owner": [{"name": "q"}, {"name": "w"}, None],
+        }
+    )
+    frame.write_ipc("d.arrow", compression="zstd")
+    tyval("run", "max(level)", "d.arrow", "d.arrow", "--keep-all", "--where", "kind == 'y'", "-o", output)
+    written = (pl.read_ipc if output == "o.arrow" else pl.read_parquet)(output)
+    assert written.to_dicts() == [{**row, "result": "hi"} for row in frame.to_dicts()[1:] * 2]

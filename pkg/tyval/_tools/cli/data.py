@@ -13,7 +13,7 @@ from tyval._base.terminal import printable
 from tyval._tools.cli.where import Condition, Filtered
 from tyval._tools.files import format_of, open_table
 from tyval._tools.files.dates import WithDateFormats, is_moment
-from tyval._tools.files.parts import Parts, files_in
+from tyval._tools.files.parts import files_in, open_parts
 from tyval._tools.files.streams import label_of
 from tyval._tools.files.tensors import FileError
 
@@ -58,9 +58,6 @@ class Data:
             for path in self.paths:
                 if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
                     raise FileError(f"{label_of(path)} is not a regular file, so it cannot be one of several parts")
-            if self.format.is_text:
-                # A writer of parts leaves an empty file for a share that had no rows.
-                self.paths = list(filter(os.path.getsize, self.paths)) or self.paths
         self._condition = Condition(draft, args.errors) if draft.condition else None
 
     @contextlib.contextmanager
@@ -69,9 +66,7 @@ class Data:
             wanted = [*dict.fromkeys([*options.wanted, *condition.wanted])]
             options = options._replace(wanted=wanted, optional=[*options.optional, *condition.optional])
         openers = [functools.partial(open_table, path, self.format, options) for path in self.paths]
-        with openers[0]() as table:
-            if len(openers) > 1:
-                table = Parts(self.label, openers, table, options, self.format.is_text)
+        with open_parts(self.label, openers, options, self.format.is_text) as table:
             if self._date_formats:
                 table = WithDateFormats(table, self._date_formats)
             yield Filtered(table, condition) if condition else table

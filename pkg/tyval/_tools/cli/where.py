@@ -91,6 +91,8 @@ class Condition:
         if error.index and (self.is_row_wise() or error.message.startswith("input ")):
             place, error.index = f"{batch.place(error.index[0])}, in --where", None
         error._about(place)
+        if " from str " in error.message:
+            error.add_note("--null names a mark for missing values, and --date-format a spelling of dates")
         return error
 
 

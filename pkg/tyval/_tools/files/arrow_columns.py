@@ -39,16 +39,19 @@ def flattened(array: Any) -> tuple[list[int], Any]:
 
 
 def taken(array: Any, rows: Any) -> Any:
-    """Arrow takes no rows from views of text, which are how Polars saves it."""
-    if (plain := _without_views(array.type)) == array.type:
+    if (plain := without_views(array.type)) == array.type:
         return array.take(rows)
     return array.cast(plain).take(rows).cast(array.type)
 
 
-def _without_views(type_: Any) -> Any:
-    def field(of: Any) -> Any:
-        return of.with_type(_without_views(of.type))
+def without_views(type_: Any) -> Any:
+    """Polars saves text as views, from which Arrow can neither take rows nor decode a dictionary."""
 
+    def field(of: Any) -> Any:
+        return of.with_type(without_views(of.type))
+
+    if types.is_dictionary(type_):
+        return pa.dictionary(type_.index_type, without_views(type_.value_type), type_.ordered)
     if types.is_struct(type_):
         return pa.struct(map(field, type_))
     if types.is_map(type_):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import pyarrow as pa
 from pyarrow import ipc, types
 
+from tyval._tools.files.arrow_columns import without_views
 from tyval._tools.files.arrow_reader import MOST_ROWS, ArrowFile, reading
 from tyval._tools.files.arrow_writer import arrow_tables
 from tyval._tools.files.streams import regular_file
@@ -40,7 +41,7 @@ class _Ipc(ArrowFile):
         self._open = ipc.open_file if is_file_form else ipc.open_stream
         self._fraction: float | None = None
         with pa.OSFile(path) as file:
-            super().__init__(label, "Arrow", self._open(file).schema, keeps_arrow)
+            super().__init__(label, "Arrow", _plain(self._open(file).schema), keeps_arrow)
 
     def record_batches(self, names: Sequence[str]) -> Iterator[Any]:
         options = ipc.IpcReadOptions(included_fields=sorted(map(self.names.index, names)), use_threads=False)
@@ -49,7 +50,10 @@ class _Ipc(ArrowFile):
             for batch in self._of_file(reader) if self._is_file_form else self._of_stream(reader, file):
                 batch.validate(full=True)
                 rows = min(MOST_ROWS, max(1, batch_bytes(len(names)) * batch.num_rows // max(1, batch.nbytes)))
-                yield from (batch.slice(start, rows).select(names) for start in range(0, batch.num_rows, rows))
+                parts = (batch.slice(start, rows) for start in range(0, batch.num_rows, rows))
+                if (schema := _plain(batch.schema)) != batch.schema:
+                    parts = (part.cast(schema) for part in parts)
+                yield from (part.select(names) for part in parts)
 
     def fraction(self) -> float | None:
         return self._fraction
@@ -70,6 +74,10 @@ class _Ipc(ArrowFile):
             raise cut_short(self.label, "the stream has no end mark")
         if file.tell() != file.size():
             raise FileError(f"{self.label}: more follows the end of the stream")
+
+
+def _plain(schema: Any) -> Any:
+    return pa.schema(field.with_type(without_views(field.type)) for field in schema)
 
 
 def _write(is_file_form: bool, stream: BinaryIO, batches: Iterator[list[Column]], options: WriteOptions) -> None:

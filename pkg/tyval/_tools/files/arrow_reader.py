@@ -96,6 +96,10 @@ class ArrowFile(TableFile):
             raise FileError(f"{self.label}: the column {shorten(name)} cannot be read: {error}") from None
 
     def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
+        # A batch may outlive the open file.
+        for name in names:
+            with self.converting(name):
+                self.type_of(name)
         start = 0
         with reading(self.label, self._format_name):
             parts = (part for part in self.record_batches(names) if part.num_rows)

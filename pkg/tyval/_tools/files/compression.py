@@ -26,6 +26,8 @@ def unpacking(path: str, codec: str) -> Iterator[BinaryIO]:
     with needing("arrow"):
         import pyarrow as pa
     with open(path, "rb") as packed, pa.CompressedInputStream(packed, codec) as stream:
+        if not packed.peek(1):
+            raise cut_short(path, "it has no bytes")
         yield io.BufferedReader(_Unpacked(stream, path))
 
 

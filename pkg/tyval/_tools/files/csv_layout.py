@@ -9,7 +9,7 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._core.columns.delimited import open_quote
-from tyval._tools.files.table import folded
+from tyval._tools.files.table import EmptyFile, folded
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
@@ -66,10 +66,10 @@ def find_layout(data: bytes, label: str, options: ReadOptions) -> Layout:
             if score > best_score and not _is_data_under(best, best_score, score, delimiter):
                 positions = {name: index for index, name in enumerate(names)}
                 best, best_score = Layout(delimiter, names, last, is_padded, has_quoting, positions), score
+    if best is None and options.header is not None and data.strip():
+        raise FileError(f"{label} has no header on line {options.header}")
     if best is None:
-        raise FileError(
-            f"{label} is empty" if options.header is None else f"{label} has no header on line {options.header}"
-        )
+        raise EmptyFile(f"{label} is empty")
     if options.header is None and best_score[0]:
         _refuse_rival(data, best, wanted, label)
     return best

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from tyval._base.errors import shorten
 from tyval._core.columns.delimited import count_lines
 from tyval._tools.files.json_reader import JsonObjects, Texts
+from tyval._tools.files.table import EmptyFile
 from tyval._tools.files.tensors import FileError
 from tyval._tools.files.text_source import LONGEST_RECORD, open_text
 
@@ -30,9 +31,11 @@ def read(path: str, label: str, options: ReadOptions) -> Iterator[TableFile]:
         raise FileError("--footer is not for a JSON array")
     with open_text(path, label, options) as source:
         _skip_space(source)
-        if (first := source.peek(1)) != b"[":
+        if not (first := source.peek(1)):
+            raise EmptyFile(f"{label} is empty")
+        if first != b"[":
             hint = "; if each line is an object, give --from jsonl" * (first == b"{")
-            raise FileError(f"{label} is not a JSON array of objects{hint}" if first else f"{label} is empty")
+            raise FileError(f"{label} is not a JSON array of objects{hint}")
         source.take(1)
         _skip_space(source)
         yield JsonObjects(source, label, options, functools.partial(_items, label))

@@ -18,7 +18,7 @@ from tyval._interop.importers import import_array
 from tyval._language.types.base import tensor_of
 from tyval._language.types.scalars import BOOL, F64, I64, I128, JSON, STR, U64, U128
 from tyval._tools.files.spelling import json_text
-from tyval._tools.files.table import Batch, Column, TableFile, batch_bytes, by_folded_name, folded
+from tyval._tools.files.table import Batch, Column, EmptyFile, TableFile, batch_bytes, by_folded_name, folded
 from tyval._tools.files.tensors import FileError
 from tyval._tools.files.text_source import open_text
 
@@ -79,7 +79,7 @@ class JsonObjects(TableFile):
             for records in self._read(source.ahead()):
                 keys |= records.keys
         if not keys:
-            raise FileError(f"{label} is empty")
+            raise EmptyFile(f"{label} is empty")
         self.names = list(keys)
         self.kept_types: dict[str, Type] = {}
         self._surveys: dict[tuple[str, bool], _Survey] = {}

@@ -60,7 +60,11 @@ def write(stream: BinaryIO, batches: Iterator[list[Column]], options: WriteOptio
     schema, tables = arrow_tables(batches)
     held: list[Any] = []
     size = 0
-    with parquet.ParquetWriter(stream, schema, write_page_checksum=True) as writer:
+    try:
+        writer = parquet.ParquetWriter(stream, schema, write_page_checksum=True)
+    except pa.ArrowNotImplementedError as error:
+        raise FileError(f"Parquet cannot hold a kept column ({error}); write .arrow") from None
+    with writer:
         for part in tables:
             held.append(part)
             if (size := size + part.nbytes) >= _ROW_GROUP_BYTES:

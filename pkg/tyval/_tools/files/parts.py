@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from tyval._base.errors import shorten
 from tyval._tools.files.joined import Joined
-from tyval._tools.files.table import TableFile
+from tyval._tools.files.table import EmptyFile, TableFile
 from tyval._tools.files.tensors import FileError
 from tyval._tools.files.views import BatchView
 
@@ -30,14 +30,25 @@ def files_in(folder: str) -> list[str]:
     return [file for path in paths for file in (files_in(path) if os.path.isdir(path) else [path])]
 
 
-class Parts(TableFile):
+Opener: TypeAlias = "Callable[[], contextlib.AbstractContextManager[TableFile]]"
+
+
+@contextlib.contextmanager
+def open_parts(label: str, openers: Sequence[Opener], options: ReadOptions, is_text: bool) -> Iterator[TableFile]:
+    with contextlib.ExitStack() as closer:
+        for opener in openers:
+            try:
+                first = closer.enter_context(opener())
+                break
+            except EmptyFile:
+                if opener is openers[-1]:
+                    raise
+        yield _Parts(label, openers, first, options, is_text) if len(openers) > 1 else first
+
+
+class _Parts(TableFile):
     def __init__(
-        self,
-        label: str,
-        openers: Sequence[Callable[[], contextlib.AbstractContextManager[TableFile]]],
-        first: TableFile,
-        options: ReadOptions,
-        is_text: bool,
+        self, label: str, openers: Sequence[Opener], first: TableFile, options: ReadOptions, is_text: bool
     ) -> None:
         """`first` is open, and stands for all in what is asked before the rows are read."""
         if not first.is_tabular:
@@ -78,7 +89,11 @@ class Parts(TableFile):
 
     def _each(self) -> Iterator[TableFile]:
         for self._begun, opener in enumerate(self._openers, 1):  # noqa: B020
-            with opener() as part:
+            with contextlib.ExitStack() as closer:
+                try:
+                    part = closer.enter_context(opener())
+                except EmptyFile:
+                    continue
                 self._require_same_columns(part)
                 if self._latest is not None:
                     part.follow(self._latest)

@@ -28,6 +28,10 @@ def batch_bytes(columns: int) -> int:
     return BATCH_BYTES * min(max(columns, _USUAL_WIDTH), _USUAL_WIDTH * _MOST_BATCHES_IN_ONE) // _USUAL_WIDTH
 
 
+class EmptyFile(FileError):
+    """A text file names no columns. Among parts, it is a share that had no rows."""
+
+
 class ReadOptions(NamedTuple):
     wanted: Sequence[str]
     """The names that will be asked for, by which a header is recognised."""

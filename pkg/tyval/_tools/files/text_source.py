@@ -111,7 +111,8 @@ class TextSource:
 
     def ahead(self) -> TextSource:
         """Another source at this place, which leaves this one where it is."""
-        self._bytes.pin()
+        if not self._has_ended:
+            self._bytes.pin()
         other = copy.copy(self)
         other._decoder = self._decoder.fork()
         self._furthest[1:] = [other]
