@@ -228,6 +228,67 @@ def test_a_column_without_none_gives_one():
     table = {"x": np.array([1.0, 2.0]), "g": np.ma.masked_array([1, 2], [False, True])}
     for text in "mean(x, by=g)", "argsort(g)", "histogram(x, [0, 1, 2])", "searchsorted([0, 1], x)", "x > median(x)":
         assert type(tv.evaluate(text, table)) is np.ndarray, text
+    for text in "interp(x, [0, 4], [1, 2])", "interp(x / 2, x, x)":
+        assert type(tv.evaluate(text, table)) is np.ndarray, text
+
+
+@pytest.mark.parametrize("q", ["0.07", "0.29", "0.9", "0.123456789012", "1"])
+@pytest.mark.parametrize(("count", "digits"), [(101, 9), (20_002, 38)])
+def test_a_quantile_of_decimals_is_exact(q, count, digits):
+    prices = pa.array(np.arange(count, dtype="i2")[::-1]).cast(pa.decimal128(digits, 2))
+    table, meant = {"p": prices, "g": np.zeros(count)}, Decimal(q) * (count - 1)
+    assert tv.evaluate(f"(quantile(p, {q}), quantile(p, {q}, by=g)[0])", table) == (meant, meant)
+
+
+def test_a_quantile_of_dates_is_a_datetime():
+    days = pl.Series([dt.date(2024, 1, 4), None, dt.date(2024, 1, 1)])
+    assert tv.evaluate("median(d)", {"d": days}) == days.median() == dt.datetime(2024, 1, 2, 12)
+    assert tv.evaluate("quantile(d, 0.25)", {"d": days}) == dt.datetime(2024, 1, 1, 18)
+
+
+def test_a_missing_record_is_a_key_of_its_own():
+    table = pl.DataFrame({"k": [{"a": None}, None, {"a": 1}, None], "x": [1, 2, 4, 8]})
+    assert tv.evaluate("sum(x, by=k)", table).to_list() == [1, 10, 4, 10]
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [("sum(1, by=g)", [1, 2, 2]), ("count(1, by=[g, g])", [1, 2, 2]), ("cumsum(1, by=g)", [1, 1, 2])],
+)
+def test_a_single_value_stands_for_each_row_of_a_group(text, meant):
+    table = pl.DataFrame({"g": ["a", None, None]})
+    assert tv.evaluate(text, table).to_list() == meant
+    assert tv.compile(tv.compile(text, {"g": "str[N]"}).to_source())(table["g"]).to_list() == meant
+
+
+@pytest.mark.parametrize(("shift", "axis"), [((1, -2), (0, 1)), (1, (0, -1)), ((1, 2), 1), ((1, 2), None)])
+def test_roll_takes_several_axes(shift, axis):
+    grid = np.arange(12).reshape(3, 4)
+    assert tv.evaluate(f"roll(m, {shift}, axis={axis})", {"m": grid}).tolist() == np.roll(grid, shift, axis).tolist()
+
+
+def test_a_histogram_without_edges_has_no_bins():
+    assert tv.evaluate("histogram(x, x[:0])", {"x": np.ones(2)}).tolist() == []
+
+
+@pytest.mark.parametrize(
+    "text", ["x[x > 0] + 1", "unique(x)", "top_k(x, 3)", "histogram(x, [0, 1, 2, 3])", "quantile(x, [0, 0.5, 1])"]
+)
+def test_what_is_not_the_rows_never_gets_their_labels(text):
+    table = pd.DataFrame({"x": [2, 1, 3]}, index=[10, 20, 30])
+    for _ in "the long way", "the short way":
+        assert type(tv.evaluate(text, table)) is np.ndarray
+    for on_rows in f"x + max({text})", f"({text})[x - 1]", "median(x, by=x)":
+        with warnings.catch_warnings(action="ignore", category=tv.AmbiguityWarning):
+            assert tv.evaluate(on_rows, table).index.tolist() == [10, 20, 30]
+
+
+@pytest.mark.parametrize("kind", [str, str.encode])
+def test_text_sorts_as_in_python(kind):
+    draw = random.Random(5)
+    heads, letters = ["", "a" * 7, "a" * 8, "a" * 30], "\0aé\uffff😀"
+    texts = [kind(draw.choice(heads) + "".join(draw.choices(letters, k=draw.randrange(4)))) for _ in range(400)]
+    assert tv.evaluate("sort(s)", {"s": pa.array([None, *texts])}).to_pylist() == [*sorted(texts), None]
 
 
 def test_many_groups():
@@ -258,7 +319,10 @@ def test_a_table_of_brackets_serves_one_request_and_a_column():
         ("quantile(x, n)", tv.EvalError, "from 0 to 1, not -1"),
         ("top_k(x, n)", tv.EvalError, "at least 0"),
         ("searchsorted(x, 1)", tv.EvalError, "rising order, and that at position 2"),
-        ("interp(1, short, x)", tv.EvalError, "there are 3 and 2"),
+        ("interp(1, short, x)", tv.EvalError, "there are 2 and 3"),
+        ("histogram(x, 3)", tv.TypeMismatch, "edges of histogram is a list or a column"),
+        ("bincount(x, x[:, None])", tv.ShapeError, "weights of bincount are a column"),
+        ("roll(x, (1, 2), axis=(0, 0, 0))", tv.ShapeError, "2 shifts and 3 axes"),
         ("bincount(x - 2)", tv.EvalError, "no negative numbers, and got -1"),
         ("bincount(x * 2**60)", tv.LimitError, "memory"),
         ("sum(x + (2**63 - 9), by=x > 1)", tv.EvalError, r"(?s)i64 overflow in sum.*1"),

@@ -161,3 +161,16 @@ def test_lazy_rows():
     pytest.importorskip("dask")
     lazy = evaluate("t * k if name[:1] in m else 0", DATA.chunk(lat=1), {"k": 2, "m": ["a", "bb", "x"]}, rows=True)
     assert_same(lazy.compute(scheduler="sync"), xr.where(DATA["name"] == "a", DATA.t * 2, 0))
+
+
+@pytest.mark.parametrize("text", ["unique(u)", "u[u > 0] + u", "top_k(u, 2)", "bincount(u - 4)", "quantile(u, [0, 1])"])
+def test_a_result_that_is_as_long_by_chance_gets_no_coordinates(text):
+    line = xr.Dataset({"u": ("a", [5, 4])}, {"a": [10, 20]})
+    with pytest.raises(tv.ShapeError, match="coordinates of 'a' do not fit"):
+        evaluate(text, line)
+    assert evaluate(f"u + 0 * max({text})", line).sel(a=20) == 4
+
+
+def test_an_axis_without_coordinates_can_be_reduced():
+    grid = xr.Dataset({"t": (("a", "b"), [[1, 2], [5, 4], [3, 9]])}, {"b": [10, 20]})
+    assert evaluate("sum(top_k(t, 2, dim='a'), dim='a')", grid).sel(b=20) == 13

@@ -158,7 +158,7 @@ class _Formula(Caller):
         program, ordered = self.bind(inputs)
         executable, types = program._executable, program._output_types
         as_given = [inputs.get(name, value) for name, value in zip(program._names, ordered, strict=True)]
-        origin = origin_of(executable.labelled_inputs, as_given, inputs)
+        origin = origin_of(executable, as_given, inputs)
         if out is None and not self.skips:
             learns = program._names == self._names and not self._has_whole_values(inputs)
             return program._call_with(ordered, as_given, self if learns else None, origin, table)

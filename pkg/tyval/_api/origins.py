@@ -24,10 +24,10 @@ from tyval._language.types.family import levels_of
 from tyval._language.types.scalars import F32, F64, HANDLE, JSON, SCALARS
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Container, Mapping, Sequence
 
+    from tyval._engine.execution.runner import Runner
     from tyval._interop.masks import Array
-    from tyval._language.ir.nodes import Node
     from tyval._language.types.base import Type
 
 _UNKNOWN = {("", "")}
@@ -45,16 +45,17 @@ class Origin:
         is_chunked: bool = False,
         index: Any = None,
         masked: Sequence[Any] = (),
+        unlabelled: Container[str] = (),
     ) -> None:
         self.library, self._table_class, self._is_chunked = library, table_class, is_chunked
-        self._index, self._masked = index, masked
+        self._index, self._masked, self._unlabelled = index, masked, unlabelled
 
     @property
     def gives_tables(self) -> bool:
         return bool(self._table_class)
 
     def with_index(self, index: Any) -> Origin:
-        return Origin(self.library, self._table_class, self._is_chunked, index)
+        return Origin(self.library, self._table_class, self._is_chunked, index, unlabelled=self._unlabelled)
 
     def columns(self, values: Mapping[str, Any], types: Mapping[str, Type]) -> dict[str, Any]:
         """Each value of one axis becomes a column. Scalars and matrices stay as they are."""
@@ -97,7 +98,7 @@ class Origin:
         return self._series(name, to_pandas(*_widened(value, element)))
 
     def _series(self, name: str, values: Any) -> Any:
-        if self._index is None or len(self._index) != len(values):
+        if self._index is None or len(self._index) != len(values) or name in self._unlabelled:
             return values
         # Given no dtype, pandas would guess one for objects.
         series = sys.modules["pandas"].Series
@@ -193,7 +194,7 @@ def exported(origin: Origin | None, values: dict[str, Any], types: Mapping[str, 
     return values
 
 
-def origin_of(params: Sequence[Node | None], values: Sequence[Any], inputs: object = None) -> Origin | None:
+def origin_of(runner: Runner, values: Sequence[Any], inputs: object = None) -> Origin | None:
     """None for plain arrays and Python's own values. It refuses inputs whose labels differ."""
     classes = set(map(type, values))
     if classes <= _PLAIN:
@@ -202,7 +203,9 @@ def origin_of(params: Sequence[Node | None], values: Sequence[Any], inputs: obje
         return _masked_origin(values)
     rows: list[tuple[str, Any]] = []
     wholes: list[tuple[str, Any]] = []
-    pending = [(param.attr, param.type, value) for param, value in zip(params, values, strict=True) if param]
+    pending = [
+        (param.attr, param.type, value) for param, value in zip(runner.labelled_inputs, values, strict=True) if param
+    ]
     for name, declared, value in pending:
         if type(value) is tuple and declared.kind == "tuple":
             pending += [(f"{name}[{at}]", *pair) for at, pair in enumerate(zip(declared.fields, value, strict=False))]
@@ -219,7 +222,8 @@ def origin_of(params: Sequence[Node | None], values: Sequence[Any], inputs: obje
         if columns := [value for library, _, value in given if library == wanted]:
             kinds = [known(column)[1] for column in columns]
             index = columns[kinds.index("Series")].index if wanted == "pandas" and "Series" in kinds else None
-            return Origin(wanted, inputs.class_ if isinstance(inputs, Table) else "", "ChunkedArray" in kinds, index)
+            table_class = inputs.class_ if isinstance(inputs, Table) else ""
+            return Origin(wanted, table_class, "ChunkedArray" in kinds, index, unlabelled=runner.unlabelled_outputs)
     return _masked_origin([value for _, _, value in given])
 
 

@@ -124,7 +124,7 @@ class Program(Caller):
         values = self._gather(named_inputs(inputs))
         if self._ambiguities.open:
             self._ambiguities.warn_of_call(self._names, values)
-        origin = origin_of(self._executable.labelled_inputs, values)
+        origin = origin_of(self._executable, values)
         origin = origin if out is None else None
         if trace:
             from tyval._api.tracing import run_traced
@@ -317,7 +317,7 @@ class Program(Caller):
             return outcome[0].present(*outcome[1:3])
         if self._ambiguities.open:
             self._ambiguities.warn_of_call(names, values)
-        return self._call_with(values, values, self, origin_of(self._executable.labelled_inputs, values))
+        return self._call_with(values, values, self, origin_of(self._executable, values))
 
     @in_ieee
     def _call_with(

@@ -78,7 +78,7 @@ def room_for(executable: Executable, values: Sequence[Any], skips: bool = False,
     limits = executable.settings.limits
     if limits.memory is None:
         return None
-    origin = origin_of(executable.labelled_inputs, values) if out is None else None
+    origin = origin_of(executable, values) if out is None else None
     return Room(limits, origin is not None and origin.library != "numpy", skips)
 
 

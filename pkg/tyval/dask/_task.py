@@ -48,7 +48,7 @@ class Task:
 
     def run(self, inputs: Mapping[str, Any]) -> Result:
         program, values = self.bind(inputs)
-        origin = origin_of(program._executable.labelled_inputs, [inputs.get(name) for name in program._names])
+        origin = origin_of(program._executable, [inputs.get(name) for name in program._names])
         result = run_program(program._executable, values, None, self.skips, origin.library if origin else "numpy")
         if result.failed is True:
             # What failed was no row's own work.

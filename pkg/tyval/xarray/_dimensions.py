@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import ShapeError, UnsupportedError, shorten
+from tyval._language.ir.own_axes import has_own_axis
 from tyval._language.ir.walk import whole_operands
 from tyval._language.types.shaped import shapes_in
 
@@ -37,6 +38,8 @@ def output_axes(
     walk = _Walk(labelled, dims, text)
     walk.through(body)
     walk.require_named_dimensions()
+    for result in outputs.values():
+        walk.require_labels(result)
     return {name: walk.axes_of(result) for name, result in outputs.items()}
 
 
@@ -47,6 +50,8 @@ class _Walk:
         """For a tensor without labels, the first node on the way to it that had none."""
         self._unseen: dict[int, tuple[Node, set[int]]] = {}
         """For each call that names dimensions, those that no operand has had so far."""
+        self._own: dict[Node, dict[int, Node]] = {}
+        """A tensor's axes that the labels no longer fit, each with the node that made it."""
 
     def axes_of(self, node: Node, user: Node | None = None) -> set[int]:
         if node in self._axes or not node.type.has_tensor:
@@ -76,6 +81,7 @@ class _Walk:
         if not any(operand in self._axes for operand in tensors):
             self._culprits[node] = self._culprits.get(tensors[0], tensors[0]) if tensors and node.mapped else node
             return
+        own = self._own[node] = dict(pair for operand in tensors for pair in self._own.get(operand, {}).items())
         is_by_element = node.mapped or node.op.masks_regions or node.op.passes_tensors
         if is_by_element:
             self._axes[node] = set().union(*[self.axes_of(operand, node) for operand in tensors])
@@ -88,6 +94,16 @@ class _Walk:
         shapes = shapes_in(node.type)
         if is_unambiguous and {len(shape) for shape in shapes} == {len(self._dims)}:
             self._axes[node] = {axis for axis in axes if any(shape[axis] != 1 for shape in shapes)}
+            own.update(dict.fromkeys(self._text.calls.get(end, {0}), node) if has_own_axis(node) else ())
+        for axis in own.keys() - self._axes.get(node, ()):
+            del own[axis]
+
+    def require_labels(self, result: Node) -> None:
+        for axis, node in self._own.get(result, {}).items():
+            dim = shorten(self._dims[axis])
+            raise ShapeError(
+                f"the coordinates of {dim} do not fit what this gives; reduce it, or select in xarray", node.span
+            )
 
     def require_named_dimensions(self) -> None:
         for node, axes in self._unseen.values():

@@ -22,6 +22,7 @@ from tyval._interop.masks import is_array, is_masked
 from tyval._interop.nested import layout_of
 from tyval._language.ir.members import only_searched
 from tyval._language.ir.nodes import Function, Module, Node
+from tyval._language.ir.own_axes import outputs_off_the_rows
 from tyval._language.ir.reads import read_types
 from tyval._language.ops import OPS
 from tyval._language.types.base import is_nested
@@ -57,6 +58,10 @@ class Runner(TensorBackend):
         has_tensors = any(param.type.has_tensor for param in self.inputs)
         searched = only_searched(self.module.main) if has_tensors else ()
         return [None if param in searched else param for param in self.inputs]
+
+    @functools.cached_property
+    def unlabelled_outputs(self) -> set[str]:
+        return outputs_off_the_rows(self.module)
 
     @functools.cached_property
     def read_types(self) -> list[Type]:

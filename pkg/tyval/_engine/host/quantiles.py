@@ -15,22 +15,33 @@ from tyval._engine.host.operations import operation
 from tyval._engine.host.orders import order_in_lines
 from tyval._engine.host.ordinals import ordinals
 from tyval._interop.masks import Array, filled, split_mask, with_mask
+from tyval._language.types.family import is_exact_number
 
 if TYPE_CHECKING:
     from tyval._core.runs.run import Run
     from tyval._language.ir.nodes import Node
 
 
-def _positions(shares: Array, counts: Array) -> tuple[Array, Array, Array]:
+_MILLION = 10**6
+
+
+def _positions(shares: Array, counts: Array, is_decimal: bool) -> tuple[Array, Array, Array]:
     """Among so many sorted values on the last axis: the one below, the one above, and the way between them."""
-    exact = shares[..., None] * np.maximum(counts - 1, 0)
+    last = np.maximum(counts - 1, 0)
+    if is_decimal:
+        # A share of 12 places, multiplied exactly. In two halves it cannot overflow.
+        high, low = np.divmod(np.rint(shares[..., None] * _MILLION**2).astype(np.int64), _MILLION)
+        below, rest = np.divmod(high * last, _MILLION)
+        carried, rest = np.divmod(rest * _MILLION + low * last, _MILLION**2)
+        return below + carried, below + carried + (rest > 0), rest / _MILLION**2
+    exact = shares[..., None] * last
     below = exact.astype(np.int64)
     return below, below + (exact > below), exact - below
 
 
-def _selected(present: Array, share: Array) -> tuple[Array, Array, Array] | None:
+def _selected(present: Array, share: Array, is_decimal: bool) -> tuple[Array, Array, Array] | None:
     """Without sorting. None where only a stable order tells which of several zeros or NaNs is meant."""
-    ((below,), (above,), way) = _positions(share, np.array([len(present)]))
+    ((below,), (above,), way) = _positions(share, np.array([len(present)]), is_decimal)
     present.partition(below)
     low, high = present[below], present[above:].min() if above > below else present[below]
     is_unsure = present.dtype.kind == "f" and (low == 0 or high == 0 or np.isnan(present[below:].max()))
@@ -47,19 +58,20 @@ def _quantile_bounds(run: Run, node: Node, tensor: Array, given: Any, *groups: A
     run.spend(4 * ELEMENT_WORK * shares.size * (tensor.size if groups else lines.count))
     data, mask = split_mask(tensor)
     keys = ordinals(run, tensor, node.args[0].type.element)
-    bounds = None
+    meant = (node.origin or node).args[0].type.element
+    bounds, is_decimal = None, meant._family is not None and is_exact_number(meant)
     if lines.count == 1 and keys is data and not shares.ndim:
         present = data.flatten() if mask is None else kept(contiguous(data).reshape(-1), ~mask.reshape(-1))
-        bounds = _selected(present, shares) if present.size else None
-    bounds = bounds or _by_sorting(lines, tensor, *lines.lay_both(with_mask(keys, mask)), shares)
+        bounds = _selected(present, shares, is_decimal) if present.size else None
+    bounds = bounds or _by_sorting(lines, tensor, *lines.lay_both(with_mask(keys, mask)), shares, is_decimal)
     return tuple([lines.summary(bound, type_) for bound, type_ in zip(bounds, node.type.fields, strict=True)])
 
 
 def _by_sorting(
-    lines: Lines, tensor: Array, keys: Array, mask: Array | None, shares: Array
+    lines: Lines, tensor: Array, keys: Array, mask: Array | None, shares: Array, is_decimal: bool
 ) -> tuple[Array, Array, Array]:
     counts = lines.lengths if mask is None else lines.totals(~mask)
-    below, above, way = _positions(shares, counts)
+    below, above, way = _positions(shares, counts, is_decimal)
     # The last place is for the lines that have no value.
     order, starts = np.append(order_in_lines(lines, keys, mask), -1), np.where(counts > 0, lines.offsets[:-1], -1)
     if keys.dtype.kind == "f" and keys.size:

@@ -159,6 +159,8 @@ class Op:
     """The total of no values. Without one, the reduction picks an element."""
     divides_by_count = False
     prefers_greater = False
+    own_axis_from: int | None = None
+    """The operand that, if it is a tensor, gives the result an axis of its own, to which no input's labels belong."""
     keeps_type = False
     """Its result has elements of its first operand, which it chooses by their order."""
     summarises = False

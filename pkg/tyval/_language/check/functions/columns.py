@@ -21,7 +21,7 @@ from tyval._language.check.weak import Literal, Value, Weak
 from tyval._language.ir.nodes import Node, Reduction
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
-from tyval._language.types.base import Type, list_of, tensor_of, tuple_of
+from tyval._language.types.base import Type, is_collection, list_of, tensor_of, tuple_of
 from tyval._language.types.family import is_exact_number
 from tyval._language.types.scalars import BOOL, F32, F64, I16, I64, is_narrow, is_real
 
@@ -186,7 +186,10 @@ def _quantile(cx: Checker, args: Arguments) -> Value:
         raise TypeMismatch(f"{args.name} takes numbers or times, not {element}; quantile_bounds takes any order")
     bounds = _bounds(cx, args, tensor, _literal(0.5) if is_median else args.value("q"))
     low, high, share = (cx.build.field(bounds, at) for at in range(3))
-    low, high = _as_real(cx, low), _as_real(cx, high)
+    # What lies between two dates has a time of day.
+    low, high = (
+        convert(cx, end, Type("datetime")) if element.name == "date" else _as_real(cx, end) for end in (low, high)
+    )
 
     def between() -> Value:
         if is_median and (not element._family or is_exact_number(element)):
@@ -204,9 +207,12 @@ def _quantile(cx: Checker, args: Arguments) -> Value:
     return lazily(cx, compare(cx, "eq", low, high), lambda: low, between)
 
 
-def _points(cx: Checker, args: Arguments, parameter: str) -> Node:
+def _points(cx: Checker, args: Arguments, parameter: str, value: Value | None = None) -> Node:
     """A list, from one axis of a tensor or from a collection."""
-    value = args.value(parameter)
+    value = value or args.value(parameter)
+    if is_real(value.type):
+        message = f"{parameter} of {args.name} is a list or a column, as in [0, 5, 10], and not a single number"
+        raise TypeMismatch(message, args.expr(parameter).span)
     if len(value.type.shape) > 1:
         raise ShapeError(f"{parameter} of {args.name} has one axis, not {value.type}", args.expr(parameter).span)
     with cx.at(args.expr(parameter).span):
@@ -227,19 +233,29 @@ def _searchsorted(cx: Checker, args: Arguments) -> Value:
 def _interp(cx: Checker, args: Arguments) -> Value:
     """The steps are NumPy's, and so are the bits."""
     build, x = cx.build, convert(cx, args.value("x"), F64)
-    xs, ys = (convert(cx, _points(cx, args, name), list_of(F64)) for name in ("xp", "fp"))
-    xs, ys = containers.ascending(cx, xs), build.nested("as_long_as", (ys, xs), ys.type.element)
+    written = {name: args.value(name) for name in ("xp", "fp")}
+    xs, ys = (convert(cx, _points(cx, args, *named), list_of(F64)) for named in written.items())
+    xs = containers.ascending(cx, build.nested("as_long_as", (xs, ys), xs.type.element))
     after, last = containers.bisect(cx, "bisect_right", xs, x), build.const(-1, I64)
+    # A list's item can always be None, and a tensor's element only if the tensor has one.
+    xs_read, ys_read = (
+        settle(cx, value) if value.type.shape and is_real(value.type.element) else items
+        for value, items in zip(written.values(), (xs, ys), strict=True)
+    )
+
+    def item(items: Node, at: Node) -> Node:
+        is_list = is_collection(items.type.element)
+        return build.item(items, at) if is_list else convert(cx, indexing.index(cx, items, [_checked(cx, at)]), F64)
 
     def end(name: str, at: int) -> Value:
-        return convert(cx, args.value(name), F64) if args.has(name) else build.item(ys, build.const(at, I64))
+        return convert(cx, args.value(name), F64) if args.has(name) else item(ys_read, build.const(at, I64))
 
     def unless_nan(value: Value, otherwise: Value) -> Value:
         return choose(cx, call(cx, "isnan", value), otherwise, value)
 
     def between() -> Value:
         (x0, x1), (y0, y1) = (
-            [build.item(items, at) for at in (build.apply("add", after, last), after)] for items in (xs, ys)
+            [item(items, at) for at in (build.apply("add", after, last), after)] for items in (xs_read, ys_read)
         )
         slope = call(cx, "div", call(cx, "sub", y1, y0), call(cx, "sub", x1, x0))
         first, second = (
@@ -249,8 +265,8 @@ def _interp(cx: Checker, args: Arguments) -> Value:
         return choose(cx, compare(cx, "eq", x, x0), y0, unless_nan(first, unless_nan(second, level)))
 
     def beyond() -> Value:
-        is_last = compare(cx, "eq", x, build.item(xs, last))
-        return choose(cx, call(cx, "isnan", x), x, choose(cx, is_last, build.item(ys, last), end("right", -1)))
+        is_last = compare(cx, "eq", x, item(xs_read, last))
+        return choose(cx, call(cx, "isnan", x), x, choose(cx, is_last, item(ys_read, last), end("right", -1)))
 
     def from_first() -> Value:
         return lazily(cx, compare(cx, "lt", after, build.count_items(xs)), between, beyond)
@@ -265,7 +281,7 @@ def _histogram(cx: Checker, args: Arguments) -> Value:
     count = build.count_items(edges)
     bins = build.apply("sub", count, build.const(1, I64))
     after = containers.bisect(cx, "bisect_right", edges, flat)
-    is_last = build.or_false(compare(cx, "eq", flat, build.item(edges, bins)))
+    is_last = build.or_false(compare(cx, "eq", flat, containers.get(cx, edges, bins, lambda: _literal(None))))
     # One more bin at each end takes what lies outside.
     places = settle(cx, choose(cx, is_last, bins, after))
     counts = build.emit("bincount", (places, build.apply("add", count, build.const(1, I64))), tensor_of(I64, (None,)))
@@ -281,12 +297,30 @@ def _bincount(cx: Checker, args: Arguments) -> Value:
     if not args.has("weights"):
         return cx.build.emit("bincount", (bins, _at_least(args, "minlength", 0)), tensor_of(I64, (None,)))
     weights = convert(cx, args.tensor("weights"), F64)
+    if len(weights.type.shape) != 1:
+        raise ShapeError(f"the weights of {args.name} are a column, not {weights.type}", args.expr("weights").span)
     return cx.build.emit("bin_totals", (bins, weights, _at_least(args, "minlength", 0)), tensor_of(F64, (None,)))
 
 
-@rule("shift", "roll")
+@rule("shift")
 def _shift(cx: Checker, args: Arguments) -> Value:
-    return _along(cx, args, args.tensor("t"), args.integer(list(OPS[args.name].parameters)[1]))
+    return _along(cx, args, args.tensor("t"), args.integer("n"))
+
+
+@rule("roll")
+def _roll(cx: Checker, args: Arguments) -> Value:
+    tensor, shift = args.tensor("t"), args.value("shift")
+    shifts = [args.integer("shift", each) for each in (cx.fields(shift) if shift.type.kind == "tuple" else [shift])]
+    written = args.constant("axis", "a constant integer or a tuple of them", int, tuple)
+    listed = written if isinstance(written, tuple) else [written]
+    axes = [None if axis is None else (args.axis("axis", len(tensor.type.shape), axis),) for axis in listed]
+    if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
+        raise ShapeError(f"roll has {len(shifts)} shifts and {len(axes)} axes", args.expr("shift").span)
+    groups = groups_of(cx, args, tensor)
+    for at in range(max(len(shifts), len(axes)) if shifts and axes else 0):
+        operands = tensor, shifts[at % len(shifts)], *groups
+        tensor = cx.build.emit("roll", operands, tensor.type, Reduction(axes[at % len(axes)]))
+    return tensor
 
 
 @rule("diff")

@@ -8,12 +8,13 @@ from tyval._base.errors import ShapeError, TypeMismatch
 from tyval._language.check import doubts, indexing
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import conform, settle
+from tyval._language.check.functions.layout import broadcast_to
 from tyval._language.check.levels import in_one_order
 from tyval._language.check.weak import Fields, Value
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
-from tyval._language.types.base import Type, brief, tensor_of
+from tyval._language.types.base import Type, brief, is_collection, tensor_of
 from tyval._language.types.scalars import I64
 
 if TYPE_CHECKING:
@@ -53,6 +54,8 @@ def _keys(cx: Checker, value: Value, name: str) -> Iterator[Node]:
         return
     key = settle(cx, value)
     if key.type.element.kind == "record":
+        # A missing record is another key than one whose fields are missing.
+        yield from _keys(cx, cx.build.is_none(key), name)
         for member in key.type.element._members:
             yield from _keys(cx, cx.build.member(key, member), name)
         return
@@ -98,6 +101,18 @@ def groups_of(cx: Checker, args: Arguments, tensor: Node) -> tuple[Node, ...]:
         if None not in (*tensor.type.shape, *groups.type.shape):
             conform(cx, groups, tensor_of(I64, tensor.type.shape))
     return (groups,)
+
+
+def for_each_row(cx: Checker, args: Arguments, parameter: str, value: Value) -> Node:
+    """A tensor argument. Beside `by`, a single value stands in every row, so that `sum(1, by=key)` counts them."""
+    node = settle(cx, value)
+    if node.type.shape or not args.has("by") or node.type.kind == "vec" or is_collection(node.type):
+        return args.as_tensor(node, parameter)
+    keys, span = _written_keys(cx, args.expr("by")), args.expr("by").span
+    with cx.at(span):
+        groups = group_index(cx, keys, "by")
+    args.given["by"] = Checked(groups, span)
+    return broadcast_to(cx, node, [cx.build.length(groups, 0)])
 
 
 def in_order(cx: Checker, args: Arguments, tensor: Node) -> Node:

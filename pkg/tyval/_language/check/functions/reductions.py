@@ -12,7 +12,7 @@ from tyval._language.check.coercion import as_bool, bring, convert, extract, mee
 from tyval._language.check.comparisons import compare
 from tyval._language.check.constants import count_of, is_untyped_none
 from tyval._language.check.functions import Arguments, rule
-from tyval._language.check.functions.lines import axes_of, groups_of, in_order
+from tyval._language.check.functions.lines import axes_of, for_each_row, groups_of, in_order
 from tyval._language.check.levels import in_one_order
 from tyval._language.check.pointwise import call
 from tyval._language.check.weak import Literal, Value, Weak
@@ -96,7 +96,7 @@ def reduce(cx: Checker, name: str, tensor: Node, options: Reduction, *groups: No
 
 
 def numbers(cx: Checker, args: Arguments) -> Node:
-    return settle(cx, extract(cx, args.tensor("t"), F64))
+    return settle(cx, extract(cx, for_each_row(cx, args, "t", args.value("t")), F64))
 
 
 @rule("sum", "prod", "mean", "cumsum", "cumprod")
@@ -113,7 +113,7 @@ def _running_extreme(cx: Checker, args: Arguments) -> Value:
 
 def count_present(cx: Checker, args: Arguments, value: Value) -> Node:
     """`count` of a tensor."""
-    tensor = args.as_tensor(settle(cx, value), "x")
+    tensor = for_each_row(cx, args, "x", value)
     doubts.about_missing(cx, tensor, args.expr("x"))
     present = cx.build.apply("invert", cx.build.is_none(tensor))
     return reduce(cx, "sum", present, _options(cx, args, tensor), *groups_of(cx, args, tensor))

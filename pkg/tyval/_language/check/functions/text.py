@@ -64,7 +64,7 @@ def _search(cx: Checker, args: Arguments) -> Value:
 @rule("count")
 def _count(cx: Checker, args: Arguments) -> Value:
     x = args.value("x")
-    if x.type.has_tensor and args.given.keys().isdisjoint(("part", "start", "stop")):
+    if (x.type.has_tensor or args.has("by")) and args.given.keys().isdisjoint(("part", "start", "stop")):
         from tyval._language.check.functions.reductions import count_present
 
         return count_present(cx, args, x)
