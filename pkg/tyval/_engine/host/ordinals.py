@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval._core.kernels.columns.grouping import number_texts, number_words
+from tyval._core.kernels.columns.grouping import number_texts, number_words, rank_texts
 from tyval._engine.host.arrays import convert_array
 from tyval._engine.host.lines import contiguous
 from tyval._interop.masks import Array, is_laid_out, split_mask, values_of
@@ -40,13 +40,8 @@ def ordinals(run: Run, tensor: Array, element: Type) -> Array:
     data = values_of(tensor)
     if is_heap(element):
         groups, firsts = numbered(run, tensor, element)
-        texts, mask = split_mask(tensor.reshape(-1))
-        distinct = texts.take(firsts)
-        if mask is not None:
-            distinct[mask.take(firsts)] = "" if element.kind == "str" else b""
-        # NumPy's strings compare as if they ended at a NUL, which Python's do not.
-        order = np.argsort(distinct.astype(object), kind="stable")
-        return np.argsort(order).take(groups).reshape(data.shape)
+        texts = split_text(run, tensor.reshape(-1), element)[0]
+        return rank_texts(texts.take(firsts)).take(groups).reshape(data.shape)
     if element.bits == 128:
         high, low = _halves(data, element)
         if element.signed and (high == low.view(np.int64) >> 63).all():

@@ -1,11 +1,14 @@
-"""Numbering the distinct values of a column in the order in which they first come. None is a value like any other."""
+"""Numbering the distinct values of a column in the order in which they first come. None is a value like any other.
+
+Distinct texts can also be numbered in their own order.
+"""
 
 cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
-from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memcpy
+from libc.stdlib cimport calloc, free, qsort, realloc
+from libc.string cimport memcmp, memcpy
 
 from tyval._core.columns.column cimport Column, load_rows
 from tyval._core.columns.strings cimport (
@@ -260,3 +263,38 @@ def number_texts(column, cnp.ndarray mask, cnp.ndarray groups):
         last = number_refs(numbering, texts, nulls, out, first, first + count)
         first += count
     return numbering.first_rows(last)
+
+
+cdef struct Sorted:
+    uint64_t head  # the first bytes as a number, which settles most comparisons
+    Ref text
+    int64_t row
+
+
+cdef int compare_texts(const void *first, const void *second) noexcept nogil:
+    cdef const Sorted *left = <const Sorted *>first
+    cdef const Sorted *right = <const Sorted *>second
+    if left.head != right.head:
+        return -1 if left.head < right.head else 1
+    cdef Py_ssize_t shared = min(left.text.size, right.text.size)
+    cdef int order = memcmp(left.text.data, right.text.data, shared) if shared else 0
+    return order if order else (left.text.size > right.text.size) - (left.text.size < right.text.size)
+
+
+def rank_texts(cnp.ndarray array not None):
+    """Where each of an array of distinct texts or bytes stands among them. NumPy's sort would stop at a NUL."""
+    cdef Py_ssize_t length = len(array), row, at
+    cdef cnp.ndarray memory = np.empty(length * sizeof(Sorted) // 8, np.int64), made = np.empty(length, np.int64)
+    cdef Sorted *items = <Sorted *>cnp.PyArray_DATA(memory)
+    cdef int64_t *ranks = <int64_t *>cnp.PyArray_DATA(made)
+    cdef Ref text
+    for row in range(length):
+        load_texts(array, row, 1, &text)
+        items[row].head, items[row].text, items[row].row = 0, text, row
+        for at in range(min(text.size, 8)):
+            items[row].head |= <uint64_t>(<const uint8_t *>text.data)[at] << (56 - 8 * at)
+    with nogil:
+        qsort(items, length, sizeof(Sorted), compare_texts)
+        for at in range(length):
+            ranks[items[at].row] = at
+    return made
