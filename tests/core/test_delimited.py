@@ -9,7 +9,7 @@ import re
 import numpy as np
 import pytest
 
-from tyval._core.columns.delimited import Split, count_lines, open_quote, tally_plain
+from tyval._core.columns.delimited import Split, count_lines, tally_plain
 
 PIECES = ["a", "1", ".", ",", ";", '"', '""', "\n", "\r\n", "\r", " ", "\xa0", "é", "\u3000", "x" * 40]
 
@@ -31,7 +31,6 @@ def test_what_the_csv_module_writes_is_read(delimiter):
         data = text.getvalue().removesuffix(draw.choice(["", "\r\n"])).encode()
         split = Split(data, ord(delimiter), True, width)
         assert (split.misfit, cells_of(split, width)) == (-1, rows)
-        assert open_quote(data, len(data), ord(delimiter)) == -1
 
 
 @pytest.mark.parametrize("has_quoting", [True, False])
@@ -48,8 +47,16 @@ def test_any_text_splits_as_the_csv_module_splits_it(has_quoting):
             row for row in csv.reader(io.StringIO(fitting, newline=""), quoting=quoting) if "".join(row).strip()
         ]
         assert [row for row in cells_of(split, width) if "".join(row).strip()] == expected, text
-        if has_quoting and (split.misfit < 0 or split.has_open_quote):
-            assert (open_quote(data, len(data), ord(",")) >= 0) == split.has_open_quote, text
+        if split.has_open_quote:
+            with pytest.raises(csv.Error):
+                list(csv.reader(io.StringIO(text, newline=""), strict=True))
+
+
+def test_marks_between_digits_are_noticed_at_any_place():
+    for padding in range(140):
+        for cell, marks in ("1.2", "."), ("1,2", ",."), ("1.234.567", ",."), ("1.2.3.4", "."), ("a,1", "."):
+            split = Split(f"0.5\n{'x' * padding}{cell}\n{'y' * 70}".encode(), ord(";"), True, 1)
+            assert "".join(filter(split.may_show, ",.")) == marks
 
 
 def test_only_plain_cells_are_tallied():

@@ -7,7 +7,7 @@ cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.unicode cimport Py_UNICODE_ISSPACE
 from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport memchr, memcpy
+from libc.string cimport memcpy
 
 from tyval._core.kernels.elements cimport trailing_zeros
 
@@ -19,13 +19,16 @@ cdef extern from *:
     r"""
     typedef uint8_t tv_sixteen __attribute__((vector_size(16)));
 
-    static inline uint64_t tv_notable_bits(const uint8_t *block, uint8_t delimiter) {
+    static inline uint64_t tv_notable_bits(const uint8_t *block, uint8_t delimiter, int all_points) {
         const tv_sixteen weights = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+        const tv_sixteen any = (tv_sixteen){0} - (uint8_t)all_points;
         uint64_t bits = 0, halves[2];
         for (int i = 0; i < 64; i += 16) {
-            tv_sixteen c;
+            tv_sixteen c, later;
             memcpy(&c, block + i, 16);
-            c = (tv_sixteen)((c == delimiter) | (c == '"') | (c == '\n') | (c == '\r') | (c == ',') | (c == '.'));
+            memcpy(&later, block + i + 4, 16);
+            tv_sixteen points = (tv_sixteen)(c == '.') & ((tv_sixteen)(later == '.') | any);
+            c = (tv_sixteen)((c == delimiter) | (c == '"') | (c == '\n') | (c == '\r') | (c == ',')) | points;
             c &= weights;
             memcpy(halves, &c, 16);
             /* The product's top byte is the sum of the eight. */
@@ -34,11 +37,13 @@ cdef extern from *:
         return bits;
     }
     """
-    # A bit for each delimiter, quote, line break, comma and point among 64 bytes.
-    uint64_t notable_bits "tv_notable_bits"(const uint8_t *block, uint8_t delimiter) noexcept
+    # A bit for each delimiter, quote, line break, comma and point among 64 bytes. Without `all_points`, a point
+    # needs another four bytes on, as between thousands.
+    uint64_t notable_bits "tv_notable_bits"(const uint8_t *block, uint8_t delimiter, bint all_points) noexcept
 
 cdef enum:
     BLOCK = 64
+    REACH = BLOCK + 4
     MOST_PLAIN_DIGITS = 18
 
 
@@ -83,7 +88,7 @@ cdef inline uint8_t *copy_quoted(uint8_t *out, const uint8_t *at, const uint8_t 
 cdef class Split:
     """The rows of some whole records of UTF-8, without the blank ones. It stops at a record that does not fit."""
 
-    cdef bytes data
+    cdef readonly bytes data
     cdef uint8_t delimiter
     cdef bint has_quoting
     cdef Py_ssize_t width
@@ -104,7 +109,7 @@ cdef class Split:
         cdef cnp.ndarray bounds = np.empty(room, np.int64)
         cdef int64_t *bound = <int64_t *>cnp.PyArray_DATA(bounds)
         cdef Py_ssize_t block = 0, at, row = 0, count = 1, doubled = -1
-        cdef uint8_t last_block[BLOCK]
+        cdef uint8_t last_block[REACH]
         cdef uint8_t c
         cdef uint64_t bits
         cdef bint is_quoted = False
@@ -114,13 +119,13 @@ cdef class Split:
                 room *= 2
                 bounds.resize(room, refcheck=False)
                 bound = <int64_t *>cnp.PyArray_DATA(bounds)
-            if block + BLOCK <= size:
-                bits = notable_bits(text + block, delimiter)
+            if block + REACH <= size:
+                bits = notable_bits(text + block, delimiter, not self.shows_point)
             else:
                 # The end of the text ends a record, as a line break does.
-                for at in range(BLOCK):
+                for at in range(REACH):
                     last_block[at] = text[block + at] if block + at < size else c'\n' if block + at == size else c'a'
-                bits = notable_bits(last_block, delimiter)
+                bits = notable_bits(last_block, delimiter, True)
             while bits:
                 at = block + trailing_zeros(bits)
                 bits &= bits - 1
@@ -239,28 +244,6 @@ cdef class Split:
                 else:
                     has_spaces |= (<uint8_t>(cell[0] - 0x21) >= 0x5F) | (<uint8_t>(out[-1] - 0x21) >= 0x5F)
         return offsets, copied[: out - start], has_empty, has_spaces
-
-
-def open_quote(bytes data not None, Py_ssize_t size, uint8_t delimiter):
-    """Where the quote is that the first `size` bytes leave open, or -1."""
-    cdef const uint8_t *text = bytes_of(data)
-    cdef const uint8_t *end = text + min(size, len(data))
-    cdef const uint8_t *at = text
-    cdef const uint8_t *opening
-    while True:
-        opening = <const uint8_t *>memchr(at, c'"', end - at)
-        if opening == NULL:
-            return -1
-        at = opening + 1
-        if opening == text or opening[-1] == delimiter or is_break(opening[-1]):
-            while True:
-                at = <const uint8_t *>memchr(at, c'"', end - at)
-                if at == NULL:
-                    return opening - text
-                at += 1
-                if at == end or at[0] != c'"':
-                    break
-                at += 1
 
 
 def count_lines(bytes data not None):

@@ -27,10 +27,28 @@ class _Copied(NamedTuple):
     may_have_spaces: bool
 
 
+class Splitter:
+    """Only splitting tells where the last record ends, so that split is kept for the chunk that comes of it."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._latest: Split | None = None
+
+    def __call__(self, data: bytes) -> Split:
+        if self._latest is None or self._latest.data is not data:
+            self._latest = Split(data, ord(self._layout.delimiter), self._layout.has_quoting, len(self._layout.names))
+        return self._latest
+
+    def end_of_records(self, lines: bytes) -> int:
+        """Where the last record ends that leaves no quote open."""
+        split = self(lines)
+        return split.misfit if split.has_open_quote else len(lines)
+
+
 class Cells:
-    def __init__(self, chunk: Chunk, layout: Layout, label: str, options: ReadOptions) -> None:
+    def __init__(self, chunk: Chunk, split: Split, layout: Layout, label: str, options: ReadOptions) -> None:
         self.chunk, self._layout, self._label, self._nulls = chunk, layout, label, options.nulls
-        self._split = split = Split(chunk.data, ord(layout.delimiter), layout.has_quoting, len(layout.names))
+        self._split = split
         doubts_quotes = (split.has_odd_quotes or split.misfit >= 0) and not options.quoting
         self._half_quoted = check_quotes(chunk, layout, label) if doubts_quotes else None
         if split.misfit >= 0:

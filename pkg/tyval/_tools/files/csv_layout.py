@@ -8,7 +8,6 @@ import itertools
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from tyval._core.columns.delimited import open_quote
 from tyval._tools.files.table import EmptyFile, folded
 from tyval._tools.files.tensors import FileError
 
@@ -106,12 +105,3 @@ def _is_data_under(best: Layout | None, best_score: tuple[int, int], score: tupl
 def header_size(head: bytes, layout: Layout) -> int:
     """How many bytes there are up to the end of the header."""
     return max(match.end() for match in itertools.islice(re.finditer(rb"\r\n|\r|\n|\Z", head), layout.lines))
-
-
-def end_of_records(layout: Layout, lines: bytes) -> int:
-    """Where the last record ends that leaves no quote open. Only a quote at the start of a cell opens one."""
-    end = len(lines)
-    while layout.has_quoting and (quote := open_quote(lines, end, ord(layout.delimiter))) >= 0:
-        start = lines.rfind(b"\n", 0, quote) + 1
-        end = lines.rfind(b"\r", start, quote) + 1 or start
-    return end

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import itertools
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,8 +11,8 @@ from tyval._interop.importers import import_array
 from tyval._language.types.base import tensor_of
 from tyval._language.types.family import is_exact_number, levels_of
 from tyval._language.types.scalars import STR, is_real
-from tyval._tools.files.csv_cells import Cells
-from tyval._tools.files.csv_layout import HEAD_BYTES, end_of_records, find_layout, header_size
+from tyval._tools.files.csv_cells import Cells, Splitter
+from tyval._tools.files.csv_layout import HEAD_BYTES, find_layout, header_size
 from tyval._tools.files.csv_numerals import FileMarks, Numerals
 from tyval._tools.files.csv_survey import Survey
 from tyval._tools.files.csv_totals import TAIL_ROWS, refuse_any_totals, refuse_closing_totals
@@ -73,8 +72,9 @@ class _Delimited(TableFile):
 
     def _split(self, source: TextSource, is_whole: bool = False) -> Iterator[Cells]:
         size = None if is_whole else batch_bytes(len(self.names))
-        for chunk in source.chunks(functools.partial(end_of_records, self._layout), size):
-            cells = Cells(chunk, self._layout, self.label, self._options)
+        splitter = Splitter(self._layout)
+        for chunk in source.chunks(splitter.end_of_records, size):
+            cells = Cells(chunk, splitter(chunk.data), self._layout, self.label, self._options)
             if not self._options.decimal:
                 self._marks.observe(cells)
             yield cells

@@ -22,6 +22,8 @@ def claim() -> None:
     gc.freeze()
     # Arrow's own allocator holds on to tens of megabytes.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Once glibc has freed a block this large, it keeps those of a batch for the next, and does not map them anew.
+    bytes(2**22)
 
 
 def keep_pandas_out() -> None:

@@ -100,8 +100,9 @@ class TextSource:
             data = _without_last_lines(self._pending[:size], self._footer)
             # A last carriage return may be half of a line's end.
             end = data.rfind(b"\n") + 1
-            if end := end_of_records(data[: data.rfind(b"\r", end, -1) + 1 or end]):
-                yield self.take(end)
+            lines = data[: data.rfind(b"\r", end, -1) + 1 or end]
+            if end := end_of_records(lines):
+                yield self._pass(lines[:end])
                 size = usual_size
             elif size < LONGEST_RECORD:
                 size *= 2
@@ -123,8 +124,11 @@ class TextSource:
         return source._place / self._bytes.size if self._bytes.size else None
 
     def take(self, count: int) -> Chunk:
-        chunk = Chunk(self._pending[:count], self._lines)
-        self._pending = self._pending[count:]
+        return self._pass(self._pending[:count])
+
+    def _pass(self, first_bytes: bytes) -> Chunk:
+        chunk = Chunk(first_bytes, self._lines)
+        self._pending = self._pending[len(first_bytes) :]
         self._lines += count_lines(chunk.data)
         tail = chunk.data[-64:] if chunk.data[-64:].strip() else chunk.data
         if filled := len(tail.rstrip()):
