@@ -291,6 +291,12 @@ def test_text_sorts_as_in_python(kind):
     assert tv.evaluate("sort(s)", {"s": pa.array([None, *texts])}).to_pylist() == [*sorted(texts), None]
 
 
+def test_a_fixed_column_of_text_stays_a_column_in_a_printed_record():
+    program = tv.compile("shift({'x': x, 'g': g})", {"x": "i64[N]", "g": "str[N]"})
+    printed = program.specialize({"g": np.array(["a", "b"])}).program.to_source()
+    assert tv.to_python(tv.compile(printed)(np.array([1, 2]))) == [None, {"x": 1, "g": "a"}]
+
+
 def test_many_groups():
     keys = np.random.default_rng(3).integers(0, 2**62, 30_000)[np.arange(90_000) % 30_000]
     table = {"x": np.arange(90_000), "k": keys, "s": keys.astype("T")}

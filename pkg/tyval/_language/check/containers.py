@@ -54,7 +54,9 @@ def make_record(cx: Checker, fields: Mapping[str, tree.Expr], declared: Type | N
             raise unknown_name("field", name, declared._members, expr.span)
         value = cx.value(expr, wanted)
         with cx.at(expr.span):
-            values[name] = adapt(cx, value, wanted) if wanted else settle(cx, listed_if_written(cx, value))
+            # Square brackets are a list, unless they are said to be a tensor.
+            value = value if wanted or (isinstance(expr, tree.As) and expr.type.dims) else listed_if_written(cx, value)
+            values[name] = adapt(cx, value, wanted) if wanted else settle(cx, value)
     if declared:
         values = {name: values.get(name) or cx.build.const(None, type_) for name, type_ in declared._members.items()}
     return _record_of(cx, values)
