@@ -160,7 +160,8 @@ def fixed_point(arithmetic):
         "fn f[K](x: T, t: T[K]) -> T = x + t[K - 1]\nf(a, v)", "fold(v, s, lambda t, x: t + x)",
         "scan(v, s, lambda t, x: t * x)", "[s, 1, v[0]]", "pad(transpose(a), 1)", "concat((v, a[0, ::-1]))",
         "sum(a)", "sum(a[:0], axis=0)", "prod(a, axis=1)", "max(a, axis=0, keepdims=True)", "min(a[:0])",
-        "mean(a, axis=0)", "cumsum(a, axis=1)", "cumsum(a)", "argmax(a)", "a @ v", "a[0] @ v", "linear(a, a, v[:2])",
+        "mean(a, axis=0)", "cumsum(a, axis=1)", "cumsum(a)", "cumprod(a, axis=1)", "argmax(a)",
+        "a @ v", "a[0] @ v", "linear(a, a, v[:2])",
         "conv(reshape(a, (1, 2, 3)), reshape(a, (1, 2, 3)), padding=1)",
     ],
 )  # fmt: skip
@@ -176,6 +177,18 @@ def test_a_registered_type_computes_as_f64_does_on_exact_values(source, masked, 
         (got,), _ = interpreter.eval(version, None, arguments)
         got = interpreter.cast_tensor(got, "f64")[0] if got.dtype.name == "q" else got
         assert got.get(got.dtype).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "meant"),
+    [("sum(v, by=g)", [5, 2, 5]), ("cumprod(v, by=g)", [1, 2, 4]), ("rolling_mean(v, 2)", [None, 1.5, 3])],
+)
+def test_groups_and_windows_of_a_registered_type_need_a_float_type(source, meant):
+    source = f"input v: q[N]; input g: i64[N]; {source} as f64"
+    arguments = np.array([256, 512, 1024], "i4"), np.array([7, 0, 7])
+    assert fixed_point("f64").compile(source)(*arguments).tolist() == meant
+    with pytest.raises(tv.UnsupportedError, match="needs a float type"):
+        fixed_point(OWN).compile(source)(*arguments)
 
 
 def test_registered_programs_are_programs():

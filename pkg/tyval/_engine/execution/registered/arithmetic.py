@@ -65,6 +65,10 @@ def whole_operation(node: Node, meanings: Meanings, settings: Settings) -> HostF
         needed = "a float type as its arithmetic" if meaning.identities else "arithmetic"
         raise UnsupportedError(f"this interpreter has no {name} for {element}; that needs {needed}", node.span)
 
+    if any(arg.type.element is not element for arg in node.args):
+        needed = "with groups or windows, that needs a float type as its arithmetic"
+        raise UnsupportedError(f"this interpreter has no such {name} for {element}; {needed}", node.span)
+
     def compute(run: Run, operands: list[Any]) -> list[Any]:
         own = _OwnArithmetic(run, meanings, element)
         if name == "matmul":
@@ -79,7 +83,7 @@ def whole_operation(node: Node, meanings: Meanings, settings: Settings) -> HostF
 
 def _in_carrier(node: Node, meanings: Meanings, carrier: Type, settings: Settings) -> HostFunction:
     def carried(type_: Type) -> Type:
-        return tensor_of(carrier, (None,) * len(type_.shape))
+        return tensor_of(carrier if type_.element is element else type_.element, (None,) * len(type_.shape))
 
     element = node.type.element
     main = Function("main", tuple([Node(OPS["param"], (), carried(arg.type), "") for arg in node.args]), None)
@@ -88,7 +92,11 @@ def _in_carrier(node: Node, meanings: Meanings, carrier: Type, settings: Setting
     executable = Runner(Module(main, ("result",)), settings)
 
     def compute(run: Run, operands: list[Any]) -> list[Any]:
-        (made,) = executable.outputs(run, [cast(run, meanings, tensor, element, carrier) for tensor in operands])
+        given = [
+            cast(run, meanings, operand, element, carrier) if arg.type.element is element else operand
+            for arg, operand in zip(node.args, operands, strict=True)
+        ]
+        (made,) = executable.outputs(run, given)
         if made is None:
             return [None]
         return [cast(run, meanings, made if node.type.shape else np.array(made, carrier.dtype), carrier, element)]
@@ -136,10 +144,10 @@ class _OwnArithmetic:
     def running_totals(self, node: Node, tensor: Array) -> Array:
         (axis,) = node.attr.axes or (0,)
         data, mask = split_mask(tensor if node.attr.axes else tensor.reshape(-1))
-        totals = data.copy() if mask is None else np.where(mask, self.zero, data)
+        totals = data.copy() if mask is None else np.where(mask, self.one if node.op.identity else self.zero, data)
         steps = np.moveaxis(totals, axis, 0)
         for at in range(1, len(steps)):
-            steps[at : at + 1] = self.step("add", steps[at - 1 : at], steps[at : at + 1])
+            steps[at : at + 1] = self.step(node.op.step, steps[at - 1 : at], steps[at : at + 1])
         if mask is not None:
             totals[mask] = np.zeros((), totals.dtype)
         return with_mask(totals, None if mask is None else mask.copy())
