@@ -6,7 +6,7 @@ from oracles.generator import random_program
 from oracles.tensor_generator import random_tensor_program
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(24), 36, 251])
 def test_agrees_with_the_reference(seed):
     check_case(random_program(seed), seed)
 

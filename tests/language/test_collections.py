@@ -272,3 +272,18 @@ def test_searches_in_a_loop_take_linear_time(text):
         for name, value in values.items():
             kernel.set(name, value)
         assert kernel.get("result") == eval(text, dict(values))
+
+
+def test_rows_that_share_a_list_of_bytes():
+    program = tv.compile("sum(b + n for b in bytes)", {"n": "i64", "bytes": "list[u8]"})
+    assert program(np.arange(3), [7, 9]).tolist() == [16, 18, 20]
+
+
+def test_a_constructor_that_was_not_chosen_makes_no_values():
+    text = """
+    type S = Plain(i64) | Level(enum('a', 'b'), date)
+    fn f(k: i64) -> S = record(s=Level('b', '2020-01-01') if k < 0 else Plain(k), n=k * k % 1000003).s
+    (k * 77777777777 // 3, f(k))
+    """
+    for k in range(250, 260):
+        assert tv.compile(text, {"k": "i64"}).run({"k": k}).outputs["result"][1] == tv.Variant("Plain", k)

@@ -199,14 +199,16 @@ class _Writer:
         for _ in range(rng.choice((0, 0, 1, 1, 2))):
             test = self.code(bool, scope, depth - 1)
             clauses = Code(f"{clauses.text} if {test.text}", f"{clauses.lifted} if {test.lifted}")
-        # A second loop's list counts as empty if it is None.
+        is_search, unknown = "settled" in lifted, ""
         if (lists := [pair for pair in scope[-4:] if get_origin(pair[1]) is list]) and rng.random() < 0.3:
+            # A second loop's list has no items if it is None. To a search it is then one unknown item.
             (inner, held), name = rng.choice(lists), f"v{next(self.numbers)}"
-            clauses = Code(
-                f"{clauses.text} for {name} in {inner.text}", f"{clauses.lifted} for {name} in {inner.lifted} or ()"
-            )
+            unknown, items = f"None if {inner.lifted} is None else ", f"[None] * {is_search}"
+            items = f"({items} if {inner.lifted} is None else {inner.lifted})"
+            clauses = Code(f"{clauses.text} for {name} in {inner.text}", f"{clauses.lifted} for {name} in {items}")
             scope = scope + self.reach(Code(name, name), *get_args(held))
-        made = _loose(form, lifted, *[self.code(type_, scope, depth) for type_ in types], clauses)
+        values = [self.code(type_, scope, depth) for type_ in types]
+        made = _loose(form, lifted, *[Code(text, f"({unknown}{flowing})") for text, flowing in values], clauses)
         return made._replace(lifted=f"flow(lambda items: {made.lifted}, {source.lifted})")
 
     def binary(self, symbols, type_, scope, depth):

@@ -8,7 +8,7 @@ then runs those rows.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memchr, memcpy, memset
+from libc.string cimport memchr, memcmp, memcpy, memset
 
 from tyval._core.columns.transfer cimport repeat_first
 from tyval._core.kernels.abi cimport TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_FAIL_VALUE, TV_OK, Context, Ref
@@ -168,6 +168,11 @@ cdef void move(
         move_sized(target, source, places, count, size, scatters)
 
 
+cdef inline bint are_ones(const char *items, Py_ssize_t count) noexcept nogil:
+    """A cell of single bytes may also hold small numbers."""
+    return items[0] == 1 and memcmp(items, items + 1, count - 1) == 0
+
+
 cdef char *items_of(const Batch *batch, const Ref *cells, Py_ssize_t size, char *buffer) noexcept nogil:
     """The item of each turn; zeros where a cell has none. Cells that lie end to end, as Arrow's do, are not copied."""
     cdef const int32_t *starts = batch.starts
@@ -184,7 +189,7 @@ cdef char *items_of(const Batch *batch, const Ref *cells, Py_ssize_t size, char 
         short |= (cells[row].size < batch.skipped + length) & counts
     if not (short or apart or <size_t>base & (size - 1) & 7):
         return <char *>base + batch.skipped * size
-    if size == 1 and not (short or unlike) and memchr(base + batch.skipped, False, longest) == NULL:
+    if size == 1 and not (short or unlike) and are_ones(base + batch.skipped, longest):
         # The rows share one cell of presence.
         return <char *>memset(buffer, True, batch.count)
     for row in range(batch.rows):

@@ -13,14 +13,16 @@ from tyval._engine.lower.expand import Callees, Expander, Scope
 from tyval._engine.lower.graph import Graph, Leaf, Leaves, Term, flatten
 from tyval._engine.lower.metering import meter
 from tyval._engine.lower.operations import lower_pointwise
+from tyval._engine.lower.routines import kernel
 from tyval._engine.lower.tensors import bind_dims
 from tyval._language.ir.nodes import Call, Node
 from tyval._language.ops import OPS
+from tyval._language.types.base import parts_of
 from tyval._language.types.leaves import are_presence, leaf_types
-from tyval._language.types.scalars import BOOL, integer_range
+from tyval._language.types.scalars import BOOL, I32, integer_range
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
 
     from tyval._base.errors import Source
     from tyval._core.loops.blocks import BlockPlan
@@ -102,15 +104,32 @@ def lower_entry(
         outputs = {data: index for index, (data, _) in enumerate(pending)}
         group.outputs = [outputs.get(sink) for sink in group.sinks]
     effort.spend(len(leaves))
+    types = [type_ for result in entry.body.results for type_ in leaf_types(result.type)]
+    remaining = iter(leaves)
+    leaves = [leaf for result in entry.body.results for leaf in _where_chosen(graph, result.type, remaining, None)]
     graph.finish(flatten(leaves))
     context.meter(graph, is_entry=True)
-    types = [type_ for result in entry.body.results for type_ in leaf_types(result.type)]
     return Lowered(
         graph,
         expander.callees.lower_all(),
         [leaf for argument in arguments for leaf in argument],
         [(data, valid, type_) for (data, valid), type_ in zip(leaves, types, strict=True)],
     )
+
+
+def _where_chosen(graph: Graph, type_: Type, leaves: Iterator[Leaf], chosen: Term | None) -> Leaves:
+    """The fields of a sum's other constructors hold any bits, which may be no value of a logical type."""
+    if type_.kind not in ("tuple", "record", "sum"):
+        own = list(itertools.islice(leaves, type_._leaves))
+        return [(data, graph.both(valid, chosen)) for data, valid in own] if type_._family else own
+    made = [head := next(leaves)]
+    for index, fields in enumerate([fields for _, fields in type_.constructors] or [parts_of(type_)]):
+        within = chosen
+        if type_.kind == "sum":
+            is_this = graph.apply(kernel("eq", I32), (head[0], graph.const(index, I32)), BOOL)
+            within = graph.both(graph.both(chosen, head[1]), is_this)
+        made += [leaf for field in fields for leaf in _where_chosen(graph, field, leaves, within)]
+    return made
 
 
 class GroupPlan(NamedTuple):
