@@ -2,9 +2,10 @@
 
 import collections
 import dataclasses
+import enum
 import random
 import types
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
@@ -232,6 +233,21 @@ def test_whole_numbers_and_short_texts_in_the_scalar_loop():
             result = twice(program.run, {"n": n, "a": a, "b": b})
             assert result.outputs["result"] == (float(n), a == b, a != b)
             assert (tv.Status.INEXACT in result.status) == (float(n) != n)
+
+
+def test_times_and_levels_in_a_request():
+    rng, level = random.Random(0), enum.Enum("Level", [f"L{number}" for number in range(300)])
+    span = (datetime.max - datetime.min) // timedelta(microseconds=1)
+    moments = [
+        datetime.min + timedelta(microseconds=at) for at in (0, span, *(rng.randrange(span) for _ in range(500)))
+    ]
+    days, members = [moment.date() for moment in moments], rng.choices(list(level), k=500)
+    program = tv.compile("(a, b, c)", {"a": list[datetime], "b": list[date], "c": list[level]})
+    assert twice(program, moments, days, members) == (moments, days, [member.name for member in members])
+    with pytest.raises(tv.ConversionError, match=r"a\[0\]"):
+        program([datetime(2024, 1, 1, tzinfo=UTC)], [], [])
+    merged = tv.compile("(len(d), d['L0'])", {"d": dict[level, int]})
+    assert twice(merged, {level.L0: 1, "L0": 2}) == (1, 2)
 
 
 Point = collections.namedtuple("Point", "x y")

@@ -15,7 +15,7 @@ from tyval._interop.forms import is_array_like
 from tyval._interop.importers import import_array
 from tyval._interop.masks import Array, filled, is_array, split_mask, with_mask, zeroed_under_mask
 from tyval._interop.nested import layout_of, value_from_leaves
-from tyval._language.types.base import Type, is_nested, tensor_of
+from tyval._language.types.base import Type, is_nested, parts_of, tensor_of
 from tyval._language.types.leaves import is_aggregate, leaf_types
 from tyval._language.types.scalars import I32, JSON, UNIT, is_heap
 
@@ -124,7 +124,8 @@ def from_leaves(leaves: Iterator[Any], type_: Type) -> Any:
         return as_json_data(first) if element is JSON else first
     layouts, fields = _layouts(element)
     if element.kind == "sum" and is_array(first):
-        columns = [_rows_of(leaves, field) for field in fields]
+        own = iter(_where_chosen(itertools.chain([first], leaves), element, False)[1:])
+        columns = [_rows_of(own, field) for field in fields]
         tags, mask = split_mask(first)
         known = with_mask(np.clip(tags, 0, len(layouts) - 1), mask)
         rows = join_rows(python_values(known, I32).ravel().tolist(), layouts, columns, Variant)
@@ -137,12 +138,27 @@ def from_leaves(leaves: Iterator[Any], type_: Type) -> Any:
     return tuple(values) if name is None else Variant(name, *values)
 
 
+def _where_chosen(leaves: Iterator[Any], type_: Type, is_other: Any) -> list[Any]:
+    """Columns of leaves, with each of a logical type None in the rows that have another constructor."""
+    if type_.kind not in ("tuple", "record", "sum"):
+        own = list(itertools.islice(leaves, type_._leaves))
+        if not type_._family or is_other is False:
+            return own
+        data, mask = split_mask(own[0])
+        return [with_mask(data, is_other if mask is None else mask | is_other)]
+    made = [head := next(leaves)]
+    for index, fields in enumerate([fields for _, fields in type_.constructors] or [parts_of(type_)]):
+        within = is_other | (filled(head, -1) != index) if type_.kind == "sum" else is_other
+        made += [leaf for field in fields for leaf in _where_chosen(leaves, field, within)]
+    return made
+
+
 def nested_from_leaves(leaves: list[Any], element: Type, keeps_order: bool = False) -> Any:
     """A record or a collection; or from tensors, an object array of them."""
     if not is_array(first := leaves[0]):
         return value_from_leaves(leaves, element, keeps_order)
     columns = []
-    for leaf, type_ in zip(leaves, leaf_types(element), strict=True):
+    for leaf, type_ in zip(_where_chosen(iter(leaves), element, False), leaf_types(element), strict=True):
         mask = split_mask(leaf)[1]
         if type_.kind != "items":
             columns.append([True] * first.size if mask is None else (~mask).ravel().tolist())

@@ -19,7 +19,7 @@ from tyval._core.values.value import Box, describe
 from tyval._interop.forms import is_missing
 from tyval._interop.libraries import known
 from tyval._language.types.base import Type, brief, is_collection, parts_of, tuple_of
-from tyval._language.types.family import FAMILIES
+from tyval._language.types.family import FAMILIES, levels_of
 from tyval._language.types.leaves import cell_types, leaf_types
 from tyval._language.types.scalars import UNIT
 
@@ -122,9 +122,10 @@ def _part(type_: Type, name: str, first: int, path: tuple[str | None, ...], make
         ]
         parts += _parts(parts_of(type_), steps, names, at, path, make._replace(is_entry=False))
     is_scalar = type_.kind not in ("record", "tuple", "sum")
-    return Part(
+    made = Part(
         type_.kind, name, first, depth, len(cells), tuple(parts), describe(type_) if is_scalar else None, (), guide
     )
+    return made.with_codes(levels.codes) if (levels := levels_of(type_)) else made
 
 
 def _parts(

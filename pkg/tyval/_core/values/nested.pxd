@@ -7,11 +7,12 @@ from tyval._core.kernels.abi cimport Context
 from tyval._core.runs.allowance cimport Allowance
 from tyval._core.values.arena cimport Arena
 from tyval._core.values.fields cimport Access
-from tyval._core.values.value cimport Descriptor
+from tyval._core.values.value cimport Descriptor, Value
 
 
 cdef enum:
     KEPT_INLINE = 64
+    MEMBERS_KEPT = 16
     DEEPEST = 201
 
 
@@ -48,6 +49,8 @@ cdef enum Plain:
     WHOLE
     TRUTH
     TEXT
+    DAY
+    MOMENT
 
 
 cdef class Part:
@@ -64,14 +67,19 @@ cdef class Part:
     cdef int count  # how many cells it has
     cdef int *sizes  # of a collection's cells, for one item
     cdef Py_ssize_t item_bytes
+    cdef object codes  # of an enum's levels
+    cdef list members  # those of Python's enums that have been adapted; `member_codes` has what they became
+    cdef uint64_t member_codes[MEMBERS_KEPT]
 
     cdef int read(self, object given, char **cells, Py_ssize_t row, Store *store) except -1
     cdef int read_scalar(self, object given, char *cell, Store *store) except -1
+    cdef int read_level(self, object given, Value *value, Store *store) except -1
     cdef int read_record(self, object given, char **cells, Py_ssize_t row, Store *store) except -1
     cdef int read_tuple(self, object given, char **cells, Py_ssize_t row, Store *store) except -1
     cdef int read_sum(self, object given, char **cells, Py_ssize_t row, Store *store) except -1
     cdef int read_collection(self, object given, char **cells, Py_ssize_t row, Store *store) except -1
     cdef int read_items(self, object items, char **cells, Py_ssize_t row, Store *store) except -1
+    cdef int read_entries(self, dict entries, Py_ssize_t length, char **cells, Store *store) except -1
     cdef object ask(self, str question, object given, Store *store)
     cdef object write(self, const void *cells, Py_ssize_t row)
     cdef object write_collection(self, const void *cells, Py_ssize_t row)

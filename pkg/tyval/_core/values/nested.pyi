@@ -24,6 +24,7 @@ class Part:
         sizes: Sequence[int],
         guide: object,
     ) -> None: ...
+    def with_codes(self, codes: dict[str, int]) -> Part: ...
 
 @final
 class Layout:

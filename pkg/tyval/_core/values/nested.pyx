@@ -1,6 +1,11 @@
 """Python's dicts, objects and lists to and from cells. What is not exactly of its type goes to a guide in Python."""
 
 cimport cython
+from cpython.datetime cimport (
+    PyDate_CheckExact, PyDateTime_CheckExact, datetime_hour, datetime_microsecond, datetime_minute, datetime_second,
+    datetime_tzinfo, date_day, date_month, date_year, import_datetime,
+)
+from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.ref cimport Py_CLEAR, Py_INCREF, Py_XDECREF
@@ -17,6 +22,8 @@ from tyval._core.values.fields cimport COMPUTED, peek_field, read_field, way_of
 from tyval._core.values.items cimport Items, extent_of, item_size
 from tyval._core.values.value cimport F64, OBJECT, STR, Value, box, read_long, take_common, unbox
 
+from enum import Enum
+
 from tyval._base.errors import Error
 from tyval._base.host_values import JsonString, Variant
 
@@ -26,6 +33,13 @@ cdef extern from "Python.h":
     const char *PyUnicode_1BYTE_DATA "(const char *)PyUnicode_1BYTE_DATA"(PyObject *text)
     Py_ssize_t PyUnicode_GET_LENGTH(PyObject *text)
     PyObject **items_of_tuple "PySequence_Fast_ITEMS"(PyObject *items)
+
+cdef extern from "time/calendar.h" nogil:
+    ctypedef struct civil:
+        int32_t year, month, day
+    int32_t days_of(civil date)
+
+import_datetime()
 
 cdef enum:
     READ = 0
@@ -37,7 +51,7 @@ cdef enum:
 
 cdef object MISS = object()
 KINDS = {"record": RECORD, "tuple": TUPLE, "sum": SUM, "list": LIST, "set": SET, "dict": DICT}
-PLAIN = {"f64": REAL, "i64": WHOLE, "bool": TRUTH, "str": TEXT}
+PLAIN = {"f64": REAL, "i64": WHOLE, "bool": TRUTH, "str": TEXT, "date": DAY, "datetime": MOMENT}
 
 
 class OutOfSteps(Exception):
@@ -99,6 +113,20 @@ cdef inline void put(char *cell, const Value *value, int size) noexcept:
         memcpy(cell, value, size)
 
 
+cdef bint take_time(Plain plain, object given, char *cell, Py_ssize_t row) noexcept:
+    """A date, or a datetime with no zone."""
+    cdef bint is_naive = PyDateTime_CheckExact(given) and datetime_tzinfo(given) is None
+    if not (PyDate_CheckExact(given) if plain == DAY else is_naive):
+        return False
+    cdef int64_t days = days_of(civil(date_year(given), date_month(given), date_day(given))), minutes
+    if plain == DAY:
+        (<int32_t *>cell)[row] = days
+    else:
+        minutes = (days * 24 + datetime_hour(given)) * 60 + datetime_minute(given)
+        (<int64_t *>cell)[row] = (minutes * 60 + datetime_second(given)) * 1_000_000 + datetime_microsecond(given)
+    return True
+
+
 cdef inline bint take_plain(Part part, PyObject *given, char **cells, Py_ssize_t row, Store *store) noexcept:
     """The commonest cases of `Part.read`. It runs no Python, so `given` may be borrowed."""
     cdef int excess
@@ -117,7 +145,7 @@ cdef inline bint take_plain(Part part, PyObject *given, char **cells, Py_ssize_t
         store.kept[store.kept_count] = given
         store.kept_count += 1
         (<Ref *>cells[part.first + 1])[row] = Ref(PyUnicode_1BYTE_DATA(given), PyUnicode_GET_LENGTH(given))
-    else:
+    elif part.plain < DAY or not take_time(part.plain, <object>given, cells[part.first + 1], row):
         return False
     cells[part.first][row] = True
     return True
@@ -150,6 +178,11 @@ cdef class Part:
         for i, size in enumerate(sizes):
             self.sizes[i] = size
             self.item_bytes += size
+
+    def with_codes(self, codes not None):
+        """For an enum, a dict from each level."""
+        self.codes, self.members = codes, []
+        return self
 
     def __dealloc__(self):
         free(self.sizes)
@@ -194,9 +227,10 @@ cdef class Part:
         if not (
             take_common(given, self.descriptor, &value)
             or (self.descriptor.storage == F64 and type(given) is int and take_whole_number(given, &value))
+            or (self.codes is not None and self.read_level(given, &value, store))
             or unbox(given, self.descriptor, &value)
         ):
-            store.adapted += 1
+            store.adapted, original = store.adapted + 1, given
             answer = self.ask("adapted", given, store)
             if answer is MISS:
                 return MISSED
@@ -206,8 +240,24 @@ cdef class Part:
                 return MISSED + 1
             if not unbox(given, self.descriptor, &value):
                 raise SystemError(f"an adapter gave no {self.descriptor.type}")
+            if self.codes is not None and isinstance(original, Enum) and len(self.members) < MEMBERS_KEPT and not flags:
+                self.member_codes[len(self.members)] = value.payload.word
+                self.members.append(original)
         put(cell, &value, self.descriptor.size)
         return READ if value.owner == NULL else take_over(store, &value)
+
+    cdef int read_level(self, object given, Value *value, Store *store) except -1:
+        """Whether it is a level's text, or a member that has been met."""
+        cdef PyObject *code = PyDict_GetItemWithError(self.codes, given) if type(given) is str else NULL
+        cdef Py_ssize_t i
+        if code != NULL:
+            value.payload.word = <object>code
+            return True
+        for i in range(len(self.members)):
+            if self.members[i] is given:
+                value.payload.word, store.adapted = self.member_codes[i], store.adapted + 1
+                return True
+        return False
 
     cdef inline int read_record(self, object given, char **cells, Py_ssize_t row, Store *store) except -1:
         cdef Py_ssize_t i
@@ -257,7 +307,7 @@ cdef class Part:
         cdef Py_ssize_t adapted = store.adapted
         cdef bint are_distinct = True
         if self.kind == DICT and type(given) is dict:
-            items = list((<dict>given).items())
+            items = given
         elif self.kind == SET and (type(given) is set or type(given) is frozenset):
             items = list(given)
         elif self.kind != DICT and (type(given) is list or type(given) is tuple):
@@ -287,11 +337,11 @@ cdef class Part:
             return READ
         if self.kind == SET:
             return self.read_items(list(dict.fromkeys(keys)), cells, row, store)
-        values = [None if pair is None else pair[1] for pair in items]
+        values = list(items.values()) if type(items) is dict else [pair and pair[1] for pair in items]
         return self.read_items(list(dict(zip(keys, values)).items()), cells, row, store)
 
     cdef int read_items(self, object items, char **cells, Py_ssize_t row, Store *store) except -1:
-        cdef Py_ssize_t length = PySequence_Fast_GET_SIZE(items), room = (length + 7) & ~7, i
+        cdef Py_ssize_t length = len(items), room = (length + 7) & ~7, i
         cdef int count = self.count - 2
         cdef char *memory = allocate(&store.context, room * self.item_bytes + count * sizeof(char *))
         cdef PyObject *part = PyTuple_GET_ITEM(self.parts, 0)
@@ -310,6 +360,8 @@ cdef class Part:
             own[i] = memory
             (<Ref *>cells[self.first + 2 + i])[row] = Ref(memory, length)
             memory += room * self.sizes[i]
+        if type(items) is dict:
+            return self.read_entries(items, length, own, store)
         store.keys[self.depth] = NULL
         for i in range(length):
             item = <object>PySequence_Fast_GET_ITEM(items, i) if i < PySequence_Fast_GET_SIZE(items) else None
@@ -318,6 +370,23 @@ cdef class Part:
                 is_pair = type(item) is tuple and PyTuple_GET_SIZE(item)
                 store.keys[self.depth] = PyTuple_GET_ITEM(item, 0) if is_pair else NULL
             if not take_plain(<Part>part, <PyObject *>item, own, i, store) and (<Part>part).read(item, own, i, store):
+                return MISSED
+        return READ
+
+    cdef int read_entries(self, dict entries, Py_ssize_t length, char **cells, Store *store) except -1:
+        """An adapter may let another thread change the dict, so it need not have `length` of them by the end."""
+        cdef Part pair = self.parts[0], of_key = pair.parts[0], of_value = pair.parts[1]
+        cdef Py_ssize_t position = 0, i
+        cdef PyObject *key
+        cdef PyObject *value
+        for i in range(length):
+            if not PyDict_Next(entries, &position, &key, &value):
+                return met_none(store)
+            held_key, held_value = <object>key, <object>value
+            store.keys[self.depth], cells[pair.first][i] = key, True
+            if not take_plain(of_key, key, cells, i, store) and of_key.read(held_key, cells, i, store):
+                return MISSED
+            if not take_plain(of_value, value, cells, i, store) and of_value.read(held_value, cells, i, store):
                 return MISSED
         return READ
 

@@ -3,12 +3,16 @@
 A cell that no part of the program reads has no items, however long its list is. So each trusts only its own length.
 """
 
+from cpython.ref cimport Py_CLEAR
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from tyval._core.kernels.abi cimport TV_FAIL_INDEX, TV_FAIL_MEMORY, TV_FAIL_STEPS, TV_OK, Context, Ref
 from tyval._core.kernels.elements cimport append, new_value, view
 from tyval._core.values.arena cimport spend
+from tyval._core.values.value cimport Value
+
+from tyval._core.kernels.dispatch import QUICK_FORMS
 
 cdef enum:
     SHARED_TRUTHS = 4096
@@ -219,6 +223,17 @@ cdef int take(
     return TV_OK
 
 
+cdef bint quick_truths(Value *target, const Value *count, const Value *unused, void *memo) noexcept:
+    """The scalar loop would copy them, not knowing that they last."""
+    cdef size_t length = count.payload.word
+    if length > SHARED_TRUTHS:
+        return False
+    Py_CLEAR(target.owner)
+    target.payload.ref = view(TRUTHS, length)
+    return True
+
+
+QUICK_FORMS["truths"] = <size_t>quick_truths
 KERNELS = {
     "item": <size_t>item, "position": <size_t>position, "bound": <size_t>bound, "length": <size_t>length,
     "same": <size_t>same, "stretch": <size_t>stretch, "truths": <size_t>truths, "pack": <size_t>pack,
