@@ -376,3 +376,10 @@ def test_a_long_chain_of_costly_arms():
     made = tv.evaluate(text, {"a": pa.array(a), "t": pa.array(["ab", "ab", None] * 249)})
     wanted = [None if n is None else -1 if n > 79 else None if at % 3 == 2 else n + 2 for at, n in enumerate(a)]
     assert made.to_pylist() == wanted
+
+
+@pytest.mark.parametrize("member", ["(j as json).n", "(j as json)[-1]", "(None if p else (j as json).n)"])
+def test_a_member_that_an_entry_lacks_is_not_read(member):
+    j = pa.array(['{"n": 7}', "[7]", "{}", "[]", None] * 40).dictionary_encode()
+    made = tv.evaluate(f"{member} as i64", {"j": j, "p": np.zeros(200, bool)}, rows=True)
+    assert made.to_pylist() == [*((None, 7) if "-1" in member else (7, None)), None, None, None] * 40

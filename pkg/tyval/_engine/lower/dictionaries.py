@@ -7,15 +7,16 @@ sends the live rows of an entry that failed or raised a flag to the scalar loop.
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING
 
 from tyval._engine.lower.graph import Term
 from tyval._engine.lower.routines import compound, kernel
 from tyval._engine.lower.steps import ItemLoop, Special, cost_of, is_slow, pruned, terms_read
-from tyval._language.types.scalars import BOOL, U8, U16, is_heap
+from tyval._language.types.scalars import BOOL, JSON, U8, U16, is_heap
 
 if TYPE_CHECKING:
-    from collections.abc import Container, Sequence
+    from collections.abc import Container, Iterable, Sequence
 
     from tyval._engine.lower.flattening import Flattener
     from tyval._engine.lower.steps import Step
@@ -49,13 +50,32 @@ class _EntryWork:
         self._masks: dict[tuple[Term, ...], Term | None] = {(): None}
         self._needs: dict[Term, set[Term]] = {}
         """The conditions without which a reference may point anywhere."""
+        self._parts: dict[Term, list[Term]] = {}
+        """For a conjunction that does not follow from the entry, those of its parts that do."""
+        self._mixed: set[Term] = set()
+        """The bools that rest on known ones otherwise than as a conjunction, and so may imply more than their parts."""
         for step in steps:
             if step[3] and not isinstance(step[0], Special | ItemLoop) and all(map(self._is_known, step[3])):
                 self._take(step)
+            if step[1].type is BOOL and step[1] not in self._known:
+                self._follow(step)
         self.moved.remove(source)
 
     def _is_known(self, term: Term) -> bool:
         return term in self._known or term in self.uniform
+
+    def _follow(self, step: Step) -> None:
+        routine, target, _, operands = step
+        if routine is kernel("bitand", BOOL):
+            self._parts[target] = self._known_parts(operands)
+        elif any(term in self._known or self._parts.get(term) for term in operands):
+            self._mixed.add(target)
+        if not self._mixed.isdisjoint(operands):
+            self._mixed.add(target)
+
+    def _known_parts(self, conditions: Iterable[Term]) -> list[Term]:
+        parts = ([term] if self._is_known(term) else self._parts.get(term, []) for term in conditions)
+        return list(dict.fromkeys(itertools.chain(*parts)))
 
     def _needs_of(self, term: Term) -> set[Term]:
         is_null = term.kind == "const" and term.payload is None and is_heap(term.type)
@@ -63,7 +83,11 @@ class _EntryWork:
 
     def _take(self, step: Step) -> None:
         routine, target, live, operands = step
-        conditions = tuple(filter(self._is_known, self.flat.conditions(live)))
+        around = self.flat.conditions(live)
+        # A member that is missing must not be read, and such a condition may be all that says it is there.
+        if any(term.type is JSON for term in operands) and not self._mixed.isdisjoint(around):
+            return
+        conditions = tuple(self._known_parts(around))
         needs = set[Term]().union(*map(self._needs_of, operands))
         if target.kind == "result":
             # A selection follows no reference, and takes its first one only where its condition holds.
