@@ -297,6 +297,16 @@ def test_a_fixed_column_of_text_stays_a_column_in_a_printed_record():
     assert tv.to_python(tv.compile(printed)(np.array([1, 2]))) == [None, {"x": 1, "g": "a"}]
 
 
+@pytest.mark.parametrize("dtype", ["?", "i2", "f4", "i8", "c16"])
+def test_masks_of_every_density(dtype):
+    rng = np.random.default_rng(4)
+    for share, length in (0, 64), (0.1, 999), (0.6, 640), (0.9, 1001), (1, 130):
+        x = np.ma.masked_array(rng.integers(0, 99, length).astype(dtype), np.arange(length) % 300 > 290)
+        mask = rng.random(length) < share
+        got = tv.evaluate("x[mask]", {"x": x, "mask": mask})
+        assert (got.tolist(), got.data.tolist()) == (x[mask].tolist(), x[mask].filled(0).tolist())
+
+
 def test_many_groups():
     keys = np.random.default_rng(3).integers(0, 2**62, 30_000)[np.arange(90_000) % 30_000]
     table = {"x": np.arange(90_000), "k": keys, "s": keys.astype("T")}

@@ -29,6 +29,7 @@ kernel_sources = files(
   'numbers/reductions.c',
   'tables/bits.c',
   'tables/entries.c',
+  'tables/keeping.c',
   'text/levels.c',
   'time/date.c',
   'time/formatting.c',

@@ -85,7 +85,7 @@ class Prepared:
             self._masked = [index for index, result in enumerate(owners) if result in nullable and not self.has_rows]
             if any(form.has_mask for form in forms):
                 makers = [maker for result in module.main.body.results for maker in _makers_of(result)]
-                self._uncleared = [index for index in self._masked if not _is_written_by_blocks(makers[index])]
+                self._uncleared = [index for index in self._masked if not _leaves_zeros_under_none(makers[index])]
         self._shortcuts: dict[tuple[Any, ...], Shortcut] = {}
 
     @functools.cached_property
@@ -249,5 +249,5 @@ def _is_told_by_class(value: Any, source: Type) -> bool:
     )
 
 
-def _is_written_by_blocks(maker: Node) -> bool:
-    return maker.mapped or (maker.op.gives_any_layout and maker.type.element._leaves == 1)
+def _leaves_zeros_under_none(maker: Node) -> bool:
+    return maker.mapped or bool(maker.op.gives_any_layout and maker.type.element._leaves == 1)

@@ -44,7 +44,10 @@ def _kept(run: Run, node: Node, tensor: Array, truths: Array, axis: int, stop: i
         return array.reshape(shape).take(np.flatnonzero(truths), axis)
 
     data, mask = split_text(run, tensor, node.type.element)
-    return with_mask(select(data), None if mask is None else select(mask))
+    data, mask = select(data), None if mask is None else select(mask)
+    if mask is not None and not data.dtype.hasobject:
+        data[np.nonzero(mask)] = np.zeros((), data.dtype)
+    return with_mask(data, mask)
 
 
 def _as_array(run: Run, node: Node, tensor: Array) -> Array:

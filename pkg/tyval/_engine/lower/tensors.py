@@ -99,7 +99,8 @@ def lower_operation(expander: Expander, node: Node, scope: Scope) -> Leaves:
         return leaves
 
     made = graph.when(valid, call, types)
-    if not node.op.gives_any_layout or node.type.element._leaves > 1 or registered_in(node.type):
+    element, when = node.type.element, node.op.gives_any_layout
+    if not (when == "always" or (when and is_heap(element))) or element._leaves > 1 or registered_in(node.type):
         return made
     # Work that follows reads it where it lies, and anything else gets an array.
     scope.values[given := Node(OPS["param"], (), node.type)] = made

@@ -31,7 +31,7 @@ COLUMNS = (
     _row(f"fill_forward(t, axis=0, {BY})", "Each None as the nearest value before it, if there is one.", "t: tensor", "neighbours", moves_elements=True),
     _row(f"fill_backward(t, axis=0, {BY})", "Each None as the nearest value after it.", "t: tensor", "neighbours", moves_elements=True),
 
-    Op("select_rows", "t[mask]", "The parts of `t` for which `mask` is true. None counts as false.", form="tensor", fails=True, operands=operands("t: tensor, mask: any"), home="selections", option="axis", own_axis_from=1, moves_elements=True, reads_in_place=True, gives_any_layout=True, cost=_PASS),
+    Op("select_rows", "t[mask]", "The parts of `t` for which `mask` is true. None counts as false.", form="tensor", fails=True, operands=operands("t: tensor, mask: any"), home="selections", option="axis", own_axis_from=1, moves_elements=True, reads_in_place=True, gives_any_layout="text", cost=_PASS),
     _defined("nonzero(t)", "The positions of the elements that are true or not zero. With several axes, a tuple of the positions on each.", is_tuple_in_numpy=True),
     _row("unique(t, axis=None)", "The distinct elements, sorted; or the distinct parts along an axis.", "t: tensor", "selections", _SORTING, own_axis_from=0, keeps_type=True, reads_in_place=True),
     _row(f"count_unique(t, {AXES}, {BY})", "How many distinct elements there are. NaN counts once, and so does None.", "t: tensor", "selections", _HASHING, summarises=True, reads_in_place=True),
@@ -52,7 +52,7 @@ COLUMNS = (
     _row("bincount(t, weights=None, minlength=0)", "How often each of 0, 1, 2, ... occurs; or `bin_totals`.", "t: tensor, minlength: i64", "groups", own_axis_from=0, summarises=True),
     _row("bin_totals(t, weights, minlength=0)", "For each of 0, 1, 2, ..., the `sum` of the weights beside it.", "t: tensor, weights: any, minlength: i64", "groups", own_axis_from=0, summarises=True),
 
-    _row(f"shift(t, n=1, axis=0, {BY})", "The element `n` places earlier, or later if `n` is negative; None at the edge.", "t: tensor, n: i64", "neighbours", moves_elements=True, gives_none=True, gives_any_layout=True, reach="distance"),
+    _row(f"shift(t, n=1, axis=0, {BY})", "The element `n` places earlier, or later if `n` is negative; None at the edge.", "t: tensor, n: i64", "neighbours", moves_elements=True, gives_none=True, gives_any_layout="always", reach="distance"),
     _defined(f"diff(t, n=1, axis=-1, {BY})", "Each element less the one before, `n` times over, so that the axis is `n` shorter. With `by` it keeps its length, and starts with None."),
     _row(f"roll(t, shift, axis=None, {BY})", "The elements moved on by `shift` places, with the last coming round to the front.", "t: tensor, shift: i64", "neighbours", moves_elements=True),
     _rolling("sum", "The `sum` of each element and the `n - 1` before it; None until there are `n`, or if one is None.", step="add", reducer="sum", identity=0),

@@ -143,8 +143,8 @@ class Op:
     """When the result shares its operand's memory."""
     reads_in_place = False
     """Its function takes an input's text in whatever layout it came."""
-    gives_any_layout = False
-    """Its function may give a `Column` that only the block loop reads, and that shares an operand's memory."""
+    gives_any_layout: Literal["", "text", "always"] = ""
+    """When its function may give a `Column` that only the block loop reads. Else it leaves zeros under each None."""
     only_prepares = False
     """It puts its operand in another form for the engine. It is written as that operand, and done once to a constant."""
     shaped_by_operands = False

@@ -1,26 +1,23 @@
 """Loops over lines: the runs of a flat array between neighbouring `offsets`. All arrays are contiguous."""
 
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from tyval._core.columns.encodings cimport ones_in
-from tyval._core.kernels.abi cimport TV_OK, Context, Reducer
+from tyval._core.kernels.abi cimport TV_OK, Context, KernelFunction, Reducer
 from tyval._core.kernels.dispatch cimport Routine, find_reducer
 from tyval._core.runs.run cimport Run, tv_enter_ieee, tv_leave_ieee
 
 import numpy as np
 
-from tyval._core.kernels.dispatch import CAST_POLICIES
+from tyval._core.kernels.dispatch import CAST_POLICIES, kernel_address
 
 cnp.import_array()
 
 cdef enum:
     WINDOWS_AT_ONCE = 1024
+    SPILLED_ELEMENTS = 64
     LARGEST_PARTIAL = 4  # in words
-
-cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll"(uint64_t)
 
 
 cdef char *data_of(cnp.ndarray array) except? NULL:
@@ -35,50 +32,19 @@ cdef char *bytes_of(cnp.ndarray values, Py_ssize_t count) except NULL:
     return cnp.PyArray_BYTES(values)
 
 
-cdef inline void keep_sized(
-    char *out, const char *values, const uint64_t *words, Py_ssize_t count, Py_ssize_t size
-) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef uint64_t word
-    for i in range(count):
-        word = words[i]
-        if size == 1 and i + 1 < count and are_zeros(values):
-            # As most of a mask is.
-            memset(out, 0, ones_in(word))
-            out, word = out + ones_in(word), 0
-        while word:
-            memcpy(out, values + lowest_bit(word) * size, size)
-            out, word = out + size, word & (word - 1)
-        values += 64 * size
-
-
-cdef inline bint are_zeros(const char *values) noexcept nogil:
-    cdef uint64_t words[8]
-    memcpy(words, values, sizeof(words))
-    return not (words[0] | words[1] | words[2] | words[3] | words[4] | words[5] | words[6] | words[7])
-
-
 def kept(cnp.ndarray values not None, cnp.ndarray truths not None):
     """Those beside which a bool is true."""
-    cdef const char *source = bytes_of(values, len(truths))
-    cdef cnp.ndarray packed = np.zeros((len(truths) + 63) // 64, np.uint64)
-    packed.view(np.uint8)[:(len(truths) + 7) // 8] = np.packbits(truths, bitorder="little")
-    cdef cnp.ndarray made = np.empty(np.bitwise_count(packed).sum(), values.dtype)
-    cdef char *out = cnp.PyArray_BYTES(made)
-    cdef const uint64_t *words = <const uint64_t *>data_of(packed)
-    cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(values), count = len(packed)
+    cdef size_t size = cnp.PyArray_ITEMSIZE(values), length = len(truths)
+    cdef cnp.ndarray packed = np.zeros((length + 63) // 64, np.uint64)
+    packed.view(np.uint8)[:(length + 7) // 8] = np.packbits(truths, bitorder="little")
+    count = int(np.bitwise_count(packed).sum())
+    cdef cnp.ndarray made = np.empty(count + SPILLED_ELEMENTS, values.dtype)
+    cdef KernelFunction keep = <KernelFunction><size_t>kernel_address("keep_elements")
+    cdef const void *operands[2]
+    operands[0], operands[1] = bytes_of(values, length), data_of(packed)
     with nogil:
-        if size == 1:
-            keep_sized(out, source, words, count, 1)
-        elif size == 4:
-            keep_sized(out, source, words, count, 4)
-        elif size == 8:
-            keep_sized(out, source, words, count, 8)
-        elif size == 16:
-            keep_sized(out, source, words, count, 16)
-        else:
-            keep_sized(out, source, words, count, size)
-    return made
+        keep(length, cnp.PyArray_DATA(made), operands, NULL, &size, NULL)
+    return made[:count]
 
 
 cdef inline void move_sized(
