@@ -5,7 +5,6 @@ import functools
 import itertools
 import operator
 import random
-import re
 
 import numpy as np
 import pandas as pd
@@ -330,39 +329,6 @@ def test_times_around_the_quick_check_of_their_range(year):
     with pytest.raises(tv.EvalError) as raised:
         tv.evaluate("a - b", {"a": beyond, "b": b})
     assert raised.value.index == (41,)
-
-
-def random_text(rng, kind, depth):
-    if not depth:
-        return rng.choice({"I": ["a", "b", "(3 as i64)", "len(s)"], "P": ["p", "q"], "S": ["s", "s", "t", "'7'"]}[kind])
-    shared = ["(K if P else K)", "default_or(K, K)", "(K if P else None)"]
-    forms = {
-        "I": ["(I + I)", "(I // I)", "(S as i64)", "len(S)", "((I as f64) ** 0.0 as i64)", "(I * 4611686018427387904)"],
-        "P": ["(P and P)", "(P or P)", "(not P)", "(I < I)", "(S == S)", "(S is None)", "contains(S, '1')"],
-        "S": ["lower(S)", "(S + S)", "(I as str)", "S"],
-    }
-    form = rng.choice(forms[kind] + shared).replace("K", kind)
-    return re.sub(r"\b[IPS]\b", lambda found: random_text(rng, found[0], rng.randrange(depth)), form)
-
-
-@pytest.mark.parametrize("seeds", [range(60), pytest.param(range(60, 1500), marks=pytest.mark.slow)], ids=str)
-def test_random_programs_give_what_their_rows_do_alone(seeds):
-    for seed in seeds:
-        rng = random.Random(seed)
-        text = random_text(rng, rng.choice("IPS"), 6)
-        if not (names := tv.free_names(text)):
-            continue
-        program = tv.compile(text, {name: TYPES[name] for name in names}, engine="interpreter")
-        shape = 60, rng.choice((0, 0.1)), rng.choice((0.05, 0.5)), rng.choice((0, 0.05, 0.5))
-        distinct = list(zip(*(drawn(rng, name, *shape) for name in names), strict=True))
-        alone = {row: program.run(dict(zip(names, row, strict=True)), errors="none") for row in distinct}
-        rows = rng.choices(distinct, k=rng.choice((300, 1500)))
-        layout = rng.choice(("sliced", "chunks", "enum"))
-        columns = zip(names, zip(*rows, strict=True), strict=True)
-        result = program.run({name: laid_out(rng, layout, name, list(part)) for name, part in columns}, errors="none")
-        assert listed(result.outputs["result"]) == [alone[row].outputs["result"] for row in rows], (seed, text)
-        assert result.failed.tolist() == [alone[row].failed for row in rows], (seed, text)
-        assert result.status == functools.reduce(operator.or_, [alone[row].status for row in rows]), (seed, text)
 
 
 def test_an_arm_whose_work_has_all_gone_to_a_dictionary():

@@ -59,7 +59,8 @@ def test_an_item_after_the_one_that_settles_neither_fails_nor_raises_a_flag():
     rows = objects([[1, 0], [9, 1, 0], [9]] * 400)
     assert tv.compile("any(6 // x > 1 for x in xs)", {"xs": "list[i64]"})(rows).tolist() == [True, True, False] * 400
     wrapping = tv.compile("any(cast(x, i8, overflow='wrap') > 0 for x in xs)", {"xs": "list[i64]"})
-    assert wrapping.run({"xs": objects([[1, 300]] * 400)}).status == tv.Status(0)
+    for errors in ("raise", "none"):
+        assert wrapping.run({"xs": objects([[1, 300]] * 400)}, errors=errors).status == tv.Status(0)
     assert tv.Status.WRAPPED in wrapping.run({"xs": objects([[1]] * 400 + [[300, 1]])}).status
 
 

@@ -357,8 +357,10 @@ cdef int each(
     failure = failure or run_frame(loop, &frame, n, min(total, MOST_TURNS), <int64_t *>out, operands, live, context)
     free(memory)
     refund(allowance_of(context), size)
-    # A turn that was not to run may have raised the new flags.
-    return failure or (TV_FAIL_VALUE if loop.stops and context.flags != flags else TV_OK)
+    if loop.stops and context.flags != flags:
+        # A turn that was not to run may have raised the new flags.
+        context.flags, failure = flags, failure or TV_FAIL_VALUE
+    return failure
 
 
 KERNEL = <size_t>each
