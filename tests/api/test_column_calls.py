@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -119,6 +120,14 @@ def test_enums_of_other_levels_are_told_apart():
         frame = pl.DataFrame({"e": pl.Series(["a", None, "b"], dtype=pl.Enum(levels))})
         assert tv.evaluate("e == 'a'", frame).to_list() == [True, None, False]
         assert tv.evaluate("e < 'b'", frame[:1]).to_list() == [levels[0] == "a"]
+
+
+def test_an_enum_that_only_polars_metadata_marks_keeps_its_order():
+    column = pa.DictionaryArray.from_arrays(pa.array([1], pa.uint8()), ["b", "a"])
+    field = pa.field("e", column.type, metadata={"_PL_ENUM_VALUES2": "1;b1;a"})
+    batch = pa.record_batch([column], schema=pa.schema([field]))
+    producer = SimpleNamespace(__arrow_c_array__=batch.__arrow_c_array__)
+    assert tv.to_python(tv.evaluate("e < 'b'", producer)) == [False]
 
 
 @pytest.mark.parametrize("others", [0, 600, 9000])

@@ -28,7 +28,7 @@ COLUMNS = {
     "e": ("enum('7', 'Ab', '-12')", pa.string()),
     "j": ("str", pa.string()),
     "ns": ("list[i64]", pa.list_(pa.int64())),
-    "ws": ("list[str]", pa.large_list(pa.string())),
+    "ws": ("list[str]", pa.list_(pa.string())),
     "rs": ("list[{n: i64, w: str, ok: bool}]", pa.list_(ITEM)),
 }
 SHARED = {"k": ("i64", 3), "word": ("str", "7"), "known": ("set[str]", {"7", "Ab", "a word that no view holds"})}

@@ -86,6 +86,8 @@ def test_slices_chunks_and_nulls(text):
 @pytest.mark.parametrize("text", ["s == t", f"s == '{LONG}'", "len(s)", "s.upper()"])
 @pytest.mark.parametrize("buffers", [[], [pa.py_buffer(b"abab")]])
 def test_a_view_under_a_null_may_point_anywhere(text, buffers):
+    if buffers and not hasattr(pa.string_view(), "has_variadic_buffers"):
+        pytest.skip("this pyarrow cannot give views their buffers")
     wild = [struct.pack("<I4sII", len(LONG), b"abab", which, start) for which, start in ((0, 2**31), (9, 0), (0, 0))]
     views = pa.py_buffer(b"".join([*wild, struct.pack("<I12s", 2, b"ab")]))
     column = pa.Array.from_buffers(pa.string_view(), 4, [pa.py_buffer(b"\x08"), views, *buffers])

@@ -10,10 +10,11 @@ import pytest
 
 import tyval as tv
 
+PANDAS_USES_ARROW = not pd.__version__.startswith("2.")
 COLUMNS = {
     "polars": lambda texts: pl.Series(texts, dtype=pl.String),
     "pyarrow": lambda texts: pa.array(texts, pa.string()),
-    "pandas": lambda texts: pd.Series(texts, dtype="str"),
+    "pandas": lambda texts: pd.Series(texts, dtype="str" if PANDAS_USES_ARROW else "string"),
 }
 each_library = pytest.mark.parametrize("column_of", COLUMNS.values(), ids=COLUMNS)
 
@@ -25,6 +26,7 @@ def texts_of(count, longest=90):
 
 
 def listed(column):
+    column = pa.array(column, pa.large_string()) if isinstance(column, pd.Series) else column
     arrow = pa.chunked_array(column if not isinstance(column, pa.Array) else [column])
     arrow.validate(full=True)
     return arrow.to_pylist()
@@ -75,6 +77,8 @@ def test_failed_rows_are_none(column_of, threads):
 
 @each_library
 def test_the_bytes_count_against_the_limit(column_of, threads):
+    if column_of is COLUMNS["pandas"] and not PANDAS_USES_ARROW:
+        pytest.skip("this pandas keeps an object for each text")
     inputs = {"s": column_of(["a"] * 20_000), "tail": "b" * 500}
     assert len(tv.evaluate("s + tail", inputs, limits=tv.Limits(memory=16 << 20))) == 20_000
     with pytest.raises(tv.LimitError):

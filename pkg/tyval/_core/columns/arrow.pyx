@@ -57,33 +57,38 @@ cdef extern from * nogil:
     bint is_running "Py_IsInitialized"()
 
 cdef object BYTE = np.dtype(np.uint8)
+cdef bytes EXTENSION = b"ARROW:extension:name"
+cdef bytes POLARS_ENUM = b"_PL_ENUM_VALUES2"  # older versions do not flag an `Enum` as ordered
 
 Field = namedtuple("Field", "format name extension children dictionary is_ordered")
 
 
 cdef object read_field(const ArrowSchema *schema):
+    cdef dict metadata = read_metadata(schema.metadata)
+    extension = metadata.get(EXTENSION)
     return Field(
         schema.format.decode(),
         "" if schema.name == NULL else schema.name.decode(errors="replace"),
-        None if schema.metadata == NULL else extension_name(schema.metadata),
+        extension and extension.decode(errors="replace"),
         tuple([read_field(schema.children[i]) for i in range(schema.n_children)]),
         None if schema.dictionary == NULL else read_field(schema.dictionary),
-        schema.flags & ORDERED != 0,
+        schema.flags & ORDERED != 0 or POLARS_ENUM in metadata,
     )
 
 
-cdef object extension_name(const char *metadata):
-    """Metadata is a count of pairs, then each key and each value after its length."""
+cdef dict read_metadata(const char *metadata):
+    """It is a count of pairs, then each key and each value after its length."""
     cdef int32_t count = 0, size = 0
     cdef list texts = []
+    if metadata == NULL:
+        return {}
     memcpy(&count, metadata, 4)
     metadata += 4
     for _ in range(2 * count):
         memcpy(&size, metadata, 4)
         texts.append(metadata[4:4 + size])
         metadata += 4 + size
-    name = dict(zip(texts[::2], texts[1::2])).get(b"ARROW:extension:name")
-    return name and name.decode(errors="replace")
+    return dict(zip(texts[::2], texts[1::2]))
 
 
 @cython.final
@@ -405,7 +410,7 @@ cdef object flat_type(const ArrowSchema *schema, object type_of, bint takes_leve
     if schema.dictionary != NULL:
         if not (takes_levels and schema.flags & ORDERED) or <bytes>schema.dictionary.format != b"vu":
             return None
-    return None if schema.metadata != NULL and extension_name(schema.metadata) else type_of(<bytes>schema.format)
+    return None if read_metadata(schema.metadata).get(EXTENSION) else type_of(<bytes>schema.format)
 
 
 cdef list bytes_of_views(const ArrowArray *array):
