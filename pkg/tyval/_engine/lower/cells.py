@@ -16,7 +16,7 @@ from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import BOOL, I64, UNIT, is_heap
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from tyval._engine.lower.graph import Graph, Leaves, Term
     from tyval._language.ir.nodes import Node
@@ -238,3 +238,16 @@ class Keys(NamedTuple):
         total = site.type.element
         fails = total.kind == "integer" and site.attr == "raise"
         return _apply(graph, _by_keys("total", self.leaves, site.attr, total), self.cells, total, site, fails)
+
+
+def _vec_contains(graph: Graph, site: Node, vec: Term, wanted: Term) -> Term:
+    position = Keys.of(wanted.type, without_none(graph, vec).cells).find(graph, [(wanted, None)])
+    return graph.apply(kernel("ge", I64), (position, graph.const(0, I64)), BOOL)
+
+
+ON_VECS: dict[str, Callable[..., Term]] = {
+    "vec_len": lambda graph, site, vec: length_of(graph, vec),
+    "vec_get": lambda graph, site, vec, at: read(graph, vec, checked_position(graph, length_of(graph, vec), at, site)),
+    "vec_contains": _vec_contains,
+}
+"""A vec is one cell. Each takes the graph, the node and the operands."""

@@ -6,7 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from tyval._core.kernels.dispatch import Routine
-from tyval._engine.lower import conversions
+from tyval._engine.lower import cells, conversions
 from tyval._engine.lower.adapter_chains import options_of_vec
 from tyval._engine.lower.bound_operands import apply_bound
 from tyval._engine.lower.conversions import computing_type, constant, round_to, widen
@@ -77,7 +77,7 @@ def json_presence(graph: Graph, data: Term) -> Term:
 
 def _presence(graph: Graph, node: Node, operands: tuple[Term, ...], data: Term) -> Term | None:
     if node.op.name == "vec_mean":
-        length = _apply(graph, _row_at("vec_len", node.args[0].type.element), operands, I64, node)
+        length = cells.length_of(graph, operands[0])
         return graph.apply(kernel("gt", I64), (length, graph.const(0, I64)), BOOL)
     may_be_null = node.op.gives_none or node.args[0].type.element.kind in ("str", "host")
     return json_presence(graph, data) if data.type is JSON and may_be_null else None
@@ -201,6 +201,8 @@ def _apply(
 ) -> Term:
     op, overload = instance[:2]
     assert overload is not None
+    if overload.home == "lowered" and op.name in cells.ON_VECS:
+        return cells.ON_VECS[op.name](graph, site, *operands)
     if op.searches:
         from tyval._engine.lower.members import lower_search
 

@@ -22,14 +22,14 @@ def _vec_total(name: str, usage: str, doc: str, parameters: str) -> Op:
 
 
 VECS = (
-    Op("vec_len", "vec_len(v)", "How many elements.", sig("T -> i64", "vec", "sequences.vecs", cost=Cost(10, 0)), is_lookup=True),
-    Op("vec_get", "vec_get(v, i)", "`v[i]`; a negative index counts from the end.", sig("T, i64 -> part", "vec", "sequences.vecs", fails=True, cost=Cost(10, 0)), is_lookup=True),
+    Op("vec_len", "vec_len(v)", "How many elements.", sig("T -> i64", "vec", "lowered", cost=Cost(10, 0)), is_lookup=True),
+    Op("vec_get", "vec_get(v, i)", "`v[i]`; a negative index counts from the end.", sig("T, i64 -> part", "vec", "lowered", fails=True, cost=Cost(10, 0)), is_lookup=True, failure="index {1} is out of range for a vec of {0}"),
     defined("vec_first", "vec_first(v)", "The first element, or None."),
     defined("vec_last", "vec_last(v)", "The last element, or None."),
     _vec_total("vec_sum", "vec_sum(v)", "The sum, as `sum` gives it.", "T"),
     Op("vec_mean", "vec_mean(v)", "The mean, or None.", sig("T -> f32", FLOAT_VECS, "sequences.vecs"), sig("T -> f64", f"{INTEGER_VECS} vec_f64", "sequences.vecs"), gives_none=True),
     _vec_total("vec_dot", "vec_dot(v, w)", "The sum of the products; the lengths must be equal.", "T, T"),
-    Op("vec_contains", "vec_contains(v, x)", "Whether an element equals `x`.", sig("T, part -> bool", "vec", "sequences.vecs")),
+    Op("vec_contains", "vec_contains(v, x)", "Whether an element equals `x`.", sig("T, part -> bool", f"{INTEGER_VECS} vec_f32 vec_f64", "lowered"), sig("T, part -> bool", "vec_f16", "sequences.vecs")),
 )  # fmt: skip
 
 VIEWS = f"reg128 {LANES} f16x8"

@@ -1,13 +1,13 @@
-"""Kernels for vecs, whose elements may be unaligned."""
+"""Casts and totals of vecs, whose elements may be unaligned. The rest is done by the kernels for lists."""
 
 from libc.stdint cimport INT64_MAX, INT64_MIN
 from libc.string cimport memcpy
 
 from tyval._core.kernels.abi cimport (
-    TV_FAIL_INDEX, TV_FAIL_MEMORY, TV_FAIL_OVERFLOW, TV_OK, TV_POLICY_RAISE, TV_POLICY_WRAP, Context, Ref, tv_i8,
+    TV_FAIL_MEMORY, TV_FAIL_OVERFLOW, TV_OK, TV_POLICY_RAISE, TV_POLICY_WRAP, Context, Ref, tv_i8,
     tv_i16, tv_i32, tv_i64, tv_i128, tv_u16, tv_u64, tv_u128,
 )
-from tyval._core.kernels.elements cimport Options, bad_value, fail, new_value
+from tyval._core.kernels.elements cimport Options, bad_value, new_value
 
 cdef enum:
     RUN = 1024  # elements at a time; a power of two, so that a run is a subtree of a sum
@@ -45,40 +45,13 @@ cdef inline const void *aligned(const char *data, Py_ssize_t count, Py_ssize_t s
     return memcpy(spare, data, count * size) if <size_t>data & (size - 1) else <void *>data
 
 
-cdef inline tv_i64 vec_len(Ref vec) noexcept nogil:
-    return vec.size
-
-
-cdef inline int vec_get(Ref vec, tv_i64 index, void *result, Py_ssize_t size, Context *context) noexcept nogil:
-    if not -vec.size <= index < vec.size:
-        return fail(context, TV_FAIL_INDEX, "the vec has no such element")
-    memcpy(result, vec.data + (index + vec.size if index < 0 else index) * size, size)
-    return TV_OK
-
-
-cdef inline bint vec_contains_integer(Ref vec, tv_i64 wanted, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(vec.size):
-        if integer_at(vec.data, i, size) == wanted:
-            return True
-    return False
-
-
-cdef inline bint vec_contains_float(Ref vec, real wanted) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef real element = 0
-    for i in range(vec.size):
-        memcpy(&element, vec.data + i * sizeof(real), sizeof(real))
-        if element == wanted:
-            return True
-    return False
-
-
 cdef inline bint vec_contains_vec_f16(Ref vec, tv_u16 wanted) noexcept nogil:
-    cdef tv_u16 magnitude = wanted & 0x7fff, infinity = 0x7c00
-    if magnitude == 0:
-        return vec_contains_integer(vec, 0, 2) or vec_contains_integer(vec, -0x8000, 2)
-    return magnitude <= infinity and vec_contains_integer(vec, <tv_i16>wanted, 2)
+    cdef tv_u16 magnitude = wanted & 0x7fff, infinity = 0x7c00, compared = 0xffff if magnitude else 0x7fff
+    cdef Py_ssize_t i
+    for i in range(vec.size if magnitude <= infinity else 0):
+        if (<tv_u16>integer_at(vec.data, i, 2) ^ wanted) & compared == 0:
+            return True
+    return False
 
 
 cdef int cast_vec(Ref vec, Ref *result, const Options *options, Context *context) noexcept nogil:
