@@ -53,7 +53,7 @@ def class_lines(name, class_):
         for member in [*vars(owner), *inspect.get_annotations(owner)] if owner.__module__.startswith("tyval") else ():
             if not member.startswith("_") or member in PROTOCOLS:
                 found = getattr(class_, member, None)
-                yield f"{name}.{member}{signature(found) if inspect.isroutine(found) else ''}"
+                yield f"{name}.{member}{signature(found) if callable(found) and inspect.isroutine(found) else ''}"
 
 
 def module_lines(module):

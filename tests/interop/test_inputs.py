@@ -119,7 +119,7 @@ def test_missing_text_bytes_objects_and_lists():
         ([decimal.Decimal("Infinity")], tv.ConversionError),
         (pa.array([decimal.Decimal(1)], pa.decimal256(76, 40)), tv.UnsupportedError),
         (pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])]), tv.UnsupportedError),
-        ({1, 2}, tv.TypeMismatch),
+        (object(), tv.TypeMismatch),
         (iter([1]), tv.TypeMismatch),
     ],
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -42,20 +43,31 @@ if TYPE_CHECKING:
 class Result:
     """What `Program.run` gives."""
 
-    __slots__ = ("errors", "failed", "outputs", "status", "statuses", "values")
+    # Most runs need only these two, so the rest are made when they are asked for.
+    __slots__ = ("__dict__", "outputs", "status")
+
+    failed: Any = False
+    """With `errors="none"`, a bool for each row that says it failed; one bool if there are no rows."""
 
     def __init__(self, outputs: dict[str, Any], status: Status) -> None:
         self.outputs = outputs
         self.status = status
         """The union of the flags that the run raised."""
-        self.failed: Any = False
-        """With `errors="none"`, a bool for each row that says it failed; one bool if there are no rows."""
-        self.errors: list[EvalError] = []
+
+    @functools.cached_property
+    def errors(self) -> list[EvalError]:
         """The errors of the first few rows that failed."""
-        self.values: dict[str, Any] = {}
+        return []
+
+    @functools.cached_property
+    def values(self) -> dict[str, Any]:
         """With `trace`, the value of each named binding that ran."""
-        self.statuses: dict[str, Status] = {}
+        return {}
+
+    @functools.cached_property
+    def statuses(self) -> dict[str, Status]:
         """With `trace`, the flags that each binding's own expression raised."""
+        return {}
 
     def __repr__(self) -> str:
         failures = f", failed={np.count_nonzero(self.failed)} rows" if self.errors else ""

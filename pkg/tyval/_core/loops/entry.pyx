@@ -247,8 +247,7 @@ cdef class Caller:
         if type(inputs) is not dict or not self.reporting or (outputs := self.attempt_named(inputs, &flags)) is MISS:
             return None
         made = PyType_GenericAlloc(<PyTypeObject *>result_class, 0)
-        made.outputs, made.status, made.failed = outputs, Status(flags) if flags else NO_FLAGS, False
-        made.errors, made.values, made.statuses = [], {}, {}
+        made.outputs, made.status = outputs, Status(flags) if flags else NO_FLAGS
         return made
 
     def _attempt(self, list values not None):
