@@ -6,7 +6,6 @@ import gc
 import random
 import tracemalloc
 
-import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -14,6 +13,9 @@ import pyarrow as pa
 import pytest
 
 import tyval as tv
+
+# It comes with a pyarrow that can build these columns. The oldest dependencies have neither.
+duckdb = pytest.importorskip("duckdb")
 
 LEVELS = ["low", "mid", "high"]
 SCALARS = {

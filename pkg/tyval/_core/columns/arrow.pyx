@@ -227,7 +227,8 @@ cdef object stream_error(ArrowArrayStream *stream, int failure):
 cdef class Exported:
     """An array for any consumer of the PyCapsule interface, over contiguous arrays.
 
-    `children` are a list's items or a struct's fields, by name. With `levels`, the array holds indices into that ordered dictionary.
+    `children` are a list's items or a struct's fields, by name. With `levels`, the array holds indices into that
+    ordered dictionary.
     """
 
     cdef bytes format
