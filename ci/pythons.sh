@@ -15,8 +15,9 @@ prepare() {
 
 prepare python oldest oldest
 "$python" -m pip install --quiet --no-deps --force-reinstall dist/tyval-*.whl
-# onnx needs a later ml_dtypes, and so does the list of types in the manual.
-"$python" -m pytest -q -n auto --ignore-glob '*onnx*' --ignore tests/tools/test_audit.py -k 'not onnx and not generated_pages'
+# onnx needs a later ml_dtypes, and so does the list of types in the manual. Nested inputs are built with a later pyarrow.
+"$python" -m pytest -q -n auto --ignore-glob '*onnx*' --ignore tests/tools/test_audit.py \
+    --ignore tests/interop/test_nested_columns.py -k 'not onnx and not generated_pages'
 
 for interpreter in "$@"; do
     prepare "$interpreter" "$(basename "$interpreter")" test
