@@ -13,7 +13,7 @@ unexport PYTHONPATH
 SOURCES := meson.build pyproject.toml $(shell find pkg codegen -name __pycache__ -prune -o ! -name '*.so' -print)
 
 .PHONY: demo test test-slow test-onnx test-native test-peers test-packages test-pythons test-aarch64
-.PHONY: sanitize fuzz limits growth lint bench report compare docs site install clean
+.PHONY: sanitize fuzz limits beyond-memory growth lint bench report compare docs site install clean
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/group-%
 
@@ -50,6 +50,9 @@ fuzz: install $(VENV)/group-fuzz
 limits: install $(VENV)/group-test
 	PYTHONPATH=tests $(PY) -m costly
 	PYTHONPATH=tests $(PY) -m costly.kernels
+
+beyond-memory: install $(VENV)/group-test
+	$(PY) ci/beyond_memory.py
 
 growth: install $(VENV)/group-test
 	PYTHONPATH=tests $(PY) -m costly.growth

@@ -77,13 +77,11 @@ def test_what_is_pointwise_runs(source):
 @pytest.mark.parametrize(
     "source",
     [
-        "sum(a)", "a - mean(a)", "cumsum(a)", "a[::-1]", "a + a[0]", "a / size(a)", "a[i]", "a + arange(8)", "a @ a",
-        "a + [1, 2, 3, 4, 5, 6, 7, 8]", "a + b[::-1]", "softmax(a)", "0.5 in a", "input a: f64[N]; a / N",
-        "input a: f64[8]; a", "input a: f64[2 * N]; a", "a - max(a) if flag else a", "map(a, lambda v: v / sum(a))",
-        "fn f[N](t: f64[N]) -> f64[N] = t / sum(t); f(a)", "output p := a; output q := 1", "where(i > 0, a[i], a)",
-        "input i: i64; input a: f64[?]; a[i]", "input a: f64; a * [1, 2]", "scan(a, 0.0, lambda s, v: s + v)", "(a, a)",
-        "a + b[i] + b", "output p := a; output q := a * wide", "fn f(t: f64[?], v: f64) -> f64 = v + t[0]; f(a, a)",
-        "input a: f64[N]; input b: f64[N]; a + sum(b)", "where(a > 0.5, a + b[i], b)", "i[i]",
+        "cumsum(a)", "a[::-1]", "a + a[0]", "a[i]", "a + arange(8)", "a @ a", "a + [1, 2, 3, 4, 5, 6, 7, 8]",
+        "a + b[::-1]", "input a: f64[2 * N]; a", "map(a, lambda v: v / sum(a))", "where(i > 0, a[i], a)", "(a, a)",
+        "input i: i64; input a: f64[?]; a[i]", "input a: f64; a * [1, 2]", "scan(a, 0.0, lambda s, v: s + v)", "i[i]",
+        "a + b[i] + b", "fn f(t: f64[?], v: f64) -> f64 = v + t[0]; f(a, a)", "where(a > 0.5, a + b[i], b)",
+        "sum(a, acc=f32)", "a[:3]", "a[1:] + a[a > 0]", "roll(a, 1)",
     ],
 )  # fmt: skip
 def test_what_crosses_chunks_is_refused(source):
@@ -92,10 +90,18 @@ def test_what_crosses_chunks_is_refused(source):
         tyval.dask.evaluate(source, {**inputs, "wide": np.ones((2, 1))})
 
 
-def test_a_refusal_points_at_its_cause():
-    with pytest.raises(tv.UnsupportedError, match="mean needs a whole array") as caught:
-        tyval.dask.evaluate("a - mean(a)", {"a": da.ones(8)})
-    assert caught.value.column == 5
+@pytest.mark.parametrize(
+    "source",
+    [
+        "a / size(a)", "softmax(a)", "input a: f64[N]; a / N", "input a: f64[8]; a", "a - max(a) if flag else a",
+        "output p := a; output q := 1", "output p := a; output q := a * wide", "a * b - sum(i * b)",
+        "input a: f64[N]; input b: f64[N]; a + sum(b)",
+    ],
+)  # fmt: skip
+def test_what_needs_the_whole_length_runs(source):
+    whole = {"a": np.arange(8) / 3, "i": np.arange(8), "b": np.ones(8), "flag": True, "wide": np.ones((2, 1))}
+    lazy = tyval.dask.evaluate(source, whole | {name: da.from_array(whole[name], 3) for name in "ai"})
+    assert tv.to_python(dask.compute(lazy)[0]) == tv.to_python(tv.evaluate(source, whole))
 
 
 def test_flags_errors_and_masks():
@@ -209,12 +215,10 @@ def test_bad_calls(frame):
         (tv.UnsupportedError, "tyval.dask", lambda: tv.evaluate("x", {"x": lazy.x})),
         (tv.UnsupportedError, "tyval.dask", lambda: tv.evaluate("x", {"x": xr.DataArray(ones)})),
         (tv.UnsupportedError, "no Dask", lambda: tyval.dask.run("x", frame)),
-        (tv.UnsupportedError, "whole array", lambda: tyval.dask.run("x / sum(x)", lazy)),
+        (tv.UnsupportedError, "whole array", lambda: tyval.dask.run("x / cumsum(x)", lazy)),
         (tv.UnsupportedError, "period", lambda: tyval.dask.run("when", lazy.assign(when=lazy.when.dt.to_period("D")))),
         (tv.UnsupportedError, "in memory", lambda: tyval.dask.run("x + y", lazy, {"y": np.ones(20)})),
         (tv.UnsupportedError, "mixed", lambda: tyval.dask.run("x + y", lazy, {"y": ones})),
-        (tv.UnsupportedError, "compute it first", lambda: tyval.dask.run("x + y", lazy, {"y": lazy.x.sum()})),
-        (tv.UnsupportedError, "compute it first", lambda: tyval.dask.run("x + y", {"x": ones, "y": ones.sum()})),
         (tv.UnsupportedError, "declare", lambda: tyval.dask.run("x", {"x": ones.astype(object)})),
         (tv.UnsupportedError, "sizes", lambda: tyval.dask.run("x + i", {"x": ones[ones > 0]}, position="i")),
         (tv.UnknownName, "did you mean 'when'", lambda: tyval.dask.run("wen", lazy)),

@@ -134,7 +134,7 @@ def run_program(
     failed = failures.by_shape()
     if not (failures.noted or prepared.has_rows):
         for output, node in zip(outputs, module.main.body.results, strict=True):
-            if (shapes := _shapes_in(output) - failed.keys()) and _has_rows(node):
+            if (shapes := _shapes_in(output) - failed.keys()) and has_rows(node):
                 failed |= {shape: np.zeros(shape, bool) for shape in shapes}
     in_bits = library in ("polars", "pyarrow")
     result = _result(executable, [none_where(output, failed, in_bits) for output in outputs], run.flags, targets)
@@ -145,7 +145,7 @@ def run_program(
     return result
 
 
-def _has_rows(node: Node) -> bool:
+def has_rows(node: Node) -> bool:
     """Whether the node gives tensors in which single elements could have failed."""
     hands_on = not node.mapped and (bool(node.regions) or isinstance(node.attr, Call))
     return node.type.has_tensor and (hands_on or runs_by_element(node))

@@ -14,11 +14,12 @@ from tyval._api.precision.casts import cast as cast_now
 from tyval._api.program import Program
 from tyval._api.running import skips_failures
 from tyval._base.errors import TypeMismatch, UnsupportedError, shorten
+from tyval._engine.staging.steps import Refusal
 from tyval._interop.libraries import known
 from tyval._interop.tables import Table, named_inputs, with_values
 from tyval._language.types.base import Type
 from tyval.dask._arrays import run_on_arrays
-from tyval.dask._task import Task
+from tyval.dask._task import Task, lazy_scalar
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -52,9 +53,20 @@ def run(
 
     Text takes its types from the inputs, as in `tyval.evaluate`. `values` are further inputs. The input that `position`
     names gets each row's place in the whole, in C order, as a `u64`: the `counter` that a stochastic cast needs.
-    A program that needs more than one row at a time is refused.
+    The bits are those of the run in memory, however the inputs are cut. What cannot keep them is refused.
     """
-    skips = skips_failures(errors)
+    return _run(program, inputs, values, skips_failures(errors), position, options)[0]
+
+
+def _run(
+    program: Program | str,
+    inputs: Any,
+    values: Mapping[str, Any] | None,
+    skips: bool,
+    position: str | None,
+    options: Mapping[str, Any],
+) -> tuple[Result, bool]:
+    """Also whether the outputs make a dataframe like the input."""
     if not isinstance(program, Program | str) or (options and isinstance(program, Program)):
         raise TypeError(f"expected text, or a Program and no options; got {shorten(program)}")
     task = Task(program, dict(options), skips, position)
@@ -63,16 +75,20 @@ def run(
         raise TypeMismatch("expected a Dask dataframe or a mapping; give the array a name, as in {'x': array}")
     named = with_values(Table(inputs.columns, inputs.__getitem__) if is_frame else named_inputs(inputs), values)
     used = task.used(named)
-    for name, value in used.items():
-        if dask.is_dask_collection(value) and not (hasattr(type(value), "ndim") and value.ndim):
-            raise UnsupportedError(f"the lazy input {shorten(name)} is no column; compute it first")
     if not any(map(dask.is_dask_collection, used.values())):
         raise UnsupportedError("the program uses no Dask array or column; run it with tyval.evaluate")
-    if any(known(value) == ("dask", "Series") for value in used.values()):
-        from tyval.dask._frames import run_on_frames
+    for name, value in used.items():
+        if dask.is_dask_collection(value) and not hasattr(type(value), "ndim"):
+            used[name] = lazy_scalar(value)
+    try:
+        if any(known(value) == ("dask", "Series") for value in used.values()):
+            from tyval.dask._frames import run_on_frames
 
-        return Result(*run_on_frames(task, used))
-    return Result(*run_on_arrays(task, used))
+            outputs, status, failed, have_its_rows = run_on_frames(task, used)
+            return Result(outputs, status, failed), is_frame and have_its_rows
+        return Result(*run_on_arrays(task, used)), False
+    except Refusal as refusal:
+        raise refusal.public() from None
 
 
 def evaluate(
@@ -84,11 +100,13 @@ def evaluate(
     position: str | None = None,
     **options: Unpack[OptionArguments],
 ) -> Any:
-    """`run`'s one output; or for several, a dataframe if the input was one, and otherwise a dict."""
-    outputs = run(program, inputs, values, position=position, **options).outputs
+    """`run`'s one output; or for several, a dataframe if the input was one and they have its rows, and else a dict."""
+    given = dict(options)
+    skips = skips_failures(str(given.pop("errors", "raise")))
+    (outputs, _, _), make_frame = _run(program, inputs, values, skips, position, given)
     if len(outputs) == 1:
         return outputs.popitem()[1]
-    if known(inputs) == ("dask", "DataFrame"):
+    if make_frame:
         from tyval.dask._frames import as_frame
 
         return as_frame(outputs)

@@ -1,7 +1,8 @@
-"""A task over `map_blocks`. One block of a hidden array holds a chunk's whole `Result`."""
+"""Pointwise work over `map_blocks`. One block of a hidden array holds a chunk's whole `Result`."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from typing import TYPE_CHECKING, Any
@@ -11,14 +12,17 @@ import numpy as np
 
 from tyval._api.adapters import convert
 from tyval._api.typed_value import as_numpy
-from tyval._base.errors import EvalError, UnsupportedError
+from tyval._base.errors import EvalError, ShapeError, UnsupportedError
 from tyval._interop.labels import require_same_labels
 from tyval._interop.libraries import known
-from tyval.dask._rows import require_one_shape, row_inputs
-from tyval.dask._task import Task, require_declared, require_dtype, union
+from tyval.dask._staged_arrays import run_in_stages
+from tyval.dask._task import Task, columns_of, example_of, joinable, pointwise, require_declared, require_dtype, union
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from tyval._api.running import Result
+    from tyval._engine.staging.rounds import Staged
     from tyval._interop.masks import Array
     from tyval._language.types.base import Type
 
@@ -29,18 +33,44 @@ def run_on_arrays(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], A
     lazy = {name: value for name, value in inputs.items() if isinstance(value, da.Array)}
     for name, array in lazy.items():
         require_declared(task, name, array.dtype)
-    metas = {name: _empty(array) for name, array in lazy.items()}
+    metas = {name: example_of(array) for name, array in lazy.items()}
     if task.position:
         metas[task.position] = np.empty((0,) * max(array.ndim for array in lazy.values()), np.uint64)
     program = task.bind(inputs | metas)[0]
-    rows = row_inputs(program._module, metas, inputs)
-
-    cut = set().union(*rows.values())
     inferred = {name: program.inputs[name] for name in program._inferred}
-    columns = {name: _chunked(inputs[name], inferred.get(name)) for name in inputs if name in cut or name in lazy}
-    constants = {name: value for name, value in inputs.items() if name not in columns}
-    shapes = {name: column.shape for name, column in columns.items()}
-    require_one_shape({o: set(shapes) if task.position in names else names for o, names in rows.items()}, shapes)
+    by_row = columns_of(program, metas, inputs)
+
+    def chunked(name: str) -> Any:
+        return _chunked(inputs[name], inferred.get(name))
+
+    if staged := pointwise(program, [name for name in metas if metas[name].ndim], by_row):
+        columns = {name: chunked(name) for name in inputs if name in staged.input_cuts or name in lazy}
+        if staged.input_cuts and _have_every_row(staged, {n: c.shape for n, c in columns.items()}, task.position):
+            # A lazy scalar's stand-in may fail where its value would not.
+            with contextlib.suppress(*[EvalError for array in lazy.values() if not array.ndim]):
+                return _run_on_blocks(task, columns, {name: inputs[name] for name in inputs if name not in columns})
+    return run_in_stages(task, inputs, metas, by_row, chunked)
+
+
+def _have_every_row(staged: Staged, shapes: Mapping[str, tuple[Any, ...]], position: str | None) -> bool:
+    """Whether all the outputs have the shape of all the inputs. A length that Dask does not know yet is NaN."""
+    is_unknown = any(math.isnan(length) for shape in shapes.values() for length in shape)
+    # Then all that can be said of a length is whether it stretches.
+    lengths = {name: [1 + (n != 1) if is_unknown else n for n in shape] for name, shape in shapes.items()}
+    try:
+        whole = np.broadcast_shapes(*lengths.values())
+    except ValueError:
+        if staged.row_inputs:
+            listed = ", ".join(f"{name} {shape}" for name, shape in sorted(shapes.items()))
+            raise ShapeError(f"the shapes do not broadcast: {listed}") from None
+        return False
+    sources = [] if staged.row_inputs else map(staged.stager.sources, staged.outputs.values())
+    return all(
+        position in names or np.broadcast_shapes(*(lengths.get(n, ()) for n in names)) == whole for names in sources
+    )
+
+
+def _run_on_blocks(task: Task, columns: dict[str, Any], constants: dict[str, Any]) -> tuple[dict[str, Any], Any, Any]:
     rank = max(column.ndim for column in columns.values())
     axes = tuple(range(rank))
     by_axis, unified = da.unify_chunks(*(part for c in columns.values() for part in (c, axes[rank - c.ndim :])))
@@ -49,7 +79,7 @@ def run_on_arrays(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], A
         raise UnsupportedError("positions need the chunks' sizes; call compute_chunk_sizes first")
 
     work = functools.partial(_run_block, task, constants, tuple(columns))
-    examples = work(((0,),) * rank, *map(_empty, unified), block_id=(0,) * rank)
+    examples = work(((0,),) * rank, *map(example_of, unified), block_id=(0,) * rank)
     done = da.map_blocks(_Bound(work, chunks), *unified, chunks=chunks, meta=np.empty((0,) * rank, object))
     outputs = {name: done.map_blocks(_output, name, meta.dtype, meta=meta) for name, meta in examples.outputs.items()}
     failed = done.map_blocks(_failed, meta=np.empty((0,) * rank, bool)) if task.skips else False
@@ -67,10 +97,6 @@ class _Bound:
 
     def __call__(self, *blocks: Array, block_id: tuple[int, ...] = ()) -> Any:
         return self._work(self._chunks, *blocks, block_id=block_id)
-
-
-def _empty(array: Any) -> Any:
-    return da.utils.meta_from_array(array)
 
 
 def _chunked(value: Any, inferred: Type | None) -> Any:
@@ -115,7 +141,7 @@ def _positions(starts: list[int], shape: list[int], chunks: tuple[tuple[int, ...
 
 def _output(result: Result, name: str, dtype: Any) -> Any:
     require_dtype(name, result.outputs[name].dtype, dtype)
-    return result.outputs[name]
+    return joinable(result.outputs[name])
 
 
 def _failed(result: Result) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tyval._base.errors import EvalError
 from tyval._core.kernels.columns.lines import by_group, fold_lines
-from tyval._engine.host.arrays import convert_array, require_memory
+from tyval._engine.host.arrays import constant_tensor, convert_array, require_memory
 from tyval._engine.host.costs import ELEMENT_WORK
 from tyval._engine.host.lines import Lines, contiguous, require_as_long
 from tyval._engine.host.operations import operation
@@ -40,7 +40,7 @@ def terms_of(run: Run, reduction: Node, data: Array, mask: Array | None, total: 
     if held is not source:
         data = convert_array(run, split_mask(zeroed_under_mask(with_mask(data, mask)))[0], source, held)
     if mask is not None:
-        neutral = convert_array(run, np.array([identity_of(reduction, held)], object), held, held)
+        neutral = constant_tensor(run, np.array([identity_of(reduction, held)], object), held)
         data = np.where(mask, neutral, data)
     return f"{'exact_' * is_exact}{reduction.op.reducer}_{held}", contiguous(data)
 

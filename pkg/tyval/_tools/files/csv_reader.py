@@ -43,6 +43,7 @@ class _Delimited(TableFile):
         source.take(header_size(head, self._layout))
         self._numerals: dict[str, Numerals] = {}
         self._surveys: dict[str, Survey] = {}
+        self._has_rounds = False
         self._in_hand: list[Cells] = []
         """The current batch and the next, which the source has passed."""
         self._marks = FileMarks(self._layout, lambda: itertools.chain(self._in_hand, self._split(source.ahead())))
@@ -58,8 +59,12 @@ class _Delimited(TableFile):
                 survey.add(cells)
         return {name: tensor_of(type_, (None,)) for name, survey in surveys.items() if (type_ := survey.type())}
 
+    def allow_rounds(self) -> None:
+        self._has_rounds = True
+
     def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
-        return (_Rows(self, cells) for cells in self._read(self._source, self._in_hand, is_whole))
+        source, in_hand = (self._source.ahead(), []) if self._has_rounds else (self._source, self._in_hand)
+        return (_Rows(self, cells) for cells in self._read(source, in_hand, is_whole))
 
     def fraction(self) -> float | None:
         return self._source.fraction()
@@ -82,19 +87,22 @@ class _Delimited(TableFile):
     def _read(self, source: TextSource, in_hand: list[Cells], is_whole: bool = False) -> Iterator[Cells]:
         """Each batch waits for the next, so that the last is known to be the last."""
         tail: list[Cells] = []
+        mixes_rows = (is_whole or self._has_rounds) and not self._options.keeps_totals
         for cells in self._split(source, is_whole):
             if not tail:
                 in_hand[:] = [cells]
             elif cells.rows:
                 in_hand.append(cells)
+                if mixes_rows:
+                    refuse_any_totals(in_hand[0])
                 yield in_hand[0]
                 del in_hand[0]
             tail += [cells] if cells.rows else []
             while sum(later.rows for later in tail[1:]) >= TAIL_ROWS:
                 del tail[0]
         if not self._options.keeps_totals:
-            refuse_closing_totals(tail, source.last_filled_line, mixes_rows=is_whole)
-            if is_whole:
+            refuse_closing_totals(tail, source.last_filled_line, mixes_rows)
+            if mixes_rows:
                 refuse_any_totals(in_hand[0])
         yield in_hand[0]
 

@@ -81,6 +81,7 @@ class JsonObjects(TableFile):
         if not keys:
             raise EmptyFile(f"{label} is empty")
         self.names = list(keys)
+        self._has_rounds = False
         self.kept_types: dict[str, Type] = {}
         self._surveys: dict[tuple[str, bool], _Survey] = {}
 
@@ -101,12 +102,16 @@ class JsonObjects(TableFile):
         self.kept_types = {name: survey.exact_type() for name, survey in outputs.items()}
         return {name: tensor_of(survey.type(), (None,)) for name, survey in inputs.items() if survey.has_values}
 
+    def allow_rounds(self) -> None:
+        self._has_rounds = True
+
     def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
+        rest = self._read(self._source.ahead()) if self._has_rounds else self._records
         if is_whole:
-            yield _Records(self, _joined([records.texts for records in (self._first, *self._records)]))
+            yield _Records(self, _joined([records.texts for records in (self._first, *rest)]))
         else:
             yield self._first
-            yield from (records for records in self._records if records.rows)
+            yield from (records for records in rest if records.rows)
 
     def fraction(self) -> float | None:
         return self._source.fraction()

@@ -56,7 +56,7 @@ class _Parts(TableFile):
         self.label, self.names = label, first.names
         self._openers, self._first, self._options, self._is_text = openers, first, options, is_text
         self._latest: TableFile | None = None
-        self._begun = 0
+        self._begun, self._has_rounds = 0, False
         self._kept_types: dict[str, tuple[str, str]] = {}
 
     def infer(self, names: Sequence[str], kept: Sequence[str]) -> Mapping[str, Type]:
@@ -73,6 +73,9 @@ class _Parts(TableFile):
 
     def rank(self, name: str, type_: Type) -> int:
         return self._first.rank(name, type_)
+
+    def allow_rounds(self) -> None:
+        self._has_rounds = True
 
     def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
         batches = (
@@ -97,6 +100,8 @@ class _Parts(TableFile):
                 self._require_same_columns(part)
                 if self._latest is not None:
                     part.follow(self._latest)
+                if self._has_rounds:
+                    part.allow_rounds()
                 self._latest = part
                 yield part
 

@@ -127,6 +127,9 @@ class TableFile(ABC):
         """How many axes the column has, as values of this scalar type."""
         return 1
 
+    def allow_rounds(self) -> None:  # noqa: B027
+        """From now on `batches` starts at the first row each time, for a program that mixes rows."""
+
     @abstractmethod
     def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
         """At least one batch, and with `is_whole` exactly one. Only the named columns need be in it."""

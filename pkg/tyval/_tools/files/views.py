@@ -26,6 +26,9 @@ class TableView(TableFile):
     def rank(self, name: str, type_: Type) -> int:
         return self._table.rank(name, type_)
 
+    def allow_rounds(self) -> None:
+        self._table.allow_rounds()
+
     def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
         return self._table.batches(names, is_whole)
 

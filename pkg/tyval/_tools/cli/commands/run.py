@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import itertools
 import sys
 from typing import TYPE_CHECKING, Any, Literal
@@ -21,6 +22,7 @@ from tyval._tools.cli.arguments import Draft, add_program_arguments, count
 from tyval._tools.cli.data import Data, add_data_arguments
 from tyval._tools.cli.empty_columns import compile_with_empty_columns
 from tyval._tools.cli.progress import showing_progress
+from tyval._tools.cli.rounds import Rounds, stages_for
 from tyval._tools.cli.rows import keeps_rows, refuse_pairs_of_rows
 from tyval._tools.files import FORMATS, format_of, write_table
 from tyval._tools.files.dates import is_moment
@@ -29,8 +31,9 @@ from tyval._tools.files.table import Column, ReadOptions, WriteOptions, column_n
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator, Sequence
+    from collections.abc import Collection, Iterator, Mapping, Sequence
 
+    from tyval._api.running import Result
     from tyval._language.types.base import Type
     from tyval._tools.files.table import Batch, TableFile
 
@@ -97,7 +100,7 @@ def execute(args: argparse.Namespace) -> None:
     with showing_progress(job.state) as hide, data.open(options) as table:
         job.prepare(table, [*unset, *optional], set(optional), table.names if args.keep_all else args.keep)
         data.require_declared_dates()
-        batches = job.batches()
+        batches = job.batches(fills_table=target.is_text or target.takes_arrow)
         first = next(batches)
         if writes_to_terminal:
             hide()
@@ -138,39 +141,64 @@ class _Job:
             if type_.element.kind in ("tuple", "sum"):
                 raise FileError(f"the output {shorten(name)} is {type_}, which no file holds; make each part an output")
 
-    def batches(self) -> Iterator[list[Column]]:
+    def batches(self, fills_table: bool) -> Iterator[list[Column]]:
+        """`fills_table` says whether the outputs are written as columns of one length."""
         table, program = self._table, self._program
         assert table is not None
-        input_types, output_types = program.inputs, program.outputs
-        types = {own: input_types[name] for name, own in self._columns.items()}
-        ranks = {
-            0 if input_types[name].has_tensor else table.rank(own, types[own]) for name, own in self._columns.items()
-        }
+        types, parameters = program.inputs, self._draft.parameters(program)
+        ranks = {name: len(types[name].shape) or table.rank(own, types[name]) for name, own in self._columns.items()}
+        needs_columns = any(types[name].has_tensor for name in ranks)
+        if needs_columns and (stages := stages_for(program, ranks, parameters, bool(self._kept), fills_table)):
+            table.allow_rounds()
+            rounds = Rounds(stages, self._read, functools.partial(self._placed, is_row_wise=True))
+            if rounds.gather(parameters):
+                yield from self._last_round(rounds, bool(stages.staged.output_cuts), fills_table)
+                return
         # Arrays of different ranks broadcast from their last axes, so the first axis is not the same rows in each.
-        is_row_wise = len(ranks) == 1 and ranks != {0}
-        parameters = self._draft.parameters(program)
-        columns_of_rows = [name for name in self._inferred if input_types[name].has_tensor]
-        for batch in table.batches([*dict.fromkeys([*types, *self._kept.values()])], is_whole=not is_row_wise):
-            inputs = {name: batch.column(own, input_types[name]) for name, own in self._columns.items()}
-            program._ambiguities.warn(inputs, columns_of_rows)
-            outputs = self._run(inputs | parameters, batch, is_row_wise)
-            columns = [batch.kept(own, name) for name, own in self._kept.items()]
-            columns += [_column(name, type_, outputs[name]) for name, type_ in output_types.items()]
-            self._rows += len(columns[-1].values) if is_row_wise else 0
-            yield columns
+        is_row_wise = not needs_columns and len({*ranks.values()}) == 1 and all(ranks.values())
+        for batch, inputs in self._read(True, is_whole=not is_row_wise):
+            yield self._columns_of(batch, self._run(inputs | parameters, batch, is_row_wise))
+
+    def _read(self, keeps: bool, is_whole: bool = False) -> Iterator[tuple[Batch, dict[str, Any]]]:
+        assert self._table is not None
+        types, self._rows = self._program.inputs, 0
+        columns_of_rows = [name for name in self._inferred if types[name].has_tensor]
+        names = [*dict.fromkeys([*self._columns.values(), *(self._kept.values() if keeps else ())])]
+        for batch in self._table.batches(names, is_whole):
+            inputs = {name: batch.column(own, types[name]) for name, own in self._columns.items()}
+            self._program._ambiguities.warn(inputs, columns_of_rows)
+            yield batch, {name: without_library(value) for name, value in inputs.items()}
+            self._rows += batch.rows
+
+    def _columns_of(self, batch: Batch | None, outputs: Mapping[str, Any]) -> list[Column]:
+        columns = [batch.kept(own, name) for name, own in self._kept.items()] if batch else []
+        return columns + [_column(n, type_, outputs[n]) for n, type_ in self._program.outputs.items() if n in outputs]
+
+    def _last_round(self, rounds: Rounds, has_rows: bool, fills_table: bool) -> Iterator[list[Column]]:
+        whole = self._counted(rounds.whole_outputs(self._errors == "none"))
+        if not (has_rows or self._kept):
+            yield self._columns_of(None, whole)
+            return
+        for batch, result in rounds.cut_outputs(self._errors == "none"):
+            yield self._columns_of(batch, whole | (self._counted(result) if result else {}))
+            # A table repeats a scalar in every row, and other files hold it once.
+            whole = whole if fills_table else {}
 
     def _run(self, inputs: dict[str, Any], batch: Batch, is_row_wise: bool) -> dict[str, Any]:
         try:
-            result = self._program.run({name: without_library(inputs[name]) for name in inputs}, errors=self._errors)
+            result = self._program.run(inputs, errors=self._errors)
         except EvalError as error:
             raise self._placed(error, batch, is_row_wise) from None
+        result.errors = [self._placed(error, batch, is_row_wise) for error in result.errors[:1]]
+        return self._counted(result)
+
+    def _counted(self, result: Result) -> dict[str, Any]:
         if isinstance(result.failed, np.ndarray):
             self.failures += int(np.count_nonzero(result.failed))
+            self.elements += result.failed.size
         elif result.errors:
-            raise self._placed(result.errors[0], batch, is_row_wise)
-        self.elements += np.size(result.failed)
-        if result.errors and not self.first_failure:
-            self.first_failure = self._placed(result.errors[0], batch, is_row_wise)
+            raise result.errors[0]
+        self.first_failure = self.first_failure or next(iter(result.errors), None)
         return result.outputs
 
     def _placed(self, error: EvalError, batch: Batch, is_row_wise: bool) -> EvalError:
