@@ -24,7 +24,7 @@ from .plot import draw_columns
 from .table import FASTER, PAGE, Group, figure, markdown, measured_tables, on_tables, ratios, read_groups
 from .targets import COLUMNS, ENCODING, LONG_COLUMNS
 from .timing import measure
-from .workloads import all_cases
+from .workloads import all_cases, command
 from .workloads.columns import FORMULAS, columns
 
 README = PAGE.parent.parent / "README.md"
@@ -72,6 +72,14 @@ def memory_sentence() -> str:
     with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as pool:
         most = max(pool.starmap(extra_bytes, FORMULAS, chunksize=1))
     return f"On 10 million rows, no formula took more than {most / 1e6:.1f} MB beyond its inputs and its result."
+
+
+def command_memory_sentence() -> str:
+    def peaks(format_: str) -> str:
+        commands = command.commands(format_).items()
+        return " and ".join(f"{command.peak_bytes(words) / 1e6:.0f} MB for {name}" for name, words in commands)
+
+    return " ".join(f"On {name}, memory peaks at {peaks(format_)}." for name, format_ in command.FORMATS.items())
 
 
 def headline(groups: dict[str, Group]) -> str:
@@ -123,6 +131,8 @@ def main() -> None:
         publish(THREADS, threads_table(arguments.rounds))
     for title, table in measured_tables([case for case in cases if case.group.startswith(starts)], arguments.rounds):
         publish(title, table)
+        if title == command.GROUP:
+            fill(PAGE, "command memory", command_memory_sentence())
     groups = read_groups(PAGE.read_text(encoding="utf-8"))
     fill(README, "headline", headline(groups))
     draw_columns(groups, PAGE.with_suffix(".png"))

@@ -37,6 +37,8 @@ TARGETS = (
     Target("0.1% bad rows", "clean", 1 / 1.3, holds_for_each=True),
     Target("Two threads on nulls", "one thread", 1.7),
     Target("Two threads on text", "one thread", 1.7),
+    Target("The command, Q6", "DuckDB", 0.7, "CSV"),
+    Target("The command, Q6", "DuckDB", 0.7, "Parquet"),
     Target("Arithmetic", "jax.jit", 1.2),
     Target("Arithmetic", "jax.jit", 0.8, holds_for_each=True),
     Target("Layouts", "NumPy", 0.9, holds_for_each=True),

@@ -45,16 +45,20 @@ def polars() -> Any:
     return module
 
 
+def write_lineitem(format_: str, scale: float, folder: str) -> Path:
+    if (generator := shutil.which("tpchgen-cli", path=sysconfig.get_path("scripts"))) is None:
+        raise Unavailable("tpchgen-cli is not installed")
+    command = [generator, format_, f"--scale-factor={scale}", "--tables=lineitem", f"--output-dir={folder}"]
+    subprocess.run(command, check=True, capture_output=True)
+    return Path(folder, f"lineitem.{format_}")
+
+
 @functools.cache
 def lineitem() -> Any:
     """The first million rows of TPC-H's."""
     read = polars().read_parquet
-    if (generator := shutil.which("tpchgen-cli", path=sysconfig.get_path("scripts"))) is None:
-        raise Unavailable("tpchgen-cli is not installed")
     with tempfile.TemporaryDirectory() as folder:
-        command = [generator, "parquet", "--scale-factor=0.17", "--tables=lineitem", f"--output-dir={folder}"]
-        subprocess.run(command, check=True, capture_output=True)
-        return read(Path(folder, "lineitem.parquet").read_bytes(), n_rows=ROWS).rechunk()
+        return read(write_lineitem("parquet", 0.17, folder).read_bytes(), n_rows=ROWS).rechunk()
 
 
 @functools.cache
