@@ -80,6 +80,13 @@ class Cells:
                 break
         return found
 
+    def starts_with_figures(self) -> bool:
+        """Whether every row's first cell is filled and has no letter, as an id or a date."""
+        cells, has_empty, may_have_spaces = self._copy(0, 1)
+        return not (has_empty or may_have_spaces) and np.frombuffer(cells.buffers()[2], np.uint8).max(initial=0) < ord(
+            "A"
+        )
+
     def written(self, name: str) -> Any:
         """A column as the file has it: an Arrow array, with nulls for the empty cells."""
         return self._column(name, is_trimmed=False)

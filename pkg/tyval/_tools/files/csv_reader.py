@@ -93,18 +93,20 @@ class _Delimited(TableFile):
                 in_hand[:] = [cells]
             elif cells.rows:
                 in_hand.append(cells)
+            tail += [cells] if cells.rows else []
+            while sum(later.rows for later in tail[1:]) >= TAIL_ROWS:
+                del tail[0]
+            # Closing totals have their own advice, which an error in the rows around them must not forestall.
+            while len(in_hand) > (max(1, len(tail)) if mixes_rows else 1):
                 if mixes_rows:
                     refuse_any_totals(in_hand[0])
                 yield in_hand[0]
                 del in_hand[0]
-            tail += [cells] if cells.rows else []
-            while sum(later.rows for later in tail[1:]) >= TAIL_ROWS:
-                del tail[0]
         if not self._options.keeps_totals:
             refuse_closing_totals(tail, source.last_filled_line, mixes_rows)
-            if mixes_rows:
-                refuse_any_totals(in_hand[0])
-        yield in_hand[0]
+            for cells in in_hand if mixes_rows else ():
+                refuse_any_totals(cells)
+        yield from in_hand
 
 
 class _Rows(Batch):

@@ -44,7 +44,9 @@ def refuse_closing_totals(tail: Sequence[Cells], last_line: int, mixes_rows: boo
 
 def refuse_any_totals(cells: Cells) -> None:
     """For a program that mixes rows, where a subtotal would count its rows twice."""
-    for row in pc.indices_nonzero(matches(cells.labels, _TOTALS)).to_pylist() if cells.rows > 1 else ():
+    if cells.rows <= 1 or cells.starts_with_figures():
+        return
+    for row in pc.indices_nonzero(matches(cells.labels, _TOTALS)).to_pylist():
         if _amounts(cells, row):
             raise _error(cells, row, "remove it")
 
