@@ -268,3 +268,9 @@ def test_the_death_of_a_worker_changes_no_bit(monkeypatch, tmp_path, frames):
         assert client.compute(tyval.dask.evaluate("std(x)", {"x": persisted})).result(120) == tv.evaluate(
             "std(x)", {"x": values}
         )
+
+
+def test_none_changes_no_product():
+    columns = {"y": np.ma.array([2.0, 3.0, 4.0], mask=[0, 1, 0]), "g": np.zeros(3)}
+    assert tv.evaluate("prod(y, by=g)", columns).tolist() == [8.0] * 3
+    assert tyval.dask.evaluate("prod(y)", lazy_columns(columns, (2, 1))).compute() == 8.0
