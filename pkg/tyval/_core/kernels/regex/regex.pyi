@@ -1,6 +1,9 @@
+from typing import Self, final
+
 from tyval._language.regex.program import Program
 
+@final
 class Pattern:
-    def __init__(self, source: Program) -> None: ...
+    def __new__(cls, source: Program) -> Self: ...
 
 KERNELS: dict[str, int]
