@@ -213,6 +213,12 @@ FORMS = {
     "list_of": [XYZ],
     "list": [f"list({XYZ})", "list(vector)"],
     "set": [f"sorted(set({XYZ}))"],
+    "filter": [f"filter(lambda item: item != y, {XYZ})", "filter(None, list_of(x == y, y == z))"],
+    **{
+        name: [f"sorted({name}(list_of(x, y), list_of(y, z)))"]
+        for name in ("union", "intersection", "difference", "symmetric_difference")
+    },
+    **{name: [f"{name}(list_of(x, y), list_of(y, z))"] for name in ("issubset", "issuperset", "isdisjoint")},
     "dict": [f"items({ENTRIES})"],
     "list_len": [f"len({XYZ}[at:])"],
     "list_item": [f"{XYZ}[at]"],

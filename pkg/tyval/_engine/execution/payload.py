@@ -112,8 +112,9 @@ def _exact_leaves(run: Run, value: Any, type_: Type, bound: Mapping[str, int], a
         if (form.is_foreign and wanted.element is not JSON) or wanted._family or names_levels:
             given = adapt(run, item, wanted.element)
         shape = tuple(dims.substitute(dim, bound) for dim in wanted.shape)
-        if form.is_array and any(dim not in (None, length) for dim, length in zip(shape, given.shape, strict=True)):
-            raise ShapeError(f"expected shape {shape_text(shape)}, got {shape_text(given.shape)}")
+        got = (given[0] if isinstance(given, list) else given).shape if form.is_array else shape
+        if any(dim not in (None, length) for dim, length in zip(shape, got, strict=True)):
+            raise ShapeError(f"expected shape {shape_text(shape)}, got {shape_text(got)}")
         return given
 
     return to_leaves(value, type_, exact)
