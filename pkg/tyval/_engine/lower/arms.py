@@ -27,6 +27,8 @@ _LARGEST_SHARE = 0.5
 
 
 def with_arms(steps: list[Step], results: Sequence[Term], flat: Flattener, uniform: Container[Term]) -> list[Step]:
+    if sum([_dense_cost(step) for step in steps if step[1] in flat.within]) < _WORTH_AN_ARM:
+        return steps
     paths: dict[Term | None, list[Term]] = {None: []}
     for mask in set(flat.within.values()):
         paths[mask] = list(flat.masks_around(mask))[: -_DEEPEST - 1 : -1]
