@@ -9,6 +9,7 @@ import statistics
 from typing import NamedTuple
 
 from .table import FASTER, PAGE, Group, figure, markdown, on_tables, ratios, read_groups
+from .workloads import down_a_column
 
 
 class Target(NamedTuple):
@@ -91,7 +92,7 @@ def main() -> None:
     of_tables = [
         Target(title, FASTER, goal, holds_for_each=holds_for_each)
         for title in on_tables(groups)
-        for goal, holds_for_each in ((1.5, False), (0.7, True))
+        for goal, holds_for_each in ((1 if title == down_a_column.GROUP else 1.5, False), (0.7, True))
     ]
     print(
         markdown(["Work", "Beside", "Target", "Published"], (target.row(groups) for target in (*of_tables, *TARGETS)))

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     from .case import Case
 
+GROUP = "Down a column"
 # DuckDB gives the rows of partitions in an order of its own.
 IN_ORDER = "from (select *, row_number() over () as place from frame) order by place"
 QUERIES = (
@@ -79,4 +80,4 @@ QUERIES = (
 
 
 def cases() -> Iterator[Case]:
-    return table_cases("Down a column", flights, QUERIES)
+    return table_cases(GROUP, flights, QUERIES)
