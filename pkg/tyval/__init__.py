@@ -13,9 +13,10 @@ from tyval._api.compiled_callers import get_include
 from tyval._api.config import VERSION as __version__
 from tyval._api.config import show_config
 from tyval._api.evaluation import evaluate
-from tyval._api.program import Program, Specialization, compile, free_names, load
+from tyval._api.program import Program, compile, free_names, load
 from tyval._api.running import Result
 from tyval._api.schemas import schema
+from tyval._api.specialization import Specialization
 from tyval._api.typed_value import Value, to_python
 from tyval._base.ambiguity import AmbiguityWarning
 from tyval._base.errors import (

@@ -13,6 +13,7 @@ from tyval._api.column_calls import ColumnCalls, KnownCall
 from tyval._api.compiled_callers import function_for, low_level_callable
 from tyval._api.origins import Origin, exported, origin_of
 from tyval._api.running import Result, room_for, run_program, skips_failures
+from tyval._api.specialization import Specialization
 from tyval._base.errors import (
     Error,
     ParseError,
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
     from tyval._api.stateful import Kernel
     from tyval._base.ambiguity import AmbiguityWarning
     from tyval._engine.execution.prepared import Prepared
-    from tyval._engine.specialize.budget import Budget, Usage
+    from tyval._engine.specialize.budget import Budget
     from tyval._language.syntax import Parsed
 
 _PICKLE_FORMAT = 2
@@ -351,29 +352,6 @@ class Program(Caller):
         if not (origin.library == "pandas" and self._ambiguities.turn_on_labels):
             known = KnownCall(prepared, origin.with_index(None), self._output_types, prepared.sinks(origin.library))
             learner._column_calls.learn(self._executable, table, values, leaves, known)
-
-
-@public
-@dataclasses.dataclass(frozen=True, slots=True)
-class Specialization:
-    """What `Program.specialize` gives. The hashes are SHA-256, in hex."""
-
-    program: Program
-    """The residual: an ordinary program over the inputs that were not fixed."""
-    usage: Usage
-    policy_hash: str
-    request_hash: str
-    residual_hash: str
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        hashes = self.policy_hash, self.request_hash, self.residual_hash
-        return Specialization._restore, (self.program, self.usage._asdict(), *hashes)
-
-    @classmethod
-    def _restore(cls, program: Program, usage: dict[str, int], *hashes: str) -> Specialization:
-        from tyval._engine.specialize.budget import Usage
-
-        return cls(program, Usage(**usage), *hashes)
 
 
 def _needs_declaration(type_: Type | None) -> bool:
