@@ -63,6 +63,12 @@ def scaled():
     return [tv.cast_scaled(x, "f8e4m3fn", axis=0), tv.cast_scaled(x, "mxfp4")]
 
 
+def schemes():
+    x = np.arange(64, dtype="f4").reshape(2, 32) - 20
+    made = [tv.Scheme("nvfp4"), tv.Scheme("u4", block=(2, 8), zero_point=True, rounding="stochastic", seed=1)]
+    return [*made, *(tv.cast_scaled(x, scheme) for scheme in made), tv.Scheme(tv.FloatFormat(3, 1), scale="none")]
+
+
 def audits():
     made = tv.audit({"w": np.linspace(-3, 500, 12, dtype="f4").reshape(3, 4)}, "f8e4m3fn", scale="tensor")
     return [made, made.rows[0]]
@@ -104,6 +110,7 @@ OBJECTS = {
     "errors": errors,
     "results": results,
     "scaled": scaled,
+    "schemes": schemes,
     "specialization": lambda: [tv.compile(POWER).specialize({"n": 3})],
     "adapters": lambda: [tv.boundary_adapter("str", "u8"), tv.auto_adapter("u8", "f32")],
     "tensors": lambda: [tv.Tensor(np.array([1, 2], "i2")), tv.Tensor(np.array([9], "u1"), tv.FloatFormat(3, 3))],

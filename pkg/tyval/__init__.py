@@ -54,7 +54,9 @@ _HOMES = {
     "Tensor": "_api.interpreter",
     **dict.fromkeys(("cast", "cast_flags", "count_flags", "quantize"), "_api.precision.casts"),
     **dict.fromkeys(("pack", "unpack"), "_api.precision.packing"),
-    **dict.fromkeys(("Scaled", "cast_scaled"), "_api.precision.scaling"),
+    "Scaled": "_api.precision.scaled",
+    "Scheme": "_api.precision.schemes",
+    "cast_scaled": "_api.precision.scaling",
     "Kernel": "_api.stateful",
     "Budget": "_engine.specialize.budget",
 }
@@ -64,7 +66,9 @@ if _typing.TYPE_CHECKING:
     from tyval._api.interpreter import Interpreter, Tensor
     from tyval._api.precision.casts import cast, cast_flags, count_flags, quantize
     from tyval._api.precision.packing import pack, unpack
-    from tyval._api.precision.scaling import Scaled, cast_scaled
+    from tyval._api.precision.scaled import Scaled
+    from tyval._api.precision.scaling import cast_scaled
+    from tyval._api.precision.schemes import Scheme
     from tyval._api.stateful import Kernel
     from tyval._engine.specialize.budget import Budget
     from tyval._tools.auditing.report import Audit
@@ -107,6 +111,7 @@ __all__ = [
     "Program",
     "Result",
     "Scaled",
+    "Scheme",
     "ShapeError",
     "Specialization",
     "Status",

@@ -11,7 +11,8 @@ from tyval._api.evaluation import evaluate
 from tyval._api.precision.casts import cast
 from tyval._api.precision.operands import whole_number
 from tyval._api.precision.pieces import slabs
-from tyval._api.precision.scaling import cast_scaled, fit_scales, quotient_type, without_mx
+from tyval._api.precision.scale_rules import quotient_type
+from tyval._api.precision.scaling import cast_scaled, fit_scales, without_mx
 from tyval._base.errors import EvalError, TypeMismatch, shorten
 from tyval._language.check.cast_options import cast_options
 from tyval._language.types.base import Type
