@@ -121,7 +121,10 @@ TV_INLINE const char *after_number(scanner *scan, const char *at) {
     const char *digits = at + (*at == '-');
     at = next_mark(scan, digits, 1);
     if ((size_t)(at - digits - 1) >= (*digits == '0' ? 1 : SAFE_DIGITS)) return NULL;
-    if (*at == '.' && (digits = at + 1, at = next_mark(scan, digits, 1)) == digits) return NULL;
+    if (*at == '.') {
+        digits = at + 1;
+        if ((at = next_mark(scan, digits, 1)) == digits) return NULL;
+    }
     if (LIKELY((*at | 0x20) != 'e')) return at;
     int shrinks = at[1] == '-';
     digits = at + 1 + (shrinks || at[1] == '+');
