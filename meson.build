@@ -11,6 +11,9 @@ cc = meson.get_compiler('c')
 if cc.get_argument_syntax() != 'gcc'
   error('The kernels need GCC or Clang.')
 endif
+if host_machine.system() == 'windows' and cc.get_id() == 'gcc'
+  error('On Windows the kernels need Clang, since GCC does not align the stack for AVX there. See docs/releases.md.')
+endif
 
 fs = import('fs')
 py = import('python').find_installation(pure: false)

@@ -65,7 +65,7 @@ def main(source: str, target: str) -> None:
         ],
     }
     lines = []
-    for line in Path(source).read_text().splitlines():
+    for line in Path(source).read_text("utf-8").splitlines():
         indent, marker, section = line.partition("# generated: ")
         lines += [indent + generated for generated in sections[section]] if marker else [line]
     write_if_changed(target, "\n".join(lines) + "\n")

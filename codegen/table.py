@@ -56,5 +56,5 @@ def failure_type(entry: Entry) -> str:
 def write_if_changed(path: str, text: str) -> None:
     """Leaving an equal file alone spares the compiler."""
     target = Path(path)
-    if not target.exists() or target.read_text() != text:
-        target.write_text(text)
+    if not target.exists() or target.read_text("utf-8") != text:
+        target.write_text(text, "utf-8")

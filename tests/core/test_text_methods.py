@@ -110,7 +110,8 @@ def test_all_of_unicode(step):
         assert tv.evaluate(f"s.{name}()", {"s": column}).to_pylist() == list(map(getattr(str, name), texts)), name
 
 
-def test_long_parts_are_found_from_the_end():
+@pytest.mark.parametrize("method", ["find", "rfind", "count"])
+def test_long_parts_are_found_among_many_false_starts(method):
     draw = random.Random(0)
 
     def row():
@@ -122,7 +123,14 @@ def test_long_parts_are_found_from_the_end():
             "p": draw.choice(["", "a"]) + text[start : start + draw.randrange(16, 50)] + draw.choice(["", "b"]),
         }
 
-    require_agreement("s.rfind(p)", [row() for _ in range(3000)])
+    require_agreement(f"s.{method}(p)", [row() for _ in range(3000)])
+
+
+def test_a_part_is_found_at_every_distance_from_either_end():
+    parts = ["b", "ab", "aba", "a" * 20 + "b" + "a" * 20]
+    rows = [{"s": "a" * n + part + "a" * (300 - n), "p": part} for part in parts for n in range(301)]
+    for method in ("find", "rfind"):
+        require_agreement(f"s.{method}(p)", [*rows, *({"s": row["s"].replace("b", ""), "p": row["p"]} for row in rows)])
 
 
 def test_a_loop_over_the_matches_of_a_long_text_is_linear():

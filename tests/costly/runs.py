@@ -158,7 +158,7 @@ RUNS = {
             (text(22, "a"), ["contains(s[k:],s[:200]+'b'+s[:50])", "contains(s[k:],s[:2**21]+'b')", "contains(s[k:],s[129:]+'b'+s[:9])"]),
             (text(20, "é ß"), ["len(upper(s[k:] ))", "len(lower(s[k:]))"]),
             (text(20, "é ß"), ["len(title(s[k:]))", "s[k:].isprintable()", "len(strip(s[k:],s[1:]))", "count(s[k:],'')", "hash(s[k:])>0"]),
-            (text(22, "a"), ["rfind(s[k:],'b'+s[:2**20])", "rfind(s[k:],s[:15]+'b')", "find(s[k:],'b')", "count(s[k:],'a')", "len(strip(s[k:],replace(s,'a','b')+'a'))"]),
+            (text(22, "a"), ["rfind(s[k:],'b'+s[:2**20])", "rfind(s[k:],s[:15]+'b')", "find(s[k:],'b')", "find(s[k:],'aba')", "find(s[k:],s[:2**20]+'ba')", "count(s[k:],'a')", "len(strip(s[k:],replace(s,'a','b')+'a'))"]),
             (text(18, "a \\n"), ["len(s[k:].split())", "len(s[k:].rsplit(' '))", "len(s[k:].splitlines())", "len(''.join(s[k:].split('a')))"]),
             (text(22, "0_"), ["int(s[k:]+'1')", "float(s[k:]+'1')"]),
             ("", ["len(format(5e-324*(k+1),'.3e'))", "len(format(k,'09999999,'))", "len(center('',k+10**7,'é'))", "gcd(k+7540113804746346429,4660046610375530309)"]),

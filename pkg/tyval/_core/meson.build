@@ -4,7 +4,10 @@ exact_flags = ['-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math', '-f
 subdir('kernels')
 
 # Meson refuses an absolute include path inside the source tree, as in a local virtual environment.
-numpy_include = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip()
+numpy_include = meson.get_external_property(
+  'numpy-include-dir',
+  run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true).stdout().strip(),
+)
 
 core_dependencies = [dependency('threads'), cc.find_library('m', required: false)]
 core_c_args = exact_flags + [

@@ -4,10 +4,10 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_GivenExceptionMatches
 from cpython.ref cimport Py_CLEAR, Py_INCREF
+from cpython.time cimport perf_counter_ns
 from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memchr, memcpy, memset
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 from tyval._core.kernels.abi cimport (
     TV_FAIL_INTERRUPTED, TV_FAIL_MEMORY, TV_FAIL_RAISED, TV_FAIL_STEPS, TV_FAIL_VALUE, TV_OK,
@@ -176,12 +176,6 @@ cdef void take_units(Job job, bint is_caller) noexcept nogil:
         free(memory)
     refund(&job.run.allowance, counted if has_room else 0)
     tv_leave_ieee(environment)
-
-
-cdef double now() noexcept:
-    cdef timespec time
-    clock_gettime(CLOCK_MONOTONIC, &time)
-    return time.tv_sec * 1e9 + time.tv_nsec
 
 
 cdef void take_units_together(void *job, bint is_caller) noexcept nogil:
@@ -376,7 +370,7 @@ cdef class Job:
         self.grain = 1 + <int64_t>min(max(CLAIM_COST, min(cost / 64, SIGNAL_COST / 8)) / (self.unit_cost + 1), 1e9)
         cdef int helpers = <int>min(<double>thread_limit(), cost / THREAD_COST, <double>self.units) - 1
         cdef bint is_timed = self.plan.promote is not None and (cost >= RELEASE_COST or self.plan.row_by_row)
-        cdef double started = now() if is_timed else 0
+        cdef int64_t started = perf_counter_ns() if is_timed else 0
         if self.units == 0:
             pass
         elif needs_gil or (cost < RELEASE_COST and not self.plan.row_by_row):
@@ -384,7 +378,7 @@ cdef class Job:
         else:
             with nogil:
                 run_together(take_units_together, watch_signals, <void *>self, helpers)
-        return self.plan.charge(now() - started if is_timed else cost)
+        return self.plan.charge(perf_counter_ns() - started if is_timed else cost)
 
     cdef int conclude(self) except -1:
         """Raise the failure of the lowest row, or leave the first few with the marks."""

@@ -2,39 +2,33 @@
 
 import os
 
-from posix.signal cimport SIG_SETMASK, sigfillset, sigset_t
-from posix.time cimport CLOCK_REALTIME, clock_gettime, timespec
 
-
-cdef extern from "<pthread.h>" nogil:
-    ctypedef struct pthread_t:
+cdef extern from "../runs/threads.h" nogil:
+    ctypedef struct tv_mutex:
         pass
-    ctypedef struct pthread_mutex_t:
+    ctypedef struct tv_condition:
         pass
-    ctypedef struct pthread_cond_t:
-        pass
-    int pthread_create(pthread_t *, void *, void *(*)(void *) noexcept nogil, void *)
-    int pthread_detach(pthread_t)
-    int pthread_atfork(void (*)() noexcept nogil, void (*)() noexcept nogil, void (*)() noexcept nogil)
-    int pthread_sigmask(int, const sigset_t *, sigset_t *)
-    int pthread_mutex_init(pthread_mutex_t *, void *)
-    int pthread_mutex_lock(pthread_mutex_t *)
-    int pthread_mutex_unlock(pthread_mutex_t *)
-    int pthread_cond_init(pthread_cond_t *, void *)
-    int pthread_cond_signal(pthread_cond_t *)
-    int pthread_cond_broadcast(pthread_cond_t *)
-    int pthread_cond_wait(pthread_cond_t *, pthread_mutex_t *)
-    int pthread_cond_timedwait(pthread_cond_t *, pthread_mutex_t *, const timespec *)
+    ctypedef size_t tv_thread_result
+    void tv_open_mutex(tv_mutex *)
+    void tv_lock(tv_mutex *)
+    void tv_unlock(tv_mutex *)
+    void tv_open_condition(tv_condition *)
+    void tv_wake_one(tv_condition *)
+    void tv_wake_all(tv_condition *)
+    void tv_wait(tv_condition *, tv_mutex *)
+    bint tv_wait_for(tv_condition *, tv_mutex *, int milliseconds)  # False if the time ran out
+    bint tv_start_thread(tv_thread_result (*body)(void *) noexcept nogil, void *argument)
+    void tv_after_fork(void (*in_child)() noexcept nogil)
 
 
 cdef enum:
     MAX_THREADS = 256
-    WATCH_NANOSECONDS = 20_000_000
+    WATCH_MILLISECONDS = 20
 
 
 cdef struct Worker:
-    pthread_mutex_t lock
-    pthread_cond_t assigned, finished
+    tv_mutex lock
+    tv_condition assigned, finished
     bint exists, is_running
     Task task
     void *job  # NULL when idle
@@ -48,67 +42,49 @@ cdef void forget_workers() noexcept nogil:
     """The state at import, and in the child of a fork, which has none of its parent's threads."""
     cdef int i
     for i in range(MAX_THREADS):
-        pthread_mutex_init(&workers[i].lock, NULL)
-        pthread_cond_init(&workers[i].assigned, NULL)
-        pthread_cond_init(&workers[i].finished, NULL)
+        tv_open_mutex(&workers[i].lock)
+        tv_open_condition(&workers[i].assigned)
+        tv_open_condition(&workers[i].finished)
         workers[i].exists = workers[i].is_running = False
         workers[i].job = NULL
 
 
-cdef void *serve(void *argument) noexcept nogil:
+cdef tv_thread_result serve(void *argument) noexcept nogil:
     cdef Worker *worker = <Worker *>argument
-    pthread_mutex_lock(&worker.lock)
+    tv_lock(&worker.lock)
     while True:
         while worker.job == NULL:
-            pthread_cond_wait(&worker.assigned, &worker.lock)
+            tv_wait(&worker.assigned, &worker.lock)
         worker.is_running = True
-        pthread_mutex_unlock(&worker.lock)
+        tv_unlock(&worker.lock)
         worker.task(worker.job, False)
-        pthread_mutex_lock(&worker.lock)
+        tv_lock(&worker.lock)
         worker.job, worker.is_running = NULL, False
-        pthread_cond_broadcast(&worker.finished)
-
-
-cdef bint spawn(Worker *worker) noexcept nogil:
-    cdef pthread_t thread
-    cdef sigset_t every, before
-    # The thread inherits this mask, which leaves signals to Python's threads.
-    sigfillset(&every)
-    pthread_sigmask(SIG_SETMASK, &every, &before)
-    cdef bint started = pthread_create(&thread, NULL, serve, worker) == 0
-    pthread_sigmask(SIG_SETMASK, &before, NULL)
-    if started:
-        pthread_detach(thread)
-    return started
+        tv_wake_all(&worker.finished)
 
 
 cdef bint assign(Worker *worker, Task task, void *job) noexcept nogil:
-    pthread_mutex_lock(&worker.lock)
-    worker.exists = worker.exists or spawn(worker)
+    tv_lock(&worker.lock)
+    worker.exists = worker.exists or tv_start_thread(serve, worker)
     cdef bint is_free = worker.exists and worker.job == NULL
     if is_free:
         worker.task, worker.job = task, job
-    pthread_mutex_unlock(&worker.lock)
+    tv_unlock(&worker.lock)
     if is_free:
-        pthread_cond_signal(&worker.assigned)
+        tv_wake_one(&worker.assigned)
     return is_free
 
 
 cdef void dismiss(Worker *worker, Watch watch, void *job) noexcept nogil:
-    cdef timespec until
-    pthread_mutex_lock(&worker.lock)
+    tv_lock(&worker.lock)
     if worker.job == job and not worker.is_running:
         worker.job = NULL
     while worker.job == job:
-        clock_gettime(CLOCK_REALTIME, &until)
-        until.tv_nsec += WATCH_NANOSECONDS
-        until.tv_sec += until.tv_nsec // 1_000_000_000
-        until.tv_nsec %= 1_000_000_000
-        if pthread_cond_timedwait(&worker.finished, &worker.lock, &until):
-            pthread_mutex_unlock(&worker.lock)
+        if not tv_wait_for(&worker.finished, &worker.lock, WATCH_MILLISECONDS):
+            tv_unlock(&worker.lock)
             watch(job)
-            pthread_mutex_lock(&worker.lock)
-    pthread_mutex_unlock(&worker.lock)
+            tv_lock(&worker.lock)
+    tv_unlock(&worker.lock)
 
 
 cdef int thread_limit() noexcept nogil:
@@ -149,5 +125,5 @@ cdef default_threads():
 
 
 forget_workers()
-pthread_atfork(NULL, NULL, forget_workers)
+tv_after_fork(forget_workers)
 set_num_threads(default_threads())

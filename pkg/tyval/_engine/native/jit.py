@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import platform
 from typing import Any
 
 import llvmlite
@@ -27,7 +26,7 @@ def _processor() -> tuple[str, str]:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     level = dispatch.current_level()
-    if level != dispatch.supported_levels()[-1] and platform.machine() == "x86_64":
+    if level != dispatch.supported_levels()[-1]:
         return _PROCESSORS[level], ""
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 

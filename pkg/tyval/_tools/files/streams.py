@@ -33,10 +33,11 @@ def regular_file(path: str) -> Iterator[str]:
     if path != "-" and os.path.isfile(path) and not split_codec(path)[1]:
         yield path
         return
-    with open_source(path) as source, tempfile.NamedTemporaryFile(prefix="tyval-") as copy:
-        shutil.copyfileobj(source, copy)
-        copy.flush()
-        yield copy.name
+    # Windows does not let an open temporary file be opened again, nor a mapped one be removed.
+    with tempfile.TemporaryDirectory(prefix="tyval-", ignore_cleanup_errors=True) as folder:
+        with open_source(path) as source, open(copy := os.path.join(folder, "copy"), "wb") as stream:
+            shutil.copyfileobj(source, stream)
+        yield copy
 
 
 def refuse_to_replace(output: str, *sources: str | None) -> None:
@@ -64,7 +65,8 @@ def destination(path: str) -> Iterator[tuple[BinaryIO, str | None]]:
     try:
         with _creating(draft) as stream:
             with contextlib.suppress(FileNotFoundError):
-                os.fchmod(stream.fileno(), stat.S_IMODE(os.stat(target).st_mode))
+                mode = stat.S_IMODE(os.stat(target).st_mode)
+                os.chmod(stream.fileno() if os.chmod in os.supports_fd else draft, mode)
             yield stream, folder
             stream.flush()
             os.fsync(stream.fileno())
