@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from tyval._base.public import public
 from tyval._base.terminal import printable
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Sequence
 
 Span = tuple[int, int]
 """Offsets of the first character and of the one after the last."""
@@ -168,6 +169,16 @@ def unknown_name(what: str, name: str, known: Iterable[str], span: Span | None =
     error = UnknownName(f"unknown {what} {shorten(name)}{hint}", span)
     error.name = name
     return error
+
+
+def overflow_message(type_: object, work: str, may_wrap: bool = True) -> str:
+    return f"{type_} overflow in {work}; use a wider type, or choose {'wrapping(...) or ' * may_wrap}saturating(...)"
+
+
+def overflow_at(type_: object, work: str, position: int, shape: Sequence[int]) -> EvalError:
+    """For the integer result at this position, in C order, among those of a shape."""
+    index = [int(position) // math.prod(shape[axis + 1 :]) % length for axis, length in enumerate(shape)]
+    return EvalError(overflow_message(type_, work), index=tuple(index) or None)
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tyval._base.cache import remember
-from tyval._base.errors import EvalError, ShapeError
+from tyval._base.errors import EvalError, ShapeError, overflow_at
 from tyval._base.headroom import with_headroom
 from tyval._core.loops.blocks import ShapesDiffer
 from tyval._core.loops.entry import FusedCall
@@ -133,18 +134,11 @@ class Fused(FusedCall):
         return [total, count]
 
     def _reducers(self, node: Node, counts: bool) -> Reducers:
-        name, total = node.op.name, self.group.total
-
-        def overflow(position: int, shape: tuple[int, ...]) -> EvalError:
-            index = tuple(map(int, np.unravel_index(position, shape))) if shape else None
-            hint = "use a wider type, or choose wrapping(...) or saturating(...)"
-            return EvalError(f"{total} overflow in {name}; {hint}", index=index)
-
+        total = self.group.total
         assert total is not None
-        reduced = self.group.reduced_type
-        reducer = node.op.reducer if reduced is total else "exact_sum"
-        reducers = [(f"{reducer}_{reduced}", describe(total))] + [("exact_sum_bool", describe(I64))] * counts
+        reducers = [(self.group.reducer.name, describe(total))] + [("exact_sum_bool", describe(I64))] * counts
         policy = "raise" if node.op.divides_by_count else node.attr.overflow
+        overflow = functools.partial(overflow_at, total, node.op.name)
         return Reducers(reducers, node.attr.axes, node.attr.keepdims, policy, overflow)
 
     def _shape(self, arguments: Sequence[Any], at: int) -> tuple[int, ...] | None:

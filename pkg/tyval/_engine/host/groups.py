@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tyval._base.errors import EvalError
+from tyval._base.errors import EvalError, overflow_at
 from tyval._core.kernels.columns.lines import by_group, fold_lines
 from tyval._engine.host.arrays import constant_tensor, convert_array, require_memory
 from tyval._engine.host.costs import ELEMENT_WORK
@@ -15,8 +15,8 @@ from tyval._engine.host.lines import Lines, contiguous, require_as_long
 from tyval._engine.host.operations import operation
 from tyval._engine.host.ordinals import combined, numbered
 from tyval._engine.lower.plans import identity_of
+from tyval._engine.lower.routines import reducer_for
 from tyval._interop.masks import Array, filled, split_mask, with_mask, zeroed_under_mask
-from tyval._language.types.scalars import I128
 
 if TYPE_CHECKING:
     from tyval._core.runs.run import Run
@@ -35,19 +35,13 @@ def _group_index(run: Run, node: Node, *keys: Array) -> Array:
 def terms_of(run: Run, reduction: Node, data: Array, mask: Array | None, total: Type) -> tuple[str, Array]:
     """The reducer that makes this total, and what it takes. A None stands as what changes nothing."""
     source = reduction.args[0].type.element
-    is_exact = total is I128 and source.bits == 64 and reduction.op.identity == 0
-    held = source if is_exact else total
+    reducer, held = reducer_for(reduction.op, source, total)
     if held is not source:
         data = convert_array(run, split_mask(zeroed_under_mask(with_mask(data, mask)))[0], source, held)
     if mask is not None:
         neutral = constant_tensor(run, np.array([identity_of(reduction, held)], object), held)
         data = np.where(mask, neutral, data)
-    return f"{'exact_' * is_exact}{reduction.op.reducer}_{held}", contiguous(data)
-
-
-def overflow_in(node: Node, total: Type, row: int) -> EvalError:
-    hint = "use a wider type, or choose wrapping(...) or saturating(...)"
-    return EvalError(f"{total} overflow in {node.op.name}; {hint}", index=(row,))
+    return reducer, contiguous(data)
 
 
 @operation("group_totals")
@@ -61,7 +55,7 @@ def _group_totals(run: Run, node: Node, tensor: Array, groups: Array) -> tuple[A
         reducer, lines.lay(terms), lines.offsets, totals, "raise" if reduction.op.divides_by_count else policy
     )
     if failed is not None:
-        raise overflow_in(reduction, total, int(np.argmax(groups == failed)))
+        raise overflow_at(total, reduction.op.name, int(np.argmax(groups == failed)), groups.shape)
     if mask is None or not reduction.op.gives_none:
         return totals, lines.lengths
     counts = lines.lengths - np.bincount(groups[mask], minlength=lines.count)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tyval._base.errors import EvalError
+from tyval._base.errors import overflow_at
 from tyval._engine.host.arrays import convert_array, from_values, require_memory
 from tyval._engine.host.blas import blas_product, product_shape
 from tyval._interop.masks import Array
@@ -66,9 +66,7 @@ def exact_product(run: Run, left: Array, right: Array, element: Type, result: Ty
     outside = (digits[place] >> shift != fill >> shift) | (digits[place + 1 : -1] != fill).any(0)
     outside |= digits[-1] != -(fill & 1)
     if overflow == "raise" and outside.any():
-        index = tuple(map(int, np.unravel_index(outside.argmax(), outside.shape)))
-        hint = "use a wider type, or choose wrapping(...) or saturating(...)"
-        raise EvalError(f"{result} overflow in {name}; {hint}", index=index)
+        raise overflow_at(result, name, int(outside.argmax()), outside.shape)
     totals[outside] = from_values(run, integer_range(result), result)[np.where(is_negative[outside], 0, 1)]
     return totals
 

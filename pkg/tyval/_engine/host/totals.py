@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval._base.errors import EvalError, UnsupportedError
+from tyval._base.errors import EvalError, UnsupportedError, overflow_at
 from tyval._core.kernels import dispatch
 from tyval._core.kernels.columns.lines import accumulate_groups
 from tyval._core.kernels.sequences.access import accumulate, running_sums
 from tyval._engine.host.arrays import cast_array, convert_array, first_failing, require_memory, scalar_at, text_bytes
 from tyval._engine.host.costs import pay_by_elements
-from tyval._engine.host.groups import overflow_in
 from tyval._engine.host.lines import Lines
 from tyval._engine.host.neighbours import extreme_of_groups
 from tyval._engine.host.operations import operation
@@ -72,7 +71,7 @@ def _running_in_groups(run: Run, node: Node, step: Routine, terms: Array, neutra
     lines = Lines(node, terms.shape, [groups])
     totals, failed = accumulate_groups(step, run, terms, np.ascontiguousarray(groups), neutral.repeat(lines.count))
     if failed is not None:
-        raise overflow_in(node, node.type.element, failed)
+        raise overflow_at(node.type.element, node.op.name, failed, terms.shape)
     return totals
 
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tyval._base.errors import EvalError
+from tyval._base.errors import EvalError, overflow_at
 from tyval._core.kernels.columns.lines import fold_windows
-from tyval._engine.host.groups import overflow_in, terms_of
+from tyval._engine.host.groups import terms_of
 from tyval._engine.host.lines import Lines
 from tyval._engine.host.operations import operation
 from tyval._engine.host.ordinals import least_first, ordinals
@@ -62,9 +62,8 @@ def _rolling_total(run: Run, node: Node, tensor: Array, width: int, *groups: Arr
         rest = slice(width - 1, None)
         failed = fold_windows(reducer, lines.lay(terms), width, unfilled[rest], totals[rest], node.attr.overflow)
         if failed is not None:
-            error = overflow_in(node, element, 0)
-            error.index = tuple(np.argwhere(lines.restore(np.arange(tensor.size)) == failed + width - 1)[0].tolist())
-            raise error
+            position = np.argmax(lines.restore(np.arange(tensor.size)) == failed + width - 1)
+            raise overflow_at(element, node.op.name, int(position), tensor.shape)
         return totals
 
     def by_order(lines: Lines, unfilled: Array) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from tyval._base.errors import ConversionError, Error, EvalError, LimitError, shorten
+from tyval._base.errors import ConversionError, Error, EvalError, LimitError, overflow_message, shorten
 from tyval._base.limits import exceeded
 from tyval._engine.lower.json_failures import failure_on_json, kind_of_container
 from tyval._language.types.base import brief
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _UNSEEN = object()
 """An operand of the program's operation that the failing step did not have."""
-_OVERFLOW_HINT = "; use a wider type, or choose wrapping(...) or saturating(...)"
 _FIELDS: dict[str, Field] = {"steps": "steps", "depth": "call_depth", "memory": "memory", "raised": "memory"}
 _REASONS = {
     "zero_division": "integer division by zero",
@@ -149,12 +148,10 @@ def _failure(node: Node, failure: str, detail: str | None, operands: list[Any]) 
     if node.op.form == "pointwise" and node.args[0].type.element is JSON:
         return failure_on_json(node, reason, operands)
     if failure == "range":
-        hint = _OVERFLOW_HINT if type_.kind == "integer" else "; use a wider type, or choose saturating(...)"
-        return EvalError(
-            f"{type_} overflow in {name}: the result is {operands[0]}, and {_outside(operands[0], type_)}{hint}"
-        )
+        work = f"{name}: the result is {operands[0]}, and {_outside(operands[0], type_)}"
+        return EvalError(overflow_message(type_, work, may_wrap=type_.kind == "integer"))
     if failure == "overflow":
-        return EvalError(f"{type_} overflow in {_spelled(node, operands)}{_OVERFLOW_HINT}")
+        return EvalError(overflow_message(type_, _spelled(node, operands)))
     if name == "element":
         index = operands[1] if len(operands) == 2 else tuple(operands[1:])
         return EvalError(f"index {index} is out of range for shape {list(operands[0].shape)}")

@@ -10,11 +10,12 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 from tyval._engine.lower.graph import Graph, Leaf, Leaves, Term
+from tyval._engine.lower.routines import Reducer, reducer_for
 from tyval._language.ir.masking import runs_by_element
 from tyval._language.ir.walk import operands, whole_operands
 from tyval._language.types.base import tensor_of
 from tyval._language.types.leaves import leaf_types
-from tyval._language.types.scalars import BOOL, I64, I128, UNIT
+from tyval._language.types.scalars import I64, UNIT
 from tyval._language.types.shaped import shapes_in
 
 if TYPE_CHECKING:
@@ -92,14 +93,10 @@ class Group:
                             positions.setdefault((data, flag, is_whole), len(positions))
 
     @property
-    def reduced_type(self) -> Type:
-        """What the reduction takes its elements in: the total's type, but for a count or an exact total of words."""
+    def reducer(self) -> Reducer:
         assert self.total is not None
         assert self.reduction is not None
-        source = self.sinks[0].type.element
-        if source is BOOL and self.total is I64 and self.reduction.op.identity == 0:
-            return source
-        return source if self.total is I128 and source.bits == 64 else self.total
+        return reducer_for(self.reduction.op, self.sinks[0].type.element, self.total)
 
 
 class Fuser:

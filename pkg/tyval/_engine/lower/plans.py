@@ -202,7 +202,7 @@ def lower_group(
         ]
         extras = [valid and graph.negate(valid) for _, valid in leaves]
     else:
-        total = group.reduced_type
+        total = group.reducer.terms
         ((data, valid),), site = leaves, Node(OPS["fit"], group.reduction.args, total, None, group.reduction.span)
         results = [convert(graph, data, types[0], total, site)]
         if valid is not None:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import functools
 import importlib
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tyval._core.kernels import dispatch
 from tyval._core.kernels.dispatch import Routine
 from tyval._core.values.value import describe
 from tyval._language.ops import OPS, Instance
-from tyval._language.types.scalars import integer_of
+from tyval._language.types.scalars import BOOL, I64, I128, integer_of
 
 if TYPE_CHECKING:
+    from tyval._language.ops import Op
     from tyval._language.types.base import Type
 
 # As in kernels/abi.h.
@@ -82,3 +83,16 @@ def access(name: str, row: str, params: object = None, needs_gil: bool = False) 
 def word_of(type_: Type) -> Type:
     """The unsigned integer that is as large as a value's storage, whose kernels can therefore move it."""
     return integer_of(8 * describe(type_).size, signed=False)
+
+
+class Reducer(NamedTuple):
+    name: str
+    terms: Type
+    """The type that it takes its elements in."""
+
+
+def reducer_for(op: Op, source: Type, total: Type) -> Reducer:
+    """Elements are converted to the total's type, but for a count or an exact total of words."""
+    if op.identity == 0 and ((source is BOOL and total is I64) or (source.bits == 64 and total is I128)):
+        return Reducer(f"exact_sum_{source}", source)
+    return Reducer(f"{op.reducer}_{total}", total)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tyval._base.errors import EvalError
+from tyval._base.errors import EvalError, overflow_at
 from tyval._core.kernels.columns.subtrees import finish_subtrees, fold_subtrees, join_subtrees
 from tyval._engine.host.arrays import scalar_at
-from tyval._engine.host.groups import overflow_in, terms_of
+from tyval._engine.host.groups import terms_of
 from tyval._engine.host.lines import Lines, contiguous
 from tyval._engine.host.operations import operation_of
 from tyval._engine.host.ordinals import numbered
@@ -191,12 +191,10 @@ class Total(Merge):
         return totals[first:].reshape(shape), counts[first:].reshape(shape)
 
     def _overflow(self, joined: _Subtrees, line: int) -> EvalError:
-        error = overflow_in(self._lining.node, self._total, 0)
-        if joined.first_rows is not None:
-            error.index = (int(joined.first_rows[line]),)
-        else:
-            error.index = tuple(map(int, np.unravel_index(line, joined.shape))) if joined.shape else None
-        return error
+        name, rows = self._lining.node.op.name, joined.first_rows
+        if rows is None:
+            return overflow_at(self._total, name, line, joined.shape)
+        return overflow_at(self._total, name, rows[line], [joined.lengths.sum()])
 
 
 class _Best(NamedTuple):

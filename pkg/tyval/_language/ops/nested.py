@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tyval._base.errors import overflow_message
 from tyval._language.ops.overload import Cost, sig
 from tyval._language.ops.row import Op, defined
 
@@ -44,7 +45,7 @@ COLLECTIONS = (
     _moving("list_flatten", "list_flatten(lists)", "The items of each list in turn. A list that is None has none."),
     _row("list_find", "list_find(xs, x)", "Where `x` first stands, or -1."),
     _row("list_index", "index(xs, x)", "The same, but an error if it is not there.", fails=True, failure="{key} is not in the list"),
-    _row("list_sum", "sum(xs)", "The total of the items that are not None, added from the left.", fails=True, failure="{type} overflow in sum; use a wider type, or choose wrapping(...) or saturating(...)"),
+    _row("list_sum", "sum(xs)", "The total of the items that are not None, added from the left.", fails=True, failure=overflow_message("{type}", "sum")),
     _row("list_argmin", "argmin(xs)", "Where the least item first stands, or None.", gives_none=True),
     _row("list_argmax", "argmax(xs)", "Where the greatest item first stands, or None.", gives_none=True),
     _moving("ascending", "ascending(xs)", "`xs`, once it is checked to be sorted.", fails=True, failure="the values must be in rising order, and that at position {0} is less than the one before"),
