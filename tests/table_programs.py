@@ -246,6 +246,7 @@ FORMS = {
     "reg_shuffle_bytes": [f"reg_shuffle_bytes(r, {[(7 * at) % 16 for at in range(15)] + [0]})"],
     "min": ["min(matrix AXES)", "min(vector, by=keys)", "min(x, y, z)"],
     "max": ["max(matrix AXES)", "max(x, y, z)"],
+    **{f"reg_{name}": [f"reg_{name}(r)", f"{name}(r as reg128 as OWN)"] for name in ("sum", "min", "max")},
     **{
         name: [f"{name}(matrix AXES)", f"{name}(vector, by=keys)"]
         for name in [

@@ -135,6 +135,7 @@ def test_a_sample_of_each_row(name):
     [
         *(("cast", *pair) for pair in [("f32", "f32"), ("f32", "f64"), ("f64", "f64"), ("i64", "f64"), ("i64", "u8")]),
         *((name, first, first) for name, first in [("mul", "i32"), ("floordiv", "i64"), ("shr", "i8")]),
+        *((name, first, first) for name, first in [("bitxor", "f32x4"), ("invert", "reg128"), ("shl", "i16x8")]),
     ],
 )
 def test_what_native_code_writes_out_in_several_ways(name, first, target):

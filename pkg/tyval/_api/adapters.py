@@ -15,7 +15,7 @@ from tyval._interop.exporters import to_numpy, with_fill_value
 from tyval._interop.forms import classify, is_array_like
 from tyval._interop.inference import infer, infer_as_in_python
 from tyval._language.types.base import Type, is_nested
-from tyval._language.types.catalog import adapter_class, is_lossless, no_adapter
+from tyval._language.types.catalog import adapter_class, gives_lanes, is_lossless, no_adapter
 from tyval._language.types.scalars import HOST
 
 
@@ -87,6 +87,8 @@ def convert(value: Any, to: object, /, *, source: object = None) -> Any:
     else:
         origin = classify(value, target, is_lenient=False)[0].source._meant
     run, given = Run(DEFAULT_SETTINGS), value
+    if source is None and target.kind == "register" and (origin is HOST or gives_lanes(origin, target)):
+        return to_numpy(adapt(run, value, target), target)
     if origin is HOST:
         try:
             origin = infer(value)[0].element

@@ -138,9 +138,14 @@ class Origin:
             if has_arrow_form(element):
                 return _polars_series(library, name, to_arrow(column, element), element)
             return library.Series(name, python_values(column, element).tolist(), library.Object)
-        if not has_arrow_form(element) or (element.kind == "integer" and element.bits > 64):
+        if element.kind == "register":
+            values, mask = split_mask(column)
+            lanes, nulls = values["lanes"], None if mask is None else library.array(mask)
+            array = library.FixedSizeListArray.from_arrays(library.array(lanes.ravel()), lanes.shape[1], mask=nulls)
+        elif not has_arrow_form(element) or (element.kind == "integer" and element.bits > 64):
             raise _no_arrow_form(name, element, element)
-        array = library.array(to_arrow(column, element))
+        else:
+            array = library.array(to_arrow(column, element))
         return library.chunked_array([array]) if self._is_chunked else array
 
 

@@ -31,7 +31,7 @@ from tyval._interop.tables import named_inputs
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.family import to_physical
 from tyval._language.types.leaves import is_aggregate
-from tyval._language.types.scalars import SCALARS, U64, integer_of, is_heap, is_real
+from tyval._language.types.scalars import SCALARS, U64, integer_of, is_heap, is_real, lane_count
 
 _NUMBER_CARRIERS = ("u64", "i64", "f64")
 
@@ -56,7 +56,7 @@ class Value(Box):
             hint = "; convert(value, type) checks and converts Python's own data" * target._nests
             raise TypeMismatch(f"a Value holds one scalar, not {target}{hint}", target=target)
         if target.kind == "register" and isinstance(obj, tuple | list | np.ndarray):
-            lanes = adapt(Run(DEFAULT_SETTINGS), obj, Type(f"{target.part}[{128 // target.part.bits}]"))
+            lanes = adapt(Run(DEFAULT_SETTINGS), obj, Type(f"{target.part}[{lane_count(target)}]"))
             self._fill_bytes(describe(target), lanes.tobytes())
         elif target.kind == "register" and isinstance(obj, bytes | int):
             word = adapt(Run(DEFAULT_SETTINGS), obj, SCALARS["u128"])

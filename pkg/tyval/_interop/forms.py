@@ -19,7 +19,7 @@ from tyval._core.columns.survey import survey_objects
 from tyval._core.values.value import Box, accepted, describe, is_exactly
 from tyval._interop.importers import import_array
 from tyval._interop.masks import Array, either, filled, first_none, with_mask
-from tyval._language.types.base import Type
+from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.dims import shape_text
 from tyval._language.types.family import (
     FAMILIES,
@@ -50,6 +50,8 @@ from tyval._language.types.scalars import (
     is_custom,
     is_heap,
     is_number,
+    is_real,
+    lane_count,
 )  # fmt: skip
 from tyval._language.types.specs import find_named, from_dtype
 
@@ -61,7 +63,7 @@ if TYPE_CHECKING:
 _PLAIN_CLASSES: dict[type, Type] = {bool: BOOL, float: F64, complex: C128, str: STR, bytes: BYTES}
 _LISTED_NUMBERS = int, float, np.number, np.bool_
 _NUMPY_TIMES = np.datetime64, np.timedelta64
-_DEEPEST_LIST = 64
+_DEEPEST_LIST, _MOST_LANES = 64, 16
 _INTEGER_TYPES = I64, U64, I128, U128
 _ARRAYS, _LISTS = (np.ndarray, Column), (list, tuple, range)
 _PROTOCOLS = ("__dlpack__", "__arrow_c_array__", "__arrow_c_stream__", "__array_interface__")
@@ -120,6 +122,8 @@ def classify(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
         return _scalar(value, declared, is_lenient)
 
     column = as_column(value)
+    if element.kind == "register" and _holds_lanes(column):
+        return _registers(column, declared)
     if declared.kind == "vec" and _is_numeric(column) and column.ndim == 1 and first_none(column) is None:
         return _vec(column.values, declared)
     if column.ndim == 0 and not declared.has_tensor:
@@ -259,6 +263,34 @@ def _vec(data: Array, declared: Type) -> tuple[Form, Any]:
     return Form(vec), np.ascontiguousarray(data, vec.part.dtype)
 
 
+def _holds_lanes(column: Column) -> bool:
+    """Whether an array for a register has numbers, as opposed to whole registers."""
+    if column.type is HOST:
+        return column.ndim > 0 and any(isinstance(item, _LISTED_NUMBERS) for item in column.values.flat[:_MOST_LANES])
+    return column.ndim > 0 and (is_real(column.type) or column.type is BOOL)
+
+
+def _registers(column: Column, declared: Type) -> tuple[Form, Any]:
+    """The last axis has the lanes. Those of another type go as vecs, which the plan converts."""
+    register, (*rows, count) = declared.element, column.shape
+    if count != lane_count(register) or (declared.has_tensor and len(rows) != len(declared.shape)):
+        wanted = f"{declared}, with its {lane_count(register)} lanes on the last axis"
+        raise ShapeError(f"expected {wanted}, got shape {shape_text(column.shape)}")
+    data, nulls = column.values, None if column.mask is None else np.asarray(column.mask.any(-1))
+    if not rows and nulls is not None and nulls.item():
+        return Form(register, nullable=True), None
+    if column.type is HOST and not rows:
+        return _listed_vec(data.tolist(), register)
+    if column.type is HOST:
+        data = np.fromiter(data.reshape(-1, count).tolist(), object, data.size // count).reshape(rows)
+    elif column.type is register.part:
+        data = np.ascontiguousarray(data, register.part.dtype).view(register.dtype).reshape(rows)
+    else:
+        form, data = _vec(data, register)
+        return classify(Column(data, column.nulls), tensor_of(form.source, declared.shape), is_lenient=False)
+    return classify(Column(data, nulls), declared, is_lenient=False)
+
+
 def _boxed(item: Any, type_: Type) -> Box:
     holder = Box()
     holder._fill_bytes(describe(type_), np.asarray(item, type_._physical.dtype).tobytes())
@@ -360,9 +392,9 @@ def scalar_type(value: Any) -> tuple[Type | None, Any]:
 def sources_of(class_: type, declared: Type) -> list[Descriptor]:
     """The types that `classify` gives to plain objects of a class, in the order to try them."""
     sources: Iterable[Type] = ()
-    if class_ is np.ndarray and declared.kind == "vec":
+    if class_ is np.ndarray and declared.kind in ("vec", "register"):
         sources = [type_ for type_ in SCALARS.values() if type_.kind == "vec"]
-    elif class_ in (list, tuple) and declared.kind == "vec":
+    elif class_ in (list, tuple) and declared.kind in ("vec", "register"):
         sources = SCALARS["vec_i64"], SCALARS["vec_f64"]
     elif class_ is dict or (declared is JSON and (class_ in (bool, int, tuple) or has_members(class_))):
         sources = [JSON]

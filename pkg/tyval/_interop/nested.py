@@ -60,7 +60,9 @@ class _Guide:
         is_number = self._type.kind in ("float", "complex")
         if is_missing(given) or (type(given) is float and given != given and not is_number):
             return None, 0
-        if not (_is_scalar(given) or (self._type.kind == "vec" and type(given) in (list, tuple, np.ndarray))):
+        if not (
+            _is_scalar(given) or (self._type.kind in ("vec", "register") and type(given) in (list, tuple, np.ndarray))
+        ):
             self.refuse(given, place)
         assert self._adapter_to is not None
         try:

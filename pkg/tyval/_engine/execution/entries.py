@@ -10,7 +10,7 @@ from tyval._language.ir.nodes import Call, Function, Node, Region
 from tyval._language.ir.walk import all_nodes, free_nodes, is_ambient, operands
 from tyval._language.ops import OPS
 from tyval._language.types.base import Constructor, sum_of, tensor_of, tuple_of
-from tyval._language.types.catalog import adapter_class, no_adapter
+from tyval._language.types.catalog import adapter_class, gives_lanes, no_adapter
 from tyval._language.types.dims import variable
 from tyval._language.types.scalars import HOST
 
@@ -117,7 +117,7 @@ def _admitted(function: Function, given: Node, param: Node, form: Form) -> Node:
         # Only the block loop reads the leaves, so even those that need no adapter pass through it.
         given = Node(OPS["complete"], (given,), given.type, None, param.span, (), param.type.has_tensor)
         function.body.nodes.append(given)
-    if meant not in (HOST, target) and adapter_class(meant, target) is None:
+    if meant not in (HOST, target) and not (adapter_class(meant, target) or gives_lanes(meant, target)):
         raise no_adapter(meant, target, param.span, f"input {param.attr!r}" if param.attr else "")
     for element in dict.fromkeys((target,) if meant is form.source else (meant, target)):
         type_ = tensor_of(element, param.type.shape)

@@ -159,6 +159,7 @@ class Prepared:
                     type(value) is not np.ndarray
                     or value.dtype.kind in NUMPY_KINDS
                     or form.source.element.kind == "vec"
+                    or (form.source.kind == "register" and value.dtype != form.source.dtype)
                 ):
                     return None
                 expected.append((value.dtype, value.ndim))

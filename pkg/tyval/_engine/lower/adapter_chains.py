@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from tyval._core.kernels.dispatch import Routine
 from tyval._engine.lower.routines import INEXACT, UNDERFLOW, cast, with_parameters
 from tyval._language.ops import OPS, Instance
-from tyval._language.types.catalog import adapter_class, widens
-from tyval._language.types.scalars import BOOL, BYTES, F16, F32, F64, I64, JSON, SCALARS, STR, integer_of
+from tyval._language.types.catalog import adapter_class, gives_lanes, widens
+from tyval._language.types.scalars import BOOL, BYTES, F16, F32, F64, I8, I64, JSON, SCALARS, STR, U8, integer_of
 
 if TYPE_CHECKING:
     from tyval._language.types.base import Type
@@ -40,7 +40,7 @@ def options_of_vec(instance: Instance) -> tuple[bytes, Routine | None]:
 @functools.lru_cache(maxsize=512)
 def adapter_steps(source: Type, target: Type, *, refuse_fraction: bool) -> tuple[Step, ...]:
     """The catalog's adapter between two types, of which at least one is `str`, `bytes`, `json` or a vec."""
-    assert adapter_class(source, target)
+    assert adapter_class(source, target) or gives_lanes(source, target)
     return tuple(_Chain(source, target, refuse_fraction).steps())
 
 
@@ -69,6 +69,8 @@ class _Chain:
         if source.kind == target.kind == "vec":
             return _cast(source, target, self.refuse_fraction)
         match source.kind, target.kind:
+            case "vec", "register":
+                return self.fill_lanes()
             case "bytes", "str":
                 return [self.total("hex_encode", None, STR)]
             case "bytes", "json":
@@ -106,6 +108,13 @@ class _Chain:
         if type_.kind == "vec":
             return self.partial("bytes_to_vec", type_, type_)
         return self.partial("bytes_to_code", BOOL if type_ is BOOL else _code_of(type_), type_)
+
+    def fill_lanes(self) -> list[Step]:
+        source, target = self.source, self.target
+        # No vec is of the bytes of a `reg128`, but one of their size carries them.
+        carrier = _vec_of(I8 if target.part is U8 else target.part)
+        casts = [] if source.part is target.part else _cast(source, target, self.refuse_fraction)
+        return [*(step._replace(result=carrier) for step in casts), self.to_bytes(carrier), self.from_bytes(target)]
 
     def write(self) -> list[Step]:
         """From a number or a vec, to text or JSON."""
@@ -158,7 +167,7 @@ def _cast(source: Type, target: Type, refuse_fraction: bool = False) -> list[Ste
     )
     if source.kind == "vec":
         routine = _step("cast_vec", None, pack_options(source=old, target=new, cast=routine), routine)
-    return [Step(routine, target, fails=adapter_class(source, target) == "B", flags=not exact)]
+    return [Step(routine, target, fails=adapter_class(source, target) != "A", flags=not exact)]
 
 
 def _widest(type_: Type) -> Type:

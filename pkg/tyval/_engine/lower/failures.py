@@ -10,7 +10,7 @@ from tyval._engine.lower.json_failures import failure_on_json, kind_of_container
 from tyval._language.types.base import brief
 from tyval._language.types.family import from_physical, is_exact_number
 from tyval._language.types.leaves import leaf_types
-from tyval._language.types.scalars import JSON, STR, UNIT, integer_range
+from tyval._language.types.scalars import JSON, STR, UNIT, integer_range, lane_count
 from tyval._language.types.shaped import element_of
 
 if TYPE_CHECKING:
@@ -136,8 +136,10 @@ def _failure(node: Node, failure: str, detail: str | None, operands: list[Any]) 
     reason = detail or node.op.hint or _REASONS[failure]
     if node.op.form == "conversion":
         target = node.attr.target if name == "quantize" else type_
-        if failure in ("range", "overflow") and not detail and target.kind == "vec":
+        if failure in ("range", "overflow") and not detail and target.kind in ("vec", "register"):
             reason = f"an element does not fit in {target.part}"
+        elif failure == "value" and target.kind == "register":
+            reason = f"it has {lane_count(target)} lanes"
         elif failure in ("range", "overflow") and not detail:
             reason = _outside(operands[0], target)
             if name == "quantize" and _is_within(operands[0], target):

@@ -187,8 +187,12 @@ def _count(graph: Graph, node: Node, count: Term, generic: Type) -> Term:
     if is_narrow(type_):
         count, type_ = widen(graph, count, type_), I16
     if node.op.fails:
-        count = graph.apply(kernel("shift_count", type_), (count,), type_, node, type_.signed)
-    return count if type_ is generic else graph.apply(cast(type_, generic, "toward_zero", "wrap"), (count,), generic)
+        count = graph.apply(kernel("shift_count", type_), (count,), type_, node, type_.part.signed)
+    if type_ is generic:
+        return count
+    lane = generic.part
+    count = count if type_ is lane else graph.apply(cast(type_, lane, "toward_zero", "wrap"), (count,), lane)
+    return count if lane is generic else graph.apply(kernel("reg_splat", generic), (count,), generic)
 
 
 def _apply(

@@ -13,7 +13,7 @@ from tyval._engine.lower.routines import INEXACT
 from tyval._engine.native.code import Code, Operand, element_of
 from tyval._language.ops import OPS
 from tyval._language.types.catalog import widens
-from tyval._language.types.scalars import BOOL, F64, integer_range, is_heap, is_narrow
+from tyval._language.types.scalars import BOOL, F64, integer_range, is_heap, is_narrow, lane_count
 
 if TYPE_CHECKING:
     from tyval._core.kernels.dispatch import Routine
@@ -135,7 +135,7 @@ def _least(use: Use, x: Operand, y: Operand) -> Operand:
 
 def _lanewise(use: Use, x: Operand, y: Operand) -> Operand:
     code, lane = use.code, use.type.part
-    lanes = f"<{128 // lane.bits} x {element_of(lane)}>"
+    lanes = f"<{lane_count(use.type)} x {element_of(lane)}>"
     left, right = (code.assign(f"bitcast i128 {word.text} to {lanes}") for word in (x, y))
     result = code.assign(f"{'f' * (lane.kind == 'float')}{use.name} {lanes} {left}, {right}")
     return Operand(code.assign(f"bitcast {lanes} {result} to i128"), "i128")
@@ -184,7 +184,10 @@ _FLOATS: dict[str, Writer] = {
     "neg": _opposite,
     "isnan": lambda use, x: use.code.binary("fcmp uno", x, x),
 }
-_REGISTERS: dict[str, Writer] = dict.fromkeys(("add", "sub", "mul"), _lanewise)
+_REGISTERS: dict[str, Writer] = {
+    **dict.fromkeys(("add", "sub", "mul"), _lanewise),
+    **{name: write for name, write in _BITS.items() if OPS[name].is_bitwise},
+}
 _WRITERS = {"bool": _BITS, "integer": _INTEGERS, "float": _FLOATS, "register": _REGISTERS}
 
 

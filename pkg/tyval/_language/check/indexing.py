@@ -27,7 +27,7 @@ from tyval._language.ops import OPS
 from tyval._language.syntax import tree
 from tyval._language.types import dims
 from tyval._language.types.base import Type, brief, is_collection, tensor_of
-from tyval._language.types.scalars import BOOL, I64, JSON, STR
+from tyval._language.types.scalars import BOOL, I64, JSON, STR, lane_count
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -138,7 +138,7 @@ def json_get(cx: Checker, node: Value, key: Value) -> Value:
 
 def require_lane(register: Type, position: Value, expr: tree.Expr) -> None:
     if register.kind == "register":
-        require_in_range(position, 128 // register.part.bits, expr)
+        require_in_range(position, lane_count(register), expr)
 
 
 def require_in_range(position: Value, length: dims.Dim, expr: tree.Expr) -> None:

@@ -28,7 +28,7 @@ from tyval._language.ops.overload import WORK_IN_UNIT
 from tyval._language.types.base import brief
 from tyval._language.types.catalog import adapter_class
 from tyval._language.types.family import FAMILIES, is_exact_number
-from tyval._language.types.scalars import BOOL, F64, I64, JSON, SCALARS, STR, UNIT, is_number
+from tyval._language.types.scalars import BOOL, F64, I64, JSON, REG128, SCALARS, STR, UNIT, is_number
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -228,7 +228,9 @@ def _accepted(op: Op) -> str:
     words = [_KIND_NAMES[kind] for kind in _KIND_NAMES if kind in over]
     named = [type_ for type_ in SCALARS.values() if type_.name in over]
     words += [type_.name for type_ in named if type_.kind != "register"]
-    words += ["registers"] * any(type_.kind == "register" for type_ in named)
+    if views := [type_ for type_ in named if type_.kind == "register"]:
+        are_integers = all(view.part.kind == "integer" for view in views)
+        words.append("registers" + " of integers" * are_integers)
     return " or ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
 
 
@@ -237,6 +239,8 @@ def _way_out(op: Op, got: Type) -> str:
         return "; the length of a tensor is size(t, 0)"
     if op.name == "bitxor" and got.kind == "float":
         return "; a power is written `**`"
+    if got is REG128 and op.overload_for(SCALARS["i8x16"]):
+        return "; say what its lanes are, as with `as i32x4`"
     if got.kind == "vec" and (op.overload_for(got.part) or op.overload_for(F64)):
         return "; a vec becomes a scalar through vec_len, vec_first, vec_last, vec_sum or vec_mean"
     if is_exact_number(got) and op.overload_for(F64):
@@ -249,7 +253,7 @@ def _operand(cx: Checker, op: Op, value: Value, parameter: str, generic: Type | 
         assert generic is not None
         return bring(cx, value, generic)
     if parameter == "count":
-        if isinstance(value, Node) and value.type.element.kind == "integer":
+        if isinstance(value, Node) and (value.type.element.kind == "integer" or value.type.element is generic):
             return value
         if isinstance(value, Weak) and value.kind == "integer":
             return settle(cx, value)

@@ -31,7 +31,7 @@ from tyval._language.types import dims
 from tyval._language.types.base import Type, is_collection, is_nested, tensor_of
 from tyval._language.types.binding import bind_shapes
 from tyval._language.types.family import from_physical, presented
-from tyval._language.types.scalars import BOOL, F64, I64, is_number
+from tyval._language.types.scalars import BOOL, F64, I64, is_number, lane_count
 from tyval._language.types.shaped import leaves_of
 
 if TYPE_CHECKING:
@@ -442,7 +442,7 @@ def _certain_failures(node: Node) -> list[int]:
     elif name == "take":
         lengths = indexed.shape[node.attr :]
     elif indexed.element.kind == "register" and "i" in node.op.parameters:
-        lengths = [128 // indexed.element.part.bits]
+        lengths = [lane_count(indexed.element)]
     elif name == "slice":
         pairs = zip(node.attr, indexed.shape, strict=False)
         lengths = [dim for item, length in pairs for dim in ([length] if item is None else [None] * sum(item))]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tyval._language.ops.numeric import LANES
+from tyval._language.ops.numeric import INTEGER_LANES, NUMBER_LANES, VIEWS
 from tyval._language.ops.overload import Cost, sig
 from tyval._language.ops.row import Op, defined
 
@@ -32,13 +32,14 @@ VECS = (
     Op("vec_contains", "vec_contains(v, x)", "Whether an element equals `x`.", sig("T, part -> bool", f"{INTEGER_VECS} vec_f32 vec_f64", "lowered"), sig("T, part -> bool", "vec_f16", "sequences.vecs")),
 )  # fmt: skip
 
-VIEWS = f"reg128 {LANES} f16x8"
-
 REGISTERS = (
     Op("reg_splat", "reg_splat(x, T)", "A register with `x` in every lane.", sig("part -> T", VIEWS, "loop"), type_at=1),
     defined("reg", "reg(T, ...)", "A register from its lanes.", type_at=0),
     Op("lane", "lane(r, i)", "`r[i]`.", sig("T, i64 -> part", VIEWS, "loop", fails=True)),
     Op("reg_with_lane", "reg_with_lane(r, i, x)", "`r` with `x` in lane `i`.", sig("T, i64, part -> T", VIEWS, "loop", fails=True)),
     Op("reg_shuffle_bytes", "reg_shuffle_bytes(r, mask)", "Byte `i` is byte `mask[i]` of `r`; the mask is 16 constants below 16.", sig("T, reg128 -> T", VIEWS, "loop")),
+    Op("reg_sum", "reg_sum(r)", "`sum(r)`: the total of the lanes. Floats are added in pairs, and then those in pairs.", sig("T -> i64", INTEGER_LANES, "loop", policy=True), sig("T -> f32", "f16x8 f32x4", "loop"), sig("T -> f64", "f64x2", "loop")),
+    Op("reg_min", "reg_min(r)", "`min(r)`: the least lane. NaN wins.", sig("T -> part", NUMBER_LANES, "loop")),
+    Op("reg_max", "reg_max(r)", "`max(r)`: the greatest lane. NaN wins.", sig("T -> part", NUMBER_LANES, "loop")),
     Op("reg_dot_f32", "reg_dot_f32(a, b)", "The lanes' products, summed as `(l0 + l1) + (l2 + l3)`.", sig("f32x4, f32x4 -> f32", home="loop")),
 )  # fmt: skip

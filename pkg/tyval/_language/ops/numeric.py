@@ -11,7 +11,10 @@ from tyval._language.ops.row import Op, defined
 from tyval._language.types import dims
 
 WORD = "u8 u16 u32 u64 u128 i8 i16 i32 i64 i128"
-LANES = "i8x16 i16x8 i32x4 i64x2 f32x4 f64x2"
+INTEGER_LANES = "i8x16 i16x8 i32x4 i64x2"
+LANES = f"{INTEGER_LANES} f32x4 f64x2"
+NUMBER_LANES = f"{LANES} f16x8"
+VIEWS = f"reg128 {NUMBER_LANES}"
 UNARY, BINARY, COMPARE, TEST = "T -> T", "T, T -> T", "T, T -> bool", "T -> bool"
 MATHS_COST = Cost(15, alone=60)
 _DIVISION, _REMAINDER, _POWER = Cost(15), MATHS_COST._replace(grows_with="quotient"), Cost(150)
@@ -36,7 +39,7 @@ def _comparison(name: str, symbol: str, doc: str, holds_if: str, *more: Overload
 
 def _equality(name: str, symbol: str, doc: str, holds_if: str) -> Op:
     json = sig(COMPARE, "json", "json.json", fails=True, gil=True, cost=Cost(10, 0.1))
-    return _comparison(name, symbol, doc, holds_if, sig(COMPARE, "complex", "loop"), json, text=Cost(10, 0.1))
+    return _comparison(name, symbol, doc, holds_if, sig(COMPARE, f"complex {VIEWS}", "loop"), json, text=Cost(10, 0.1))
 
 
 def _maths(name: str, doc: str, over: str = "float complex", **properties: Any) -> Op:
@@ -72,13 +75,13 @@ OPERATORS = (
     Op("floordiv", "x // y", "The quotient, rounded down; for decimals toward zero, as in Python.", sig(BINARY, "integer", policy=True, fails=True, cost=_DIVISION), sig(BINARY, "float", "c", cost=_REMAINDER), python=operator.floordiv, on_dims=dims.divide, growth="polynomial", pole=1),
     Op("mod", "x % y", "The remainder, with the sign of `y`; for decimals that of `x`, as in Python.", sig(BINARY, "integer", fails=True, cost=_DIVISION), sig(BINARY, "float", "c", cost=_REMAINDER), python=operator.mod, pole=1),
     Op("pow", "x ** y", "The power. `x ** 2` is `x * x`.", sig(BINARY, "integer", "loop", policy=True, fails=True, cost=_POWER), sig(BINARY, "float complex", "c", cost=_POWER), python=_power, growth="exponential", pole=0),
-    Op("neg", "-x", "The negation.", sig(UNARY, "integer", policy=True), sig(UNARY, "float"), sig(UNARY, "complex", "loop"), python=operator.neg),
-    Op("bitand", "x & y", "Bitwise and; three-valued on bools.", sig(BINARY, "bool integer"), accepts_none=True, python=operator.and_, is_bitwise=True, settled_by=False),
-    Op("bitor", "x | y", "Bitwise or; three-valued on bools.", sig(BINARY, "bool integer"), accepts_none=True, python=operator.or_, is_bitwise=True, settled_by=True),
-    Op("bitxor", "x ^ y", "Bitwise exclusive or.", sig(BINARY, "bool integer"), python=operator.xor, is_bitwise=True),
-    Op("invert", "~x", "Every bit flipped; on a bool, `not x`.", sig(UNARY, "bool integer"), python=operator.invert, is_bitwise=True),
-    Op("shl", "x << count", "A left shift, which drops the bits that leave.", sig("T, count -> T", "integer"), fails=True, python=_shift_left),
-    Op("shr", "x >> count", "A right shift, which keeps the sign.", sig("T, count -> T", "integer"), fails=True, python=operator.rshift),
+    Op("neg", "-x", "The negation.", sig(UNARY, "integer", policy=True), sig(UNARY, "float"), sig(UNARY, f"complex {NUMBER_LANES}", "loop"), python=operator.neg),
+    Op("bitand", "x & y", "Bitwise and; three-valued on bools.", sig(BINARY, "bool integer"), sig(BINARY, VIEWS, "loop"), accepts_none=True, python=operator.and_, is_bitwise=True, settled_by=False),
+    Op("bitor", "x | y", "Bitwise or; three-valued on bools.", sig(BINARY, "bool integer"), sig(BINARY, VIEWS, "loop"), accepts_none=True, python=operator.or_, is_bitwise=True, settled_by=True),
+    Op("bitxor", "x ^ y", "Bitwise exclusive or.", sig(BINARY, "bool integer"), sig(BINARY, VIEWS, "loop"), python=operator.xor, is_bitwise=True),
+    Op("invert", "~x", "Every bit flipped; on a bool, `not x`.", sig(UNARY, "bool integer"), sig(UNARY, VIEWS, "loop"), python=operator.invert, is_bitwise=True),
+    Op("shl", "x << count", "A left shift, which drops the bits that leave.", sig("T, count -> T", "integer"), sig("T, count -> T", INTEGER_LANES, "loop"), fails=True, python=_shift_left),
+    Op("shr", "x >> count", "A right shift, which keeps the sign.", sig("T, count -> T", "integer"), sig("T, count -> T", INTEGER_LANES, "loop"), fails=True, python=operator.rshift),
     _equality("eq", "==", "Equal.", "="),
     _equality("ne", "!=", "Not equal.", "<>"),
     _comparison("lt", "<", "Less. Text is ordered by code point.", "<"),
@@ -86,15 +89,15 @@ OPERATORS = (
     _comparison("gt", ">", "Greater.", ">"),
     _comparison("ge", ">=", "Greater or equal.", ">="),
     Op("is_none", "x is None", "Whether `x` is None.", form="special", accepts_none=True, reads_no_fields=True),
-    Op("shift_count", None, "A shift count, checked and capped.", sig(UNARY, "integer", "loop", fails=True)),
+    Op("shift_count", None, "A shift count, checked and capped.", sig(UNARY, f"integer {INTEGER_LANES}", "loop", fails=True)),
     Op("select", None, "One of two values that are both computed, by their size.", sig("bool, T, T -> T", "u8 u16 u32 u64 u128", "loop")),
 )  # fmt: skip
 
 MATHS = (
     Op("abs", "abs(x)", "The magnitude.", sig(UNARY, "integer", policy=True), sig(UNARY, "float"), sig("T -> part", "complex", "c"), python=abs),
     Op("sign", "sign(x)", "-1, 0 or 1; NaN stays NaN.", sig(UNARY, "integer float", "loop"), sig(UNARY, "complex", "c")),
-    Op("minimum", "minimum(x, y)", "The lesser, as `min(x, y)`. NaN wins, and -0 is below +0.", sig(BINARY, "bool integer float"), sig(BINARY, "str bytes", "text.text"), picks_by_order=True),
-    Op("maximum", "maximum(x, y)", "The greater, as `max(x, y)`. NaN wins, and +0 is above -0.", sig(BINARY, "bool integer float"), sig(BINARY, "str bytes", "text.text"), picks_by_order=True),
+    Op("minimum", "minimum(x, y)", "The lesser, as `min(x, y)`. NaN wins, and -0 is below +0.", sig(BINARY, "bool integer float"), sig(BINARY, "str bytes", "text.text"), sig(BINARY, NUMBER_LANES, "loop"), picks_by_order=True),
+    Op("maximum", "maximum(x, y)", "The greater, as `max(x, y)`. NaN wins, and +0 is above -0.", sig(BINARY, "bool integer float"), sig(BINARY, "str bytes", "text.text"), sig(BINARY, NUMBER_LANES, "loop"), picks_by_order=True),
     defined("clip", "clip(x, low, high)", "`min(max(x, low), high)`."),
     defined("lerp", "lerp(a, b, t)", "`(1 - t) * a + t * b`, which is exact at both ends."),
     _rounding("floor", "The greatest whole number that is not above `x`."),

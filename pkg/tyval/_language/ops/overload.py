@@ -61,7 +61,7 @@ class Binder(NamedTuple):
 
 class Overload:
     parameters: tuple[str, ...]
-    """Each is a type's name; a kind, for any type of it; `T`; `part`, of T; or `count`, any integer.
+    """Each is a type's name; a kind, for any type of it; `T`; `part`, of T; or `count`, any integer or T.
 
     Kinds may be joined by `|`.
     """

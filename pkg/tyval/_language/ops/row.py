@@ -153,6 +153,8 @@ class Op:
     """A scalar result is None if any element that it reads is."""
     step = ""
     """The pointwise row by which a reduction or a product combines two values."""
+    across_lanes = ""
+    """The pointwise row that it is on a register."""
     reducer = ""
     """The compiled reducer that the block loop runs for it."""
     identity: int | None = None

@@ -41,10 +41,10 @@ def _activation(name: str, doc: str) -> Op:
 
 
 REDUCTIONS = (
-    _reduction("sum", f"{AXES}, acc=None", "The total; 0 over no values.", step="add", reducer="sum", identity=0, cost=_TOTAL, takes_collections=True),
+    _reduction("sum", f"{AXES}, acc=None", "The total; 0 over no values.", step="add", across_lanes="reg_sum", reducer="sum", identity=0, cost=_TOTAL, takes_collections=True),
     _reduction("prod", f"{AXES}, acc=None", "The product; 1 over no values.", step="mul", reducer="prod", identity=1, cost=_TOTAL),
-    _reduction("min", AXES, "The least, or None. With two or more operands it is pointwise.", gives_none=True, step="minimum", reducer="min", cost=_EXTREME, takes_collections=True, takes_key=True),
-    _reduction("max", AXES, "The greatest, or None. With two or more operands it is pointwise.", gives_none=True, step="maximum", reducer="max", prefers_greater=True, cost=_EXTREME, takes_collections=True, takes_key=True),
+    _reduction("min", AXES, "The least, or None. With two or more operands it is pointwise.", gives_none=True, step="minimum", across_lanes="reg_min", reducer="min", cost=_EXTREME, takes_collections=True, takes_key=True),
+    _reduction("max", AXES, "The greatest, or None. With two or more operands it is pointwise.", gives_none=True, step="maximum", across_lanes="reg_max", reducer="max", prefers_greater=True, cost=_EXTREME, takes_collections=True, takes_key=True),
     _reduction("mean", f"{AXES}, ddof=0, acc=None", "The total over the count less `ddof`, or None.", gives_none=True, step="add", reducer="sum", identity=0, divides_by_count=True, cost=_TOTAL, takes_collections=True),
     _reduction("any", AXES, "Whether some element is true.", step="bitor", reducer="max", takes_collections=True),
     _reduction("all", AXES, "Whether every element is true.", step="bitand", reducer="min", takes_collections=True),

@@ -46,6 +46,11 @@ def adapter_class(source: Type, target: Type) -> AdapterClass | None:
     return None
 
 
+def gives_lanes(source: Type, target: Type) -> bool:
+    """Whether an argument fills a register lane by lane. Inside a program, nothing but a register becomes one."""
+    return source.kind == "vec" and target.kind == "register"
+
+
 def _between_nested(source: Type, target: Type) -> AdapterClass | None:
     """It converts part by part, and so can fail if any part's adapter can."""
     if target in (JSON, STR):

@@ -82,6 +82,10 @@ def integer_range(integer: Type) -> tuple[int, int]:
     return low, low + (1 << integer.bits) - 1
 
 
+def lane_count(register: Type) -> int:
+    return register.bits // register.part.bits
+
+
 def format_of(float_: Type) -> FloatFormat:
     assert float_.format is not None
     return float_.format

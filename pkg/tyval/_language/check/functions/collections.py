@@ -68,10 +68,16 @@ def over_collection(cx: Checker, name: str, args: Sequence[tree.Expr], keywords:
         match_arguments(name, (), args[1:], keywords)
         return comprehensions.searched(cx, f"{name}_of", first), True
     value = cx.value(first)
+    if OPS[name].across_lanes and len(args) == 1 and not keywords and _is_register(value):
+        return call(cx, OPS[name].across_lanes, value), True
     if "by" in keywords or not (_has_items(name, value, len(args)) or _ONLY_FOR_ITEMS & keywords.keys()):
         return _with_rows_checked(cx, value) if OPS[name].identity is not None else value, False
     options = match_arguments(f"{name} of a collection", ("xs", *parameters), args, keywords)
     return function(cx, name, value, options), True
+
+
+def _is_register(value: Value) -> bool:
+    return isinstance(value, Node) and value.type.element.kind == "register"
 
 
 def _with_rows_checked(cx: Checker, value: Value) -> Value:

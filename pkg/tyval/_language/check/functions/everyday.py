@@ -155,7 +155,7 @@ def _nan_to_num(cx: Checker, args: Arguments) -> Value:
 def _extreme_number(cx: Checker, args: Arguments) -> Value:
     x, y = together(cx, [extract(cx, value, F64) for value in args.values()])
     extreme = call(cx, "minimum" if args.name == "fmin" else "maximum", x, y)
-    if extreme.type.element.kind != "float":
+    if extreme.type.element.part.kind != "float":
         return extreme
     return choose(cx, call(cx, "isnan", x), y, choose(cx, call(cx, "isnan", y), x, extreme))
 

@@ -12,7 +12,7 @@ from tyval._language.check.pointwise import call
 from tyval._language.check.weak import Value
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
-from tyval._language.types.scalars import I64, REG128
+from tyval._language.types.scalars import I64, REG128, lane_count
 
 if TYPE_CHECKING:
     from tyval._language.check.checker import Checker
@@ -53,7 +53,7 @@ def _reg_splat(cx: Checker, args: Arguments) -> Value:
 @rule("reg", variadic=True)
 def _reg(cx: Checker, args: Arguments) -> Value:
     register = _register_type(args)
-    count = 128 // register.part.bits
+    count = lane_count(register)
     if len(args.extra) != count:
         raise TypeMismatch(f"{register} has {count} lanes, not {len(args.extra)}")
     lanes = []

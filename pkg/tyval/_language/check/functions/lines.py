@@ -120,6 +120,6 @@ def in_order(cx: Checker, args: Arguments, tensor: Node) -> Node:
     element = tensor.type.element
     doubts.about_ordering_call(cx, [tensor], [args.expr(next(iter(OPS[args.name].parameters)))])
     in_one_order(cx, [tensor])
-    if not OPS["minimum"].overload_for(element):
+    if not OPS["lt"].overload_for(element):
         raise TypeMismatch(f"{args.name} takes values that have an order, not {brief(element)}", source=element)
     return tensor

@@ -86,7 +86,7 @@ def reduce(cx: Checker, name: str, tensor: Node, options: Reduction, *groups: No
     op = OPS[name]
     if op.identity is not None:
         element = total_type(name, element, options.acc)
-    elif element.kind != "registered" and not OPS[op.step].overload_for(element):
+    elif element.kind != "registered" and not OPS["lt"].overload_for(element):
         raise TypeMismatch(f"{name} takes values that have an order, not {element}", source=element)
     if not (op.keeps_states or groups):
         shape = reduced_shape(shape, options)
