@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._api.precision.casts import cast
-from tyval._api.precision.formulas import bounds, holding, program
+from tyval._api.precision.formulas import bounds, compute, holding, program
 from tyval._api.precision.grouping import Grouping
 from tyval._api.precision.operands import read_unmasked
 from tyval._api.precision.scale_rules import RULES, Fit, Job, dividing, over_two_levels, range_type
@@ -131,7 +131,8 @@ def _with_zero_points(quotient: str, points: Array, work: Type, rounding: str) -
     # compressed-tensors rounds a sum with a signed zero point, which keeps other bits than an unsigned one would.
     half = 0 if target.signed else 2 ** (target.bits - 1)
     total = f"round(cast({quotient} + zero, {wide})) + {half}" if half else f"{quotient} + zero"
-    return cast(zero - half, work), f"cast({total}, {target}, rounding='nearest_even', overflow='saturate')"
+    signed = compute(f"cast(zero - {half}, {work})", zero=zero)
+    return signed, f"cast({total}, {target}, rounding='nearest_even', overflow='saturate')"
 
 
 def _given(job: Job, scheme: Scheme, scales: Array, zero_points: Any) -> Fit:
