@@ -19,17 +19,14 @@ from tyval._language.types.base import Type
 from tyval._tools.auditing.measuring import measure
 from tyval._tools.auditing.report import Audit
 from tyval._tools.auditing.scheme import make_scheme
-from tyval._tools.files.numpy_files import open_numpy
-from tyval._tools.files.safetensors_files import open_safetensors
-from tyval._tools.files.tensors import FileError, Stored, needing
+from tyval._tools.files.checkpoints import open_checkpoint
+from tyval._tools.files.tensors import Stored, needing
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
+    from collections.abc import Callable, Iterable
 
     from tyval._interop.masks import Array
     from tyval._tools.auditing.scheme import Scheme
-
-_PICKLES = (".pt", ".pth", ".bin", ".ckpt", ".pkl", ".pickle")
 
 
 @public
@@ -83,7 +80,7 @@ def audit(
     elif inputs is not None:
         raise TypeMismatch("inputs are for an ONNX model, and this is a checkpoint")
     else:
-        with _opened(Path(source)) if is_path else contextlib.nullcontext(source) as tensors:
+        with open_checkpoint(Path(source)) if is_path else contextlib.nullcontext(source) as tensors:
             report = _audit_tensors(label, tensors, scheme, is_excluded, tell)
     is_excluded.require_matches()
     return report
@@ -141,38 +138,9 @@ def _floats(name: str, value: Any) -> Array | None:
         raise error._about(f"tensor {shorten(name)}") from None
 
 
-@contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Mapping[str, Stored]]:
-    suffix = path.suffix.lower()
-    if path.is_dir():
-        yield _shards(path)
-    elif suffix == ".safetensors":
-        yield open_safetensors(str(path), str(path))
-    elif suffix in (".npz", ".npy"):
-        with open_numpy(str(path), str(path)) as found:
-            yield {path.stem: found} if isinstance(found, Stored) else found
-    elif suffix in _PICKLES:
-        raise FileError(f"{path}: such a file is a pickle, which is never loaded; save it as safetensors")
-    else:
-        path.stat()
-        raise FileError(f"{path}: the name must end in .safetensors, .npz, .npy or .onnx")
-
-
-def _shards(folder: Path) -> dict[str, Stored]:
-    tensors: dict[str, Stored] = {}
-    if not (files := sorted(folder.glob("*.safetensors"))):
-        raise FileError(f"{folder} has no safetensors file")
-    for file in files:
-        shard = open_safetensors(str(file), str(file))
-        if repeated := shard.keys() & tensors.keys():
-            raise FileError(f"{file} repeats the tensor {shorten(min(repeated))} of another file; name one file")
-        tensors |= shard
-    return tensors
-
-
 def _read_inputs(inputs: Any, names: list[str]) -> Any:
     if not isinstance(inputs, str | os.PathLike):
         return inputs
-    with _opened(path := Path(inputs)) as tensors:
+    with open_checkpoint(path := Path(inputs)) as tensors:
         arrays = {name: tensor.read() for name, tensor in tensors.items()}
     return {names[0]: arrays[path.stem]} if path.suffix.lower() == ".npy" and len(names) == 1 else arrays
