@@ -1,17 +1,24 @@
 """Texts that are costly to compile. Each may use the input `n`, an `i64` that is 3."""
 
 import tyval as tv
+from tyval._base.limits import most_tokens
+from tyval._language.syntax.tokens import count_tokens
 
 ROOM = tv.Limits.untrusted().source_bytes
+TOKENS = most_tokens(tv.Limits.untrusted())
 
 
 def filled(head, piece, tail="", joiner=""):
-    """As many pieces as the limit on the text allows. A piece has {i} for its number, and {j} for the one before."""
-    pieces, size = [], len(head.encode()) + len(tail.encode()) + 16
-    while size < ROOM:
-        pieces.append(piece.replace("{i}", str(len(pieces) + 1)).replace("{j}", str(len(pieces))))
-        size += len(pieces[-1].encode()) + len(joiner)
-    return head + joiner.join(pieces[:-1]) + tail.replace("{i}", str(len(pieces) - 1))
+    """As many pieces as the limits on the text allow. A piece has {i} for its number, and {j} for the one before."""
+
+    def text(count):
+        pieces = [piece.replace("{i}", str(i + 1)).replace("{j}", str(i)) for i in range(count)]
+        return head + joiner.join(pieces) + tail.replace("{i}", str(count))
+
+    each = count_tokens(text(2)) - count_tokens(text(1))
+    longest = len((piece + joiner).replace("{i}", "9999").replace("{j}", "9999").encode())
+    by_bytes = (ROOM - len((head + tail).encode()) - 16) // longest
+    return text(min(by_bytes, (TOKENS - 16 - count_tokens(text(1))) // each) if each else by_bytes)
 
 
 def steps(head, piece, count, tail):
@@ -43,7 +50,7 @@ TEXTS = {
             ("maps", "sum(tabulate(9,lambda i:", "))"), ("weak folds", "fold([n],0,lambda s,x:s+1.5*", ")"),
             ("where", "where(arange(n)>1,1,sum(", "))"), ("softmax", "softmax([1.0]*", ")"), ("var", "var([1]*", ")"),
         ]
-        for depth in (15, 24, 48, ROOM // len(before + after) - 1)
+        for depth in (15, 24, 48, TOKENS // count_tokens(before + after) - 1)
     },
     "nested types": "n as " + nested("(", "i64", ",)", 5000),
     "nested dimensions": "input t:i64[" + nested("(", "N", ")", 5000) + "];t",
@@ -73,6 +80,15 @@ TEXTS = {
         ]
         for piece in pieces
     },
+    "many cases": filled("", "{i} if n=={i} else ", "0"),
+    "many short cases on a tensor": filled("t:=arange(n);c:=t>9\n", "t if c else ", "t"),
+    "many text cases": filled("", "'{i}' if n<0 else ", "''"),
+    "many cases that may be None": filled("c:=n>5 if n>0 else None\n", "n if c else ", "n"),
+    "cases in cases": "t:=arange(n);c:=t>9\n" + nested("t if c else " * 31 + "-(", "t" + "+t" * 4000, ")", 16),
+    "cases in conditions": "t:=arange(n);c:=t>9\n" + nested("c if c else " * 39 + "c if (", "c" + "^c" * 4000, ") else c", 24),
+    "cases of ever new types": "t:=arange(n);c:=t>9\n" + nested(
+        "".join(f"t as decimal(38,{36 - i}) if c else " for i in range(36)) + "(", "t" + "+t" * 2000, ") as i64", 24
+    ),
     "many bindings": filled("a0:=n\n", "a{i}:=a{j}^1\n", "a{i}"),
     "many outputs": filled("", "output a{i}:=n+{i}\n"),
     "many inputs": filled("", "input a{i}:i8=1\n", "n"),
@@ -93,7 +109,7 @@ TEXTS = {
     "many parameters": filled("fn f(", "a{i}:i8,", "z:i8)->i8=z\nn"),
     "many joined": filled("t:=arange(n);concat((", "t,", "))"),
     "many unknown neighbours": filled("", "a" * 60 + "{i}:=1\n", "a" * 60),
-    "long unknown name": "a" * 8000 + ":=1\n" + "a" * 4000 + "b" * 4000,
+    "long unknown name": "a" * 64000 + ":=1\n" + "a" * 32000 + "b" * 32000,
     "unclosed": filled("'", "\\\\"),
     "sums of growing chains": filled("t0:=arange(n)\n", "t{i}:=t{j}+sum(t{j})%2\n", "t{i}"),
     "outputs of growing chains": filled("t0:=arange(n)\n", "output t{i}:=t{j}[1:2]+t{j}\n"),
@@ -103,6 +119,17 @@ TEXTS = {
     "huge hexadecimal": "0x" + "f" * (ROOM - 3),
     "huge fraction": "0." + "9" * (ROOM - 3),
     "huge exponent": "1e" + "9" * (ROOM - 3),
+    "many huge integers": filled("0", "+" + "9" * 1200 + "%7"),
+    "many long texts": filled("n as str in(", "'" + "x" * 12 + "{i}',", ")"),
+    "long escapes": filled("'", "\\x41", "'"),
+    "long format": filled("format(n as date,'", "%Y", "')"),
+    "long JSON": filled("j:='[", "[],", "1]' as json;(j,j==j)"),
+    "long pattern": filled("matches(n as str,'", "a|", "')"),
+    "long pattern of classes": filled("matches(n as str,r'", "(?i:[\\W])", "')"),
+    "long enum": filled("n as str as enum(", "'level {i}',", "'3')"),
+    "long names in types": filled("type T={" + "a" * 60000 + ":i8}\n", "input a{i}:(T,i8)[{i}]=None\n", "n"),
+    "uses of a long text": filled("s:='" + "x" * 90000 + "';(", "s,", ")"),
+    "conversions of a long text": filled("s:='" + "1" * 90000 + "';0", "+(s as decimal(9,2))"),
     "tower": "9**9**9**9",
     "huge shift": "1<<10**12",
     "huge negative power": "10**-10**12",
@@ -155,6 +182,17 @@ TEXTS = {
     "exponential match": "c:=n>0;match(" + "c," * 40 + "){" + "".join(
         "(" + "".join("True," if k in (i, i + 20) else "_," for k in range(40)) + f")=>{i}," for i in range(20)
     ) + "_=>0}",
+    "match of pigeons and holes": "c:=n>0;match(" + "c," * 56 + "){" + "".join(
+        "(" + "".join(f"{cells.get(at, '_')}," for at in range(56)) + ")=>1,"
+        for cells in [
+            *(dict.fromkeys(range(7 * bird, 7 * bird + 7), False) for bird in range(8)),
+            *({7 * a + hole: True, 7 * b + hole: True} for hole in range(7) for a in range(8) for b in range(a)),
+        ][:130]
+    ) + "}",
+    "match of many rows": filled("match(n,n){", "({i},_)=>n,(_,{i})=>0,", "_=>0}"),
+    "match of many fields": "type S=" + "|".join(f"A{i}(i64)" for i in range(500)) + "\ns:=A0(n);match(s,s){" + "".join(
+        f"(A{i}(x),_)=>x,(_,A{i}(1))=>0," for i in range(500)
+    ) + "}",
     "copied arms": "c:=n>0;" + nested("match(c,c,c){(True,True,_)=>1,(_,True,True)=>2,_=>", "n", "}", 20),
     "broadcast comparisons": "t:=arange(n);" + nested("(0<", "t", "<5)", 40),
     # Shapes

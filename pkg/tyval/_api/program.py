@@ -24,7 +24,7 @@ from tyval._base.errors import (
     unknown_name,
 )
 from tyval._base.host_values import Payload
-from tyval._base.limits import DEFAULT_LIMITS, Limits
+from tyval._base.limits import DEFAULT_LIMITS, Limits, with_room_for
 from tyval._base.public import public
 from tyval._base.status import Status
 from tyval._core.loops.entry import MISSED, Caller, call_without_tuples
@@ -204,9 +204,7 @@ class Program(Caller):
             source, payload = self._module.source, options.payload
         else:
             source, payload, types = Source(self.to_source()), self.payload, {}
-            # Printed text may be longer than any that the caller wrote.
-            size = max(options.limits.source_bytes, len(source.text.encode()))
-            limits = dataclasses.replace(options.limits, source_bytes=size)
+            limits = with_room_for(options.limits, source.text)
             options = options._replace(overflow="raise", strict=False, returns=None, limits=limits)
         # Plain data only, so that what a release has stored does not depend on its classes.
         stored: dict[str, Any] = {

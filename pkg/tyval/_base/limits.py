@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 from tyval._base.errors import LimitError, Span
@@ -10,6 +10,9 @@ from tyval._base.public import public
 
 Field = Literal["steps", "memory", "call_depth"]
 MAX_LITERAL_BITS = 4096
+_SMALL_SOURCE = 2**17
+_FEWEST_TOKENS = 2**14
+_STEPS_IN_TOKEN = 128
 
 
 @public
@@ -17,7 +20,7 @@ MAX_LITERAL_BITS = 4096
 class Limits:
     """What a program may use. Passing a limit is a `LimitError` whose `field` names it.
 
-    `nesting` counts brackets, prefix operators and right-nested forms, not left-associative chains.
+    `nesting` counts brackets, prefix operators and right-nested forms, not chains of operators or of `else`.
     `steps` counts calls and loop turns, and other work at about four to a microsecond, over all rows of a call.
     `memory` is the bytes that one call holds at a time.
     """
@@ -39,10 +42,26 @@ class Limits:
     @classmethod
     def untrusted(cls) -> Limits:
         """Limits for text that strangers wrote."""
-        return cls(source_bytes=2**14, nesting=50, call_depth=10_000, steps=2_000_000, memory=2**26)
+        return cls(source_bytes=_SMALL_SOURCE, nesting=50, call_depth=10_000, steps=2_000_000, memory=2**26)
 
 
 DEFAULT_LIMITS = Limits()
+
+
+def most_tokens(limits: Limits) -> int:
+    """What bounds the work of compiling. A stranger's text needs much room for literals, and little for code."""
+    if limits.steps is None or limits.source_bytes > _SMALL_SOURCE:
+        return limits.source_bytes
+    return min(limits.source_bytes, max(_FEWEST_TOKENS, limits.steps // _STEPS_IN_TOKEN))
+
+
+def with_room_for(limits: Limits, text: str) -> Limits:
+    """For text that tyval has printed, which may be longer than any that the caller wrote."""
+    size = len(text.encode())
+    if size <= most_tokens(limits):
+        return limits
+    roomy = replace(limits, source_bytes=max(size, limits.source_bytes))
+    return roomy if size <= most_tokens(roomy) else replace(limits, source_bytes=_SMALL_SOURCE + 1)
 
 
 def exceeded(limits: Limits, field: Field, what: str = "the program") -> LimitError:

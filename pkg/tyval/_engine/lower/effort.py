@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import LimitError
-from tyval._base.limits import DEFAULT_LIMITS
+from tyval._base.limits import DEFAULT_LIMITS, most_tokens
 
 if TYPE_CHECKING:
     from tyval._base.limits import Limits
     from tyval._core.runs.run import Run
 
 STEPS_IN_UNIT = 48
-_UNITS_PER_BYTE = 2
+_UNITS_PER_TOKEN = 2
 _FLOOR = 2**12
 
 
@@ -22,7 +22,7 @@ class Effort:
     __slots__ = ("left", "reserve")
 
     def __init__(self, limits: Limits = DEFAULT_LIMITS) -> None:
-        self.left = _FLOOR + _UNITS_PER_BYTE * limits.source_bytes
+        self.left = _FLOOR + _UNITS_PER_TOKEN * most_tokens(limits)
         self.reserve = self.left * 2 // 3
         """What optional work must leave."""
 

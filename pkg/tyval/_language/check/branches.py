@@ -64,8 +64,11 @@ def conditional(
     cx: Checker, condition: Expr, then: Expr, otherwise: Expr, hint: Type | None, *, broadcasts: bool = False
 ) -> Value:
     subject = cx.condition(condition, "a condition")
-    arms = [leaf(cx, then, hint), leaf(cx, otherwise, hint)]
-    arms = arms if hint or broadcasts else _beside_json(cx, arms)
+    return either(cx, subject, [leaf(cx, then, hint), leaf(cx, otherwise, hint)], hint, broadcasts=broadcasts)
+
+
+def either(cx: Checker, subject: Node, arms: Sequence[Leaf], hint: Type | None, *, broadcasts: bool = False) -> Value:
+    arms = arms if hint or broadcasts else beside_json(cx, arms)
     return finish(cx, Fork(cx.build.region, "if", subject, arms), hint, broadcasts=broadcasts)
 
 
@@ -78,29 +81,37 @@ def finish(cx: Checker, tree: Leaf | Fork, hint: Type | None, *, broadcasts: boo
         cx.spend(element._leaves * len(values), "this choice of tuples")
 
     def close(part: Leaf | Fork) -> Node:
+        if isinstance(part, Leaf):
+            return brought(cx, part, element, hint)
+        for arm in part.arms:
+            arm.region.results = (close(arm),)
         with cx.build.inside(part.region):
-            if isinstance(part, Fork):
-                for arm in part.arms:
-                    arm.region.results = (close(arm),)
-                regions = [arm.region for arm in part.arms]
-                return cx.build.branch(part.name, part.subject, regions, part.attr, broadcasts=broadcasts)
-            try:
-                return adapt(cx, part.value, element) if hint else bring(cx, part.value, element)
-            except Error as error:
-                error._at(part.span)
-                raise
+            regions = [arm.region for arm in part.arms]
+            return cx.build.branch(part.name, part.subject, regions, part.attr, broadcasts=broadcasts)
 
     node = close(tree)
     return node if hint else weakened(node, values)
 
 
-def _with_lists(cx: Checker, tree: Leaf | Fork) -> Leaf | Fork:
+def brought(cx: Checker, arm: Leaf, element: Type, hint: Type | None) -> Node:
+    with cx.build.inside(arm.region):
+        try:
+            return adapt(cx, arm.value, element) if hint else bring(cx, arm.value, element)
+        except Error as error:
+            error._at(arm.span)
+            raise
+
+
+def are_lists(subject: Node, values: Sequence[Value]) -> bool:
     """Square brackets of different lengths are no tensor of one shape, so they are lists."""
-    values = [found.value for found in _leaves(tree)]
     shapes = {value.type.shape for value in values} - {()}
     if len(shapes) < 2 or not all(len(shape) == 1 and type(shape[0]) is int for shape in shapes):
-        return tree
-    if isinstance(tree, Leaf) or tree.subject.type.has_tensor or all(written_items(v) is None for v in values):
+        return False
+    return not subject.type.has_tensor and any(written_items(value) is not None for value in values)
+
+
+def _with_lists(cx: Checker, tree: Leaf | Fork) -> Leaf | Fork:
+    if isinstance(tree, Leaf) or not are_lists(tree.subject, [found.value for found in _leaves(tree)]):
         return tree
 
     def listed(part: Leaf | Fork) -> Leaf | Fork:
@@ -122,10 +133,11 @@ def weakened(node: Node, arms: Sequence[Value]) -> Value:
     if len(loose) < len(arms) or node.type.element not in weak.DEFAULT_TYPES:
         return node
     # Any that are left out are still checked when they are chosen.
-    choices = [number for arm in loose for number in arm.numbers[:_MAX_CHOICES]]
+    most = _MAX_CHOICES + len(arms)
+    choices = [number for arm in loose for number in arm.numbers[:most]]
     written = [[arm] if isinstance(arm, Literal) else arm.arms if isinstance(arm, Computed) else () for arm in loose]
-    is_written = all(written) and sum(map(len, written)) <= _MAX_CHOICES
-    return Computed(node, choices[:_MAX_CHOICES], [each for arm in written for each in arm] if is_written else ())
+    is_written = all(written) and sum(map(len, written)) <= most
+    return Computed(node, choices[:most], [each for arm in written for each in arm] if is_written else ())
 
 
 def short_circuit(cx: Checker, name: str, left: Value, written: Expr, right: Expr, is_condition: bool) -> Value:
@@ -168,7 +180,7 @@ def _of_json(like: Type) -> Type:
     return list_of(JSON) if like.kind == "list" else dict_of(STR, JSON) if like.kind == "dict" else like
 
 
-def _beside_json(cx: Checker, arms: Sequence[Leaf]) -> list[Leaf]:
+def beside_json(cx: Checker, arms: Sequence[Leaf]) -> list[Leaf]:
     """Square brackets in one arm are an array if another arm is JSON."""
     if not any(isinstance(arm.value, Node) and arm.value.type.element is JSON for arm in arms):
         return list(arms)
@@ -184,7 +196,7 @@ def default_or(cx: Checker, value: Value, fallback: Expr) -> Value:
     if isinstance(value, Literal) and value.value is None:
         cx.build.region.nodes += arm.region.nodes
         return arm.value
-    _, arm = _beside_json(cx, (Leaf(cx.build.region, value, None), arm))
+    _, arm = beside_json(cx, (Leaf(cx.build.region, value, None), arm))
     element = meeting_type((value, arm.value))
     subject = bring(cx, value, element)
     with cx.build.inside(arm.region):

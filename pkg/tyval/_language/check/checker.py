@@ -7,7 +7,18 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import Error, LimitError, ParseError, TypeMismatch, shorten, unknown_name
-from tyval._language.check import branches, calls, comparisons, containers, doubts, exact, modules, pointwise
+from tyval._base.limits import most_tokens
+from tyval._language.check import (
+    branches,
+    calls,
+    comparisons,
+    containers,
+    doubts,
+    else_chains,
+    exact,
+    modules,
+    pointwise,
+)
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import as_bool, coerce, collection_from, convert, extract, fields_of, settle
 from tyval._language.check.weak import Fields, Literal, Value, Weak, WrittenNone
@@ -40,7 +51,7 @@ _NO_PLACE_FOR_LAMBDA = "a lambda is only a `key`, or an argument of tabulate, ma
 class Checker:
     __slots__ = (
         "build", "calls", "constructors", "doubts", "function", "functions", "limits", "lists", "named_types",
-        "out_of_reach", "policy", "scope", "spare_work", "strict",
+        "open_cases", "out_of_reach", "policy", "scope", "spare_work", "strict",
     )  # fmt: skip
 
     function: Function
@@ -60,7 +71,9 @@ class Checker:
         """Each with the values that it is about, or with none if the text alone shows it."""
         self.lists: set[Node] = set()
         """The tensors that are written as single values between brackets."""
-        self.spare_work = min(limits.source_bytes, 2**20) + 2**12
+        self.open_cases = 0
+        """How many `if`s of chains are around this place. `Limits.nesting` does not count them."""
+        self.spare_work = min(most_tokens(limits), 2**20) + 2**12
 
     def value(self, expr: tree.Expr, hint: Type | None = None) -> Value:
         """Check an expression. `hint` is the type of the declared place that it flows into, if there is one."""
@@ -285,6 +298,8 @@ class Checker:
                 return calls.apply(self, expr, hint)
             case tree.Unary():
                 return self._unary(expr)
+            case tree.Conditional(otherwise=tree.Conditional()):
+                return else_chains.chain(self, expr, hint)
             case tree.Conditional():
                 return branches.conditional(self, expr.condition, expr.then, expr.otherwise, hint)
             case tree.Constant():

@@ -1,29 +1,30 @@
 """`match`: nested patterns become a decision tree of `match`, `switch` and `field`.
 
-An arm's body is checked once for each leaf that it reaches, and the work is counted against the limit on source.
+An arm's body is checked once for each leaf that it reaches. Where that would copy much, the leaves only say which
+arm it is. Wildcards can make a tree grow exponentially, and then the arms are tried in order instead.
 """
 
 from __future__ import annotations
 
-import math
-from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tyval._base.errors import LimitError, TypeMismatch, shorten, unknown_name
+from tyval._base.errors import TypeMismatch, shorten, unknown_name
 from tyval._language.check import doubts, weak
 from tyval._language.check.branches import Fork, Leaf, choose, finish
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import convert, extract, settle, widen
 from tyval._language.check.comparisons import relate
+from tyval._language.check.match_rows import Rows
+from tyval._language.check.match_tables import Table, case_of
 from tyval._language.check.weak import Literal, Value
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.syntax import tree
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.family import levels_of
-from tyval._language.types.scalars import BOOL, BYTES, F64, I64, JSON, STR, UNIT, format_of
+from tyval._language.types.scalars import BOOL, BYTES, F64, I32, I64, JSON, STR, UNIT
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Container, Iterable, Sequence
 
     from tyval._language.check.checker import Checker
 
@@ -32,6 +33,8 @@ _SWITCHABLE = ("integer", "float", "str", "bytes")
 _ROW_COST = 4
 _SMALL_BODY = 64
 """In characters. A catch-all arm this small is copied for each constructor that it stands for."""
+_MOST_COPIED = 1024
+"""The characters of larger arms that a tree may repeat."""
 
 
 class _Row(NamedTuple):
@@ -52,6 +55,29 @@ def check_match(cx: Checker, match: tree.Match, hint: Type | None) -> Value:
         _check_pattern(cx, pattern, subject.type)
     doubts.about_levels(cx, subject, match.subject, [pattern for pattern, _ in match.arms])
 
+    table = Table(subject.type, [pattern for pattern, _ in match.arms])
+    if (leaves := table.leaves_of_tree()) is None:
+        _check_unreached(cx, match, subject, {row.arm for row in table.rows}, hint)
+        return Rows(cx, match, subject, table, hint).in_order()
+    sizes = {arm: body.span[1] - body.span[0] for arm, (_, body) in enumerate(match.arms)}
+    copied = sum([(count - 1) * sizes[arm] for arm, count in leaves.items() if sizes[arm] > _SMALL_BODY])
+    binds_fields = any(case for row in table.rows for _, place in row.names for case, _ in place)
+    if copied <= _MOST_COPIED or binds_fields:
+        return _by_tree(cx, match, subject, hint)
+
+    reached = [row for row in table.rows if row.arm in leaves]
+    positions = {row.arm: at for at, row in enumerate(reached)}
+    numbered: list[tuple[tree.Expr, tree.Expr]] = [
+        (pattern, tree.Constant(positions.get(arm, 0), (body.span[0],) * 2))
+        for arm, (pattern, body) in enumerate(match.arms)
+    ]
+    position = settle(cx, _by_tree(cx, tree.Match(match.subject, numbered, match.span), subject, I32))
+    _check_unreached(cx, match, subject, positions, hint)
+    rows = Rows(cx, match, subject, table, hint)
+    return rows.chosen(position, reached, rows.arms(reached))
+
+
+def _by_tree(cx: Checker, match: tree.Match, subject: Node, hint: Type | None) -> Value:
     compiler = _Compiler(cx, match, hint)
     rows = [compiler.placed(_Row(arm, {}, ()), [(subject, pattern)]) for arm, (pattern, _) in enumerate(match.arms)]
     compiler.subject = subject
@@ -60,20 +86,24 @@ def check_match(cx: Checker, match: tree.Match, hint: Type | None) -> Value:
     decisions: Leaf | Fork
     broadcasts = False
     if can_be_tested:
-        decisions = compiler.fork(subject, rows, 0)
+        decisions = compiler.fork(subject, rows)
     elif rows and not rows[0].tests and (subject.type.kind == "tensor" or cx.build.may_be_none(subject)):
         with cx.build.inside(Region()):
-            only = compiler.decide(rows, 0)
+            only = compiler.decide(rows)
         decisions, broadcasts = Fork(cx.build.region, "switch", subject, [only], ()), subject.type.has_tensor
     else:
-        decisions = compiler.decide(rows, 0)
-    for arm, (pattern, body) in enumerate(match.arms):
-        if arm not in compiler.reached:
-            with cx.build.inside(Region()):
-                cx.within(_stand_ins(cx, pattern, subject.type), body, hint)
+        decisions = compiler.decide(rows)
+    _check_unreached(cx, match, subject, compiler.reached, hint)
     if isinstance(decisions, Fork):
         return finish(cx, decisions, hint, broadcasts=broadcasts)
     return cx.build.after(subject, settle(cx, finish(cx, decisions, hint)))
+
+
+def _check_unreached(cx: Checker, match: tree.Match, subject: Node, reached: Container[int], hint: Type | None) -> None:
+    for arm, (pattern, body) in enumerate(match.arms):
+        if arm not in reached:
+            with cx.build.inside(Region()):
+                cx.within(_stand_ins(cx, pattern, subject.type), body, hint)
 
 
 def _is_number(pattern: tree.Expr) -> bool:
@@ -187,30 +217,28 @@ class _Compiler:
                 tests[node] = pattern
         return _Row(row.arm, tests | row.tests, tuple(names))
 
-    def decide(self, rows: list[_Row], depth: int) -> Leaf | Fork:
+    def decide(self, rows: list[_Row]) -> Leaf | Fork:
         cx = self.cx
         if not rows:
             raise TypeMismatch(f"this match has no arm for {self._describe(self.subject)}")
         first = rows[0]
         if first.tests:
-            return self.fork(next(iter(first.tests)), rows, depth)
+            return self.fork(next(iter(first.tests)), rows)
         body = self.match.arms[first.arm][1]
         if first.arm in self.reached:
             cx.spend(body.span[1] - body.span[0] + _ROW_COST, "this match")
         self.reached.add(first.arm)
         return Leaf(cx.build.region, cx.within(first.names, body, self.hint), body.span)
 
-    def fork(self, node: Node, rows: list[_Row], depth: int) -> Fork:
+    def fork(self, node: Node, rows: list[_Row]) -> Fork:
         cx, element = self.cx, node.type.element
-        if depth >= cx.limits.nesting:
-            raise LimitError(f"a match makes at most {cx.limits.nesting} tests in a row", field="nesting")
         keys = self._cases(node, rows)
         groups: dict[Any, list[_Row]] = {key: [] for key in keys}
         others: list[_Row] = []
         for row in rows:
             if node in row.tests:
                 # Text that is no level has no case.
-                groups.get(self._key(row.tests[node], element), []).append(row)
+                groups.get(case_of(row.tests[node], element), []).append(row)
                 continue
             cx.spend(len(groups), "this match")
             for group in (*groups.values(), others):
@@ -221,20 +249,20 @@ class _Compiler:
         if element.kind == "sum" or element is BOOL:
             named = [key for key, group in groups.items() if len(group) > len(others)]
             if len(keys) - len(named) > 1 and self._is_bulky(others) and not self._reads_fields(node, rows):
-                arms = [self._arm(node, str(key), (), groups[key], depth + 1) for key in named]
-                arms.append(self._arm(node, "_", (), others, depth + 1))
+                arms = [self._arm(node, str(key), (), groups[key]) for key in named]
+                arms.append(self._arm(node, "_", (), others))
                 return Fork(cx.build.region, "switch", self._tag(node, named), arms, tuple(range(len(named))))
         if element.kind == "sum":
-            arms = [self._arm(node, name, fields, groups[name], depth + 1) for name, fields in element.constructors]
+            arms = [self._arm(node, name, fields, groups[name]) for name, fields in element.constructors]
             return Fork(cx.build.region, "match", node, arms)
-        arms = [self._arm(node, shorten(key), (), group, depth + 1) for key, group in groups.items()]
+        arms = [self._arm(node, shorten(key), (), group) for key, group in groups.items()]
         if element is BOOL:
             return Fork(cx.build.region, "if", node, arms)
         levels = levels_of(element)
         if (element.kind == "integer" and len(keys) == 2**element.bits) or (levels and len(keys) == len(levels.names)):
             return Fork(cx.build.region, "switch", node, arms, tuple(keys[:-1]))
         left_out = shorten(next(name for name in levels.names if name not in groups)) if levels else "_"
-        arms.append(self._arm(node, left_out, (), others, depth + 1))
+        arms.append(self._arm(node, left_out, (), others))
         return Fork(cx.build.region, "switch", node, arms, tuple(keys))
 
     def _is_bulky(self, rows: list[_Row]) -> bool:
@@ -268,16 +296,10 @@ class _Compiler:
             if not row.tests:
                 break
             if node in row.tests:
-                keys[self._key(row.tests[node], element)] = None
+                keys[case_of(row.tests[node], element)] = None
         return [key for key in keys if key in levels.codes] if (levels := levels_of(element)) else list(keys)
 
-    def _key(self, pattern: tree.Expr, element: Type) -> Any:
-        if isinstance(pattern, tree.Apply):
-            return pattern.callee.name
-        assert isinstance(pattern, tree.Constant)
-        return _nearest(pattern.value, element) if element.kind == "float" else pattern.value
-
-    def _arm(self, node: Node, case: str, fields: Sequence[Type], rows: list[_Row], depth: int) -> Leaf | Fork:
+    def _arm(self, node: Node, case: str, fields: Sequence[Type], rows: list[_Row]) -> Leaf | Fork:
         cx = self.cx
         cx.spend(_ROW_COST + len(fields) + sum([1 + len(row.tests) + len(row.names) for row in rows]), "this match")
         params = tuple([cx.build.param("field", tensor_of(field, node.type.shape)) for field in fields])
@@ -292,17 +314,10 @@ class _Compiler:
                 if isinstance(value, Node) and value in params:
                     value.attr = name
             self.chosen[node] = case, params
-            decided = self.decide(narrowed, depth)
+            decided = self.decide(narrowed)
             del self.chosen[node]
         return decided
 
     def _describe(self, node: Node) -> str:
         case, parts = self.chosen.get(node) or ("", self.fields.get(node, ()))
         return case + f"({', '.join([self._describe(part) for part in parts])})" if parts else case or "_"
-
-
-def _nearest(number: float, element: Type) -> float:
-    """The value that a literal has in a float type, so that two spellings of one value are one case."""
-    format_ = format_of(element)
-    step = Fraction(max(math.ldexp(1.0, math.frexp(number)[1] - 1 - format_.mantissa_bits), format_.smallest_subnormal))
-    return float(round(Fraction(number) / step) * step)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import ConversionError, LimitError, ParseError, Span, TypeMismatch, shorten
+from tyval._base.limits import most_tokens
 from tyval._language.check import calls, doubts
 from tyval._language.check.checker import Checker
 from tyval._language.check.coercion import settle
@@ -41,7 +42,7 @@ class ProgramChecker(Checker):
         returns: Type | None,
         nan_is_none: bool,
     ) -> Module:
-        self.spare_work += 4 * len(parsed.source.text)
+        self.spare_work += 4 * min(len(parsed.source.text), most_tokens(self.limits))
         if parsed.types:
             self._declare_types(parsed.types)
         main = self._declare_main(parsed, types)

@@ -162,12 +162,23 @@ class ExpressionParser(Cursor):
             return As(left, self.written_type(), self.since(first))
         if symbol == ".":
             return self._member(left, first)
-        condition = self.expression(CONDITIONAL)
+        return self._conditional(left, first)
+
+    def _conditional(self, value: Expr, first: int) -> Expr:
+        """From just after `if`. A chain of any length is one level of nesting."""
+        cases = [(first, value, self.expression(CONDITIONAL))]
         self.expect("else")
         self.descend()
-        otherwise = self._body()
+        while True:
+            first, value = self.at, self._body(CONDITIONAL)
+            if not self.accept("if"):
+                break
+            cases.append((first, value, self.expression(CONDITIONAL)))
+            self.expect("else")
         self.depth -= 1
-        return Conditional(condition, left, otherwise, self.since(first))
+        for first, then, condition in reversed(cases):
+            value = Conditional(condition, then, value, self.since(first))
+        return value
 
     def _member(self, left: Expr, first: int) -> Expr:
         name = self.field_name()
@@ -177,15 +188,15 @@ class ExpressionParser(Cursor):
         self.listed(lambda: self._argument(call), ")")
         return Method(left, call, self.since(first))
 
-    def _body(self) -> Expr:
+    def _body(self, floor: int = 0) -> Expr:
         """What follows `else`, `=>` or a lambda's colon. A block there shares that form's level of nesting."""
         if self.token != "{":
-            return self.expression()
+            return self.expression(floor)
         first = self.at
         self.depth -= 1
         block = self._block()
         self.depth += 1
-        return self.expression(left=block, first=first)
+        return self.expression(floor, block, first)
 
     def _comparison(self, left: Expr, first: int) -> Expr:
         steps = []

@@ -267,6 +267,11 @@ class Cursor:
         return self.plain_name("a dimension (a natural number, a shape variable or `?`)")
 
 
+def count_tokens(text: str) -> int:
+    """Quoted text that may have placeholders counts as one for each character."""
+    return sum([len(token) if "{" in token and token[0] not in "'#" else 1 for token in _TOKEN.findall(text)])
+
+
 def is_name(token: str) -> bool:
     return (token.isidentifier() and token not in KEYWORDS) or token[:1] == "`"
 

@@ -110,6 +110,8 @@ class Rest(Expr):
 
 
 class Conditional(Expr):
+    """`otherwise` may be the next of a chain of any length, so nothing recurses on that."""
+
     __slots__ = ("condition", "otherwise", "then")
 
     def __init__(self, condition: Expr, then: Expr, otherwise: Expr, span: Span) -> None:

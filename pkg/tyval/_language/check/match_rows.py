@@ -1,0 +1,145 @@
+"""A `match` whose arms stand once each, in a `switch` on the position of the one that fits."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from tyval._base.errors import ShapeError, TypeMismatch, shorten
+from tyval._language.check.branches import Fork, Leaf, finish
+from tyval._language.check.else_chains import Condition, first_that_holds
+from tyval._language.check.match_tables import Coverage
+from tyval._language.ir.nodes import Node, Region
+from tyval._language.ir.walk import operands
+from tyval._language.types.base import tensor_of
+from tyval._language.types.family import from_physical
+from tyval._language.types.scalars import BOOL, I32
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from tyval._language.check.checker import Checker
+    from tyval._language.check.match_tables import Place, Row, Table
+    from tyval._language.check.weak import Value
+    from tyval._language.syntax import tree
+    from tyval._language.types.base import Type
+
+_STEPS_FOR_A_ROW = 512
+_BLANKS = {"bool": False, "integer": 0, "float": 0, "complex": 0j, "str": "", "bytes": b"", "unit": ()}
+
+
+class _Undecided(Exception):
+    """The search for a value that reaches a row has run out of steps."""
+
+
+class Rows:
+    def __init__(self, cx: Checker, match: tree.Match, subject: Node, table: Table, hint: Type | None) -> None:
+        self._cx, self._match, self._table, self._hint = cx, match, table, hint
+        self._region = cx.build.region
+        self._parts: dict[Place, Node] = {(): subject}
+        self._tags: dict[Place, Node] = {}
+
+    def in_order(self) -> Value:
+        """Try each row as the `and` of its tests."""
+        cx, table, coverage = self._cx, self._table, Coverage(self._table)
+        missing = coverage.escape(len(table.rows), {}, lambda steps: cx.spend(steps, "this match"))
+        if missing is not None:
+            raise TypeMismatch(f"this match has no arm for {table.describe(missing)}")
+        rows, arms = table.rows, self.arms(table.rows)
+        if not self._hint and len({(type(arm.value), arm.value.type) for arm in arms}) > 1:
+            # An arm that nothing reaches has no say in the type.
+            kept = [at for at, row in enumerate(rows) if self._may_be_reached(coverage, at, row)]
+            rows, arms = [rows[at] for at in kept], [arms[at] for at in kept]
+        uses = Counter(test for row in rows for test in row.tests.items())
+        shared = {test: self._test(*test) for test, count in uses.items() if count > 1}
+        conditions: list[Condition] = []
+        for row in filter(lambda row: row.tests, rows):
+            with cx.build.inside(Region() if conditions else self._region) as region:
+                tests = [shared.get(test) or self._test(*test) for test in row.tests.items()]
+                both = functools.partial(cx.build.apply, "bitand")
+                conditions.append(Condition(functools.reduce(both, tests), region))
+        return self.chosen(first_that_holds(cx, conditions), rows, arms)
+
+    def _may_be_reached(self, coverage: Coverage, position: int, row: Row) -> bool:
+        left = _STEPS_FOR_A_ROW
+
+        def pay(steps: int) -> None:
+            nonlocal left
+            if (left := left - steps) < 0:
+                raise _Undecided
+
+        try:
+            return coverage.escape(position, row.tests, pay) is not None
+        except _Undecided:
+            return True
+        finally:
+            self._cx.spend((_STEPS_FOR_A_ROW - left) // 4, "this match")
+
+    def arms(self, rows: Sequence[Row]) -> list[Leaf]:
+        cx, made = self._cx, []
+        for row in rows:
+            names, body = [(name, self._part(place)) for name, place in row.names], self._match.arms[row.arm][1]
+            with cx.build.inside(Region()) as region:
+                made.append(Leaf(region, cx.within(names, body, self._hint), body.span))
+        return made
+
+    def chosen(self, position: Node, rows: Sequence[Row], arms: Sequence[Leaf]) -> Value:
+        """The arm at `position`, or else the last."""
+        start = len(self._region.nodes)
+        value = finish(self._cx, Fork(self._region, "switch", position, arms, tuple(range(len(arms) - 1))), self._hint)
+        # What could not stay in an arm would read a constructor's field in the rows that have another constructor.
+        fields = {self._part(place): name for row in rows for name, place in row.names if any(c for c, _ in place)}
+        for node in self._region.nodes[start:] if fields else ():
+            if node.args[:1] != (position,) and (name := next(filter(None, map(fields.get, operands(node))), None)):
+                raise ShapeError(
+                    f"this match runs element by element, so {shorten(name)} cannot reach an operation on whole tensors"
+                )
+        return value
+
+    def _test(self, place: Place, case: Any) -> Node:
+        build, node = self._cx.build, self._part(place)
+        element = node.type.element
+        if element is BOOL:
+            return node if case else build.apply("invert", node)
+        if element.kind != "sum":
+            return build.apply("eq", node, build.const(case, element))
+        if place not in self._tags:
+            arms = self._arms_for(node)
+            for at, arm in enumerate(arms):
+                arm.results = (build.const(at, I32),)
+            with build.inside(self._region):
+                self._tags[place] = build.branch("match", node, arms)
+        return build.apply("eq", self._tags[place], build.const(self._cx.constructors[case][1], I32))
+
+    def _part(self, place: Place) -> Node:
+        """The field of another constructor than the value's is blank."""
+        if place not in self._parts:
+            build, whole, (case, at) = self._cx.build, self._part(place[:-1]), place[-1]
+            with build.inside(self._region):
+                self._parts[place] = self._field(whole, case, at) if case else build.field(whole, at)
+        return self._parts[place]
+
+    def _field(self, sum_: Node, case: str, at: int) -> Node:
+        arms, index = self._arms_for(sum_), self._cx.constructors[case][1]
+        blank = self._blank(sum_.type.element.constructors[index].fields[at])
+        for arm in arms:
+            arm.results = (arm.params[at] if arm is arms[index] else blank,)
+        return self._cx.build.branch("match", sum_, arms)
+
+    def _arms_for(self, sum_: Node) -> list[Region]:
+        element, param = sum_.type.element, self._cx.build.param
+        self._cx.spend(element._leaves + len(element.constructors), "this match")
+        return [
+            Region(tuple([param("field", tensor_of(field, sum_.type.shape)) for field in fields]))
+            for _, fields in element.constructors
+        ]
+
+    def _blank(self, type_: Type) -> Node:
+        """Any value. It is None only where no other is at hand, since a None would give the result a mask."""
+        build = self._cx.build
+        if type_.kind == "tuple":
+            return build.make_tuple([self._blank(field) for field in type_.fields])
+        if type_.kind == "sum":
+            return build.emit("construct", [self._blank(field) for field in type_.constructors[0].fields], type_, 0)
+        return build.const(from_physical(type_, 0) if type_._family else _BLANKS.get(type_.kind), type_)
