@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from tyval._api.host_columns import rows_of
 from tyval._api.origins import Origin
@@ -12,23 +15,26 @@ from tyval._api.program import Program, compile
 from tyval._api.running import run_program, skips_failures
 from tyval._base.errors import EvalError, TypeMismatch, UnsupportedError, shorten
 from tyval._base.optional import importing, install_extra
+from tyval._core.columns.column import Column
 from tyval._interop.masks import is_array
 from tyval._language.ir.across_rows import first_across_rows
 from tyval._language.types.base import Type
 from tyval._language.types.family import levels_of
-from tyval._language.types.scalars import STR
+from tyval._language.types.scalars import I128, STR, U128
 
 with importing("duckdb and pyarrow", "tyval.duckdb", install_extra("duckdb")):
     import duckdb
     import pyarrow as pa
 
-if TYPE_CHECKING:
-    pass
-
 __all__ = ["register"]
 
-_PARAMETERS = {"bool": "BOOLEAN", "i64": "BIGINT", "f64": "DOUBLE", "str": "VARCHAR", "bytes": "BLOB", "date": "DATE"}
+_PARAMETERS = {
+    "bool": "BOOLEAN", "i64": "BIGINT", "u128": "UHUGEINT", "f64": "DOUBLE", "str": "VARCHAR", "bytes": "BLOB",
+    "date": "DATE",
+}  # fmt: skip
 """DuckDB would round or cut what it casts to most other types, or refuse it unseen. tyval's adapters convert those."""
+_GARBLED = r"(^|[ (])(UHUGEINT|BIGNUM|BIT|TIME WITH TIME ZONE)($|[\[,)])"
+"""The types that DuckDB hands to a function as others, which a batch does not tell from those."""
 _THROUGH_TEXT = {"i128": "HUGEINT", "u128": "UHUGEINT", "json": "JSON"}
 """Results that no Arrow array holds."""
 
@@ -44,7 +50,7 @@ def register(
     """Make the program an SQL function, whose arguments are its inputs in order. Several outputs give a struct.
 
     NULL is None. With `errors="none"` a row that fails gives NULL. A program that looks down a column is refused,
-    since DuckDB gives a function one batch at a time.
+    since DuckDB gives a function one batch at a time. It replaces a function that was registered under that name.
     """
     skips = skips_failures(errors)
     program = compile(program) if isinstance(program, str) else program
@@ -52,6 +58,9 @@ def register(
         raise TypeError(f"expected a Program or its text, got {shorten(program)}")
     _require_row_wise(program)
     results = {output: _sql_type(connection, output, type_.element) for output, type_ in program.outputs.items()}
+    connection.execute("DROP MACRO IF EXISTS temp.main." + _quoted(name, '"'))
+    with contextlib.suppress(duckdb.InvalidInputException):
+        connection.remove_function(name)
     create: Any = connection.create_function
     create(
         name,
@@ -62,6 +71,24 @@ def register(
         null_handling="special",
         side_effects=any(function.is_extern for function in program._module.functions.values()),
     )
+    if any(type_.element.name not in _PARAMETERS for type_ in program.inputs.values()):
+        connection.execute(_guard(name, program))
+
+
+def _guard(name: str, program: Program) -> str:
+    """A macro that stands in front of the function. Only SQL can see an argument's own type."""
+    names, arguments = [], []
+    for at, (input_, type_) in enumerate(program.inputs.items()):
+        names.append(given := f"input_{at}")
+        message = _quoted(f"{name}: input {shorten(input_)} cannot take this type without loss; cast it from ", "'")
+        refusal = f"WHEN regexp_matches(typeof({given}), '{_GARBLED}') THEN error({message} || typeof({given}))"
+        arguments.append(given if type_.element.name in _PARAMETERS else f"CASE {refusal} ELSE {given} END")
+    own = _quoted(name, '"')
+    return f"CREATE OR REPLACE TEMP MACRO {own}({', '.join(names)}) AS system.main.{own}({', '.join(arguments)})"
+
+
+def _quoted(text: str, mark: str) -> str:
+    return mark + text.replace(mark, 2 * mark) + mark
 
 
 def _require_row_wise(program: Program) -> None:
@@ -91,7 +118,7 @@ def _sql_type(connection: Any, name: str, element: Type) -> Any:
     if element.name in _THROUGH_TEXT:
         return connection.sqltype(_THROUGH_TEXT[element.name])
     if (levels := levels_of(element)) and levels.is_ordered:
-        quoted = ["'" + level.replace("'", "''") + "'" for level in levels.names]
+        quoted = [_quoted(level, "'") for level in levels.names]
         return connection.sqltype(f"ENUM({', '.join(quoted)})")
     example = _as_arrow(name, rows_of((), element), element)
     _require_microseconds(name, example.type)
@@ -126,6 +153,7 @@ class _Function:
         program = self._program
         if len(columns) != len(program._names):
             raise TypeMismatch(f"{self.__name__} takes ({', '.join(program._names)}), but got {len(columns)} arguments")
+        columns = tuple(map(_as_meant, columns, program.inputs.values()))
         try:
             result = run_program(program._executable, columns, None, self._skips, "pyarrow")
             if result.failed is True and columns:
@@ -136,6 +164,18 @@ class _Function:
             raise
         arrays = [_as_arrow(name, result.outputs[name], type_.element) for name, type_ in program.outputs.items()]
         return arrays[0] if len(arrays) == 1 else pa.StructArray.from_arrays(arrays, list(result.outputs))
+
+
+def _as_meant(column: Any, declared: Type) -> Any:
+    """An integer of 128 bits comes as a decimal of 38 digits, though it may have 39; or as opaque bytes."""
+    element, is_opaque = declared.element, getattr(column.type, "type_name", None) in ("hugeint", "uhugeint")
+    is_whole = element.name in ("i128", "u128") and column.type == pa.decimal128(38, 0)
+    if not (is_opaque or is_whole):
+        return column
+    is_signed = column.type.type_name == "hugeint" if is_opaque else element.signed
+    rows = column.combine_chunks()
+    words = np.frombuffer(rows.buffers()[1], (meant := I128 if is_signed else U128).dtype, len(rows), 16 * rows.offset)
+    return Column(words, rows.is_null().to_numpy(zero_copy_only=False), meant)
 
 
 def _as_arrow(name: str, output: Any, element: Type) -> Any:

@@ -178,7 +178,7 @@ def test_duckdb_types():
         ("input n: u8; n", "f(300)", "u8 runs from 0 to 255"),
         ("input t: timedelta; t", "f(interval 1 month)", "month"),
         ("input n: i64; 1 // n", "f(0)", "division by zero"),
-        ("input n: u8; n", "f(1, 2)", "takes|No function matches"),
+        ("input n: u8; n", "f(1, 2)", "does not support the supplied arguments"),
     ],
 )
 def test_duckdb_loses_nothing_in_silence(program, arguments, message):
@@ -210,3 +210,51 @@ def test_duckdb_refuses_results_that_it_cannot_hold():
     for text, message in ("input t: timedelta(ns); t", "nanoseconds"), ("input x: f64; [x, x]", "tensor for each row"):
         with pytest.raises(tv.UnsupportedError, match=message):
             call(text, "1")
+
+
+LARGEST = f"{2**128 - 1}::uhugeint"
+
+
+@pytest.mark.parametrize("is_lossless", [False, True])
+def test_duckdb_integers_of_128_bits_keep_their_values(is_lossless):
+    with duckdb.connect(config={"arrow_lossless_conversion": is_lossless}) as connection:
+        for type_, sql, value in (
+            ("u128", "uhugeint", 2**128 - 1),
+            ("i128", "hugeint", -(2**127)),
+            ("i8", "hugeint", -5),
+        ):
+            register(connection, type_, f"input x: {type_}; input keeps: bool; x if keeps else 0")
+            rows = f"(values ('{value}'::{sql}), (null)) t(x)"
+            assert connection.sql(f"select {type_}(x, true) from {rows}").fetchall() == [(value,), (None,)]
+        relation = connection.sql(f"select {LARGEST} x, {{'a': [{LARGEST}]}} r, -3::hugeint h, '1'::bit unused")
+        assert tv.to_python(tv.evaluate("x - 1 if x == r.a[0] else 0", relation)) == [2**128 - 2]
+        assert tv.to_python(tv.evaluate("h", relation)) == [-3]
+
+
+@pytest.mark.parametrize(
+    "type_, argument",
+    [
+        ("i128", LARGEST), ("i8", LARGEST), ("f32", LARGEST), ("decimal(9, 2)", LARGEST), ("list[i64]", f"[{LARGEST}]"),
+        ("{a: i64}", f"{{'a': {LARGEST}}}"), ("time", "'12:00:00+02'::timetz"), ("json", "'101'::bit"),
+        ("u8", "1::bignum"),
+    ],
+)  # fmt: skip
+def test_duckdb_arguments_that_would_come_garbled_are_refused(type_, argument):
+    with pytest.raises(duckdb.Error, match="input 'x' cannot take this type without loss; cast it from"):
+        call(f"input x: {type_}; x", f"f({argument})")
+
+
+@pytest.mark.parametrize("column", ["'12:00:00+02'::timetz", "'101'::bit", "[1::bignum]", "map {'a': '1'::bit}"])
+def test_so_are_such_columns_of_a_relation(column):
+    with duckdb.connect() as connection, pytest.raises(tv.UnsupportedError, match="cast it in the query"):
+        tv.evaluate("x", connection.sql(f"select {column} x"))
+
+
+def test_a_duckdb_function_can_be_replaced_and_have_any_name():
+    with duckdb.connect() as connection:
+        for text, arguments in ("input x: i8; x + 1", "1"), ("input x: i64; input y: i64; x + y", "1, 1"):
+            register(connection, "f", text)
+            assert connection.sql(f"select f({arguments})").fetchall() == [(2,)]
+        connection.remove_function("f")
+        register(connection, "a'b\"", "input x: i8; x")
+        assert connection.sql('select "a\'b"""(1)').fetchall() == [(1,)]

@@ -18,11 +18,14 @@ from tyval._interop.masks import either, values_of
 from tyval._language.types.scalars import HOST, I64, I128, SCALARS, U64, integer_of, integer_range
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
 
     from tyval._core.columns.arrow import Field, Imported
     from tyval._interop.masks import Array, Nulls
     from tyval._language.types.base import Type
+
+_SQL_FORMATS = {"HUGEINT": "d:38,0", "UHUGEINT": "_plu128"}
+_SQL_REFUSED = "BIGNUM", "BIT", "TIME WITH TIME ZONE"
 
 
 class Rows(NamedTuple):
@@ -171,11 +174,28 @@ def read_chunks(producer: Any) -> list[Rows]:
     except (TypeError, ValueError) as error:
         raise UnsupportedError(f"the {type(producer).__name__} does not give Arrow data: {error}") from error
     if type(producer).__module__.lstrip("_").startswith("duckdb"):
-        # DuckDB makes a dictionary only of an ENUM, and does not mark it as ordered.
-        field = field._replace(children=tuple([child._replace(is_ordered=True) for child in field.children]))
+        field = _with_sql_parts(field, producer.types)
     chunks = [_whole(field, array) for array in arrays]
     # An empty chunk still has its dictionary.
     return [rows for rows in chunks if rows.length] or chunks[:1] or [Rows(field)]
+
+
+def _with_sql_parts(field: Field, types: Sequence[Any]) -> Field:
+    return field._replace(children=tuple(map(_with_sql_type, field.children, types)))
+
+
+def _with_sql_type(field: Field, type_: Any) -> Field:
+    """DuckDB's schema does not say all that its own type does."""
+    if (name := str(type_)) in _SQL_FORMATS:
+        return field._replace(format=_SQL_FORMATS[name], extension=None)
+    if name in _SQL_REFUSED:
+        return field._replace(extension=f"duckdb.{name}")
+    if type_.id not in ("list", "array", "struct", "map"):
+        return field._replace(is_ordered=type_.id == "enum")
+    parts = [part for _, part in type_.children]
+    if type_.id == "map":
+        return field._replace(children=(_with_sql_parts(field.children[0], parts),))
+    return _with_sql_parts(field, parts)
 
 
 def _whole(field: Field, array: Imported | None) -> Rows:

@@ -226,6 +226,10 @@ def _read_each(chunks: Sequence[Rows]) -> list[Column]:
 
 def _read(rows: Rows) -> Column:
     format_, _, extension, _, dictionary, _ = rows.field
+    if extension == "arrow.bool8":
+        return Column(rows.per_row(1, "i1") != 0, rows.nulls(), BOOL)
+    if extension and extension.startswith("duckdb."):
+        raise UnsupportedError(f"no tyval type holds DuckDB's {extension.partition('.')[2]}; cast it in the query")
     if extension not in (None, "arrow.json"):
         raise UnsupportedError(f"no tyval type holds the Arrow extension type {extension}; pass its storage")
     if (reader := _ARROW_FORMATS.get(format_.partition(":")[0])) is not None:
