@@ -34,7 +34,7 @@ def expr(source: str, values: Mapping[str, Any] | None = None, /, **options: Unp
     It is checked when Polars plans the query. Several outputs give a struct. A program that looks down a column gets
     all of it, or all of each group; any other runs on whatever batches Polars makes.
     """
-    parsed = formula_for(source, options, takes_rows=True).parsed
+    parsed = formula_for(source, options).parsed
     values = dict(with_values({}, values))
     names = [*parsed.free_names, *parsed.declared_inputs, *parsed.constant_names]
     # In a group, `all` leaves the keys out.
@@ -45,7 +45,7 @@ def expr(source: str, values: Mapping[str, Any] | None = None, /, **options: Unp
 def _planned(source: str, values: dict[str, Any], options: Any, structs: Sequence[tuple[pl.Expr, Any]]) -> pl.Expr:
     dtypes = {field.name: field.dtype for _, struct in structs for field in struct.fields if field.name}
     frame = pl.DataFrame(schema=dtypes)
-    program = formula_for(source, options, takes_rows=True).bind(with_values(named_inputs(frame), values))[0]
+    program = formula_for(source, options).bind(with_values(named_inputs(frame), values))[0]
     inputs, outputs = program.inputs, program.outputs
     names = [name for name in inputs if name in dtypes]
     if not names:

@@ -47,7 +47,8 @@ PROGRAMS = [
     "mean(x[k > 3])", "mean(x[k > 9])", "diff(x[k > 3])", "x / std(x) if std(x) > 0 else x",
     "sum(1 // k) if min(k) > 0 else 0", "fn f[N](v: f32[N]) -> f32[N] = v / sum(v) * (N as f32); f(x)",
     "input x: f32[N]; input w: f64[N]; x * w / N", "input k: i64; k + sum(x)",
-    "output a := x - max(x); output b := sum(k)",
+    "output a := x - max(x); output b := sum(k)", "x / sum(1, by=(g, s))", "count(1, by=g)", "max('a', by=k)",
+    "histogram(x, [min(x), mean(x), max(x)])", "bincount(k)[k]",
 ]  # fmt: skip
 
 
@@ -132,6 +133,8 @@ def test_decimal_columns():
         "argmin(a)", "softmax(a, axis=2)", "cumsum(a, axis=2)", "a[:, :, 1:3] * 2", "a[:, :, 0] - max(a)",
         "median(a, axis=2)", "rolling_sum(a, 3, axis=1)", "diff(a, axis=0)", "histogram(a, [-1.0, 0.0, 1.0])",
         "a * row - mean(row)", "sum(a * fixed, axis=0)", "sum(transpose(a))", "a[a > 0]", "a - mean(other)",
+        "argsort(a, axis=2)", "top_k(a, 2, axis=2)", "mean(mean(a, axis=0), axis=0)",
+        "a - mean(fixed, axis=1, keepdims=True)",
     ],
 )  # fmt: skip
 def test_any_axes(source, chunks):
@@ -140,7 +143,7 @@ def test_any_axes(source, chunks):
     lazy = {"a": da.from_array(grid, chunks), "row": da.from_array(FLOATS[:4], 3), "other": da.from_array(FLOATS, 150)}
     made, expected = tyval.dask.evaluate(source, whole | lazy), tv.evaluate(source, whole)
     assert bits(made.compute()) == bits(expected)
-    assert made.shape == np.shape(expected) or source.startswith(("histogram", "a[a"))
+    assert made.shape == np.shape(expected) or source.startswith(("histogram", "a[a", "top_k"))
 
 
 def test_unknown_lengths_and_lazy_scalars(frames):
@@ -195,9 +198,11 @@ def test_flags_and_skipped_failures(frames):
         tyval.dask.evaluate("sum(1 // (row - 200))", frames[1]).compute()
 
 
-@pytest.mark.parametrize("name", ["sort", "median", "cumsum", "rank", "unique", "count_unique", "fill_forward"])
+@pytest.mark.parametrize(
+    "name", ["sort", "median", "cumsum", "rank", "unique", "count_unique", "fill_forward", "nonzero"]
+)
 def test_what_cannot_keep_the_bits_is_refused_by_name(name):
-    with pytest.raises(tv.UnsupportedError, match=f"^{name} needs a whole array") as caught:
+    with pytest.raises(tv.UnsupportedError, match=f"^{name} needs a (whole array|mask)") as caught:
         tyval.dask.evaluate(f"x + {name}(x)", lazy_columns(COLUMNS))
     assert (type(caught.value), caught.value.column) == (tv.UnsupportedError, 5)
 
@@ -274,3 +279,35 @@ def test_none_changes_no_product():
     columns = {"y": np.ma.array([2.0, 3.0, 4.0], mask=[0, 1, 0]), "g": np.zeros(3)}
     assert tv.evaluate("prod(y, by=g)", columns).tolist() == [8.0] * 3
     assert tyval.dask.evaluate("prod(y)", lazy_columns(columns, (2, 1))).compute() == 8.0
+
+
+def test_rows_and_values(frames):
+    values = {"rates": np.arange(9.0), "allowed": {"pe", "fi"}}
+    for source in "s[:2] in allowed", "rates[k] + len(s)", "k / sum(rates)":
+        for whole, lazy in (COLUMNS, lazy_columns(COLUMNS)), frames:
+            made = tyval.dask.evaluate(source, lazy, values, rows=True).compute()
+            assert bits(made) == bits(tv.evaluate(source, whole, values, rows=True))
+    assert tyval.dask.run("s[:1]", frames[1], rows=True).outputs["result"].compute().isin(["p", "f", ""]).all()
+    lazy_rates = {"rates": da.arange(9.0, chunks=4)}
+    made = tyval.dask.evaluate("k / sum(rates)", lazy_columns(COLUMNS), lazy_rates, rows=True)
+    assert bits(made.compute()) == bits(COLUMNS["k"] / 36)
+
+
+@pytest.mark.parametrize(
+    "source, expected",
+    [
+        ("x + (level < 'high')", [1, 1, None, 4]), ("x + (level == max(level, by=x % 2))", [1, 2, None, 3]),
+        ("x + moment.hour", [9, 10, 11, 12]), ("max(x) + x * moment.hour", [3, 12, 21, 30]),
+        ("x + aware.hour", [9, 10, 11, 12]), ("(x * price) as str", ["0.00", "2.25", "6.00", "12.00"]),
+    ],
+)  # fmt: skip
+def test_a_column_in_memory_keeps_its_type_when_it_is_cut(source, expected):
+    moment = pd.Series(pd.to_datetime(["2024-01-01 09:00"] * 4).tz_localize("Asia/Tokyo"))
+    values = {
+        "level": pd.Series(pd.Categorical(["low", "high", None, "mid"], ["low", "mid", "high"], ordered=True)),
+        "moment": moment,
+        "aware": np.array([each.to_pydatetime() for each in moment]),
+        "price": [Decimal("1.5"), Decimal("2.25"), Decimal(3), Decimal(4)],
+    }
+    assert tv.to_python(tv.evaluate(source, {"x": np.arange(4)}, values)) == expected
+    assert tv.to_python(tyval.dask.evaluate(source, {"x": da.arange(4, chunks=2)}, values).compute()) == expected

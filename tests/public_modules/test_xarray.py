@@ -153,8 +153,9 @@ def test_categories_and_zones_keep_their_meaning():
     assert evaluate("t if kind == 'b' else 0", data).values.tolist() == [[0, 1], [0, 2]]
     assert evaluate("moment.hour + t", data).values.tolist() == [[1, 2], [2, 3]]
     pytest.importorskip("dask")
-    with pytest.raises(tv.UnsupportedError, match="no Dask array holds"):
-        evaluate("t if level > 'low' else 0", data.assign(t=data.t.chunk(1)))
+    lazy = data.assign(t=data.t.chunk(1))
+    assert evaluate("t if level > 'low' else 0", lazy).values.tolist() == [[0, 1], [0, 2]]
+    assert evaluate("moment.hour + t", lazy).values.tolist() == [[1, 2], [2, 3]]
 
 
 def test_lazy_rows():
@@ -174,3 +175,20 @@ def test_a_result_that_is_as_long_by_chance_gets_no_coordinates(text):
 def test_an_axis_without_coordinates_can_be_reduced():
     grid = xr.Dataset({"t": (("a", "b"), [[1, 2], [5, 4], [3, 9]])}, {"b": [10, 20]})
     assert evaluate("sum(top_k(t, 2, dim='a'), dim='a')", grid).sel(b=20) == 13
+
+
+@pytest.mark.parametrize("chunks", [{"time": 2}, {"lat": 3}, {"time": 2, "lon": 2}])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "sum(t * w, dim='lat') / sum(w, dim='lat')", "mean(mean(t, dim='time'), dim='lat')", "t - mean(u, dim='lat')",
+        "t / median(u, dim='lon')", "std(t, dim=('lat', 'lon'))", "shift(max(t, dim='time'), dim='lon')",
+    ],
+)  # fmt: skip
+def test_lazy_reductions_by_dimension(source, chunks):
+    grid = np.random.default_rng(0).random((6, 4, 5))
+    whole = xr.Dataset({"t": (("time", "lat", "lon"), grid), "w": ("lat", [1.0, 2, 3, 4])}, {"lat": [5, 6, 7, 8]})
+    in_memory = {"u": whole.t * 2}
+    made = evaluate(source, {**whole.chunk(chunks), **in_memory})
+    assert made.chunks is not None
+    xr.testing.assert_identical(made.compute(scheduler="synchronous"), evaluate(source, {**whole, **in_memory}))

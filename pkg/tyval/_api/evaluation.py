@@ -13,9 +13,9 @@ from tyval._api.column_calls import Beside, ColumnCalls
 from tyval._api.origins import exported, origin_of
 from tyval._api.program import Program, build, parse_text
 from tyval._api.running import run_program, skips_failures
-from tyval._api.schemas import infer_rows
+from tyval._api.schemas import blame_rows, infer_rows
 from tyval._base.cache import remember
-from tyval._base.errors import Error, ShapeError, TypeMismatch, UnknownName, UnsupportedError, shorten, unknown_name
+from tyval._base.errors import Error, ShapeError, TypeMismatch, UnknownName, shorten, unknown_name
 from tyval._base.public import public
 from tyval._core.loops.entry import MISSED, Caller, attempt_cached
 from tyval._engine.options import EvaluateArguments, read_options
@@ -187,6 +187,10 @@ class _Formula(Caller):
             known += [bound.name for binding in self.parsed.bindings for bound in bound_names(binding.target)]
             unknown = unknown_name("name", error.name, known, error._span, for_name(error.name))
             raise unknown._locate(self.parsed.source) from None
+        except (ShapeError, TypeMismatch) as error:
+            if self.rows:
+                blame_rows(error, "rows=True", lambda: build(self.parsed, types, self.options, weak))
+            raise
         program._inferred = types
         return program
 
@@ -248,17 +252,15 @@ def evaluate(
     `rows=True` a column's name means one row's value, as in a compiled rule.
     """
     if values is not None:
-        return formula_for(source, options, takes_rows=True).call_with_values(inputs, values, out)
+        return formula_for(source, options).call_with_values(inputs, values, out)
     key = _key(source, options) if options or type(source) is not str else source
     if out is None and (result := attempt_cached(_formulas, key, inputs)) is not MISSED:
         return result
-    return formula_for(source, options, takes_rows=True).call(inputs, out)
+    return formula_for(source, options).call(inputs, out)
 
 
-def formula_for(source: str, options: Mapping[str, Any], takes_rows: bool = False) -> _Formula:
-    """A caller that `takes_rows` keeps values apart from columns, by `with_values`."""
-    if not takes_rows and options.get("rows"):
-        raise UnsupportedError("rows=True is not for lazy inputs; compile the text with tyval.schema of their table")
+def formula_for(source: str, options: Mapping[str, Any]) -> _Formula:
+    """With `rows`, its caller must keep values apart from columns, by `with_values`."""
     key = _key(source, options) if options or type(source) is not str else source
     if (formula := _formulas.get(key)) is None:
         formula = remember(_formulas, key, _Formula(source, options), _FORMULAS_KEPT)

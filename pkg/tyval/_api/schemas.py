@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from tyval._language.types.base import tensor_of
 from tyval._language.types.scalars import SCALARS
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
 
     from tyval._language.types.base import Type
 
@@ -32,6 +33,15 @@ def infer_rows(inputs: Mapping[str, Any], name: str) -> tuple[Type, bool, Any]:
         vec = SCALARS.get(f"vec_{type_.element}")
         return (type_ if vec is None else tensor_of(vec, (None,))), is_weak, value
     return type_, is_weak, value
+
+
+def blame_rows(error: Error, option: str, check_on_columns: Callable[[], object]) -> None:
+    """Give better advice, if a program that is refused on rows is sound on whole columns."""
+    with contextlib.suppress(Error):
+        check_on_columns()
+        cause = error.message.partition("; ")[0]
+        error.message = f"{cause}; with {option} a name is one row's value, so leave that out to look down a column"
+        error.args = (error.message,)
 
 
 @public

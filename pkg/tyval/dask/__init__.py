@@ -24,7 +24,7 @@ from tyval.dask._task import Task, lazy_scalar
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from tyval._engine.options import OptionArguments
+    from tyval._engine.options import EvaluateArguments, OptionArguments
 
 __all__ = ["Result", "cast", "evaluate", "run"]
 
@@ -47,15 +47,18 @@ def run(
     *,
     errors: Literal["raise", "none"] = "raise",
     position: str | None = None,
+    rows: bool = False,
     **options: Unpack[OptionArguments],
 ) -> Result:
     """`Program.run` on each chunk of a Dask dataframe, or of a mapping with Dask arrays or series in it.
 
-    Text takes its types from the inputs, as in `tyval.evaluate`. `values` are further inputs. The input that `position`
+    Text takes its types from the inputs, and `values` and `rows` are as in `tyval.evaluate`. The input that `position`
     names gets each row's place in the whole, in C order, as a `u64`: the `counter` that a stochastic cast needs.
     The bits are those of the run in memory, however the inputs are cut. What cannot keep them is refused.
     """
-    return _run(program, inputs, values, skips_failures(errors), position, options)[0]
+    return _run(
+        program, inputs, values, skips_failures(errors), position, {**options, "rows": rows} if rows else options
+    )[0]
 
 
 def _run(
@@ -69,11 +72,11 @@ def _run(
     """Also whether the outputs make a dataframe like the input."""
     if not isinstance(program, Program | str) or (options and isinstance(program, Program)):
         raise TypeError(f"expected text, or a Program and no options; got {shorten(program)}")
-    task = Task(program, dict(options), skips, position)
     is_frame = known(inputs) == ("dask", "DataFrame")
     if not is_frame and (isinstance(inputs, da.Array) or known(inputs)[0] == "dask"):
         raise TypeMismatch("expected a Dask dataframe or a mapping; give the array a name, as in {'x': array}")
     named = with_values(Table(inputs.columns, inputs.__getitem__) if is_frame else named_inputs(inputs), values)
+    task = Task(program, dict(options), skips, position, values or ())
     used = task.used(named)
     if not any(map(dask.is_dask_collection, used.values())):
         raise UnsupportedError("the program uses no Dask array or column; run it with tyval.evaluate")
@@ -98,7 +101,7 @@ def evaluate(
     /,
     *,
     position: str | None = None,
-    **options: Unpack[OptionArguments],
+    **options: Unpack[EvaluateArguments],
 ) -> Any:
     """`run`'s one output; or for several, a dataframe if the input was one and they have its rows, and else a dict."""
     given = dict(options)

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any
 import dask.array as da
 import numpy as np
 
-from tyval._api.adapters import convert
-from tyval._api.typed_value import as_numpy
 from tyval._base.errors import EvalError, ShapeError, UnsupportedError
 from tyval._interop.labels import require_same_labels
 from tyval._interop.libraries import known
@@ -24,7 +22,6 @@ if TYPE_CHECKING:
     from tyval._api.running import Result
     from tyval._engine.staging.rounds import Staged
     from tyval._interop.masks import Array
-    from tyval._language.types.base import Type
 
 
 def run_on_arrays(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], Any, Any]:
@@ -41,7 +38,7 @@ def run_on_arrays(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], A
     by_row = columns_of(program, metas, inputs)
 
     def chunked(name: str) -> Any:
-        return _chunked(inputs[name], inferred.get(name))
+        return task.chunked(name, inputs[name], inferred.get(name))
 
     if staged := pointwise(program, [name for name in metas if metas[name].ndim], by_row):
         columns = {name: chunked(name) for name in inputs if name in staged.input_cuts or name in lazy}
@@ -97,16 +94,6 @@ class _Bound:
 
     def __call__(self, *blocks: Array, block_id: tuple[int, ...] = ()) -> Any:
         return self._work(self._chunks, *blocks, block_id=block_id)
-
-
-def _chunked(value: Any, inferred: Type | None) -> Any:
-    if isinstance(value, da.Array):
-        return value
-    array = as_numpy(value)
-    if inferred and array.dtype == object:
-        # Or each chunk would find a type of its own.
-        array = convert(array, inferred.element)
-    return da.from_array(array, chunks=-1, asarray=False, meta=array[(slice(0),) * array.ndim])
 
 
 def _run_block(

@@ -56,7 +56,7 @@ def run_in_stages(
     sources = [
         Source(
             [_key(arrays[name], cut.axis, number) for name, cut in cuts.items()],
-            functools.partial(_unpack, tuple(cuts), number, own := _known_starts(starts, number)),
+            functools.partial(_unpack, task, tuple(cuts), number, own := _known_starts(starts, number)),
             own,
         )
         for number in range(max(map(len, sizes.values()), default=0))
@@ -202,10 +202,10 @@ def _known_starts(starts: Mapping[Rows, Sequence[Any]], number: int) -> dict[Row
     return {rows: int(own[number]) for rows, own in starts.items() if not math.isnan(own[number])}
 
 
-def _unpack(names: Sequence[str], number: int, starts: Mapping[Rows, int], *blocks: Any) -> Any:
+def _unpack(task: Task, names: Sequence[str], number: int, starts: Mapping[Rows, int], *blocks: Any) -> Any:
     def locate(error: EvalError, cut: Cut) -> EvalError:
         if cut.rows not in starts:
             return error._about(f"block {number}")
         return moved_on(error, cut, starts)
 
-    return dict(zip(names, blocks, strict=True)), locate
+    return task.restored(dict(zip(names, blocks, strict=True))), locate

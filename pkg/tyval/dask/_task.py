@@ -9,28 +9,46 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 
+from tyval._api.adapters import convert
 from tyval._api.evaluation import formula_for
 from tyval._api.origins import exported, origin_of
 from tyval._api.running import run_program
+from tyval._api.typed_value import as_numpy
 from tyval._base.errors import TypeMismatch, UnsupportedError, shorten, unknown_name
 from tyval._base.status import Status
+from tyval._core.columns.column import Column
+from tyval._core.runs.run import Run
+from tyval._engine.execution.runner import DEFAULT_SETTINGS, identity
 from tyval._engine.staging.rounds import Staged
 from tyval._engine.staging.steps import Cut, Refusal, Rows
+from tyval._interop.exporters import masked_array
 from tyval._interop.forms import as_column, is_array_like, is_missing
+from tyval._interop.importers import import_array
+from tyval._interop.masks import split_mask
+from tyval._interop.tables import with_values
+from tyval._language.ir.across_rows import first_across_rows
+from tyval._language.types.base import parts_of, tensor_of
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Mapping, Sequence
+    from collections.abc import Collection, Iterable, Mapping, Sequence
 
     from tyval._api.program import Program
     from tyval._api.running import Result
     from tyval._engine.staging.stager import Lengths
+    from tyval._language.types.base import Type
 
 
 class Task:
     """Text travels as text, so that each worker compiles it once for the types of its chunks."""
 
-    def __init__(self, program: Program | str, options: dict[str, Any], skips: bool, position: str | None) -> None:
+    def __init__(
+        self, program: Program | str, options: dict[str, Any], skips: bool, position: str | None, further: Iterable[str]
+    ) -> None:
+        """`further` names the inputs that were given beside the table."""
         self.program, self.options, self.skips, self.position = program, options, skips, position
+        self._further = set(further)
+        self._stored: dict[str, Type] = {}
+        """The columns in memory whose chunks come as bare storage."""
 
     def used(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """The inputs that the program names, but for the position."""
@@ -48,10 +66,37 @@ class Task:
             raise TypeMismatch(f"{shorten(self.position)} is both an input and the position")
         return {name: inputs[name] for name in names if name in inputs}
 
+    def chunked(self, name: str, value: Any, inferred: Type | None) -> Any:
+        """An input as a Dask array. NumPy's form of it would lack a zone, a scale or an order of levels."""
+        if isinstance(value, da.Array):
+            return value
+        column = as_column(value)
+        element = inferred.element if inferred else column.type._meant
+        if element._family and not (isinstance(value, np.ndarray) and value.dtype != object):
+            self._stored[name], whole = element, identity(tensor_of(element, (None,) * column.ndim))
+            array = masked_array(*split_mask(whole.outputs(Run(DEFAULT_SETTINGS), [column])[0]))
+        elif inferred and element._nests and _has_logical_part(element):
+            raise UnsupportedError(f"no Dask array keeps the type of {shorten(name)}, {element}; declare it")
+        elif (array := as_numpy(value)).dtype == object and inferred:
+            # Or each chunk would find a type of its own.
+            array = convert(array, element)
+        return da.from_array(array, chunks=-1, asarray=False, meta=array[(slice(0),) * array.ndim])
+
+    def restored(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """With the chunks that `chunked` has stripped as columns of their types."""
+        return {
+            name: Column(*split_mask(import_array(value)), self._stored[name])
+            if name in self._stored and isinstance(value, np.ndarray) and value.dtype != object
+            else value
+            for name, value in inputs.items()
+        }
+
     def bind(self, inputs: Mapping[str, Any]) -> tuple[Program, list[Any]]:
-        if isinstance(self.program, str):
-            return formula_for(self.program, self.options).bind(inputs)
-        return self.program, self.program._gather(inputs)
+        inputs = self.restored(inputs)
+        if not isinstance(self.program, str):
+            return self.program, self.program._gather(inputs)
+        further = {name: inputs.pop(name) for name in self._further & inputs.keys()}
+        return formula_for(self.program, self.options).bind(with_values(inputs, further))
 
     def run(self, inputs: Mapping[str, Any]) -> Result:
         program, values = self.bind(inputs)
@@ -62,6 +107,10 @@ class Task:
             raise result.errors[0]
         result.outputs = exported(origin, result.outputs, program.outputs)
         return result
+
+
+def _has_logical_part(type_: Type) -> bool:
+    return type_._family is not None or any(map(_has_logical_part, parts_of(type_)))
 
 
 def columns_of(program: Program, lazy: Mapping[str, Any], inputs: Mapping[str, Any]) -> set[str]:
@@ -92,7 +141,9 @@ def pointwise(program: Program, lazy: Collection[str], columns: Collection[str])
         staged = Staged(program._module, cuts, {}, spare=program.inputs)
     except Refusal:
         return None
-    return staged if staged.is_pointwise else None
+    tensors = [name for name, cut in staged.input_cuts.items() if cut.axis]
+    gives_blocks = len(staged.output_cuts) == len(staged.outputs)
+    return staged if gives_blocks and first_across_rows(program._module, tensors, any_axis=True) is None else None
 
 
 def example_of(array: Any) -> Any:

@@ -14,10 +14,8 @@ with importing("xarray", "tyval.xarray"):
 from tyval._api.evaluation import evaluate as evaluate_now
 from tyval._api.evaluation import formula_for
 from tyval._api.host_columns import column_of
-from tyval._api.program import Program
 from tyval._api.typed_value import as_numpy
-from tyval._base.errors import ConversionError, Error, EvalError, ShapeError, TypeMismatch, UnsupportedError, shorten
-from tyval._core.columns.column import Column
+from tyval._base.errors import ConversionError, Error, EvalError, ShapeError, TypeMismatch, shorten
 from tyval._interop.importers import import_array
 from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.tables import Table, named_inputs, with_values
@@ -42,7 +40,7 @@ def evaluate(
     Arrays broadcast by the names of their dimensions, and a function that takes `axis` takes `dim` instead. One output
     is a `DataArray`, and several are a `Dataset`. They are lazy if an input is.
     """
-    parsed = formula_for(source, options, takes_rows=True).parsed
+    parsed = formula_for(source, options).parsed
     named = with_values(_named(inputs), values)
     names = [name for name in (*parsed.free_names, *parsed.declared_inputs, *parsed.constant_names) if name in named]
     arrays = {
@@ -62,12 +60,15 @@ def evaluate(
             name: np.empty((0,) * c.ndim, c.dtype) if arrays[name].chunks is not None else c
             for name, c in columns.items()
         }
-        program = formula_for(text.source, options, takes_rows=True).bind(with_values(examples, others))[0]
+        program = formula_for(text.source, options).bind(with_values(examples, others))[0]
         spans = {name: {dims.index(dim) for dim in array.dims} for name, array in arrays.items()}
         axes = output_axes(program._module, spans, dims, text)
         used = {name: others[name] for name in names if name in others}
         if is_lazy:
-            outputs = _lazily(text.source, program, columns, used, options)
+            import tyval.dask
+
+            run: Any = tyval.dask.run
+            outputs = run(text.source, columns, used, **options).outputs
         else:
             outputs = evaluate_now(text.source, columns, used, **options)
             outputs = outputs if len(axes) > 1 else dict.fromkeys(axes, outputs)
@@ -84,19 +85,6 @@ def evaluate(
     for name in made.keys() & coordinates.coords.keys():
         raise TypeMismatch(f"{shorten(name)} is both an output and a coordinate; rename the output")
     return coordinates.assign(made)
-
-
-def _lazily(source: str, program: Program, columns: dict[str, Any], values: dict[str, Any], options: Any) -> Any:
-    import tyval.dask
-
-    for name, column in columns.items():
-        if type(column) is Column and column.type._meant._family:
-            raise UnsupportedError(f"{shorten(name)} is {column.type._meant}, which no Dask array holds")
-    if not options.get("rows"):
-        return tyval.dask.run(source, columns, values, **options).outputs
-    # Only the program knows which inputs are rows. Without its given types it travels as printed text.
-    printed = Program(program._module, program._options)
-    return tyval.dask.run(printed, columns, values, errors=options.get("errors", "raise")).outputs
 
 
 def _named(inputs: Any) -> Mapping[str, Any]:

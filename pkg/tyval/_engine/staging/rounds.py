@@ -41,7 +41,6 @@ class Staged:
         """Those declared as scalars. If there is one, every output has their rows."""
         self.outputs = dict(zip(module.outputs, stager.results, strict=True))
         self.output_cuts = self._output_cuts()
-        self.is_pointwise = stager.is_pointwise and not stager.steps and len(self.output_cuts) == len(self.outputs)
         self.is_in_order = is_in_order
 
         used = {operand for node in stager.nodes if not node.op.is_constructor for operand in stager.operands(node)}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NoReturn, TypeAlias
 from tyval._engine.lower.reductions import from_totals, has_reducer
 from tyval._engine.staging.merges import Binning, Bins, Extreme, Lining, Size, Total, unknown
 from tyval._engine.staging.neighbours import Apart, Groups, Keys, Near, Trimmed
-from tyval._engine.staging.stager import Lengths, Stager
+from tyval._engine.staging.stager import Stager, is_summary, reduced
 from tyval._engine.staging.steps import Cut, Refusal, Rows
 from tyval._language.ir.erasure import Erasure
 from tyval._language.ir.nodes import Function, Node, Reduction
@@ -93,23 +93,10 @@ def _only_cut(stager: Stager, node: Node) -> Cut:
     return stager.cuts[node.args[0]]
 
 
-def _reduced(lengths: Lengths, options: Reduction) -> Lengths:
-    axes = options.axes or range(len(lengths))
-    return tuple([1 if at in axes else n for at, n in enumerate(lengths) if options.keepdims or at not in axes])
-
-
 def _along_other_axes(stager: Stager, node: Node, cut: Cut) -> Node:
-    tensor, axes = node.args[0], node.attr.axes
-    lengths = stager.lengths_of(tensor)
-    if node.op.summarises and not node.op.keeps_states:
-        lost = 0 if node.attr.keepdims else sum(axis > _axis(tensor, cut) for axis in axes)
-        kept = _reduced(lengths, node.attr)
-        added = stager.lengths_of(node)[: -len(kept)]
-        return stager.keep(node, cut._replace(axis=cut.axis + lost), added + kept)
-    if node.op.keeps_type and node.args[1:] and not node.op.reach:
-        # Its other operand says how many elements it keeps.
-        lengths = tuple([None if at in axes else n for at, n in enumerate(lengths)])
-    return stager.keep(node, cut, lengths)
+    if is_summary(node) and not node.attr.keepdims:
+        cut = cut._replace(axis=cut.axis + sum(axis > _axis(node.args[0], cut) for axis in node.attr.axes))
+    return stager.keep(node, cut, stager.lengths_along(node))
 
 
 def _retyped(stager: Stager, value: Node, element: Type) -> Node:
@@ -141,7 +128,7 @@ class _Totals:
         self._measured = (cut.rows, _axis(node.args[0], cut)) if is_measured else None
         groups = stager.steps[node.args[1]] if node.args[1:] else None
         self._groups = (node.args[1], groups.first_rows) if isinstance(groups, Groups) else ()
-        self._lengths = None if groups else _reduced(stager.lengths_of(node.args[0]), node.attr)
+        self._lengths = None if groups else reduced(stager.lengths_of(node.args[0]), node.attr)
 
     def extreme(self) -> Node:
         return self._stager.merged(Extreme(Lining(self._node, self._groups)), self._lengths)[0]
@@ -224,7 +211,7 @@ def _select_rows(stager: Stager, node: Node) -> Node:
     later = len(tensor.type.shape) - node.attr - len(mask.type.shape)
     cut, own = stager.cuts.get(tensor), stager.cuts.get(mask)
     if not cut or not own or own._replace(axis=own.axis - later) != cut:
-        stager.refuse(node, "a mask and what it selects from must be cut into the same chunks")
+        _refuse(stager, node, "needs a mask that is cut into the same chunks as what it selects from")
     if _axis(mask, own):
         _want_first_axis(stager, node)
     lengths = stager.lengths_of(tensor)

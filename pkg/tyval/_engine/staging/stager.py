@@ -8,7 +8,7 @@ from tyval._base.errors import ShapeError, shorten
 from tyval._engine.staging.steps import Cut, Merge, Refusal, Rows, Step
 from tyval._language.ir.builder import NodeBuilder
 from tyval._language.ir.masking import runs_by_element
-from tyval._language.ir.nodes import Call, Node, Region
+from tyval._language.ir.nodes import Call, Node, Reduction, Region
 from tyval._language.ir.walk import all_nodes, copy_node, free_nodes, operands, whole_operands
 from tyval._language.ops import OPS
 from tyval._language.types import dims
@@ -53,8 +53,6 @@ class Stager:
         """A node of an arm is None unless this whole bool is true."""
         self.lengths: dict[Node, Lengths] = {}
         """Of the whole tensor, where they are known."""
-        self.is_pointwise = True
-        """Whether the program as it stands can run on any block of its inputs."""
         self.doubt: Refusal | None = None
         """A check of shapes that only the program as it stands would make."""
         self._guard: Node | None = None
@@ -127,16 +125,12 @@ class Stager:
     def _body(self, function: Function, copies: dict[Node, Node]) -> list[Node]:
         """Its parameters are in `copies`. A shape variable becomes the size of a tensor that binds it."""
         binders = self._binders(function, copies)
-        chunked = {name for name, (tensor, _) in binders.items() if tensor in self.cuts}
         for leaf in free_nodes([function.body]) if binders else ():
             if leaf.op.name == "dim" and leaf.attr in binders:
                 tensor, axis = binders[leaf.attr]
                 copies[leaf] = self.add(Node(OPS["size"], (tensor,), I64, axis, leaf.span))
         for node in all_nodes(function.body) if binders else ():
-            checked = dims.variables(node.type.shape if node.op.name == "assume" else ())
-            passed = dims.variables(node.attr.dims if isinstance(node.attr, Call) else ())
-            self.is_pointwise &= chunked.isdisjoint(checked | passed)
-            if checked:
+            if node.op.name == "assume" and dims.variables(node.type.shape):
                 self._suspect(node, "this check of a length cannot be made in chunks")
         start, copied = len(self.nodes), Region()
         results = self.add_all(function.body, copies)
@@ -151,9 +145,7 @@ class Stager:
         """The first axis that has each shape variable. The other lengths that parameters state are checked."""
         binders: dict[str, tuple[Node, int]] = {}
         variables: dict[dims.Dim, str] = {dims.variable(name): name for name in function.shape_variables}
-        params = function.body.params
-        chunked = {name for param in params if copies[param] in self.cuts for name in dims.variables(param.type.shape)}
-        for param in params:
+        for param in function.body.params:
             tensor = copies[param]
             for axis, dim in enumerate(param.type.shape):
                 if dim in variables:
@@ -162,9 +154,6 @@ class Stager:
                     holds = dim is None or dim in (self.lengths_of(tensor)[axis], tensor.type.shape[axis])
                 if not holds or (function.obligations and dim in variables):
                     self._suspect(param, f"a length of {shorten(param.attr)} is fixed or used, and a chunk's differs")
-                is_free = dim in (None, 1) or dim in variables
-                self.is_pointwise &= is_free if tensor in self.cuts else chunked.isdisjoint(dims.variables((dim,)))
-        self.is_pointwise &= not (chunked and function.obligations)
         return binders
 
     def _are_equal(self, *axes: tuple[Node, int]) -> bool:
@@ -179,14 +168,13 @@ class Stager:
     def _place(self, node: Node) -> Node:
         used = [operand for operand in operands(node) if operand in self.cuts]
         if not used:
-            return self.keep(node, None, self._broadcast(node, _uses(node)[0]) if node.mapped else None)
+            return self.keep(node, None, self._whole_lengths(node))
         if own := [operand for operand in used if not self.cuts[operand].axis]:
             for other in set(used) - set(own):
                 self.refuse(node, f"each row needs all of {_called(other)}; compute it first")
             return self.keep(node, self.cuts[own[0]])
         if node.mapped or node.op.passes_tensors or _is_choice(node):
             return self._pointwise(node)
-        self.is_pointwise = False
         if node.op.form == "branch" and node.args[0] not in self.cuts and not any(a.params for a in node.regions):
             return self._with_arms_outside(node)
         if isinstance(node.attr, Call) and not node.attr.function.is_extern and self._depth < _DEEPEST_CALL:
@@ -196,6 +184,25 @@ class Stager:
             self._depth -= 1
             return result
         return self._across(self, node)
+
+    def _whole_lengths(self, node: Node) -> Lengths | None:
+        """They tell whether a whole value stretches along a cut."""
+        if node.mapped:
+            return self._broadcast(node, _uses(node)[0])
+        if isinstance(node.attr, Reduction) and node.attr.axes:
+            return self.lengths_along(node)
+        is_figure = node.op.name == "field" and (node.args[0].mapped or isinstance(node.args[0].attr, Reduction))
+        return self.lengths_of(node.args[0]) if is_figure else None
+
+    def lengths_along(self, node: Node) -> Lengths:
+        """Of what works along some axes of its first operand."""
+        lengths, axes = self.lengths_of(node.args[0]), node.attr.axes
+        if is_summary(node):
+            kept = reduced(lengths, node.attr)
+            return self.lengths_of(node)[: len(self.lengths_of(node)) - len(kept)] + kept
+        if node.op.own_axis_from is not None:
+            return tuple([None if at in axes else n for at, n in enumerate(lengths)])
+        return lengths
 
     def _pointwise(self, node: Node) -> Node:
         aligned, whole = _uses(node)
@@ -222,29 +229,29 @@ class Stager:
             if operand in self.cuts:
                 continue
             if lengths is None or (len(own) >= -cut.axis and own[cut.axis] != 1):
-                raise CutToo(self._inputs_behind(operand, node), cut, node)
-            self.is_pointwise &= set(own) == {1} and len(own) <= len(lengths) and not self.sources(operand)
+                raise CutToo(self._inputs_behind(operand, node, cut.axis), cut, node)
         return cut
 
     def sources(self, node: Node) -> set[str]:
         """The inputs whose elements go to the node's own, place for place."""
         return {found.attr for found in self._behind(node) if found in self.inputs.values()}
 
-    def _behind(self, node: Node) -> set[Node]:
-        """Where the pointwise work that gives a tensor starts."""
+    def _behind(self, node: Node, axis: int | None = None) -> set[Node]:
+        """Where the pointwise work that gives a tensor starts. Work along other axes than `axis` counts as such."""
         seen, pending, starts = {node}, [node], set()
         while pending:
             node = pending.pop()
             aligned = _uses(node)[0] if node.mapped or node.op.passes_tensors or _is_choice(node) else ()
+            aligned = [node.args[0]] if axis and _leaves_alone(node, axis) else aligned
             starts |= set() if aligned else {node}
             pending += set(aligned) - seen
             seen.update(aligned)
         return starts
 
-    def _inputs_behind(self, operand: Node, node: Node) -> set[str]:
-        if not self._behind(operand) <= set(self.inputs.values()):
+    def _inputs_behind(self, operand: Node, node: Node, axis: int) -> set[str]:
+        if not (starts := self._behind(operand, axis)) <= set(self.inputs.values()):
             self.refuse(node, "a tensor that the program makes cannot be cut into chunks; pass it as an input")
-        return self.sources(operand)
+        return {start.attr for start in starts}
 
     def _broadcast(self, node: Node, aligned: Iterable[Node]) -> Lengths:
         shapes = [self.lengths_of(operand) for operand in aligned]
@@ -281,6 +288,25 @@ class Stager:
         if subject.type.has_tensor:
             self.refuse(branch, "this branch needs a whole array, and a chunk has only a part")
         return self.add_all(made, {})
+
+
+def is_summary(node: Node) -> bool:
+    """Whether it gives one figure for each line, and not one for each element."""
+    is_grouped = node.op.operands[-1].nesting and len(node.args) == len(node.op.operands)
+    return not is_grouped and not node.op.keeps_states and "keepdims" in node.op.parameters
+
+
+def reduced(lengths: Lengths, options: Reduction) -> Lengths:
+    axes = options.axes or range(len(lengths))
+    return tuple([1 if at in axes else n for at, n in enumerate(lengths) if options.keepdims or at not in axes])
+
+
+def _leaves_alone(node: Node, axis: int) -> bool:
+    """Whether it works along other axes, and keeps them all."""
+    if not (isinstance(node.attr, Reduction) and node.attr.axes):
+        return False
+    rank = len(node.args[0].type.shape)
+    return rank + axis not in node.attr.axes and {len(shape) for shape in shapes_in(node.type)} == {rank}
 
 
 def _called(node: Node) -> str:

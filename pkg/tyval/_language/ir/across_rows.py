@@ -15,16 +15,21 @@ if TYPE_CHECKING:
     from tyval._language.ir.nodes import Module, Node, Region
 
 
-def first_across_rows(module: Module, columns: Collection[str]) -> Node | None:
-    """The first node that needs other rows, a row's position or their number. `columns` are inputs of tensor types."""
+def first_across_rows(module: Module, columns: Collection[str], any_axis: bool = False) -> Node | None:
+    """The first node that needs other rows, a row's position or their number. `columns` are inputs of tensor types.
+
+    With `any_axis` they are cut into blocks on all their axes, and otherwise on the first.
+    """
     body = module.main.body
     derived = {param for param in body.params if param.attr in columns}
     lengths = {name for param in derived for name in dims.variables(param.type.shape)}
+    free = {None, *map(dims.variable, lengths), *[1] * any_axis}
+    bound = dims.variables(tuple([dim for dim, _ in module.main.obligations]))
     for param in body.params:
-        rows = param.type.shape[:1]
-        if param in derived and rows != (None,) and not any(rows == (dims.variable(name),) for name in lengths):
+        shape = param.type.shape
+        if param in derived and not (shape and free.issuperset(shape if any_axis else shape[:1])):
             return param
-        if param not in derived and not lengths.isdisjoint(dims.variables(param.type.shape)):
+        if not (bound if param in derived else lengths).isdisjoint(dims.variables(shape)):
             return param
     for node in (*all_nodes(body), *body.results) if lengths else ():
         results = [result for region in node.regions for result in region.results]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tyval._api.schemas import blame_rows
 from tyval._base.errors import Error, ShapeError, TypeMismatch, shorten
 from tyval._language.ir.across_rows import first_across_rows
 
@@ -19,7 +20,11 @@ def compile_for_columns(draft: Draft, inferred: Mapping[str, Type]) -> Program:
     """Undeclared columns are tensors. They become scalars, which can stream, where that changes no result."""
     elements = {name: type_.element for name, type_ in inferred.items()}
     if draft.rows:
-        return _compile_inferred(draft, elements)
+        try:
+            return _compile_inferred(draft, elements)
+        except (ShapeError, TypeMismatch) as error:
+            blame_rows(error, "--rows", lambda: draft.compile(inferred))
+            raise
     try:
         by_row = draft.compile(elements)
     except Error:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import ShapeError, TypeMismatch
 from tyval._language.check import doubts, indexing
+from tyval._language.check.branches import choose
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import conform, settle
-from tyval._language.check.functions.layout import broadcast_to
 from tyval._language.check.levels import in_one_order
 from tyval._language.check.weak import Fields, Value
 from tyval._language.ir.nodes import Node
@@ -112,7 +112,8 @@ def for_each_row(cx: Checker, args: Arguments, parameter: str, value: Value) -> 
     with cx.at(span):
         groups = group_index(cx, keys, "by")
     args.given["by"] = Checked(groups, span)
-    return broadcast_to(cx, node, [cx.build.length(groups, 0)])
+    # Made row by row, it can be cut into chunks as the keys are.
+    return settle(cx, choose(cx, cx.build.is_none(groups), node, node))
 
 
 def in_order(cx: Checker, args: Arguments, tensor: Node) -> Node:
