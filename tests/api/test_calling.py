@@ -145,6 +145,43 @@ def test_nan_none_in_a_program(type_, engine):
     assert tv.to_python(whole(column)) == {"total": 1, "same": [1, None]}
 
 
+@pytest.mark.parametrize(
+    "type_, given, expected",
+    [
+        ("{a: f64, n: i64, s: str}", {"a": math.nan, "n": math.nan, "s": "x"}, {"a": None, "n": None, "s": "x"}),
+        ("list[f32]", [1.0, math.nan, None], [1.0, None, None]),
+        ("list[{p: list[f64]}]", [{"p": [math.nan]}, None, {"p": None}], [{"p": [None]}, None, {"p": None}]),
+        ("dict[str, f64]", {"a": math.nan, "b": 2.0}, {"a": None, "b": 2.0}),
+        ("(f64, str)", (math.nan, "x"), (None, "x")),
+    ],
+)
+def test_nan_none_inside_records_and_collections(type_, given, expected):
+    program = tv.compile("v", {"v": type_}, nan="none")
+    for each in program, pickle.loads(pickle.dumps(program)), tv.compile(program.to_source()):
+        assert [each(given), each(given), each(None)] == [expected, expected, None]
+    assert program.specialize({"v": given}).program() == expected
+
+
+def test_nan_none_in_nested_columns():
+    frame = pl.DataFrame(
+        {"o": [{"n": 2.0, "items": [{"p": math.nan}, {"p": 1.5}]}, {"n": math.nan, "items": []}, None]}
+    )
+    for table in frame, frame.to_arrow():
+        assert got("sum(item.p for item in o.items)", table, nan="none") == [1.5, 0, None]
+        assert got("o.n", table, nan="none") == got("input o: {n: i64}; o.n", table, nan="none") == [2, None, None]
+    program = tv.compile("o.a", {"o": "{a: f64, unread: f64}"}, nan="none")
+    assert program({"a": math.nan, "unread": object()}) is None
+
+
+@pytest.mark.parametrize("source", ["mean(x)", "x[x > 0]", "count(x)", "x - max(x, by=x)"])
+def test_looking_down_a_column_blames_rows(source, tmp_path, capsys):
+    with pytest.raises(tv.Error, match=r"^[^;]*; with rows=True a name is one row's value"):
+        tv.evaluate(source, {"x": np.ones(3)}, rows=True)
+    (path := tmp_path / "d.csv").write_text("x\n1.5\n")
+    assert main(["run", source, str(path), "--rows"]) == 1
+    assert "with --rows a name is one row's value" in capsys.readouterr().err
+
+
 def test_nan_none_in_text_and_functions():
     program = tv.compile("fn f(y: f64) -> f64 = default_or(y, 7); f(x)", {"x": "f64"}, nan="none")
     assert tv.compile(program.to_source())(math.nan) == program.function("f")(math.nan) == 7

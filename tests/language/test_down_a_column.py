@@ -335,7 +335,7 @@ def test_a_table_of_brackets_serves_one_request_and_a_column():
         ("quantile(x, n)", tv.EvalError, "from 0 to 1, not -1"),
         ("top_k(x, n)", tv.EvalError, "at least 0"),
         ("searchsorted(x, 1)", tv.EvalError, "rising order, and that at position 2"),
-        ("interp(1, short, x)", tv.EvalError, "there are 2 and 3"),
+        ("interp(1, short, x)", tv.EvalError, "got 2 xp and 3 fp"),
         ("histogram(x, 3)", tv.TypeMismatch, "edges of histogram is a list or a column"),
         ("bincount(x, x[:, None])", tv.ShapeError, "weights of bincount are a column"),
         ("roll(x, (1, 2), axis=(0, 0, 0))", tv.ShapeError, "2 shifts and 3 axes"),
@@ -351,3 +351,19 @@ def test_a_table_of_brackets_serves_one_request_and_a_column():
 def test_bad_input(text, error, message):
     with pytest.raises(error, match=message):
         tv.evaluate(text, {"x": np.array([1, 5, 2]), "short": np.array([1, 2]), "n": -1})
+
+
+@pytest.mark.parametrize("source", ["interp(x, none, none)", "interp(x, [], [])", "interp(none, none, none, left=0)"])
+def test_interp_needs_a_point(source):
+    with pytest.raises(tv.EvalError, match="interp takes one or more points, with an fp for each xp, and got 0 xp"):
+        tv.evaluate(source, {"x": np.ones(2), "none": np.ones(0)})
+
+
+@pytest.mark.parametrize("distinct", [3, 10_000])
+def test_top_k_of_many_texts(distinct):
+    chance = np.random.default_rng(distinct)
+    texts = [None if n % 7 == 1 else f"é\0{n}"[n % 3 :] for n in chance.integers(0, distinct, 2000).tolist()]
+    for column in texts, sorted(filter(None, texts)), [text and text.encode() for text in texts], [None] * 99 + ["a"]:
+        falling = sorted(filter(None, column), reverse=True) + [None] * column.count(None)
+        for k in 0, 1, 5, 100, 1900:
+            assert tv.to_python(tv.evaluate("top_k(s, k)", {"s": pl.Series(column)}, {"k": k})) == falling[:k]

@@ -87,7 +87,7 @@ def _function(main: Function, params: Sequence[Node]) -> Function:
 
 def _admitted_without_nan(function: Function, given: Node, param: Node, form: Form) -> Node:
     """A float input does this for itself. For another type it must come before the adapter, which would refuse NaN."""
-    if param.type.element.kind != "float":
+    if param.type.element.kind != "float" and form.source not in (param.type.element, form.read):
         given = none_for_nan(NodeBuilder(function.body), given)
     return _admitted(function, given, param, form)
 

@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tyval._base.errors import EvalError
 from tyval._core.kernels.columns.lines import by_group
+from tyval._core.loops.blocks import map_columns
 from tyval._engine.host.lines import Lines
 from tyval._engine.host.operations import operation
 from tyval._engine.host.ordinals import least_first, ordinals
+from tyval._engine.lower.plans import lower_single
 from tyval._interop.masks import Array, filled, rearranged, split_mask, with_mask, zeroed_under_mask
+from tyval._language.ir.nodes import Node
+from tyval._language.ops import OPS
+from tyval._language.types.scalars import BOOL, is_heap
 
 if TYPE_CHECKING:
+    from tyval._core.loops.blocks import BlockPlan
     from tyval._core.runs.run import Run
-    from tyval._language.ir.nodes import Node
+    from tyval._language.types.base import Type
+
+_LEAST_STEP = 4
 
 
 def rising_order(keys: Array, mask: Array | None) -> Array:
@@ -65,11 +75,32 @@ def _sort(run: Run, node: Node, tensor: Array) -> Array:
     return rearranged(lambda array: lines.of_length(array, lines.length, is_flat), made)
 
 
+def _high_texts(run: Run, element: Type, column: Array, count: int) -> Array:
+    """Some of a column that include its `count` greatest: those not below the same place in a sample."""
+    data, mask = split_mask(column)
+    present = np.arange(len(data)) if mask is None else np.flatnonzero(~mask)
+    # The sample and what it lets through are then about equally long.
+    if not count or (step := math.isqrt(len(present) // count)) < _LEAST_STEP:
+        return column
+    sample = data.take(present[::step])
+    least = sample.take(np.argsort(ordinals(run, sample, element))[-count:][:1])
+    is_high = map_columns(_at_least(element), run, [data, least])[0]
+    return data[is_high if mask is None else is_high & ~mask]  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _at_least(element: Type) -> BlockPlan:
+    return lower_single(Node(OPS["ge"], (Node(OPS["param"], (), element),) * 2, BOOL))
+
+
 @operation("top_k")
 def _top_k(run: Run, node: Node, tensor: Array, count: int) -> Array:
     if count < 0:
         raise EvalError(f"k of top_k must be at least 0, not {count}")
     lines = Lines(node, tensor.shape)
+    if lines.count == 1 and is_heap(node.type.element) and len(node.type.shape) == 1:
+        tensor = _high_texts(run, node.type.element, tensor.reshape(-1), count)
+        lines = Lines(node, tensor.shape)
     keys, mask = laid_keys(run, node, lines, tensor)
     keys, count = least_first(keys, is_falling=True), min(count, lines.length)
     present = keys if mask is None else keys[~mask]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeAlias
 
+from tyval._language.ir import missing
 from tyval._language.ir.builder import NodeBuilder
 from tyval._language.ir.nested_adapters import is_nested_adapter, write_out
 from tyval._language.ir.nodes import Function, Module, Node, Region
@@ -100,7 +101,9 @@ class _Eraser:
 
     def _erased(self, node: Node, region: Region) -> Node:
         if is_nested_adapter(node):
-            return self._written_out(node, region)
+            return self._written_out(node, region, write_out)
+        if node.op.name == "nan_to_none":
+            return self._written_out(node, region, missing.written_out)
         if (becomes := _becomes(node)) is None:
             attr = node.attr
             if node.op.form == "call":
@@ -117,10 +120,10 @@ class _Eraser:
             step.origin = node
         return made
 
-    def _written_out(self, adapter: Node, region: Region) -> Node:
+    def _written_out(self, node: Node, region: Region, write: Callable[[NodeBuilder, Node], Node]) -> Node:
         build = _Steps(steps := Region())
-        build.span = adapter.span
-        made = write_out(build, adapter)
+        build.span = node.span
+        made = write(build, node)
         for step in steps.nodes:
             self._nodes[step] = self._erased(step, region)
         return self.value(made)

@@ -266,7 +266,7 @@ class _Verifier:
             self.require(given == wanted, f"the operands are {wanted}")
         elif node.op.name == "member":
             self.require(given[0]._members.get(node.attr) is result, "the field's type")
-        else:
+        elif given != [result]:
             self.require(is_collection(given[0]), "the first operand is a collection")
         self.gives(node, result, [shape for arg in node.args for shape in shaped.shapes_in(arg.type)])
 

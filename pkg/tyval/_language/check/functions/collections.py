@@ -25,6 +25,7 @@ from tyval._language.check.indexing import json_get
 from tyval._language.check.levels import in_one_order
 from tyval._language.check.pointwise import call
 from tyval._language.check.weak import Fields, Literal, Value, is_none
+from tyval._language.ir.missing import none_for_nan
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
@@ -351,13 +352,18 @@ def _bisect(cx: Checker, args: Arguments) -> Value:
     return containers.bisect(cx, args.name, _listed(cx, args.value("xs")), args.value("x"))
 
 
+@rule("nan_to_none")
+def _nan_to_none(cx: Checker, args: Arguments) -> Value:
+    return none_for_nan(cx.build, args.node("x"))
+
+
 @rule("ascending")
 def _ascending(cx: Checker, args: Arguments) -> Value:
     return containers.ascending(cx, _listed(cx, args.value("xs")))
 
 
-@rule("as_long_as")
-def _as_long_as(cx: Checker, args: Arguments) -> Value:
+@rule("interp_points")
+def _interp_points(cx: Checker, args: Arguments) -> Value:
     lists = [_listed(cx, args.value(name)) for name in ("xs", "ys")]
     return cx.build.nested(args.name, lists, lists[0].type.element)
 

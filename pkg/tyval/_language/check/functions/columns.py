@@ -235,11 +235,11 @@ def _interp(cx: Checker, args: Arguments) -> Value:
     build, x = cx.build, convert(cx, args.value("x"), F64)
     written = {name: args.value(name) for name in ("xp", "fp")}
     xs, ys = (convert(cx, _points(cx, args, *named), list_of(F64)) for named in written.items())
-    xs = containers.ascending(cx, build.nested("as_long_as", (xs, ys), xs.type.element))
+    xs = containers.ascending(cx, build.nested("interp_points", (xs, ys), xs.type.element))
     after, last = containers.bisect(cx, "bisect_right", xs, x), build.const(-1, I64)
     # A list's item can always be None, and a tensor's element only if the tensor has one.
     xs_read, ys_read = (
-        settle(cx, value) if value.type.shape and is_real(value.type.element) else items
+        settle(cx, value) if value.type.shape not in ((), (0,)) and is_real(value.type.element) else items
         for value, items in zip(written.values(), (xs, ys), strict=True)
     )
 
