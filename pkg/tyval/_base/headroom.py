@@ -35,8 +35,9 @@ def with_headroom(work: Callable[[], _T]) -> _T:
     The cycle collector rests meanwhile. A pass keeps nearly all that it makes, and going over that again and
     again would triple the time for a large program.
     """
-    was_collecting = gc.isenabled()
-    gc.disable()
+    # Only the thread that will start it again may stop it.
+    if was_collecting := gc.isenabled():
+        gc.disable()
     try:
         return work()
     except Error as error:

@@ -16,6 +16,9 @@ core_c_args = exact_flags + [
   '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
   '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION',
 ]
+if py.get_variable('Py_GIL_DISABLED', 0) == 1
+  core_c_args += '-DCYTHON_FREETHREADING_COMPATIBLE=1'
+endif
 core_cython_args = [
   '-3',
   '-I' + meson.project_source_root() / 'pkg',

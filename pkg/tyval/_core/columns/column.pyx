@@ -177,7 +177,10 @@ cdef class Column:
         if type(self.nulls) is not Column:
             return self.nulls
         if self.unpacked_nulls is None:
-            self.unpacked_nulls = self.nulls.values
+            unpacked = self.nulls.values
+            with cython.critical_section(self):
+                if self.unpacked_nulls is None:
+                    self.unpacked_nulls = unpacked
         return self.unpacked_nulls
 
     @property

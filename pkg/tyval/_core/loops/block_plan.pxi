@@ -85,6 +85,7 @@ cdef class BlockPlan(Promotable):
         if self.scalar is None:
             made = self.make_scalar()
             # Another thread may have got here first, and be running its plan without a reference.
-            if self.scalar is None:
-                self.scalar = made
+            with cython.critical_section(self):
+                if self.scalar is None:
+                    self.scalar = made
         return self.scalar

@@ -186,23 +186,25 @@ cdef bint skip_row(Job job, Lane *lane, Py_ssize_t row, int failure) noexcept no
 cdef int record(Job job, Lane *lane, Py_ssize_t row, object error) except -1:
     if not isinstance(error, EvalError):
         raise error
-    if job.failed == NULL or lane.errors_kept < ERRORS_KEPT:
-        if job.errors is None:
-            job.errors = []
-        job.errors.append((row, error))
-        lane.errors_kept += 1
-    if job.failed == NULL:
-        atomic_write(&job.last_unit, min(job.last_unit, lane.unit))
-        if job.marks is not None:
-            atomic_write(&job.end, min(job.end, row))
+    with cython.critical_section(job):
+        if job.failed == NULL or lane.errors_kept < ERRORS_KEPT:
+            if job.errors is None:
+                job.errors = []
+            job.errors.append((row, error))
+            lane.errors_kept += 1
+        if job.failed == NULL:
+            atomic_write(&job.last_unit, min(job.last_unit, lane.unit))
+            if job.marks is not None:
+                atomic_write(&job.end, min(job.end, row))
     return 0
 
 
 cdef void end_with(Job job, object error) noexcept:
     """The first exception is the job's, unless an interruption follows."""
-    if job.fatal is None or (is_own(job.fatal) and not is_own(error)):
-        job.fatal = error
-    atomic_write(&job.last_unit, -1)
+    with cython.critical_section(job):
+        if job.fatal is None or (is_own(job.fatal) and not is_own(error)):
+            job.fatal = error
+        atomic_write(&job.last_unit, -1)
 
 
 def row_of(entry):

@@ -45,6 +45,7 @@ class FusedCall:
     is_column: list[bool]
     plans: dict[Any, Any]
     sinks: tuple[Any, ...] | None
+    def offer_plain(self, plan: BlockPlan, reducers: Reducers | None) -> None: ...
     def __call__(self, run: Run, arguments: list[Any]) -> list[Any]: ...
     def lay_out(
         self, run: Run, arguments: list[Any], outputs: list[int | None] | None

@@ -1,10 +1,11 @@
-"""The short way from a Python call to a plan, for arguments like those that a program has seen before."""
+"""The short way from a Python call to a plan, for arguments like those that a program has seen before.
+
+What threads share is borrowed on this way, since without the GIL they would take turns at a count of references.
+"""
 
 cimport cython
 cimport numpy as cnp
-from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport Py_TYPE, PyObject, PyTypeObject
-from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdlib cimport calloc, free
 
@@ -17,7 +18,8 @@ from tyval._core.loops.reduce cimport Reducers, reduce_rows
 from tyval._core.runs.run cimport Run, Settings, start_run, tv_enter_ieee, tv_leave_ieee
 from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, slot
 from tyval._core.values.nested cimport Store, close_store, open_store
-from tyval._core.values.value cimport F32, F64, Descriptor, Value, accept, take_common, unbox
+from tyval._core.values.sharing cimport keep_peeked, owned, peek_member
+from tyval._core.values.value cimport F32, F64, OBJECT, Descriptor, Value, accept, take_common, unbox
 
 from tyval._base.errors import EvalError
 from tyval._base.host_values import JsonString
@@ -37,9 +39,13 @@ cdef extern from *:
     object PyType_GenericAlloc(PyTypeObject *type_, Py_ssize_t items)
     Py_ssize_t PyVectorcall_NARGS(size_t flags)
     PyObject **PySequence_Fast_ITEMS(object sequence)
+    PyObject *item_of "PyTuple_GET_ITEM"(PyObject *items, Py_ssize_t position)
+    PyObject *listed_at "PyList_GET_ITEM"(PyObject *items, Py_ssize_t position)
+    Py_ssize_t length_of "PyTuple_GET_SIZE"(PyObject *items)
 
 cdef enum:
-    SHORTCUTS_KEPT = 8
+    LASTING_SHORTCUTS = 4  # a caller's first are never replaced, so they can be borrowed
+    SHORTCUTS_KEPT = 12
     OBJECT_BYTES = 256
 
 cdef object MISS = object()
@@ -74,13 +80,14 @@ cdef class Shortcut:
     cdef Expected *expected
     cdef readonly tuple key
     cdef tuple names, results
+    cdef Py_ssize_t argument_count, result_count
     cdef object finish
     cdef bint has_nested
 
     def __init__(
         self, ScalarPlan plan not None, Settings settings not None, tuple expected, tuple names, finish, tuple results
     ):
-        self.results = results
+        self.results, self.argument_count, self.result_count = results, len(expected), len(results or ())
         self.plan, self.settings, self.key, self.names, self.finish = plan, settings, expected, names, finish
         ports = [(<NestedArgument>entry).port_count if type(entry) is NestedArgument else 1 for entry in expected]
         if sum(ports) != plan.input_count:
@@ -105,8 +112,9 @@ cdef class Shortcut:
         cdef const Port *port
         cdef const Port *following = self.plan.inputs
         cdef const Expected *expected
+        cdef PyObject *descriptor
         cdef Value *value
-        for i in range(len(self.key)):
+        for i in range(self.argument_count):
             port, expected, given = following, &self.expected[i], <object>arguments[i]
             if expected.kind == NESTED:
                 following += (<NestedArgument>expected.class_or_dtype).port_count
@@ -114,19 +122,19 @@ cdef class Shortcut:
                     return False
                 continue
             following += 1
-            value = slot(<char *>machine.slots, port.data)
+            value, descriptor = slot(<char *>machine.slots, port.data), port.descriptor
             if port.valid:
                 slot(<char *>machine.slots, port.valid).payload.word = given is not None
                 if given is None and expected.kind == ACCEPTED:
                     value.payload.wide.lo = value.payload.wide.hi = 0
                     continue
             if expected.kind == ACCEPTED:
-                if not take_common(given, <Descriptor>port.descriptor, value):
-                    if reports and (<Descriptor>port.descriptor).storage in (F32, F64):
+                if not take_common(given, <Descriptor>descriptor, value):
+                    if reports and (<Descriptor>descriptor).storage in (F32, F64):
                         # Rounding it would raise a flag.
-                        if not unbox(given, <Descriptor>port.descriptor, value):
+                        if not unbox(given, <Descriptor>descriptor, value):
                             return False
-                    elif not accept(given, <Descriptor>port.descriptor, value):
+                    elif not accept(given, <Descriptor>descriptor, value):
                         return False
                 continue
             if expected.kind == OF_CLASS:
@@ -138,24 +146,26 @@ cdef class Shortcut:
                 or cnp.PyArray_NDIM(given) != expected.rank
             ):
                 return False
-            if not unbox(given, <Descriptor>port.descriptor, value):
+            if not unbox(given, <Descriptor>descriptor, value):
                 return False
         return True
 
     cdef inline object read(self, Machine *machine, Py_ssize_t position):
-        result = self.results[position]
-        if type(result) is NestedResult:
+        cdef PyObject *result = item_of(<PyObject *>self.results, position)
+        if type(<object>result) is NestedResult:
             return (<NestedResult>result).make(<char *>machine.slots, self.plan.outputs)
-        cdef Py_ssize_t port = result
+        cdef Py_ssize_t port = <object>result
         output = self.plan.read(machine, port)
-        if type(output) is str and JsonString in ((<Descriptor>self.plan.outputs[port].descriptor).taken or ()):
+        cdef PyObject *descriptor = self.plan.outputs[port].descriptor
+        is_json_text = type(output) is str and (<Descriptor>descriptor).storage == OBJECT
+        if is_json_text and JsonString in (<Descriptor>descriptor).taken:
             return JsonString(output)
         return output
 
     cdef bint may_lack_room(self, Machine *machine) noexcept:
         """For the objects of a nested result, of which each has a byte or more in the cells. `finish` counts them."""
         cdef Py_ssize_t count = self.plan.output_count
-        if count == len(self.results):
+        if count == self.result_count:
             return False
         count += self.plan.output_bytes(machine, 0, count)
         return count > machine.allowance.memory // OBJECT_BYTES
@@ -164,6 +174,7 @@ cdef class Shortcut:
         """Whoever asks for `flags` gets a dict even of one output."""
         cdef Machine machine
         cdef Store store
+        cdef PyObject *settings = <PyObject *>self.settings
         cdef Py_ssize_t i
         cdef Allowance allowance = self.settings.allowance
         cdef Run run = start_run(self.settings) if self.plan.calls_host else None
@@ -174,17 +185,17 @@ cdef class Shortcut:
         try:
             if failure or not self.fill(&machine, arguments, &store, flags != NULL):
                 return MISS
-            self.plan.complete(&machine, 0, self.settings)
+            self.plan.complete(&machine, 0, <Settings>settings)
             if allowance.counts_memory:
-                self.plan.require_room(&machine, 0, self.plan.output_count, self.settings)
+                self.plan.require_room(&machine, 0, self.plan.output_count, <Settings>settings)
             if self.results is None or (allowance.counts_memory and self.may_lack_room(&machine)):
                 if flags != NULL:
                     return MISS
                 return self.finish([self.plan.read(&machine, i) for i in range(self.plan.output_count)])
-            if flags == NULL and len(self.results) == 1:
+            if flags == NULL and self.result_count == 1:
                 output = self.read(&machine, 0)
                 return self.finish([output]) if type(output) is Column else output
-            outputs = {self.names[i]: self.read(&machine, i) for i in range(len(self.results))}
+            outputs = {self.names[i]: self.read(&machine, i) for i in range(self.result_count)}
             if flags != NULL:
                 flags[0] = machine.context.flags | (store.context.flags if self.has_nested else 0)
                 return outputs
@@ -199,28 +210,52 @@ cdef class Shortcut:
             tv_leave_ieee(environment)
 
 
+cdef int add_shortcut(list shortcuts, Shortcut shortcut) except -1:
+    """The list ends in Nones, and keeps its length. If it is full, the oldest that need not last makes way."""
+    cdef Py_ssize_t i
+    for i in range(SHORTCUTS_KEPT):
+        if shortcuts[i] is shortcut:
+            return 0
+        if shortcuts[i] is None:
+            shortcuts[i] = shortcut
+            return 0
+    for i in range(LASTING_SHORTCUTS, SHORTCUTS_KEPT):
+        shortcuts[i] = shortcuts[i + 1] if i + 1 < SHORTCUTS_KEPT else shortcut
+    return 0
+
+
 cdef class Caller:
     """Something to call with a value for each of `_names`. Calls that fit no shortcut go to `_call_slowly`."""
 
     cdef void *vectorcall
-    cdef tuple shortcuts, reporting
+    cdef list shortcuts, reporting
     cdef public tuple _names
     cdef public tuple _absent  # names that a mapping of inputs must not have
 
     def __cinit__(self):
-        self.vectorcall, self.shortcuts, self._names, self._absent = <void *>call_vector, (), (), ()
-        self.reporting = ()
+        self.vectorcall, self._names, self._absent = <void *>call_vector, (), ()
+        self.shortcuts, self.reporting = [None] * SHORTCUTS_KEPT, [None] * SHORTCUTS_KEPT
 
+    @cython.critical_section
     def _remember(self, Shortcut shortcut not None):
-        if len(shortcut.key) == len(self._names) and shortcut not in self.shortcuts:
-            self.shortcuts = (*self.shortcuts[1 - SHORTCUTS_KEPT:], shortcut)
+        if len(shortcut.key) == len(self._names):
+            add_shortcut(self.shortcuts, shortcut)
 
+    @cython.critical_section
     def _remember_for_runs(self, Shortcut shortcut not None):
-        if shortcut.results is not None and not shortcut.plan.calls_host and shortcut not in self.reporting:
-            self.reporting = (*self.reporting[1 - SHORTCUTS_KEPT:], shortcut)
+        if shortcut.results is not None and not shortcut.plan.calls_host:
+            add_shortcut(self.reporting, shortcut)
 
     cdef inline object attempt(self, PyObject **arguments, unsigned *flags=NULL):
-        for shortcut in self.shortcuts if flags == NULL else self.reporting:
+        cdef PyObject *shortcuts = <PyObject *>self.shortcuts if flags == NULL else <PyObject *>self.reporting
+        cdef PyObject *shortcut
+        cdef Py_ssize_t i
+        for i in range(SHORTCUTS_KEPT):
+            if (shortcut := listed_at(shortcuts, i)) == <PyObject *>None:
+                break
+            if i >= LASTING_SHORTCUTS:
+                held = (<list>shortcuts)[i]
+                shortcut = <PyObject *>held
             result = (<Shortcut>shortcut).attempt(arguments, flags)
             if result is not MISS:
                 return result
@@ -229,13 +264,13 @@ cdef class Caller:
     cdef object attempt_named(self, dict inputs, unsigned *flags=NULL):
         cdef Py_ssize_t i
         cdef PyObject *found
-        cdef tuple values = PyTuple_New(len(self._names))
-        for i in range(len(self._names)):
-            found = PyDict_GetItemWithError(inputs, self._names[i])
+        cdef PyObject *names = <PyObject *>self._names
+        cdef tuple values = PyTuple_New(length_of(names))
+        for i in range(length_of(names)):
+            found = peek_member(<PyObject *>inputs, item_of(names, i))
             if found == NULL:
                 return MISS
-            Py_INCREF(<object>found)
-            PyTuple_SET_ITEM(values, i, <object>found)
+            PyTuple_SET_ITEM(values, i, <object>keep_peeked(found))
         for name in self._absent:
             if name in inputs:
                 return MISS
@@ -244,7 +279,9 @@ cdef class Caller:
     def _attempt_run(self, inputs, type result_class not None):
         """A `Result` for a dict of single values, or None."""
         cdef unsigned flags = 0
-        if type(inputs) is not dict or not self.reporting or (outputs := self.attempt_named(inputs, &flags)) is MISS:
+        if listed_at(<PyObject *>self.reporting, 0) == <PyObject *>None:
+            return None
+        if type(inputs) is not dict or (outputs := self.attempt_named(inputs, &flags)) is MISS:
             return None
         made = PyType_GenericAlloc(<PyTypeObject *>result_class, 0)
         made.outputs, made.status = outputs, Status(flags) if flags else NO_FLAGS
@@ -260,7 +297,7 @@ cdef class Caller:
 
 cdef object call_vector(Caller self, PyObject **arguments, size_t flags, PyObject *keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flags), i
-    if keywords == NULL and count == len(self._names):
+    if keywords == NULL and count == length_of(<PyObject *>self._names):
         result = self.attempt(arguments)
         if result is not MISS:
             return result
@@ -268,7 +305,7 @@ cdef object call_vector(Caller self, PyObject **arguments, size_t flags, PyObjec
     if keywords != NULL:
         for i, name in enumerate(<tuple>keywords):
             named[name] = <object>arguments[count + i]
-        if count == 0 and len(named) == len(self._names):
+        if count == 0 and len(named) == length_of(<PyObject *>self._names):
             result = self.attempt_named(named)
             if result is not MISS:
                 return result
@@ -286,10 +323,10 @@ def attempt_cached(dict callers not None, key, inputs):
     """What `callers[key]` gives for a dict of inputs, if a shortcut fits; otherwise MISSED."""
     if type(inputs) is not dict:
         return MISS
-    cdef PyObject *found = PyDict_GetItemWithError(callers, key)
+    cdef PyObject *found = peek_member(<PyObject *>callers, <PyObject *>key)
     if found == NULL:
         return MISS
-    cdef Caller caller = <Caller?>found
+    cdef Caller caller = <Caller?>owned(found)
     return caller.attempt_named(inputs)
 
 
@@ -299,13 +336,20 @@ cdef class FusedCall:
     So do any columns of one axis for which `plans` has a plan. If they then fail, `recover` has the last word.
     """
 
-    cdef public BlockPlan plain
-    cdef public Reducers reducers
+    cdef readonly BlockPlan plain
+    cdef readonly Reducers reducers
     cdef public bint needs_equal_shapes
     cdef public double fewest_split_rows  # unequal shapes that broadcast to fewer rows run plainly all the same
     cdef public list is_column
     cdef public dict plans  # by the arguments' states, the sinks, and the ways in which columns lie
     cdef public tuple sinks  # all of the group's; None if one axis of an argument may be that of a vec
+
+    @cython.critical_section
+    def offer_plain(self, BlockPlan plan not None, Reducers reducers):
+        """The first stays, since another thread may be running it."""
+        if self.plain is None:
+            self.reducers = reducers
+            self.plain = plan
 
     def __call__(self, Run run not None, list arguments not None):
         if self.plain is not None and run.out is None and run.failures is None and self.are_plain(arguments):

@@ -225,7 +225,7 @@ cdef class ReduceJob(Job):
         cdef char *totals = self.totals[i] + first * self.total_sizes[i]
         cdef Py_ssize_t done = self.reducers.each[i].finish(width, totals, partials, self.reducers.policy)
         if done < width:
-            with gil:
+            with gil, cython.critical_section(self):
                 self.first_overflow = min(self.first_overflow, first + done)
 
     cdef void join_segments(self, int i) noexcept:

@@ -21,6 +21,7 @@ from tyval._core.kernels.elements cimport same_bytes
 from tyval._core.runs.run cimport Run, check_signals
 from tyval._core.values.items cimport Items, Nesting, copy_items, extent_of, item_size, no_items
 from tyval._core.values.long_texts cimport forget_unused_texts
+from tyval._core.values.sharing cimport FREE_THREADED
 from tyval._core.values.value cimport ITEMS, OBJECT, STR, VEC, Descriptor, box, unbox
 
 from tyval._core.kernels.dispatch import QUICK_FORMS
@@ -144,7 +145,7 @@ cdef class HostCall:
 cdef class Counted:
     """The owner of text or a vec that counts against a limit on memory. Its machine drops it before the run ends."""
 
-    cdef object data
+    cdef object data, run
     cdef Allowance *allowance
     cdef Py_ssize_t size
 
@@ -164,16 +165,18 @@ cdef inline bint is_true(char *frame, intptr_t operand) noexcept nogil:
 cdef object read_port(char *frame, const Port *port):
     if port.valid and not is_true(frame, port.valid):
         return None
-    return box(slot(frame, port.data), <Descriptor>port.descriptor)
+    cdef PyObject *descriptor = port.descriptor  # Cython would count a reference to the field
+    return box(slot(frame, port.data), <Descriptor>descriptor)
 
 
 cdef Py_ssize_t boxed_bytes(char *frame, const Port *ports, Py_ssize_t count) noexcept:
     """What reading these ports may copy. Many of them can refer to one long value."""
     cdef Py_ssize_t total = 0, i
+    cdef PyObject *descriptor
     for i in range(count):
-        descriptor = <Descriptor>ports[i].descriptor
-        if STR <= descriptor.storage < OBJECT and (not ports[i].valid or is_true(frame, ports[i].valid)):
-            nesting = descriptor.nesting
+        descriptor = ports[i].descriptor
+        if STR <= (<Descriptor>descriptor).storage < OBJECT and (not ports[i].valid or is_true(frame, ports[i].valid)):
+            nesting = (<Descriptor>descriptor).nesting
             total += extent_of(slot(frame, ports[i].data).payload.ref, nesting.depth, nesting.size)
     return total
 
@@ -293,6 +296,18 @@ def put_off(Run run not None):
     return found[::-1]
 
 
+cdef inline int tie_to_run(object owner, Machine *machine) except -1:
+    """A session moves between threads. Without the GIL, what one of them made goes only when that one next runs,
+    which may be after the session. So it keeps alive the run, whose allowance it will refund."""
+    if not (FREE_THREADED and machine.runs_in_parts):
+        return 0
+    if type(owner) is Counted:
+        (<Counted>owner).run = <object>machine.run
+    elif type(owner) is Items:
+        (<Items>owner).objects = [*((<Items>owner).objects or ()), <object>machine.run]
+    return 0
+
+
 cdef object copy_of(const char *data, Py_ssize_t size, Allowance *allowance, Ref *copy):
     cdef Counted owner = None
     if allowance.counts_memory and size > SMALL_VALUE:
@@ -331,6 +346,7 @@ cdef int own_result(KernelCall call, Machine *machine, char *frame, Value *targe
                     result.payload.ref, work = items.ref, items.total
                 else:
                     copy = copy_of(made.data, size, machine.allowance, &result.payload.ref)
+                tie_to_run(copy, machine)
             except MemoryError:
                 return TV_FAIL_MEMORY
             result.owner = <PyObject *>copy
@@ -343,6 +359,7 @@ cdef int start_cell(Descriptor cell, Machine *machine, Value *target, int64_t co
     cdef Items items
     try:
         items = no_items(cell.nesting, machine.allowance)
+        tie_to_run(items, machine)
         items.reserve(max(0, min(count, 1LL << 48 if is_exact else MOST_RESERVED)))
     except MemoryError:
         return TV_FAIL_MEMORY

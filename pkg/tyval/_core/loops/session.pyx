@@ -61,6 +61,7 @@ cdef class Session:
         for i in range(self.words):
             stale[i] |= (<const uint64_t *>PyBytes_AS_STRING(fed))[i]
 
+    @cython.critical_section
     def set(self, name, value, /):
         """set($self, name, value, /)\n--\n\nGive an input a value or None. If that fails, the old one stays."""
         environment = tv_enter_ieee()
@@ -95,8 +96,12 @@ cdef class Session:
         self.mark(entry[2])
         return 0
 
+    @cython.critical_section
     def get(self, name, /):
         """get($self, name, /)\n--\n\nAn output's value for the inputs as they now are."""
+        return self.refresh(name)
+
+    cdef inline object refresh(self, name):
         cdef Py_ssize_t i
         cdef uint64_t due
         cdef int bit

@@ -104,9 +104,9 @@ cdef class Allocator:
         self.capsule = PyCapsule_New(handler, CAPSULE_NAME, free_handler)
         self.handler = handler
 
-    def __dealloc__(self):
-        if self.handler != NULL:
-            self.handler.allowance = NULL
+    def close(self):
+        """The run is over."""
+        self.handler.allowance = NULL
 
 
 cdef object call_counting_arrays(Run run, object function, list arguments):

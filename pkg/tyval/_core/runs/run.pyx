@@ -8,8 +8,19 @@ from libc.stdint cimport INT64_MAX
 from tyval._core.kernels.abi cimport TV_OK
 from tyval._core.runs.allowance cimport FREE_STEPS, claim_for_good, draw_work
 from tyval._core.values.arena cimport raised
+from tyval._core.values.sharing cimport FREE_THREADED
 
 from tyval._base.limits import exceeded
+
+
+cdef extern from *:
+    """
+    static _Thread_local double tv_uncharged;
+    """
+    double uncharged "tv_uncharged"
+
+cdef enum:
+    LEAST_CHARGE = 20_000
 
 
 @cython.final
@@ -29,10 +40,22 @@ cdef class Promotable:
     """`promote(plan)` is called once, when the plan's runs have taken `patience` nanoseconds."""
 
     cdef int charge(self, double nanoseconds) except -1:
+        global uncharged
+        if FREE_THREADED and self.patience > 10 * LEAST_CHARGE:
+            # Threads that wrote to the plan on every call would wait for one another. Each saves up short runs,
+            # and the plan that completes the sum pays it, which is fair on average.
+            uncharged += nanoseconds
+            if uncharged < LEAST_CHARGE:
+                return 0
+            nanoseconds, uncharged = uncharged, 0
+        if self.promote is None:
+            return 0
         self.patience -= nanoseconds
-        if self.patience < 0 and self.promote is not None:
-            promote, self.promote = self.promote, None
-            promote(self)
+        if self.patience < 0:
+            with cython.critical_section(self):
+                promote, self.promote = self.promote, None
+            if promote is not None:
+                promote(self)
         return 0
 
 
@@ -48,6 +71,11 @@ cdef class Run:
 
     def __init__(self, Settings settings not None):
         self.settings, self.allowance = settings, settings.allowance
+
+    def __dealloc__(self):
+        # Without the GIL, an object that another thread made may go long after its last reference.
+        if self.allocator is not None:
+            self.allocator.close()
 
     cdef void renew(self) noexcept:
         """Start another call. What the last one still holds goes on counting."""

@@ -38,12 +38,16 @@ cdef int find_access(object holder, str name, Access *access) except -1:
     return 0
 
 
-cdef object read_slowly(object holder, str name, const Access *access):
+cdef object read_slowly(object holder, str name, Access *shared):
     cdef PyObject *found
+    cdef Access access = load_access(shared)
+    if not fits(access, holder):
+        # Another thread has met another class since `way_of`.
+        find_access(holder, name, &access)
     if access.way == ATTRIBUTE:
-        found = peek_field(holder, <PyObject *>name, access)
+        found = peek_field(holder, <PyObject *>name, &access)
         if found != NULL:
-            return <object>found
+            return owned(found)
         found = attribute_or_null(holder, name)
         if found != NULL:
             field = <object>found

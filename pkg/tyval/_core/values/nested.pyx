@@ -5,11 +5,11 @@ from cpython.datetime cimport (
     PyDate_CheckExact, PyDateTime_CheckExact, datetime_hour, datetime_microsecond, datetime_minute, datetime_second,
     datetime_tzinfo, date_day, date_month, date_year, import_datetime,
 )
-from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
+from cpython.dict cimport PyDict_GetItemWithError
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.ref cimport Py_CLEAR, Py_INCREF, Py_XDECREF
-from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
+from cpython.sequence cimport PySequence_Fast_GET_SIZE
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport calloc, free
@@ -20,6 +20,7 @@ from tyval._core.runs.run cimport Run
 from tyval._core.values.arena cimport allocate, keep, open_context, raised, release, spend
 from tyval._core.values.fields cimport COMPUTED, peek_field, read_field, way_of
 from tyval._core.values.items cimport Items, extent_of, item_size
+from tyval._core.values.sharing cimport item_or_none, owned, peek_entry, unpeek
 from tyval._core.values.value cimport F64, OBJECT, STR, Value, box, read_long, take_common, unbox
 
 from enum import Enum
@@ -128,7 +129,7 @@ cdef bint take_time(Plain plain, object given, char *cell, Py_ssize_t row) noexc
 
 
 cdef inline bint take_plain(Part part, PyObject *given, char **cells, Py_ssize_t row, Store *store) noexcept:
-    """The commonest cases of `Part.read`. It runs no Python, so `given` may be borrowed."""
+    """The commonest cases of `Part.read`. It runs no Python, so `given` may be peeked."""
     cdef int excess
     if part.plain == REAL and type(<object>given) is float:
         (<double *>cells[part.first + 1])[row] = PyFloat_AS_DOUBLE(<object>given)
@@ -240,9 +241,11 @@ cdef class Part:
                 return MISSED + 1
             if not unbox(given, self.descriptor, &value):
                 raise SystemError(f"an adapter gave no {self.descriptor.type}")
-            if self.codes is not None and isinstance(original, Enum) and len(self.members) < MEMBERS_KEPT and not flags:
-                self.member_codes[len(self.members)] = value.payload.word
-                self.members.append(original)
+            if self.codes is not None and isinstance(original, Enum) and not flags:
+                with cython.critical_section(self):
+                    if len(self.members) < MEMBERS_KEPT:
+                        self.member_codes[len(self.members)] = value.payload.word
+                        self.members.append(original)
         put(cell, &value, self.descriptor.size)
         return READ if value.owner == NULL else take_over(store, &value)
 
@@ -270,10 +273,10 @@ cdef class Part:
             field = fields[i]
             found = peek_field(given, <PyObject *>(<Part>field).name, &(<Part>field).access)
             if found != NULL:
-                if not take_plain(<Part>field, found, cells, row, store):
-                    held = <object>found
-                    if (<Part>field).read(held, cells, row, store):
-                        return MISSED
+                if take_plain(<Part>field, found, cells, row, store):
+                    unpeek(found)
+                elif (<Part>field).read(owned(found), cells, row, store):
+                    return MISSED
                 continue
             way = way_of(given, (<Part>field).name, &(<Part>field).access)
             if way > COMPUTED:
@@ -289,9 +292,7 @@ cdef class Part:
         if not isinstance(given, (tuple, list)) or PySequence_Fast_GET_SIZE(given) != count:
             return MISSED if self.ask("refuse", given, store) is MISS else MISSED + 1
         for i in range(count):
-            # Reading one field may run an adapter, which may let another thread shorten a list.
-            field = <object>PySequence_Fast_GET_ITEM(given, i) if i < PySequence_Fast_GET_SIZE(given) else None
-            if (<Part>self.parts[i]).read(field, cells, row, store):
+            if (<Part>self.parts[i]).read(item_or_none(given, i), cells, row, store):
                 return MISSED
         return READ
 
@@ -344,7 +345,7 @@ cdef class Part:
         cdef Py_ssize_t length = len(items), room = (length + 7) & ~7, i
         cdef int count = self.count - 2
         cdef char *memory = allocate(&store.context, room * self.item_bytes + count * sizeof(char *))
-        cdef PyObject *part = PyTuple_GET_ITEM(self.parts, 0)
+        cdef PyObject *part = items_of_tuple(<PyObject *>self.parts)[0]
         if memory == NULL:
             raise MemoryError
         pay(store, <double>CELL_WORK * count * (1 + length))
@@ -364,7 +365,7 @@ cdef class Part:
             return self.read_entries(items, length, own, store)
         store.keys[self.depth] = NULL
         for i in range(length):
-            item = <object>PySequence_Fast_GET_ITEM(items, i) if i < PySequence_Fast_GET_SIZE(items) else None
+            item = item_or_none(items, i)
             store.positions[self.depth] = i
             if self.kind == DICT:
                 is_pair = type(item) is tuple and PyTuple_GET_SIZE(item)
@@ -374,15 +375,15 @@ cdef class Part:
         return READ
 
     cdef int read_entries(self, dict entries, Py_ssize_t length, char **cells, Store *store) except -1:
-        """An adapter may let another thread change the dict, so it need not have `length` of them by the end."""
+        """Another thread may change the dict, so it need not have `length` of them by the end."""
         cdef Part pair = self.parts[0], of_key = pair.parts[0], of_value = pair.parts[1]
         cdef Py_ssize_t position = 0, i
         cdef PyObject *key
         cdef PyObject *value
         for i in range(length):
-            if not PyDict_Next(entries, &position, &key, &value):
+            if not peek_entry(<PyObject *>entries, &position, &key, &value):
                 return met_none(store)
-            held_key, held_value = <object>key, <object>value
+            held_key, held_value = owned(key), owned(value)
             store.keys[self.depth], cells[pair.first][i] = key, True
             if not take_plain(of_key, key, cells, i, store) and of_key.read(held_key, cells, i, store):
                 return MISSED

@@ -19,6 +19,7 @@ from tyval._core.values.items cimport Items, copy_items
 import weakref
 
 from tyval._base.host_values import JsonString
+from tyval._base.locks import ProcessLock
 from tyval._core.kernels.dispatch import bind_cast
 
 cnp.import_array()
@@ -44,6 +45,7 @@ REGISTER_VIEWS = ("reg128", "i8x16", "i16x8", "i32x4", "i64x2", "f16x8", "f32x4"
 
 cdef dict descriptors = {}
 cdef object custom_descriptors = weakref.WeakValueDictionary()  # text can name types without end
+cdef object describing = ProcessLock()
 cdef object LOW_64 = (1 << 64) - 1
 cdef object box_class = Box
 cdef object ext_class = Box
@@ -102,7 +104,10 @@ cdef class Descriptor:
     cdef object dtype(self):
         """Of an array of these values; for a vec, of its elements."""
         if self.cached_dtype is None:
-            self.cached_dtype = (self.type.part if self.storage == VEC else self.type).dtype
+            found = (self.type.part if self.storage == VEC else self.type).dtype
+            with cython.critical_section(self):
+                if self.cached_dtype is None:
+                    self.cached_dtype = found
         return self.cached_dtype
 
 
@@ -123,7 +128,8 @@ def describe(type_):
 cdef Descriptor describe_custom(type_):
     cdef Descriptor made = Descriptor(type_)
     made.type_id = UINT32_MAX
-    return custom_descriptors.setdefault(type_.name, made)
+    with describing.lock:
+        return custom_descriptors.setdefault(type_.name, made)
 
 
 def register_classes(value_class, opaque_class):

@@ -64,8 +64,7 @@ class Fused(FusedCall):
         if is_plain and ways == _PLAIN and not any(made.stacked) and made.masks == [None] * len(sinks):
             reduction = self.group.reduction
             if reduction is None or not (reduction.op.gives_none and reduction.type.shape):
-                self.reducers = self._reducers(reduction, counts=False) if reduction else None
-                self.plain = made.plan
+                self.offer_plain(made.plan, self._reducers(reduction, counts=False) if reduction else None)
         return remember(self.plans, (states, sinks, ways), made, _PLANS_KEPT)
 
     def call_slowly(self, run: Run, arguments: list[Any]) -> list[Any]:

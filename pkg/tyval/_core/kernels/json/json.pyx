@@ -1,7 +1,6 @@
 """Kernels that read, compare and serialise JSON. All of them hold the GIL."""
 
 cimport cython
-from cpython.dict cimport PyDict_GetItemWithError
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
@@ -18,6 +17,7 @@ from tyval._core.kernels.json.data cimport (
 from tyval._core.kernels.text.numerals cimport NUMERAL_ROOM, write_f64, write_i64
 from tyval._core.kernels.text.parsing cimport parse_any_float, round_ratio
 from tyval._core.values.arena cimport allocate, claim_objects, keep
+from tyval._core.values.sharing cimport owned, peek_member, unpeek
 
 import datetime
 
@@ -62,8 +62,9 @@ cdef inline bint json_present(object value) noexcept:
 cdef inline int json_get_str(object value, Ref key, Ref *result, Context *context) except -1:
     cdef PyObject *member
     if isinstance(value, dict):
-        member = PyDict_GetItemWithError(value, decoded(key))
-        return give(None if member == NULL else checked(<object>member), result, context)
+        name = decoded(key)
+        member = peek_member(<PyObject *>value, <PyObject *>name)
+        return give(None if member == NULL else checked(owned(member)), result, context)
     if isinstance(checked(value), (str, list, int, float)):
         return give(None, result, context)
     pay(context, 4 * MEMBER_WORK)
@@ -316,9 +317,9 @@ cdef bint are_equal(object left, object right, int depth, Context *context) exce
                 return False
         return True
     for key, member in left.items():
-        other = PyDict_GetItemWithError(right, checked_key(key))
-        pay(context, 0.5 * len(key))
-        if other == NULL or not are_equal(member, <object>other, depth + 1, context):
+        pay(context, 0.5 * len(checked_key(key)))
+        other = peek_member(<PyObject *>right, <PyObject *>key)
+        if other == NULL or not are_equal(member, owned(other), depth + 1, context):
             return False
     return True
 

@@ -14,7 +14,7 @@ cdef extern from "Python.h":
     bint is_ascii "PyUnicode_IS_COMPACT_ASCII"(PyObject *text)
     const char *characters_of "PyUnicode_DATA"(PyObject *text)
     Py_ssize_t length_of "PyUnicode_GET_LENGTH"(PyObject *text)
-    PyObject *item_or_null "PyDict_GetItemWithError"(PyObject *, PyObject *)
+    PyObject *item_or_null "tv_peek_member"(PyObject *, PyObject *)
     bint has_error "!!PyErr_Occurred"()
     bint is_float "PyFloat_CheckExact"(PyObject *)
     bint is_int "PyLong_CheckExact"(PyObject *)
@@ -67,7 +67,11 @@ cdef bint quick_get(Value *target, const Value *holder, const Value *key, void *
     if member == NULL and has_error():
         PyErr_Clear()
         return False
-    return refer_to_member(target, <PyObject *>None if member == NULL else member)
+    if member == NULL:
+        return refer_to_member(target, <PyObject *>None)
+    cdef bint is_done = refer_to_member(target, member)
+    unpeek(member)
+    return is_done
 
 
 cdef bint quick_present(Value *target, const Value *value, const Value *unused, void *memo) noexcept:

@@ -240,8 +240,9 @@ cdef class MemberTable:
             insert(&self.table, keys[at], positions[at], False)
         return 0
 
+    @cython.critical_section
     cpdef int fill(self) except -1:
-        """For words. The GIL keeps two threads from doing this at once."""
+        """For words."""
         cdef const int64_t *keys = <const int64_t *>self.listed.words
         cdef uint64_t count = self.listed.size, at, place
         if self.is_filled:

@@ -1,0 +1,77 @@
+"""How scalar calls of one program scale from one thread to two, on a free-threaded Python.
+
+Usage: python -m asv_bench.free_threads
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import statistics
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+import tyval as tv
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+CALLS, ROUNDS, TARGET = 1_000_000, 9, 1.7
+
+
+@dataclasses.dataclass
+class Order:
+    total: float
+    quantity: int
+    land: str
+
+
+RULE = "o.total > limit and o.quantity < 10 and o.land == 'DE'"
+RECORD = {"o": Order, "limit": "f64"}
+
+# The text, its inputs, and what makes a thread's own two arguments.
+WORKLOADS: dict[str, tuple[str, dict[str, Any], Callable[[int], tuple[Any, Any]]]] = {
+    "Floats": ("a * b + 1", {"a": "f64", "b": "f64"}, lambda n: (n + 0.5, n + 1.5)),
+    "Integers and a branch": ("a // b if a > b else a + b", {"a": "i64", "b": "i64"}, lambda n: (9000 + n, 700 + n)),
+    "Maths": ("exp(-a) * sin(b)", {"a": "f64", "b": "f64"}, lambda n: (n + 0.5, n + 1.5)),
+    "Text": ("startswith(a, 'id') and len(a) > b", {"a": "str", "b": "i64"}, lambda n: (f"id-{n}", n)),
+    "A dict": (RULE, RECORD, lambda n: (dataclasses.asdict(Order(n + 220.5, 3, "DE")), n + 0.5)),
+    "A dataclass": (RULE, RECORD, lambda n: (Order(n + 220.5, 3, "DE"), n + 0.5)),
+}
+
+
+def seconds_for(program: tv.Program, arguments: Callable[[int], tuple[Any, Any]], threads: int) -> float:
+    """For so many threads to make `CALLS` calls each."""
+    start = threading.Barrier(threads)
+
+    def call(program: tv.Program, number: int) -> tuple[float, float]:
+        first, second = arguments(number)
+        start.wait()
+        began = time.perf_counter()
+        for _ in range(CALLS):
+            program(first, second)
+        return began, time.perf_counter()
+
+    with ThreadPoolExecutor(threads) as pool:
+        starts, ends = zip(*pool.map(call, [program] * threads, range(threads)), strict=True)
+    return max(ends) - min(starts)
+
+
+def main() -> None:
+    if getattr(sys, "_is_gil_enabled", lambda: True)():
+        sys.exit("this needs a free-threaded Python, with its GIL off")
+    print("| Scalar calls | ns a call, on one thread | Two threads' rate over one's |\n|---|--:|--:|")
+    gains = []
+    for name, (source, types, arguments) in WORKLOADS.items():
+        program = tv.compile(source, types)
+        rounds = [[seconds_for(program, arguments, threads) for threads in (1, 2)] for _ in range(ROUNDS)]
+        one, two = map(min, zip(*rounds, strict=True))
+        gains.append(2 * one / two)
+        print(f"| {name} | {one / CALLS * 1e9:.0f} | {gains[-1]:.2f} |", flush=True)
+    print(f"\nThe geometric mean is {statistics.geometric_mean(gains):.2f}, and the target {TARGET}.")
+
+
+if __name__ == "__main__":
+    main()
