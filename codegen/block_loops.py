@@ -18,6 +18,7 @@ COMPOUND_KERNELS = (
     "check_ticks",
     *(f"{name}_{type_}" for name in ("fill_where", "keep_where") for type_ in ("u32", "u64")),
     *(f"compare_to_bits_{type_}" for type_ in ("u8", "u32", "i32", "i64", "f32", "f64")),
+    "keep_bits",
     "keep_elements",
     "pack_bits",
     "pick_entries",

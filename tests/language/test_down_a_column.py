@@ -2,6 +2,7 @@
 
 import datetime as dt
 import functools
+import itertools
 import math
 import pickle
 import random
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import tyval as tv
@@ -367,3 +369,45 @@ def test_top_k_of_many_texts(distinct):
         falling = sorted(filter(None, column), reverse=True) + [None] * column.count(None)
         for k in 0, 1, 5, 100, 1900:
             assert tv.to_python(tv.evaluate("top_k(s, k)", {"s": pl.Series(column)}, {"k": k})) == falling[:k]
+
+
+SELECTED = (
+    pa.int8(),
+    pa.int16(),
+    pa.float32(),
+    pa.int64(),
+    pa.bool_(),
+    pa.decimal128(30, 0),
+    pa.string(),
+    pa.string_view(),
+)
+
+
+@pytest.mark.parametrize("type_", SELECTED, ids=str)
+def test_a_mask_selects_from_every_layout_at_every_density(type_):
+    chance, rows = np.random.default_rng(3), 2500
+    numbers = pa.array(
+        chance.integers(0, 100, rows + 3) * (chance.random(rows + 3) < 0.7), mask=chance.random(rows + 3) < 0.2
+    )
+    texts = pa.array([None if n is None else "long text " * (n % 3) + str(n) for n in numbers.to_pylist()])
+    whole = (texts if type_ in SELECTED[-2:] else numbers).cast(type_)[3:]
+    shares = np.repeat([0, 0.02, 0.3, 0.6, 0.97, 1, 0.5, 0.1, 0, 0.8], rows // 10)
+    draws = pa.array(chance.random(rows) - shares, mask=(chance.random(rows) < 0.1) & (shares < 1))
+    truths = [draw is not None and draw < 0 for draw in draws.to_pylist()]
+    expected = list(itertools.compress(whole.to_pylist(), truths))
+    for column in whole, pa.chunked_array([whole[:70], whole[70:70], whole[70:]]):
+        table = pa.table({"x": column, "draw": draws, "m": pc.less(draws, 0)})
+        for given in table, pl.from_arrow(table, rechunk=False):
+            for source in "x[draw < 0]", "x[m]":
+                assert tv.to_python(tv.evaluate(source, given)) == expected
+            assert tv.evaluate("count(x[m])", given) == sum(each is not None for each in expected)
+
+
+def test_a_mask_may_be_used_again_and_may_fail():
+    frame = pl.DataFrame({"x": [1, None, 3, 4], "n": [1, 2, 0, None], "s": ["a", "b" * 20, None, "d"]})
+    source = "m := n > 0; output a := x[m]; output b := s[m]; output c := sum(m) if sum(x[m]) > 0 else 0; output d := m"
+    made = tv.to_python(tv.evaluate(source, frame.to_dict()))
+    assert made == {"a": [1, None], "b": ["a", "b" * 20], "c": 2, "d": [True, True, False, None]}
+    assert tv.evaluate("x[1 // n > 0]", frame, errors="none") is None
+    with pytest.raises(tv.EvalError, match=r"division by zero in 1 // 0 \(at row 2\)"):
+        tv.evaluate("s[1 // n > 0]", frame)

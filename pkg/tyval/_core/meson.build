@@ -48,6 +48,7 @@ extensions = {
   'columns/delimited': {'c_args': ['-O3']},
   'columns/dlpack': {},
   'columns/encodings': {'c_args': ['-O3']},
+  'columns/selection': {'c_args': ['-O3']},
   'columns/sinks': {},
   'columns/survey': {},
   'columns/transfer': {'c_args': ['-O3', '-funroll-loops']},

@@ -42,6 +42,10 @@ class TensorBackend:
         self.context = Context(module, self)
 
     def fused(self, group: Group) -> HostFunction:
+        if group.gives_bits or (group.sinks and group.copies_own_text):
+            from tyval._engine.host.layouts_kept import GivingBits, HandingOnViews
+
+            return (GivingBits if group.gives_bits else HandingOnViews)(self.context, group)
         return Recovering(self.context, group) if group.sinks else Stepwise(self.context, group)
 
     def first_failure(self, run: Run, given: list[Any]) -> list[Any]:

@@ -10,7 +10,8 @@ import numpy as np
 from tyval._core.kernels.columns.grouping import number_texts, number_words, rank_texts
 from tyval._engine.host.arrays import convert_array
 from tyval._engine.host.lines import contiguous
-from tyval._interop.masks import Array, is_laid_out, split_mask, values_of
+from tyval._engine.lower.fusion import is_read_in_place
+from tyval._interop.masks import Array, is_laid_out, split_mask, values_of, with_mask
 from tyval._language.types.scalars import F64, I16, is_heap, is_narrow
 
 if TYPE_CHECKING:
@@ -89,13 +90,18 @@ def combined(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[A
     return _number(first[0] * len(second[1]) + second[0], None)
 
 
-def split_text(run: Run, tensor: Any, element: Type) -> tuple[Any, Array | None]:
-    """As `split_mask`, for a row that reads in place: text stays in Arrow's layouts, and leaves any other."""
-    if is_laid_out(tensor):
-        return tensor.with_nulls(None), tensor.mask
+def in_own_dtype(run: Run, tensor: Any, element: Type) -> Any:
+    """For a row that reads in place: Arrow's layouts stay as they are, and an array of another dtype is converted."""
+    if not is_read_in_place(element) or tensor.dtype == element.dtype or is_laid_out(tensor):
+        return tensor
     data, mask = split_mask(tensor)
-    is_foreign = element.kind in ("str", "bytes") and data.dtype != element.dtype
-    return convert_array(run, data, element, element) if is_foreign else data, mask
+    return with_mask(convert_array(run, data, element, element), mask)
+
+
+def split_text(run: Run, tensor: Any, element: Type) -> tuple[Any, Array | None]:
+    """As `split_mask`, for such a row."""
+    tensor = in_own_dtype(run, tensor, element)
+    return (tensor.with_nulls(None), tensor.mask) if is_laid_out(tensor) else split_mask(tensor)
 
 
 def numbered(run: Run, tensor: Array, element: Type, wants_groups: bool = True) -> tuple[Array, Array]:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import EvalError
-from tyval._core.kernels.columns.lines import kept
+from tyval._core.columns.selection import Selection
 from tyval._engine.host.arrays import require_memory
 from tyval._engine.host.costs import ELEMENT_WORK
-from tyval._engine.host.lines import Lines, contiguous
+from tyval._engine.host.lines import Lines
 from tyval._engine.host.operations import operation
 from tyval._engine.host.orders import order_in_lines
 from tyval._engine.host.ordinals import ordinals
@@ -61,7 +61,7 @@ def _quantile_bounds(run: Run, node: Node, tensor: Array, given: Any, *groups: A
     meant = (node.origin or node).args[0].type.element
     bounds, is_decimal = None, meant._family is not None and is_exact_number(meant)
     if lines.count == 1 and keys is data and not shares.ndim:
-        present = data.flatten() if mask is None else kept(contiguous(data).reshape(-1), ~mask.reshape(-1))
+        present = data.flatten() if mask is None else Selection(~mask.reshape(-1)).of(data.reshape(-1))
         bounds = _selected(present, shares, is_decimal) if present.size else None
     bounds = bounds or _by_sorting(lines, tensor, *lines.lay_both(with_mask(keys, mask)), shares, is_decimal)
     return tuple([lines.summary(bound, type_) for bound, type_ in zip(bounds, node.type.fields, strict=True)])

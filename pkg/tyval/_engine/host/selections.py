@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.errors import ShapeError
-from tyval._core.kernels.columns.lines import kept
+from tyval._core.columns.selection import Selection
 from tyval._engine.host.arrays import convert_array
-from tyval._engine.host.lines import Lines, contiguous
+from tyval._engine.host.lines import Lines
 from tyval._engine.host.operations import operation
 from tyval._engine.host.orders import rising_order
-from tyval._engine.host.ordinals import combined, numbered, ordinals, split_text
+from tyval._engine.host.ordinals import combined, in_own_dtype, numbered, ordinals, split_text
 from tyval._interop.masks import Array, is_laid_out, rearranged, split_mask, with_mask
 from tyval._language.types.dims import shape_text
 
@@ -28,23 +28,19 @@ def _select_rows(run: Run, node: Node, tensor: Array, mask: Array) -> Array:
     if tensor.shape[axis:stop] != mask.shape:
         shapes = f"{shape_text(mask.shape)}, and what it selects from {shape_text(tensor.shape[axis:stop])}"
         raise ShapeError(f"the mask has the shape {shapes}")
-    truths, nulls = split_mask(mask)
-    return _kept(run, node, tensor, (truths if nulls is None else truths & ~nulls).reshape(-1), axis, stop)
+    return _kept(run, node, tensor, Selection(mask if mask.ndim == 1 else mask.reshape(-1)), axis, stop)
 
 
-def _kept(run: Run, node: Node, tensor: Array, truths: Array, axis: int, stop: int) -> Array:
-    """`truths` are for the axes from `axis` up to `stop`."""
-    shape = *tensor.shape[:axis], len(truths), *tensor.shape[stop:]
-
-    def select(array: Any) -> Any:
-        if is_laid_out(array):
-            return array.some_rows(lambda rows, first: kept(rows, truths[first : first + len(rows)]))
-        if len(shape) == 1 and not array.dtype.hasobject:
-            return kept(contiguous(array).reshape(-1), truths)
-        return array.reshape(shape).take(np.flatnonzero(truths), axis)
-
-    data, mask = split_text(run, tensor, node.type.element)
-    data, mask = select(data), None if mask is None else select(mask)
+def _kept(run: Run, node: Node, tensor: Array, chosen: Selection, axis: int, stop: int) -> Array:
+    """The rows are on the axes from `axis` up to `stop`."""
+    tensor = in_own_dtype(run, tensor, node.type.element)
+    if stop - axis == tensor.ndim and (is_laid_out(tensor) or not tensor.dtype.hasobject):
+        return chosen.of(tensor if tensor.ndim == 1 else tensor.reshape(-1))  # type: ignore[no-any-return]
+    shape, positions = (
+        (*tensor.shape[:axis], math.prod(tensor.shape[axis:stop]), *tensor.shape[stop:]),
+        chosen.positions(),
+    )
+    data, mask = split_mask(rearranged(lambda array: array.reshape(shape).take(positions, axis), tensor))
     if mask is not None and not data.dtype.hasobject:
         data[np.nonzero(mask)] = np.zeros((), data.dtype)
     return with_mask(data, mask)
@@ -72,7 +68,7 @@ def _unique(run: Run, node: Node, tensor: Array) -> Array:
         _, firsts = numbered(run, tensor, node.type.element, wants_groups=False)
         is_first = np.zeros(tensor.size, bool)
         is_first[firsts] = True
-        distinct = _as_array(run, node, _kept(run, node, tensor, is_first, 0, tensor.ndim))
+        distinct = _as_array(run, node, _kept(run, node, tensor, Selection(is_first), 0, tensor.ndim))
         return distinct[_order_of(run, node, distinct)]
     (axis,), tensor = node.attr.axes, _as_array(run, node, tensor)
     parts = np.moveaxis(_ranks(run, node, tensor), axis, 0)

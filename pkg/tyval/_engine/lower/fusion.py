@@ -15,7 +15,7 @@ from tyval._language.ir.masking import runs_by_element
 from tyval._language.ir.walk import operands, whole_operands
 from tyval._language.types.base import tensor_of
 from tyval._language.types.leaves import leaf_types
-from tyval._language.types.scalars import I64, UNIT
+from tyval._language.types.scalars import I64, UNIT, is_narrow, is_real
 from tyval._language.types.shaped import shapes_in
 
 if TYPE_CHECKING:
@@ -78,6 +78,15 @@ class Group:
         self.positions: dict[tuple[Term, Term | None, bool], int] = {}
         self.outputs: list[int | None] | None = None
         """For the last group of a program, which of its outputs each sink is."""
+        self.gives_bits = False
+
+    @property
+    def copies_own_text(self) -> bool:
+        """Whether all that it does is to copy text that the program has laid out itself."""
+        if len(self.steps) != 1 or self.reduction or not (node := self.steps[0].node).op.is_adapter:
+            return False
+        is_own = all(data.kind != "input" for data, _, _ in self.positions)
+        return is_own and node.args[0].type is node.type and node.type.element.kind in ("str", "bytes")
 
     def take(self, steps: Iterable[Deferred], is_inside: Callable[[Term], bool]) -> None:
         """Set the steps, and give a position to each leaf that they need from outside."""
@@ -112,6 +121,7 @@ class Fuser:
         self._deferred: list[Deferred] = []
         self._has_repeats = False
         self._made: dict[Term, Term] = {}
+        self._bits: dict[Term, Term] = {}
         self._made_at: dict[Term, int] = {}
         self._presence: dict[Term, Term] = {}
         """For the first leaf of a tuple that a mapped node made, the tensor whose mask says where the tuple is None."""
@@ -240,15 +250,30 @@ class Fuser:
         return self.force([leaf])[0] if is_costly else leaf
 
     def as_given(self, leaves: Leaves) -> Leaves:
-        """Text as it came, if all that is waiting to be done to it is to copy it into an array."""
+        """An input as it came, if all that is waiting to be done to it is to copy it into an array."""
         data = leaves[0][0]
-        if len(leaves) > 1 or not self._is_waiting(data) or data.type.element.kind not in ("str", "bytes"):
+        if len(leaves) > 1 or not self._is_waiting(data) or not is_read_in_place(data.type.element):
             return leaves
         copying: Deferred = data.payload
         if not copying.node.op.is_adapter or copying.node.args[0].type is not copying.node.type:
             return leaves
         self._bypassed.add(copying)
         return copying.mapped[copying.node.args[0]]
+
+    def as_bits(self, leaf: Leaf) -> Leaf:
+        """A column of bools that is still to be computed, as bits that nothing else sees."""
+        data, valid = leaf
+        if not self._is_waiting(data) or valid is not None or len(data.type.shape) != 1:
+            return leaf
+        if data not in self._bits:
+            self._stacked([leaf])
+            self._store_repeated([data])
+            if not self._is_waiting(data):
+                return leaf
+            group = Group([data])
+            group.gives_bits = True
+            ((self._bits[data], _),) = self._emit(group, None, [data.type], data.payload.node)
+        return self._bits[data], None
 
     def _is_waiting(self, term: Term) -> bool:
         return term.kind == "pending" and term not in self._made
@@ -300,6 +325,10 @@ class Fuser:
         leaves = present() if valid is None else graph.branch(valid, present, absent)
         graph.moment += 1
         return leaves if valid is None else [(data, known or graph.true) for data, known in leaves]
+
+
+def is_read_in_place(element: Type) -> bool:
+    return element.kind in ("str", "bytes", "bool") or (is_real(element) and not is_narrow(element))
 
 
 def _cone(sinks: Iterable[Term], is_waiting: Callable[[Term], bool]) -> set[Deferred]:

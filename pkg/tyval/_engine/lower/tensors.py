@@ -69,6 +69,8 @@ def lower_operation(expander: Expander, node: Node, scope: Scope) -> Leaves:
     arguments = [expander.value(arg, scope) for arg in node.args]
     if node.op.reads_in_place and not expander.context.backend.settings.limits.memory:
         arguments = [expander.fuser.as_given(argument) for argument in arguments]
+    if (at := node.op.bits_at) is not None:
+        arguments[at] = [expander.fuser.as_bits(arguments[at][0])]
     forced = iter(expander.fuser.force([leaf for argument in arguments for leaf in argument]))
     arguments = [[next(forced) for _ in argument] for argument in arguments]
     types = leaf_types(node.type)

@@ -31,7 +31,7 @@ COLUMNS = (
     _row(f"fill_forward(t, axis=0, {BY})", "Each None as the nearest value before it, if there is one.", "t: tensor", "neighbours", moves_elements=True),
     _row(f"fill_backward(t, axis=0, {BY})", "Each None as the nearest value after it.", "t: tensor", "neighbours", moves_elements=True),
 
-    Op("select_rows", "t[mask]", "The parts of `t` for which `mask` is true. None counts as false.", form="tensor", fails=True, operands=operands("t: tensor, mask: any"), home="selections", option="axis", own_axis_from=1, moves_elements=True, reads_in_place=True, gives_any_layout="text", cost=_PASS),
+    Op("select_rows", "t[mask]", "The parts of `t` for which `mask` is true. None counts as false.", form="tensor", fails=True, operands=operands("t: tensor, mask: any"), home="selections", option="axis", own_axis_from=1, moves_elements=True, reads_in_place=True, bits_at=1, gives_any_layout="text", cost=_PASS),
     _defined("nonzero(t)", "The positions of the elements that are true or not zero. With several axes, a tuple of the positions on each.", is_tuple_in_numpy=True),
     _row("unique(t, axis=None)", "The distinct elements, sorted; or the distinct parts along an axis.", "t: tensor", "selections", _SORTING, own_axis_from=0, keeps_type=True, reads_in_place=True),
     _row(f"count_unique(t, {AXES}, {BY})", "How many distinct elements there are. NaN counts once, and so does None.", "t: tensor", "selections", _HASHING, summarises=True, reads_in_place=True),

@@ -142,7 +142,9 @@ class Op:
     view: Literal["", "always", "if contiguous"] = ""
     """When the result shares its operand's memory."""
     reads_in_place = False
-    """Its function takes an input's text in whatever layout it came."""
+    """Its function takes an input's text or numbers in whatever layout they came."""
+    bits_at: int | None = None
+    """The position of an operand of bools that its function prefers as bits."""
     gives_any_layout: Literal["", "text", "always"] = ""
     """When its function may give a `Column` that only the block loop reads. Else it leaves zeros under each None."""
     only_prepares = False

@@ -4,19 +4,18 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from tyval._core.kernels.abi cimport TV_OK, Context, KernelFunction, Reducer
+from tyval._core.kernels.abi cimport TV_OK, Context, Reducer
 from tyval._core.kernels.dispatch cimport Routine, find_reducer
 from tyval._core.runs.run cimport Run, tv_enter_ieee, tv_leave_ieee
 
 import numpy as np
 
-from tyval._core.kernels.dispatch import CAST_POLICIES, kernel_address
+from tyval._core.kernels.dispatch import CAST_POLICIES
 
 cnp.import_array()
 
 cdef enum:
     WINDOWS_AT_ONCE = 1024
-    SPILLED_ELEMENTS = 64
     LARGEST_PARTIAL = 4  # in words
 
 
@@ -30,21 +29,6 @@ cdef char *bytes_of(cnp.ndarray values, Py_ssize_t count) except NULL:
     if count > cnp.PyArray_SIZE(values) or (<object>values).dtype.hasobject or not cnp.PyArray_IS_C_CONTIGUOUS(values):
         raise SystemError("these values cannot be moved as bytes")
     return cnp.PyArray_BYTES(values)
-
-
-def kept(cnp.ndarray values not None, cnp.ndarray truths not None):
-    """Those beside which a bool is true."""
-    cdef size_t size = cnp.PyArray_ITEMSIZE(values), length = len(truths)
-    cdef cnp.ndarray packed = np.zeros((length + 63) // 64, np.uint64)
-    packed.view(np.uint8)[:(length + 7) // 8] = np.packbits(truths, bitorder="little")
-    count = int(np.bitwise_count(packed).sum())
-    cdef cnp.ndarray made = np.empty(count + SPILLED_ELEMENTS, values.dtype)
-    cdef KernelFunction keep = <KernelFunction><size_t>kernel_address("keep_elements")
-    cdef const void *operands[2]
-    operands[0], operands[1] = bytes_of(values, length), data_of(packed)
-    with nogil:
-        keep(length, cnp.PyArray_DATA(made), operands, NULL, &size, NULL)
-    return made[:count]
 
 
 cdef inline void move_sized(
