@@ -30,6 +30,7 @@ from tyval._base.errors import (
     TypeMismatch,
     UnknownName,
     UnsupportedError,
+    VerificationError,
 )
 from tyval._base.host_values import Ext, Flagged, Payload, Variant
 from tyval._base.limits import Limits
@@ -122,6 +123,7 @@ __all__ = [
     "UnsupportedError",
     "Value",
     "Variant",
+    "VerificationError",
     "__version__",
     "audit",
     "auto_adapter",

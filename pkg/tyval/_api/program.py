@@ -13,7 +13,7 @@ from tyval._api.column_calls import ColumnCalls, KnownCall
 from tyval._api.compiled_callers import function_for, low_level_callable
 from tyval._api.origins import Origin, exported, origin_of
 from tyval._api.running import Result, room_for, run_program, skips_failures
-from tyval._api.specialization import Specialization
+from tyval._api.specialization import Request, Specialization
 from tyval._base.errors import (
     Error,
     ParseError,
@@ -60,6 +60,8 @@ class Program(Caller):
 
     __signature__ = OnInstances(signature_of)
     __name__ = OnInstances(name_of)
+    _request: Request | None = None
+    """For a residual, what gave it."""
 
     def __init__(self, module: Module, options: Options, given_types: Mapping[str, Type] | None = None) -> None:
         if not isinstance(module, Module):
@@ -164,16 +166,11 @@ class Program(Caller):
         budget: Budget | None = None,
         policy: Literal["default", "r1s2"] = "default",
     ) -> Specialization:
-        """Fix some inputs, and do now the work that depends only on them.
+        """Fix some inputs, or parts of them such as `"order.land"`, and do now the work that depends only on those.
 
         The result's `program` takes the other inputs, and gives this program's values, flags and errors.
         """
-        from tyval._engine.specialize.attempt import specialize
-
-        module, usage, hashes = specialize(self._module, self._options, static, budget, policy)
-        residual = Program(module, self._options)
-        residual._ambiguities = self._ambiguities.among(residual._names)
-        return Specialization(residual, usage, *hashes)
+        return Request(self, static, budget, policy).run()
 
     def to_scipy(self) -> Any:
         """A `scipy.LowLevelCallable` for `quad` and its kin. Inputs after the first come from their `args`.
@@ -197,10 +194,16 @@ class Program(Caller):
 
         return explain(self._executable)
 
+    @property
+    def _has_own_text(self) -> bool:
+        """Whether a pickle holds the text that it was compiled from, as opposed to what `to_source` prints."""
+        if self._given_types is None or self._module.source is None:
+            return False
+        return not any(map(_needs_declaration, [*self._given_types.values(), self._options.returns]))
+
     def __reduce__(self) -> tuple[Any, ...]:
-        types, options = self._given_types, self._options
-        is_spelled = types is not None and not any(map(_needs_declaration, [*types.values(), options.returns]))
-        if types is not None and is_spelled and self._module.source is not None:
+        types, options = self._given_types or {}, self._options
+        if self._has_own_text and self._module.source:
             source, payload = self._module.source, options.payload
         else:
             source, payload, types = Source(self.to_source()), self.payload, {}

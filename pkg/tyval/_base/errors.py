@@ -141,6 +141,15 @@ class BudgetError(LimitError):
     """The specializer ran out of one of its budgets."""
 
 
+@public
+class VerificationError(Error, ValueError):
+    """Replaying a specialization gave something else. `field` names what differs first."""
+
+    def __init__(self, message: str, span: Span | None = None, *, field: str = "") -> None:
+        super().__init__(message, span)
+        self.field = field
+
+
 def place_of(span: Span, source: Source) -> tuple[int, int, str]:
     """The line, the column, and the lines that show them with a caret."""
     text, (start, end) = source.text, span

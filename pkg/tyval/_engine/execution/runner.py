@@ -208,9 +208,9 @@ def adapt(run: Run, value: Any, target: Type, is_one_value: bool = False, reads:
 
 
 @functools.lru_cache(maxsize=256)
-def identity(type_: Type, through: Type | None = None) -> Runner:
+def identity(type_: Type, through: Type | None = None, name: str = "") -> Runner:
     """The program that gives its one input back, or gives it `as` another type."""
-    param = Node(OPS["param"], (), type_, "")
+    param = Node(OPS["param"], (), type_, name)
     main = Function("main", (param,), None, tuple(sorted(variables(type_.shape))))
     main.body.nodes = [Node(OPS["convert"], (param,), through)] if through else []
     main.body.results = (main.body.nodes[0] if through else param,)

@@ -18,15 +18,17 @@ from tyval._engine.specialize.emitter import Emitter
 from tyval._engine.specialize.encoding import Encoder
 from tyval._engine.specialize.folding import Folder, flag_raisers
 from tyval._engine.specialize.machine import Frame, Machine
-from tyval._engine.specialize.partial_values import Hole, Known, Partial, from_leaves, is_split
+from tyval._engine.specialize.partial_values import Hole, Known, Partial, Patch, Patched, from_leaves, is_split
+from tyval._engine.specialize.paths import spelled
 from tyval._engine.specialize.policy import Policy, admit, policy_named
 from tyval._engine.specialize.shapes import input_shapes, open_obligations, settled
-from tyval._engine.specialize.statics import read_externs, read_inputs
+from tyval._engine.specialize.statics import Statics, read_externs, read_statics
 from tyval._engine.specialize.tidy import Tidier
 from tyval._engine.specialize.versions import Version, Versions
 from tyval._language.ir.nodes import Binding, Function, Module, Node, Region
 from tyval._language.ir.verify import verify
 from tyval._language.ir.walk import all_nodes, call_components, is_ambient
+from tyval._language.ops import OPS
 from tyval._language.types.dims import paying
 from tyval._language.types.shaped import shapes_in
 
@@ -46,10 +48,13 @@ class Residual(NamedTuple):
     usage: Usage
     hashes: tuple[str, str, str]
     """Of the policy, the request and the residual."""
+    statics: Statics
+    budget: Budget
 
 
 def specialize(module: Module, options: Options, static: object, budget: object, policy: object) -> Residual:
-    if not isinstance(static, Mapping):
+    """`static` is the caller's mapping; or to replay a request, the `statics` of its residual."""
+    if not isinstance(static, Mapping | Statics):
         raise TypeError(f"the static inputs must be a mapping from names to values, not {shorten(static)}")
     if not isinstance(budget, Budget | None):
         raise TypeError(f"the budget must be a Budget, not {shorten(budget)}")
@@ -68,24 +73,24 @@ class _Attempt:
         self._meter, self._effort = Meter(budget), Effort(options.limits)
         self._out = Emitter(self._meter)
 
-    def run(self, static: Mapping[str, Any]) -> Residual:
+    def run(self, static: Mapping[str, Any] | Statics) -> Residual:
         with paying(self._effort.spend):
             return self._run(static)
 
-    def _run(self, static: Mapping[str, Any]) -> Residual:
+    def _run(self, static: Mapping[str, Any] | Statics) -> Residual:
         module, options, meter, out = self._module, self._options, self._meter, self._out
-        inputs, flags = read_inputs(module, static, Settings(options.limits))
-        defaults = {name: region for name, region in module.defaults.items() if name not in static}
+        statics = static if isinstance(static, Statics) else read_statics(module, static, Settings(options.limits))
+        defaults = {name: region for name, region in module.defaults.items() if (name,) not in statics.values}
         roots = [module.main.body, *defaults.values()]
         components = _reachable(roots)
         admit(self._policy, roots, components)
         externs = read_externs(module, options.payload)
-        request_hash = self._request_hash(inputs, flags, externs)
+        request_hash = self._request_hash(statics, externs)
 
         versions = Versions(components, self._policy.generalises, out, meter)
         folder = Folder(options.payload, options.limits.memory, meter, self._effort)
         machine = Machine(self._policy, self._known_externs(externs), versions, folder, out, meter)
-        entry = self._entry(inputs, flags)
+        entry = self._entry(statics)
         frame = machine.build(entry)
         made = Module(entry.residual, module.outputs, module.source)
         made.nan_is_none = module.nan_is_none
@@ -111,19 +116,16 @@ class _Attempt:
         usage = meter.usage()
         made.bindings = self._bindings(made.main.body, frame, machine.authors, tidier.replacements)
         verify(made)
-        return Residual(made, usage, (self._policy.digest(), request_hash, encoder.digest()))
+        return Residual(made, usage, (self._policy.digest(), request_hash, encoder.digest()), statics, self._budget)
 
-    def _request_hash(self, inputs: Mapping[Node, list[Any]], flags: int, externs: Mapping[Node, list[Any]]) -> str:
+    def _request_hash(self, statics: Statics, externs: Mapping[Node, list[Any]]) -> str:
         encoder = Encoder("tyval request")
-        encoder.write(self._policy.digest(), dataclasses.astuple(self._budget), self._options.limits.memory, flags)
-        for known in inputs, externs:
-            encoder.write([node.attr for node in known])
-            for node, leaves in known.items():
-                try:
-                    encoder.leaves(leaves, node.type)
-                except Error as error:
-                    raise about_input(error, node) from None
-        encoder.module(self._module, self._module.functions.values())
+        memory, params = self._options.limits.memory, {param.attr: param for param in self._module.main.body.params}
+        encoder.write(self._policy.digest(), dataclasses.astuple(self._budget), memory, statics.flags)
+        encoder.write([path if len(path) > 1 else path[0] for path in statics.values])
+        for path, (type_, leaves) in statics.values.items():
+            _encode(encoder, leaves, Node(OPS["param"], (), type_, spelled(path), params[path[0]].span))
+        _encode_program(encoder, self._module, externs)
         return encoder.digest()
 
     def _known_externs(self, externs: Mapping[Node, list[Any]]) -> dict[str, Partial]:
@@ -134,16 +136,23 @@ class _Attempt:
                 value.extern = node
         return values
 
-    def _entry(self, inputs: Mapping[Node, list[Any]], flags: int) -> Version:
-        main, meter = self._module.main, self._meter
-        values = {param.attr: from_leaves(leaves, param.type, meter) for param, leaves in inputs.items()}
+    def _entry(self, statics: Statics) -> Version:
+        main, meter, flags, fixed = self._module.main, self._meter, statics.flags, Patch()
+        for (*way, last), (type_, leaves) in statics.values.items():
+            holder: Any = fixed
+            for step in way:
+                holder = holder.parts.setdefault(step, Patch())
+            holder.parts[last] = from_leaves(leaves, type_, meter)
+        values = {name: value for name, value in fixed.parts.items() if not isinstance(value, Patch)}
         dims = input_shapes(main, values)
-        dynamic = [param for param in main.body.params if param not in inputs]
+        dynamic = [param for param in main.body.params if param.attr not in values]
         params = tuple([Node(param.op, (), settled(param.type, dims), param.attr, param.span) for param in dynamic])
         meter.spend("variants")
         meter.spend("dynamic_parameters", len(params))
         meter.spend("partial_value_nodes", len(params))
-        values.update((param.attr, Hole(param)) for param in params)
+        for param in params:
+            patch = fixed.parts.get(param.attr)
+            values[param.attr] = Patched(Hole(param), patch) if isinstance(patch, Patch) else Hole(param)
 
         residual = Function("main", params, None, tuple([name for name in main.shape_variables if name not in dims]))
         residual.obligations = open_obligations(main, dims)
@@ -178,6 +187,27 @@ class _Attempt:
             if node in running or is_ambient(node):
                 bindings.append(Binding(name, node, tuple([made for own in nodes for made in written.get(own, ())])))
         return bindings
+
+
+def fingerprint(module: Module, options: Options) -> str:
+    """Equal for programs that have the same nodes and the same constants."""
+    encoder = Encoder("tyval program")
+    _encode_program(encoder, module, read_externs(module, options.payload))
+    return encoder.digest()
+
+
+def _encode_program(encoder: Encoder, module: Module, externs: Mapping[Node, list[Any]]) -> None:
+    encoder.write([node.attr for node in externs])
+    for node, leaves in externs.items():
+        _encode(encoder, leaves, node)
+    encoder.module(module, module.functions.values())
+
+
+def _encode(encoder: Encoder, leaves: list[Any], named: Node) -> None:
+    try:
+        encoder.leaves(leaves, named.type)
+    except Error as error:
+        raise about_input(error, named) from None
 
 
 def _holding(region: Region) -> Function:

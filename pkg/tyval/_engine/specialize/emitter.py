@@ -14,20 +14,23 @@ from tyval._engine.specialize.partial_values import (
     Hole,
     Known,
     Partial,
+    Patch,
+    Patched,
     from_leaves,
     is_split,
     literal_of,
     scalar_data,
     to_leaves,
 )
+from tyval._engine.specialize.paths import part_of
 from tyval._interop.aggregates import nested_from_leaves
 from tyval._interop.masks import split_mask
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
-from tyval._language.types.base import is_nested, tensor_of, tuple_of
+from tyval._language.types.base import dict_of, is_nested, list_of, tensor_of, tuple_of
 from tyval._language.types.family import from_physical
 from tyval._language.types.leaves import field_starts
-from tyval._language.types.scalars import BOOL, I32, I64, UNIT, is_heap
+from tyval._language.types.scalars import BOOL, I32, I64, JSON, STR, UNIT, is_heap
 
 if TYPE_CHECKING:
     from collections.abc import Hashable, Iterable
@@ -144,6 +147,8 @@ class Emitter:
             for field, field_type in zip(value.fields, value.field_types(type_), strict=True):
                 fields.append((yield self._operand(field, field_type)))
             node = self._build("tuple" if value.constructor is None else "construct", fields, type_, value.constructor)
+        elif isinstance(value, Patched):
+            node = yield self._patched(value, type_)
         elif isinstance(value, Hole):
             if not isinstance(value.operand, Node):
                 return (yield self._operand(value.operand, type_))  # type: ignore[no-any-return]
@@ -158,6 +163,38 @@ class Emitter:
             return self._constant(value, type_)
         self._built[value, type_] = node
         return node
+
+    def part_of(self, value: Patched, type_: Type, step: Any) -> Partial:
+        """A field or a member. Only one that is not wholly fixed takes a node."""
+        fixed = value.patch.parts.get(step)
+        if not isinstance(fixed, Patch | None):
+            return fixed
+        self._meter.spend("partial_value_nodes")
+        base, part = self.operand(value.base, type_), part_of(type_, step)
+        if type_ is JSON:
+            node = self._build("json_get", (base, self._constant(Known(STR, step), STR)), part)
+        else:
+            node = self._build("field" if type_.fields else "member", (base,), part, step)
+        hole = Hole(node, (value.base.atom, None, step))
+        return hole if fixed is None else Patched(hole, fixed)
+
+    def _patched(self, value: Patched, type_: Type) -> Step[Node]:
+        steps = value.patch.parts if type_ is JSON else type_._members or range(len(type_.fields))
+        parts = []
+        for step in steps:
+            parts.append((yield self._operand(self.part_of(value, type_, step), part_of(type_, step))))
+        if type_ is not JSON:
+            return self._build(type_.kind, parts, type_)
+        # A repeated key of a dict keeps its first place and its last value.
+        members, nothing = dict_of(STR, JSON), Region()
+        pair, pairs = members.part, list_of(members.part)
+        nothing.results = (Node(OPS["const"], (), members, {}),)
+        own = self._build("default_or", (self._build("convert", (self.operand(value.base, JSON),), members),), members)
+        own.regions = (nothing,)
+        keys = [self._constant(Known(STR, step), STR) for step in steps]
+        fixed = [self._build("tuple", entry, pair) for entry in zip(keys, parts, strict=True)]
+        both = self._build("items", (own,), pairs), self._build("list_of", fixed, pairs)
+        return self._build("convert", (self._build("dict", (self._build("list_concat", both, pairs),), members),), JSON)
 
     def _constant(self, known: Known, type_: Type) -> Node:
         key = type_, self.key(known)

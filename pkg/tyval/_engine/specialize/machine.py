@@ -15,6 +15,8 @@ from tyval._engine.specialize.partial_values import (
     Hole,
     Known,
     Partial,
+    Patch,
+    Patched,
     is_none,
     is_split,
     scalar_data,
@@ -129,7 +131,8 @@ class Machine:
     def _is_decided(self, branch: Node, frame: Frame) -> bool:
         """Whether the branch can go. One over tensors stays where more than the chosen arm has a say in a shape."""
         subject = self._value(branch.args[0], frame)
-        if isinstance(subject, Hole) or (self._is_masked and is_choice(branch)):
+        is_open = isinstance(subject, Hole) and not (isinstance(subject, Patched) and _asks_only_for_none(branch))
+        if is_open or (self._is_masked and is_choice(branch)):
             return False
         return not (is_none(subject) and has_shape_on_none(branch))
 
@@ -197,6 +200,8 @@ class Machine:
                 self._meter.spend("partial_value_nodes")
                 return Aggregate(node.attr, values)
             first = values[0] if values else None
+            if isinstance(first, Patched) and (answer := self._on_patched(node, first, values[-1], frame)):
+                return answer
             if name == "field" and isinstance(first, Aggregate):
                 return first.fields[node.attr]  # type: ignore[no-any-return]
             if name == "field" and isinstance(first, Hole):
@@ -225,6 +230,24 @@ class Machine:
         if fails and not self._is_masked:
             raise _Failed
         return self._hole(residual)
+
+    def _on_patched(self, node: Node, subject: Patched, last: Partial, frame: Frame) -> Partial | None:
+        """What an operation gives, if the parts that are fixed help to tell."""
+        name, source, parts = node.op.name, node.args[0].type, subject.patch.parts
+        if name == "is_none":
+            return self._known(BOOL, False)
+        if node.op.is_adapter and source.kind == node.type.kind == "record":
+            kept = subject.patch.only(key for key in parts if node.type._members.get(key) is source._members[key])
+            return Patched(self._hole(self._out.append(self._copy(node, frame))), kept) if kept.parts else None
+        if name == "json_get" and isinstance(last, Known) and isinstance(last.data, str):
+            step = str(last.data)
+        elif name in ("field", "member"):
+            step = node.attr
+        else:
+            return None
+        if isinstance(parts.get(step), Patch | None):
+            self._require_code()
+        return self._out.part_of(subject, source, step)
 
     def _folded_whole(self, node: Node, frame: Frame) -> Partial | None:
         """The value of a loop, or of a mapped branch or call, if all that it uses is known."""
@@ -367,6 +390,10 @@ class Machine:
         if fails and not self._is_masked:
             raise _Failed
         return self._hole(residual)
+
+
+def _asks_only_for_none(branch: Node) -> bool:
+    return branch.op.name == "default_or" or (branch.op.name == "switch" and not branch.attr)
 
 
 def _exact(tensor: Known, type_: Type) -> Type:

@@ -54,6 +54,34 @@ class Hole:
         self.atom = object() if atom is None else atom
 
 
+class Patch:
+    """The parts of a record, a tuple or a JSON object that a request fixes, by name or by position."""
+
+    __slots__ = ("_subsets", "parts")
+
+    def __init__(self) -> None:
+        self.parts: dict[Any, Partial | Patch] = {}
+        self._subsets: dict[tuple[Any, ...], Patch] = {}
+
+    def only(self, steps: Iterable[Any]) -> Patch:
+        """Version keys hold patches, so a recursion must not make new ones without end."""
+        if len(steps := tuple(steps)) == len(self.parts):
+            return self
+        made = self._subsets.setdefault(steps, Patch())
+        made.parts = {step: self.parts[step] for step in steps}
+        return made
+
+
+class Patched(Hole):
+    """A dynamic value with the parts of a `Patch` put in. It is not None, even where its `base` is."""
+
+    __slots__ = ("base", "patch")
+
+    def __init__(self, base: Hole, patch: Patch) -> None:
+        super().__init__(self, (base.atom, patch))
+        self.base, self.patch = base, patch
+
+
 class Aggregate:
     """A tuple, or with a `constructor` a known sum, that exists only while specialising. It is not None."""
 

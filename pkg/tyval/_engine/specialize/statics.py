@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import copy
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tyval._base.errors import Error, TypeMismatch, shorten, unknown_name
+from tyval._base.errors import Error, TypeMismatch, shorten
 from tyval._core.runs.run import Run
 from tyval._engine.execution.payload import payload_constant
 from tyval._engine.execution.results import detached
 from tyval._engine.execution.runner import about_input, identity
+from tyval._engine.specialize.paths import Path, part_of, resolve, spelled
+from tyval._interop.aggregates import as_json_data
 from tyval._language.check.calls import without_variables
 from tyval._language.ir.missing import as_read
 from tyval._language.ir.nodes import Node
 from tyval._language.ir.reads import read_types
 from tyval._language.ops import OPS
+from tyval._language.types.base import record_of
 from tyval._language.types.leaves import leaf_types
+from tyval._language.types.scalars import JSON
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -26,21 +30,55 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 
-def read_inputs(module: Module, static: Mapping[str, Any], settings: Settings) -> tuple[dict[Node, list[Any]], int]:
-    """A copy of the leaves of each static input, in the program's order, and the flags that converting raised."""
+class Static(NamedTuple):
+    type: Type
+    leaves: list[Any]
+
+
+class Statics(NamedTuple):
+    """A copy of what a request fixes, once it is converted, and the flags that converting raised."""
+
+    values: dict[Path, Static]
+    flags: int
+
+
+def read_statics(module: Module, static: Mapping[str, Any], settings: Settings) -> Statics:
     params = {param.attr: param for param in module.main.body.params}
-    for name in static:
-        if name not in params:
-            raise unknown_name("input", str(name), params)
-    run, inputs, reads = Run(settings), {}, dict(zip(params, read_types(module), strict=True))
-    for param in (param for name, param in params.items() if name in static):
+    keys = resolve(static, {name: param.type for name, param in params.items()})
+    run, values, reads = Run(settings), {}, dict(zip(params, read_types(module), strict=True))
+    for path, key in keys.items():
+        param, value = params[path[0]], static[key]
+        if len(path) > 1:
+            values[path] = _part(run, value, path, param, reads[param.attr])
+            continue
         try:
-            inputs[param] = _admitted(
-                run, as_read(module, static[param.attr]), without_variables(param.type), reads[param.attr]
-            )
+            leaves = _admitted(run, as_read(module, value), without_variables(param.type), reads[param.attr])
         except Error as error:
             raise about_input(error, param) from None
-    return inputs, run.flags
+        values[path] = Static(param.type, leaves)
+    return Statics(values, run.flags)
+
+
+def _part(run: Run, value: Any, path: Path, param: Node, read: Type) -> Static:
+    """It is read as the only part of what holds it, and so exactly as it would be in a call."""
+    holder = type_ = param.type
+    for step in path[1:]:
+        holder, type_ = type_, part_of(type_, step)
+        is_read = read.kind != "record" or step in read._members
+        read = part_of(read, step) if is_read else type_
+    name = path[-1]
+    try:
+        if holder.kind == "record":
+            alone, narrowed = record_of({name: type_}), record_of({name: read})
+            return Static(type_, _admitted(run, {name: value}, alone, narrowed, spelled(path[:-1]))[1:])
+        if holder is JSON:
+            (members,) = _admitted(run, {name: value}, JSON, JSON)
+            return Static(JSON, [as_json_data(members[name]) if isinstance(value, str) else members[name]])
+        return Static(type_, _admitted(run, value, type_, read))
+    except Error as error:
+        raise (error if holder.kind == "record" else error._about(f"input {shorten(spelled(path))}"))._at(
+            param.span
+        ) from None
 
 
 def read_externs(module: Module, payload: Payload | None) -> dict[Node, list[Any]]:
@@ -55,8 +93,8 @@ def read_externs(module: Module, payload: Payload | None) -> dict[Node, list[Any
     return externs
 
 
-def _admitted(run: Run, value: Any, type_: Type, read: Type) -> list[Any]:
-    version, leaves = identity(type_).prepare(run, [value], reads=[read])
+def _admitted(run: Run, value: Any, type_: Type, read: Type, name: str = "") -> list[Any]:
+    version, leaves = identity(type_, name=name).prepare(run, [value], reads=[read])
     if version.has_rows:
         raise TypeMismatch(f"a static value is one {type_}, not a column; got {shorten(value)}", target=type_)
     admitted = zip(version.plan(run, leaves), leaf_types(type_), strict=True)

@@ -6,7 +6,7 @@ from collections import deque
 from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._engine.specialize.frames import Step, finish
-from tyval._engine.specialize.partial_values import Aggregate, Hole, Known, Partial
+from tyval._engine.specialize.partial_values import Aggregate, Hole, Known, Partial, Patch, Patched
 from tyval._engine.specialize.shapes import CallShapes, open_obligations, settled
 from tyval._language.ir.nodes import Call, Function, Node
 from tyval._language.ir.walk import is_recursive
@@ -47,7 +47,7 @@ class Version(NamedTuple):
 
 class _Signature(NamedTuple):
     key: tuple[Hashable, ...]
-    parts: list[Known | Aggregate | int]
+    parts: list[Known | Aggregate | Patch | int]
     """Depth first and left to right; a number is an alias."""
     params: list[tuple[str, Type]]
     operands: list[tuple[Partial, Type]]
@@ -124,6 +124,10 @@ class Versions:
                 names = [f"{name}_{at}" for at in range(len(value.fields))]
                 fields = zip(value.fields, value.field_types(have), value.field_types(declared), names, strict=True)
                 pending += reversed(list(fields))
+            elif isinstance(value, Patched):
+                key.append(value.patch)
+                made.parts.append(value.patch)
+                pending.append((value.base, have, declared, name))
             elif isinstance(value, Known) and not (have.has_tensor and (keeps_tensors or _binds(declared))):
                 key.append(self._out.key(value))
                 made.parts.append(value)
@@ -154,7 +158,7 @@ class Versions:
         self.origins[residual] = source
         return residual
 
-    def _rebuild(self, parts: Sequence[Known | Aggregate | int], params: Sequence[Node]) -> list[Partial]:
+    def _rebuild(self, parts: Sequence[Known | Aggregate | Patch | int], params: Sequence[Node]) -> list[Partial]:
         """The arguments as the version sees them."""
         holes = [Hole(param) for param in params]
         stack: list[Partial] = []
@@ -162,6 +166,11 @@ class Versions:
         for part in reversed(parts):
             if isinstance(part, Aggregate):
                 stack.append(Aggregate(part.constructor, [stack.pop() for _ in part.fields]))
+                created += 1
+            elif isinstance(part, Patch):
+                base = stack.pop()
+                assert isinstance(base, Hole)
+                stack.append(Patched(base, part))
                 created += 1
             else:
                 stack.append(holes[part] if isinstance(part, int) else part)
