@@ -11,9 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from oracles.rules import draw, random_rule
+from stored_objects import OBJECTS
 from stored_programs import STORE
 
 import tyval as tv
+from tyval._tools.cli import main
 
 ORDER = "{total: f64, land: str, buyer: {tier: i64, name: str}, tags: list[str], spot: (i64, f32)}"
 FULL = {"total": 100.0, "land": "DE", "buyer": {"tier": 2, "name": "Ada"}, "tags": ["a"], "spot": (3, 0.5)}
@@ -106,6 +108,22 @@ def test_parts_of_every_kind_are_converted_and_copied():
     for residual in forms(made):
         got = residual.run({"o": FULL})
         assert (got.outputs, got.status) == (wanted.outputs, wanted.status)
+
+
+def test_a_fixed_nan_is_none_if_the_program_says_so():
+    source = "(default_or(o.a, 1) + default_or(o.b.c, 10) + default_or(o.b.d, 100), o.e)"
+    program = tv.compile(source, {"o": "{a: f64, b: {c: f64, d: f64}, e: list[f64]}"}, nan="none")
+    made = program.specialize({"o.a": np.nan, "o.b.c": 20.0, "o.e": [np.nan, 1]})
+    assert "21.0" in made.program.to_source()
+    for residual in forms(made):
+        assert residual({"b": {"d": np.nan}}) == (121, [None, 1])
+
+
+def test_the_command_takes_paths(capsys):
+    types = ["--type", "o={code: str, n: i64, tags: list[str]}", "--type", "j=json"]
+    settings = ["--set", "o.code=1.10", "--set", 'o.tags=["a"]', "--set", "j.k=2"]
+    main(["specialize", "(o.code + o.tags[0], o.n * (j.k as i64))", *types, *settings])
+    assert "('1.10a', o.n * 2)" in capsys.readouterr().out
 
 
 def test_names_with_dots():
@@ -233,3 +251,9 @@ def test_a_pickle_without_the_request_says_so():
     for made in reopened(held), *old:
         with pytest.raises(tv.UnsupportedError, match="cannot be verified"):
             made.verify()
+
+
+def test_a_stored_request_has_the_hashes_that_it_had():
+    (stored,) = pickle.loads((STORE / "format-2/objects/specialization.pickle").read_bytes())
+    made = OBJECTS["specialization"]()[0]
+    assert dataclasses.replace(made, program=stored.program) == stored

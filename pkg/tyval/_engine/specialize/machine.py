@@ -17,18 +17,20 @@ from tyval._engine.specialize.partial_values import (
     Partial,
     Patch,
     Patched,
+    from_leaves,
     is_none,
     is_split,
     scalar_data,
     to_leaves,
 )
+from tyval._engine.specialize.paths import part_of
 from tyval._engine.specialize.policy import HELPER_FRAMES
 from tyval._engine.specialize.shapes import call_shapes, settled, settled_call
 from tyval._interop.masks import is_masked
 from tyval._language.ir.masking import has_shape_on_none, is_choice
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
-from tyval._language.types.base import tensor_of
+from tyval._language.types.base import record_of, tensor_of
 from tyval._language.types.scalars import BOOL, I64
 from tyval._language.types.shaped import substitute
 
@@ -239,6 +241,10 @@ class Machine:
         if node.op.is_adapter and source.kind == node.type.kind == "record":
             kept = subject.patch.only(key for key in parts if node.type._members.get(key) is source._members[key])
             return Patched(self._hole(self._out.append(self._copy(node, frame))), kept) if kept.parts else None
+        if name == "nan_to_none" and (cleaned := self._without_nan(node, subject.patch, source, frame)):
+            self._require_code()
+            rest = Node(node.op, (self._out.operand(subject.base, source),), source, None, node.span)
+            return Patched(self._hole(self._out.append(rest)), cleaned)
         if name == "json_get" and isinstance(last, Known) and isinstance(last.data, str):
             step = str(last.data)
         elif name in ("field", "member"):
@@ -248,6 +254,27 @@ class Machine:
         if isinstance(parts.get(step), Patch | None):
             self._require_code()
         return self._out.part_of(subject, source, step)
+
+    def _without_nan(self, site: Node, patch: Patch, holder: Type, frame: Frame) -> Patch | None:
+        """None if some part is too large to fold."""
+        if patch.without_nan:
+            return patch.without_nan
+        made = Patch()
+        for step, part in patch.parts.items():
+            type_ = part_of(holder, step)
+            cleaned: Partial | Patch | None
+            if isinstance(part, Patch):
+                cleaned = self._without_nan(site, part, type_, frame)
+            else:
+                alone = record_of({"part": type_})
+                node = Node(site.op, (Node(OPS["param"], (), alone),), alone, None, site.span)
+                held = self._folder.fold(node, [Known(alone, [(), *to_leaves(part, type_)])], frame.function, {}).value
+                cleaned = held and from_leaves(to_leaves(held, alone)[1:], type_, self._meter)
+            if cleaned is None:
+                return None
+            made.parts[step] = cleaned
+        patch.without_nan = made.without_nan = made
+        return made
 
     def _folded_whole(self, node: Node, frame: Frame) -> Partial | None:
         """The value of a loop, or of a mapped branch or call, if all that it uses is known."""

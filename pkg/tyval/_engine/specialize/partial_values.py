@@ -57,11 +57,12 @@ class Hole:
 class Patch:
     """The parts of a record, a tuple or a JSON object that a request fixes, by name or by position."""
 
-    __slots__ = ("_subsets", "parts")
+    __slots__ = ("_subsets", "parts", "without_nan")
 
     def __init__(self) -> None:
         self.parts: dict[Any, Partial | Patch] = {}
         self._subsets: dict[tuple[Any, ...], Patch] = {}
+        self.without_nan: Patch | None = None
 
     def only(self, steps: Iterable[Any]) -> Patch:
         """Version keys hold patches, so a recursion must not make new ones without end."""

@@ -112,7 +112,7 @@ class Draft:
 
     def compile(self, columns: Mapping[str, Type] | None = None) -> Program:
         """The program, with undeclared inputs typed by `columns`, and by `--set` as `evaluate` types values."""
-        literals = {name: _literal(text) for name, text in self.settings.items() if not self.is_declared(name)}
+        literals = {name: literal(text) for name, text in self.settings.items() if not self.is_declared(name)}
         inferred = {name: infer(value) for name, value in literals.items()}
         types = self.types | dict(columns or {}) | {name: found[0] for name, found in inferred.items()}
         try:
@@ -133,7 +133,7 @@ class Draft:
             type_ = types[name]
             is_parsed_by_input = self.is_declared(name) and type_.kind not in ("tensor", "tuple")
             try:
-                values[name] = text if is_parsed_by_input else _literal(text)
+                values[name] = text if is_parsed_by_input else literal(text)
             except Error as error:
                 raise error._about(f"--set {name}") from None
             if type_.kind == "tuple" and isinstance(values[name], list):
@@ -148,7 +148,7 @@ def _parse_condition(text: str, options: Options) -> Parsed:
     return parsed
 
 
-def _literal(text: str) -> Any:
+def literal(text: str) -> Any:
     """A number, a bool, a list or an object if the text spells one, and otherwise the text."""
     if text.lower() in ("true", "false"):
         return text.lower() == "true"

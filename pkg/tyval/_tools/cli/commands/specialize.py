@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import functools
+import re
 
 from tyval._base.errors import shorten
 from tyval._base.terminal import printable
 from tyval._engine.specialize.budget import Budget, Usage
-from tyval._tools.cli.arguments import Draft, add_program_arguments
+from tyval._engine.specialize.paths import part_of, resolve
+from tyval._language.types.leaves import is_aggregate
+from tyval._language.types.scalars import JSON
+from tyval._tools.cli.arguments import Draft, add_program_arguments, literal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +24,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    draft = Draft(args)
+    names = Draft(argparse.Namespace(**vars(args) | {"set": []})).names
+    parts = {name: text for name, text in args.set if name not in names and re.search(r"[.\[]", name)}
+    draft = Draft(argparse.Namespace(**vars(args) | {"set": [pair for pair in args.set if pair[0] not in parts]}))
     program = draft.program()
-    made = program.specialize(draft.parameters(program), budget=Budget(**dict(args.budget)), policy=args.policy)
+    static = draft.parameters(program)
+    for (name, *steps), key in resolve(parts, program.inputs).items():
+        type_ = functools.reduce(part_of, steps, program.inputs[name])
+        static[key] = literal(parts[key]) if type_ is JSON or is_aggregate(type_) else parts[key]
+    made = program.specialize(static, budget=Budget(**dict(args.budget)), policy=args.policy)
     # The notes are comments, so that the whole output is a program.
     notes = [f"needs the payload constant {name}, which has no literal" for name in made.program.payload.constants]
     notes += [f"{field} = {count}" for field, count in made.usage._asdict().items()]
