@@ -27,7 +27,7 @@ cdef class Marks:
 
 @cython.final
 cdef class MapJob(Job):
-    cdef bint stores, is_in_place, needs_no_blocks
+    cdef bint stores, is_in_place, needs_no_blocks, stops_at_runs
     cdef Py_ssize_t unit_rows
     cdef Py_ssize_t lead  # the rows before the first that starts a cache line
 
@@ -44,7 +44,7 @@ cdef class MapJob(Job):
             return TV_OK
         while start < (stop := min(stop, atomic_read(&self.end))):
             count = min(self.rows if start >= self.lead else self.lead - start, stop - start)
-            if self.space.rank > 1 and run >= LONG_RUN:
+            if self.stops_at_runs:
                 count = min(count, run - start % run)
             if not self.is_in_place:
                 for i in range(stored):
@@ -101,6 +101,16 @@ cdef class MapJob(Job):
         is_result = plan.steps[plan.uniform_steps].target == plan.outputs.source
         return is_result and (<Routine>plan.routines[plan.uniform_steps]).takes_scalars
 
+    cdef bint gains_by_runs(self) noexcept:
+        """Whether a block should end with the innermost axis. It need not for a value that is repeated along it."""
+        cdef int last = self.space.rank - 1, i
+        if last == 0 or self.space.shape[last] < LONG_RUN:
+            return False
+        for i in range(self.column_count):
+            if self.columns[i].strides[last] and not self.columns[i].is_flat:
+                return True
+        return False
+
     cdef int launch(self, const int *order) except -1:
         cdef int i
         for i in range(self.plan.input_count, self.column_count):
@@ -114,7 +124,7 @@ cdef class MapJob(Job):
         else:
             self.unit_rows = self.rows * BLOCKS_IN_UNIT
         self.align()
-        self.needs_no_blocks = self.is_one_kernel()
+        self.needs_no_blocks, self.stops_at_runs = self.is_one_kernel(), self.gains_by_runs()
         if self.needs_no_blocks:
             # Then the registers are small enough for the stack.
             self.rows = 1
