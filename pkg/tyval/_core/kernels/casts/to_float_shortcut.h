@@ -122,7 +122,9 @@ TV_INLINE bool round_by_addition(SHORTCUT_PARAMETERS, const int output, const bo
         store_code(out, i, bytes_of(output), add_and_round(bits, &rules, &seen, quantizes, directed)[0]);
     }
 
-    lane limit = trusts_cap(plan, &rules, pending, quantizes) ? SOURCE_INFINITY - 1 : plan->to_float.largest_source;
+    /* What lies less than half a step above the largest value rounds to it, and is no overflow. */
+    lane limit = plan->to_float.largest_source + (directed ? 0 : ((lane)1 << (rules.dropped_bits[0] - 1)) - 1);
+    if (trusts_cap(plan, &rules, pending, quantizes)) limit = SOURCE_INFINITY - 1;
     lane_mask doubts = less(splat(limit), seen.largest) | nonzero(seen.changed_bits);
     return any(pending & TV_INVALID ? doubts | nonzero(seen.signs & TOP_BIT) : doubts);
 }
