@@ -12,7 +12,7 @@ unexport PYTHONPATH
 # Directories are listed too, so that removing a file rebuilds the wheel.
 SOURCES := meson.build pyproject.toml $(shell find pkg codegen -name __pycache__ -prune -o ! -name '*.so' -print)
 
-.PHONY: demo test test-slow test-onnx test-native test-peers test-packages test-pythons test-aarch64
+.PHONY: demo test test-slow test-onnx test-native test-peers test-torch test-packages test-pythons test-aarch64
 .PHONY: sanitize fuzz limits beyond-memory growth lint bench report compare docs site install clean
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/group-%
@@ -39,6 +39,9 @@ test-onnx: install $(VENV)/group-test
 
 test-peers: install $(VENV)/group-test
 	$(PY) tools/run_peer_suites.py
+
+test-torch: install $(VENV)/group-torch
+	$(PY) -m pytest -q tests/with_torch
 
 sanitize: install $(VENV)/group-test
 	ci/sanitize.sh -n auto $(TESTS)

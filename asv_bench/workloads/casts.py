@@ -1,7 +1,8 @@
-"""Casts to and from narrow floats, arithmetic in fp8, and checked narrowing. tyval reports flags throughout."""
+"""Casts to and from narrow floats, scaled casts, arithmetic in fp8 and checked narrowing, with flags throughout."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -19,6 +20,18 @@ NARROW = (
     "f6e3m2fn", "f4e2m1fn",
 )  # fmt: skip
 OTHER_ROUNDINGS = ("nearest_away", "toward_zero", "up", "down", "to_odd", "stochastic")
+SCALED_SHAPE = 1024, 1024
+SCHEMES: list[tuple[str, dict[str, Any]]] = [
+    ("mxfp4", {}),
+    ("mxfp4", {"scale_rule": "ceil"}),
+    ("mxfp8_e4m3", {"scale_rule": "even"}),
+    ("nvfp4", {}),
+    ("f8e4m3fn", {"block": (128, 128)}),
+    ("i4", {"block": 128, "scale_rule": "range"}),
+    ("u4", {"block": 128, "zero_point": True}),
+    ("q8_0", {}),
+    ("q4_0", {}),
+]
 
 
 def samples(name: str) -> Any:
@@ -57,6 +70,16 @@ def other_rounding(rounding: str) -> Contenders:
     }
 
 
+def scaling(scheme: tv.Scheme) -> Contenders:
+    """Beside the simplest scaled cast to as many bits: the peak of each run over the largest code."""
+    values = np.random.default_rng(0).standard_normal(SCALED_SHAPE, np.float32)
+    codes, run = str(scheme.type).replace("u", "i"), np.atleast_1d(scheme.block)[-1]
+    return {
+        "tyval": lambda: tv.cast_scaled(values, scheme).codes,
+        "plain scales": lambda: tv.cast_scaled(values, codes, block=run).codes,
+    }
+
+
 def arithmetic(name: str) -> Contenders:
     a = tv.cast(samples(name), name)
     return with_copy({"tyval": lambda: tv.evaluate("a*a + a", {"a": a}), "ml_dtypes": lambda: a * a + a}, a)
@@ -78,6 +101,9 @@ def cases() -> Iterator[Case]:
         yield Case(
             "Other roundings to f8e4m3fn", name, SIZE, partial(other_rounding, rounding), compares=False, has_mean=False
         )
+    for to, options in SCHEMES:
+        scheme = tv.Scheme(to, **options)
+        yield Case("Scaled casts", str(scheme), math.prod(SCALED_SHAPE), partial(scaling, scheme), compares=False)
     for name in "f16", "bf16":
         yield Case("f32 to 16 bits", name, SIZE, partial(encoding, name))
     for name in "f8e4m3fn", "f8e5m2":

@@ -161,7 +161,9 @@ def _range(job: Job) -> Fit:
     text = f"scale := cast(exact, {job.scale_type}, overflow='saturate'); epsilon if scale == 0 else scale"
     epsilon = np.asarray(2.0 ** -format_of(job.scale_type).mantissa_bits, job.scale_type.dtype)
     scales = compute(text, exact=exact, epsilon=epsilon)
-    return Fit(scales, cast(scales, work), zero_points=zero_points)
+    # It adds a zero point even to floats, which takes the sign from a zero.
+    quotient = "x / factor + 0" if job.target.kind == "float" else "x / factor"
+    return Fit(scales, cast(scales, work), quotient, zero_points)
 
 
 def range_type(job: Job, scale_type: Type) -> Type:
