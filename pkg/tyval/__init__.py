@@ -49,6 +49,7 @@ _HOMES = {
     "Audit": "_tools.auditing.report",
     "AuditRow": "_tools.auditing.rows",
     "audit": "_tools.auditing.sources",
+    "write_quantized": "_tools.quantizing.writing",
     "Builder": "_api.building.builder",
     "Expression": "_api.building.expression",
     "Interpreter": "_api.interpreter",
@@ -75,6 +76,7 @@ if _typing.TYPE_CHECKING:
     from tyval._tools.auditing.report import Audit
     from tyval._tools.auditing.rows import AuditRow
     from tyval._tools.auditing.sources import audit
+    from tyval._tools.quantizing.writing import write_quantized
 else:
 
     def __getattr__(name: str) -> object:
@@ -147,4 +149,5 @@ __all__ = [
     "to_python",
     "to_torch",
     "unpack",
+    "write_quantized",
 ]

@@ -27,6 +27,7 @@ COMMANDS = {
     "eval": "evaluate a program and print its result",
     "run": "run a program on a data file",
     "audit": "report what a checkpoint or an ONNX model loses in a narrow format",
+    "quantize": "write a checkpoint or an ONNX model in a narrow format",
     "check": "check a program and print its inputs and outputs",
     "explain": "print a program's types, adapters and plans",
     "specialize": "fix some inputs, and print the program that is left",

@@ -1,0 +1,1 @@
+"""Writing a model or a checkpoint as a recipe rounds it."""

@@ -1,0 +1,122 @@
+"""`write_quantized`, and the files and objects that it takes."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tyval._api.precision.operands import read_unmasked, whole_number
+from tyval._base.errors import Error, TypeMismatch, UnsupportedError, shorten
+from tyval._base.public import public
+from tyval._engine.ieee import in_ieee
+from tyval._tools.auditing.recipe import Recipe
+from tyval._tools.files.checkpoints import open_checkpoint
+from tyval._tools.files.tensors import FileError
+from tyval._tools.quantizing.checkpoint import write_checkpoint
+from tyval._tools.quantizing.outputs import refuse_overlap
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from tyval._api.precision.schemes import Overflow, Rounding, ScaleRule, Sharing
+    from tyval._interop.masks import Array
+
+SHARD_BYTES = 5 * 10**9
+
+
+@public
+@in_ieee
+def write_quantized(
+    source: Any,
+    target: str | os.PathLike[str],
+    /,
+    *,
+    weights: object = None,
+    activations: object = None,
+    overrides: Mapping[str, object] | None = None,
+    exclude: Iterable[str] = (),
+    inputs: Any = None,
+    calibration: Any = None,
+    rounding: Rounding | None = None,
+    overflow: Overflow | None = None,
+    seed: int | None = None,
+    scale: Sharing | None = None,
+    axis: int | None = None,
+    block: int | tuple[int, int] | None = None,
+    scale_type: object = None,
+    scale_rule: ScaleRule | None = None,
+    zero_point: bool | None = None,
+    shard_bytes: int = SHARD_BYTES,
+    progress: Callable[[str, float], object] | None = None,
+) -> None:
+    """Writes a checkpoint or an ONNX model as a recipe rounds it. The source and the recipe are as in `audit`.
+
+    A checkpoint becomes the new folder `target`: safetensors shards of up to `shard_bytes` in compressed-tensors'
+    layout, and their config. It is read and written one tensor at a time.
+
+    A scheme that the target cannot hold is an `UnsupportedError`. The source is never changed, and the output appears
+    whole or not at all.
+    """
+    recipe = Recipe(
+        weights,
+        activations,
+        overrides,
+        exclude=exclude,
+        axis=axis,
+        rounding=rounding,
+        overflow=overflow,
+        seed=seed,
+        scale=scale,
+        block=block,
+        scale_type=scale_type,
+        scale_rule=scale_rule,
+        zero_point=zero_point,
+    )
+    if weights is activations is None and not overrides:
+        raise TypeMismatch("there is nothing to round; give a scheme for the weights, such as nvfp4")
+    if (shard_bytes := whole_number("shard_bytes", shard_bytes)) < 1:
+        raise TypeMismatch(f"a shard has at least one byte, not {shard_bytes}")
+    path, output = Path(source) if isinstance(source, str | os.PathLike) else None, Path(target)
+    tell = progress or (lambda name, fraction: None)
+    if path:
+        refuse_overlap(output, path)
+    is_proto = (onnx := sys.modules.get("onnx")) and isinstance(source, onnx.ModelProto)
+    if is_proto or (path and path.suffix.lower() == ".onnx"):
+        raise UnsupportedError("an ONNX model cannot be written yet")
+    if not (path or isinstance(source, Mapping)):
+        raise TypeError(f"the source is a path, a mapping from names to tensors or a model, not {shorten(source)}")
+    if inputs is not None or calibration is not None:
+        raise TypeMismatch("inputs are for an ONNX model, and this is a checkpoint")
+    if output.suffix.lower() in (".safetensors", ".onnx", ".gguf", ".npz"):
+        raise FileError(f"{output}: a checkpoint is written as a folder of safetensors shards and their config")
+    if path is None:
+        write_checkpoint(_arrays(source), None, output, recipe, shard_bytes, tell)
+        return
+    with open_checkpoint(path) as tensors:
+        write_checkpoint(tensors, _home(path), output, recipe, shard_bytes, tell)
+
+
+def _home(path: Path) -> Path | None:
+    """The folder whose config and tokenizer go with these tensors. A file of another name may be any model's."""
+    if path.is_dir():
+        return path
+    return path.parent if path.name in ("model.safetensors", "model.safetensors.index.json") else None
+
+
+def _arrays(tensors: Mapping[Any, Any]) -> dict[str, Array]:
+    arrays: dict[str, Array] = {}
+    for name, value in tensors.items():
+        if not isinstance(name, str):
+            raise TypeMismatch(f"a tensor's name is text, not {shorten(name)}")
+        if isinstance(value, Mapping):
+            arrays |= {f"{name}.{inner}": array for inner, array in _arrays(value).items()}
+            continue
+        try:
+            value = value.detach() if getattr(value, "requires_grad", False) else value
+            arrays[name] = read_unmasked("write_quantized", value).data
+        except Error as error:
+            raise error._about(f"tensor {shorten(name)}") from None
+    return arrays
