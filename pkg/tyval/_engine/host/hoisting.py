@@ -31,8 +31,10 @@ def _is_quiet(node: Node) -> bool:
 
 def _stretches(shape: Shape, whole: Shape) -> bool:
     """Whether the types alone say that `shape` is repeated to fill `whole`."""
+    if shape == whole:
+        return False
     pairs = itertools.zip_longest(reversed(shape), reversed(whole), fillvalue=1)
-    return shape != whole and any(have == 1 != want for have, want in pairs)
+    return any(have == 1 != want for have, want in pairs)
 
 
 def movable_steps(group: Group) -> list[Deferred]:

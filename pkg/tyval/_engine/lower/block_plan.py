@@ -75,7 +75,7 @@ class Blocks:
             return
         self.can_fail, self.encodings = flat.can_fail, encodings or self.encodings
         self.results = [flat.aliases.get(result, result) for result in self.results]
-        if any(step[1].type is JSON for step in flat.steps):
+        if JSON in [step[1].type for step in flat.steps]:
             from tyval._engine.lower.json_text import with_scans
 
             flat.steps = with_scans(flat, self.results)

@@ -33,7 +33,9 @@ _ON_FLOATS = {
 }  # fmt: skip
 _ON_BOOLS = {"bitand": _AND, "bitor": _OR, "bitxor": _XOR, "invert": _INVERT}
 _SWAPPED = {_SUB: _SUB_FROM, _DIV: _DIV_INTO, _LT: _GT, _LE: _GE, _GT: _LT, _GE: _LE}
-_FORM_OF = {_MUL: _TIMES, _ADD: _PLUS, _SUB: _MINUS, _LT: _BELOW, _LE: _UP_TO, _GT: _BELOW, _GE: _UP_TO}
+_FORM_OF = {
+    _MUL: _TIMES, _SQUARE: _TIMES, _ADD: _PLUS, _SUB: _MINUS, _LT: _BELOW, _LE: _UP_TO, _GT: _BELOW, _GE: _UP_TO,
+}  # fmt: skip
 _TAKES = {
     _LOAD: (_TIMES, _PLUS, _MINUS, _BELOW, _UP_TO, _BOOLS),
     **dict.fromkeys((_ADD, _SUB, _MUL, _DIV, _SELECT), (_TIMES, _PLUS, _MINUS)),
@@ -63,10 +65,14 @@ class _Chain:
     def join(self, position: int, target: Term, action: int, operands: tuple[Term, ...]) -> None:
         self.positions.append(position)
         self.members[target] = action, operands
+        uses = self.uses
         # A square reads its operand once.
         for operand in operands[:1] if action == _SQUARE else operands:
-            self.slots += (operand not in self.uses) * (1 + (operand.type is BOOL))
-            self.uses[operand] = self.uses.get(operand, 0) + 1
+            if operand in uses:
+                uses[operand] += 1
+            else:
+                uses[operand] = 1
+                self.slots += 2 if operand.type is BOOL else 1
 
     def is_worthwhile(self, is_alone: bool) -> bool:
         """One operation on columns has a kernel as good, but a chain that is all the work runs without blocks."""
@@ -107,19 +113,27 @@ class _Chain:
     def _is_at_hand(self, term: Term) -> bool:
         return term in self.waiting or term not in self.members
 
-    def _pair(self, form: int, x: Term, y: Term | None) -> _Operand:
+    def _alone(self, x: Term) -> _Operand:
+        return _X_IS_SCALAR if x in self.uniform else _PLAIN, self.waiting.get(x, x), None
+
+    def _pair(self, form: int, x: Term, y: Term) -> _Operand:
         scalars = _X_IS_SCALAR * (x in self.uniform) + _Y_IS_SCALAR * (y in self.uniform)
-        return form + scalars, self.waiting.get(x, x), y and self.waiting.get(y, y)
+        return form + scalars, self.waiting.get(x, x), self.waiting.get(y, y)
 
     def _operand(self, term: Term, action: int) -> _Operand | None:
         """The term as this action's operand, if it needs no instruction of its own."""
-        if term in self.waiting or (term not in self.members and term.type is not BOOL):
-            return self._pair(_PLAIN, term, None)
-        if term not in self.members:
+        members, waiting = self.members, self.waiting
+        if term in waiting:
+            return self._alone(term)
+        if term not in members:
+            if term.type is not BOOL:
+                return self._alone(term)
             return (_BOOLS, term, None) if _BOOLS in _TAKES.get(action, ()) else None
-        own, operands = self.members[term]
-        form, x, y = _TIMES if own == _SQUARE else _FORM_OF.get(own), operands[0], operands[-1]
-        if form not in _TAKES.get(action, ()) or not (self._is_at_hand(x) and self._is_at_hand(y)):
+        own, operands = members[term]
+        x, y = operands[0], operands[-1]
+        if (x in members and x not in waiting) or (y in members and y not in waiting):
+            return None
+        if (form := _FORM_OF.get(own)) not in _TAKES.get(action, ()):
             return None
         swaps = own in (_GT, _GE) or (own in (_ADD, _MUL) and x in self.uniform)
         return self._pair(form, y, x) if swaps else self._pair(form, x, y)
@@ -131,23 +145,23 @@ class _Chain:
         if loaded := self._operand(term, _LOAD):
             self._emit(_LOAD, *loaded)
         else:
-            action, (first, *others) = self.members[term]
+            action, operands = self.members[term]
             if action == _SELECT:
-                self._select(first, *others)
+                self._select(*operands)
             elif action >= _SQUARE:
-                self._compute(first)
+                self._compute(operands[0])
                 self._emit(action)
             else:
-                self._combine(action, first, others[0])
+                self._combine(action, operands[0], operands[1])
         self.running = term
 
     def _combine(self, action: int, left: Term, right: Term) -> None:
-        operand, other = self._operand(right, action), self._operand(left, action)
-        if other and (not operand or right is self.running):
+        operand = self._operand(right, action)
+        if (not operand or right is self.running) and (other := self._operand(left, action)):
             action, left, operand = _SWAPPED.get(action, action), right, other
         elif not operand:
             self._save(right)
-            operand = self._pair(_PLAIN, right, None)
+            operand = self._alone(right)
         self._compute(left)
         if operand[0] == _X_IS_SCALAR and action in (_ADD, _SUB) and self.code[-1][:2] == (_MUL, _PLAIN):
             factor = self.code.pop()[2]
@@ -162,7 +176,7 @@ class _Chain:
         self._save(no)
         if not (operand := self._operand(yes, _SELECT)):
             self._save(yes)
-            operand = self._pair(_PLAIN, yes, None)
+            operand = self._alone(yes)
         self._compute(condition)
         if swaps:
             self._emit(_INVERT)

@@ -206,10 +206,12 @@ class Context:
 
 
 def _makes_none(nodes: Iterable[Node], results: Iterable[Node], sources: set[Function]) -> bool:
-    return any(map(is_none_source, results)) or any(
-        is_none_source(node)
-        or any(map(is_none_source, node.args))
-        or any(is_none_source(result) for region in node.regions for result in region.results)
-        or (node.op.name == "call" and node.attr.function in sources)
-        for node in nodes
-    )
+    values = set(results)
+    for node in nodes:
+        if node.op.name == "call" and node.attr.function in sources:
+            return True
+        values.add(node)
+        values.update(node.args)
+        for region in node.regions:
+            values.update(region.results)
+    return any(map(is_none_source, values))

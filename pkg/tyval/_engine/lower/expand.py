@@ -15,7 +15,7 @@ from tyval._engine.lower.operations import equals, json_presence, lower_pointwis
 from tyval._engine.lower.routines import access, kernel
 from tyval._language.ir.masking import has_shape_on_none
 from tyval._language.ir.walk import free_nodes
-from tyval._language.types.leaves import are_presence, field_starts, leaf_types
+from tyval._language.types.leaves import are_presence, field_starts, leaf_types, member_leaves
 from tyval._language.types.scalars import BOOL, HOST, I32, I64, JSON, UNIT, integer_of, is_narrow
 
 if TYPE_CHECKING:
@@ -124,7 +124,9 @@ class Expander:
                 if node in looped:
                     # It will be needed whole, and computing it now keeps its failure ahead of the next operand's.
                     self.fuser.force(leaves)
-        leaves = [leaf for result in region.results for leaf in self.value(result, scope)]
+        leaves = []
+        for result in region.results:
+            leaves += self.value(result, scope)
         spend(len(leaves) // 4)
         return leaves
 
@@ -138,11 +140,11 @@ class Expander:
         if self.context.module.has_registered and tensors.is_registered(node):
             return tensors.lower_registered(self, node, scope)
         if scope.whole is None and node.mapped:
-            return self.fuser.defer(node, scope.dims, lambda operand: self.value(operand, scope))
+            return self.fuser.defer(node, scope, self.value)
         if op.form == "pointwise":
             if op.takes_lists:
                 return nested.lower_kernel_on_lists(self.graph, node, [self.value(arg, scope) for arg in node.args])
-            return [lower_pointwise(self.graph, node, [self.value(arg, scope)[0] for arg in node.args])]
+            return self._pointwise(node, scope)
         if node.regions and self.fuser.is_active:
             # What is computed inside a branch or a loop is gone after it.
             captured = [leaf for free in free_nodes(node.regions) for leaf in self.whole(free, scope)]
@@ -168,12 +170,15 @@ class Expander:
             graph.full.update(data for data, valid in presences if valid is None and data.payload.are_all_true())
         return leaves
 
-    def _special(self, node: Node, scope: Scope) -> Leaves:
-        return [lower_pointwise(self.graph, node, [self.value(arg, scope)[0] for arg in node.args])]
+    def _pointwise(self, node: Node, scope: Scope) -> Leaves:
+        leaves = []
+        for arg in node.args:
+            leaves += (scope.values.get(arg) or self.value(arg, scope))[:1]
+        return [lower_pointwise(self.graph, node, leaves)]
 
     def _admit(self, node: Node, scope: Scope) -> Leaves:
         if node.args[0].type.element is not HOST:
-            return self._special(node, scope)
+            return self._pointwise(node, scope)
         if node.type._nests:
             return nested.lower_object(self, node, scope)
         graph, type_ = self.graph, node.type.element
@@ -199,6 +204,10 @@ class Expander:
         starts = field_starts(node.args[0].type)
         return self.value(node.args[0], scope)[starts[node.attr] : starts[node.attr + 1]]
 
+    def _member(self, node: Node, scope: Scope) -> Leaves:
+        (record,) = node.args
+        return self.value(record, scope)[member_leaves(record.type.element)[node.attr]]
+
     def _construct(self, node: Node, scope: Scope) -> Leaves:
         sum_ = node.type.element
         leaves: Leaves = [(self.graph.undefined(type_), None) for type_ in leaf_types(sum_)]
@@ -210,7 +219,13 @@ class Expander:
 
     def _arm(self, region: Region, scope: Scope, arguments: Sequence[Leaves] = ()) -> Callable[[], Leaves]:
         type_ = region.results[0].type if scope.whole is None else UNIT
-        return lambda: self.closed(lambda: with_rows(self.fuser, self.region(region, arguments, scope), type_))
+
+        def build() -> Leaves:
+            fuser, mark = self.fuser, self.fuser.mark()
+            leaves = self.region(region, arguments, scope)
+            return fuser.settle(with_rows(fuser, leaves, type_), mark) if fuser.is_active or type_.fields else leaves
+
+        return build
 
     def _unless_none(self, valid: Term | None, build: Callable[[], Leaves], node: Node, scope: Scope) -> Leaves:
         if valid is None:
@@ -335,6 +350,7 @@ _LOWERINGS: dict[str, Callable[[Expander, Node, Scope], Leaves]] = {
     "is_none": Expander._is_none,
     "tuple": Expander._tuple,
     "field": Expander._field,
+    "member": Expander._member,
     "construct": Expander._construct,
     "if": Expander._if,
     "and": Expander._short_circuit,
@@ -348,7 +364,7 @@ _LOWERINGS: dict[str, Callable[[Expander, Node, Scope], Leaves]] = {
     "size": tensors.lower_size,
 }
 _LOWERINGS_BY_FORM: dict[str, Callable[[Expander, Node, Scope], Leaves]] = {
-    "conversion": Expander._special,
+    "conversion": Expander._pointwise,
     "loop": loops.lower_loop,
     "each": nested.lower_each,
     "nested": nested.lower_nested,

@@ -7,6 +7,7 @@ on become one group, which the block loop runs with no full-size temporaries.
 from __future__ import annotations
 
 import functools
+import operator
 from typing import TYPE_CHECKING, Any
 
 from tyval._engine.lower.graph import Graph, Leaf, Leaves, Term
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
     from tyval._engine.lower.context import Context
+    from tyval._engine.lower.expand import Scope
     from tyval._language.ir.nodes import Node
     from tyval._language.types.base import Type
 
@@ -33,23 +35,28 @@ class Deferred:
     """A mapped node, with the values that its operands had."""
 
     __slots__ = (
-        "calls_payload", "depth", "dims", "first_run", "mapped", "node", "order", "runs", "tensors", "valid", "whole",
+        "calls_payload", "depth", "dims", "first_run", "is_read", "mapped", "node", "order", "runs", "sources",
+        "tensors", "valid", "whole",
     )  # fmt: skip
 
-    def __init__(self, node: Node, dims: dict[str, Term], calls_payload: bool) -> None:
+    def __init__(self, node: Node, dims: dict[str, Term]) -> None:
         self.node = node
-        self.calls_payload = calls_payload
+        self.calls_payload = False
         self.order = self.first_run = 0
         """The graph's moments at which it was put off, and at which a group first ran it."""
         self.dims = dims
         self.mapped: dict[Node, Leaves] = {}
         self.whole: dict[Node, Leaves] = {}
+        self.sources: list[Term] = []
+        """The pending terms among the `mapped`."""
         self.tensors: list[Term] = []
         """A pending term for each leaf of the result."""
         self.valid: Term | None = None
         """Whether the result as a whole is other than None."""
         self.depth = 1
         self.runs = 0
+        self.is_read = False
+        """Whether a later one takes it as an operand, and so runs it."""
 
     def tensor_operands(self) -> Leaves:
         return [leaf for leaves in self.mapped.values() for leaf in leaves if leaf[0].type.has_tensor]
@@ -90,15 +97,19 @@ class Group:
 
     def take(self, steps: Iterable[Deferred], is_inside: Callable[[Term], bool]) -> None:
         """Set the steps, and give a position to each leaf that they need from outside."""
-        self.steps = sorted(steps, key=lambda step: step.order)
+        self.steps = sorted(steps, key=operator.attrgetter("order"))
         positions = self.positions
+
         for step in self.steps:
-            dims: Leaves = [(dim, None) for dim in step.dims.values()]
-            for is_whole, captured in (False, step.mapped.values()), (True, step.whole.values()), (False, (dims,)):
+            parts: list[tuple[bool, Iterable[Leaves]]] = [(False, step.mapped.values())]
+            if step.whole or step.dims:
+                parts += (True, step.whole.values()), (False, [[(dim, None) for dim in step.dims.values()]])
+            for is_whole, captured in parts:
                 for leaves in captured:
                     for data, flag in leaves:
-                        is_literal = data.kind == "const" and flag is None and not data.type.has_tensor
-                        if not (is_literal or is_inside(data)):
+                        if data.kind == "pending" and is_inside(data):
+                            continue
+                        if data.kind != "const" or flag is not None or data.type.has_tensor:
                             positions.setdefault((data, flag, is_whole), len(positions))
 
     @property
@@ -112,7 +123,7 @@ class Fuser:
     def __init__(self, graph: Graph, context: Context) -> None:
         self.graph = graph
         self.context = context
-        self.is_active = False
+        self.is_active = self._may_stack = False
         graph.first_failure = context.backend.first_failure
         self._last: tuple[Group | None, int] = None, 0
         """The latest group that makes tensors, and the graph's size just after it."""
@@ -126,37 +137,59 @@ class Fuser:
         self._presence: dict[Term, Term] = {}
         """For the first leaf of a tuple that a mapped node made, the tensor whose mask says where the tuple is None."""
 
-    def defer(self, node: Node, dims: dict[str, Term], value_of: Callable[[Node], Leaves]) -> Leaves:
-        self.is_active = True
-        self.graph.put_off_at = self._put_off_at
-        made = Deferred(node, dims if node.regions or node.op.name == "call" else {}, self.context.calls_payload(node))
-        if node.regions or node.op.takes_whole:
+    def defer(self, node: Node, scope: Scope, value_of: Callable[[Node, Scope], Leaves]) -> Leaves:
+        graph, op, mapped = self.graph, node.op, node.args
+        if not self.is_active:
+            self.is_active, graph.put_off_at = True, self._put_off_at
+        if node.regions or op.takes_whole:
+            made = Deferred(node, scope.dims if node.regions or op.name == "call" else {})
+            made.calls_payload = self.context.calls_payload(node)
             whole, mapped = split_operands(node)
-            made.whole = {operand: self.force(value_of(operand)) for operand in whole}
+            made.whole = {operand: self.force(value_of(operand, scope)) for operand in whole}
         else:
-            mapped = node.args
+            made = Deferred(node, {})
+        may_be_none = False
         for operand in mapped:
-            made.mapped[operand] = leaves = self._stacked(self.by_element(value_of(operand)))
-            for data, _ in leaves:
+            leaves = scope.values.get(operand) or value_of(operand, scope)
+            if self._presence or self._may_stack:
+                leaves = self._stacked(self.by_element(leaves))
+            made.mapped[operand] = leaves
+            for data, flag in leaves:
+                if flag is not None:
+                    may_be_none = True
                 if data.kind == "pending":
-                    made.depth = max(made.depth, data.payload.depth + 1)
+                    source = data.payload
+                    source.is_read = True
+                    made.sources.append(data)
+                    if source.depth >= made.depth:
+                        made.depth = source.depth + 1
         if made.calls_payload:
             self.force(made.tensor_operands())
-        made.order = self.graph.moment = self.graph.moment + 1
-        made.valid = self._validity(made)
-        results: Leaves = []
-        for type_ in leaf_types(node.type):
-            whole_type = type_ if type_.has_tensor else tensor_of(UNIT, shapes_in(node.type)[0])
-            made.tensors.append(data := Term("pending", whole_type, (), made))
-            results.append((data if type_.has_tensor else self.marker_for(data), made.valid))
+        made.order = graph.moment = graph.moment + 1
+        if may_be_none:
+            made.valid = self._validity(made)
+        self._may_stack |= op.takes_whole
+        results = self._results_of(made)
         self._open.append(made)
-        self.graph.effort.spend(len(results) // 2)
         if made.calls_payload:
             # It runs now and alone, so that neither another group nor a failure ever has it run again.
             self.force([(tensor, made.valid) for tensor in made.tensors])
         else:
             self._deferred.append(made)
         return results
+
+    def _results_of(self, made: Deferred) -> Leaves:
+        result = made.node.type
+        if result.element.bits:  # a bool or a number is its own one leaf
+            made.tensors.append(data := Term("pending", result, (), made))
+            return [(data, made.valid)]
+        leaves: Leaves = []
+        for type_ in leaf_types(result):
+            whole_type = type_ if type_.has_tensor else tensor_of(UNIT, shapes_in(result)[0])
+            made.tensors.append(data := Term("pending", whole_type, (), made))
+            leaves.append((data if type_.has_tensor else self.marker_for(data), made.valid))
+        self.graph.effort.spend(len(leaves) // 2)
+        return leaves
 
     def last_group(self) -> Group | None:
         """The group that the graph ends with, if it does."""
@@ -191,7 +224,7 @@ class Fuser:
         """Compute the tensors among a block's results, and run whatever else it has put off since `mark`."""
         if not self.is_active:
             return leaves
-        unused = self._unused(self._cone([data for data, _ in leaves]) | self._bypassed, mark)
+        unused = self._unused({data.payload for data, _ in leaves if data.kind == "pending"} | self._bypassed, mark)
         del self._open[mark:]
         return self.force(leaves + unused)[: len(leaves)]
 
@@ -208,12 +241,11 @@ class Fuser:
         return (self.context.backend.fused(group), has_others), self._arguments(group)
 
     def _unused(self, needed: set[Deferred], mark: int) -> Leaves:
-        """The tensors whose computing runs what has been put off since `mark`, other than what is `needed`."""
+        """The tensors whose computing runs what has been put off since `mark`, other than what `needed` rests on."""
         unused: Leaves = []
         for deferred in reversed(self._open[mark:]):
-            if not deferred.runs and deferred not in needed:
+            if not (deferred.is_read or deferred.runs or deferred in needed):
                 unused += [(tensor, deferred.valid) for tensor in deferred.tensors]
-                needed |= self._cone(deferred.tensors)
         return unused
 
     def force(self, leaves: Leaves, may_store: bool = True) -> Leaves:
@@ -293,7 +325,7 @@ class Fuser:
                 if term.payload.runs >= 2 and term.payload.depth > _CHEAP_DEPTH:
                     repeated.append((term, term.payload.valid))
                 else:
-                    pending += [data for leaves in term.payload.mapped.values() for data, _ in leaves]
+                    pending += term.payload.sources
         self.force(repeated, may_store=False)
 
     def _arguments(self, group: Group) -> Leaves:
@@ -339,8 +371,7 @@ def _cone(sinks: Iterable[Term], is_waiting: Callable[[Term], bool]) -> set[Defe
         term = pending.pop()
         if term.kind == "pending" and term.payload not in cone and is_waiting(term):
             cone.add(term.payload)
-            for leaves in term.payload.mapped.values():
-                pending += [data for data, _ in leaves]
+            pending += term.payload.sources
     return cone
 
 

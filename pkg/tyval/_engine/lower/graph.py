@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 _MOVES_IN_CALL = 24
+_OWN_KEYS = frozenset((int, bool, str, bytes))
 
 TermKind = Literal["input", "const", "kernel", "host", "call", "branch", "loop", "each", "result", "pending"]
 
@@ -126,7 +127,7 @@ class Graph:
     def const(self, value: object, type_: Type) -> Term:
         """`value` is exactly of the type."""
         kind = type(value)
-        key = (type_, value if kind in (int, bool, str, bytes) else repr(value) if kind is float else (id(value),))
+        key = (type_, value if kind in _OWN_KEYS else repr(value) if kind is float else (id(value),))
         return self._constants.get(key) or self._constants.setdefault(key, Term("const", type_, (), value))
 
     def zero(self, type_: Type) -> Term:
@@ -186,7 +187,7 @@ class Graph:
         self.effort.spend(2 + (len(args) + len(types)) // 2)
         self.moves += len(args) + len(types) + _MOVES_IN_CALL * (kind == "call")
         made = Term(kind, BOOL, tuple(args), payload)
-        made.results = [Term("result", type_) for type_ in types]
+        made.results = [Term("result", type_) for type_ in types] if types else ()
         made.must_run = kind != "branch"
         return self.append(made)
 
@@ -301,9 +302,11 @@ def _prune(block: Block) -> None:
     for term in reversed(block.terms):
         if term.kind == "branch":
             used = [i for i, result in enumerate(term.results) if result.uses]
-            term.results = [term.results[i] for i in used]
+            if len(used) < len(term.results):
+                term.results = [term.results[i] for i in used]
+                for arm in term.blocks:
+                    arm.results = [arm.results[i] for i in used]
             for arm in term.blocks:
-                arm.results = [arm.results[i] for i in used]
                 _prune(arm)
             term.must_run = bool(used or term.blocks[0].terms or term.blocks[1].terms)
         elif term.kind == "loop":

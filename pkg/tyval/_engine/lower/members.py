@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 _TABLES_KEPT = 16
+_FEW_MEMBERS, _FEW_CHARACTERS = 64, 1024
 
 
 def table_of(values: Any, sought: Type) -> MemberTable:
@@ -51,7 +52,11 @@ def lower_search(graph: Graph, instance: Instance, operands: tuple[Term, ...], s
         item = graph.apply(kernel("json_key"), (item,), I128, site, fails=True)
         instance = Instance(instance.op, instance.op.overload_for(I128), I128)
     if members.kind == "const" and members.payload is not None:
-        made = graph.apply(_bound(instance, members.payload), (item,), BOOL, site)
+        _, sought, values = members.payload
+        is_short = type(values) is list and is_heap(sought) and sought is not JSON and len(values) <= _FEW_MEMBERS
+        is_shared = is_short and sum(map(len, values)) <= _FEW_CHARACTERS
+        routine = _for_texts(instance, *values) if is_shared else _bound(instance, members.payload)
+        made = graph.apply(routine, (item,), BOOL, site)
     else:
         made = graph.apply(_searching(instance), (item, members), BOOL, site)
     made.is_masked |= is_heap(item.type)
@@ -61,6 +66,13 @@ def lower_search(graph: Graph, instance: Instance, operands: tuple[Term, ...], s
 @functools.lru_cache(maxsize=_TABLES_KEPT)
 def _bound(instance: Instance, members: Members) -> Routine:
     table = members.table or table_of(members.values, members.sought)
+    return with_parameters(instance, table.parameters(), table)
+
+
+@functools.lru_cache(maxsize=256)
+def _for_texts(instance: Instance, *texts: str | bytes) -> Routine:
+    """The rules of one service name the same few countries or states again and again."""
+    table = MemberTable.of_texts(list(texts))
     return with_parameters(instance, table.parameters(), table)
 
 

@@ -14,7 +14,7 @@ from tyval._engine.lower.operations import lower_pointwise
 from tyval._engine.lower.routines import kernel
 from tyval._language.ops import OPS, Instance
 from tyval._language.types.base import items_of
-from tyval._language.types.leaves import cell_types, leaf_paths, leaf_types, member_leaves
+from tyval._language.types.leaves import cell_types, leaf_paths, leaf_types
 from tyval._language.types.scalars import BOOL, HOST, I64, UNIT
 from tyval._language.types.shaped import element_of
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
     from tyval._engine.lower.expand import Expander, Scope
     from tyval._language.ir.nodes import Node, Region
+    from tyval._language.types.base import Type
 
     Lowering = Callable[..., Leaves]
     """Takes the graph, the node, and the leaves of each operand."""
@@ -61,20 +62,29 @@ def _record_like(graph: Graph, node: Node, subject: Leaves, *fields: Leaves) -> 
     return [(graph.const((), UNIT), subject[0][1]), *(leaf for field in fields for leaf in field)]
 
 
-@_lowers("member")
-def _member(graph: Graph, node: Node, record: Leaves) -> Leaves:
-    return record[member_leaves(node.args[0].type.element)[node.attr]]
-
-
 @_lowers("complete")
 def _complete(graph: Graph, node: Node, given: Leaves) -> Leaves:
-    target = element_of(node.type)
-    by_path = dict(zip(leaf_paths(element_of(node.args[0].type)), given, strict=True))
+    absent_types, sources = _completion(element_of(node.args[0].type), element_of(node.type))
+    absent = [graph.zero(type_) if type_.kind == "items" else graph.undefined(type_) for type_ in absent_types]
     leaves: Leaves = []
-    for path, leaf in zip(leaf_paths(target), leaf_types(target), strict=True):
-        absent = (graph.zero(leaf), leaves[-1][1]) if leaf.kind == "items" else graph.nothing((leaf,))[0]
-        leaves.append(by_path.get(path, absent))
+    for is_given, at in sources:
+        if is_given:
+            leaves.append(given[at])
+        else:
+            leaves.append((absent[at], leaves[-1][1] if absent[at].type.kind == "items" else graph.false))
     return leaves
+
+
+@functools.lru_cache(maxsize=256)
+def _completion(read: Type, whole: Type) -> tuple[list[Type], list[tuple[bool, int]]]:
+    """The types of the leaves that were not read; and each leaf's position among those that were, or those types."""
+    positions = {path: at for at, path in enumerate(leaf_paths(read))}
+    absent: dict[Type, int] = {}
+    sources = [
+        (True, positions[path]) if path in positions else (False, absent.setdefault(leaf, len(absent)))
+        for path, leaf in zip(leaf_paths(whole), leaf_types(whole), strict=True)
+    ]
+    return list(absent), sources
 
 
 @_lowers("list_of")

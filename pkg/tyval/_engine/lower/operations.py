@@ -34,11 +34,16 @@ if TYPE_CHECKING:
 
 def lower_pointwise(graph: Graph, node: Node, leaves: list[Leaf]) -> Leaf:
     """One element of a node of the pointwise or special form, from one element of each operand."""
+    first, last = leaves[0], leaves[-1]
+    if first[1] is last[1] is None and (count := len(leaves)) <= 2 and node.op.form == "pointwise":
+        type_, args = node.type.element, node.args
+        if lone := _lone_routine(node.op, args[0].type.element, args[-1].type.element, count, type_, node.attr):
+            return graph.apply(lone[0], (first[0], last[0])[:count], type_, node, lone[1]), None
     operands = tuple([leaf[0] for leaf in leaves])
     valid = None
-    for leaf in leaves:
-        if leaf[1] is not None:
-            valid = graph.both(valid, leaf[1])
+    for _, flag in leaves:
+        if flag is not None:
+            valid = graph.both(valid, flag)
     type_ = _kernel_result(node)
     if valid is None and not (node.op.gives_none or type_ is JSON):
         return _compute(graph, node, operands), None
@@ -57,6 +62,22 @@ def lower_pointwise(graph: Graph, node: Node, leaves: list[Leaf]) -> Leaf:
     if is_total and not any(is_heap(term.type) for term in operands):
         return present()[0][0], valid
     return graph.when(valid, present, (type_,))[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def _lone_routine(
+    op: Op, first: Type, last: Type, count: int, result: Type, policy: str | None
+) -> tuple[Routine, bool] | None:
+    """Where a node on numbers is one kernel whatever its operands are, as is usual: that, and whether it can fail."""
+    if any(is_heap(type_) or is_narrow(type_) or type_._nests for type_ in (first, last, result)):
+        return None
+    instance = op.resolve((first, last)[:count], result)
+    assert instance and instance.overload, f"{op.name} does not take {first} and {last}"
+    overload = instance.overload
+    if op.gives_none or op.name == "pow" or overload.binder or overload.parameters[-1] == "count":
+        return None
+    routine, fails, _ = _routine_for(instance, policy)
+    return None if routine is None or (fails and op.pole == 1) else (routine, fails)
 
 
 def _kernel_result(node: Node) -> Type:

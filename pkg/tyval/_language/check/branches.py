@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 _MAX_CHOICES = 256
+_ROLES = {name: (f"the left side of `{name}`", f"the right side of `{name}`") for name in ("and", "or")}
 
 
 class Leaf(NamedTuple):
@@ -142,18 +143,26 @@ def weakened(node: Node, arms: Sequence[Value]) -> Value:
 
 def short_circuit(cx: Checker, name: str, left: Value, written: Expr, right: Expr, is_condition: bool) -> Value:
     """`and` or `or`. Where only its truth matters, it is a bool whatever its sides are."""
-    left_role, right_role = (f"the {side} side of `{name}`" for side in ("left", "right"))
+    left_role, right_role = _ROLES[name]
     is_json = isinstance(left, Node) and left.type.element is JSON
-    if is_condition or not (is_json or has_truth(left) or name == "or"):
-        with cx.at(written.span):
-            subject = as_bool(cx, left, left_role)
+    is_bool = isinstance(left, Node) and left.type.element is BOOL
+    if is_condition or (name == "and" and (is_bool or not (is_json or has_truth(left)))):
+        if is_bool:
+            subject = settle(cx, left)
+        else:
+            with cx.at(written.span):
+                subject = as_bool(cx, left, left_role)
         with cx.build.inside(Region()) as region:
             region.results = (cx.condition(right, right_role),)
         return cx.build.branch(name, subject, (region,))
 
     arm = leaf(cx, right, None)
-    with cx.build.inside(arm.region):
-        arm = arm._replace(value=listed_if_written(cx, arm.value) if is_json else arm.value)
+    if is_bool and isinstance(arm.value, Node) and arm.value.type.element is BOOL:
+        arm.region.results = (arm.value,)
+        return cx.build.branch(name, settle(cx, left), (arm.region,))
+    if is_json:
+        with cx.build.inside(arm.region):
+            arm = arm._replace(value=listed_if_written(cx, arm.value))
     if weak.is_none(left):
         with cx.build.inside(arm.region):
             fallback = listed_if_written(cx, arm.value)

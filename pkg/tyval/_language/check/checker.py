@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 _OPERATORS = {
     op.symbol: op for op in OPS.values() if op.symbol and op.overloads and len(op.overloads[0].parameters) == 2
 }
+_CONST = OPS["const"]
 _CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
 _CONSTANT_TYPES = {bool: BOOL, str: STR, bytes: BYTES, tuple: UNIT}
 _MAX_WEAK_FIELDS = 2**12
@@ -82,7 +83,9 @@ class Checker:
             if type(value) is not Node or value.type.fields:
                 self._pay_for_use(value, expr)
             return value
-        if type(expr) is tree.Constant and type(expr.value) not in _CONSTANT_TYPES:
+        if type(expr) is tree.Constant:
+            if type_ := _CONSTANT_TYPES.get(type(expr.value)):
+                return Node(_CONST, (), type_, expr.value, expr.span)
             return (WrittenNone if expr.value is None else Literal)(expr.value, expr.span, expr.numeral)
         build = self.build
         outer, build.span = build.span, expr.span
@@ -244,14 +247,16 @@ class Checker:
                     sides = containers.beside_sets(self, (link.left, value), (link.right, right))
                     value = containers.combine(self, op, *sides)
                 else:
-                    value = pointwise.binary(self, op, value, right)
-            elif isinstance(link, tree.Binary) and _is_logic(link):
+                    value = pointwise.uniform(self, op, value, right) or pointwise.apply(self, op, (value, right))
+            elif type(link) is tree.Binary and link.symbol in ("and", "or"):
                 value = branches.short_circuit(self, link.symbol, value, link.left, link.right, link in conditions)
             else:
                 value = self._link(link, value)
         return value
 
     def _link(self, link: tree.Link, left: Value) -> Value:
+        if type(link) is tree.Member and type(left) is Node and left.type.kind == "record":
+            return containers.field_of(self, left, link.name)
         if isinstance(link, tree.Comparison):
             return self._comparisons(left, link.left, link.steps, link.span[0])
         if isinstance(link, tree.As):
@@ -302,8 +307,6 @@ class Checker:
                 return else_chains.chain(self, expr, hint)
             case tree.Conditional():
                 return branches.conditional(self, expr.condition, expr.then, expr.otherwise, hint)
-            case tree.Constant():
-                return self.build.const(expr.value, _CONSTANT_TYPES[type(expr.value)])
             case Checked():
                 return expr.value
             case tree.Tuple():

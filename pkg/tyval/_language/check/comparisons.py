@@ -70,7 +70,7 @@ _MIRRORED = {
     for mirror in _COMPARISONS.values()
     if set(mirror.holds_if) == set(op.holds_if.translate(str.maketrans("<>", "><")))
 }
-_PLAIN = {type_ for type_ in SCALARS.values() if is_real(type_) and not is_narrow(type_)}
+_PLAIN = {type_ for type_ in SCALARS.values() if is_real(type_) and not is_narrow(type_)} | {STR, BOOL}
 
 
 def _holds(name: str, order: str) -> bool:

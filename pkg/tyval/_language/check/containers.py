@@ -75,7 +75,8 @@ def field_of(cx: Checker, record: Node, name: str) -> Node:
         if ";" not in error.message:
             error.message += f"; the record has {shorten(list(members))[1:-1] or 'none'}"
         raise error
-    cx.spend(members[name]._leaves // 64, "this field")
+    if work := members[name]._leaves // 64:
+        cx.spend(work, "this field")
     return cx.build.member(record, name)
 
 

@@ -53,8 +53,9 @@ def uniform(cx: Checker, op: Op, left: Value, right: Value) -> Node | None:
         element = right.type.element
     else:
         return None
-    if typing := _uniform_typing(op, element):
-        first, second = _as_it_stands(cx, left, element), _as_it_stands(cx, right, element)
+    if typing := (_typing_for if element._is_built_in else _uniform_typing)(op, element):
+        first = left if type(left) is Node else _literal_as(cx, left, element)
+        second = right if type(right) is Node and right.type.element is element else _literal_as(cx, right, element)
         if first and second:
             if op is _POW and type(right) is Literal and right.value == 2:
                 op, second = _MUL, first
@@ -62,9 +63,7 @@ def uniform(cx: Checker, op: Op, left: Value, right: Value) -> Node | None:
     return None
 
 
-def _as_it_stands(cx: Checker, value: Value, element: Type) -> Node | None:
-    if type(value) is Node:
-        return value if value.type.element is element else None
+def _literal_as(cx: Checker, value: Value, element: Type) -> Node | None:
     if type(value) is Literal and element.kind in ("float", value.kind) and value.kind in ("float", "integer"):
         return cx.build.const(value.value, element) if weak.fits(value.value, element) else None
     return None

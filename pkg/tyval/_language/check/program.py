@@ -20,7 +20,6 @@ from tyval._language.types import dims
 from tyval._language.types.base import Constructor, Type, parts_of, sum_of
 from tyval._language.types.binding import bind_shapes
 from tyval._language.types.family import FAMILIES
-from tyval._language.types.leaves import is_aggregate
 from tyval._language.types.shaped import shapes_in
 from tyval._language.types.specs import find_named
 
@@ -129,6 +128,8 @@ class ProgramChecker(Checker):
 
     def _adopt_sums(self, type_: Type) -> None:
         """Make known the sums in a type, which may have come from another program."""
+        if not type_._declares:
+            return
         element = type_.element
         if element.kind == "registered":
             self.named_types.setdefault(element.name, element)
@@ -147,8 +148,7 @@ class ProgramChecker(Checker):
     def _declare_main(self, parsed: tree.Parsed, types: Mapping[str, Type]) -> Function:
         params = {name: Node(_PARAM, (), type_, name) for name, type_ in types.items()}
         for type_ in types.values():
-            if is_aggregate(type_) or type_.element.kind == "registered":
-                self._adopt_sums(type_)
+            self._adopt_sums(type_)
         for name, written, *_ in parsed.inputs:
             type_ = resolve_type(written, self.named_types, None)
             if types.get(name.name, type_) is not type_:

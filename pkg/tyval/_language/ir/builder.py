@@ -154,7 +154,8 @@ class NodeBuilder:
         return self.map_over(shapes, OPS[name], tuple(args), element, attr)
 
     def member(self, record: Node, name: str) -> Node:
-        return self.nested("member", (record,), record.type.element._members[name], name)
+        make = self.nested if record.type.has_tensor else self.emit
+        return make("member", (record,), record.type.element._members[name], name)
 
     def count_items(self, collection: Node) -> Node:
         return self.nested("list_len", (collection,), I64)
@@ -243,8 +244,11 @@ class NodeBuilder:
 
         With `broadcasts`, as for `where`, tensor arms that can run element by element do so under a scalar subject.
         """
-        types = [region.results[0].type for region in regions]
-        if not subject.type.has_tensor and not any(type_.has_tensor for type_ in types):
+        types, has_tensor = [], subject.type.has_tensor
+        for region in regions:
+            types.append(type_ := region.results[0].type)
+            has_tensor |= type_.has_tensor
+        if not has_tensor:
             return self.emit(name, (subject,), types[0], attr, tuple(regions))
         if OPS[name].keeps_subject:
             is_mapped = any(shaped.shapes_in(type_) for type_ in (subject.type, *types))

@@ -9,7 +9,7 @@ from tyval._language.ir import missing
 from tyval._language.ir.builder import NodeBuilder
 from tyval._language.ir.nested_adapters import is_nested_adapter, write_out
 from tyval._language.ir.nodes import Function, Module, Node, Region
-from tyval._language.ir.walk import all_nodes
+from tyval._language.ir.walk import all_nodes, callees
 from tyval._language.types.base import is_collection
 from tyval._language.types.family import conversion_between, to_physical
 from tyval._language.types.scalars import HOST
@@ -22,9 +22,21 @@ Rewrite: TypeAlias = Callable[..., Node]
 
 
 def has_logical_types(function: Function) -> bool:
-    nodes = [*function.body.params, *function.body.results, *all_nodes(function.body)]
-    types = {node.type for node in nodes} | {arg.type for node in nodes for arg in node.args}
-    return any(type_._physical is not type_ or type_._nests for type_ in types)
+    """Or adapters between nested types, which erasure writes out."""
+    values = {*function.body.params, *function.body.results}
+    for node in all_nodes(function.body):
+        if node.op.is_adapter and is_nested_adapter(node):
+            return True
+        values.add(node)
+        values.update(node.args)
+    return any(type_._physical is not type_ for type_ in {value.type for value in values})
+
+
+def _leads_to_logical_types(function: Function, known: set[Function]) -> bool:
+    """`known` are functions that have none."""
+    return function not in known and (
+        has_logical_types(function) or any(_leads_to_logical_types(callee, known) for callee in callees(function.body))
+    )
 
 
 class Erasure:
@@ -45,9 +57,10 @@ class Erasure:
 
     def entry(self, function: Function) -> Function:
         """A function that is `main`, or that was made later to call the module's."""
-        if not self._functions and (function is self.module.main or not has_logical_types(function)):
+        own = self.module.main, *self.module.functions.values()
+        if not self._functions and not _leads_to_logical_types(function, set(own)):
             return function
-        eraser = _Eraser(dict(self._functions))
+        eraser = _Eraser(dict(self._functions or zip(own, own, strict=True)))
         made = eraser.function(function)
         eraser.finish()
         return made

@@ -73,6 +73,7 @@ BINDING_POWER = {
 # Types and functions have their own namespaces, so the parser must know which arguments name one.
 TYPE_KEYWORDS = ("T", "acc")
 
+_BINARY = frozenset((OR, AND, *range(BIT_OR, PRODUCT + 1)))
 _NOT_PLAIN = KEYWORDS | {"match", *MODULES}
 _AROUND_A_METHOD = [".", ","], [".", ")"]
 _WORD_FOR = {"&": "and", "|": "or", "^": "!="}
@@ -119,25 +120,29 @@ class ExpressionParser(Cursor):
 
     def expression(self, floor: int = 0, left: Expr | None = None, first: int = 0) -> Expr:
         """An expression whose operators bind tighter than `floor`. `left` is its start, if that is read already."""
-        tokens = self.tokens
+        tokens, starts, ends = self.tokens, self.starts, self.ends
         if left is None:
             first, token = self.at, self.token
-            if token.isidentifier() and token not in _NOT_PLAIN and tokens[first + 1] not in ("(", "["):
-                left = Name(token, (self.starts[first], self.ends[first]))
+            following = tokens[first + 1]
+            if token.isidentifier() and following not in ("(", "[") and token not in _NOT_PLAIN:
+                left = Name(token, (starts[first], ends[first]))
                 if token not in self.local:
                     self.used[token] = None
-                self.at, self.token = first + 1, tokens[first + 1]
+                self.at, self.token = first + 1, following
             else:
                 left = self._operand(floor)
 
-        while (power := BINDING_POWER.get(self.token, 0)) > floor:
-            symbol = self.token
-            if BIT_OR <= power <= PRODUCT or OR <= power <= AND:
+        while (power := BINDING_POWER.get(symbol := self.token, 0)) > floor:
+            if power in _BINARY:
                 self.at += 1
                 self.token = tokens[self.at]
-                left = Binary(symbol, left, self.expression(power), (self.starts[first], self.ends[self.at - 1]))
+                left = Binary(symbol, left, self.expression(power), (starts[first], ends[self.at - 1]))
             elif power == COMPARISON:
                 left = self._comparison(left, first)
+            elif symbol == "." and (name := tokens[self.at + 1]).isidentifier() and tokens[self.at + 2] != "(":
+                self.at += 2
+                self.token = tokens[self.at]
+                left = Member(left, name, (starts[first], ends[self.at - 1]))
             else:
                 left = self._continuation(left, first)
         return left
@@ -217,7 +222,9 @@ class ExpressionParser(Cursor):
                     f"parentheses{'' if right.symbol == '^' else f', or write `{_WORD_FOR[right.symbol]}`'}",
                     right.span,
                 )
-            if symbol[:2] == "is" and not (isinstance(right, Constant) and isinstance(right.value, bool | None)):
+            if symbol in ("is", "is not") and not (
+                isinstance(right, Constant) and isinstance(right.value, bool | None)
+            ):
                 raise ParseError("`is` takes only None, True or False; compare values with `==`", right.span)
             if isinstance(right, Set) and symbol.endswith("in"):
                 # Each member is compared in its own way.
@@ -231,16 +238,18 @@ class ExpressionParser(Cursor):
 
     def _operand(self, floor: int) -> Expr:
         first, token = self.at, self.token
+        if token[:1] == "'" or is_number(token):
+            span = self.starts[first], self.ends[first]
+            self.at, self.token = first + 1, self.tokens[first + 1]
+            if token[0] == "'":
+                return Constant(literals.read_text(*literals.quoted_body(token, span)), span)
+            return Constant(literals.read_number(token, span), span, token)
         if token == "(":
             items = self.listed(self._item, ")")
             if self.closed_one(items):
                 self.grouped, self.bare_generator = items[0], None
                 return items[0]
             return Tuple(items, self.since(first)) if items else Constant((), self.since(first))
-        if is_number(token):
-            span = self.here()
-            self.advance()
-            return Constant(literals.read_number(token, span), span, token)
         if first in self.match_forms:
             return self._match()
         if is_name(token):

@@ -41,7 +41,7 @@ def quoted_body(token: str, span: Span) -> tuple[str, int]:
     """What stands between the quotes, and its offset in the source."""
     start = 1 + len(token) - len(token.lstrip(PREFIX_LETTERS))
     body = token[start:-1]
-    escapes_the_quote = (len(body) - len(body.rstrip("\\"))) % 2
+    escapes_the_quote = "\\" in body and (len(body) - len(body.rstrip("\\"))) % 2
     if len(token) == start or token[-1] != token[start - 1] or escapes_the_quote:
         raise ParseError("this quote is not closed on its line", (span[0], span[0] + start))
     return body, span[0] + start

@@ -95,8 +95,8 @@ class Cursor:
         self.ends = [self.ends[at] for at in kept]
 
     def advance(self) -> None:
-        self.at += 1
-        self.token = self.tokens[self.at]
+        self.at = at = self.at + 1
+        self.token = self.tokens[at]
 
     def accept(self, token: str) -> bool:
         if self.token != token:
@@ -144,19 +144,21 @@ class Cursor:
     ) -> list[_T]:
         """The same, from just after the bracket or after the last of `items`."""
         is_after_item = bool(items)
-        self.skip_newlines()
-        while is_after_item or self.token != closing:
-            if not is_after_item:
-                items.append(item())
-                self.skip_newlines()
-            is_after_item = False
-            if self.token == ",":
+        while True:
+            if self.token == "\n":
                 self.advance()
-                self.skip_newlines()
-            elif not self.token:
-                raise ParseError(f"this `{opening}` is never closed", opened)
-            elif self.token != closing:
+            elif self.token == closing:
+                break
+            elif not is_after_item:
+                items.append(item())
+                is_after_item = True
+            elif self.token == ",":
+                self.advance()
+                is_after_item = False
+            elif self.token:
                 raise self.unexpected(f"`,` or `{closing}`")
+            else:
+                raise ParseError(f"this `{opening}` is never closed", opened)
         self.advance()
         self.depth -= 1
         return items
@@ -277,7 +279,7 @@ def is_name(token: str) -> bool:
 
 
 def is_number(token: str) -> bool:
-    return "0" <= token[:1] <= "9" or (token[:1] == "." and "0" <= token[1:2] <= "9")
+    return "0" <= token < ":" or ".0" <= token < ".:"
 
 
 def is_quoted(token: str) -> bool:

@@ -45,9 +45,9 @@ class Type:
     """
 
     __slots__ = (
-        "__weakref__", "_depth", "_family", "_is_built_in", "_leaves", "_meant", "_members", "_nests", "_parameters",
-        "_physical", "_storage", "bits", "constructors", "element", "fields", "format", "has_tensor", "kind", "name",
-        "part", "shape", "signed",
+        "__weakref__", "_declares", "_depth", "_family", "_is_built_in", "_leaves", "_meant", "_members", "_nests",
+        "_parameters", "_physical", "_storage", "bits", "constructors", "element", "fields", "format", "has_tensor",
+        "kind", "name", "part", "shape", "signed",
     )  # fmt: skip
 
     name: str
@@ -69,6 +69,8 @@ class Type:
     """A record's fields."""
     _nests: bool
     """Whether it is or holds a record or a collection."""
+    _declares: bool
+    """Whether it is or holds a sum or a registered type, whose name a program must be told."""
     _physical: Type
     """What the engine works on. For a logical type, or one that holds any, that is another type."""
     _family: Family | None
@@ -164,6 +166,8 @@ def define(name: str, kind: Kind, storage: object = "O", **attributes: object) -
     made._leaves, made._depth, made._members, made._nests = 1, 0, _NO_MEMBERS, False
     for attribute, value in attributes.items():
         setattr(made, attribute, value)
+    inner = parts_of(made) if made.element is made else (made.element,)
+    made._declares = kind in ("sum", "registered") or any(part._declares for part in inner)
     return made
 
 
