@@ -24,6 +24,12 @@ def test_importing_loads_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b""
 
 
+def test_a_rule_on_single_values_loads_no_planner_for_columns():
+    code = "import sys, tyval; tyval.evaluate('x > 1 or x < 0', {'x': 2}); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, text=True).stdout.split()
+    assert "tyval._engine.lower.scalar_plan" in loaded and "tyval._engine.lower.block_plan" not in loaded
+
+
 def test_the_version_is_the_installed_one(capsys):
     tv.show_config()
     assert tv.__version__ in capsys.readouterr().out

@@ -12,7 +12,6 @@ from tyval._base.errors import ShapeError
 from tyval._base.limits import exceeded
 from tyval._core.loops.blocks import map_columns
 from tyval._core.values.value import Box, describe
-from tyval._engine.lower.plans import lower_single
 from tyval._interop.importers import import_array
 from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.masks import Array, is_masked, read_only, rearranged, split_mask, values_of, with_mask
@@ -56,23 +55,20 @@ def first_failing(count: int, fails: Callable[[slice], bool]) -> slice:
 
 def convert_array(run: Run, array: Any, source: Type, target: Type, mode: str = "convert") -> Array:
     """Each element through an adapter. `mode` is `convert`, or `fit` to raise no flags."""
-    converted: Array = map_columns(_adapter_plan(source, target, mode), run, [array])[0]
+    converted: Array = map_columns(_plan_for(mode, source, target), run, [array])[0]
     return converted
 
 
-@functools.lru_cache(maxsize=128)
-def _adapter_plan(source: Type, target: Type, mode: str) -> BlockPlan:
-    return lower_single(Node(OPS[mode], (Node(OPS["param"], (), source),), target))
-
-
 def cast_array(run: Run, array: Array, source: Type, options: CastOptions) -> Array:
-    made: Array = map_columns(_cast_plan(source, options), run, [array])[0]
+    made: Array = map_columns(_plan_for("cast", source, options.target, options), run, [array])[0]
     return made
 
 
-@functools.lru_cache(maxsize=128)
-def _cast_plan(source: Type, options: CastOptions) -> BlockPlan:
-    return lower_single(Node(OPS["cast"], (Node(OPS["param"], (), source),), options.target, options))
+@functools.lru_cache(maxsize=256)
+def _plan_for(conversion: str, source: Type, target: Type, options: CastOptions | None = None) -> BlockPlan:
+    from tyval._engine.lower.group_plans import lower_single
+
+    return lower_single(Node(OPS[conversion], (Node(OPS["param"], (), source),), target, options))
 
 
 def from_values(run: Run, values: Sequence[Any], element: Type) -> Array:

@@ -13,7 +13,6 @@ from tyval._core.runs.run import Run
 from tyval._engine.host.arrays import constant_tensor, from_values, require_memory, stack_rows
 from tyval._engine.host.failed_rows import takes_failed_rows
 from tyval._engine.host.operations import operation_of
-from tyval._engine.host.recovery import Recovering, Stepwise, first_failure
 from tyval._engine.lower.context import Context
 from tyval._interop.masks import all_none, rearranged
 from tyval._language.types.binding import bind_shapes
@@ -42,6 +41,8 @@ class TensorBackend:
         self.context = Context(module, self)
 
     def fused(self, group: Group) -> HostFunction:
+        from tyval._engine.host.recovery import Recovering, Stepwise
+
         if group.gives_bits or (group.sinks and group.copies_own_text):
             from tyval._engine.host.layouts_kept import GivingBits, HandingOnViews
 
@@ -49,6 +50,8 @@ class TensorBackend:
         return Recovering(self.context, group) if group.sinks else Stepwise(self.context, group)
 
     def first_failure(self, run: Run, given: list[Any]) -> list[Any]:
+        from tyval._engine.host.recovery import first_failure
+
         return first_failure(self.context, run, given)
 
     def operation(self, node: Node) -> HostFunction:

@@ -17,7 +17,7 @@ from tyval._core.values.value import describe
 from tyval._engine.host import hoisting
 from tyval._engine.host.arrays import stack_rows
 from tyval._engine.lower.effort import effort_of
-from tyval._engine.lower.plans import GroupPlan, State, Ways, lower_group, steps_for
+from tyval._engine.lower.group_plans import GroupPlan, State, Ways, lower_group, steps_for
 from tyval._engine.native import offer_blocks
 from tyval._interop.masks import with_mask
 from tyval._language.types.dims import shape_text

@@ -14,7 +14,7 @@ from tyval._engine.host.costs import ELEMENT_WORK
 from tyval._engine.host.lines import Lines, contiguous, require_as_long
 from tyval._engine.host.operations import operation
 from tyval._engine.host.ordinals import combined, numbered
-from tyval._engine.lower.plans import identity_of
+from tyval._engine.lower.group_plans import identity_of
 from tyval._engine.lower.routines import reducer_for
 from tyval._interop.masks import Array, filled, split_mask, with_mask, zeroed_under_mask
 

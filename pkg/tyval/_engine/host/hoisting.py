@@ -7,7 +7,7 @@ import math
 from typing import TYPE_CHECKING
 
 from tyval._engine.lower.fusion import Group
-from tyval._engine.lower.plans import steps_for
+from tyval._engine.lower.group_plans import steps_for
 from tyval._language.types.scalars import F32, F64
 
 if TYPE_CHECKING:

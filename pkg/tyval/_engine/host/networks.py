@@ -15,7 +15,7 @@ from tyval._core.loops.blocks import map_columns
 from tyval._engine.host.arrays import convert_array, from_values, require_memory
 from tyval._engine.host.operations import operation
 from tyval._engine.host.products import Multiply, multiply_numbers, product, widened, working_type
-from tyval._engine.lower.plans import lower_single
+from tyval._engine.lower.group_plans import lower_single
 from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS

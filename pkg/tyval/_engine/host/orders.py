@@ -14,7 +14,7 @@ from tyval._core.loops.blocks import map_columns
 from tyval._engine.host.lines import Lines
 from tyval._engine.host.operations import operation
 from tyval._engine.host.ordinals import least_first, ordinals
-from tyval._engine.lower.plans import lower_single
+from tyval._engine.lower.group_plans import lower_single
 from tyval._interop.masks import Array, filled, rearranged, split_mask, with_mask, zeroed_under_mask
 from tyval._language.ir.nodes import Node
 from tyval._language.ops import OPS

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import UnsupportedError
 from tyval._base.optional import install_extra
-from tyval._engine.lower.bits import gains_from_native_code
 from tyval._engine.native.forking import LOADING
 
 if TYPE_CHECKING:
@@ -23,7 +22,8 @@ if TYPE_CHECKING:
     from tyval._core.runs.run import Promotable
     from tyval._engine.lower.effort import Effort
     from tyval._engine.lower.graph import Graph
-    from tyval._engine.lower.plans import GroupPlan, Lowered
+    from tyval._engine.lower.group_plans import GroupPlan
+    from tyval._engine.lower.plans import Lowered
 
 PATIENCE = 1e9
 """Nanoseconds that a plan runs before `auto` compiles it: several times what loading LLVM and compiling take."""
@@ -83,6 +83,8 @@ def _compile_scalar(graph: Graph, callees: list[Graph], inputs: Any, outputs: An
 
 
 def _compile_blocks(made: GroupPlan, source: Source | None, plan: BlockPlan) -> None:
+    from tyval._engine.lower.bits import gains_from_native_code
+
     blocks = made.blocks
     if blocks.steps is None:
         inputs, outputs = ([(term, None) for term in terms] for terms in (blocks.graph.inputs, blocks.results))

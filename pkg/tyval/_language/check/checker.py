@@ -14,7 +14,6 @@ from tyval._language.check import (
     comparisons,
     containers,
     doubts,
-    else_chains,
     exact,
     modules,
     pointwise,
@@ -304,7 +303,9 @@ class Checker:
             case tree.Unary():
                 return self._unary(expr)
             case tree.Conditional(otherwise=tree.Conditional()):
-                return else_chains.chain(self, expr, hint)
+                from tyval._language.check.else_chains import chain
+
+                return chain(self, expr, hint)
             case tree.Conditional():
                 return branches.conditional(self, expr.condition, expr.then, expr.otherwise, hint)
             case Checked():

@@ -15,7 +15,7 @@ from tyval._engine.execution.runner import Runner
 from tyval._engine.host import networks, products
 from tyval._engine.host.arrays import require_memory, scalar_at
 from tyval._engine.host.blas import product_shape
-from tyval._engine.lower.plans import lower_single
+from tyval._engine.lower.group_plans import lower_single
 from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.ir.nodes import Function, Module, Node
 from tyval._language.ops import OPS
