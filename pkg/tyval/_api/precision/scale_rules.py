@@ -38,19 +38,19 @@ class Job(NamedTuple):
     tensor_scale: Array | None
     """The second level, where it is given."""
 
-    def reduce(self, reduction: str, of: str = "x") -> Array:
-        """One number for each scale, in `f32` or `f64`."""
+    def reduce(self, reduction: str, of: str = "{}") -> Array:
+        """One number for each scale, in `f32` or `f64`. `of` is a formula with a gap for the element."""
         wide = holding(self.source)
         found = np.zeros(self.grouping.scales_shape(self.data.shape), wide.dtype)
         for part, values in self.grouping.views([found], [self.data]) if self.data.size else ():
             axes = "".join(f"{at}," for at, length in enumerate(part.shape) if length == 1)
-            text = of.replace("x", f"cast(x, {wide})")
+            text = of.format(f"cast(x, {wide})")
             text = f"{reduction}({text}, axis=({axes}), keepdims=True)" if axes else text
             part[...] = program(text, x=Type(f"{self.source}[{', '.join('?' * values.ndim)}]"))(values)
         return found
 
     def peaks(self) -> Array:
-        return self.reduce("max", "abs(x)")
+        return self.reduce("max", "abs({})")
 
 
 class Fit(NamedTuple):
@@ -183,6 +183,10 @@ def _zero_points(job: Job, low: Array, scales: Array) -> Array:
 def _gguf(job: Job) -> Fit:
     """gguf's Q8_0 multiplies by the reciprocal of the scale as it was before it was rounded."""
     scales, exact = _gguf_scales(job, job.peaks(), bounds(job.target)[1])
+    return _multiplying(scales, exact)
+
+
+def _multiplying(scales: Array, exact: Array) -> Fit:
     return Fit(scales, compute("0 if isinf(1 / exact) else 1 / exact", exact=exact), "x * factor")
 
 
@@ -191,7 +195,7 @@ def _gguf_signed(job: Job) -> Fit:
     least = int(bounds(job.target)[0])
     scales, exact = _gguf_scales(job, _signed_peaks(job), least)
     if job.rounding != "nearest_away":
-        return Fit(scales, compute("0 if isinf(1 / exact) else 1 / exact", exact=exact), "x * factor")
+        return _multiplying(scales, exact)
     # It rounds the unsigned code that it stores, and stores 0 where the reciprocal overflows.
     factors = compute("0 if exact == 0 else 1 / exact", exact=exact)
     quotient = f"floor(x * factor + {0.5 - least}) - {-least}"

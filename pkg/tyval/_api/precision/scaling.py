@@ -56,17 +56,17 @@ def cast_scaled(
     `offset` and `return_status` are as in `cast`.
     """
     base = as_scheme(to)
-    scheme = Scheme(
-        base or to,
-        scale="channel" if base is None and block is None and axis is not None else None,
-        block=block,
-        scale_type=scale_type if base or scales is None else None,
-        scale_rule=scale_rule,
-        two_level=tensor_scale is not None or None,
-        zero_point=zero_points is not None or zero_point,
-        rounding=rounding,
-        seed=seed,
-    )
+    stated: dict[str, Any] = {
+        "scale": "channel" if base is None and block is None and axis is not None else None,
+        "block": block,
+        "scale_type": scale_type if base or scales is None else None,
+        "scale_rule": scale_rule,
+        "two_level": tensor_scale is not None or None,
+        "zero_point": zero_points is not None or zero_point,
+        "rounding": rounding,
+        "seed": seed,
+    }
+    scheme = base if base and all(value is None for value in stated.values()) else Scheme(base or to, **stated)
     if scheme.scale_type is None:
         raise TypeMismatch(f"this scheme has no scales; tyval.cast casts to {scheme.type} without them")
     data, _, source, _ = read_unmasked("cast_scaled", x)

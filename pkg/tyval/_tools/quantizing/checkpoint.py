@@ -45,7 +45,7 @@ def write_checkpoint(
     shard_bytes: int,
     progress: Callable[[str, float], object],
 ) -> None:
-    """`home` is the folder with the model's config and tokenizer. All that can be is refused before a byte is read."""
+    """`home` is the folder with the model's config and tokenizer. What cannot be held is refused before any work."""
     config, types = _read_config(home), {name: _type_of(name, tensor) for name, tensor in tensors.items()}
     shapes = {name: tensor.shape for name, tensor in tensors.items() if types[name].kind == "float"}
     plans, products = recipe.for_checkpoint(shapes), {name for name in checkpoint_layouts(shapes) if not is_table(name)}
@@ -104,8 +104,7 @@ def _form(name: str, shape: tuple[int, ...], type_: Type, plan: Plan | None, act
     """None for a tensor that any loader reads as it is."""
     if plan and type_.bits < 16:
         raise UnsupportedError(f"it is {type_}, and so quantised already; {_LEAVE}")
-    scheme = plan.scheme if plan else None
-    if not (plan and scheme) or (scheme.scale == "none" and scheme.type.kind == "float" and scheme.type.bits >= 16):
+    if plan is None or _is_mere_cast(plan.scheme):
         if activations:
             raise UnsupportedError(f"activations are written only beside a weight of 8 bits or fewer; {_LEAVE}")
         return None
@@ -114,6 +113,10 @@ def _form(name: str, shape: tuple[int, ...], type_: Type, plan: Plan | None, act
     if not name.endswith(".weight"):
         raise UnsupportedError(f"compressed-tensors holds only tensors whose names end in '.weight'; {_LEAVE}")
     return form_of(plan, activations, shape)
+
+
+def _is_mere_cast(scheme: Scheme) -> bool:
+    return scheme.scale == "none" and scheme.type.kind == "float" and scheme.type.bits >= 16
 
 
 def _bundle(
