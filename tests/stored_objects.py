@@ -69,6 +69,16 @@ def schemes():
     return [*made, *(tv.cast_scaled(x, scheme) for scheme in made), tv.Scheme(tv.FloatFormat(3, 1), scale="none")]
 
 
+def recipes():
+    made = tv.audit({"w": np.linspace(-3, 500, 64, dtype="f4").reshape(2, 32)}, weights="nvfp4")
+    figures = {"snr_db": 20.0, "cosine": 0.99, "kl_divergence": None, "nbytes": 1, "wide_nbytes": 4}
+    return [
+        made,
+        tv.AuditComparison({"fp4": made}),
+        tv.SensitivityRow(name="a", operator="Gemm", output="y", **figures),
+    ]
+
+
 def audits():
     made = tv.audit({"w": np.linspace(-3, 500, 12, dtype="f4").reshape(3, 4)}, "f8e4m3fn", scale="tensor")
     return [made, made.rows[0]]
@@ -115,6 +125,7 @@ OBJECTS = {
     "adapters": lambda: [tv.boundary_adapter("str", "u8"), tv.auto_adapter("u8", "f32")],
     "tensors": lambda: [tv.Tensor(np.array([1, 2], "i2")), tv.Tensor(np.array([9], "u1"), tv.FloatFormat(3, 3))],
     "audits": audits,
+    "recipes": recipes,
     "evaluators": evaluators,
     "by-name": by_name,
 }
@@ -141,7 +152,9 @@ def observed(value):
             return repr(value)
         case tv.Audit():
             return observed(list(value.rows)), value.skipped, value.table().split()[:2]
-        case tv.AuditRow():
+        case tv.AuditComparison():
+            return observed(list(value.audits.values())), str(value)
+        case tv.AuditRow() | tv.SensitivityRow():
             return repr(dataclasses.astuple(value))
     if type(value).__name__ == "Evaluator":
         return value.run(None, {"x": np.array([-1, 3], "f4")})[0].tolist()

@@ -47,7 +47,9 @@ _sys.meta_path.append(_OldPaths())
 # These are imported on first use, to keep `import tyval` quick.
 _HOMES = {
     "Audit": "_tools.auditing.report",
+    "AuditComparison": "_tools.auditing.comparison",
     "AuditRow": "_tools.auditing.rows",
+    "SensitivityRow": "_tools.auditing.rows",
     "audit": "_tools.auditing.sources",
     "write_quantized": "_tools.quantizing.writing",
     "Builder": "_api.building.builder",
@@ -73,8 +75,9 @@ if _typing.TYPE_CHECKING:
     from tyval._api.precision.schemes import Scheme
     from tyval._api.stateful import Kernel
     from tyval._engine.specialize.budget import Budget
+    from tyval._tools.auditing.comparison import AuditComparison
     from tyval._tools.auditing.report import Audit
-    from tyval._tools.auditing.rows import AuditRow
+    from tyval._tools.auditing.rows import AuditRow, SensitivityRow
     from tyval._tools.auditing.sources import audit
     from tyval._tools.quantizing.writing import write_quantized
 else:
@@ -94,6 +97,7 @@ __all__ = [
     "Adapter",
     "AmbiguityWarning",
     "Audit",
+    "AuditComparison",
     "AuditRow",
     "Budget",
     "BudgetError",
@@ -115,6 +119,7 @@ __all__ = [
     "Result",
     "Scaled",
     "Scheme",
+    "SensitivityRow",
     "ShapeError",
     "Specialization",
     "Status",

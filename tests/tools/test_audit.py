@@ -14,10 +14,10 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import onnx
-import onnx.parser
 import pytest
 import safetensors.numpy
-from onnx import numpy_helper
+import small_models
+from small_models import in_integers, normal, snr
 
 import tyval as tv
 
@@ -229,9 +229,7 @@ class Page(HTMLParser):
 
 
 def model(text, **weights):
-    made = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18]> g {text}')
-    made.graph.initializer.extend(numpy_helper.from_array(np.asarray(v, "f4"), name) for name, v in weights.items())
-    return made
+    return small_models.model(text, **{name: np.asarray(value, "f4") for name, value in weights.items()})
 
 
 def test_names_stay_text():
@@ -266,8 +264,8 @@ def test_a_model_against_numpy():
     ]
     assert_errors(rows["w"], w, rounded(w))
     exact, h = np.maximum(x @ w, 0) * (x @ w), rounded(rounded(x) @ rounded(w))
-    for snr, result in (rows["y"].snr_db, rounded(np.maximum(h, 0) * h)), (rows["y"].own_snr_db, rounded(exact)):
-        assert snr == pytest.approx(10 * np.log10(np.sum(exact**2) / np.sum((result - exact) ** 2)), abs=1e-3)
+    for figure, result in (rows["y"].snr_db, rounded(np.maximum(h, 0) * h)), (rows["y"].own_snr_db, rounded(exact)):
+        assert figure == pytest.approx(snr(exact, result), abs=1e-3)
     assert (report.diverged, report.outputs) == (None, {"y": rows["y"]})
 
     report = tv.audit(model(graph, w=w), "f8e4m3fn", inputs={"x": x}, exclude=["x", "w", "MatMul", "Relu"])
@@ -296,6 +294,55 @@ def test_a_decision_or_an_index_that_changes():
     report = tv.audit(picker, "f8e5m2", inputs={"x": [15.0]})
     assert report.diverged.name == "i"
     assert "The reduced run stops" in str(report)
+
+
+@pytest.mark.parametrize("shape", [(8, 64, 1, 1), (64, 1), (64, 1, 1, 1), (8, 1, 3, 3)])
+@pytest.mark.parametrize("options", [{"block": 32}, {"scale": "channel"}])
+def test_no_value_gets_a_scale_of_its_own_unasked(shape, options):
+    assert tv.audit({"w": normal(*shape)}, "i4", **options).snr_db < 30
+
+
+def test_a_scale_for_each_value_is_pointed_out():
+    assert "each value has a scale of its own" in str(tv.audit({"w": normal(8, 1)}, "i4", block=32, axis=1))
+
+
+@pytest.mark.parametrize(
+    "body", ["y = MatMul(x, w)", "t = Transpose(u)  y = MatMul(x, t)", "y = Gemm<transB = 1>(x, u)"]
+)
+def test_blocks_follow_the_summed_axis(body):
+    x, w = normal(4, 16), normal(16, 8)
+    graph = model(f"(float[4, 16] x) => (float[4, 8] y) {{ {body} }}", w=w, u=w.T)
+    report = tv.audit(graph, "i4", block=8, inputs={"x": x}, exclude=["y"])
+    assert report.snr_db == pytest.approx(snr(x @ w, in_integers(x, 7, 1, 8) @ in_integers(w, 7, 0, 8)), abs=1e-3)
+
+
+def test_layout_nodes_lose_nothing():
+    graph = model("(float[8, 8] x) => (float[1, 64] y) { t = Transpose(x)  y = Flatten<axis = 0>(t) }")
+    x, *moved = tv.audit(graph, "mxfp4", inputs={"x": normal(8, 8)}).rows
+    assert [(row.snr_db, row.own_snr_db) for row in moved] == [(pytest.approx(x.snr_db), math.inf)] * 2
+
+
+def test_an_excluded_node_keeps_its_weights():
+    body = "t = Transpose(u)  [kept] a = MatMul(x, t)  [kept_too] b = MatMul(x, w)  c = MatMul(x, w)  n = Shape(x)"
+    graph = model(
+        f"(float[1, 8] x) => (float[1, 8] a, float[1, 8] b, float[1, 8] c) {{ {body} }}", w=normal(8, 8), u=normal(8, 8)
+    )
+    report = tv.audit(graph, "f8e4m3fn", inputs={"x": np.ones((1, 8))}, exclude=["kept*", "Shape"])
+    assert [row.max_error > 0 for row in report.outputs.values()] == [False, False, True]
+    assert sorted(report.skipped) == ["a", "b", "t", "u"]
+
+
+@pytest.mark.parametrize("mask", [np.finfo("f4").min, -1e9, -1e4])
+def test_a_mask_does_not_hide_the_scores_that_it_flushes(mask):
+    graph = model("(float[4] x) => (float[4] y) { s = Add(x, mask)  y = Softmax(s) }", mask=[0, 0, 0, mask])
+    row = tv.audit(graph, "i8", scale="tensor", inputs={"x": [4.0, 1, -2, 0]}).diverged
+    assert (row.name, row.flushed, row.snr_db, row.own_snr_db) == ("s", 3, 0, 0)
+
+
+def test_batches_count_as_one_input():
+    graph, x = model("(float[N, 3] x) => (float[N, 5] y) { y = MatMul(x, w) }", w=normal(3, 5)), normal(6, 3)
+    whole, parts = (tv.audit(graph, "f8e5m2", inputs=given) for given in ({"x": x}, [{"x": x[:2]}, {"x": x[2:]}]))
+    assert str(parts) == str(whole)
 
 
 def test_a_missing_extra(tyval, monkeypatch):

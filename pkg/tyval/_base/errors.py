@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -9,7 +10,7 @@ from tyval._base.public import public
 from tyval._base.terminal import printable
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Iterable, Iterator, Sequence
 
 Span = tuple[int, int]
 """Offsets of the first character and of the one after the last."""
@@ -188,6 +189,15 @@ def overflow_at(type_: object, work: str, position: int, shape: Sequence[int]) -
     """For the integer result at this position, in C order, among those of a shape."""
     index = [int(position) // math.prod(shape[axis + 1 :]) % length for axis, length in enumerate(shape)]
     return EvalError(overflow_message(type_, work), index=tuple(index) or None)
+
+
+@contextlib.contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Says what the errors of a block are about."""
+    try:
+        yield
+    except Error as error:
+        raise error._about(subject) from None
 
 
 def counted(count: int, noun: str) -> str:

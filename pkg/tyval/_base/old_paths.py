@@ -15,7 +15,7 @@ _OLD_MODULES: dict[str, dict[str, str]] = {
     "tyval.adapters": {},
     "tyval.auditing.report": {},
     "tyval.auditing.rows": {},
-    "tyval.auditing.scheme": {"Scheme": "tyval._tools.auditing.scheme:Scheme"},
+    "tyval.auditing.scheme": {"Scheme": "types:SimpleNamespace"},
     "tyval.auditing.sources": {},
     "tyval.building.builder": {},
     "tyval.building.expression": {},

@@ -8,7 +8,6 @@ import numpy as np
 
 from tyval._api.precision.casts import cast
 from tyval._api.precision.formulas import bounds, compute, holding, program
-from tyval._api.precision.grouping import Grouping
 from tyval._api.precision.operands import read_unmasked
 from tyval._api.precision.scale_rules import RULES, Fit, Job, dividing, over_two_levels, range_type
 from tyval._api.precision.scaled import Scaled, read_tensor_scale
@@ -160,16 +159,3 @@ def _positive(scales: Array) -> Array:
         index = tuple(map(int, np.unravel_index(unusable.argmax(), values.shape)))
         raise ConversionError(f"a scale must be positive and finite, not {values[index]}", index=index or None)
     return scales
-
-
-def without_mx(to: object, block: int | None, scale_type: object) -> tuple[object, Any, object]:
-    """The same three options, with what the name of a scheme stands for."""
-    if as_scheme(to) is None:
-        return to, block, scale_type
-    scheme = Scheme(to, block=block, scale_type=scale_type)
-    return scheme.type, scheme.block, scheme.scale_type
-
-
-def fit_scales(data: Array, source: Type, target: Type, scale_type: Type, axis: int | None, block: int | None) -> Array:
-    job = Job(data, source, Grouping(axis, block), target, scale_type, "nearest_even", False, False, None)
-    return RULES[str(Scheme(target, scale_type=scale_type).scale_rule)].fit(job).scales

@@ -1,4 +1,4 @@
-"""The page's pictures, as SVG. They hold only numbers, never a name."""
+"""The pictures of tensors and layers, as SVG."""
 
 from __future__ import annotations
 
@@ -6,20 +6,34 @@ import math
 from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from collections.abc import Sequence
+from tyval._api.precision.formulas import bounds
+from tyval._base.markup import escaped
 
+if TYPE_CHECKING:
+    from collections.abc import Collection, Sequence
+
+    from tyval._api.precision.schemes import Scheme
     from tyval._tools.auditing.rows import AuditRow
 
 _WIDTH, _HEIGHT = 320, 34
 _MOST_BINADES, _MARGIN = 56, 10
+_BAR, _BAR_LABEL = 110, 105
+
+Limits = tuple[float, float, float]
+"""The least positive code, the least normal one and the largest."""
+
+
+def limits_of(scheme: Scheme) -> Limits:
+    if (format_ := scheme.type.format) is None:
+        return 1.0, 1.0, max(1.0, bounds(scheme.type)[1])
+    return format_.smallest_subnormal, format_.smallest_normal, format_.max
 
 
 class ExponentAxis:
     """One run of binades for all the rows. A bar at either end also holds what lies beyond it."""
 
-    def __init__(self, rows: Sequence[AuditRow], limits: tuple[float, float, float]) -> None:
-        self._least, self._normal, self._largest = least, _, largest = tuple(map(math.log2, limits))
+    def __init__(self, rows: Sequence[AuditRow], limits: Collection[Limits]) -> None:
+        least, largest = math.log2(min(each[0] for each in limits)), math.log2(max(each[2] for each in limits))
         shares: defaultdict[int, float] = defaultdict(float)
         for row in rows:
             for exponent, count in row.exponents.items():
@@ -47,12 +61,15 @@ class ExponentAxis:
         )
         return f'<svg width="{_WIDTH}" height="20" aria-hidden="true">{marks}</svg>'
 
-    def histogram(self, row: AuditRow) -> str:
+    def histogram(self, row: AuditRow, limits: Limits) -> str:
+        least, normal, largest = map(math.log2, limits)
         counts: Counter[int] = Counter()
         zones = {}
         for exponent, count in row.exponents.items():
             counts[shown := min(max(exponent, self.low), self.high)] += count
-            zones[shown] = self._zone(exponent, row)
+            is_over = exponent > largest or (exponent + 1 > largest and row.overflow)
+            inside = "below" if exponent < least else "subnormal" if exponent < normal else "normal"
+            zones[shown] = "over" if is_over else inside
         # On a linear scale, the few values that overflow would not show.
         unit = (_HEIGHT - 5) / math.log(max([2, *counts.values()]))
         bars: defaultdict[str, str] = defaultdict(str)
@@ -62,16 +79,11 @@ class ExponentAxis:
         listed = ",".join(str(counts[exponent] or "") for exponent in range(self.low, self.high + 1))
         return (
             f'<svg width="{_WIDTH}" height="{_HEIGHT}" role="img" aria-label="exponents" data-counts="{listed}">'
-            + self._band("subnormal", self._least, self._normal)
-            + self._band("normal", self._normal, self._largest)
+            + self._band("subnormal", least, normal)
+            + self._band("normal", normal, largest)
             + "".join(f'<path class="{zone}" d="{path}"/>' for zone, path in bars.items())
             + "</svg>"
         )
-
-    def _zone(self, exponent: int, row: AuditRow) -> str:
-        if exponent > self._largest or (exponent + 1 > self._largest and row.overflow):
-            return "over"
-        return "below" if exponent < self._least else "subnormal" if exponent < self._normal else "normal"
 
     def _band(self, zone: str, start: float, end: float) -> str:
         left, right = self._x(start), self._x(end)
@@ -100,8 +112,20 @@ def snr_along_run(nodes: Sequence[AuditRow], threshold: float, diverged: AuditRo
     parts.append(f'<path class="threshold" d="M{left} {y(threshold):.1f}H{width}"/>')
     for number, row in enumerate(nodes):
         place = f'cx="{left + (number + 0.5) / len(nodes) * (width - left):.1f}" cy="{y(row.snr_db):.1f}"'
-        parts.append(f'<circle class="{"over" if row.snr_db < threshold else "normal"}" {place} r="2"/>')
+        zone, title = "over" if row.snr_db < threshold else "normal", f"{escaped(row.name)}: {row.snr_db:.1f} dB"
+        parts.append(
+            f'<circle class="{zone}" {place} r="{2 if len(nodes) > 100 else 3}"><title>{title}</title></circle>'
+        )
         if row is diverged:
             parts.append(f'<circle class="first" {place} r="7"/>')
     label = "signal to noise ratio along the run"
     return f'<svg class="run" viewBox="0 0 {width} {height}" role="img" aria-label="{label}">{"".join(parts)}</svg>'
+
+
+def share_bar(length: float, label: str, class_: str) -> str:
+    """`length` is from 0 to 1."""
+    end = max(length * _BAR, 1)
+    bar = (
+        f'<path class="{class_}" d="M0 2H{end:.1f}V14H0z"/><text class="start" x="{end + 5:.1f}" y="12">{label}</text>'
+    )
+    return f'<svg width="{_BAR + _BAR_LABEL}" height="16">{bar}</svg>'

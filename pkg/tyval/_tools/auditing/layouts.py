@@ -78,9 +78,9 @@ def is_table(name: str) -> bool:
     return bool(_TABLE.search(name))
 
 
-def is_buffer(name: str) -> bool:
-    """Whether a tensor is named as a mask, a cache or a running statistic is."""
-    return _last_part(name) != "bias" and bool(_BUFFER.search(_last_part(name)))
+def is_buffer(name: str, rank: int) -> bool:
+    """Whether a tensor is named as a mask, a cache or a running statistic is. GPT-2 calls its mask a bias."""
+    return rank > 2 if (part := _last_part(name)) == "bias" else bool(_BUFFER.search(part))
 
 
 def _last_part(name: str) -> str:

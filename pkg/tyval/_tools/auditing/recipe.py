@@ -161,6 +161,8 @@ def read_axis(axis: int | None, scheme: Scheme | None) -> int | None:
 def read_side(to: object, side: str, **options: Any) -> Scheme | None:
     if to is None:
         return None
+    if isinstance(to, list | tuple):
+        raise TypeMismatch(f"{side} is one scheme; audit each of several, and give those to tyval.AuditComparison")
     # Without a scale, integers would hold nothing of a network.
     if not as_scheme(to) and Type(to).kind == "integer" and options.get("scale") is options.get("block") is None:
         options["scale"] = "channel" if side == "weights" else "tensor"

@@ -1,4 +1,4 @@
-"""One line of an audit."""
+"""The lines of an audit."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from tyval._base.public import public
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from tyval._api.precision.schemes import Scheme
+
 
 @public
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -19,7 +21,7 @@ class AuditRow:
 
     name: str
     operator: str | None = None
-    """In a model: the node's operator, or "weight" or "input"."""
+    """In a model: the node's operator, or "weight", "activation" or "input"."""
     type: str
     shape: tuple[int, ...]
     min: float | None = None
@@ -42,16 +44,59 @@ class AuditRow:
     """The same from this tensor's rounding alone, without the errors that a node inherits."""
     exponents: dict[int, int] = dataclasses.field(default_factory=dict, repr=False)
     """For each e, how many magnitudes are from 2**e to below 2**(e + 1), after scaling."""
+    layer: str | None = None
+    """Under a model's recipe: the layer that reads this weight or activation."""
+    scheme: Scheme | None = None
+    """Under a recipe: what the tensor is rounded to."""
+    nbytes: int | None = None
+    """Under a recipe: the size of a weight's codes, scales and zero points."""
+    cosine: float | None = None
+    kl_divergence: float | None = None
+    """For an output under a recipe, as in `SensitivityRow`."""
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def bits(self) -> float | None:
+        """Under a recipe: what a weight stores for each of its values."""
+        return 8 * self.nbytes / self.size if self.nbytes and self.size else None
+
+
+@public
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SensitivityRow:
+    """What becomes of a model's output when one layer alone is rounded."""
+
+    name: str
+    """The layer's. As a pattern in `overrides` it matches this layer."""
+    operator: str
+    output: str
+    """The output that the figures are of: the logits if there are any, or else the one that suffers most."""
+    snr_db: float
+    cosine: float
+    """Between the full and the reduced output, each as one vector."""
+    kl_divergence: float | None
+    """The mean over the positions of logits, in nats. None for any other output."""
+    nbytes: int
+    wide_nbytes: int
+    """The size of the layer's weight in its scheme, and as it is."""
 
 
 def decibels(signal: float, noise: float) -> float:
     if noise == 0:
         return math.inf
     return 20 * (math.log10(signal) - math.log10(noise)) if signal else -math.inf
+
+
+BROKEN = 1e9
+"""Stands for an infinite error. It outweighs all others, and a sum with it is still a number."""
+
+
+def noise_power(snr_db: float) -> float:
+    """Relative to that of the signal."""
+    return BROKEN if snr_db < -10 * math.log10(BROKEN) else math.pow(10, -snr_db / 10)
 
 
 ORDERS: dict[str, Callable[[AuditRow], Any]] = {

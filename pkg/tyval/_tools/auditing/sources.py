@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fnmatch
 import math
 import os
 import sys
@@ -11,136 +10,135 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tyval._api.precision.operands import read_unmasked
-from tyval._base.errors import Error, TypeMismatch, UnknownName, shorten
+from tyval._api.precision.operands import whole_number
+from tyval._base.errors import TypeMismatch, shorten
 from tyval._base.public import public
-from tyval._interop.inference import infer
-from tyval._language.types.base import Type
-from tyval._tools.auditing.measuring import measure
-from tyval._tools.auditing.report import Audit
-from tyval._tools.auditing.scheme import make_scheme
+from tyval._tools.auditing.checkpoints import Checkpoint
+from tyval._tools.auditing.recipe import Patterns, Recipe, read_axis, read_scheme
 from tyval._tools.files.checkpoints import open_checkpoint
-from tyval._tools.files.tensors import Stored, needing
+from tyval._tools.files.tensors import needing
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable, Iterable, Iterator
 
-    from tyval._interop.masks import Array
-    from tyval._tools.auditing.scheme import Scheme
+    from tyval._api.precision.schemes import Overflow, Rounding, ScaleRule, Sharing
+    from tyval._tools.auditing.models import ModelAndInputs
+    from tyval._tools.auditing.report import Audit
 
 
 @public
 def audit(
     source: Any,
-    to: object,
+    to: object = None,
     /,
     *,
-    rounding: str | None = None,
-    overflow: str | None = None,
+    weights: object = None,
+    activations: object = None,
+    overrides: Mapping[str, object] | None = None,
+    rounding: Rounding | None = None,
+    overflow: Overflow | None = None,
     seed: int | None = None,
-    scale: str | None = None,
+    scale: Sharing | None = None,
     axis: int | None = None,
-    block: int | None = None,
+    block: int | tuple[int, int] | None = None,
     scale_type: object = None,
+    scale_rule: ScaleRule | None = None,
+    zero_point: bool | None = None,
     exclude: Iterable[str] = (),
     inputs: Any = None,
+    calibration: Any = None,
+    sensitivity: bool = False,
+    budget: int | None = None,
+    logits: str | None = None,
     threshold: float = 20.0,
     progress: Callable[[str, float], object] | None = None,
 ) -> Audit:
-    """What each float tensor of a checkpoint, or each node of an ONNX model, loses in the format `to`.
+    """What a checkpoint or an ONNX model loses under a recipe, or with every tensor in the format `to`.
 
-    `source` is a .safetensors, .npz, .npy or .onnx file, a folder of safetensors files, a mapping from names to
+    `source` is a .safetensors, .npz, .npy or .onnx file, a folder of shards or their index, a mapping from names to
     tensors, or an `onnx.ModelProto`. A checkpoint is read one tensor at a time.
 
-    `rounding`, `overflow` and `seed` are as in `cast`, except that integers round to nearest and saturate by default.
-    `scale` is "tensor", "channel" or "block"; `axis`, `block`, `scale_type` and the MX formats are as in `cast_scaled`.
-    `exclude` holds shell patterns for the names and operators to leave at full precision.
+    A recipe rounds the operands of MatMul, Gemm and Conv, or a checkpoint's matrices and filters. `weights` and
+    `activations` are each a `Scheme`, the name of one, a type or None. `overrides` maps shell patterns for layers to
+    None, which keeps them wide, to a scheme for their weights, or to a mapping with "weights" and "activations". The
+    last match counts. `exclude` holds patterns for what to leave alone.
 
-    A model needs `inputs`, a mapping or a file of tensors. A node diverges if its signal to noise ratio is below
-    `threshold` decibels. `progress` is called with each name and the fraction that is done.
+    The options from `rounding` to `zero_point` complete `weights` or `to`, as in `Scheme`. A mere type has no scales,
+    but integers in a recipe get one for each channel of a weight and for each activation. Blocks run along the axis
+    that is summed, unless `axis` names another.
+
+    A model needs `inputs`: a mapping or a file of tensors, or a list of such batches. Static scales of activations are
+    fitted to the batches of `calibration`, or else to the inputs. `sensitivity` also rounds one layer at a time.
+    `budget` is the bytes that all the weights may take: the layers best kept wide within it are added to the report's
+    `overrides`. `logits` names the output that holds them, if its name does not say so.
+
+    A node diverges if its signal to noise ratio is below `threshold` decibels. `progress` is called with each name and
+    the fraction that is done.
     """
-    scheme = make_scheme(to, rounding, overflow, seed, scale, axis, block, scale_type)
+    options: dict[str, Any] = {"rounding": rounding, "overflow": overflow, "seed": seed, "scale": scale, "block": block}
+    options |= {"scale_type": scale_type, "scale_rule": scale_rule, "zero_point": zero_point}
+    of_runs = {"calibration": calibration, "sensitivity": sensitivity or None, "budget": budget, "logits": logits}
     if math.isnan(threshold):
         raise TypeMismatch("the threshold is a number of decibels, not NaN")
-    is_excluded, tell = _Patterns(exclude), progress or (lambda name, fraction: None)
-    is_path = isinstance(source, str | os.PathLike)
-    label = os.path.basename(os.path.abspath(source)) if is_path else "tensors"
-    is_proto = (onnx := sys.modules.get("onnx")) and isinstance(source, onnx.ModelProto)
-    if is_proto or (is_path and label.lower().endswith(".onnx")):
+    opened = _opened(source, inputs, threshold, progress or (lambda name, fraction: None))
+    if to is not None:
+        stated = {"weights": weights, "activations": activations, "overrides": overrides, **of_runs}
+        _refuse(stated, "belongs to a recipe, and `to` rounds every tensor; give the format as weights instead")
+        scheme = read_scheme(to, **options)
+        axis = read_axis(axis, scheme)
+        with opened as subject:
+            report = subject.round_all(scheme, axis, Patterns(exclude))
+        report._axis = axis
+        return report
+
+    if weights is activations is None and not overrides:
+        raise TypeMismatch(
+            "there is nothing to round; give a scheme for the weights, such as nvfp4, or a format as `to`"
+        )
+    recipe = Recipe(weights, activations, overrides, exclude=exclude, axis=axis, **options)
+    budget = None if budget is None else _whole_bytes(budget)
+    with opened as subject:
+        if isinstance(subject, Checkpoint):
+            _refuse(of_runs, "needs an ONNX model and its inputs, and this is a checkpoint")
+            report = subject.round_by(recipe)
+        else:
+            report = subject.round_by(recipe, calibration, logits, sensitivity=sensitivity, budget=budget)
+    report._recipe, report._axis = {**recipe.default._asdict(), "words": str(recipe)}, recipe.axis
+    earlier = {pattern: value for pattern, value in recipe.stated.items() if pattern not in report._kept_wide}
+    report.overrides = earlier | dict.fromkeys(report._kept_wide)
+    return report
+
+
+def is_model(source: object) -> bool:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).suffix.lower() == ".onnx"
+    return (onnx := sys.modules.get("onnx")) is not None and isinstance(source, onnx.ModelProto)
+
+
+def _refuse(keywords: Mapping[str, object], reason: str) -> None:
+    if given := [name for name, value in keywords.items() if value is not None]:
+        raise TypeMismatch(f"{given[0]} {reason}")
+
+
+def _whole_bytes(budget: float) -> int:
+    return math.floor(budget) if isinstance(budget, float) and math.isfinite(budget) else whole_number("budget", budget)
+
+
+@contextlib.contextmanager
+def _opened(
+    source: Any, inputs: Any, threshold: float, progress: Callable[[str, float], object]
+) -> Iterator[Checkpoint | ModelAndInputs]:
+    label = os.path.basename(os.path.abspath(source)) if isinstance(source, str | os.PathLike) else None
+    if is_model(source):
         with needing("onnx"):
             import onnx as _  # noqa: F401
-        from tyval._tools.auditing.models import Comparison
+        from tyval._tools.auditing.models import ModelAndInputs
 
-        found = Comparison(source, scheme, is_excluded, threshold)
-        found.run(_read_inputs(inputs, found.model.inputs), tell)
-        report = Audit(label if is_path else "model", scheme, found.rows, found.skipped)
-        report._of_model(threshold, found.diverged, found.outputs, found.stopped)
-    elif not (is_path or isinstance(source, Mapping)):
+        yield ModelAndInputs(label or "model", source, inputs, threshold, progress)
+    elif label is None and not isinstance(source, Mapping):
         raise TypeError(f"an audit takes a path, a mapping from names to tensors or a model, not {shorten(source)}")
     elif inputs is not None:
         raise TypeMismatch("inputs are for an ONNX model, and this is a checkpoint")
     else:
-        with open_checkpoint(Path(source)) if is_path else contextlib.nullcontext(source) as tensors:
-            report = _audit_tensors(label, tensors, scheme, is_excluded, tell)
-    is_excluded.require_matches()
-    return report
-
-
-class _Patterns:
-    def __init__(self, patterns: Iterable[str]) -> None:
-        self._has_matched = dict.fromkeys([patterns] if isinstance(patterns, str) else patterns, False)
-
-    def __call__(self, *names: str) -> bool:
-        matching = [p for p in self._has_matched if any(name == p or fnmatch.fnmatchcase(name, p) for name in names)]
-        self._has_matched.update(dict.fromkeys(matching, True))
-        return bool(matching)
-
-    def require_matches(self) -> None:
-        for pattern, has_matched in self._has_matched.items():
-            if not has_matched:
-                raise UnknownName(
-                    f"no float tensor matches {shorten(pattern)}; a pattern covers a whole name, as '*x*'"
-                )
-
-
-def _audit_tensors(
-    label: str,
-    tensors: Mapping[Any, Any],
-    scheme: Scheme,
-    is_excluded: _Patterns,
-    progress: Callable[[str, float], object],
-) -> Audit:
-    weights = {key: value.nbytes if isinstance(value, Stored) else 1 for key, value in tensors.items()}
-    rows, skipped, done, total = [], [], 0, sum(weights.values()) or 1
-    for key, value in tensors.items():
-        progress(name := str(key), done / total)
-        done += weights[key]
-        if is_excluded(name) or (tensor := _floats(name, value)) is None:
-            skipped.append(name)
-        else:
-            rows.append(measure(name, tensor, scheme))
-            # It must be gone before the next is read.
-            del tensor
-    return Audit(label, scheme, rows, skipped)
-
-
-def _floats(name: str, value: Any) -> Array | None:
-    if isinstance(value, Stored):
-        # Opening refuses objects, and items that have lost their type.
-        with value.open(), contextlib.suppress(Error):
-            is_float = False
-            is_float = Type(value.dtype).kind == "float"
-        return value.read() if is_float else None
-    try:
-        value = value.detach() if getattr(value, "requires_grad", False) else value
-        return read_unmasked("an audit", value).data if infer(value)[0].element.kind == "float" else None
-    except Error as error:
-        raise error._about(f"tensor {shorten(name)}") from None
-
-
-def _read_inputs(inputs: Any, names: list[str]) -> Any:
-    if not isinstance(inputs, str | os.PathLike):
-        return inputs
-    with open_checkpoint(path := Path(inputs)) as tensors:
-        arrays = {name: tensor.read() for name, tensor in tensors.items()}
-    return {names[0]: arrays[path.stem]} if path.suffix.lower() == ".npy" and len(names) == 1 else arrays
+        with contextlib.nullcontext(source) if label is None else open_checkpoint(Path(source)) as tensors:
+            yield Checkpoint(label or "tensors", tensors, progress)

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from tyval._api.precision.schemes import Overflow, Rounding, ScaleRule, Sharing
 from tyval._base.errors import TypeMismatch, shorten
-from tyval._tools.auditing.recipe import OPTIONS, Choice, read_side
+from tyval._tools.auditing.recipe import OPTIONS, Choice, read_scheme, read_side
 from tyval._tools.cli.arguments import count
 
 _MANY: dict[str, Any] = {"action": "append", "default": []}
@@ -66,12 +66,12 @@ def read_written(text: str | None, side: str) -> object:
             raise TypeMismatch(f"{shorten(text)}: the options are {', '.join(known)}; not {shorten(option)}")
         try:
             read = {"block": _block, "seed": count}.get(option)
-            options[option] = (
-                read(value) if read else {"": True, "true": True, "false": False}.get(value.lower(), value)
-            )
+            options[option] = read(value) if read else _TRUTHS.get(value.lower(), value)
         except argparse.ArgumentTypeError as error:
             raise TypeMismatch(f"{shorten(text)}: {error}") from None
-    return read_side(name, side, **options) if options else name
+    if not options:
+        return name
+    return read_side(name, side, **options) if side in Choice._fields else read_scheme(name, **options)
 
 
 def _override(text: str) -> tuple[str, object]:
