@@ -159,6 +159,15 @@ def test_shards_have_an_index_and_aligned_tensors(model, tmp_path):
     np.testing.assert_equal(tensors_in(out), tensors_in(whole))
 
 
+def test_a_nested_mapping_is_flattened_and_equals_the_audit(tmp_path):
+    source = {"net": {"layers": [{"weight": noise(8, 64)}], "c_fc": {"weight": noise(32, 48)}}}
+    tv.write_quantized(source, tmp_path, weights="q4_0")
+    read, report = read_back(tmp_path), tv.audit(source, weights="q4_0")
+    assert read.keys() == {"net.layers.0.weight", "net.c_fc.weight"}
+    for row in report.rows:
+        assert row.max_error == pytest.approx(abs(read[row.name] - noise(*row.shape)).max())
+
+
 def test_a_wide_type_is_only_cast_whatever_the_layout_in_memory(tmp_path):
     filter_, odd = noise(4, 3, 3, 3), np.asfortranarray(noise(5, 7).astype(">f4"))
     np.savez(tmp_path / "w.npz", **{"conv.weight": filter_, "odd.weight": odd, "kept.weight": odd})

@@ -31,11 +31,7 @@ class Checkpoint:
     """A nested mapping is flattened, with dots between the names."""
 
     def __init__(self, label: str, tensors: Mapping[Any, Any], progress: Callable[[str, float], object]) -> None:
-        self._label, self._progress, self._values = label, progress, dict[str, Any]()
-        for name, value in _leaves(tensors, "", 0):
-            if name in self._values:
-                raise TypeMismatch(f"two tensors have the name {shorten(name)}")
-            self._values[name] = value
+        self._label, self._progress, self._values = label, progress, flattened(tensors)
 
     def round_all(self, scheme: Scheme, axis: int | None, exclude: Patterns) -> Audit:
         floats = self._floats([name for name in self._values if not exclude.matching(name)])
@@ -79,6 +75,15 @@ class Checkpoint:
             self._progress(name, done / total)
             done += tensor.nbytes
             yield name
+
+
+def flattened(tensors: Mapping[Any, Any]) -> dict[str, Any]:
+    values = {}
+    for name, value in _leaves(tensors, "", 0):
+        if name in values:
+            raise TypeMismatch(f"two tensors have the name {shorten(name)}")
+        values[name] = value
+    return values
 
 
 def _leaves(tensors: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:

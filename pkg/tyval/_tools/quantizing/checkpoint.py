@@ -14,7 +14,7 @@ from tyval._api.evaluation import evaluate
 from tyval._api.precision.casts import cast
 from tyval._api.precision.scaled import Scaled
 from tyval._api.precision.scaling import cast_scaled
-from tyval._base.errors import ConversionError, Error, UnsupportedError, shorten
+from tyval._base.errors import ConversionError, Error, UnsupportedError, about, shorten
 from tyval._language.types.base import Type
 from tyval._tools.auditing.layouts import checkpoint_layouts, is_table
 from tyval._tools.files.tensors import FileError, Stored
@@ -52,10 +52,8 @@ def write_checkpoint(
     bundles, forms, done, total = [], {}, 0, sum(tensor.nbytes for tensor in tensors.values()) or 1
     for name, tensor in tensors.items():
         activations = recipe.choose(name, _module(name)).activations if name in products else None
-        try:
+        with about(f"tensor {shorten(name)}"):
             form = _form(name, tensor.shape, types[name], plans.get(name), activations)
-        except Error as error:
-            raise error._about(f"tensor {shorten(name)}") from None
         if form:
             forms[_module(name)] = form
         announce = functools.partial(progress, name, done / total)
@@ -125,13 +123,11 @@ def _bundle(
     def make() -> dict[str, Array]:
         announce()
         values = tensor.read() if isinstance(tensor, Stored) else tensor
-        try:
+        with about(f"tensor {shorten(name)}"):
             if plan and form:
                 arrays = arrays_of(_scaled(plan.layout.matrix(values), plan.scheme), form)
                 return {f"{_module(name)}.{part}": array for part, array in arrays.items()}
             return {name: _plainly_cast(values, plan.scheme) if plan else values}
-        except Error as error:
-            raise error._about(f"tensor {shorten(name)}") from None
 
     if not (plan and form):
         return Bundle({name: Entry(plan.scheme.type if plan else type_, tensor.shape)}, make)

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tyval._api.precision.operands import read_unmasked, whole_number
-from tyval._base.errors import Error, TypeMismatch, UnsupportedError, shorten
+from tyval._base.errors import TypeMismatch, UnsupportedError, about, shorten
 from tyval._base.public import public
 from tyval._engine.ieee import in_ieee
+from tyval._tools.auditing.checkpoints import flattened
 from tyval._tools.auditing.recipe import Recipe
 from tyval._tools.files.checkpoints import open_checkpoint
 from tyval._tools.files.tensors import FileError
@@ -107,16 +108,9 @@ def _home(path: Path) -> Path | None:
 
 
 def _arrays(tensors: Mapping[Any, Any]) -> dict[str, Array]:
-    arrays: dict[str, Array] = {}
-    for name, value in tensors.items():
-        if not isinstance(name, str):
-            raise TypeMismatch(f"a tensor's name is text, not {shorten(name)}")
-        if isinstance(value, Mapping):
-            arrays |= {f"{name}.{inner}": array for inner, array in _arrays(value).items()}
-            continue
-        try:
+    arrays = {}
+    for name, value in flattened(tensors).items():
+        with about(f"tensor {shorten(name)}"):
             value = value.detach() if getattr(value, "requires_grad", False) else value
             arrays[name] = read_unmasked("write_quantized", value).data
-        except Error as error:
-            raise error._about(f"tensor {shorten(name)}") from None
     return arrays
