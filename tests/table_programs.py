@@ -302,6 +302,11 @@ FORMS = {
     "concat": ["concat((matrix, other))", "concat((matrix, other), axis=1)"],
     "stack": ["stack((matrix, other))", "stack((matrix, other), axis=-1)"],
     "take": ["take(matrix, indices)", "take(matrix, indices, axis=1)"],
+    "scatter": [
+        "scatter(matrix, indices, x)",
+        "scatter(matrix, at, other[:, 0], axis=1)",
+        "scatter(vector, indices, vector[indices][::-1])",
+    ],
     "pad": ["pad(matrix, ((1, 0), (turns, 2)), x)"],
     "arange": ["arange(turns)"],
     "to_vec": ["to_vec(vector)"],

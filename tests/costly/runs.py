@@ -136,6 +136,7 @@ RUNS = {
             (BYTES, [
                 "size(flatten(transpose(m[k:])))", "argmax(m[k:],axis=0)[0]", "max(m[k:],axis=0)[0]", "size(m[k:]+transpose(m))",
                 "size(take(m[k:],arange(4096),axis=1))", "size(pad(m[k:,::-1],((0,0),(1,0))))",
+                "size(scatter(m[k:],arange(4096)*997%4096,m[0,0],axis=1))",
             ]),
             (CUBE, ["max(transpose(c[k:])+c)", "size(flatten(transpose(c[k:])))", "size(sum(c[k:],axis=(1,3,5,7,9,11,19)))"]),
             (SQUARE, [
@@ -226,7 +227,7 @@ RUNS = {
     **{
         f"text in {body}": text(20) + body
         for body in ["broadcast_to(s,(10**6,))", "flatten(broadcast_to([s],(10**3,10**3)))", "take([s],arange(10**6)*0)",
-                     "pad([''],((10**6,0),),s)", "s+arange(10**6) as str", "[s][arange(10**6)*0]", "where(arange(10**6)>0,s,'')",
+                     "pad([''],((10**6,0),),s)", "scatter([''],arange(10**6)*0,s)", "s+arange(10**6) as str", "[s][arange(10**6)*0]", "where(arange(10**6)>0,s,'')",
                      "sum(len(s+arange(10**6) as str))", "max(broadcast_to(s as bytes,(10**6,)))", "iterate(60,[s][:n],lambda t:concat((t,t)))",
                      "map(arange(10**6),lambda i:s as bytes)", "map(arange(10**6),lambda i:s[i:] as json)"]
     },

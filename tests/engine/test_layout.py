@@ -24,6 +24,9 @@ COPIES = {
     "concat((x, x[:, :1]), axis=-1)": lambda x: np.concatenate([x, x[:, :1]], -1),
     "stack((x, x[::-1]), axis=1)": lambda x: np.stack([x, x[::-1]], 1),
     "take(x, [[3, -4], [0, 0]], axis=1)": lambda x: np.take(x, [[3, -4], [0, 0]], 1),
+    "scatter(x, [2, 0, -1], x)": lambda x: x[[1, 1, 2]],
+    "scatter(x, 1, x[0, 0], axis=1)": lambda x: np.where(np.arange(4) == 1, x[0, 0], x),
+    "scatter(x, [[3], [0]], x[:, 1:3, None], axis=-1)": lambda x: x[:, [2, 1, 2, 1]],
     "x[[2, 0], [1, -1]]": lambda x: x[[2, 0], [1, -1]],
     "[x[0, 1], x[2, 3]]": lambda x: x[[0, 2], [1, 3]],
     "[x[2], x[0]]": lambda x: x[[2, 0]],
@@ -99,11 +102,49 @@ def test_none_as_an_index_gives_none():
 
 
 @pytest.mark.parametrize(
+    ("source", "wanted"),
+    [
+        ("scatter(x, i, [1, 2, 3])", [3, 1, 7]),
+        ("scatter(x, i, None)", [None, None, 7]),
+        ("scatter(x, [0, 1, 2], i)", [1, None, 0]),
+        ("scatter(x[:0], i[1:2], 1)", []),
+        ("scatter(x, i[:0], 1)", [5, 6, 7]),
+        ("scatter(x, i[1], 1)", None),
+        ("scatter(x, -1, 0.5)", [5.0, 6.0, 0.5]),
+        ("scatter(x as f16, 0, 0.25)", [0.25, 6.0, 7.0]),
+        ("scatter(cast(x, f8e4m3fn), 0, cast(0.3, f8e4m3fn)) as f32", [0.3125, 6.0, 7.0]),
+        ("scatter(x as i8, [0, 1], [-1, 2]) & 15", [15, 2, 7]),
+        ("scatter(x as decimal(5, 2), 0, 1.25) as str", ["1.25", "6.00", "7.00"]),
+        ("scatter(broadcast_to(date(2020, 1, 1), (2,)), 1, date(2021, 1, x[0])).year", [2020, 2021]),
+        ("scatter(['a', 'b'] as enum('a', 'b'), x[0] - 5, 'b') as str", ["b", "b"]),
+        ("scatter(x as str, [1], 'six')", ["5", "six", "7"]),
+        ("scatter(x as json, 1, 2) as i64", [5, 2, 7]),
+        ("scatter(record(a=x), 1, record(a=0)).a", [5, 0, 7]),
+        ("len(scatter(split(x as str, '6'), 0, split('a b c')))", [3, 2, 1]),
+        ("scatter(broadcast_to(None, (2,)), 1, x[0])", [None, 5]),
+        ("k := [2, 0, 2]; scatter(x, k, x[k] + sum(x, by=k))", [11, 6, 19]),
+    ],
+)
+def test_scatter(source, wanted):
+    given = {"x": np.arange(5, 8), "i": column([1, None, 0], "i64")}
+    program = tv.compile(f"input x: i64[3]\ninput i: i64[?]\n{source}", limits=tv.Limits(steps=10**9, memory=10**7))
+    for each in program, tv.compile(program.to_source()), program.specialize({"x": given["x"]}).program:
+        assert tv.to_python(each(**{name: given[name] for name in each.inputs})) == wanted
+    assert given["x"].tolist() == [5, 6, 7]
+
+
+@pytest.mark.parametrize(
     ("source", "error", "message"),
     [
         ("x[n]", tv.EvalError, "index 5 is out of range"),
         ("x[0, -n]", tv.EvalError, r"index \(0, -5\) is out of range"),
         ("take(x, [0, n])", tv.EvalError, "index 5 is out of range"),
+        ("scatter(x, [0, -n], 1, axis=1)", tv.EvalError, "index -5 is out of range for axis 1"),
+        ("scatter(x[:0], n, 1)", tv.EvalError, "index 5 is out of range"),
+        ("scatter(x, [0, 1], x)", tv.ShapeError, r"cannot broadcast \[3, 4\] to \[2, 4\]"),
+        ("scatter([1, 2, 3], [0, 1], [4, 5, 6])", tv.ShapeError, r"shape \[3\] do not broadcast to the \[2\]"),
+        ("scatter([1, 2, 3], 3, 0)", tv.EvalError, "index 3 is out of range"),
+        ("scatter(x, 0.5, 0)", tv.TypeMismatch, "an index"),
         ("x[::n - 5]", tv.EvalError, "step cannot be 0"),
         ("reshape(x, (n, -1))", tv.ShapeError, r"cannot reshape \[3, 4\]"),
         ("reshape(x, (-n, 2))", tv.ShapeError, "negative"),

@@ -261,7 +261,7 @@ class _Writer:
             return self.part(type_, tuple(shape), depth)
 
         ways = ["permute", "reverse", "reshape", "broadcast_to"] + ["cumsum"] * (type_ in ("i64", "i128", *FLOATS))
-        match rng.choice(ways + {2: ["stack", "slice"], 3: ["concat", "pad"]}.get(dim, []) * 3):
+        match rng.choice(ways + {2: ["stack", "slice"], 3: ["concat", "pad", "scatter"]}.get(dim, []) * 3):
             case "permute":
                 order = tuple(rng.sample(range(len(dims)), len(dims)))
                 before = [dims[order.index(at)] for at in range(len(dims))]
@@ -286,6 +286,13 @@ class _Writer:
                 parts = [source(dims[:axis] + dims[axis + 1 :]) for _ in range(2)]
                 text = f"stack(({{}}, {{}}), axis={axis})" if axis else "[{}, {}]"
                 return _whole(text, lambda *both: np.stack(both, axis), *parts)
+            case "scatter":
+
+                def scattered(t, values):
+                    pieces = [values[(*lead, [1])], t[(*lead, [1])], values[(*lead, [2])]]
+                    return np.concatenate(pieces, axis)
+
+                return _whole(f"scatter({{}}, [2, 0, -1], {{}}, axis={axis})", scattered, source(), source())
             case "concat":
                 parts = [source(_with(dims, axis, length, 1)) for length in (1, 2)]
                 return _whole(f"concat(({{}}, {{}}), axis={axis})", lambda *both: np.concatenate(both, axis), *parts)

@@ -12,7 +12,7 @@ from tyval._base.errors import EvalError, ShapeError
 from tyval._engine.host.arrays import from_values, require_memory, text_bytes
 from tyval._engine.host.costs import ELEMENT_WORK, pay_by_elements
 from tyval._engine.host.operations import operation
-from tyval._interop.masks import Array, all_none, filled, first_none, none_like, rearranged, values_of
+from tyval._interop.masks import Array, all_none, filled, first_none, none_like, rearranged, split_mask, values_of
 from tyval._language.types import dims
 from tyval._language.types.dims import shape_text
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
     from tyval._core.runs.run import Run
     from tyval._language.ir.nodes import Node
+
+_WRITE_WORK = 30
 
 
 def _joined(run: Run, tensors: Sequence[Array], join: Callable[[Sequence[Array]], Array]) -> Array:
@@ -99,22 +101,26 @@ def _reshape(run: Run, node: Node, tensor: Array, *shape: int) -> Array:
     return rearranged(lambda array: array.reshape(shape), tensor)
 
 
+def _repeated_text(tensor: Any, size: int) -> int:
+    """The bytes of a text, or of a tensor of text, once it is repeated to fill so many elements."""
+    return len(tensor.encode()) * size if isinstance(tensor, str) else text_bytes(tensor) * size // max(tensor.size, 1)
+
+
 def _pay_to_broadcast(run: Run, node: Node, tensor: Any, *shape: int) -> None:
     """Text counts as its copy, which any later operation may make."""
-    each = len(tensor.encode()) if isinstance(tensor, str) else None
     size = math.prod(max(length, 0) for length in shape)
-    pay_by_elements(
-        run,
-        node,
-        tensor,
-        text_made=lambda: text_bytes(tensor) * size // max(tensor.size, 1) if each is None else each * size,
-    )
+    pay_by_elements(run, node, tensor, text_made=lambda: _repeated_text(tensor, size))
 
 
 @operation("broadcast_to", pay=_pay_to_broadcast)
 def _broadcast_to(run: Run, node: Node, tensor: Any, *shape: int) -> Array:
     _require_natural("a dimension", shape)
-    if not node.args[0].type.has_tensor:
+    return _broadcast(run, node, 0, tensor, shape)
+
+
+def _broadcast(run: Run, node: Node, at: int, tensor: Any, shape: tuple[int, ...]) -> Array:
+    """`tensor` is the value of the node's operand `at`."""
+    if not node.args[at].type.has_tensor:
         tensor = from_values(run, [tensor], node.type.element).reshape(())
     pairs = zip(reversed(tensor.shape), reversed(shape), strict=False)
     if tensor.ndim > len(shape) or any(have not in (1, want) for have, want in pairs):
@@ -153,15 +159,50 @@ def _take(run: Run, node: Node, tensor: Array, indices: Any) -> Array:
     if tensor.size:
         with contextlib.suppress(IndexError):
             return taken()
-    if positions.size and not -length <= positions.min() <= positions.max() < length:
-        is_bad = filled(none_like((positions < -length) | (positions >= length), indices), False)
-        if not is_bad.any():
-            # The axis is empty, and every index is None.
-            return all_none(shape, tensor.dtype)
+    _require_in_range(tensor, axis, indices)
+    # Nothing is in range on an empty axis, so every index is None.
+    return all_none(shape, tensor.dtype) if positions.size and not length else taken()
+
+
+def _require_in_range(tensor: Array, axis: int, indices: Any) -> None:
+    positions, length = np.asarray(filled(indices, 0)), tensor.shape[axis]
+    if not positions.size or -length <= positions.min() <= positions.max() < length:
+        return
+    is_bad = filled(none_like((positions < -length) | (positions >= length), indices), False)
+    if is_bad.any():
         bad = tuple(map(int, np.argwhere(is_bad)[0]))
         message = f"index {positions[bad]} is out of range for axis {axis} of shape {shape_text(tensor.shape)}"
         raise EvalError(message, index=bad or None)
-    return taken()
+
+
+def _pay_to_scatter(run: Run, node: Node, tensor: Array, indices: Any, values: Any) -> None:
+    written = np.size(values_of(indices)) * math.prod(n or 1 for at, n in enumerate(tensor.shape) if at != node.attr)
+    run.spend(_WRITE_WORK * written)
+
+    def text_made() -> int:
+        return text_bytes(tensor) + (0 if values is None else _repeated_text(values, written))
+
+    pay_by_elements(run, node, tensor, indices, values, text_made=text_made)
+
+
+@operation("scatter", pay=_pay_to_scatter)
+def _scatter(run: Run, node: Node, tensor: Array, indices: Any, values: Any) -> Array:
+    axis, (positions, is_none) = node.attr, split_mask(indices)
+    positions, before, after = np.asarray(positions), tensor.shape[:axis], tensor.shape[axis + 1 :]
+    _require_in_range(tensor, axis, indices)
+    require_memory(run, tensor.shape, tensor.itemsize)
+    values = _broadcast(run, node, 2, values, (*before, *positions.shape, *after))
+    # NumPy writes in order only along one axis of indices.
+    places = positions.ravel() if is_none is None else positions[~is_none]
+
+    def scattered(array: Array, parts: Array) -> Array:
+        made, lead = array.copy(), (slice(None),) * axis
+        made[(*lead, places)] = (
+            parts.reshape(*before, len(places), *after) if is_none is None else parts[(*lead, ~is_none)]
+        )
+        return made
+
+    return rearranged(scattered, tensor, values)
 
 
 def _pay_to_pad(run: Run, node: Node, tensor: Array, value: Any, *widths: int) -> None:

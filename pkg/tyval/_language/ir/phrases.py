@@ -439,8 +439,8 @@ def _certain_failures(node: Node) -> list[int]:
     lengths: Sequence[dims.Dim] = ()
     if name == "element":
         lengths = indexed.shape
-    elif name == "take":
-        lengths = indexed.shape[node.attr :]
+    elif "indices" in node.op.parameters:
+        lengths = [indexed.shape[node.attr]]
     elif indexed.element.kind == "register" and "i" in node.op.parameters:
         lengths = [lane_count(indexed.element)]
     elif name == "slice":

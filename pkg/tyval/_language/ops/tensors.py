@@ -76,6 +76,7 @@ LAYOUT = (
     _layout("concat", "concat(tensors, axis=0)", "A tuple of tensors, joined along an axis.", "*tensors: tensor", option="axis"),
     _layout("stack", "stack(tensors, axis=0)", "A tuple of tensors, joined along a new axis.", "*tensors: tensor", option="axis"),
     _layout("take", "take(t, indices, axis=0)", "The parts of `t` at these indices along an axis.", "t: tensor, indices: indices", option="axis", cost=Cost(each=0)),
+    _layout("scatter", "scatter(t, indices, values, axis=0)", "A copy of `t` with `values` in place of the parts that `take` would give. Of equal indices the last counts, and a None among them changes nothing.", "t: tensor, indices: indices, values: like", option="axis"),
     _layout("pad", "pad(t, widths, value=0)", "`t` with a (before, after) pair of margins on each axis.", "t: tensor, value: like, **widths: i64", shaped_by_operands=True),
     _whole("arange", "arange(n)", "0, 1, ..., n - 1, as `i64`.", "n: i64", "layout", shaped_by_operands=True),
     _whole("to_vec", "to_vec(t)", "A tensor of one axis as a vec.", "t: tensor", "layout"),

@@ -118,15 +118,18 @@ def _broadcast_to(cx: Checker, args: Arguments) -> Value:
     return broadcast_to(cx, node, _lengths(cx, args))
 
 
+def _fills(source: dims.Shape, shape: Sequence[dims.Dim]) -> bool:
+    """Whether one shape may broadcast to another."""
+    pairs = zip(reversed(source), reversed(shape), strict=False)
+    return len(source) <= len(shape) and all(None in pair or pair[0] in (1, pair[1]) for pair in pairs)
+
+
 def broadcast_to(cx: Checker, node: Node, lengths: Sequence[Node]) -> Node:
     if not lengths and not node.type.shape:
         return node
     tensor = _as_tensor(cx, node)
     source, shape = tensor.type.shape, [length_of(cx, length) for length in lengths]
-    extra = len(shape) - len(source)
-    if extra < 0 or any(
-        None not in pair and pair[0] not in (1, pair[1]) for pair in zip(source, shape[extra:], strict=True)
-    ):
+    if not _fills(source, shape):
         raise ShapeError(f"shape {dims.shape_text(source)} does not broadcast to {dims.shape_text(tuple(shape))}")
     return cx.build.emit("broadcast_to", (tensor, *lengths), tensor_of(tensor.type.element, tuple(shape)))
 
@@ -138,7 +141,14 @@ def _parts(cx: Checker, args: Arguments) -> list[Node]:
         raise TypeMismatch(
             f"{args.name} takes a tuple of tensors, as in {args.name}((a, b))", args.expr("tensors").span
         )
-    values = [from_vec(cx, v) if isinstance(v, Node) and v.type.kind == "vec" else v for v in values]
+    return _in_one_type(cx, args, [_vec_as_tensor(cx, value) for value in values])
+
+
+def _vec_as_tensor(cx: Checker, value: Value) -> Value:
+    return from_vec(cx, value) if isinstance(value, Node) and value.type.kind == "vec" else value
+
+
+def _in_one_type(cx: Checker, args: Arguments, values: Sequence[Value]) -> list[Node]:
     element = meeting_type([value for value in values if not is_untyped_none(value)] or values)
     if element.kind == "tuple" or element.has_tensor:
         raise TypeMismatch(f"{args.name} joins tensors, not {element}", source=element)
@@ -180,16 +190,39 @@ def _stack(cx: Checker, args: Arguments) -> Value:
     return cx.build.emit("stack", parts, stacked, axis) if shape else cx.build.emit("pack", parts, stacked)
 
 
-@rule("take")
-def _take(cx: Checker, args: Arguments) -> Value:
-    tensor, written = args.tensor("t"), args.value("indices")
-    axis = args.axis("axis", len(tensor.type.shape))
+def _positions(cx: Checker, args: Arguments, tensor: Node) -> tuple[Node, int]:
+    """The indices, and the axis that they are for."""
+    written, axis = args.value("indices"), args.axis("axis", len(tensor.type.shape))
     indexing.require_in_range(written, tensor.type.shape[axis], args.expr("indices"))
     with cx.at(args.expr("indices").span):
-        positions = as_index(cx, written, "an index")
+        return as_index(cx, written, "an index"), axis
+
+
+@rule("take")
+def _take(cx: Checker, args: Arguments) -> Value:
+    tensor = args.tensor("t")
+    positions, axis = _positions(cx, args, tensor)
     if len(tensor.type.shape) == 1 and not positions.type.shape:
         return cx.build.emit("element", (tensor, positions), tensor.type.element)
     return indexing.take(cx, tensor, positions, axis)
+
+
+@rule("scatter")
+def _scatter(cx: Checker, args: Arguments) -> Value:
+    tensor = args.tensor("t")
+    positions, axis = _positions(cx, args, tensor)
+    written = args.value("values") if tensor.type.element.kind == "vec" else _vec_as_tensor(cx, args.value("values"))
+    tensor, values = _in_one_type(cx, args, (tensor, written))
+    given, places = (
+        values.type.shape,
+        (*tensor.type.shape[:axis], *positions.type.shape, *tensor.type.shape[axis + 1 :]),
+    )
+    if not _fills(given, places):
+        message = (
+            f"values of shape {dims.shape_text(given)} do not broadcast to the {dims.shape_text(places)} they replace"
+        )
+        raise ShapeError(message, args.expr("values").span)
+    return cx.build.emit("scatter", (tensor, positions, values), tensor.type, axis)
 
 
 @rule("pad")
