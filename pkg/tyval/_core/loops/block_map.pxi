@@ -7,7 +7,9 @@ cdef extern from "Python.h" nogil:
     PyObject *item_of "PyList_GET_ITEM"(PyObject *items, Py_ssize_t position)
 
 cdef enum:
-    LONG_RUN = 96  # an innermost axis this long is cut into blocks by itself, so that inputs stay in place
+    # An innermost axis this long is cut into blocks by itself, so that inputs stay in place. A shorter one would
+    # not fill a chain's tiles, and costs more than gathering does.
+    LONG_RUN = 512
     BLOCKS_IN_UNIT = 8
     FEW_OUTPUTS = 16  # up to this many, it is quickest to compare each with every input
 

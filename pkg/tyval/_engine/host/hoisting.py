@@ -25,6 +25,9 @@ FEWEST_ROWS = 20_000
 
 def _is_quiet(node: Node) -> bool:
     """Whether it cannot fail, so that no one can tell when it ran."""
+    if node.op.form == "pointwise" and node.attr == "wrap":
+        overload = node.op.overload_for(node.type.element)
+        return overload is not None and not overload.fails
     is_cast = node.op.name == "cast" and node.attr.overflow != "raise"
     return (node.op.form == "pointwise" or is_cast) and node.type.element in (F32, F64)
 
