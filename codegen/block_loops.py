@@ -28,6 +28,8 @@ COMPOUND_KERNELS = (
     "find_member",
     "product_f32",
     "product_f64",
+    "product_i8",
+    "product_u8",
     "seeded_counters",
     "watch_overflow_f32",
     "watch_overflow_f64",

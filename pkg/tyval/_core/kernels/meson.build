@@ -21,6 +21,7 @@ kernel_sources = files(
   'maths/real_f32.c',
   'maths/real_f64.c',
   'maths/round_digits.c',
+  'numbers/byte_products.c',
   'numbers/chain_f32.c',
   'numbers/chain_f64.c',
   'members/search.c',

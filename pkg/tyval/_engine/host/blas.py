@@ -1,8 +1,9 @@
-"""Handing float matrices to NumPy in the forms that reach BLAS."""
+"""Handing matrices to NumPy in the forms that reach BLAS, and to our own kernels in theirs."""
 
 from __future__ import annotations
 
 import math
+import platform
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,8 @@ from tyval._interop.masks import Array
 
 if TYPE_CHECKING:
     from tyval._core.runs.run import Run
+
+IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 
 def product_shape(left: Array, right: Array) -> tuple[int, ...]:
@@ -29,6 +32,14 @@ def merge_batches(run: Run, left: Array, right: Array) -> tuple[Array, Array]:
     if not left.flags.c_contiguous:
         require_memory(run, left.shape, left.itemsize)
     return left.reshape(math.prod(left.shape[:-1]), left.shape[-1]), right.reshape(right.shape[-2:])
+
+
+def stacks_for_kernel(run: Run, left: Array, right: Array) -> tuple[Array, Array]:
+    """The same product, of two stacks with the same batch axes."""
+    left, right = merge_batches(run, left, right)
+    batch = product_shape(left, right)[:-2]
+    left, right = (m if m.shape[:-2] == batch else np.broadcast_to(m, batch + m.shape[-2:]) for m in (left, right))
+    return left, right
 
 
 def blas_product(run: Run, left: Array, right: Array) -> Array:

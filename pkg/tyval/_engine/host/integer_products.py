@@ -1,17 +1,20 @@
-"""Exact products of integer matrices, through float BLAS on values small enough that nothing rounds."""
+"""Exact products of integer matrices: kernels for bytes, and float BLAS on values small enough that nothing rounds."""
 
 from __future__ import annotations
 
 import itertools
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tyval._base.errors import overflow_at
+from tyval._core.kernels.sequences.products import multiply_in_order
 from tyval._engine.host.arrays import convert_array, from_values, require_memory
-from tyval._engine.host.blas import blas_product, product_shape
+from tyval._engine.host.blas import IS_X86, blas_product, product_shape, stacks_for_kernel
+from tyval._engine.lower.routines import compound
 from tyval._interop.masks import Array
-from tyval._language.types.scalars import F32, F64, integer_range
+from tyval._language.types.scalars import F32, F64, I32, integer_range
 
 if TYPE_CHECKING:
     from tyval._core.runs.run import Run
@@ -40,6 +43,28 @@ def total_range(left: tuple[int, int], right: tuple[int, int], depth: int) -> tu
 def holds(type_: Type, span: tuple[int, int]) -> bool:
     low, high = integer_range(type_)
     return low <= span[0] and span[1] <= high
+
+
+def suits_byte_kernel(depth: int, element: Type, result: Type, overflow: str) -> bool:
+    """Whether totals that wrap at 32 bits give the result. Only on x86 are the kernels quicker than BLAS."""
+    if element.bits != 8 or result.bits > 64 or not (depth and IS_X86):
+        return False
+    span = total_range(integer_range(element), integer_range(element), depth)
+    return (overflow == "wrap" and result.bits <= 32) or (holds(I32, span) and holds(result, span))
+
+
+def byte_product(run: Run, left: Array, right: Array, element: Type, result: Type) -> Array:
+    shape = product_shape(left, right)
+    require_memory(run, shape, max(4, result.dtype.itemsize))
+    # A tile costs as much with few columns as with all, and packing the right side as much as some more rows.
+    run.spend(math.prod(shape[:-2]) * (shape[-2] + 16) * (shape[-1] + 16) * (left.shape[-1] + 16) / 16)
+    if left.strides[-1] != 1:
+        require_memory(run, left.shape, 1)
+        left = np.ascontiguousarray(left)
+    left, right = stacks_for_kernel(run, left, right)
+    totals = np.empty(product_shape(left, right), np.int32)
+    multiply_in_order(compound(f"product_{element}"), False, run, left, right, totals)
+    return totals.astype(result.dtype, copy=False).reshape(shape)
 
 
 def exact_product(run: Run, left: Array, right: Array, element: Type, result: Type, overflow: str, name: str) -> Array:

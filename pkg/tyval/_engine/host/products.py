@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import platform
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -12,8 +11,15 @@ from tyval._base.errors import EvalError, ShapeError, UnsupportedError
 from tyval._core.kernels.dispatch import Routine
 from tyval._core.kernels.sequences.products import INTEGER_STEP, multiply_in_order
 from tyval._engine.host.arrays import cast_array, convert_array, first_failing, require_memory, scalar_at
-from tyval._engine.host.blas import blas_product, merge_batches, product_shape
-from tyval._engine.host.integer_products import exact_product, extent, holds, total_range
+from tyval._engine.host.blas import IS_X86, blas_product, merge_batches, product_shape, stacks_for_kernel
+from tyval._engine.host.integer_products import (
+    byte_product,
+    exact_product,
+    extent,
+    holds,
+    suits_byte_kernel,
+    total_range,
+)
 from tyval._engine.host.operations import operation
 from tyval._engine.host.totals import check_accumulator, rounding_step
 from tyval._engine.lower.routines import UNDERFLOW, compound
@@ -34,7 +40,7 @@ Multiply: TypeAlias = "Callable[[Run, Node, Array, Array], Array]"
 
 _ROWS_WORTH_A_COPY = 256
 # Other processors call a result tiny before rounding it, and the UNDERFLOW flag means after.
-_HAS_OUR_UNDERFLOW = platform.machine().lower() in ("x86_64", "amd64")
+_HAS_OUR_UNDERFLOW = IS_X86
 
 
 def working_type(element: Type) -> Type:
@@ -59,6 +65,8 @@ def multiply_numbers(run: Run, node: Node, left: Array, right: Array) -> Array:
     if result.kind != "integer":
         return blas_product(run, left, right) if acc is None else _rounding(run, node, left, right, element)
     check_accumulator(result)
+    if suits_byte_kernel(left.shape[-1], element, result, overflow):
+        return byte_product(run, left, right, element, result)
     # The order of the terms cannot show in a total that wraps, or that never leaves its type.
     if acc is None or overflow == "wrap" or holds(result, total_range(extent(left), extent(right), left.shape[-1])):
         return exact_product(run, left, right, element, result, overflow, node.op.name)
@@ -99,9 +107,8 @@ def _in_order(
         # The kernel gathers the right side again for each block of rows.
         require_memory(run, right.shape, right.itemsize)
         right = np.ascontiguousarray(right)
+    left, right = stacks_for_kernel(run, left, right)
     merged = product_shape(left, right)
-    batch = merged[:-2]
-    left, right = (m if m.shape[:-2] == batch else np.broadcast_to(m, batch + m.shape[-2:]) for m in (left, right))
     routine = step or compound(f"product_{held}")
 
     def multiplied(a: Array, b: Array) -> Array | None:

@@ -1,4 +1,4 @@
-"""The driver for matrix products with an explicit accumulator, whose totals grow in index order."""
+"""The driver for matrix products of bytes, and for those with an explicit accumulator, which grows in index order."""
 
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t, uint32_t
@@ -19,9 +19,12 @@ cdef extern from "numbers/products.h":
         ROWS "TV_PIECE_ROWS"
         COLUMNS "TV_PIECE_COLUMNS"
         DEPTH "TV_PIECE_DEPTH"
+        BYTE_ROWS "TV_BYTE_PIECE_ROWS"
+        BYTE_DEPTH "TV_BYTE_PIECE_DEPTH"
 
     ctypedef struct Piece "tv_piece":
         Py_ssize_t rows, columns, left_row, left_term, right_term, right_column, out_row
+        bint is_first
 
 cdef extern from "<fenv.h>" nogil:
     enum:
@@ -52,7 +55,7 @@ cdef struct Job:
     char *right
     char *out
     int batch_rank
-    Py_ssize_t size, depth, row_parts, column_parts
+    Py_ssize_t size, depth, piece_rows, piece_depth, row_parts, column_parts
     Py_ssize_t batch[MAX_RANK]
     Py_ssize_t left_batch[MAX_RANK]
     Py_ssize_t right_batch[MAX_RANK]
@@ -146,8 +149,9 @@ cdef void work(void *shared, bint is_caller) noexcept nogil:
         if part >= job.parts:
             break
         column, part = part % job.column_parts * COLUMNS, part // job.column_parts
-        row, matrix = part % job.row_parts * ROWS, part // job.row_parts
-        piece.rows, piece.columns = min(ROWS, job.whole.rows - row), min(COLUMNS, job.whole.columns - column)
+        row, matrix = part % job.row_parts * job.piece_rows, part // job.row_parts
+        piece.rows = min(job.piece_rows, job.whole.rows - row)
+        piece.columns = min(COLUMNS, job.whole.columns - column)
         out = job.out + (matrix * job.whole.rows + row) * piece.out_row + column * job.size
         left, right = job.left + row * piece.left_row, job.right + column * piece.right_column
         for axis in reversed(range(job.batch_rank)):
@@ -156,7 +160,7 @@ cdef void work(void *shared, bint is_caller) noexcept nogil:
             matrix //= job.batch[axis]
         done = 0
         while done < job.depth and not atomic_read(&job.stops):
-            depth = min(DEPTH, job.depth - done)
+            depth, piece.is_first = min(job.piece_depth, job.depth - done), done == 0
             if not job.is_step:
                 operands[0], operands[1] = left, right
                 failure = job.routine.kernel(depth, out, operands, NULL, &piece, &context)
@@ -190,14 +194,17 @@ def multiply_in_order(
     Routine routine not None, bint is_step, Run run not None,
     cnp.ndarray left not None, cnp.ndarray right not None, cnp.ndarray out not None,
 ):
-    """Add `left @ right` to the C-contiguous `out`. The three are aligned, with one dtype and the same batch axes.
+    """Add `left @ right` to the C-contiguous `out`. The three are aligned, with the same batch axes.
 
+    They have one dtype, but that bytes have 32-bit totals, which replace what `out` holds.
     `routine` is a product kernel or, with `is_step`, gives `total + a * b` in f64 or i128.
     Returns whether every step succeeded.
     """
     cdef Job job
     cdef int axis, rank = out.ndim - 2
-    cdef double steps = <double>cnp.PyArray_SIZE(out) * left.shape[rank + 1] * (32 if is_step else 1)
+    cdef bint has_bytes = left.itemsize == 1
+    cdef double effort = 32 if is_step else 0.25 if has_bytes else 1
+    cdef double steps = effort * cnp.PyArray_SIZE(out) * left.shape[rank + 1]
     if steps == 0:
         return True
     memset(&job, 0, sizeof(Job))
@@ -206,9 +213,12 @@ def multiply_in_order(
     job.size, job.depth = out.itemsize, left.shape[rank + 1]
     job.whole = Piece(
         out.shape[rank], out.shape[rank + 1], left.strides[rank], left.strides[rank + 1],
-        right.strides[rank], right.strides[rank + 1], out.shape[rank + 1] * job.size,
+        right.strides[rank], right.strides[rank + 1], out.shape[rank + 1] * job.size, True,
     )
-    job.row_parts, job.column_parts = (job.whole.rows - 1) // ROWS + 1, (job.whole.columns - 1) // COLUMNS + 1
+    job.piece_rows = <int>BYTE_ROWS if has_bytes else <int>ROWS
+    job.piece_depth = <int>BYTE_DEPTH if has_bytes else <int>DEPTH
+    job.row_parts = (job.whole.rows - 1) // job.piece_rows + 1
+    job.column_parts = (job.whole.columns - 1) // COLUMNS + 1
     job.parts = job.row_parts * job.column_parts
     for axis in range(rank):
         job.batch[axis], job.left_batch[axis] = out.shape[axis], left.strides[axis]
