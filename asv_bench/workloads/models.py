@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from typing import TYPE_CHECKING
 
@@ -16,12 +17,12 @@ MODEL = "Xenova/all-MiniLM-L6-v2"
 BATCH, TOKENS = 8, 128
 
 
-def minilm() -> Contenders:
+def minilm(file: str) -> Contenders:
     try:
         importer, reference = map(importlib.import_module, ("tyval.onnx", "onnx.reference"))
         # NumPy's BLAS does the products, and tyval's own setting does not reach it.
         on_one_thread = importlib.import_module("threadpoolctl").ThreadpoolController().wrap(limits=1)
-        path = importlib.import_module("huggingface_hub").hf_hub_download(MODEL, "onnx/model.onnx")
+        path = importlib.import_module("huggingface_hub").hf_hub_download(MODEL, f"onnx/{file}")
     except Exception as error:
         raise Unavailable(f"{MODEL} cannot be fetched and loaded: {error}") from error
     random = np.random.default_rng(0)
@@ -41,4 +42,7 @@ def minilm() -> Contenders:
 
 
 def cases() -> Iterator[Case]:
-    yield Case("Models", f"MiniLM-L6, {BATCH} x {TOKENS} tokens", BATCH * TOKENS, minilm, tolerance=1e-4)
+    # Rounding to 8 bits magnifies a last bit's difference: ONNX Runtime's two levels of optimisation differ by as much.
+    for precision, file, tolerance in ("", "model.onnx", 1e-4), (" in int8", "model_quantized.onnx", 0.5):
+        name, make = f"MiniLM-L6{precision}, {BATCH} x {TOKENS} tokens", functools.partial(minilm, file)
+        yield Case("Models", name, BATCH * TOKENS, make, tolerance=tolerance, has_mean=False)

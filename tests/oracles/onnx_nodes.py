@@ -304,8 +304,80 @@ def _(d):
 
 @maker("MatMulInteger")
 def _(d):
-    zeros = [d.pick(None, d.array((), "u1")), d.pick(None, d.array(d.pick((), 2), "u1"))]
-    return sample(d.array([*d.shape(1, 2), 3], "u1"), d.array((3, 2), "u1"), *zeros)
+    depth, columns, (left, right) = d.pick(3, 21), d.pick(2, 17, 70), d.pick(("u1", "u1"), ("u1", "i1"), ("i1", "i1"))
+    zeros = [d.pick(None, d.array((), left)), d.pick(None, d.array(d.pick((), columns), right))]
+    weight = d.array((depth, columns), right)
+    return sample(d.array([*d.shape(1, 2), depth], left), d.pick(weight, Fixed("B", weight, right)), *zeros)
+
+
+@maker("TopK")
+def _(d):
+    x = d.array(d.shape(), d.pick(*NUMBERS) if d.opset >= 11 else "f4").round()
+    axis = d.axis(x.ndim)
+    count = d.int(1, x.shape[axis])
+    count = Fixed("k", count) if d.opset < 10 else d.pick(Fixed("k", [count]), np.array([count]))
+    return sample(x, count, axis=axis, outputs=2, **d.options(largest=(0, 1)))
+
+
+@maker("NonZero")
+def _(d):
+    return sample(d.array(d.shape(), d.pick("f4", "i8", "?")).clip(0).astype(d.pick("f4", "i4", "?")))
+
+
+@maker("Compress")
+def _(d):
+    x = d.array(d.shape(), d.pick(*NUMBERS))
+    axis = d.pick(None, d.axis(x.ndim))
+    return sample(x, d.array(d.int(1, x.size if axis is None else x.shape[axis]), "?"), axis=axis)
+
+
+@maker("Unique")
+def _(d):
+    x = (d.array(d.shape(), "i8") % d.pick(2, 5)).astype(d.pick("f4", "i8", "i1"))
+    return sample(x, axis=d.pick(None, d.axis(x.ndim)), sorted=d.pick(0, 1), outputs=4)
+
+
+def _reduction(d):
+    return d.options(reduction=("none", "add", "mul", "min", "max")[: 5 if d.opset >= 18 else 3])
+
+
+@maker("Scatter ScatterElements")
+def _(d):
+    x, options = d.array(d.shape(), d.pick(*NUMBERS)), _reduction(d)
+    axis = d.axis(x.ndim)
+    places = d.random.random(x.shape).argsort(axis)[tuple(slice(d.int(1, length)) for length in x.shape)]
+    places = places if options.get("reduction", "none") == "none" else places // 2
+    places = places - x.shape[axis] * d.int(0, d.opset >= 11)
+    return sample(x, places.astype(d.pick("i4", "i8")), d.array(places.shape, x.dtype), axis=axis, **options)
+
+
+@maker("ScatterND")
+def _(d):
+    x, options = d.array(d.shape(), d.pick(*NUMBERS)), _reduction(d)
+    leading = x.shape[: d.int(1, x.ndim)]
+    places = d.random.permutation(np.prod(leading))[: d.int(1, 5)]
+    places = places if options.get("reduction", "none") == "none" else places // 2
+    indices = np.stack(np.unravel_index(places, leading), -1) - np.array(leading) * d.int(0, 1)
+    indices = d.pick(indices, indices[0], indices[None])
+    return sample(x, indices, d.array(indices.shape[:-1] + x.shape[len(leading) :], x.dtype), **options)
+
+
+@maker("TensorScatter")
+def _(d):
+    shape, mode = d.shape(2), d.pick("linear", "circular")
+    axis = d.int(1, len(shape) - 1)
+    count = d.int(1, shape[axis])
+    starts = np.array(d.ints(shape[0], 0, shape[axis] - count if mode == "linear" else 9))
+    update = d.array([*shape[:axis], count, *shape[axis + 1 :]])
+    return sample(d.array(shape), update, d.pick(None, starts), axis=axis - len(shape) * d.int(0, 1), mode=mode)
+
+
+@maker("NonMaxSuppression")
+def _(d):
+    images, classes, count = d.int(1, 2), d.int(1, 3), d.int(1, 30)
+    boxes, scores = d.array((images, count, 4)).round(1), d.array((images, classes, count)).round(1)
+    limits = [np.array([d.pick(0, 2, 100)]), np.array([d.pick(0, 0.1, 0.4)], "f4"), d.pick(None, np.zeros(1, "f4"))]
+    return sample(boxes, scores, *limits, center_point_box=d.pick(0, 1))
 
 
 @maker("BatchNormalization InstanceNormalization GroupNormalization LRN")
@@ -362,6 +434,9 @@ def _(d):
         weight = d.array([2 * groups, 3, *kernel])
         return sample(x, weight, d.pick(None, d.array(3 * groups)), output_padding=extra, **options)
     weight, zeros = d.array([3 * groups, 2, *kernel], dtype), [d.array((), "u1") for _ in range(3)]
+    if dtype == "u1":
+        kind = d.pick("u1", "i1")
+        weight, zeros[1] = weight.astype(kind), d.pick(zeros[1], np.zeros(())).astype(kind)
     if d.name != "QLinearConv":
         return sample(x, weight, *(zeros[:2] if dtype == "u1" else [d.pick(None, d.array(3 * groups))]), **options)
     scales = d.positive(()), d.positive(d.pick((), 3 * groups)), np.array(4096, "f4")

@@ -161,7 +161,7 @@ def test_the_backend():
 
 def test_the_manual_lists_every_operator():
     page = (Path(__file__).parents[2] / "docs/onnx.md").read_text(encoding="utf-8")
-    assert set(OPERATORS) - set(re.findall(r"\w+", page)) == set()
+    assert set(OPERATORS) - set(re.findall(r"\w+(?:\.\w+)*", page)) == set()
 
 
 def test_casts_that_the_standard_leaves_undefined():

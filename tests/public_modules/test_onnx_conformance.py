@@ -23,4 +23,4 @@ def test_node_cases_pass_or_are_refused(step):
             passed += 1
     print(f"{passed} passed, {len(cases) - passed - len(wrong)} refused, {len(wrong)} differ")
     assert {name: why for name, why in wrong.items() if not MAY_DIFFER.match(name)} == {}
-    assert passed >= 0.86 * len(cases)
+    assert passed >= 0.9 * len(cases)

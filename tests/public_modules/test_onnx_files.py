@@ -155,11 +155,11 @@ def test_all_missing_operators_are_named_at_once():
     made = model("""(float[2, 2] x, bool c) => (y) {
         a = Det(x)
         b = com.example.Fused(a)
-        y = If(c) <then_branch = g () => (p) { p = NonZero(b) }, else_branch = h () => (q) { q = local.F(b) }>
+        y = If(c) <then_branch = g () => (p) { p = DFT(b) }, else_branch = h () => (q) { q = local.F(b) }>
     }
-    <domain: "local", opset_import: ["" : 18]> F(a) => (b) { b = Unique(a) }""")
+    <domain: "local", opset_import: ["" : 18]> F(a) => (b) { b = Bernoulli(a) }""")
     for entry in load, Evaluator:
-        with pytest.raises(tv.UnsupportedError, match=r"operators: Det, NonZero, Unique, com\.example\.Fused$"):
+        with pytest.raises(tv.UnsupportedError, match=r"operators: Bernoulli, DFT, Det, com\.example\.Fused$"):
             entry(made)
 
 

@@ -9,7 +9,9 @@ import pytest
 from huggingface_hub import hf_hub_download
 from onnx_support import runtime
 
+from tyval import Limits
 from tyval.onnx import load
+from tyval.onnx._importer import run_node
 from tyval.onnx._observing import observe
 from tyval.onnx._reading import Model
 
@@ -32,6 +34,28 @@ def test_minilm():
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(program))(**feeds), result)
     *_, last = observe(Model(path), feeds)
     np.testing.assert_allclose(last.outputs["last_hidden_state"], result, rtol=0, atol=1e-5)
+
+
+def test_minilm_in_int8():
+    """A last bit can move a code, so whole runs drift apart. Each node, given equal operands, must agree."""
+    made, dice = (
+        onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")),
+        np.random.default_rng(0),
+    )
+    feeds = {"input_ids": dice.integers(0, 30_000, (2, 40))}
+    feeds |= {"attention_mask": np.ones((2, 40), "i8"), "token_type_ids": np.zeros((2, 40), "i8")}
+    result = load(made)(**feeds)
+    nodes = [node for node in made.graph.node if node.op_type in ("MatMulInteger", "DynamicQuantizeLinear")]
+    known = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in made.graph.initializer}
+    names = list({name for node in nodes for name in (*node.input, *node.output)} - set(known))
+    made.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, names))
+    wanted, *inner = runtime(made, feeds)
+    known |= dict(zip(names, inner, strict=True))
+    for node in nodes:
+        for name, array in run_node(Model(made), node, {name: known[name] for name in node.input}, Limits()).items():
+            np.testing.assert_array_equal(array, known[name], name)
+    assert len(nodes) == 60
+    assert np.linalg.norm(result - wanted) < 0.2 * np.linalg.norm(wanted)
 
 
 @pytest.mark.parametrize("name", ["squeezenet", "shufflenet", "inception_v1", "resnet50", "densenet121"])

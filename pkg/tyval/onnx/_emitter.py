@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._api.program import Program
-from tyval._base.errors import UnsupportedError
+from tyval._base.errors import ShapeError, UnsupportedError
 from tyval._base.host_values import Payload
 from tyval._engine.options import Options
 from tyval._language.ir.builder import NodeBuilder
@@ -114,6 +114,8 @@ class Emitter:
 
     def arange(self, count: Wire | int) -> Wire:
         count = self.scalar(count)
+        if isinstance(count.dim, int) and count.dim < 0:
+            raise ShapeError(f"a length cannot be negative, and this one is {count.dim}")
         if isinstance(count.dim, int) and count.dim <= MOST_ENTRIES:
             return self.constant(np.arange(count.dim, dtype=np.int64))
         return self.emit("arange", [count], tensor_of(I64, (count.dim,)))
@@ -123,7 +125,7 @@ class Emitter:
 
     def evaluate(self, wire: Wire) -> Array:
         """The value of a closed wire."""
-        if wire.node.op.name in ("const", "extern"):
+        if wire.is_stored:
             value = wire.node.attr if wire.node.op.name == "const" else self.constants[wire.node.attr]
         else:
             main = Function("main", (), None)

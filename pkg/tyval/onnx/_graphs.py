@@ -10,7 +10,7 @@ import onnx
 from onnx import AttributeProto, FunctionProto, defs
 
 from tyval._base.errors import ParseError, UnsupportedError, shorten
-from tyval.onnx._operators import OPERATORS
+from tyval.onnx._operators import OPERATORS, full_name
 from tyval.onnx._reading import domain_of, opsets_of, stored_in
 
 if TYPE_CHECKING:
@@ -70,6 +70,8 @@ def in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
 
 @functools.lru_cache(maxsize=1024)
 def find_schema(name: str, domain: str, opset: int) -> defs.OpSchema | None:
+    if domain and (known := OPERATORS.get(full_name(domain, name))) and opset >= known.since:
+        return known.schema
     try:
         return defs.get_schema(name, opset, domain)
     except (defs.SchemaError, TypeError):
@@ -92,7 +94,8 @@ def standard_body(schema: defs.OpSchema, version: int, node: NodeProto, types: I
 
 
 def is_built_in(schema: defs.OpSchema) -> bool:
-    return not schema.domain and schema.name in OPERATORS and schema.since_version >= OPERATORS[schema.name].since
+    known = OPERATORS.get(full_name(schema.domain, schema.name))
+    return known is not None and schema.since_version >= known.since
 
 
 def require_operators(model: Model, nodes: Iterable[NodeProto], opsets: Mapping[str, int]) -> None:
@@ -110,7 +113,7 @@ def require_operators(model: Model, nodes: Iterable[NodeProto], opsets: Mapping[
                 seen.add(key)
                 pending += [(inner, {**versions, **opsets_of(function.opset_import)}) for inner in function.node]
             continue
-        name, opset = f"{printable(domain)}.{printable(node.op_type)}".lstrip("."), versions.get(domain, 0)
+        name, opset = full_name(printable(domain), printable(node.op_type)), versions.get(domain, 0)
         schema = find_schema(node.op_type, domain, opset)
         is_current = schema and schema.since_version <= NEWEST_OPSET
         if not (schema and is_current and (is_built_in(schema) or body_version(schema, opset))):

@@ -30,9 +30,9 @@ from tyval._language.types.base import tensor_of
 from tyval.onnx import _graphs as graphs
 from tyval.onnx._emitter import Emitter, NeedsValues
 from tyval.onnx._feeding import declared_element, declared_lengths
-from tyval.onnx._operators import OPERATORS, Site
+from tyval.onnx._operators import OPERATORS, Site, full_name
 from tyval.onnx._reading import domain_of, opsets_of, stored_in, type_code
-from tyval.onnx._wires import Wire
+from tyval.onnx._wires import Parts, Wire
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
@@ -135,7 +135,9 @@ class _Importer:
             start, first = start + len(lines[-1]) + 1, len(body.nodes)
             self._node(node, self.main)
             own = body.nodes[first:]
-            bindings += [(name, wire.node, own) for name in node.output if (wire := self.main.wires.get(name))]
+            bindings += [
+                (name, wire.node, own) for name in node.output if type(wire := self.main.wires.get(name)) is Wire
+            ]
         module.source = Source("\n".join(lines), "the model's nodes")
         body.results = tuple(self._find(name, self.main).node for name in outputs)
         taken, names = {param.attr for param in body.params}, []
@@ -165,9 +167,11 @@ class _Importer:
             self.variables[name] = self.emitter.fresh(re.sub(r"\W+|^(?=\d)", "_", name[:60], flags=re.ASCII))
         return dims.variable(self.variables[name])
 
-    def _find(self, name: str, scope: _Scope) -> Wire:
+    def _find(self, name: str, scope: _Scope, may_be_parts: bool = False) -> Wire:
         if (wire := scope.wires.get(name)) is None:
             raise unknown_name("tensor", graphs.printable(name), map(graphs.printable, scope.wires))
+        if isinstance(wire, Parts) and not may_be_parts:
+            raise UnsupportedError(f"{shorten(name)} is a sequence, which tyval gives to nothing but SequenceAt")
         return wire
 
     def _node(self, node: NodeProto, scope: _Scope) -> None:
@@ -177,7 +181,11 @@ class _Importer:
             raise LimitError(f"the model's functions and subgraphs expand beyond {bounds}", field="nesting")
         try:
             is_absent = [not name or (name in scope.wires and scope.wires[name] is None) for name in node.input]
-            inputs = [None if gap else self._find(name, scope) for name, gap in zip(node.input, is_absent, strict=True)]
+            takes_parts = node.op_type == "SequenceAt"
+            inputs = [
+                None if gap else self._find(name, scope, takes_parts)
+                for name, gap in zip(node.input, is_absent, strict=True)
+            ]
             results = self._apply(_with_attributes(node, scope.attributes, is_absent), inputs, scope)
             if any(node.output[len(results) :]):
                 raise UnsupportedError(f"tyval gives {len(results)} of its outputs, not {len(node.output)}")
@@ -213,7 +221,7 @@ class _Importer:
             return self._inline(body, node, inputs, defaults, scope)
         attributes = {name: self._attribute(value, scope) for name, value in {**defaults, **given}.items()}
         site = Site(self.emitter, node.op_type, schema.since_version, attributes, tuple(map(bool, node.output)))
-        results = OPERATORS[node.op_type].emit(site, *inputs)
+        results = OPERATORS[full_name(domain, node.op_type)].emit(site, *inputs)
         return [results] if isinstance(results, Wire) else results
 
     def _attribute(self, attribute: AttributeProto, scope: _Scope) -> Any:
@@ -301,7 +309,8 @@ def _check_inputs(schema: defs.OpSchema, inputs: Sequence[Wire | None]) -> None:
             if formal.option != defs.OpSchema.FormalParameterOption.Optional:
                 raise ParseError(f"it lacks its input {formal.name}")
             continue
-        if f"tensor({TensorProto.DataType.Name(type_code(wire.element)).lower()})" not in formal.types:
+        written = f"tensor({TensorProto.DataType.Name(type_code(wire.element)).lower()})"
+        if (f"seq({written})" if isinstance(wire, Parts) else written) not in formal.types:
             raise TypeMismatch(f"its input {formal.name} cannot be {wire.element} in this opset", source=wire.element)
         if formal.is_homogeneous and (first := bound.setdefault(formal.type_str, wire.element)) is not wire.element:
             message = f"its input {formal.name} must be {first} like those before it, not {wire.element}"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from tyval._base.errors import Error, ShapeError, UnsupportedError
+from tyval._base.errors import Error, LimitError, ShapeError, UnsupportedError
 from tyval._language.check.constants import count_of
 from tyval._language.check.functions.reductions import reduced_shape, total_type
 from tyval._language.check.indexing import slice_length
@@ -99,6 +99,23 @@ class Wire:
             raise self.emitter.needs(self, what)
         return self.emitter.evaluate(self)
 
+    @property
+    def is_stored(self) -> bool:
+        """Whether it is a constant or a weight, as the model has it."""
+        return self.node.op.name in ("const", "extern")
+
+    def is_zero(self) -> bool:
+        """Whether it is known to have nothing but zeros."""
+        return self.is_stored and not self.emitter.evaluate(self).any()
+
+    def folded(self, source: Wire) -> Wire:
+        """The same tensor, which depends only on `source`, worked out now if that is stored."""
+        if source.is_stored:
+            # What is beyond the limits is for the run to report.
+            with contextlib.suppress(LimitError):
+                return self.emitter.constant(self.emitter.evaluate(self))
+        return self
+
     def static(self, axis: int, what: str) -> int:
         """A length that `what` needs now."""
         dim = self.length(axis).dim
@@ -108,7 +125,7 @@ class Wire:
 
     def items(self, what: str) -> list[Wire]:
         """The scalars of a list."""
-        flat = self.reshape([self.size()])
+        flat = self.flat()
         if (count := flat.static(0, f"the length of {what}")) > 2 * symbolic.MOST_ENTRIES:
             raise ShapeError(f"{what} has {count} entries, which is more than any tensor has axes")
         return [flat.take(at) for at in range(count)]
@@ -188,6 +205,9 @@ class Wire:
         if (isinstance(gap, int) and gap) or any(isinstance(dim, int) and dim < 0 for dim in shape):
             raise ShapeError(f"cannot reshape {shape_text(self.shape)} to {shape_text(wanted)}")
         return self._ranked()._layout("reshape", wires, shape, None, lambda known, *to: known.reshape(to))
+
+    def flat(self) -> Wire:
+        return self if self.rank == 1 else self.reshape([self.size()])
 
     def unsqueeze(self, axes: Collection[int]) -> Wire:
         remaining = iter(self.lengths())
@@ -291,6 +311,10 @@ class Wire:
         node = self.emitter.build.map_over([index.shape for index in indices], OPS["element"], nodes, self.element)
         return self.emitter.wire(node, [self, *indices])
 
+    def scatter(self, indices: Wire, values: Wire) -> Wire:
+        """A copy with other parts at these indices of the first axis."""
+        return self.emitter.emit("scatter", [self, indices, values], self.node.type, 0)
+
     def pad(self, margins: Sequence[tuple[Length, Length]], value: Operand) -> Wire:
         wires = [self.emitter.scalar(margin) for pair in margins for margin in pair]
         if all(wire.dim == 0 for wire in wires):
@@ -298,28 +322,42 @@ class Wire:
         shape = [dims.add(n, dims.add(wires[2 * at].dim, wires[2 * at + 1].dim)) for at, n in enumerate(self.shape)]
         return self._layout("pad", [self.like(value), *wires], shape, None, None)
 
-    def reduce(self, name: str, axes: Iterable[int], *, keepdims: bool = True) -> Wire:
-        """`sum`, `prod`, `min` or `max`, in the operand's type. Over no values, each gives its identity."""
+    def reduce(self, name: str, axes: Iterable[int], *, keepdims: bool = True, total: Type | None = None) -> Wire:
+        """`sum`, `prod`, `min` or `max`, in the operand's type or in `total`. Over no values it is the identity."""
         options = Reduction(tuple(sorted(axes)), keepdims, "wrap" if self.element.kind == "integer" else "raise")
         if not options.axes:
             return self
         shape = reduced_shape(self.shape, options)
         if name in ("sum", "prod"):
-            total = tensor_of(total_type(name, self.element, None), shape)
-            return self.emitter.emit(name, [self], total, options).to(self.element)
+            type_ = tensor_of(total_type(name, self.element, None), shape)
+            return self.emitter.emit(name, [self], type_, options).to(total or self.element)
         extreme = self.emitter.emit(name, [self], tensor_of(self.element, shape), options)
+        return extreme.default_or(extremes(self.element)[name == "min"])
+
+    def default_or(self, value: float) -> Wire:
         fallback = Region()
-        fallback.results = (self.like(extremes(self.element)[name == "min"]).node,)
-        return self.emitter.wire(self.emitter.build.branch("default_or", extreme.node, [fallback]), [self])
+        fallback.results = (self.like(value).node,)
+        return self.emitter.wire(self.emitter.build.branch("default_or", self.node, [fallback]), [self])
 
     def mean(self, axes: Collection[int], *, keepdims: bool = True) -> Wire:
         count = self.emitter.product(self.length(axis) for axis in axes)
         return self.reduce("sum", axes, keepdims=keepdims) / count.to(self.element)
 
-    def cumsum(self, axis: int) -> Wire:
+    def running(self, name: str, axis: int) -> Wire:
+        """`cumsum` or `cumprod`, in the operand's type."""
         options = Reduction((axis,), False, "wrap" if self.element.kind == "integer" else "raise")
-        total = tensor_of(total_type("cumsum", self.element, None), self.shape)
-        return self.emitter.emit("cumsum", [self], total, options).to(self.element)
+        total = tensor_of(total_type(name, self.element, None), self.shape)
+        return self.emitter.emit(name, [self], total, options).to(self.element)
+
+
+class Parts(Wire):
+    """The one kind of sequence that there is: a tensor, and how it is to be cut."""
+
+    __slots__ = ("at_position",)
+
+    def __init__(self, whole: Wire, at_position: Callable[[Wire], Wire]) -> None:
+        super().__init__(whole.emitter, whole.node)
+        self.at_position = at_position
 
 
 def extremes(element: Type) -> tuple[float, float]:

@@ -6,13 +6,17 @@ from tyval.onnx._operators import (  # noqa: F401
     elementwise,
     indexing,
     layout,
+    microsoft,
     normalisation,
     products,
     recurrent,
     reductions,
     resizing,
+    scatters,
+    selecting,
+    text,
     windows,
 )
-from tyval.onnx._operators.table import OPERATORS, Site
+from tyval.onnx._operators.table import OPERATORS, Site, full_name
 
-__all__ = ["OPERATORS", "Site"]
+__all__ = ["OPERATORS", "Site", "full_name"]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import ShapeError, TypeMismatch
 from tyval._language.ops import OPS
-from tyval._language.types.scalars import F32, F64, I32, I64, SCALARS, U8, format_of
+from tyval._language.types.scalars import F32, F64, I8, I32, I64, SCALARS, U8, format_of
 from tyval.onnx._operators.table import Site, operator
 from tyval.onnx._reading import element_type
 from tyval.onnx._wires import Wire, apply, where
@@ -85,6 +85,11 @@ def to_integers(scaled: Wire, zero: Wire) -> Wire:
     return (apply("rint", scaled.widened()) + zero.to(scaled.widened().element)).to(zero.element, "saturate")
 
 
+def in_other_range(x: Wire) -> Wire:
+    """Unsigned bytes less 128, as signed ones; or signed ones plus 128, as unsigned."""
+    return apply("bitxor", x, -128 if x.element is I8 else 128).to(U8 if x.element is I8 else I8)
+
+
 def requantized(totals: Wire, factor: Wire, zero: Wire) -> Wire:
     """The totals of a quantised product, in the result's scale and type."""
     scaled = totals.to(F32) * factor
@@ -120,8 +125,10 @@ def _dequantize(site: Site, x: Wire, scale: Wire, zero: Wire | None = None) -> W
 
 @operator("DynamicQuantizeLinear")
 def _dynamic_quantize(site: Site, x: Wire) -> list[Wire]:
-    low = apply("minimum", x.reduce("min", range(x.rank), keepdims=False), 0)
-    high = apply("maximum", x.reduce("max", range(x.rank), keepdims=False), 0)
+    # A reshape stores `x`, so that what makes it runs once for the three passes.
+    flat = x.flat()
+    low = apply("minimum", flat.reduce("min", [0], keepdims=False), 0)
+    high = apply("maximum", flat.reduce("max", [0], keepdims=False), 0)
     scale = where(high.equals(low), 1, (high - low) / 255)
     zero = (-low / scale).to(U8, "saturate", "nearest_even")
     return [to_integers(x / scale, zero), scale, zero]

@@ -13,10 +13,14 @@ def _gather(site: Site, x: Wire, indices: Wire) -> Wire:
     return x.take(indices, x.axis(site.get("axis")))
 
 
+def along_axis(indices: Wire, axis: int) -> list[Wire]:
+    """An index for each axis: these on one, and their own positions on the others."""
+    return [indices if at == axis else indices.positions(at) for at in range(indices.rank)]
+
+
 @operator("GatherElements")
 def _gather_elements(site: Site, x: Wire, indices: Wire) -> Wire:
-    axis, indices = x.axis(site.get("axis")), indices.of_rank(x.rank, "indices")
-    return x.at([indices if at == axis else indices.positions(at) for at in range(x.rank)])
+    return x.at(along_axis(indices.of_rank(x.rank, "indices"), x.axis(site.get("axis"))))
 
 
 @operator("GatherND")

@@ -13,7 +13,7 @@ from tyval._language.types.scalars import F64, I64, I128
 from tyval.onnx._operators.table import Site, operator
 from tyval.onnx._reading import element_type
 from tyval.onnx._symbolic import is_natural
-from tyval.onnx._wires import Length, Operand, Wire, apply, broadcast_length, concat, opaque, where
+from tyval.onnx._wires import Length, Operand, Parts, Wire, apply, broadcast_length, concat, opaque, where
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -109,7 +109,38 @@ def _split(site: Site, x: Wire, operand: Wire | None = None) -> list[Wire]:
         raise ShapeError(f"cannot split a length of {length.dim} into {[size.dim for size in sizes]}")
     ends = list(itertools.accumulate(sizes, initial=site.emitter.scalar(0)))
     x = x.with_length(axis, ends[-1])
-    return [x.part(axis, ends[at], ends[at + 1]).with_length(axis, size) for at, size in enumerate(sizes)]
+    return [_piece(x, axis, start, size) for start, size in zip(ends, sizes, strict=False)]
+
+
+def _piece(x: Wire, axis: int, start: Wire, size: Wire) -> Wire:
+    return x.part(axis, start, start + size).with_length(axis, size)
+
+
+@operator("SplitToSequence")
+def _split_to_sequence(site: Site, x: Wire, split: Wire | None = None) -> Parts:
+    """PyTorch's exporter writes `split` as this, with a SequenceAt for each part."""
+    emitter, axis = site.emitter, x.axis(site.get("axis"))
+    if split and split.rank:
+        sizes = split.to(I64).of_rank(1, "split").items("split")
+        ends = list(itertools.accumulate(sizes, initial=emitter.scalar(0)))
+        whole, starts, counts = x.with_length(axis, ends[-1]), emitter.vector(ends[:-1]), emitter.vector(sizes)
+        return Parts(x, lambda at: _piece(whole, axis, starts.take(at), counts.take(at)))
+    if not (split or site.get("keepdims")):
+        return Parts(x, lambda at: x.take(at, axis))
+    each, length = split.to(I64) if split else emitter.scalar(1), x.length(axis)
+    if isinstance(each.dim, int) and each.dim < 1:
+        raise ShapeError(f"split must be positive, not {each.dim}")
+
+    def part(at: Wire) -> Wire:
+        start = emitter.arange((length + each - 1) // each).take(at) * each
+        return _piece(x, axis, start, apply("minimum", each, length - start))
+
+    return Parts(x, part)
+
+
+@operator("SequenceAt")
+def _sequence_at(site: Site, sequence: Parts, position: Wire) -> Wire:
+    return sequence.at_position(position.reshape([]))
 
 
 def _within_reach(bound: Wire) -> Wire:

@@ -12,19 +12,21 @@ from tyval._language.ir.nodes import Reduction
 from tyval._language.types import dims
 from tyval._language.types.base import tensor_of
 from tyval._language.types.dims import Polynomial, shape_text
-from tyval._language.types.scalars import F32, F64, I32
-from tyval.onnx._operators.casts import requantized
+from tyval._language.types.scalars import F32, F64, I8, I32, U8
+from tyval.onnx._operators.casts import in_other_range, requantized
 from tyval.onnx._operators.table import Site, operator
 from tyval.onnx._wires import Wire, broadcast_length, reconciled
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Sequence
 
+    from tyval._language.types.base import Type
+
 _TERM = re.compile(r"[A-Za-z]*(\.\.\.)?[A-Za-z]*")
 
 
-def matmul(a: Wire, b: Wire) -> Wire:
-    """NumPy's product, in the operands' type."""
+def matmul(a: Wire, b: Wire, acc: Type | None = None) -> Wire:
+    """NumPy's product, in the type of the accumulator or else of the operands."""
     if not (a.rank and b.rank):
         raise ShapeError(f"cannot multiply {shape_text(a.shape)} by {shape_text(b.shape)}")
     inner = a.shape[-1], b.shape[-min(b.rank, 2)]
@@ -40,10 +42,12 @@ def matmul(a: Wire, b: Wire) -> Wire:
         if None in (a.shape[-back], b.shape[-back]) and isinstance(batch[2 - back], Polynomial)
     ]
     if unsure:
-        return matmul(*(wire.loosened([wire.rank - back for back in unsure]) for wire in (a, b)))
+        a, b = (wire.loosened([wire.rank - back for back in unsure]) for wire in (a, b))
+        return matmul(a, b, acc)
     shape = (*batch, *a.shape[-2:-1], *(b.shape[-1:] if b.rank > 1 else ()))
-    options = Reduction(overflow="wrap" if a.element.kind == "integer" else "raise")
-    return a.emitter.emit("matmul", [a, b], tensor_of(total_type("sum", a.element, None), shape), options).to(a.element)
+    options = Reduction(overflow="wrap" if a.element.kind == "integer" else "raise", acc=acc)
+    totals = a.emitter.emit("matmul", [a, b], tensor_of(total_type("sum", a.element, acc), shape), options)
+    return totals.to(acc or a.element)
 
 
 @operator("MatMul")
@@ -75,11 +79,33 @@ def _per_column(parameter: Wire) -> Wire:
     return parameter.reshape([]) if parameter.shape == (1,) else parameter
 
 
+def _same_along(zero: Wire, axis: int, what: str) -> Wire:
+    """A zero point, once it is checked not to vary along the axis that is summed."""
+    return zero.conform(tuple(1 if at - zero.rank == axis else None for at in range(zero.rank)), what)
+
+
+def _byte_product(a: Wire, b: Wire, a_zero: Wire | None, b_zero: Wire | None) -> Wire:
+    """`(a - a_zero) @ (b - b_zero)`, multiplied out so that the product itself is one of bytes."""
+    if a.element is not b.element:
+        a_zero, a = in_other_range(a_zero or a.like(0)), in_other_range(a)
+    totals = whole = matmul(a, b, I32)
+    if b_zero and not b_zero.is_zero():
+        rows = a.reduce("sum", [a.rank - 1], total=I32)
+        totals -= (rows - a_zero.to(I32) * a.length(-1).to(I32) if a_zero else rows) * b_zero.to(I32)
+    if a_zero and not a_zero.is_zero():
+        totals -= a_zero.to(I32) * b.reduce("sum", [b.rank - 2], total=I32).folded(b)
+    return totals.conform(whole.shape, "the product with its zero points")
+
+
 @operator("MatMulInteger")
 def _matmul_integer(site: Site, a: Wire, b: Wire, a_zero: Wire | None = None, b_zero: Wire | None = None) -> Wire:
+    a_zero, b_zero = a_zero and _per_row(a_zero), b_zero and _per_column(b_zero)
+    if {a.element, b.element} <= {I8, U8} and min(a.rank, b.rank) > 1:
+        a_zero = a_zero and _same_along(a_zero, -1, "a_zero_point")
+        return _byte_product(a, b, a_zero, b_zero and _same_along(b_zero, -2, "b_zero_point"))
     exact = F32 if "float" in (a.element.kind, b.element.kind) else I32
-    a = a.to(exact) - _per_row(a_zero).to(exact) if a_zero else a.to(exact)
-    b = b.to(exact) - _per_column(b_zero).to(exact) if b_zero else b.to(exact)
+    a = a.to(exact) - a_zero.to(exact) if a_zero else a.to(exact)
+    b = b.to(exact) - b_zero.to(exact) if b_zero else b.to(exact)
     return matmul(a, b)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tyval._base.errors import ShapeError
+from tyval._language.ops import OPS
 from tyval._language.types.scalars import I64, I128
 from tyval.onnx._operators.elementwise import as_floats, quotient
 from tyval.onnx._operators.table import Site, operator
@@ -70,13 +71,13 @@ def _arg_extreme(site: Site, x: Wire) -> Wire:
     return found if isinstance(x.shape[axis], int) else site.emitter.arange(x.length(axis)).at([found])
 
 
-@operator("CumSum")
-def _cumsum(site: Site, x: Wire, operand: Wire) -> Wire:
-    axis = x.axis(operand.to(I64).value("axis").item())
+@operator("CumSum", "CumProd")
+def _running(site: Site, x: Wire, operand: Wire) -> Wire:
+    name, axis = site.name.lower(), x.axis(operand.to(I64).value("axis").item())
     terms = x.reversed(axis) if site.get("reverse") else x
     if site.get("exclusive"):
-        terms = terms.pad([(int(at == axis), 0) for at in range(x.rank)], 0).part(axis, None, -1)
-    totals = terms.cumsum(axis)
+        terms = terms.pad([(int(at == axis), 0) for at in range(x.rank)], OPS[name].identity or 0).part(axis, None, -1)
+    totals = terms.running(name, axis)
     return totals.reversed(axis) if site.get("reverse") else totals
 
 

@@ -10,6 +10,8 @@ from tyval._base.errors import UnsupportedError, shorten
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
+    from onnx.defs import OpSchema
+
     from tyval.onnx._emitter import Emitter
     from tyval.onnx._wires import Wire
 
@@ -54,14 +56,29 @@ class Operator(NamedTuple):
     emit: Callable[..., Wire | Sequence[Wire]]
     since: int
     """The oldest opset whose text it follows."""
+    schema: OpSchema | None = None
+    """For a vendor's operator, which the onnx package does not know."""
 
 
 OPERATORS: dict[str, Operator] = {}
+"""By `full_name`."""
+
+
+def full_name(domain: str, name: str) -> str:
+    return f"{domain}.{name}" if domain else name
 
 
 def operator(*names: str, since: int = 1) -> Callable[[_Emit], _Emit]:
     def register(emit: _Emit) -> _Emit:
         OPERATORS.update(dict.fromkeys(names, Operator(emit, since)))
+        return emit
+
+    return register
+
+
+def vendor_operator(schema: OpSchema) -> Callable[[_Emit], _Emit]:
+    def register(emit: _Emit) -> _Emit:
+        OPERATORS[full_name(schema.domain, schema.name)] = Operator(emit, schema.since_version, schema)
         return emit
 
     return register

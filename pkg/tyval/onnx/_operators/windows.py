@@ -11,7 +11,7 @@ from tyval._language.types import dims
 from tyval._language.types.base import tensor_of
 from tyval._language.types.scalars import F32, I32
 from tyval._language.types.windows import MOST_STEP, Window, conv_shape, pool_shape
-from tyval.onnx._operators.casts import requantized
+from tyval.onnx._operators.casts import in_other_range, requantized
 from tyval.onnx._operators.layout import padded
 from tyval.onnx._operators.table import Site, operator
 from tyval.onnx._wires import Length, Wire, apply, extremes, where
@@ -81,11 +81,11 @@ class _Sliding:
 
 
 def _convolved(x: Wire, weight: Wire, window: Window) -> Wire:
-    """In the type of a sum."""
+    """In the type of the window's accumulator, or else of a sum."""
     _bounded("group", [window.groups], 1, 1)
     x = x.conform((None, dims.multiply(weight.shape[1], window.groups), *[None] * (x.rank - 2)), "the input")
     window = window._replace(overflow="wrap" if x.element.kind == "integer" else "raise")
-    result = tensor_of(total_type("sum", x.element, None), conv_shape(x.shape, weight.shape, window))
+    result = tensor_of(total_type("sum", x.element, window.acc), conv_shape(x.shape, weight.shape, window))
     return x.emitter.emit("conv", [x, weight], result, window)
 
 
@@ -105,9 +105,21 @@ def _conv(site: Site, x: Wire, weight: Wire, bias: Wire | None = None) -> Wire:
 def _conv_integer(
     site: Site, x: Wire, weight: Wire, x_zero: Wire | None = None, w_zero: Wire | None = None, bias: Wire | None = None
 ) -> Wire:
-    x = x.to(I32) - x_zero.reshape([]).to(I32) if x_zero else x.to(I32)
-    weight = weight.to(I32) - w_zero.to(I32).along(0, weight.rank) if w_zero else weight.to(I32)
-    return _conv(site, x, weight, bias)
+    """Multiplied out, so that the convolution itself is one of bytes."""
+    sliding, groups = _Sliding(site, x, weight), site.get("group")
+    zero = x_zero.reshape([]) if x_zero else x.like(0)
+    if x.element is not weight.element:
+        x, zero = in_other_range(x), in_other_range(zero)
+    x, window = x.pad([(0, 0), (0, 0), *sliding.margins], zero), sliding.window(groups=groups, acc=I32)
+    filters, *taps = weight.lengths()
+    totals = _convolved(x, weight, window)
+    sums = weight.reduce("sum", range(1, weight.rank), keepdims=False, total=I32).folded(weight)
+    if w_zero and not w_zero.is_zero():
+        patches = _convolved(x, weight.like(1).broadcast_to([groups, *taps]), window)
+        patches = patches if groups == 1 else patches.take(site.emitter.arange(filters) // (filters // groups), 1)
+        totals -= patches * w_zero.to(I32).along(1, x.rank)
+        sums -= w_zero.to(I32).flat() * site.emitter.product(taps).to(I32)
+    return _biased(totals if zero.is_zero() else totals - (sums * zero.to(I32)).along(1, x.rank), bias)
 
 
 @operator("QLinearConv")
