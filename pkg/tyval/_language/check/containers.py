@@ -29,6 +29,7 @@ from tyval._language.check.weak import Fields, Literal, Value, Weak, WrittenNone
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS, Op
 from tyval._language.syntax import tree
+from tyval._language.syntax.tokens import LONG_NAME
 from tyval._language.types.base import Type, brief, collection_of, dict_of, is_collection, is_key, list_of, record_of
 from tyval._language.types.catalog import widens
 from tyval._language.types.family import levels_of
@@ -64,7 +65,8 @@ def make_record(cx: Checker, fields: Mapping[str, tree.Expr], declared: Type | N
 
 def _record_of(cx: Checker, fields: Mapping[str, Node]) -> Node:
     type_ = record_of({name: element_of(node.type) for name, node in fields.items()})
-    cx.spend(type_._leaves // 8, "this record")
+    # Printing repeats a type's name for each value of it.
+    cx.spend(type_._leaves // 8 + 8 * sum([len(name) for name in fields if len(name) > LONG_NAME]), "this record")
     return cx.build.nested("record", list(fields.values()), type_)
 
 

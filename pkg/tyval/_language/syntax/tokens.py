@@ -26,6 +26,7 @@ MODULES = ("np", "numpy", "math")
 MODULE_CONSTANTS = {
     "pi": math.pi, "e": math.e, "tau": math.tau, "inf": math.inf, "nan": math.nan, "euler_gamma": 0.5772156649015329,
 }  # fmt: skip
+LONG_NAME = 64
 OPENING, CLOSING = ("(", "[", "{"), (")", "]", "}")
 
 # A closing quote is optional, so that unclosed text is one token and is not scanned again from each quote in it.
@@ -270,8 +271,14 @@ class Cursor:
 
 
 def count_tokens(text: str) -> int:
-    """Quoted text that may have placeholders counts as one for each character."""
-    return sum([len(token) if "{" in token and token[0] not in "'#" else 1 for token in _TOKEN.findall(text)])
+    """Each character counts in text with placeholders, and in what makes a type long, which printing repeats."""
+    count, previous, is_in_type = 0, "", False
+    for token in _TOKEN.findall(text):
+        is_in_type = token != ")" and (is_in_type or (token == "(" and previous.strip("`") in FAMILIES))
+        is_long = (len(token) > LONG_NAME and is_name(token)) or ("{" in token and token[0] not in "'#")
+        count += len(token) if is_in_type or is_long else 1
+        previous = token if token[0] not in "#\\\n" else previous
+    return count
 
 
 def is_name(token: str) -> bool:
