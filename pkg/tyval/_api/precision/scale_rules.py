@@ -116,20 +116,22 @@ def over_two_levels(job: Job, scales: Array, outer: Array) -> Fit:
     return Fit(scales, factors, "x * factor", tensor_scale=outer)
 
 
-def _top_binade(job: Job) -> float:
-    return 2.0 ** (math.frexp(bounds(job.target)[1])[1] - 1)
+def power_of_two_divisor(target: Type, is_even: bool = False) -> float:
+    """A peak over this, rounded down to a power of two, is its scale under the rule "floor" or "even"."""
+    top = 2.0 ** (math.frexp(bounds(target)[1])[1] - 1)
+    digits = target.format.mantissa_bits if target.format else math.log2(top)
+    return top * (1 - 2.0 ** -(digits + 2)) if is_even else top
 
 
 def _floor(job: Job) -> Fit:
     """OCP's rule puts the peak in the codes' top binade, where it may exceed the largest value."""
-    return dividing(job, _over(job, job.peaks(), _top_binade(job), "down"))
+    return dividing(job, _over(job, job.peaks(), power_of_two_divisor(job.target), "down"))
 
 
 def _even(job: Job) -> Fit:
     """torchao's EVEN: the same, for the peak rounded to the precision of the codes."""
-    top = _top_binade(job)
-    digits = job.target.format.mantissa_bits if job.target.format else math.log2(top)
-    return _with_least_divisor(job, _over(job, job.peaks(), top * (1 - 2.0 ** -(digits + 2)), "down"), 2.0**-126)
+    scales = _over(job, job.peaks(), power_of_two_divisor(job.target, is_even=True), "down")
+    return _with_least_divisor(job, scales, 2.0**-126)
 
 
 def _ceil(job: Job) -> Fit:

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from onnx import SparseTensorProto, TensorProto
 
 from tyval._base.errors import TypeMismatch
+from tyval._base.limits import DEFAULT_LIMITS
 from tyval._tools.auditing.layouts import Layout
 from tyval.onnx import _graphs as graphs
+from tyval.onnx._importer import run_node
 from tyval.onnx._reading import domain_of, element_type, stored_in
 
 if TYPE_CHECKING:
@@ -50,6 +52,14 @@ def is_product(node: NodeProto) -> bool:
 
 def only_moves_values(node: NodeProto) -> bool:
     return node.op_type in _MOVERS and not domain_of(node.domain)
+
+
+def with_bodies(nodes: Iterable[NodeProto]) -> list[NodeProto]:
+    """These nodes, and those of their subgraphs at any depth."""
+    found = list(nodes)
+    for node in found:
+        found += [inner for graph in graphs.subgraphs(node) for inner in graph.node]
+    return found
 
 
 def layout_of(node: NodeProto, position: int, rank: int) -> Layout:
@@ -100,6 +110,21 @@ class Network:
         """A stored tensor, which is not kept."""
         return self.model.array(self.stored[name])
 
+    def constant(self, name: str) -> Array:
+        """A tensor that is the same for all inputs, from the nodes and the stored tensors that it rests on."""
+        if name in self.stored:
+            return self.read(name)
+        needed, nodes = {name}, []
+        for node in reversed(self.nodes[: self.makers[name] + 1]):
+            if not needed.isdisjoint(node.output):
+                needed.update(graphs.reads(node))
+                nodes.append(node)
+        graphs.require_operators(self.model, nodes, self.model.opsets)
+        values = {each: self.read(each) for each in needed if each in self.stored}
+        for node in reversed(nodes):
+            values |= run_node(self.model, node, {each: values[each] for each in graphs.reads(node)}, DEFAULT_LIMITS)
+        return values[name]
+
     def _varies(self, node: NodeProto) -> bool:
         return not all(name in self.sources for name in node.output if name)
 
@@ -148,11 +173,8 @@ class Network:
 
     def count_hidden_products(self) -> int:
         """Those in the bodies of branches, loops and functions, which no recipe reaches."""
-        pending = [inner for node in self.nodes for graph in graphs.subgraphs(node) for inner in graph.node]
-        pending += [inner for function in self.model.functions.values() for inner in function.node]
-        for node in pending:
-            pending += [inner for graph in graphs.subgraphs(node) for inner in graph.node]
-        return sum(map(is_product, pending))
+        bodies = [inner for function in self.model.functions.values() for inner in function.node]
+        return sum(map(is_product, with_bodies([*self.nodes, *bodies]))) - sum(map(is_product, self.nodes))
 
     def summed_layouts(self) -> dict[str, Callable[[int], Layout]]:
         """For each tensor that a product reads, even through `Transpose` nodes: its layout, given its rank."""

@@ -11,7 +11,6 @@ from tyval._language.types.dims import shape_text
 from tyval._tools.auditing import wording
 from tyval._tools.auditing.charts import ExponentAxis, limits_of, share_bar, snr_along_run
 from tyval._tools.auditing.document import document, figure, filter_bar, heading, name_cell, number_cell, table
-from tyval._tools.auditing.recipe import described
 from tyval._tools.auditing.rows import noise_power
 from tyval._tools.auditing.size_chart import Mark, snr_against_size
 
@@ -108,7 +107,7 @@ def _tensors(audit: Audit, rows: Sequence[AuditRow]) -> list[str]:
     for row in rows:
         scheme, is_diverged = row.scheme or audit._scheme, row is audit.diverged
         about = [row.operator, row.layer and row.name, row.type + shape_text(row.shape)]
-        about += [(row.scheme and len(schemes) > 1 and described(row.scheme)) or None, "first to diverge" * is_diverged]
+        about += [f"in {row.scheme._spelling()[0]}" if row.scheme else "", "first to diverge" * is_diverged]
         alarms = _ALARMS if scheme and scheme.scale == "none" else {}
         cells = [
             number_cell(places[id(row)], str(places[id(row)]), "quiet"),

@@ -240,5 +240,5 @@ class Audit:
 
 def _is_mask_or_buffer(row: AuditRow) -> bool:
     """A mask is told by its values too: zeros, and others of one sign in one binade."""
-    has_two_levels = len(row.exponents) <= 1 and 0 in (row.min, row.max)
+    has_two_levels = len(row.exponents) == 1 and 0 in (row.min, row.max)
     return has_two_levels or is_buffer(row.name, len(row.shape))

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tyval._api.precision.operands import read_unmasked, whole_number
-from tyval._base.errors import TypeMismatch, UnsupportedError, about, shorten
+from tyval._base.errors import TypeMismatch, about, shorten
 from tyval._base.public import public
 from tyval._engine.ieee import in_ieee
 from tyval._tools.auditing.checkpoints import flattened
 from tyval._tools.auditing.recipe import Recipe
+from tyval._tools.auditing.sources import is_model
 from tyval._tools.files.checkpoints import open_checkpoint
-from tyval._tools.files.tensors import FileError
+from tyval._tools.files.tensors import FileError, needing
 from tyval._tools.quantizing.checkpoint import write_checkpoint
 from tyval._tools.quantizing.outputs import refuse_overlap
 
@@ -58,6 +58,10 @@ def write_quantized(
     A checkpoint becomes the new folder `target`: safetensors shards of up to `shard_bytes` in compressed-tensors'
     layout, and their config. It is read and written one tensor at a time.
 
+    An ONNX model becomes the file `target`, with QuantizeLinear and DequantizeLinear nodes. If the source has external
+    data, so has the target, and that too is done one tensor at a time. Static scales of activations are fitted to the
+    batches of `calibration`, or else to the `inputs`.
+
     A scheme that the target cannot hold is an `UnsupportedError`. The source is never changed, and the output appears
     whole or not at all.
     """
@@ -84,9 +88,13 @@ def write_quantized(
     tell = progress or (lambda name, fraction: None)
     if path:
         refuse_overlap(output, path)
-    is_proto = (onnx := sys.modules.get("onnx")) and isinstance(source, onnx.ModelProto)
-    if is_proto or (path and path.suffix.lower() == ".onnx"):
-        raise UnsupportedError("an ONNX model cannot be written yet")
+    if is_model(source):
+        with needing("onnx"):
+            import onnx as _  # noqa: F401
+        from tyval._tools.quantizing.onnx_model import write_model
+
+        write_model(source, output, recipe, inputs if calibration is None else calibration, tell)
+        return
     if not (path or isinstance(source, Mapping)):
         raise TypeError(f"the source is a path, a mapping from names to tensors or a model, not {shorten(source)}")
     if inputs is not None or calibration is not None:

@@ -35,8 +35,10 @@ def execute(args: argparse.Namespace) -> None:
         nonlocal state
         state = name, fraction
 
+    target, data = Path(args.target), Path(f"{args.target}.data")
+    had_data = data.exists()
     with showing_progress(lambda: state):
         write_quantized(args.source, args.target, shard_bytes=args.shard_bytes, progress=note, **recipe)
-    target = Path(args.target)
-    size = sum(path.stat().st_size for path in (target.iterdir() if target.is_dir() else [target]))
+    files = target.iterdir() if target.is_dir() else [target, data] if data.exists() and not had_data else [target]
+    size = sum(path.stat().st_size for path in files)
     print(f"wrote {size:,} bytes to {printable(args.target)}")
