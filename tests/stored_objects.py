@@ -122,6 +122,7 @@ OBJECTS = {
     "scaled": scaled,
     "schemes": schemes,
     "specialization": lambda: [tv.compile(POWER).specialize({"n": 3})],
+    "function-types": lambda: [*tv.compile(f"fn head[T, N](t: T[N]) -> T = t[0]\n{POWER}").functions.values()],
     "adapters": lambda: [tv.boundary_adapter("str", "u8"), tv.auto_adapter("u8", "f32")],
     "tensors": lambda: [tv.Tensor(np.array([1, 2], "i2")), tv.Tensor(np.array([9], "u1"), tv.FloatFormat(3, 3))],
     "audits": audits,

@@ -54,6 +54,7 @@ _HOMES = {
     "write_quantized": "_tools.quantizing.writing",
     "Builder": "_api.building.builder",
     "Expression": "_api.building.expression",
+    "FunctionType": "_api.function_types",
     "Interpreter": "_api.interpreter",
     "Tensor": "_api.interpreter",
     **dict.fromkeys(("cast", "cast_flags", "count_flags", "quantize"), "_api.precision.casts"),
@@ -67,6 +68,7 @@ _HOMES = {
 if _typing.TYPE_CHECKING:
     from tyval._api.building.builder import Builder
     from tyval._api.building.expression import Expression
+    from tyval._api.function_types import FunctionType
     from tyval._api.interpreter import Interpreter, Tensor
     from tyval._api.precision.casts import cast, cast_flags, count_flags, quantize
     from tyval._api.precision.packing import pack, unpack
@@ -109,6 +111,7 @@ __all__ = [
     "Ext",
     "Flagged",
     "FloatFormat",
+    "FunctionType",
     "Interpreter",
     "Kernel",
     "LimitError",

@@ -41,6 +41,7 @@ from tyval._language.types.base import Type, parts_of
 if TYPE_CHECKING:
     from collections.abc import Collection, Mapping, Sequence
 
+    from tyval._api.function_types import FunctionType
     from tyval._api.stateful import Kernel
     from tyval._base.ambiguity import AmbiguityWarning
     from tyval._engine.execution.prepared import Prepared
@@ -148,14 +149,26 @@ class Program(Caller):
 
         return Kernel(self._executable, {name: self._default(name) for name in self._module.defaults})
 
-    def function(self, name: str, /) -> Program:
-        """One `fn` as a program, whose inputs are its parameters."""
+    @property
+    def functions(self) -> dict[str, FunctionType]:
+        """The type of each `fn` and `extern fn`."""
+        from tyval._api.function_types import function_types
+
+        return function_types(self._module)
+
+    def function(self, name: str, /, **types: object) -> Program:
+        """One `fn` as a program, whose inputs are its parameters. Each type parameter needs a type, as in `T="f32"`."""
+        from tyval._api.function_types import type_arguments
         from tyval._language.ir.extract import function_module
 
-        functions = self._module.functions
-        if name not in functions:
-            raise unknown_name("function", name, functions)
-        return Program(function_module(self._module, functions[name]), self._options)
+        module, given = self._module, type_arguments(self._module, name, types)
+        if not given:
+            return Program(function_module(module, module.functions[name]), self._options)
+        assert module.source is not None
+        parsed = parse_text(module.source.text, self._options.limits, module.source.path)
+        parsed.instances = [(name, given)]
+        module = build(parsed, self._given_types or {}, self._options, (), module.meanings)._module
+        return Program(function_module(module, module.generics[name].instances[tuple(given.values())]), self._options)
 
     @in_ieee
     def specialize(
@@ -263,7 +276,13 @@ class Program(Caller):
     def _printed(self) -> tuple[str, dict[str, object]]:
         from tyval._language.ir.printer import to_source
 
-        return to_source(self._module)
+        module = self._module
+        if module.outputs or not module.generics:
+            return to_source(module)
+        # The printer writes a generic function once for each of its uses, and a library has none.
+        if self._given_types or self._options.overflow != "raise" or module.source is None:
+            raise UnsupportedError("generic functions without outputs print only if they need no types and no overflow")
+        return module.source.text, {}
 
     @functools.cached_property
     @in_ieee

@@ -30,6 +30,9 @@ class Source(NamedTuple):
 class Error(Exception):
     """The base of every tyval error. `line` and `column` count from 1, and are None where no text is at fault."""
 
+    _trail: tuple[tuple[str, Span], ...] = ()
+    """More places to show after its own, each with what to call it."""
+
     def __init__(self, message: str, span: Span | None = None) -> None:
         super().__init__(message)
         self.message = message
@@ -71,6 +74,8 @@ class Error(Exception):
         if source is None or self._span is None or self.line is not None:
             return self
         self.line, self.column, self._place = place_of(self._span, source)
+        for label, span in self._trail:
+            self._place += place_of(span, source, f"{label}, at")[2]
         return self
 
 
@@ -151,7 +156,7 @@ class VerificationError(Error, ValueError):
         self.field = field
 
 
-def place_of(span: Span, source: Source) -> tuple[int, int, str]:
+def place_of(span: Span, source: Source, label: str = "at") -> tuple[int, int, str]:
     """The line, the column, and the lines that show them with a caret."""
     text, (start, end) = source.text, span
     line_start = text.rfind("\n", 0, start) + 1
@@ -165,7 +170,8 @@ def place_of(span: Span, source: Source) -> tuple[int, int, str]:
     excerpt = "".join(c if c.isprintable() else " " for c in text[first:last])
     caret = " " * (len(lead) + start - first) + "^" * max(1, min(end, last) - start)
     where = f"{source.path}, " if source.path else ""
-    return line, column, f"\n  at {where}line {line}, column {column}\n    {lead}{excerpt.rstrip()}{trail}\n    {caret}"
+    heading = f"{label} {where}line {line}, column {column}"
+    return line, column, f"\n  {heading}\n    {lead}{excerpt.rstrip()}{trail}\n    {caret}"
 
 
 def unknown_name(what: str, name: str, known: Iterable[str], span: Span | None = None, hint: str = "") -> UnknownName:

@@ -12,7 +12,7 @@ from tyval._language.check.constants import constant_of
 from tyval._language.check.containers import make_record
 from tyval._language.check.levels import has_levels
 from tyval._language.check.written_types import resolve_dim
-from tyval._language.ir.nodes import Call, Function, Node
+from tyval._language.ir.nodes import Call, Function, Node, signature_text
 from tyval._language.ops import OPS
 from tyval._language.syntax.tree import Apply
 from tyval._language.types import dims
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 def apply(cx: Checker, call: Apply, hint: Type | None) -> Value:
     name = call.callee.name
+    if cx.generics and name in cx.generics.declared:
+        return _function(cx, *cx.generics.resolve(call, hint))
     if name in cx.functions:
         return _function(cx, cx.functions[name], call)
     if name in cx.constructors:
@@ -198,8 +200,3 @@ def check_obligations(node: Node) -> None:
     left = [dims.substitute(dim, bound) for dim, _ in function.obligations]
     if any(dim is None or dims.may_be_negative(dim) for dim in left):
         node.attr = node.attr._replace(checks_shapes=True)
-
-
-def signature_text(function: Function) -> str:
-    variables = f"[{', '.join(function.shape_variables)}]" if function.shape_variables else ""
-    return f"fn{variables}({', '.join(param.type.name for param in function.body.params)}) -> {function.result}"

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from tyval._base.ambiguity import Doubt
     from tyval._base.errors import Span, UnknownName
     from tyval._base.limits import Limits
+    from tyval._language.check.generics import Generics
 
 _OPERATORS = {
     op.symbol: op for op in OPS.values() if op.symbol and op.overloads and len(op.overloads[0].parameters) == 2
@@ -50,8 +51,8 @@ _NO_PLACE_FOR_LAMBDA = "a lambda is only a `key`, or an argument of tabulate, ma
 
 class Checker:
     __slots__ = (
-        "build", "calls", "constructors", "doubts", "function", "functions", "limits", "lists", "named_types",
-        "open_cases", "out_of_reach", "policy", "scope", "spare_work", "strict",
+        "build", "calls", "constructors", "doubts", "function", "functions", "generics", "limits", "lists",
+        "named_types", "open_cases", "out_of_reach", "policy", "scope", "spare_work", "strict",
     )  # fmt: skip
 
     function: Function
@@ -66,6 +67,7 @@ class Checker:
         self.named_types = dict(named_types)
         self.constructors: dict[str, tuple[Type, int]] = {}
         self.functions: dict[str, Function] = {}
+        self.generics: Generics | None = None
         self.calls: list[Node] = []
         self.doubts: list[tuple[Doubt, Sequence[Node]]] = []
         """Each with the values that it is about, or with none if the text alone shows it."""

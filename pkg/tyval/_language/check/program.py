@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tyval._base.errors import ConversionError, LimitError, ParseError, Span, TypeMismatch, shorten
+from tyval._base.errors import ConversionError, ParseError, TypeMismatch, shorten
 from tyval._base.limits import most_tokens
-from tyval._language.check import calls, doubts
+from tyval._language.check import calls, definitions, doubts
 from tyval._language.check.checker import Checker
 from tyval._language.check.coercion import settle
 from tyval._language.check.weak import DEFAULT_TYPES, Computed, Fields, Literal, Nones, Value
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Mapping
 
 _PARAM = OPS["param"]
-_MAX_SHAPE_VARIABLES = 256
 
 
 class ProgramChecker(Checker):
@@ -62,7 +61,7 @@ class ProgramChecker(Checker):
             )
             self._check_functions(parsed.functions, externs)
             self._check_defaults(parsed, module, externs)
-        self._enter(main, externs)
+        definitions.enter(self, main, externs)
         module.nan_is_none = nan_is_none
         for param_ in main.body.params if nan_is_none else ():
             self.scope[param_.attr] = none_for_nan(self.build, param_)
@@ -78,6 +77,13 @@ class ProgramChecker(Checker):
         for name in bound:
             self._require_unbound(name, self.scope)
         self._check_main(parsed, module, returns)
+        if self.generics:
+            self.build.span = None
+            for name_, given in parsed.instances:
+                for type_ in given.values():
+                    self._adopt_sums(type_)
+                self.generics.instance(self.generics.declared[name_], given)
+            module.generics = self.generics.finish()
 
         for function in (main, *self.functions.values()):
             if function.obligations:
@@ -160,7 +166,7 @@ class ProgramChecker(Checker):
         shaped = [param for param in params.values() if param.type.has_tensor]
         declared = [(param.attr, shape) for param in shaped for shape in shapes_in(param.type)]
         if variables := {name: None for _, shape in declared for dim in shape for name in _variables_of(dim)}:
-            main.shape_variables = _few_enough(variables, shaped[-1].span)
+            main.shape_variables = definitions.few_enough(variables, shaped[-1].span)
             for name_, param in params.items():
                 if name_ in variables:
                     raise ParseError(f"{shorten(name_)} is both an input and a shape variable", param.span)
@@ -170,47 +176,36 @@ class ProgramChecker(Checker):
                 self.require_natural_dims(param.type, param.span)
         return main
 
-    def _enter(self, function: Function, externs: Mapping[str, Value]) -> None:
-        self.function, self.build.region = function, function.body
-        self.spend(len(externs) // 64, "this program")
-        self.scope = dict(externs)
-        for name in function.shape_variables:
-            self.scope[name] = self.build.dim(dims.variable(name))
-        for param in function.body.params:
-            self.scope[param.attr] = param
-
     def _check_functions(self, declarations: list[tree.FunctionDeclaration], externs: Mapping[str, Value]) -> None:
-        for name, variables, declared, result, body in declarations:
-            self.function = function = Function(
-                name.name,
-                (),
-                None,
-                _few_enough([variable.name for variable in variables], name.span),
-                static=frozenset([at for at, param in enumerate(declared) if param.is_static]),
-                is_extern=body is None,
-                span=name.span,
-            )
-            params = [Node(_PARAM, (), self.type_of(p.type), p.name.name, p.name.span) for p in declared]
-            function.body.params, function.result = tuple(params), self.type_of(result)
-            self.functions[name.name] = function
-        self.build.unfinished = set(self.functions.values())
+        declarations = list(map(self._with_new_types_only, declarations))
         for declaration in declarations:
-            function = self.functions[declaration.name.name]
-            if declaration.body and function.result:
-                self._enter(function, externs)
-                function.body.results = (self.declared(declaration.body, function.result),)
-                prune(function.body)
+            name = declaration.name.name
+            if declaration.type_parameters:
+                from tyval._language.check.generics import Generics
+
+                self.generics = self.generics or Generics(self, externs)
+                self.functions[name] = self.generics.declare(declaration)
+            else:
+                self.functions[name] = definitions.heading(self, declaration)
+        self.build.unfinished = definitions.EVERY_FUNCTION
+        for declaration in declarations:
+            if declaration.body and not declaration.type_parameters:
+                definitions.check_body(self, self.functions[declaration.name.name], declaration.body, externs)
         self.build.unfinished = ()
+        if self.generics:
+            self.generics.check_waiting()
+
+    def _with_new_types_only(self, declaration: tree.FunctionDeclaration) -> tree.FunctionDeclaration:
+        """A variable with the name of a type is a shape variable, which hides no type."""
+        new = [name for name in declaration.type_parameters if name not in self.named_types and not find_named(name)]
+        return declaration._replace(type_parameters=tuple(new)) if declaration.type_parameters else declaration
 
     def _check_defaults(self, parsed: tree.Parsed, module: Module, externs: Mapping[str, Value]) -> None:
         types = {param.attr: param.type for param in module.main.body.params}
         for name, _, default, _ in parsed.inputs:
             if default:
-                type_ = calls.without_variables(types[name.name])
-                holder = Function(name.name, (), type_)
-                self._enter(holder, externs)
-                holder.body.results = (self.declared(default, type_),)
-                prune(holder.body)
+                holder = Function(name.name, (), calls.without_variables(types[name.name]))
+                definitions.check_body(self, holder, default, externs)
                 module.defaults[name.name] = holder.body
 
     def _check_main(self, parsed: tree.Parsed, module: Module, returns: Type | None) -> None:
@@ -262,13 +257,6 @@ class ProgramChecker(Checker):
                 continue  # an integer beyond every type has no value to show
             if node in needed or node.op.name == "const":
                 yield Binding(name, node, own)
-
-
-def _few_enough(variables: Collection[str], span: Span | None) -> tuple[str, ...]:
-    """Binding takes time quadratic in the number of shape variables."""
-    if len(variables) > _MAX_SHAPE_VARIABLES:
-        raise LimitError(f"there may be {_MAX_SHAPE_VARIABLES} shape variables at most", span, field="nesting")
-    return tuple(variables)
 
 
 def _variables_of(dim: dims.Dim) -> list[str]:

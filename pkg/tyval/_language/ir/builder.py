@@ -18,7 +18,7 @@ from tyval._language.types.base import Type, list_of, tensor_of, tuple_of
 from tyval._language.types.scalars import BOOL, I64, is_narrow
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterable, Sequence
+    from collections.abc import Callable, Collection, Container, Iterable, Sequence
 
     from tyval._base.errors import Span
     from tyval._language.ir.nodes import Function
@@ -43,7 +43,7 @@ class NodeBuilder:
         self._broadcast_checks: set[Node] = set()
         self.states: dict[Node, Collection[Node]] = {}
         """The values that each loop's state is known to take."""
-        self.unfinished: Collection[Function] = ()
+        self.unfinished: Container[Function] = ()
         """The functions whose bodies are being made, and on which no type may depend."""
 
     def inside(self, region: Region) -> _Inside:

@@ -54,6 +54,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping, Sequence
+
     from tyval._base.ambiguity import Doubt
     from tyval._base.errors import Source, Span
     from tyval._language.ops.row import Op, Operand
@@ -150,6 +152,32 @@ class Function:
         return f"<fn {self.name}>"
 
 
+class Generic(NamedTuple):
+    """A `fn` with type parameters. No node calls it; its instances are functions of the module."""
+
+    variables: tuple[str, ...]
+    """Its type parameters and shape variables, as they are written."""
+    heading: Function
+    instances: dict[tuple[Type, ...], Function]
+
+    @property
+    def type_parameters(self) -> tuple[str, ...]:
+        return tuple([name for name in self.variables if name not in self.heading.shape_variables])
+
+    def __str__(self) -> str:
+        return signature_text(self.heading, self.variables)
+
+
+def signature_text(function: Function, variables: Sequence[str] = ()) -> str:
+    types = [param.type for param in function.body.params]
+    return spell_signature(variables or function.shape_variables, types, function.result)
+
+
+def spell_signature(variables: Sequence[str], parameters: Iterable[object], result: object) -> str:
+    brackets = f"[{', '.join(variables)}]" if variables else ""
+    return f"fn{brackets}({', '.join(map(str, parameters))}) -> {result}"
+
+
 class Call(NamedTuple):
     function: Function
     dims: tuple[Dim, ...] = ()
@@ -182,12 +210,15 @@ class Binding(NamedTuple):
     nodes: tuple[Node, ...]
 
 
+_NO_GENERICS: Mapping[str, Generic] = {}
+
+
 class Module:
     """A whole program. The inputs are the parameters of `main`."""
 
     __slots__ = (
-        "bindings", "defaults", "doubts", "externs", "functions", "has_registered", "main", "meanings", "nan_is_none",
-        "outputs", "source", "sums",
+        "bindings", "defaults", "doubts", "externs", "functions", "generics", "has_registered", "main", "meanings",
+        "nan_is_none", "outputs", "source", "sums",
     )  # fmt: skip
 
     def __init__(self, main: Function, outputs: tuple[str, ...], source: Source | None = None) -> None:
@@ -198,6 +229,7 @@ class Module:
         """For each input that has a default, the closed region that computes it."""
         self.externs: dict[str, Type] = {}
         self.functions: dict[str, Function] = {}
+        self.generics: Mapping[str, Generic] = _NO_GENERICS
         self.sums: dict[str, Type] = {}
         self.bindings: list[Binding] = []
         self.doubts: list[Doubt] = []

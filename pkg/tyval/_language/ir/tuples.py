@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from tyval._language.types.shaped import leaves_of
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Mapping
+    from collections.abc import Collection, Container, Mapping
 
     from tyval._language.ir.nodes import Function, Node
     from tyval._language.types.base import Type
@@ -19,7 +19,7 @@ def has_rows(type_: Type) -> bool:
 
 
 def is_tensor_of_tuples(
-    node: Node, states: Mapping[Node, Collection[Node]] = {}, unfinished: Collection[Function] = ()
+    node: Node, states: Mapping[Node, Collection[Node]] = {}, unfinished: Container[Function] = ()
 ) -> bool:
     """Whether the value may have been made element by element, so that it can be None for some and not for others.
 

@@ -26,14 +26,16 @@ CONSTANT_NAMES = frozenset(("pi", "inf", "nan", *MODULES))
 
 
 class ProgramParser(ExpressionParser):
-    __slots__ = ("aliases",)
+    __slots__ = ("aliases", "type_names")
 
     aliases: set[str]
     """The declared names of types that are no sums."""
+    type_names: set[str]
+    """What has been written as a type's name since the latest `fn`."""
 
     def program(self, source: Source) -> Parsed:
         parsed = Parsed(source)
-        tokens = self.tokens
+        tokens, self.type_names = self.tokens, set()
         if "fn" in source.text:
             # A function may be called before it is declared, and it hides a built-in of the same name.
             self.functions = {tokens[at + 1].strip("`") for at, token in enumerate(tokens) if token == "fn"}
@@ -78,6 +80,12 @@ class ProgramParser(ExpressionParser):
         else:
             parsed.closing = self.expression()
 
+    def written_type(self) -> WrittenType:
+        written = super().written_type()
+        if isinstance(written.base, Name):
+            self.type_names.add(written.base.name)
+        return written
+
     def _annotated(self) -> tuple[Name, WrittenType]:
         name = self.name()
         if not self.accept(":"):
@@ -94,8 +102,8 @@ class ProgramParser(ExpressionParser):
 
     def _function(self, *, is_extern: bool) -> FunctionDeclaration:
         self.advance()
-        name = self.name()
-        variables = self.listed(lambda: self.plain_name("a shape variable"), "]") if self.token == "[" else []
+        name, self.type_names = self.name(), set()
+        variables = self.listed(lambda: self.plain_name("a variable"), "]") if self.token == "[" else []
         if self.token != "(":
             raise self.unexpected("`(`")
         params = self.listed(self._parameter, ")")
@@ -105,7 +113,9 @@ class ProgramParser(ExpressionParser):
         result = self.written_type()
         if not is_extern and not self.accept("="):
             raise self.unexpected("`=` and the function's body")
-        return FunctionDeclaration(name, variables, params, result, None if is_extern else self._closed_expression())
+        body = None if is_extern else self._closed_expression()
+        as_types = tuple([variable.name for variable in variables if variable.name in self.type_names])
+        return FunctionDeclaration(name, variables, params, result, body, as_types)
 
     def _parameter(self) -> Declared:
         is_static = is_name(self.tokens[self.at + 1]) and self.accept("static")

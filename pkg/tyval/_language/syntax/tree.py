@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
     from tyval._base.errors import Source, Span
 
 
@@ -239,11 +241,14 @@ class Declared(NamedTuple):
 
 class FunctionDeclaration(NamedTuple):
     name: Name
-    shape_variables: list[Name]
+    variables: list[Name]
+    """Its shape variables and type parameters."""
     params: list[Declared]
     result: WrittenType
     body: Expr | None
     """None for an `extern fn`."""
+    type_parameters: tuple[str, ...] = ()
+    """The variables that it writes as types."""
 
 
 class TypeDeclaration(NamedTuple):
@@ -259,7 +264,7 @@ class Parsed:
 
     __slots__ = (
         "bindings", "closing", "constant_names", "declared_inputs", "externs", "free_names", "functions", "inputs",
-        "source", "types",
+        "instances", "source", "types",
     )  # fmt: skip
 
     def __init__(self, source: Source) -> None:
@@ -268,6 +273,8 @@ class Parsed:
         self.externs: list[Declared] = []
         self.types: list[TypeDeclaration] = []
         self.functions: list[FunctionDeclaration] = []
+        self.instances: Sequence[tuple[str, Mapping[str, Any]]] = ()
+        """Generic functions that the host asks for, each with what it gives for the type parameters."""
         self.bindings: list[Bind] = []
         self.closing: Expr | None = None
         self.free_names: tuple[str, ...] = ()

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Kind: TypeAlias = str
 """bool, integer, float, complex, unit, str, bytes, json, register, vec, ext, handle, tensor, tuple, sum, record, list,
 set or dict; `registered` for an element type that a user added; `host` for a Python object that has yet to be adapted;
-`items` for one cell of a list's items; or a family's name."""
+`items` for one cell of a list's items; `parameter` in a generic function's heading; or a family's name."""
 
 _MAX_LEAVES = 2**16
 _MAX_RANK = 32
@@ -271,6 +271,7 @@ def collection_of(kind: Kind, item: Type) -> Type:
 
 KEYS = "bools, numbers of a byte or more that are not complex or narrow, text, times, or tuples of a few of those"
 _MOST_KEY_LEAVES = 12
+_KEY_KINDS = "bool", "str", "bytes", "unit", "parameter"
 
 
 def is_key(type_: Type) -> bool:
@@ -279,7 +280,7 @@ def is_key(type_: Type) -> bool:
     if type_.kind == "tuple":
         return type_._leaves <= _MOST_KEY_LEAVES and all(map(is_key, type_.fields))
     is_whole_bytes = type_.kind == "integer" and type_.bits >= 8
-    return is_whole_bytes or type_.kind in ("bool", "str", "bytes", "unit") or type_.name in ("f32", "f64")
+    return is_whole_bytes or type_.kind in _KEY_KINDS or type_.name in ("f32", "f64")
 
 
 def items_of(leaf: Type) -> Type:
@@ -330,6 +331,15 @@ def custom_float(format_: FloatFormat) -> Type:
 def registered(name: str, storage: np.dtype[Any]) -> Type:
     """An element type whose meaning an `Interpreter` supplies."""
     return intern(("registered", name, storage), define(name, "registered", storage))
+
+
+def type_parameter(name: str) -> Type:
+    return intern(("parameter", name), define(name, "parameter"))
+
+
+def has_parameters(type_: Type) -> bool:
+    element = type_.element
+    return element.kind == "parameter" or (element.kind != "sum" and any(map(has_parameters, set(parts_of(element)))))
 
 
 def _physical_fields(fields: tuple[Type, ...]) -> tuple[Type, ...]:

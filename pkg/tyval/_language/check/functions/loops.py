@@ -16,7 +16,7 @@ from tyval._language.ir.nodes import Node, Region
 from tyval._language.ir.walk import free_nodes
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
-from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.base import Type, has_parameters, tensor_of
 from tyval._language.types.family import levels_of
 from tyval._language.types.promotion import promote
 from tyval._language.types.shaped import distributes, leaves_of
@@ -114,7 +114,8 @@ def _by_fields(cx: Checker, value: Value) -> Value:
 def _typed_by_the_body(cx: Checker, args: Arguments, init: Value, source: Node, items: list[Type]) -> Node:
     """A weak first state, in the type that the body gives when it is tried on it."""
     function = args.expr("f")
-    if isinstance(function, tree.Name) and (declared := cx.functions.get(function.name)) and declared.body.params:
+    declared = cx.functions.get(function.name) if isinstance(function, tree.Name) else None
+    if declared and declared.body.params and not has_parameters(declared.body.params[0].type):
         init = adapt(cx, init, declared.body.params[0].type)
     cx.spend(function.span[1] - function.span[0], "this nest of loops")
     obligations, calls, doubts = len(cx.function.obligations), len(cx.calls), len(cx.doubts)
