@@ -56,6 +56,7 @@ _HOMES = {
     "Expression": "_api.building.expression",
     "FunctionType": "_api.function_types",
     "Interpreter": "_api.interpreter",
+    "Node": "_api.nodes",
     "Tensor": "_api.interpreter",
     **dict.fromkeys(("cast", "cast_flags", "count_flags", "quantize"), "_api.precision.casts"),
     **dict.fromkeys(("pack", "unpack"), "_api.precision.packing"),
@@ -70,6 +71,7 @@ if _typing.TYPE_CHECKING:
     from tyval._api.building.expression import Expression
     from tyval._api.function_types import FunctionType
     from tyval._api.interpreter import Interpreter, Tensor
+    from tyval._api.nodes import Node
     from tyval._api.precision.casts import cast, cast_flags, count_flags, quantize
     from tyval._api.precision.packing import pack, unpack
     from tyval._api.precision.scaled import Scaled
@@ -116,6 +118,7 @@ __all__ = [
     "Kernel",
     "LimitError",
     "Limits",
+    "Node",
     "ParseError",
     "Payload",
     "Program",

@@ -2,14 +2,19 @@
 
 import gc
 import pickle
+import random
 import re
 import tracemalloc
 import weakref
 
 import numpy as np
 import pytest
+from arrays import objects
+from differential import plain
+from table_programs import TYPES, edge_values
 
 import tyval as tv
+from tyval._language.types.scalars import is_number, is_real
 
 LAYERS = """
 input x: f32[N, 2]
@@ -286,3 +291,66 @@ def test_registered_elements_in_residuals_and_in_tested_tuples():
     residual = program.specialize({"a": codes}).program
     assert program(codes, codes, mask).tolist() == residual(codes, mask).tolist() == [2, 2]
     assert pickle.loads(pickle.dumps(residual))(codes, mask).tolist() == [2, 2]
+
+
+def test_nodes_say_what_run_gives():
+    source = "input x: f64; input n: i64; extern k: f64\ntwice := x * k\noutput y := twice + 1 if n > 0 else x"
+    program, interpreter = tv.compile(source, payload=tv.Payload({"k": 2.0})), tv.Interpreter()
+    assert [(node.index, node.op, str(node.type), node.name, node.operands, node.text) for node in program.nodes] == [
+        (0, "mul", "f64", "twice", ("x", "k"), "x * k"),
+        (1, "gt", "bool", None, ("n",), "n > 0"),
+        (2, "if", "f64", "y", (1, 0, "x"), "twice + 1 if n > 0 else x"),
+    ]
+    values = interpreter.run(program, None, [3.0, 1])[0]
+    assert [value.name for value in values] == [node.name for node in program.nodes]
+    changed = [tv.Tensor(10.0), *values[1:]]
+    assert interpreter.eval_node(program, None, [3.0, 1], changed, program.nodes[2])[0].get("f64") == 11
+    with pytest.raises(ValueError, match="no node of the program"):
+        interpreter.eval_node(program, None, [3.0, 1], values, tv.compile("x - 1", {"x": "f64"}).nodes[0])
+
+
+def test_the_text_of_a_node_is_bounded():
+    nodes = tv.compile(" + ".join(["x"] * 500), {"x": "f64"}).nodes
+    assert (nodes[0].text, len(nodes[-1].text)) == ("x + x", 205)
+
+
+@pytest.mark.parametrize("source", TYPES)
+def test_cast_tensor_has_every_adapter(source):
+    interpreter, values = tv.Interpreter(), [*edge_values(source)[:3], None]
+    (tensor,), _ = interpreter.eval(tv.compile("x", {"x": f"{source}[N]"}), None, [objects(values)])
+    for target in map(tv.Type, ["bool", "str", *random.Random(source).sample(TYPES, 6)]):
+        if is_real(target) and (is_real(tensor.dtype) or source == "bool"):
+            continue  # these are `cast`, whose defaults are not those of `as`
+        try:
+            wanted = tv.compile(f"x as {target}", {"x": f"{source}[N]"}).run({"x": objects(values)})
+        except tv.Error as error:
+            if not (target.kind == "complex" and is_number(tensor.dtype)) and target.kind != "vec":
+                with pytest.raises(type(error)):
+                    interpreter.cast_tensor(tensor, target)
+            continue
+        if wanted.outputs["result"].shape == (len(values),):
+            got, status = interpreter.cast_tensor(tensor, target)
+            assert (got.dtype, got.shape) == (target, (len(values),))
+            assert plain(tv.to_python(got.get(target))) == plain(tv.to_python(wanted.outputs["result"]))
+            assert status == wanted.status or target.kind == "complex"
+
+
+def test_cast_tensor_rounds_each_part_of_a_complex_number():
+    cast_tensor, third = tv.Interpreter().cast_tensor, np.float32(1 / 3)
+    got, status = cast_tensor(np.array(1 / 3 - 1j / 3), "c64", "down")
+    assert (got.get("c64"), got.shape, status) == (complex(np.nextafter(third, 0), -third), (), tv.Status.INEXACT)
+    assert cast_tensor(np.array([[1e300]]), "c64", overflow="saturate")[0].get("c64") == np.finfo("f4").max
+    assert cast_tensor(np.array(1.5), "bool", "up")[0].get("bool").tolist() is True
+    with pytest.raises(tv.UnsupportedError, match="takes no rounding"):
+        cast_tensor(np.array([1.255]), "decimal(4, 2)", "up")
+
+
+def test_a_tensor_is_an_array_where_that_tells_the_truth():
+    array = np.arange(6, dtype="f4").reshape(2, 3)
+    assert np.asarray(tv.Tensor(array)) is array
+    assert not np.shares_memory(np.array(tv.Tensor(array)), array)
+    assert np.asarray(tv.Tensor(np.ma.array(array, mask=False)), "f8").tolist() == array.tolist()
+    (pair,), _ = tv.Interpreter().eval(tv.compile("(1, 2)"), None, [])
+    for tensor in tv.Tensor(np.ma.masked_equal(array, 1)), tv.Tensor(np.array([9], "u1"), tv.FloatFormat(3, 3)), pair:
+        with pytest.raises(tv.TypeMismatch, match="get"):
+            np.asarray(tensor)

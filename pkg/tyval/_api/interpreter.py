@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from tyval._api.adapters import convert
-from tyval._api.precision.casts import cast
+from tyval._api.nodes import Node, names_of
 from tyval._api.program import Program, compile_with
 from tyval._api.running import run_program
+from tyval._api.tensor_casts import cast_elements
 from tyval._base.cache import remember
 from tyval._base.errors import Error, Source, TypeMismatch, UnknownName, UnsupportedError, shorten
 from tyval._base.host_values import Payload
@@ -26,21 +27,21 @@ from tyval._interop.exporters import to_numpy
 from tyval._interop.forms import holds_codes
 from tyval._interop.importers import import_array
 from tyval._interop.libraries import is_numpy_masked
-from tyval._interop.masks import all_none, is_array
+from tyval._interop.masks import all_none, first_none, is_array
 from tyval._interop.meaning import require_bare
 from tyval._language.check.written_types import resolve_type
 from tyval._language.ir.walk import all_nodes, operands
 from tyval._language.syntax import parse_type
 from tyval._language.types.base import Type, registered
+from tyval._language.types.family import FAMILIES
 from tyval._language.types.shaped import element_of, registered_in
-from tyval._language.types.specs import find_named
+from tyval._language.types.specs import find_named, is_reserved
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from tyval._engine.execution.registered.meanings import Meaning
     from tyval._engine.options import OptionArguments
-    from tyval._language.ir.nodes import Node
 
 _PAYLOADS_KEPT = 4
 
@@ -86,6 +87,18 @@ class Tensor:
         if type == self._dtype.name or (wanted := Type(type)) is self._dtype:
             return self._value
         raise TypeMismatch(f"this tensor holds {self._dtype}, not {wanted}", source=self._dtype, target=wanted)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        """What `get` gives, unless a plain array would misstate it."""
+        value, element = self._value, self._dtype
+        if not isinstance(value, np.ndarray):
+            raise TypeMismatch(f"a {element} is no array; read it with get", source=element)
+        if holds_codes(value, element):
+            message = f"an array would show the codes of {element} as numbers; use get for those, or cast_tensor"
+            raise TypeMismatch(message, source=element)
+        if is_numpy_masked(value) and first_none(import_array(value)) is not None:
+            raise TypeMismatch("this tensor holds None, which a plain array cannot; get gives a masked one")
+        return np.array(value, dtype, copy=copy)
 
     def __repr__(self) -> str:
         name = f"{self._name}: " if self._name else ""
@@ -137,7 +150,7 @@ class Interpreter:
 
         if not isinstance(name, str) or not name.isidentifier() or name in KEYWORDS:
             raise ValueError(f"a type's name must be an identifier, not {shorten(name)}")
-        if find_named(name) or any(other.name == name for other in self._meanings):
+        if is_reserved(name) or name in FAMILIES or any(other.name == name for other in self._meanings):
             raise ValueError(f"{name} is already a type")
         is_short = isinstance(storage, Type) or (isinstance(storage, str) and find_named(storage))
         dtype = Type(storage).dtype if is_short else np.dtype(storage)
@@ -164,12 +177,14 @@ class Interpreter:
     def cast_tensor(
         self, tensor: Any, to: object, /, rounding: str | None = None, **options: Any
     ) -> tuple[Tensor, Status]:
-        """A `Tensor` or an array in another element type, and the flags. The options are those of `tyval.cast`."""
+        """A `Tensor` or an array in another element type, and the flags. Types that are not real convert as with `as`.
+
+        The options are those of `tyval.cast`, and apply to each part of a complex number.
+        """
         tensor = tensor if isinstance(tensor, Tensor) else Tensor(tensor)
         source, target = tensor.dtype, self._type(to)
         if "registered" not in (source.kind, target.kind):
-            codes = source if holds_codes(tensor._value, source) else None
-            array, status = cast(tensor._value, target, rounding=rounding, source=codes, return_status=True, **options)
+            array, status = cast_elements(tensor._value, source, target, rounding, options)
             return _tensor(array, target), status
         from tyval._core.kernels.dispatch import ROUNDINGS
         from tyval._engine.execution.registered import meanings
@@ -205,7 +220,7 @@ class Interpreter:
         from tyval._api.tracing import Stepper
 
         bound = self._bind(program, payload)
-        stepper, names = Stepper(bound._executable, _values(bound, arguments)), _names(program)
+        stepper, names = Stepper(bound._executable, _values(bound, arguments)), names_of(program._module)
         tensors = [
             _tensor(stepper.step(stepper.missing_for([node]), [node])[0][0], node.type, names.get(node))
             for node in program._module.main.body.nodes
@@ -214,13 +229,17 @@ class Interpreter:
 
     @in_ieee
     def eval_node(
-        self, program: Program, payload: Payload | None, arguments: Any, values: Sequence[Tensor], node: int
+        self, program: Program, payload: Payload | None, arguments: Any, values: Sequence[Tensor], node: Node | int
     ) -> tuple[Tensor, Status]:
-        """One node, by its position in what `run` gives, from the `values` of those before it; and its own flags."""
+        """One of `program.nodes`, or the one at an index, from the `values` of those before it; and its own flags."""
         from tyval._api.tracing import Stepper
 
         bound = self._bind(program, payload)
         nodes = program._module.main.body.nodes
+        if isinstance(node, Node):
+            if program.nodes[node.index : node.index + 1] != (node,):
+                raise ValueError(f"this is no node of the program: {shorten(node.text or node.op)}")
+            node = node.index
         if not isinstance(node, int) or not 0 <= node < len(nodes):
             raise IndexError(f"the program has {len(nodes)} nodes, and no node {shorten(node)}")
         if len(values) < node:
@@ -231,7 +250,7 @@ class Interpreter:
             if earlier in used:
                 stepper.assume(earlier, _unwrapped(value, earlier.type, f"value {position}"))
         (value,), status = stepper.step([chosen], [chosen])
-        return _tensor(value, chosen.type, _names(program).get(chosen)), status
+        return _tensor(value, chosen.type, names_of(program._module).get(chosen)), status
 
     def _type(self, spec: object, *more: Type) -> Type:
         named = {type_.name: type_ for type_ in (*self._meanings, *more)}
@@ -264,12 +283,6 @@ class Interpreter:
                     error = UnsupportedError(f"this interpreter has no type {node.type}, for {subject}", node.span)
                     raise error._locate(module.source)
         return remember(cache, payload, Program(mine, program._options._replace(payload=merged)), _PAYLOADS_KEPT)
-
-
-def _names(program: Program) -> dict[Node, str]:
-    module = program._module
-    bindings = {binding.value: binding.name for binding in reversed(module.bindings)}
-    return bindings | dict(zip(module.main.body.results, module.outputs, strict=True))
 
 
 def _unwrapped(value: Any, declared: Type, subject: str) -> Any:

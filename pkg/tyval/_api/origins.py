@@ -21,7 +21,7 @@ from tyval._interop.masks import is_array, is_laid_out, split_mask, values_of, w
 from tyval._interop.tables import Table
 from tyval._language.types.base import is_nested, tensor_of
 from tyval._language.types.family import levels_of
-from tyval._language.types.scalars import F32, F64, HANDLE, JSON, SCALARS
+from tyval._language.types.scalars import C64, F16, F32, F64, HANDLE, JSON, SCALARS, is_narrow
 
 if TYPE_CHECKING:
     from collections.abc import Container, Mapping, Sequence
@@ -181,8 +181,9 @@ def _owner(array: Array) -> Array:
 
 def _widened(column: Array, element: Type) -> tuple[Array, Type]:
     """Tables lack ml_dtypes' numbers and custom formats, so these become the next type that holds them exactly."""
-    if element.kind == "float" and element.name not in ("f16", "f32", "f64"):
-        return identity(element, F32).outputs(Run(DEFAULT_SETTINGS), [column])[0], F32
+    if element.kind in ("float", "complex") and is_narrow(element) and element is not F16:
+        wide = F32 if element.kind == "float" else C64
+        return identity(element, wide).outputs(Run(DEFAULT_SETTINGS), [column])[0], wide
     if element.kind == "integer" and element.bits < 8:
         wider = SCALARS["i8" if element.signed else "u8"]
         return adapt(Run(DEFAULT_SETTINGS), column, wider), wider

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from collections.abc import Collection, Mapping, Sequence
 
     from tyval._api.function_types import FunctionType
+    from tyval._api.nodes import Node
     from tyval._api.stateful import Kernel
     from tyval._base.ambiguity import AmbiguityWarning
     from tyval._engine.execution.prepared import Prepared
@@ -148,6 +149,13 @@ class Program(Caller):
         from tyval._api.stateful import Kernel
 
         return Kernel(self._executable, {name: self._default(name) for name in self._module.defaults})
+
+    @functools.cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """Its top-level steps, in the order in which they run. `Interpreter.eval_node` takes one."""
+        from tyval._api.nodes import nodes_of
+
+        return nodes_of(self._module)
 
     @property
     def functions(self) -> dict[str, FunctionType]:

@@ -81,7 +81,7 @@ cdef class Descriptor:
             self.storage = {"f32": F32, "f64": F64}.get(type_.name, CODED_FLOAT)
             carrier = "f64" if self.storage == F64 else "u64"
         elif kind == "complex":
-            self.storage = C64 if self.bits == 64 else C128
+            self.storage = C128 if self.bits == 128 else C64
         elif kind == "unit":
             self.storage, self.size, self.part_size = UNIT, 1, 1
         elif kind == "register":
@@ -96,10 +96,10 @@ cdef class Descriptor:
             self.nesting = Nesting(1, self.part_size if self.storage == VEC else 1, False)
             self.taken = {"json": (dict, list, JsonString), "ext": (ext_class,)}.get(kind, ())
         self.carrier = CARRIERS.index(carrier if carrier in CARRIERS else "handle")
-        if self.storage == CODED_FLOAT:
+        if self.storage == CODED_FLOAT or (self.storage == C64 and self.bits < 64):
             f64 = type(type_)("f64")
-            self.decode = bind_cast(type_, f64, "nearest_even", "ieee", report=0)
-            self.encode = bind_cast(f64, type_, "nearest_even", "raise", report=0, forbid=TV_INEXACT)
+            self.decode = bind_cast(type_.part, f64, "nearest_even", "ieee", report=0)
+            self.encode = bind_cast(f64, type_.part, "nearest_even", "raise", report=0, forbid=TV_INEXACT)
 
     cdef object dtype(self):
         """Of an array of these values; for a vec, of its elements."""
@@ -293,7 +293,7 @@ cdef object box_logical(const Value *value, Descriptor descriptor):
 
 cdef int unbox(object given, Descriptor descriptor, Value *value) except -1:
     cdef Storage storage = descriptor.storage
-    cdef double real
+    cdef double real, imaginary
     cdef float *halves = <float *>&value.payload
     tag(value, descriptor)
     if take_common(given, descriptor, value):
@@ -322,6 +322,12 @@ cdef int unbox(object given, Descriptor descriptor, Value *value) except -1:
     if storage == C128 and type(given) is complex:
         (<double *>halves)[0], (<double *>halves)[1] = PyComplex_RealAsDouble(given), PyComplex_ImagAsDouble(given)
         return True
+    if storage == C64 and type(given) is complex and descriptor.encode is not None:
+        real, imaginary = PyComplex_RealAsDouble(given), PyComplex_ImagAsDouble(given)
+        return (
+            run_once(descriptor.encode, halves, &real)
+            and run_once(descriptor.encode, <char *>halves + descriptor.part_size, &imaginary)
+        )
     if storage == C64 and type(given) is complex:
         return (
             narrow_exactly(PyComplex_RealAsDouble(given), halves)
@@ -395,7 +401,7 @@ cdef object box(const Value *value, Descriptor descriptor):
     cdef const Payload *payload = &value.payload
     cdef const float *halves = <const float *>payload
     cdef int unused = 64 - descriptor.bits
-    cdef double real = 0
+    cdef double real = 0, imaginary = 0
     cdef Box made
     if storage == BOOL:
         return True if (<const uint8_t *>payload)[0] else False
@@ -416,6 +422,10 @@ cdef object box(const Value *value, Descriptor descriptor):
         return <object>payload.wide.hi << 64 | payload.wide.lo
     elif storage == I128:
         return <object><int64_t>payload.wide.hi << 64 | payload.wide.lo
+    elif storage == C64 and descriptor.decode is not None:
+        run_once(descriptor.decode, &real, payload)
+        run_once(descriptor.decode, &imaginary, <const char *>payload + descriptor.part_size)
+        return PyComplex_FromDoubles(real, imaginary)
     elif storage == C64:
         return PyComplex_FromDoubles(halves[0], halves[1])
     elif storage == C128:

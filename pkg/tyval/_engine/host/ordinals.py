@@ -12,7 +12,7 @@ from tyval._engine.host.arrays import convert_array
 from tyval._engine.host.lines import contiguous
 from tyval._engine.lower.fusion import is_read_in_place
 from tyval._interop.masks import Array, is_laid_out, split_mask, values_of, with_mask
-from tyval._language.types.scalars import F64, I16, is_heap, is_narrow
+from tyval._language.types.scalars import C128, F64, I16, is_heap, is_narrow
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -27,7 +27,7 @@ def widened(run: Run, data: Array, element: Type) -> Array:
     """Narrow numbers in a type that NumPy has."""
     if not is_narrow(element):
         return data
-    return convert_array(run, data, element, I16 if element.kind == "integer" else F64, "fit")
+    return convert_array(run, data, element, {"integer": I16, "complex": C128}.get(element.kind, F64), "fit")
 
 
 def _halves(data: Array, element: Type) -> tuple[Array, Array]:
@@ -67,7 +67,8 @@ def _words(run: Run, data: Array, element: Type) -> Sequence[Array]:
     if element.kind == "unit":
         return [np.zeros(data.shape, bool)]
     if element.kind == "complex":
-        return [word for part in (data.real, data.imag) for word in _words(run, part, element.part)]
+        data = widened(run, data, element)
+        return [word for part in (data.real, data.imag) for word in _words(run, part, F64)]
     if element.bits == 128:
         return _halves(data, element)
     data = widened(run, data, element)

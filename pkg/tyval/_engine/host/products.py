@@ -27,7 +27,7 @@ from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.ir.nodes import CastOptions, Node
 from tyval._language.types.catalog import widens
 from tyval._language.types.dims import shape_text
-from tyval._language.types.scalars import F32, F64, I8, I128, integer_range, is_narrow
+from tyval._language.types.scalars import C64, F32, F64, I8, I128, integer_range, is_narrow
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -45,7 +45,7 @@ _HAS_OUR_UNDERFLOW = IS_X86
 
 def working_type(element: Type) -> Type:
     """A type that the processor has, and that holds every value of `element`."""
-    return element if not is_narrow(element) else F32 if element.kind == "float" else I8
+    return element if not is_narrow(element) else {"float": F32, "complex": C64}.get(element.kind, I8)
 
 
 def widened(run: Run, tensor: Array, element: Type) -> Array:

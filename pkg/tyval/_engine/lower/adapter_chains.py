@@ -12,7 +12,7 @@ from tyval._core.kernels.dispatch import Routine
 from tyval._engine.lower.routines import INEXACT, UNDERFLOW, cast, with_parameters
 from tyval._language.ops import OPS, Instance
 from tyval._language.types.catalog import adapter_class, gives_lanes, widens
-from tyval._language.types.scalars import BOOL, BYTES, F16, F32, F64, I8, I64, JSON, SCALARS, STR, U8, integer_of
+from tyval._language.types.scalars import BOOL, BYTES, F16, F32, F64, I64, JSON, SCALARS, STR, integer_of
 
 if TYPE_CHECKING:
     from tyval._language.types.base import Type
@@ -102,27 +102,28 @@ class _Chain:
     def to_bytes(self, type_: Type) -> Step:
         if type_.kind == "vec":
             return self.total("vec_to_bytes", type_, BYTES)
-        return self.total("code_to_bytes", _code_of(type_), BYTES)
+        return self.about_whole(type_).total("code_to_bytes", _code_of(type_), BYTES)
 
     def from_bytes(self, type_: Type) -> Step:
         if type_.kind == "vec":
             return self.partial("bytes_to_vec", type_, type_)
-        return self.partial("bytes_to_code", BOOL if type_ is BOOL else _code_of(type_), type_)
+        return self.about_whole(type_).partial("bytes_to_code", BOOL if type_ is BOOL else _code_of(type_), type_)
+
+    def about_whole(self, type_: Type) -> _Chain:
+        """The options tell a code's width, and for a type with parts they have that of one part."""
+        return self if type_.part is type_ else _Chain(_code_of(type_), _code_of(type_), refuse_fraction=False)
 
     def fill_lanes(self) -> list[Step]:
-        source, target = self.source, self.target
-        # No vec is of the bytes of a `reg128`, but one of their size carries them.
-        carrier = _vec_of(I8 if target.part is U8 else target.part)
-        casts = [] if source.part is target.part else _cast(source, target, self.refuse_fraction)
-        return [*(step._replace(result=carrier) for step in casts), self.to_bytes(carrier), self.from_bytes(target)]
+        lanes = _cast(self.source, self.target, self.refuse_fraction)
+        return [*lanes, self.to_bytes(_carrier_of(self.target)), self.from_bytes(self.target)]
 
     def write(self) -> list[Step]:
         """From a number or a vec, to text or JSON."""
         source, target = self.source, self.target
         wide = _widest(source)
         if source.kind == "complex":
-            parts = _vec_of(source.part)
-            steps = [self.to_bytes(source), self.from_bytes(parts)._replace(fails=False), *_cast(parts, wide)]
+            parts = self.from_bytes(_carrier_of(source))._replace(fails=False)
+            steps = [self.to_bytes(source), parts, *_cast(source, wide)]
         else:
             steps = _cast(source, wide)
 
@@ -144,17 +145,20 @@ class _Chain:
         first = self.partial(name, wide, wide)._replace(flags=rounds)
         if target.kind != "complex":
             return [first, *_cast(wide, target)]
-        parts = _vec_of(target.part)
-        return [first, *_cast(wide, parts), self.to_bytes(parts), self.from_bytes(target)._replace(fails=False)]
+        packed = self.to_bytes(_carrier_of(target)), self.from_bytes(target)._replace(fails=False)
+        return [first, *_cast(wide, target), *packed]
 
 
 def _cast(source: Type, target: Type, refuse_fraction: bool = False) -> list[Step]:
-    """The checked cast between two real types, or between the elements of two vecs."""
+    """The checked cast between two real types, or between the elements of two vecs.
+
+    A complex type or a register stands for a vec of its parts.
+    """
     from tyval._core.kernels.elements import pack_options
 
-    if source is target:
-        return []
     old, new = source.part, target.part
+    if old is new:
+        return []
     exact = widens(old, new) or old.kind == new.kind == "integer"
     to_integer = new.kind == "integer"
     routine = cast(
@@ -165,9 +169,15 @@ def _cast(source: Type, target: Type, refuse_fraction: bool = False) -> list[Ste
         report=0 if exact else INEXACT | UNDERFLOW,
         forbid=INEXACT if to_integer and refuse_fraction and not exact else 0,
     )
-    if source.kind == "vec":
+    fails = adapter_class(*((source, target) if source.kind == target.kind else (old, new))) == "B"
+    if target is not new:
         routine = _step("cast_vec", None, pack_options(source=old, target=new, cast=routine), routine)
-    return [Step(routine, target, fails=adapter_class(source, target) != "A", flags=not exact)]
+    return [Step(routine, new if target is new else _carrier_of(target), fails, flags=not exact)]
+
+
+def _carrier_of(type_: Type) -> Type:
+    """A vec with elements as large as the parts of a type. No vec is of `u8` or of `bf16`."""
+    return SCALARS.get(f"vec_{type_.part}") or SCALARS[f"vec_i{type_.part.bits}"]
 
 
 def _widest(type_: Type) -> Type:

@@ -11,9 +11,25 @@ from tyval._engine.lower.fold import fold
 from tyval._engine.lower.routines import ALL_FLAGS, FLUSHED, INEXACT, cast, exact_cast, kernel, word_of
 from tyval._language.ir.nodes import CastOptions
 from tyval._language.types.catalog import adapter_class, widens
-from tyval._language.types.scalars import BOOL, F32, F64, I16, U8, U128, format_of, is_custom, is_heap, is_narrow
+from tyval._language.types.scalars import (
+    BOOL,
+    C64,
+    F32,
+    F64,
+    I16,
+    U8,
+    U16,
+    U32,
+    U128,
+    format_of,
+    is_custom,
+    is_heap,
+    is_narrow,
+)
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from tyval._engine.lower.graph import Graph, Term
     from tyval._language.ir.nodes import Node
     from tyval._language.types.base import Type
@@ -46,6 +62,8 @@ def computing_type(type_: Type) -> Type:
     """The type that arithmetic on a narrow number runs in."""
     if type_.kind == "integer":
         return I16
+    if type_.kind == "complex":
+        return C64
     format_ = format_of(type_)
     # Rounding to f32 first is harmless if it has twice the precision, over the whole range.
     rounds_once = format_.mantissa_bits <= 10 and format_.smallest_subnormal >= 2.0**-100
@@ -55,12 +73,31 @@ def computing_type(type_: Type) -> Type:
 def widen(graph: Graph, term: Term, type_: Type) -> Term:
     """A narrow number in its computing type."""
     wide = computing_type(type_)
+    if type_.kind == "complex":
+        return joined(graph, [widen(graph, part, type_.part) for part in parts_of(graph, term, type_)], wide)
     rounded = graph.rounded.get(term)
     if rounded is not None and rounded.type is wide:
         # The rounding now happens in `rounded`, and the code is made only if something else needs it.
         rounded.must_run, term.must_run = rounded.must_run or term.must_run, False
         return rounded
     return graph.apply(exact_cast(type_, wide), (term,), wide)
+
+
+def parts_of(graph: Graph, term: Term, type_: Type) -> list[Term]:
+    """A complex number's. A narrow one has no kernels, and is two codes in a word."""
+    if not is_narrow(type_):
+        return [graph.apply(kernel(name, type_), (term,), type_.part) for name in ("real", "imag")]
+    high = graph.apply(kernel("shr", U32), (term, graph.const(16, U32)), U32)
+    return [graph.apply(cast(U32, U16, "toward_zero", "wrap"), (word,), type_.part) for word in (term, high)]
+
+
+def joined(graph: Graph, parts: Sequence[Term], type_: Type) -> Term:
+    """The inverse of `parts_of`."""
+    if not is_narrow(type_):
+        return graph.apply(kernel("complex", type_), tuple(parts), type_)
+    low, high = (graph.apply(exact_cast(U16, U32), (part,), U32) for part in parts)
+    high = graph.apply(kernel("shl", U32), (high, graph.const(16, U32)), U32)
+    return graph.apply(kernel("bitor", U32), (low, high), type_)
 
 
 def round_to(
@@ -110,16 +147,9 @@ def convert(graph: Graph, term: Term, source: Type, target: Type, site: Node) ->
     if is_heap(source) or is_heap(target):
         return _through_steps(graph, term, source, target, site)
     if target.kind == "complex":
-        if source.kind == "complex":
-            real = convert(
-                graph, graph.apply(kernel("real", source), (term,), source.part), source.part, target.part, site
-            )
-            imag = convert(
-                graph, graph.apply(kernel("imag", source), (term,), source.part), source.part, target.part, site
-            )
-        else:
-            real, imag = convert(graph, term, source, target.part, site), graph.const(0.0, target.part)
-        return graph.apply(kernel("complex", target), (real, imag), target)
+        given = parts_of(graph, term, source) if source.kind == "complex" else [term]
+        parts = [convert(graph, part, source.part, target.part, site) for part in given]
+        return joined(graph, [*parts, graph.const(0.0, target.part)][:2], target)
     if target is BOOL:
         if is_narrow(source):
             term, source = widen(graph, term, source), computing_type(source)

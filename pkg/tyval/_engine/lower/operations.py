@@ -24,7 +24,7 @@ from tyval._engine.lower.routines import (
 from tyval._language.ir.nodes import CastOptions
 from tyval._language.ops import OPS, Instance, Op
 from tyval._language.types.base import items_of
-from tyval._language.types.scalars import BOOL, F16, F32, I16, I64, JSON, U128, format_of, is_heap, is_narrow
+from tyval._language.types.scalars import BOOL, C64, F16, F32, I16, I64, JSON, U128, format_of, is_heap, is_narrow
 
 if TYPE_CHECKING:
     from tyval._engine.lower.graph import Graph, Leaf, Term
@@ -139,6 +139,8 @@ def _compute(graph: Graph, node: Node, operands: tuple[Term, ...]) -> Term:
     if generic is None or not is_narrow(generic):
         return _native(graph, node, instance, operands, result)
 
+    if generic.kind == "complex":
+        return _on_narrow_complex(graph, node, instance, operands, result)
     wide = computing_type(generic)
     operands = tuple(
         [widen(graph, x, generic) if role == "T" else x for x, role in zip(operands, parameters, strict=True)]
@@ -162,6 +164,19 @@ def _compute(graph: Graph, node: Node, operands: tuple[Term, ...]) -> Term:
         rises = graph.apply(kernel("lt", wide), operands, BOOL)
         return graph.branch(rises, lambda: narrowed("up"), lambda: narrowed("down"))[0][0]
     return narrowed("nearest_even")[0][0]
+
+
+def _on_narrow_complex(graph: Graph, node: Node, instance: Instance, operands: tuple[Term, ...], result: Type) -> Term:
+    """It computes in `c64`, and each part of the result is rounded back."""
+    operands = tuple([widen(graph, x, arg.type.element) for x, arg in zip(operands, node.args, strict=True)])
+    wide = computing_type(result) if is_narrow(result) else result
+    computed = _native(graph, node, _row_at(instance.op.name, C64), operands, wide)
+    if wide is result:
+        return computed
+    options = CastOptions(result.part, "nearest_even", "ieee")
+    parts = conversions.parts_of(graph, computed, C64) if wide is C64 else [computed]
+    rounded = [round_to(graph, (part,), F32, options, node, OVERFLOW) for part in parts]
+    return conversions.joined(graph, rounded, result) if wide is C64 else rounded[0]
 
 
 def _overflows_wide_type(op: Op, narrow: Type) -> bool:

@@ -257,7 +257,7 @@ def _with_computed(cx: Checker, name: str, node: Node, value: Weak) -> Node:
         if wide is F64:
             precise = _rounded_if_it_fits(cx, precise, element)
         else:
-            parts = [_rounded_if_it_fits(cx, cx.build.apply(part, precise), F32) for part in ("real", "imag")]
+            parts = [_rounded_if_it_fits(cx, cx.build.apply(part, precise), element.part) for part in ("real", "imag")]
             precise = cx.build.pointwise(OPS["complex"], tuple(parts), C128)
     return settle(cx, call(cx, name, widen(cx, node, wide), precise))
 

@@ -129,7 +129,7 @@ def array_of(items: Sequence[Number], element: Type, shape: Any) -> np.ndarray[A
         if element.part is not F64:
             items = [_round_to_odd(item) if isinstance(item, int) else item for item in items]
         array = np.array(items, "c16" if element.kind == "complex" else "f8")
-        if element.part in (F16, F32):
+        if element is F16 or element.part is F32:
             array = array.astype(element.dtype)
     else:
         array = np.empty(0, element.dtype)

@@ -19,9 +19,8 @@ from tyval._language.syntax import tree
 from tyval._language.types import dims
 from tyval._language.types.base import Constructor, Type, parts_of, sum_of
 from tyval._language.types.binding import bind_shapes
-from tyval._language.types.family import FAMILIES
 from tyval._language.types.shaped import shapes_in
-from tyval._language.types.specs import find_named
+from tyval._language.types.specs import find_named, is_reserved
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Mapping
@@ -105,7 +104,7 @@ class ProgramChecker(Checker):
         """Declare each after those that it mentions."""
         waiting = {declaration.name.name: declaration for declaration in declarations}
         for name, *_ in declarations:
-            if name.name in self.named_types or (name.name not in FAMILIES and find_named(name.name)):
+            if name.name in self.named_types or is_reserved(name.name):
                 raise ParseError(f"{shorten(name.name)} is already a type", name.span)
         for root in declarations:
             path = {root.name.name: iter(_mentioned_types(root))} if root.name.name in waiting else {}

@@ -31,7 +31,7 @@ from tyval._language.types import dims
 from tyval._language.types.base import Type, is_collection, is_nested, tensor_of
 from tyval._language.types.binding import bind_shapes
 from tyval._language.types.family import from_physical, presented
-from tyval._language.types.scalars import BOOL, F64, I64, is_number, lane_count
+from tyval._language.types.scalars import BOOL, F64, I64, is_narrow, is_number, lane_count
 from tyval._language.types.shaped import leaves_of
 
 if TYPE_CHECKING:
@@ -89,7 +89,8 @@ class Phrases(Writer):
             text = complex_literal(value) if type_.kind == "complex" else literal(value, self.shadowed)
             if text is None:
                 parts = [self.typed(literal(part, self.shadowed), type_.part.name) for part in (value.real, value.imag)]
-                return self.call("complex", parts)
+                text = self.call("complex", parts)
+                return self.typed(text, name) if is_narrow(type_) else text
             return text if weakly else self.typed(text, name)
         if type_.kind in ("bool", "unit") or (type_.kind in ("str", "bytes") and len(value) <= _MAX_CHARACTERS):
             return literal(value)
@@ -195,6 +196,8 @@ class Phrases(Writer):
         op, name, symbol = node.op, node.op.name, node.op.symbol
         if name == "invert" and node.type.element is BOOL:
             return self.join(NOT, ["not ", (args[0], NOT)])
+        if name == "complex" and is_narrow(node.type.element):
+            return self.typed(self.call(name, args), node.type.element.name)
         if op.is_attribute:
             return self.join(POSTFIX, [(args[0], POSTFIX), f".{name}"])
         if ("<" in op.holds_if) != (">" in op.holds_if) or name in _EXTREMES:

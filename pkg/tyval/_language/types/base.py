@@ -30,6 +30,7 @@ _MAX_RANK = 32
 _MAX_DEPTH = 200
 _MAX_NAME = 2**24
 _SHOWN_NAME = 100
+_NUMBER_DTYPES = "float", "bfloat", "int", "uint", "complex", "bcomplex"
 
 
 class Constructor(NamedTuple):
@@ -140,7 +141,7 @@ def type_from(spec: object) -> Type:
 @functools.lru_cache(maxsize=256)
 def _dtype_of(element: Type) -> np.dtype[Any]:
     storage = element._storage
-    if isinstance(storage, str) and storage.startswith(("float", "bfloat", "int", "uint")) and not hasattr(np, storage):
+    if isinstance(storage, str) and storage.startswith(_NUMBER_DTYPES) and not hasattr(np, storage):
         # Importing ml_dtypes can take longer than importing NumPy, so it waits until one of its types is wanted.
         import ml_dtypes
 

@@ -55,6 +55,8 @@ for _suffix, _format in {
 }.items():
     _float(f"f{_format.bits}{_suffix}", f"float{_format.bits}_{_suffix}", _format)
 
+C32 = _scalar("c32", "complex", "complex32", bits=32, signed=True, part=F16)
+BC32 = _scalar("bc32", "complex", "bcomplex32", bits=32, signed=True, part=BF16)
 C64 = _scalar("c64", "complex", "complex64", bits=64, signed=True, part=F32)
 C128 = _scalar("c128", "complex", "complex128", bits=128, signed=True, part=F64)
 
@@ -101,8 +103,8 @@ def is_number(type_: Type) -> bool:
 
 def is_narrow(type_: Type) -> bool:
     """Whether the type is a number that the processor has no arithmetic for, and so computes in a wider one."""
-    if type_.kind == "float":
-        return type_ is not F32 and type_ is not F64
+    if type_.kind in ("float", "complex"):
+        return type_.part is not F32 and type_.part is not F64
     return type_.kind == "integer" and type_.bits < 8
 
 

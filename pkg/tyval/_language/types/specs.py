@@ -12,7 +12,7 @@ from tyval._base.errors import TypeMismatch, UnknownName, UnsupportedError, shor
 from tyval._language.types.base import Type, custom_float, type_from
 from tyval._language.types.family import FAMILIES, held_in_numpy
 from tyval._language.types.formats import FloatFormat
-from tyval._language.types.scalars import BOOL, BYTES, C128, F64, I64, SCALARS, STR
+from tyval._language.types.scalars import BC32, BOOL, BYTES, C32, C128, F64, I64, SCALARS, STR
 
 _PYTHON_TYPES: dict[object, Type] = {bool: BOOL, int: I64, float: F64, complex: C128, str: STR, bytes: BYTES}
 _ALIASES = {
@@ -52,6 +52,11 @@ def find_named(name: str) -> Type | None:
             raise TypeMismatch(f"{name} is not a possible format: {reason}") from None
         return custom_float(format_)
     return FAMILIES[name].type_for(()) if name in FAMILIES else None
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a user's type cannot have this name. Those that came after the first release yield to the user's."""
+    return name not in FAMILIES and find_named(name) not in (None, C32, BC32)
 
 
 def unknown_type(name: str) -> UnknownName:

@@ -30,7 +30,7 @@ from tyval._language.ir.nodes import Node, Region
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
 from tyval._language.types.base import KEYS, brief, collection_of, dict_of, is_collection, is_key, list_of
-from tyval._language.types.scalars import F32, F64, I16, I64, I128, JSON, STR, UNIT, is_narrow
+from tyval._language.types.scalars import C64, F32, F64, I16, I64, I128, JSON, STR, UNIT, is_narrow
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
@@ -194,11 +194,9 @@ def _numbers(cx: Checker, items: Node) -> Node:
         return _changed(cx, items, lambda member: extract(cx, member, F64))
     if item is UNIT:
         return convert(cx, items, list_of(I64))
-    return (
-        widen(cx, items, list_of(I16 if item.kind == "integer" else F32 if item.bits <= 16 else F64))
-        if is_narrow(item)
-        else items
-    )
+    if not is_narrow(item):
+        return items
+    return widen(cx, items, list_of({"integer": I16, "complex": C64}.get(item.kind, F32 if item.bits <= 16 else F64)))
 
 
 def _total(cx: Checker, items: Node) -> Node:

@@ -218,7 +218,8 @@ def _points(cx: Checker, args: Arguments, parameter: str, value: Value | None = 
     with cx.at(args.expr(parameter).span):
         items = iteration.as_list(cx, iteration.items_in(cx, value))
     item = items.type.element.part
-    return widen(cx, items, list_of(I16 if item.kind == "integer" else F64)) if is_narrow(item) else items
+    is_ordered = is_narrow(item) and is_real(item)
+    return widen(cx, items, list_of(I16 if item.kind == "integer" else F64)) if is_ordered else items
 
 
 @rule("searchsorted")

@@ -22,7 +22,7 @@ from tyval._language.syntax import tree
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.family import is_exact_number
 from tyval._language.types.promotion import NUMERIC
-from tyval._language.types.scalars import BOOL, F32, F64, I64, U64, is_narrow, is_real
+from tyval._language.types.scalars import BOOL, C64, F32, F64, I64, U64, is_narrow, is_real
 
 if TYPE_CHECKING:
     from tyval._language.check.checker import Checker
@@ -68,7 +68,7 @@ def total_type(name: str, element: Type, acc: Type | None) -> Type:
             raise TypeMismatch(f"a mean's accumulator is a float type, not {acc}", source=acc)
         return acc
     if element.kind in ("float", "complex"):
-        return F32 if is_narrow(element) else element
+        return element if not is_narrow(element) else F32 if element.kind == "float" else C64
     if name == "mean":
         return F64
     return element if element.bits == 128 else I64 if element.signed or element is BOOL else U64
