@@ -200,6 +200,7 @@ FORMS = {
     "join": ["join(sep, [s, other_text])", "join(sep, split(s))"],
     "zfill": ["zfill(s, turns)"],
     "int": ["int(x)", "int(x, 16)"],
+    "repr": ["repr(x)", "repr(x as str)"],
     "format": ["format(x, SPEC)"],
     "char_at": ["char_at(s, at)", "s[i]"],
     "matches": ["matches(s, PATTERN)", "matches(s, other_text)"],

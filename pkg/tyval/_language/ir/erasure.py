@@ -22,10 +22,10 @@ Rewrite: TypeAlias = Callable[..., Node]
 
 
 def has_logical_types(function: Function) -> bool:
-    """Or adapters between nested types, which erasure writes out."""
+    """Or adapters between nested types, or a `nan_to_none`, which erasure writes out."""
     values = {*function.body.params, *function.body.results}
     for node in all_nodes(function.body):
-        if node.op.is_adapter and is_nested_adapter(node):
+        if (node.op.is_adapter and is_nested_adapter(node)) or node.op.name == "nan_to_none":
             return True
         values.add(node)
         values.update(node.args)
