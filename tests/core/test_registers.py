@@ -5,12 +5,16 @@ import operator
 import pickle
 import random
 
+import dask.array
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from differential import column, plain
 
 import tyval as tv
+import tyval.dask
+from tyval._tools.cli import main
 
 LANES = {"i8x16": "i1", "i16x8": "i2", "i32x4": "i4", "i64x2": "i8", "f16x8": "f2", "f32x4": "f4", "f64x2": "f8"}
 views = pytest.mark.parametrize("view", LANES)
@@ -206,6 +210,28 @@ def test_an_input_takes_lanes(view, given, wanted):
 def test_arrow_has_registers_as_lists(lists):
     got = tv.compile("-r", {"r": "i32x4"})(pa.array([*ROWS, None], lists))
     assert got.equals(pa.array([[-1, -2, -3, -4], [-5, -6, -7, -8], None], pa.list_(pa.int32(), 4)))
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "npz", "parquet"])
+def test_the_command_reads_lanes(suffix, tmp_path, capsys):
+    path = tmp_path / f"rows.{suffix}"
+    {
+        "jsonl": lambda: path.write_text("".join(f'{{"r": {list(row)}}}\n' for row in ROWS)),
+        "npz": lambda: np.savez(path, r=ROWS),
+        "parquet": lambda: pyarrow.parquet.write_table(pa.table({"r": ROWS}), path),
+    }[suffix]()
+    types = ["--type", "r=i32x4", "--type", "k=i32x4"]
+    assert main(["run", "sum(r * k)", str(path), *types, "--set", "k=[1, 0, 0, 10]", "--to", "csv"]) == 0
+    assert capsys.readouterr().out.split() == ["result", "41", "85"]
+
+
+def test_dask_cuts_a_column_of_registers():
+    lanes = dask.array.from_array(np.array(ROWS, "i4"), chunks=(1, 4))
+    program = tv.compile("sum(r * k)", {"r": "i32x4", "k": "i32x4"})
+    registers = lanes.view(tv.Type("i32x4").dtype)[:, 0]
+    assert tyval.dask.evaluate(program, {"r": registers, "k": np.array([1, 0, 0, 10])}).compute().tolist() == [41, 85]
+    with pytest.raises(tv.UnsupportedError, match="view"):
+        tyval.dask.evaluate(program, {"r": lanes, "k": (1, 0, 0, 10)})
 
 
 def test_lanes_fill_a_register_wherever_it_stands():

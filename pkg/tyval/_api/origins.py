@@ -21,7 +21,7 @@ from tyval._interop.masks import is_array, is_laid_out, split_mask, values_of, w
 from tyval._interop.tables import Table
 from tyval._language.types.base import is_nested, tensor_of
 from tyval._language.types.family import levels_of
-from tyval._language.types.scalars import C64, F16, F32, F64, HANDLE, JSON, SCALARS, is_narrow
+from tyval._language.types.scalars import C64, F16, F32, F64, HANDLE, JSON, SCALARS, is_narrow, takes_last_axis
 
 if TYPE_CHECKING:
     from collections.abc import Container, Mapping, Sequence
@@ -216,8 +216,8 @@ def origin_of(runner: Runner, values: Sequence[Any], inputs: object = None) -> O
         if type(value) is tuple and declared.kind == "tuple":
             pending += [(f"{name}[{at}]", *pair) for at, pair in enumerate(zip(declared.fields, value, strict=False))]
         elif declared is not HANDLE and is_array_like(value, declared):
-            is_one_vec = declared.kind == "vec" and getattr(getattr(value, "dtype", None), "kind", "O") in "iuf"
-            (wholes if declared.has_tensor or is_one_vec else rows).append((name, value))
+            is_one = takes_last_axis(declared) and getattr(getattr(value, "dtype", None), "kind", "O") in "iuf"
+            (wholes if declared.has_tensor or is_one else rows).append((name, value))
     require_same_labels(rows)
     require_same_labels(wholes)
     # Beside rows, a tensor is a look-up table, and says nothing of the results.

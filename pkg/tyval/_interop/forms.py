@@ -52,6 +52,7 @@ from tyval._language.types.scalars import (
     is_number,
     is_real,
     lane_count,
+    takes_last_axis,
 )  # fmt: skip
 from tyval._language.types.specs import find_named, from_dtype
 
@@ -392,9 +393,9 @@ def scalar_type(value: Any) -> tuple[Type | None, Any]:
 def sources_of(class_: type, declared: Type) -> list[Descriptor]:
     """The types that `classify` gives to plain objects of a class, in the order to try them."""
     sources: Iterable[Type] = ()
-    if class_ is np.ndarray and declared.kind in ("vec", "register"):
+    if class_ is np.ndarray and takes_last_axis(declared):
         sources = [type_ for type_ in SCALARS.values() if type_.kind == "vec"]
-    elif class_ in (list, tuple) and declared.kind in ("vec", "register"):
+    elif class_ in (list, tuple) and takes_last_axis(declared):
         sources = SCALARS["vec_i64"], SCALARS["vec_f64"]
     elif class_ is dict or (declared is JSON and (class_ in (bool, int, tuple) or has_members(class_))):
         sources = [JSON]

@@ -21,7 +21,7 @@ from tyval._interop.libraries import known
 from tyval._language.types.base import Type, brief, is_collection, parts_of, tuple_of
 from tyval._language.types.family import FAMILIES, levels_of
 from tyval._language.types.leaves import cell_types, leaf_types
-from tyval._language.types.scalars import UNIT
+from tyval._language.types.scalars import UNIT, takes_last_axis
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
@@ -60,9 +60,7 @@ class _Guide:
         is_number = self._type.kind in ("float", "complex")
         if is_missing(given) or (type(given) is float and given != given and not is_number):
             return None, 0
-        if not (
-            _is_scalar(given) or (self._type.kind in ("vec", "register") and type(given) in (list, tuple, np.ndarray))
-        ):
+        if not (_is_scalar(given) or (takes_last_axis(self._type) and type(given) in (list, tuple, np.ndarray))):
             self.refuse(given, place)
         assert self._adapter_to is not None
         try:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import dask.array as da
 import numpy as np
 
-from tyval._base.errors import EvalError, ShapeError, UnsupportedError
+from tyval._base.errors import EvalError, ShapeError, UnsupportedError, shorten
 from tyval._interop.labels import require_same_labels
 from tyval._interop.libraries import known
 from tyval.dask._staged_arrays import run_in_stages
@@ -36,6 +36,10 @@ def run_on_arrays(task: Task, inputs: dict[str, Any]) -> tuple[dict[str, Any], A
     program = task.bind(inputs | metas)[0]
     inferred = {name: program.inputs[name] for name in program._inferred}
     by_row = columns_of(program, metas, inputs)
+    for name, type_ in program.inputs.items():
+        if type_.element.kind == "register" and name in lazy and lazy[name].dtype.kind in "iuf":
+            way_out = f"x.astype('{type_.element.part.dtype}').view(tyval.Type('{type_.element}').dtype)[..., 0]"
+            raise UnsupportedError(f"the lanes of {shorten(name)} cannot be cut into chunks; pass {way_out}")
 
     def chunked(name: str) -> Any:
         return task.chunked(name, inputs[name], inferred.get(name))

@@ -28,6 +28,7 @@ from tyval._interop.masks import split_mask
 from tyval._interop.tables import with_values
 from tyval._language.ir.across_rows import first_across_rows
 from tyval._language.types.base import parts_of, tensor_of
+from tyval._language.types.scalars import takes_last_axis
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -118,7 +119,9 @@ def columns_of(program: Program, lazy: Mapping[str, Any], inputs: Mapping[str, A
     found = set()
     for name, type_ in program.inputs.items():
         value = lazy.get(name, inputs.get(name))
-        is_last_axis = name not in lazy and type_.kind == "vec" and getattr(value, "dtype", None) != "O"
+        is_last_axis = (
+            name not in lazy and takes_last_axis(type_) and getattr(value, "dtype", None) not in ("O", type_.dtype)
+        )
         if not type_.has_tensor and is_array_like(value, type_) and getattr(value, "ndim", 1) > is_last_axis:
             found.add(name)
     return found

@@ -84,6 +84,11 @@ def integer_range(integer: Type) -> tuple[int, int]:
     return low, low + (1 << integer.bits) - 1
 
 
+def takes_last_axis(type_: Type) -> bool:
+    """Whether the last axis of an array of numbers is one value of the type."""
+    return type_.kind in ("vec", "register")
+
+
 def lane_count(register: Type) -> int:
     return register.bits // register.part.bits
 

@@ -131,7 +131,7 @@ class Draft:
         values, types = {}, program.inputs
         for name, text in self.settings.items():
             type_ = types[name]
-            is_parsed_by_input = self.is_declared(name) and type_.kind not in ("tensor", "tuple")
+            is_parsed_by_input = self.is_declared(name) and type_.kind not in ("tensor", "tuple", "register")
             try:
                 values[name] = text if is_parsed_by_input else literal(text)
             except Error as error:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tyval._api.adapters import convert
 from tyval._base.errors import Error, shorten
 from tyval._language.types.base import Type, tensor_of
-from tyval._language.types.scalars import BYTES, STR
+from tyval._language.types.scalars import BYTES, STR, takes_last_axis
 from tyval._tools.files import table
 from tyval._tools.files.numpy_files import open_numpy
 from tyval._tools.files.safetensors_files import open_safetensors
@@ -55,7 +55,7 @@ class _Arrays(TableFile):
 
     def rank(self, name: str, type_: Type) -> int:
         own = self._type(name)
-        return len(own.shape) - (type_.kind == "vec" and own.element not in (STR, BYTES))
+        return len(own.shape) - (takes_last_axis(type_) and own.element.kind not in ("str", "bytes", "register"))
 
     def batches(self, names: Sequence[str], is_whole: bool) -> Iterator[Batch]:
         sources = {name: self._tensors[name] for name in (names[:1] if self._are_fields else names)}

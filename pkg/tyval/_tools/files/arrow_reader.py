@@ -18,7 +18,7 @@ from tyval._interop.categories import enum_of
 from tyval._interop.importers import import_array, without_library
 from tyval._interop.inference import infer
 from tyval._language.types.base import Type, parts_of, tensor_of
-from tyval._language.types.scalars import HANDLE, JSON, STR
+from tyval._language.types.scalars import HANDLE, JSON, STR, takes_last_axis
 from tyval._tools.files.arrow_columns import as_json_data, as_text, flattened, is_tensor, taken
 from tyval._tools.files.table import Batch, Column, TableFile
 from tyval._tools.files.tensors import FileError
@@ -81,8 +81,7 @@ class ArrowFile(TableFile):
             own = self.type_of(name)
         if own is None or type_ is JSON or type_._nests or types.is_null(self.fields[name].type):
             return 1
-        # A vec takes the last axis of numbers.
-        return len(own.shape) - (type_.kind == "vec" and own.element.kind not in ("vec", "json", "str", "bytes"))
+        return len(own.shape) - (takes_last_axis(type_) and own.element.kind not in ("vec", "json", "str", "bytes"))
 
     @contextlib.contextmanager
     def converting(self, name: str) -> Iterator[None]:

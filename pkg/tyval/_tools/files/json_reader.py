@@ -162,6 +162,8 @@ class _Records(Batch):
         if element._nests:
             with self._placing(name):
                 return import_array(json_text(self.values(name)[0]))
+        if element.kind == "register":
+            return _objects(self.values(name)[0])
         if element.kind in ("json", "vec"):
             values, classes = self.values(name)
             with self._placing(name):
