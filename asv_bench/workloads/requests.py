@@ -128,9 +128,23 @@ def with_flags() -> Contenders:
     return {"tyval": run, "a plain call": functools.partial(_repeated, rule, ORDER)}
 
 
+def explained(rule: Rule) -> Contenders:
+    program, inputs = tv.compile(rule.text, {"order": Order}), {"order": ORDER}
+
+    def why() -> Any:
+        for _ in range(CALLS):
+            explanation = program.why(inputs)
+            assert explanation.steps
+        return explanation.result
+
+    return {"tyval": why, "a plain call": functools.partial(_repeated, program, ORDER)}
+
+
 def cases() -> Iterator[Case]:
     for rule, as_dict in itertools.product(RULES, (True, False)):
         name = f"{rule.name}, {'dict' if as_dict else 'dataclass'}"
         yield Case("One request", name, CALLS, functools.partial(one_request, rule, as_dict), has_mean=False)
     yield Case("A new rule", "compiling four conditions, and one call", 1, first_call)
     yield Case("With flags", "`run` on four conditions", CALLS, with_flags)
+    for rule in RULES:
+        yield Case("Why", f"the steps of {rule.name}", CALLS, functools.partial(explained, rule), has_mean=False)

@@ -26,6 +26,7 @@ from tyval._base.errors import (
     EvalError,
     LimitError,
     ParseError,
+    RuleSetError,
     ShapeError,
     TypeMismatch,
     UnknownName,
@@ -63,12 +64,16 @@ _HOMES = {
     "Scaled": "_api.precision.scaled",
     "Scheme": "_api.precision.schemes",
     "cast_scaled": "_api.precision.scaling",
+    "Explanation": "_api.explanation",
     "Kernel": "_api.stateful",
+    "RuleResult": "_api.rules.results",
+    "RuleSet": "_api.rules.rule_set",
     "Budget": "_engine.specialize.budget",
 }
 if _typing.TYPE_CHECKING:
     from tyval._api.building.builder import Builder
     from tyval._api.building.expression import Expression
+    from tyval._api.explanation import Explanation
     from tyval._api.function_types import FunctionType
     from tyval._api.interpreter import Interpreter, Tensor
     from tyval._api.nodes import Node
@@ -77,6 +82,8 @@ if _typing.TYPE_CHECKING:
     from tyval._api.precision.scaled import Scaled
     from tyval._api.precision.scaling import cast_scaled
     from tyval._api.precision.schemes import Scheme
+    from tyval._api.rules.results import RuleResult
+    from tyval._api.rules.rule_set import RuleSet
     from tyval._api.stateful import Kernel
     from tyval._engine.specialize.budget import Budget
     from tyval._tools.auditing.comparison import AuditComparison
@@ -109,6 +116,7 @@ __all__ = [
     "ConversionError",
     "Error",
     "EvalError",
+    "Explanation",
     "Expression",
     "Ext",
     "Flagged",
@@ -123,6 +131,9 @@ __all__ = [
     "Payload",
     "Program",
     "Result",
+    "RuleResult",
+    "RuleSet",
+    "RuleSetError",
     "Scaled",
     "Scheme",
     "SensitivityRow",

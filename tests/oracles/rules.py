@@ -102,11 +102,16 @@ def draw(type_, rng, none=0.0):
 
 
 def random_rule(seed):
+    return random_rules(seed, 1)[0]
+
+
+def random_rules(seed, count):
+    """All over one schema."""
     writer = _Writer(seed)
     schema = writer.record(3)
     scope = writer.reach(Code("o", "o"), schema)
-    wanted = writer.rng.choice([*SCALARS, bool, int, list[int], list[str], dict[str, int], *(t for _, t in scope)])
-    return Rule(schema, *writer.code(wanted, scope, writer.rng.randint(2, 4)))
+    types = [*SCALARS, bool, int, list[int], list[str], dict[str, int], *(t for _, t in scope)]
+    return [Rule(schema, *writer.code(writer.rng.choice(types), scope, writer.rng.randint(2, 4))) for _ in range(count)]
 
 
 def _strict(form, *operands, lifted=None):

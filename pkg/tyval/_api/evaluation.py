@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+from collections.abc import Mapping
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from tyval._api.checking import parse_text
 from tyval._api.column_calls import Beside, ColumnCalls
 from tyval._api.origins import exported, origin_of
-from tyval._api.program import Program, build, parse_text
+from tyval._api.program import Program, build
 from tyval._api.running import run_program, skips_failures
 from tyval._api.schemas import blame_rows, infer_rows
 from tyval._base.cache import remember
@@ -27,7 +29,7 @@ from tyval._language.types.base import tensor_of
 from tyval._language.types.scalars import BOOL, JSON, SCALARS, STR
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Hashable, Mapping
+    from collections.abc import Callable, Collection, Hashable
 
     from tyval._language.types.base import Type
 
@@ -262,14 +264,19 @@ def evaluate(
 def formula_for(source: str, options: Mapping[str, Any]) -> _Formula:
     """With `rows`, its caller must keep values apart from columns, by `with_values`."""
     key = _key(source, options) if options or type(source) is not str else source
+    if key is None:
+        return _Formula(source, options)
     if (formula := _formulas.get(key)) is None:
         formula = remember(_formulas, key, _Formula(source, options), _FORMULAS_KEPT)
     return formula
 
 
 def _key(source: str, options: Mapping[str, Any]) -> Hashable:
+    """None for what cannot be remembered: a mistake, or a function that has no hash."""
+    if isinstance(functions := options.get("functions"), Mapping):
+        options = {**options, "functions": tuple(functions.items())}
     try:
         hash(key := (source, *options.items()))
     except TypeError:
-        return None  # no valid source or option is unhashable, so making the formula will say what is wrong
+        return None
     return key

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from tyval._api.ambiguities import Ambiguities
 from tyval._api.as_function import OnInstances, call_for_polars, is_from_polars, name_of, signature_of
+from tyval._api.checking import input_types, module_of, parse_text
 from tyval._api.column_calls import ColumnCalls, KnownCall
 from tyval._api.compiled_callers import function_for, low_level_callable
 from tyval._api.origins import Origin, exported, origin_of
 from tyval._api.running import Result, room_for, run_program, skips_failures
 from tyval._api.specialization import Request, Specialization
 from tyval._base.errors import (
-    Error,
     ParseError,
     Source,
     TypeMismatch,
@@ -28,19 +28,20 @@ from tyval._base.limits import DEFAULT_LIMITS, Limits, with_room_for
 from tyval._base.public import public
 from tyval._base.status import Status
 from tyval._core.loops.entry import MISSED, Caller, call_without_tuples
-from tyval._core.runs.run import Run, Settings, ieee_defaults
+from tyval._core.runs.run import Run, Settings
 from tyval._engine.execution.executable import Executable
 from tyval._engine.ieee import in_ieee
 from tyval._engine.options import OptionArguments, Options, read_options
 from tyval._interop.tables import named_inputs
-from tyval._language.check import check
 from tyval._language.ir.nodes import Function, Module
-from tyval._language.syntax import parse
+from tyval._language.ir.reads import names_read
 from tyval._language.types.base import Type, parts_of
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Mapping, Sequence
 
+    from tyval._api.explainer import Explainer
+    from tyval._api.explanation import Explanation
     from tyval._api.function_types import FunctionType
     from tyval._api.nodes import Node
     from tyval._api.stateful import Kernel
@@ -74,6 +75,7 @@ class Program(Caller):
         self._executable = Executable(module, Settings(options.limits, options.payload, options.engine))
         self._names = tuple([param.attr for param in module.main.body.params])
         self._inferred: Collection[str] = ()
+        self._weak: Collection[str] = ()
         self._ambiguities = Ambiguities(module.doubts, module.source)
 
     @functools.cached_property
@@ -104,6 +106,11 @@ class Program(Caller):
     def warnings(self) -> list[AmbiguityWarning]:
         """What compiling found ambiguous, and what the inputs of calls have shown to be so since."""
         return list(self._ambiguities.found.values())
+
+    @functools.cached_property
+    def reads(self) -> frozenset[str]:
+        """The inputs that it uses; of a record or of JSON, the fields, such as `order.total` or `order.items.price`."""
+        return names_read(self._module)
 
     def run(
         self,
@@ -143,6 +150,19 @@ class Program(Caller):
             types = {name: value.type for name, value, _ in self._module.bindings}
             result.values = exported(origin, result.values, types)
         return result
+
+    def why(self, inputs: Any = None, /) -> Explanation:
+        """Run on the named inputs of one call, and keep the value of each name, field and comparison that is reached.
+
+        A failure is not raised: it ends the explanation, and is its `error`.
+        """
+        return self._explainer.why(inputs)
+
+    @functools.cached_property
+    def _explainer(self) -> Explainer:
+        from tyval._api.explainer import Explainer
+
+        return Explainer(self)
 
     def kernel(self) -> Kernel:
         """A new `Kernel`: this program with inputs that keep their values."""
@@ -222,14 +242,19 @@ class Program(Caller):
             return False
         return not any(map(_needs_declaration, [*self._given_types.values(), self._options.returns]))
 
+    def _as_text(self, is_printed: bool = False) -> tuple[Source, Mapping[str, Type], Options]:
+        """What compiles to this program: its own text, if it has any."""
+        options = self._options
+        if self._given_types is not None and self._module.source is not None and not is_printed:
+            return self._module.source, self._given_types, options
+        source = Source(self.to_source())
+        limits = with_room_for(options.limits, source.text)
+        as_printed = options._replace(overflow="raise", strict=False, returns=None, limits=limits, payload=self.payload)
+        return source, {}, as_printed
+
     def __reduce__(self) -> tuple[Any, ...]:
-        types, options = self._given_types or {}, self._options
-        if self._has_own_text and self._module.source:
-            source, payload = self._module.source, options.payload
-        else:
-            source, payload, types = Source(self.to_source()), self.payload, {}
-            limits = with_room_for(options.limits, source.text)
-            options = options._replace(overflow="raise", strict=False, returns=None, limits=limits)
+        source, types, options = self._as_text(is_printed=not self._has_own_text)
+        payload = options.payload
         # Plain data only, so that what a release has stored does not depend on its classes.
         stored: dict[str, Any] = {
             "text": source.text,
@@ -388,20 +413,6 @@ def _needs_declaration(type_: Type | None) -> bool:
     )
 
 
-def input_type(name: str, spec: object) -> Type:
-    try:
-        return Type(spec)
-    except Error as error:
-        raise error._about(f"input {shorten(name)}") from None
-
-
-@in_ieee
-def parse_text(source: object, limits: Limits, path: str | None = None) -> Parsed:
-    if not isinstance(source, str):
-        raise TypeError(f"the source must be a str, not {type(source).__name__}")
-    return parse(Source(source, path), limits)
-
-
 def build(
     parsed: Parsed,
     types: Mapping[str, Type],
@@ -409,20 +420,9 @@ def build(
     weak: Collection[str] = (),
     meanings: dict[Type, Any] | None = None,
 ) -> Program:
-    with ieee_defaults():
-        module = check(
-            parsed,
-            types,
-            weak=weak,
-            overflow=options.overflow,
-            strict=options.strict,
-            returns=options.returns,
-            nan_is_none=options.nan == "none",
-            limits=options.limits,
-            element_types={type_.name: type_ for type_ in meanings or ()},
-        )
-    module.meanings = meanings or {}
-    return Program(module, options, types)
+    program = Program(module_of(parsed, types, options, weak, meanings), options, types)
+    program._weak = weak
+    return program
 
 
 def compile_with(
@@ -435,10 +435,7 @@ def compile_with(
     warns: bool = True,
 ) -> Program:
     options = read_options(given)
-    if types is not None and not (hasattr(types, "items") and all(isinstance(name, str) for name in types)):
-        raise TypeError(f"types must be a mapping from names to types, not {shorten(types)}")
-    declared = {} if types is None else {name: input_type(name, spec) for name, spec in types.items()}
-    program = build(parse_text(text, options.limits, path), declared, options, (), meanings)
+    program = build(parse_text(text, options.limits, path), input_types(types), options, (), meanings)
     if not warns:
         program._ambiguities = program._ambiguities.among(program._names)
     elif program._ambiguities.open:
@@ -452,7 +449,8 @@ def compile(source: str, types: Mapping[str, object] | None = None, /, **options
 
     `overflow` is the policy for integers: "raise", "wrap" or "saturate". `strict=True` refuses an implicit adapter
     that is not a lossless numeric widening. `returns` declares the closing expression's type. `payload` supplies
-    the `extern`s, and `limits` bounds the cost. With `nan="none"`, a NaN in a float input is None.
+    the `extern`s, `functions` are Python's own, typed by their annotations, and `limits` bounds the cost.
+    With `nan="none"`, a NaN in a float input is None.
     """
     return compile_with(source, None, types, options)
 

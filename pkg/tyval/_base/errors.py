@@ -156,6 +156,15 @@ class VerificationError(Error, ValueError):
         self.field = field
 
 
+@public
+class RuleSetError(Error, ValueError):
+    """Some rules of a set do not compile. `errors` has the error of each, by name, and the message shows them all."""
+
+    def __init__(self, message: str, errors: dict[str, Error] | None = None) -> None:
+        super().__init__(message)
+        self.errors = errors or {}
+
+
 def place_of(span: Span, source: Source, label: str = "at") -> tuple[int, int, str]:
     """The line, the column, and the lines that show them with a caret."""
     text, (start, end) = source.text, span

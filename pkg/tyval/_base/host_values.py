@@ -72,6 +72,21 @@ class Flagged(NamedTuple):
     status: Status
 
 
+class TypedCall:
+    """One of a program's `functions`. It travels among the payload's calls, and its annotations declare it."""
+
+    __slots__ = ("function",)
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self.function(*args, **keywords)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Payload._typed_call, (self.function,)
+
+
 @public
 class Payload:
     """Values for a program's `extern` names, and implementations for its `extern fn`s.
@@ -101,6 +116,11 @@ class Payload:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Payload, (self._constants, self._calls)
+
+    @classmethod
+    def _typed_call(cls, function: Callable[..., Any]) -> TypedCall:
+        """Pickles name this method."""
+        return TypedCall(function)
 
     def __repr__(self) -> str:
         return f"<Payload with constants {list(self._constants)} and calls {list(self._calls)}>"

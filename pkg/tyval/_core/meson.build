@@ -71,6 +71,7 @@ extensions = {
   'loops/entry': {},
   'loops/item_loop': {},
   'loops/reduce': {},
+  'loops/rules': {},
   'loops/scalar': {'source': scalar_loop},
   'loops/session': {},
   'runs/allocator': {},

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 from tyval._base.errors import shorten
-from tyval._base.host_values import Payload
+from tyval._base.host_values import Payload, TypedCall
 from tyval._base.limits import DEFAULT_LIMITS, Limits
 from tyval._engine.native import require_llvm
 from tyval._language.types.base import Type
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
 
 ENGINES = ("auto", "interpreter", "native")
 
@@ -21,6 +21,7 @@ class OptionArguments(TypedDict, total=False):
     strict: bool
     returns: object
     payload: Payload | None
+    functions: Mapping[str, Callable[..., Any]] | None
     limits: Limits | None
     engine: Literal["auto", "interpreter", "native"]
     nan: Literal["keep", "none"]
@@ -48,9 +49,9 @@ def read_options(given: Mapping[str, Any]) -> Options:
     if not given:
         return DEFAULT_OPTIONS
     for name in given:
-        if name not in Options._fields:
-            raise TypeError(f"unknown option {name!r}; the options are {', '.join(Options._fields)}")
-    options = Options(**{name: value for name, value in given.items() if value is not None})
+        if name not in OptionArguments.__annotations__:
+            raise TypeError(f"unknown option {name!r}; the options are {', '.join(OptionArguments.__annotations__)}")
+    options = Options(**{name: value for name, value in given.items() if value is not None and name != "functions"})
     for name, class_ in ("payload", Payload), ("limits", Limits), ("overflow", str), ("strict", bool):
         if not isinstance(value := getattr(options, name), class_ | None):
             raise TypeError(f"the option {name} must be a {class_.__name__}, not {shorten(value)}")
@@ -60,4 +61,17 @@ def read_options(given: Mapping[str, Any]) -> Options:
         raise ValueError(f"nan must be 'keep' or 'none', not {shorten(options.nan)}")
     if options.engine == "native":
         require_llvm()
+    if (functions := given.get("functions")) is not None:
+        options = options._replace(payload=_with_functions(options.payload or Payload(), functions))
     return options if options.returns is None else options._replace(returns=Type(options.returns))
+
+
+def _with_functions(payload: Payload, functions: Mapping[str, Callable[..., Any]]) -> Payload:
+    if not (hasattr(functions, "items") and all(isinstance(name, str) for name in functions)):
+        raise TypeError(f"functions must be a mapping from names to functions, not {shorten(functions)}")
+    for name, function in functions.items():
+        if not callable(function):
+            raise TypeError(f"the function {shorten(name)} is {shorten(function)}, which is not callable")
+        if name in payload.calls:
+            raise TypeError(f"{shorten(name)} is both one of the functions and a call of the payload; rename one")
+    return Payload(payload.constants, {**payload.calls, **{name: TypedCall(each) for name, each in functions.items()}})

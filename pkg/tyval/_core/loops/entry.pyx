@@ -170,14 +170,14 @@ cdef class Shortcut:
         count += self.plan.output_bytes(machine, 0, count)
         return count > machine.allowance.memory // OBJECT_BYTES
 
-    cdef inline object attempt(self, PyObject **arguments, unsigned *flags):
+    cdef inline object attempt(self, PyObject **arguments, unsigned *flags, Run given):
         """Whoever asks for `flags` gets a dict even of one output."""
         cdef Machine machine
         cdef Store store
         cdef PyObject *settings = <PyObject *>self.settings
         cdef Py_ssize_t i
         cdef Allowance allowance = self.settings.allowance
-        cdef Run run = start_run(self.settings) if self.plan.calls_host else None
+        cdef Run run = start_run(self.settings) if given is None and self.plan.calls_host else given
         environment = tv_enter_ieee()
         cdef int failure = self.plan.open(&machine, &allowance if run is None else &run.allowance, <PyObject *>run)
         if self.has_nested:
@@ -246,7 +246,7 @@ cdef class Caller:
         if shortcut.results is not None and not shortcut.plan.calls_host:
             add_shortcut(self.reporting, shortcut)
 
-    cdef inline object attempt(self, PyObject **arguments, unsigned *flags=NULL):
+    cdef inline object attempt(self, PyObject **arguments, unsigned *flags=NULL, Run run=None):
         cdef PyObject *shortcuts = <PyObject *>self.shortcuts if flags == NULL else <PyObject *>self.reporting
         cdef PyObject *shortcut
         cdef Py_ssize_t i
@@ -256,12 +256,12 @@ cdef class Caller:
             if i >= LASTING_SHORTCUTS:
                 held = (<list>shortcuts)[i]
                 shortcut = <PyObject *>held
-            result = (<Shortcut>shortcut).attempt(arguments, flags)
+            result = (<Shortcut>shortcut).attempt(arguments, flags, run)
             if result is not MISS:
                 return result
         return MISS
 
-    cdef object attempt_named(self, dict inputs, unsigned *flags=NULL):
+    cdef object attempt_named(self, dict inputs, unsigned *flags=NULL, Run run=None):
         cdef Py_ssize_t i
         cdef PyObject *found
         cdef PyObject *names = <PyObject *>self._names
@@ -274,7 +274,7 @@ cdef class Caller:
         for name in self._absent:
             if name in inputs:
                 return MISS
-        return self.attempt(PySequence_Fast_ITEMS(values), flags)
+        return self.attempt(PySequence_Fast_ITEMS(values), flags, run)
 
     def _attempt_run(self, inputs, type result_class not None):
         """A `Result` for a dict of single values, or None."""
@@ -286,6 +286,10 @@ cdef class Caller:
         made = PyType_GenericAlloc(<PyTypeObject *>result_class, 0)
         made.outputs, made.status = outputs, Status(flags) if flags else NO_FLAGS
         return made
+
+    def _attempt_in(self, Run run not None, inputs):
+        """The result for a dict of inputs, or MISSED."""
+        return self.attempt_named(inputs, NULL, run) if type(inputs) is dict else MISS
 
     def _attempt(self, list values not None):
         """The result for these values in order, or MISSED."""

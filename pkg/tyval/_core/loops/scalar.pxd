@@ -35,6 +35,9 @@ cdef struct Machine:
     Arena arena
     Value *slots
     Py_ssize_t capacity
+    Value *first_stack  # which is not the machine's to free
+    Py_ssize_t first_capacity
+    Py_ssize_t common  # how many slots lie below `slots`, for the inputs that several plans share
     int64_t fuel  # steps until the next poll
     int64_t ration  # steps between polls
     int64_t drawn
@@ -72,6 +75,7 @@ cdef class ScalarPlan(Promotable):
 
     cdef intptr_t operand(self, Py_ssize_t position) noexcept
     cdef Port *make_ports(self, list ports) except NULL
+    cdef void refill(self, Machine *machine) noexcept nogil
     cdef int open(self, Machine *machine, Allowance *allowance, PyObject *run) noexcept nogil
     cdef void close(self, Machine *machine) noexcept nogil
     cdef int execute_natively(self, Machine *machine) noexcept nogil
@@ -81,8 +85,14 @@ cdef class ScalarPlan(Promotable):
     cdef int require_room(self, Machine *machine, Py_ssize_t first, Py_ssize_t count, Settings settings) except -1
     cdef object read(self, Machine *machine, Py_ssize_t position)
     cdef list read_site(self, char *frame, ports)
+    cdef object evidence(self, Machine *machine, int failure, Settings settings)
     cdef object error(self, Machine *machine, int failure, Settings settings)
     cdef int complete(self, Machine *machine, Py_ssize_t entry, Settings settings) except -1
+
+
+cdef int write_port(char *frame, const Port *port, object given) except -1
+cdef int reserve(Machine *machine, Py_ssize_t slots) noexcept nogil
+cdef void shrink_stack(Machine *machine) noexcept nogil
 
 
 cdef inline Value *slot(char *frame, intptr_t operand) noexcept nogil:

@@ -6,10 +6,16 @@ from tyval._core.runs.run import Promotable, Run
 from tyval._core.values.value import Descriptor
 
 OPCODES: dict[str, int]
+COMMON: int
+NOTED_TURNS: int
 NATIVE_REFUEL: int
 NATIVE_GAVE_UP: int
 
 _Offsets = list[tuple[int | None, int | None]]
+
+@final
+class Subexpression:
+    plans: int
 
 @final
 class ScalarPlan(Promotable):

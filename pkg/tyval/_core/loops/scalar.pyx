@@ -8,7 +8,7 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.ref cimport Py_CLEAR
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from tyval._core.kernels.abi cimport (
     TV_FAIL_DEPTH, TV_FAIL_MEMORY, TV_FAIL_RAISED, TV_FAIL_STEPS, TV_OK, Bound, Ref,
@@ -56,6 +56,9 @@ cdef enum:
     COLLECT  # target = a cell with no items yet, for `first` of them if `second`, and otherwise for no more
     APPEND  # add first to the cell in target
     TALLY  # target += first, a bool
+    RECALL  # if another plan of this run has worked out some values, take them and go target instructions on
+    REMEMBER  # keep them for the others
+    NOTE  # add a value to the run's notes
 
 cdef enum:
     FUEL = 1 << 18
@@ -78,7 +81,7 @@ OPCODES = {
     "next_turn": NEXT_TURN, "call": CALL,
     "result": RESULT, "return": RETURN, "return_word": RETURN_WORD, "kernel": KERNEL, "host": HOST,
     "item_byte": ITEM_BYTE, "item_word": ITEM_WORD, "item_reference": ITEM_REFERENCE, "collect": COLLECT,
-    "append": APPEND, "tally": TALLY,
+    "append": APPEND, "tally": TALLY, "recall": RECALL, "remember": REMEMBER, "note": NOTE,
     # generated: opcodes
 }
 
@@ -130,6 +133,8 @@ cdef class KernelCall:
 
 @cython.final
 cdef class HostCall:
+    """The operands of an instruction that takes ports. For a note or a shared value, `function` says which it is."""
+
     cdef object function
     cdef Port *arguments
     cdef Port *results
@@ -455,20 +460,32 @@ cdef int reserve(Machine *machine, Py_ssize_t slots) noexcept nogil:
     """Make the stack this long. New slots own nothing."""
     if not claim(machine.allowance, slots * sizeof(Value)):
         return TV_FAIL_MEMORY
-    cdef Value *larger = <Value *>calloc(slots, sizeof(Value))
+    cdef Value *larger = <Value *>calloc(machine.common + slots, sizeof(Value))
     if larger == NULL:
         refund(machine.allowance, slots * sizeof(Value))
         return TV_FAIL_MEMORY
-    memcpy(larger, machine.slots, machine.capacity * sizeof(Value))
+    memcpy(larger, machine.slots - machine.common, (machine.common + machine.capacity) * sizeof(Value))
     free_stack(machine)
-    machine.slots, machine.capacity = larger, slots
+    machine.slots, machine.capacity = larger + machine.common, slots
     return spend(&machine.context, 20.0 * slots)
 
 
 cdef inline void free_stack(Machine *machine) noexcept nogil:
-    if machine.slots != machine.local:
-        free(machine.slots)
+    if machine.slots != machine.first_stack:
+        free(machine.slots - machine.common)
         refund(machine.allowance, machine.capacity * sizeof(Value))
+
+
+cdef void shrink_stack(Machine *machine) noexcept nogil:
+    """Back to the first stack, with nothing in it. No plan writes to the slots below."""
+    drop_references(machine.slots, machine.capacity)
+    if machine.slots != machine.first_stack:
+        free_stack(machine)
+        machine.slots, machine.capacity = machine.first_stack, machine.first_capacity
+        memset(machine.slots, 0, machine.capacity * sizeof(Value))
+
+
+include "tyval/_core/loops/scalar_records.pxi"
 
 
 cdef int interpret(Machine *machine, const Instruction *at, Py_ssize_t frame_slots) noexcept nogil:
@@ -594,6 +611,21 @@ cdef int interpret(Machine *machine, const Instruction *at, Py_ssize_t frame_slo
                 break
         elif opcode == APPEND:
             failure = append_item(machine, <Value *>(frame + at.target), slot(frame, at.first))
+            if failure:
+                break
+        elif opcode == RECALL:
+            failure = recall(<HostCall>at.extra, machine, frame)
+            if failure == TV_OK:
+                at += at.target
+                continue
+            if failure != NOT_DONE:
+                break
+        elif opcode == REMEMBER:
+            failure = remember(<HostCall>at.extra, machine, frame)
+            if failure:
+                break
+        elif opcode == NOTE:
+            failure = note(<HostCall>at.extra, machine, frame)
             if failure:
                 break
         # generated: cases

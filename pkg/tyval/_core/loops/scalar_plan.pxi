@@ -9,14 +9,20 @@ from tyval._core.values.value cimport BYTES
 from tyval._base.errors import EvalError, LimitError
 from tyval._core.kernels.dispatch import FAILURES
 
+cdef enum:
+    FIRST_COMMON = 1 << 29
+
+COMMON = FIRST_COMMON
+
 
 @cython.final
 cdef class ScalarPlan(Promotable):
     """Instructions `(opcode, target, first, second, extra)`. An operand is a slot, or `~i` for constant `i`.
+    `COMMON + i` is the slot that lies `i` below the first frame.
 
     A jump's target is a position; a comparison that jumps says so with `extra=True`. A kernel call is
     `(kernel, target, operands, descriptor, routine)`, and a host call `(host, 0, ports in, ports out, function)`.
-    The `extra` of `collect` is the cell's descriptor.
+    `recall`, `remember` and `note` have that form too. The `extra` of `collect` is the cell's descriptor.
 
     A port is `(data, valid or None, descriptor)`. `sites` maps the position of each instruction that can fail to
     a token and its operands' ports, from which `explain` makes the exception, and to None or a function that gives
@@ -51,7 +57,7 @@ cdef class ScalarPlan(Promotable):
         for i, (opcode, target, first, second, extra) in enumerate(code):
             made = &self.code[i]
             made.opcode = opcode
-            jumps = JUMP <= opcode <= CALL or extra is True
+            jumps = JUMP <= opcode <= CALL or opcode == RECALL or extra is True
             made.target = target - i if jumps else target * <Py_ssize_t>sizeof(Value)
             self.has_loops |= REPEAT <= opcode <= CALL
             self.has_calls |= opcode == CALL
@@ -79,12 +85,15 @@ cdef class ScalarPlan(Promotable):
                     made.first, made.second = kernel.operands[0], kernel.operands[kernel.arity - 1]
                 self.kept += kernel, routine
                 made.extra = <void *>kernel
-            elif opcode == HOST:
+            elif opcode == HOST or RECALL <= opcode <= NOTE:
                 host = HostCall.__new__(HostCall)
                 host.function = extra
                 host.arguments, host.argument_count = self.make_ports(first), len(first)
                 host.results, host.result_count = self.make_ports(second), len(second)
-                self.holds_references = self.calls_host = True
+                self.holds_references = True
+                self.calls_host |= opcode == HOST
+                if opcode == RECALL:
+                    (<Subexpression?>extra).plans += 1
                 self.kept.append(host)
                 made.extra = <void *>host
             elif opcode == COLLECT:
@@ -105,6 +114,8 @@ cdef class ScalarPlan(Promotable):
         free(self.outputs)
 
     cdef intptr_t operand(self, Py_ssize_t position) noexcept:
+        if position > FIRST_COMMON:
+            return (FIRST_COMMON - position) * <intptr_t>sizeof(Value) + 1
         return position * sizeof(Value) + 1 if position >= 0 else <intptr_t>&self.constants[~position]
 
     cdef Port *make_ports(self, list ports) except NULL:
@@ -119,17 +130,22 @@ cdef class ScalarPlan(Promotable):
             self.holds_references |= (<Descriptor?>descriptor).storage >= STR
         return made
 
+    cdef inline void refill(self, Machine *machine) noexcept nogil:
+        """Start counting this plan's steps."""
+        machine.fuel, machine.drawn, machine.stopped_at, machine.plan = 0, 0, NULL, <PyObject *>self
+        # Steps that touch Python objects can be slow, so signals get a look more often.
+        machine.ration = 64 if self.calls_host else FUEL >> 6 if self.holds_references else FUEL
+        machine.ration = max(1, min(machine.ration, machine.allowance.steps >> 6))
+
     cdef int open(self, Machine *machine, Allowance *allowance, PyObject *run) noexcept nogil:
         """Whatever this returns, `close` must follow."""
         cdef Py_ssize_t i
         open_context(&machine.context, &machine.arena, allowance)
-        machine.slots, machine.capacity = machine.local, min(self.frame_slots, LOCAL_SLOTS)
-        machine.fuel, machine.allowance, machine.run, machine.poll = 0, allowance, run, NULL
+        machine.slots = machine.first_stack = machine.local
+        machine.capacity, machine.common = min(self.frame_slots, LOCAL_SLOTS), 0
+        machine.allowance, machine.run, machine.poll, machine.failures = allowance, run, NULL, NULL
         machine.runs_in_parts = False
-        machine.drawn, machine.stopped_at, machine.plan, machine.failures = 0, NULL, <PyObject *>self, NULL
-        # Steps that touch Python objects can be slow, so signals get a look more often.
-        machine.ration = 64 if self.calls_host else FUEL >> 6 if self.holds_references else FUEL
-        machine.ration = max(1, min(machine.ration, allowance.steps >> 6))
+        self.refill(machine)
         if self.has_calls:
             machine.capacity = LOCAL_SLOTS
         if self.holds_references:
@@ -210,21 +226,26 @@ cdef class ScalarPlan(Promotable):
             values.append(read_port(frame, &port))
         return values
 
+    cdef object evidence(self, Machine *machine, int failure, Settings settings):
+        """The arguments for `explain`."""
+        token, operands, detail = None, [], take_exception(&machine.context)
+        cdef const char *phrase = machine.context.detail
+        machine.context.detail = NULL
+        if machine.stopped_at != NULL:
+            token, ports, _ = self.sites.get(machine.stopped_at - self.code, (None, (), None))
+            operands = self.read_site(machine.stopped_frame, ports)
+        if failure != TV_FAIL_RAISED and phrase != NULL:
+            detail = phrase.decode()
+        return token, FAILURES[failure], detail, operands, settings.limits
+
     cdef object error(self, Machine *machine, int failure, Settings settings):
         """The exception for a failed execution. The machine can then run again."""
-        token, operands, detail = None, [], take_exception(&machine.context)
         try:
-            if machine.stopped_at != NULL:
-                token, ports, _ = self.sites.get(machine.stopped_at - self.code, (None, (), None))
-                operands = self.read_site(machine.stopped_frame, ports)
-            if failure != TV_FAIL_RAISED and machine.context.detail != NULL:
-                detail = machine.context.detail.decode()
-            error = self.explain(token, FAILURES[failure], detail, operands, settings.limits)
+            error = self.explain(*self.evidence(machine, failure, settings))
             if self.calls_host and isinstance(error, (EvalError, LimitError)):
                 (error,) = enter_host(machine, self.first_failure, [error])
             return error
         finally:
-            machine.context.detail = NULL
             drop(machine.failures)
 
     cdef int complete(self, Machine *machine, Py_ssize_t entry, Settings settings) except -1:

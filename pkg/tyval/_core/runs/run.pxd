@@ -31,6 +31,9 @@ cdef class Run:
     cdef public object failures
     cdef public object effort
     cdef public dict member_tables
+    cdef public dict shared
+    cdef readonly list notes
+    cdef Py_ssize_t noted_bytes
     cdef object allocator
     cdef readonly int host_depth
     cdef void *machine  # the one that is calling the host

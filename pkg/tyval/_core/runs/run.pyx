@@ -67,10 +67,12 @@ cdef class Run:
 
     `out` is None, or has an array or None for each output. `effort` is what lowering may still do for this call.
     During a host call, `failures` is the calling plan's record of failed rows, which the host may start.
+    In a run of several rules, `shared` has what one of them has worked out for the others.
+    Given a list for `notes`, a plan that takes notes adds them to it.
     """
 
-    def __init__(self, Settings settings not None):
-        self.settings, self.allowance = settings, settings.allowance
+    def __init__(self, Settings settings not None, list notes=None):
+        self.settings, self.allowance, self.notes = settings, settings.allowance, notes
 
     def __dealloc__(self):
         # Without the GIL, an object that another thread made may go long after its last reference.

@@ -22,6 +22,10 @@ class Executable(Runner):
             return whole_operation(node, self.module.meanings, self.settings)
         if node.op.name != "call":
             return super().operation(node)
+        if node.attr.function.annotations:
+            from tyval._engine.execution.host_functions import HostCall
+
+            return HostCall((node.origin or node).attr.function, self.settings.payload)
         return payload_call(node.origin or node, self.settings.payload)
 
     def by_rows(self, node: Node, variables: list[str]) -> HostFunction:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
     from tyval._base.host_values import Payload
     from tyval._engine.lower.context import HostFunction
-    from tyval._language.ir.nodes import Node
+    from tyval._language.ir.nodes import Function, Node
     from tyval._language.types.base import Type
 
 
@@ -39,7 +39,7 @@ def payload_constant(node: Node, payload: Payload | None) -> list[Any]:
     if node.attr not in constants:
         raise unknown_name("payload constant", node.attr, constants, node.span)
     try:
-        leaves = _exact_leaves(Run(Settings(DEFAULT_LIMITS)), constants[node.attr], node.type, {}, allows_none=True)
+        leaves = exact_leaves(Run(Settings(DEFAULT_LIMITS)), constants[node.attr], node.type, {}, allows_none=True)
     except Error as error:
         raise error._about(f"the payload's constant {shorten(node.attr)}")._at(node.span) from None
     return [_guarded(leaf) for leaf in leaves]
@@ -50,24 +50,37 @@ def payload_call(node: Node, payload: Payload | None) -> HostFunction:
     subject = f"the payload's call {shorten(function.name)}"
     if function.name not in calls:
         raise unknown_name("payload call", function.name, calls, node.span)
-    implementation = calls[function.name]
+    implementation, crossing = calls[function.name], Crossing(function)
 
     def call(run: Run, operands: list[Any]) -> list[Any]:
-        remaining = map(_guarded, map(from_physical, itertools.chain(given_types, itertools.repeat(I64)), operands))
-        arguments = [to_numpy(from_leaves(remaining, param.type), param.type) for param in function.body.params]
-        bound = dict(zip(function.shape_variables, remaining, strict=True))
+        arguments, bound = crossing.arguments(operands)
         result = call_back(run, subject, implementation, arguments)
         try:
-            leaves = _exact_leaves(run, result, function.result, bound, allows_none=False)
+            leaves = exact_leaves(run, result, function.result, bound, allows_none=False)
         except Error as error:
             raise error._about(f"the result of {subject}") from None
         # What a sum's constructor lacks is never looked at, but must still be a value of its type.
-        pairs = zip(leaves, types, strict=True)
+        pairs = zip(leaves, crossing.result_types, strict=True)
         return [_blank(type_._physical) if leaf is None else to_physical(type_, leaf) for leaf, type_ in pairs]
 
-    given_types = [leaf for param in function.body.params for leaf in leaf_types(param.type)]
-    types = leaf_types(function.result)
     return call
+
+
+class Crossing:
+    """The leaves of an `extern fn`'s parameters and result."""
+
+    def __init__(self, function: Function) -> None:
+        assert function.result is not None
+        self._function = function
+        self._given_types = [leaf for param in function.body.params for leaf in leaf_types(param.type)]
+        self.result_types = leaf_types(function.result)
+
+    def arguments(self, operands: list[Any]) -> tuple[list[Any], dict[str, int]]:
+        """Python's values, and those of the shape variables."""
+        types, params = itertools.chain(self._given_types, itertools.repeat(I64)), self._function.body.params
+        remaining = map(_guarded, map(from_physical, types, operands))
+        arguments = [to_numpy(from_leaves(remaining, param.type), param.type) for param in params]
+        return arguments, dict(zip(self._function.shape_variables, remaining, strict=True))
 
 
 def call_back(run: Run, subject: str, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
@@ -84,7 +97,7 @@ def call_back(run: Run, subject: str, function: Callable[..., Any], arguments: S
     return result.result
 
 
-def _exact_leaves(run: Run, value: Any, type_: Type, bound: Mapping[str, int], allows_none: bool) -> list[Any]:
+def exact_leaves(run: Run, value: Any, type_: Type, bound: Mapping[str, int], allows_none: bool) -> list[Any]:
     if value is None and type_ is UNIT:
         return [()]
     if value is None and not allows_none and type_ is not JSON:
@@ -93,7 +106,7 @@ def _exact_leaves(run: Run, value: Any, type_: Type, bound: Mapping[str, int], a
     def exact(item: Any, wanted: Type) -> Any:
         if item is None or (wanted is JSON and not isinstance(item, np.ndarray)):
             return item
-        if not wanted.has_tensor and not is_array_like(item, wanted):
+        if not wanted.has_tensor and (not is_array_like(item, wanted) or (wanted._nests and isinstance(item, tuple))):
             return adapt(run, item, wanted, is_one_value=True)
         form, given = classify(item, wanted, is_lenient=False)
         is_listed = form.source is HOST and (

@@ -45,7 +45,10 @@ _BY_CLASS = {float: F64, int: I64, bool: BOOL, str: STR, JsonString: STR, bytes:
 class Prepared:
     """The plan for one form of arguments, and how its leaves become outputs."""
 
-    def __init__(self, executable: Runner, forms: tuple[Form, ...], effort: Effort) -> None:
+    def __init__(
+        self, executable: Runner, forms: tuple[Form, ...], effort: Effort, places: Sequence[int] | None = None
+    ) -> None:
+        """`places` are those of the input leaves, for a plan of a rule set."""
         module = executable.module
         self.forms, self.settings, self.names = forms, executable.settings, module.outputs
         self._layout_for = executable.layout_for
@@ -58,8 +61,9 @@ class Prepared:
         has_masks = any(form.has_mask for form in forms)
         are_full = [form.source is form.read and not (form.nullable or form.is_array) for form in forms]
         self.lowered = lowered = lower_entry(executable.context, effort, entry, is_whole, has_masks, are_full)
-        self.plan = scalar_plan(lowered.graph, lowered.callees, module.source, lowered.inputs, lowered.outputs)
-        offer_scalar(self.plan, lowered, self.settings.engine, effort)
+        self.plan = scalar_plan(lowered.graph, lowered.callees, module.source, lowered.inputs, lowered.outputs, places)
+        if places is None:
+            offer_scalar(self.plan, lowered, self.settings.engine, effort)
 
         self.types = [result.type for result in entry.body.results]
         self._is_flat = len(lowered.outputs) == len(self.types) and not any(type_._nests for type_ in self.types)
@@ -150,7 +154,7 @@ class Prepared:
                 ):
                     return None
                 class_ = type(value) if param.attr in inferred else None
-                expected.append(NestedArgument(self._layout_for(param, form.read), _ports_of(form.read), class_))
+                expected.append(NestedArgument(self._layout_for(param, form.read), ports_of(form.read), class_))
                 continue
             if form.is_foreign or form.has_mask or param.type.element.kind in ("tuple", "sum", "registered"):
                 return None
@@ -181,6 +185,11 @@ class Prepared:
             return remember(self._shortcuts, key, made, _SHORTCUTS_KEPT)
         return self._shortcuts.get(key)
 
+    @property
+    def gives_one_plain_value(self) -> bool:
+        """Whether the plan's only output is the result as it stands."""
+        return self._are_leaves and self._results() == (0,) and not self.types[0].has_tensor
+
     def _results(self) -> tuple[int | NestedResult, ...] | None:
         """How the core makes each output, if it can make them all."""
         if self._copied or self._masked:
@@ -192,7 +201,7 @@ class Prepared:
         results: list[int | NestedResult] = []
         first = 0
         for type_ in self.types:
-            ports = [(first + port, is_presence) for port, is_presence in _ports_of(type_)]
+            ports = [(first + port, is_presence) for port, is_presence in ports_of(type_)]
             if len(ports) > MOST_RESULT_CELLS:
                 return None
             results.append(NestedResult(layout_of(type_), ports) if is_nested(type_) or is_aggregate(type_) else first)
@@ -209,7 +218,7 @@ def _output(leaves: Iterator[Any], type_: Type) -> Any:
     return column_of(own, type_.element) if is_array(own[0]) and own[0].ndim == 1 else from_leaves(iter(own), type_)
 
 
-def _ports_of(type_: Type) -> list[tuple[int, bool]]:
+def ports_of(type_: Type) -> list[tuple[int, bool]]:
     """For each cell, its leaf and whether it is that leaf's presence."""
     places = [(at, leaf.kind != "items", leaf is not UNIT) for at, leaf in enumerate(leaf_types(type_))]
     return [

@@ -14,6 +14,7 @@ from tyval._engine.lower.graph import Graph, Leaves, Term, flatten, unflatten
 from tyval._engine.lower.operations import equals, json_presence, lower_pointwise, three_valued
 from tyval._engine.lower.routines import access, kernel
 from tyval._language.ir.masking import has_shape_on_none
+from tyval._language.ir.nullable import is_none_source
 from tyval._language.ir.walk import free_nodes
 from tyval._language.types.leaves import are_presence, field_starts, leaf_types, member_leaves
 from tyval._language.types.scalars import BOOL, HOST, I32, I64, JSON, UNIT, integer_of, is_narrow
@@ -327,10 +328,7 @@ class Expander:
             return self.closed(lambda: self.body(function, arguments, dims))
 
         if function.is_extern:
-            leaves = self.fuser.force([leaf for argument in arguments for leaf in argument])
-            leaves += [(term, None) for term in dims.values()]
-            results = [(type_, type_ is JSON) for type_ in leaf_types(function.result)]
-            return graph.host(self.context.backend.operation(node), leaves, results, node)
+            return self._extern_call(node, arguments, dims)
         pairs = zip(arguments, function.body.params, strict=True)
         leaves = self.fuser.force([leaf for given, param in pairs for leaf in with_rows(self.fuser, given, param.type)])
         types = carried_types(function.result)
@@ -343,6 +341,31 @@ class Expander:
         )
         made.site = node
         return without_rows(self.fuser, unflatten(made.results, [nullable] * len(types)), function.result)
+
+    def _extern_call(self, node: Node, arguments: Sequence[Leaves], dims: dict[str, Term]) -> Leaves:
+        graph, function = self.graph, node.attr.function
+        annotations, types = function.annotations, leaf_types(function.result)
+        leaves = self.fuser.force([leaf for argument in arguments for leaf in argument])
+        valid, first = None, 0
+        for argument, takes_none in zip(arguments, annotations.takes_none, strict=True) if annotations else ():
+            valid, first = valid if takes_none else graph.both(valid, leaves[first][1]), first + len(argument)
+        leaves += [(term, None) for term in dims.values()]
+        gives_none = annotations is not None and is_none_source(node)
+        results = [(type_, gives_none or type_ is JSON) for type_ in types]
+        return graph.when(valid, lambda: graph.host(self.context.backend.operation(node), leaves, results, node), types)
+
+    def _shared(self, node: Node, scope: Scope) -> Leaves:
+        return self.graph.shared(node.attr, lambda: self.region(node.regions[0], (), scope), node)
+
+    def _note(self, node: Node, scope: Scope) -> Leaves:
+        """Its `attr` has the step, and which of the value's leaves to keep."""
+        step, positions = node.attr
+        leaves, types = (
+            self.fuser.force(self.value(node.args[0], scope)),
+            leaf_types((node.origin or node).args[0].type),
+        )
+        self.graph.note(step, [leaves[at] for at in positions], [types[at] for at in positions])
+        return [(self.graph.const((), UNIT), None)]
 
 
 _LOWERINGS: dict[str, Callable[[Expander, Node, Scope], Leaves]] = {
@@ -360,6 +383,8 @@ _LOWERINGS: dict[str, Callable[[Expander, Node, Scope], Leaves]] = {
     "switch": Expander._switch,
     "map": Expander._map,
     "call": Expander._call,
+    "shared": Expander._shared,
+    "note": Expander._note,
     "element": tensors.lower_element,
     "size": tensors.lower_size,
 }

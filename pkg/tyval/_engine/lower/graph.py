@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 _MOVES_IN_CALL = 24
 _OWN_KEYS = frozenset((int, bool, str, bytes))
 
-TermKind = Literal["input", "const", "kernel", "host", "call", "branch", "loop", "each", "result", "pending"]
+TermKind = Literal[
+    "input", "const", "kernel", "host", "call", "branch", "loop", "each", "shared", "note", "result", "pending",
+]  # fmt: skip
 
 
 class Term:
@@ -37,6 +39,8 @@ class Term:
     branch   the condition                                           then, else; a result of None does not matter
     loop     the count, the start  the index                         the body, which gives the next `results`
     each     the count             `Turns`                           the body, which gives something for each result
+    shared                         its key, and which have a valid   the work, unless another plan has done it
+    note     data, valid, ...      the step, and its ports' types
     pending                        the `Deferred` that will make this tensor
 
     A result of `each` is an `i64` that counts the turns in which a bool is true, or a cell of the values of those turns
@@ -201,6 +205,19 @@ class Graph:
         made.site = site
         return unflatten(made.results, layout[1])
 
+    def shared(self, key: object, build: Callable[[], Leaves], site: Node) -> Leaves:
+        """What `build` gives, which is the same in each plan of a run that has this key."""
+        block, leaves = self.inside(build)
+        if not block.terms:
+            return leaves
+        block.results, nullable = list(terms := flatten(leaves)), [valid is not None for _, valid in leaves]
+        made = self.instruction("shared", (), (key, nullable), [term.type for term in terms])
+        made.blocks, made.site = (block,), site
+        return unflatten(made.results, nullable)
+
+    def note(self, step: object, leaves: Leaves, types: Sequence[Type]) -> None:
+        self.instruction("note", flatten(leaves), (step, [valid is not None for _, valid in leaves], types), ())
+
     def both(self, left: Term | None, right: Term | None) -> Term | None:
         """The conjunction of two validities."""
         if left is None or left is right or right is self.false:
@@ -309,7 +326,7 @@ def _prune(block: Block) -> None:
             for arm in term.blocks:
                 _prune(arm)
             term.must_run = bool(used or term.blocks[0].terms or term.blocks[1].terms)
-        elif term.kind == "loop":
+        elif term.kind in ("loop", "shared"):
             _prune(term.blocks[0])
         elif term.kind == "each":
             (body,), used = term.blocks, [i for i, result in enumerate(term.results) if result.uses]

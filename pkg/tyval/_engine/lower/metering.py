@@ -42,12 +42,12 @@ def _meter_block(graph: Graph, block: Block) -> float:
         if term.kind == "kernel":
             _pay_by_operands(term)
             total += kernel_work(term.payload, term.type, term.args, in_block=False)
-        elif term.kind == "branch":
+        elif term.kind in ("branch", "shared"):
             total += 2 + max([_meter_block(graph, arm) for arm in term.blocks])
         elif term.kind in ("loop", "each"):
             _add_toll(graph, term.blocks[0], _meter_block(graph, term.blocks[0]))
             total += 2 * len(term.args)
-        else:
+        elif term.kind != "note":
             total += (len(term.args) + len(term.results)) * (3 if term.kind == "call" else 300)
             total += _host_work(term) if term.kind == "host" else 0
     return total

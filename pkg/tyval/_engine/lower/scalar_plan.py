@@ -7,7 +7,7 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from tyval._base.headroom import with_headroom
-from tyval._core.loops.scalar import OPCODES, ScalarPlan
+from tyval._core.loops.scalar import COMMON, OPCODES, ScalarPlan
 from tyval._core.values.value import describe
 from tyval._engine.lower.failures import explain
 from tyval._engine.lower.graph import Block, Graph, Leaves, Term, unflatten
@@ -31,12 +31,18 @@ def scalar_plan(
     source: Source | None,
     inputs: Leaves | None = None,
     outputs: Sequence[tuple[Term, Term | None, Type]] | None = None,
+    places: Sequence[int] | None = None,
 ) -> ScalarPlan:
-    """By default every input and result of the graph is a port of its own."""
+    """By default every input and result of the graph is a port of its own.
+
+    With `places`, each input leaf lies that far below the frame, where other plans read it too. Its validity follows.
+    """
 
     def assemble() -> ScalarPlan:
         assembler = Assembler()
         frame = Frame(assembler, graph)
+        if places is not None:
+            frame.take_inputs_from(inputs or [], places)
         frame.block(graph.body.terms)
         assembler.add("halt")
         frame.close()
@@ -111,6 +117,14 @@ class Frame:
         self.put_off: dict[int, tuple[Any, list[Any]]] = {}
         self.search_counts: dict[Term, int] = {}
         """For a search of a list that a loop does not change, the slot that counts its runs. Its table's follows."""
+
+    def take_inputs_from(self, inputs: Leaves, places: Sequence[int]) -> None:
+        self.slots, self.size = {}, 0
+        for (data, valid), place in zip(inputs, places, strict=True):
+            self.slots[data] = COMMON + place
+            if valid is not None:
+                self.slots.setdefault(valid, COMMON + place + 1)
+        self.borrowed.update(self.slots)
 
     def close(self) -> None:
         """Place the callees' frames after this one, with a slot between for the way back."""
@@ -282,6 +296,24 @@ class Frame:
         self.add(
             "host", 0, arguments, [self.port(*leaf) for leaf in unflatten(term.results, nullable_results)], function
         )
+        self.used(term.args)
+
+    def _shared(self, term: Term) -> None:
+        (key, nullable), (work,) = term.payload, term.blocks
+        slots = [self.define(result) for result in term.results]
+        ports = [self.port(*leaf) for leaf in unflatten(term.results, nullable)]
+        self.site(term)
+        known = self.add("recall", 0, [], ports, key)
+        self.block(work.terms)
+        self.move_together(zip(slots, work.results, strict=True))
+        self.used(work.results)
+        self.add("remember", 0, [], ports, key)
+        self.assembler.land(known)
+
+    def _note(self, term: Term) -> None:
+        step, nullable, types = term.payload
+        leaves = zip(unflatten(term.args, nullable), types, strict=True)
+        self.add("note", 0, [self.port(*leaf, type_) for leaf, type_ in leaves], [], step)
         self.used(term.args)
 
     def _call(self, term: Term) -> None:

@@ -12,9 +12,9 @@ from tyval._language.ops import POLICIES
 from tyval._language.types.dims import paying
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Mapping
+    from collections.abc import Callable, Collection, Mapping
 
-    from tyval._language.ir.nodes import Module
+    from tyval._language.ir.nodes import Function, Module
     from tyval._language.syntax import Parsed
     from tyval._language.types.base import Type
 
@@ -38,18 +38,20 @@ def check(
     nan_is_none: bool = False,
     limits: Limits = DEFAULT_LIMITS,
     element_types: Mapping[str, Type] = {},
+    functions: Mapping[str, Function] = {},
+    checker_class: Callable[..., ProgramChecker] = ProgramChecker,
 ) -> Module:
     """The IR of a program. `parsed` is left as it was, and errors come located.
 
     Each entry of `types` is an input. Those named in `weak` adapt to their neighbours as literals do.
-    `element_types` names the registered types that the text may mention.
+    `element_types` names the registered types that the text may mention, and `functions` the host's that it may call.
     """
     known_policy(overflow)
 
     def attempt() -> Module:
-        checker = ProgramChecker(overflow, strict, limits, element_types)
+        checker = checker_class(overflow, strict, limits, element_types)
         with paying(lambda units: checker.spend(units, "the arithmetic on shapes")):
-            return checker.module(parsed, types, weak, returns, nan_is_none)
+            return checker.module(parsed, types, weak, returns, nan_is_none, functions)
 
     try:
         return with_headroom(attempt)

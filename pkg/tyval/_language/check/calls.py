@@ -14,7 +14,7 @@ from tyval._language.check.levels import has_levels
 from tyval._language.check.written_types import resolve_dim
 from tyval._language.ir.nodes import Call, Function, Node, signature_text
 from tyval._language.ops import OPS
-from tyval._language.syntax.tree import Apply
+from tyval._language.syntax.tree import Apply, Constant
 from tyval._language.types import dims
 from tyval._language.types.base import Type
 from tyval._language.types.binding import bind_shapes
@@ -139,6 +139,9 @@ def _function(cx: Checker, function: Function, call: Apply) -> Node:
     types = {param.attr: param.type for param in params}
     for name, expr in given.items():
         nodes[name] = _adapted(cx, expr, types[name], f"argument {name} of {function.name}")
+    for name, default in function.annotations.defaults.items() if function.annotations else ():
+        if name not in nodes:
+            nodes[name] = _adapted(cx, Constant(default, call.span), types[name], f"the default of {name}")
     for name in types.keys() - nodes.keys():
         raise TypeMismatch(f"{signature_text(function)}: the argument {name} of {function.name} is missing")
     args = tuple([nodes[param.attr] for param in params])
@@ -200,3 +203,9 @@ def check_obligations(node: Node) -> None:
     left = [dims.substitute(dim, bound) for dim, _ in function.obligations]
     if any(dim is None or dims.may_be_negative(dim) for dim in left):
         node.attr = node.attr._replace(checks_shapes=True)
+
+
+def require_same_types(declared: Function, host: Function) -> None:
+    """An `extern fn` may state again what one of `functions` is, as `to_source` does."""
+    if signature_text(declared) != signature_text(host):
+        raise TypeMismatch(f"by its annotations, the function {host.name} is {signature_text(host)}", declared.span)

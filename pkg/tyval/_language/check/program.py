@@ -13,7 +13,7 @@ from tyval._language.check.weak import DEFAULT_TYPES, Computed, Fields, Literal,
 from tyval._language.check.written_types import resolve_type
 from tyval._language.ir.missing import none_for_nan
 from tyval._language.ir.nodes import Binding, Function, Module, Node, Region
-from tyval._language.ir.walk import prune
+from tyval._language.ir.walk import callees, prune
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
 from tyval._language.types import dims
@@ -38,8 +38,10 @@ class ProgramChecker(Checker):
         weak: Collection[str],
         returns: Type | None,
         nan_is_none: bool,
+        hosts: Mapping[str, Function],
     ) -> Module:
         self.spare_work += 4 * min(len(parsed.source.text), most_tokens(self.limits))
+        self.functions.update(hosts)
         if parsed.types:
             self._declare_types(parsed.types)
         main = self._declare_main(parsed, types)
@@ -91,7 +93,9 @@ class ProgramChecker(Checker):
             calls.check_obligations(call)
         if self.doubts:
             module.doubts = list(doubts.with_inputs(self, main, set(parsed.declared_inputs)))
-        module.functions = self.functions
+        bodies = [main.body, *module.defaults.values(), *(f.body for f in self.functions.values())] if hosts else []
+        called = {callee for body in bodies for callee in callees(body)}
+        module.functions = {name: f for name, f in self.functions.items() if not f.annotations or f in called}
         module.sums = {name: type_ for name, type_ in self.named_types.items() if type_.kind == "sum"}
         module.has_registered = any(type_.kind == "registered" for type_ in self.named_types.values())
         return module
@@ -184,6 +188,8 @@ class ProgramChecker(Checker):
 
                 self.generics = self.generics or Generics(self, externs)
                 self.functions[name] = self.generics.declare(declaration)
+            elif declaration.body is None and (host := self.functions.get(name)):
+                calls.require_same_types(definitions.heading(self, declaration), host)
             else:
                 self.functions[name] = definitions.heading(self, declaration)
         self.build.unfinished = definitions.EVERY_FUNCTION

@@ -22,7 +22,7 @@ from tyval._language.types.levels import Levels
 from tyval._language.types.scalars import BYTES, JSON, STR, U8, U16, U32
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Sequence
 
     from tyval._language.ir.builder import NodeBuilder
     from tyval._language.ir.nodes import Node
@@ -147,13 +147,11 @@ Unordered().register()
 
 @functools.lru_cache(maxsize=_CLASSES_KEPT)
 def _members_of(class_: type[enum.Enum]) -> Type:
-    members: Iterable[Any] = class_
-    # Members that are numbers already have an order.
-    members = tuple(sorted(members) if issubclass(class_, int | float) else members)
-    texts = [member.value for member in members]
-    names = [member.name for member in members]
-    meant = _ENUMS.type_for(texts if set(map(type, texts)) == {str} else names)
-    parameters = members, Levels(names, True).codes
+    from tyval._language.types.annotations import members_by_level
+
+    by_level = members_by_level(class_)
+    meant, members = _ENUMS.type_for(list(by_level)), tuple(by_level.values())
+    parameters = members, Levels([member.name for member in members], True).codes
     name = f"{class_.__qualname__} at {id(class_):#x}"
     made = define(name, "stored", _physical=meant._physical, _family=_MEMBERS, _parameters=parameters, _meant=meant)
     return intern((_MEMBERS, class_), made)

@@ -89,7 +89,7 @@ class _Eraser:
             params = tuple(map(self.value, function.body.params))
             result = function.result and function.result._physical
             made = Function(function.name, params, result, function.shape_variables, is_extern=function.is_extern)
-            made.span, made.obligations = function.span, function.obligations
+            made.span, made.obligations, made.annotations = function.span, function.obligations, function.annotations
             self._functions[function] = made
             self._waiting.append(function)
         return self._functions[function]

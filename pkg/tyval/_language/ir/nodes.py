@@ -120,10 +120,32 @@ class Region:
         self.results: tuple[Node, ...] = ()
 
 
+class Annotations(NamedTuple):
+    """What a Python function's signature says beyond the types."""
+
+    parameters: tuple[Any, ...]
+    takes_none: tuple[bool, ...]
+    """For each parameter. Where one does not, None gives None without a call."""
+    gives_none: bool
+    defaults: dict[str, Any]
+    by_position: int
+    """How many arguments are passed so. The rest go by name."""
+
+
 class Function:
     """A `fn`, an `extern fn` or a module's `main`. Its parameters are those of its body."""
 
-    __slots__ = ("body", "is_extern", "name", "obligations", "result", "shape_variables", "span", "static")
+    __slots__ = (
+        "annotations",
+        "body",
+        "is_extern",
+        "name",
+        "obligations",
+        "result",
+        "shape_variables",
+        "span",
+        "static",
+    )
 
     def __init__(
         self,
@@ -144,6 +166,8 @@ class Function:
         self.static = static
         """The positions of the parameters marked `static`."""
         self.is_extern = is_extern
+        self.annotations: Annotations | None = None
+        """For an `extern fn` that was given as one of `functions`."""
         self.span = span
         self.obligations: list[tuple[Polynomial, Span | None]] = []
         """Dimensions whose sign can only be checked once the shape variables are bound."""

@@ -27,6 +27,8 @@ def is_none_source(node: Node) -> bool:
         node.op.form == "call" or (node.op.is_adapter and node.op.fails and not _lists_numbers(node.args[0]))
     ):
         return True
+    if name == "call":
+        return bool(node.attr.function.annotations and node.attr.function.annotations.gives_none)
     return node.op.gives_none or name == "extern"
 
 

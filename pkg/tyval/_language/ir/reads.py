@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from tyval._language.ir.nodes import Call
 from tyval._language.ir.walk import all_nodes
 from tyval._language.types.base import Type, collection_of, is_collection, record_of, tuple_of
+from tyval._language.types.scalars import JSON, STR
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from tyval._language.ir.nodes import Module, Node
+    from tyval._language.ir.nodes import Module, Node, Region
 
 Path: TypeAlias = tuple[Any, ...]
 """Fields' names and tuples' positions, through any lists between them. It ends in `...` if all below it is read."""
@@ -26,7 +27,66 @@ def read_types(module: Module, shown: Iterable[Node] = ()) -> list[Type]:
     if not any(param.type._nests for param in inputs):
         return [param.type.element for param in inputs]
     paths = paths_read(module, shown)
-    return [_narrowed(param.type.element, paths[param]) for param in inputs]
+    return [narrowed(param.type.element, paths[param]) for param in inputs]
+
+
+def names_read(module: Module) -> frozenset[str]:
+    """The inputs that `main` uses, or of records and JSON the fields, as in `order.total`."""
+    body, paths = module.main.body, paths_read(module)
+    names = {param: param.attr for param in used_inputs(module)}
+    found: set[str] = set()
+    for param, name in names.items():
+        if param.type.element is not JSON:
+            found.update(_field_names(name, param.type.element, paths[param]))
+    names = {param: name for param, name in names.items() if param.type.element is JSON}
+    nodes = list(_in_order(body)) if names else []
+    for node in nodes:
+        key = node.args[-1] if node.op.name == "json_get" and node.args[0] in names else None
+        if key and key.op.name == "const" and key.type is STR:
+            names[node] = f"{names[node.args[0]]}.{key.attr}"
+    for node in nodes:
+        used = () if node in names else (*node.args, *(region.results[0] for region in node.regions))
+        found.update(names[operand] for operand in used if operand in names)
+    return frozenset(found.union(names[result] for result in body.results if result in names))
+
+
+def used_inputs(module: Module) -> list[Node]:
+    """Those that the outputs rest on. Shape variables rest on all the tensors."""
+    main = module.main
+    used = {*main.body.results}
+    for node in all_nodes(main.body):
+        used.update(node.args, *[region.results for region in node.regions])
+    return [param for param in main.body.params if param in used or (main.shape_variables and param.type.has_tensor)]
+
+
+def _in_order(region: Region) -> Iterator[Node]:
+    pending = region.nodes[::-1]
+    while pending:
+        yield (node := pending.pop())
+        pending += [inner for region in node.regions for inner in region.nodes][::-1]
+
+
+def _field_names(name: str, type_: Type, paths: Iterable[Path]) -> Iterator[str]:
+    """A collection is passed over, as in `order.items.price`."""
+    below = _by_first_step(paths)
+    if ... in below or not below:
+        yield name
+    elif type_.kind == "dict":
+        yield from _field_names(name, type_.part.fields[1], below[1])
+    elif is_collection(type_):
+        yield from _field_names(name, type_.part, paths)
+    else:
+        for step, rest in below.items():
+            is_field = type_.kind == "record"
+            own, part = (f".{step}", type_._members[step]) if is_field else (f"[{step}]", type_.fields[step])
+            yield from _field_names(name + own, part, rest)
+
+
+def _by_first_step(paths: Iterable[Path]) -> defaultdict[Any, list[Path]]:
+    below: defaultdict[Any, list[Path]] = defaultdict(list)
+    for path in filter(None, paths):
+        below[path[0]].append(path[1:])
+    return below
 
 
 def paths_read(module: Module, shown: Iterable[Node] = ()) -> defaultdict[Node, set[Path]]:
@@ -94,16 +154,15 @@ _HANDS_ON: dict[str, Any] = {
 }
 
 
-def _narrowed(type_: Type, paths: Iterable[Path]) -> Type:
-    below: defaultdict[Any, list[Path]] = defaultdict(list)
-    for path in filter(None, paths):
-        below[path[0]].append(path[1:])
+def narrowed(type_: Type, paths: Iterable[Path]) -> Type:
+    """The type without the fields that no path names."""
+    below = _by_first_step(paths)
     if ... in below or not type_._nests:
         return type_
     if is_collection(type_):
-        return collection_of(type_.kind, _narrowed(type_.part, paths))
+        return collection_of(type_.kind, narrowed(type_.part, paths))
     if type_.kind == "record":
-        return record_of({name: _narrowed(part, below[name]) for name, part in type_._members.items() if name in below})
+        return record_of({name: narrowed(part, below[name]) for name, part in type_._members.items() if name in below})
     if type_.kind == "tuple" and not type_.has_tensor:
-        return tuple_of([_narrowed(field, below[at]) for at, field in enumerate(type_.fields)])
+        return tuple_of([narrowed(field, below[at]) for at, field in enumerate(type_.fields)])
     return type_

@@ -33,6 +33,8 @@ STRUCTURE = (
     _branch("switch", "match n { 1 => x, _ => y }", "The arm for a literal, or the last.", has_cases=True),
     _lazy("and", "x and y", "Three-valued; `y` runs unless `x` is false.", "right", settled_by=False),
     _lazy("or", "x or y", "Three-valued; `y` runs unless `x` is true.", "right", settled_by=True),
+    Op("shared", None, "The value of its region, which another rule of the same run may have worked out.", form="branch"),
+    Op("note", None, "Keeps a value for an explanation.", form="aggregate", accepts_none=True, reads_no_fields=True),
 )  # fmt: skip
 
 CONTROL = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextvars
+import enum
 import sys
 import types
 import typing
@@ -82,7 +83,7 @@ def _of_field(class_: type, name: str) -> Type:
     """A field that no type holds is a `handle`, so that it is in the way only of a program that uses it."""
     annotation = None
     try:
-        found = Type(annotation := _annotation_of(class_, name))
+        found = Type(annotation := annotation_of(class_, name))
     except LimitError:
         raise
     except (Error, NameError) as error:
@@ -92,7 +93,7 @@ def _of_field(class_: type, name: str) -> Type:
     return HANDLE if found.has_tensor else found
 
 
-def _annotation_of(class_: type, name: str) -> Any:
+def annotation_of(class_: type, name: str) -> Any:
     if model_fields := class_attribute(class_, "__pydantic_fields__"):
         # pydantic has resolved the names and the type variables, and set the metadata aside.
         field = model_fields[name]
@@ -164,3 +165,12 @@ def _of_values(listed: typing.Iterable[object], annotation: object) -> Type:
     if len(classes := set(map(type, values))) != 1:
         raise TypeMismatch(f"the values of {shorten(annotation)} must be of one type")
     return FAMILIES["enum"].type_for(list(dict.fromkeys(values))) if classes == {str} else Type(classes.pop())
+
+
+def members_by_level(class_: type[enum.Enum]) -> dict[str, Any]:
+    """The members in their order, by their values if those are all text and otherwise by their names."""
+    listed: typing.Iterable[Any] = class_
+    # Members that are numbers already have an order.
+    members = sorted(listed) if issubclass(class_, int | float) else list(listed)
+    are_texts = {type(member.value) for member in members} == {str}
+    return {member.value if are_texts else member.name: member for member in members}

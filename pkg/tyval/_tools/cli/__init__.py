@@ -29,7 +29,7 @@ COMMANDS = {
     "audit": "report what a checkpoint or an ONNX model loses in a narrow format",
     "quantize": "write a checkpoint or an ONNX model in a narrow format",
     "check": "check a program and print its inputs and outputs",
-    "explain": "print a program's types, adapters and plans",
+    "explain": "print a program's types, adapters and plans; with --set, why it gives its result",
     "specialize": "fix some inputs, and print the program that is left",
     "catalog": "print the adapter catalog",
 }

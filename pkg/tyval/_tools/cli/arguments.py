@@ -10,7 +10,8 @@ import re
 import sys
 from typing import TYPE_CHECKING, Any
 
-from tyval._api.program import Program, build, input_type, parse_text, read_source
+from tyval._api.checking import input_type, parse_text
+from tyval._api.program import Program, build, read_source
 from tyval._base.errors import ConversionError, Error, ParseError, UnknownName, UnsupportedError, shorten, unknown_name
 from tyval._base.limits import Limits
 from tyval._engine.options import read_options

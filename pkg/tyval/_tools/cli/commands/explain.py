@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import TYPE_CHECKING
 
 from tyval._base.terminal import printable
@@ -16,4 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    print(printable(Draft(args).program().explain(), keep_layout=True))
+    draft = Draft(args)
+    program = draft.program()
+    parts = [program.explain()]
+    if unset := [name for name in program.inputs if name not in draft.settings and name not in draft.defaulted]:
+        parts += [f"why\n  give --set for {', '.join(unset)} too"] * bool(draft.settings)
+    else:
+        parts.append("why\n" + textwrap.indent(str(program.why(draft.parameters(program))), "  "))
+    print(printable("\n\n".join(parts), keep_layout=True))

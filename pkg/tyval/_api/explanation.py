@@ -1,0 +1,141 @@
+"""`Explanation`: the steps of one call, and their layout for a rule's author."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import functools
+import re
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tyval._base.errors import counted, shorten
+from tyval._base.public import public
+from tyval._base.terminal import printable
+from tyval._core.loops.scalar import NOTED_TURNS
+from tyval._interop.aggregates import from_leaves
+from tyval._interop.exporters import to_numpy
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from tyval._base.errors import Error, Span
+    from tyval._language.check.noting import Step
+
+_MOST_DETAILS = 20
+_LONGEST_TEXT = 200
+_NEEDS_NO_BRACKETS = re.compile(r"[\w.`]+([(\[].*[)\]])?[\w.`]*")
+
+
+class _Reached(NamedTuple):
+    step: Step
+    value: Any
+    parts: list[_Reached]
+    """The steps that stand inside its text."""
+
+
+@public
+class Explanation:
+    """What `Program.why` and `RuleSet.why` give. `str()` lays it out for the author of the rule.
+
+    >>> print(tyval.compile("total > 100", {"total": float}).why({"total": 220.5}))
+    total (220.5) > 100 is True
+    """
+
+    __slots__ = ("__dict__", "_notes", "_text", "error", "result")
+
+    def __init__(self, text: str, notes: list[Any], result: Any, error: Error | None) -> None:
+        self._text, self._notes = text, notes
+        self.result = result
+        """What the call gave, or None if it failed."""
+        self.error = error
+        """Why it failed, or None. The steps then end where it did."""
+
+    @functools.cached_property
+    def steps(self) -> list[tuple[str, Any]]:
+        """The text and the value of each name, field, comparison and compared expression that was reached, in order."""
+        text, notes = self._text, iter(self._notes)
+        return [
+            (text[step.span[0] : step.span[1]], leaves if step.is_plain else _value(leaves, step))
+            for step, leaves in zip(notes, notes, strict=True)
+        ]
+
+    def __str__(self) -> str:
+        reached = self._tree()
+        lines = [line for each in reached for line in self._lines(each)]
+        if len(self._notes) >= 2 * NOTED_TURNS and any(step.repeats for step in self._notes[::2]):
+            lines.append(f"(after {NOTED_TURNS:,} steps, those in loops and functions are left out)")
+        if self.error is not None:
+            lines.append(f"then it failed: {self.error}")
+        elif [self._text[slice(*each.step.span)] for each in reached] != [self._text.strip()]:
+            lines.append(f"{'so ' * bool(lines)}the result is {_shown(self.result)}")
+        return printable("\n".join(lines), keep_layout=True)
+
+    def __repr__(self) -> str:
+        ending = shorten(self.result) if self.error is None else type(self.error).__name__
+        return f"<Explanation of {ending} in {counted(len(self._notes) // 2, 'step')}>"
+
+    def _repr_html_(self) -> str:
+        from tyval._base import markup
+
+        return markup.fragment(markup.verbatim(str(self)))
+
+    def _tree(self) -> list[_Reached]:
+        stack: list[_Reached] = []
+        for step, (_, value) in zip(self._notes[::2], self.steps, strict=True):
+            first = len(stack)
+            while first and _is_inside(stack[first - 1].step.span, step.span):
+                first -= 1
+            stack[first:] = [_Reached(step, value, stack[first:])]
+        return stack
+
+    def _lines(self, reached: _Reached) -> Iterator[str]:
+        """A comparison has its operands' values in place. What those came from follows, indented."""
+        (start, end), text, details = reached.step.span, "", []
+        for part in reached.parts:
+            first, last = part.step.span
+            if part.step.span not in reached.step.operands or first < start:
+                details.append(part)
+                continue
+            own = self._words(part.step.span)
+            is_closed = _NEEDS_NO_BRACKETS.fullmatch(own) or self._text[start:first].rstrip().endswith("(")
+            text += f"{self._text[start:first]}{own if is_closed else f'({own})'}"
+            start = last + len(re.match(r"[\s)]*(?<=\))|", self._text[last:end])[0])  # type: ignore[index]
+            text += f"{self._text[last:start]} ({_shown(part.value)})"
+            details += part.parts
+        yield f"{_on_one_line(text + _cut(self._text[start:end]))} is {_shown(reached.value)}"
+        for detail in details[:_MOST_DETAILS]:
+            yield from (f"    {line}" for line in self._lines(detail))
+        if len(details) > _MOST_DETAILS:
+            yield f"    and {len(details) - _MOST_DETAILS:,} more"
+
+    def _words(self, span: Span) -> str:
+        return _cut(_on_one_line(self._text[span[0] : span[1]]))
+
+
+def _value(leaves: Any, step: Step) -> Any:
+    if leaves is ...:
+        return leaves
+    return to_numpy(from_leaves(iter(leaves if step.type._leaves > 1 else [leaves]), step.type), step.type)
+
+
+def _is_inside(inner: Span, outer: Span) -> bool:
+    return inner != outer and outer[0] <= inner[0] and inner[1] <= outer[1]
+
+
+def _on_one_line(text: str) -> str:
+    return re.sub(r"\s*\n\s*", " ", text)
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT // 2]} ... {text[-_LONGEST_TEXT // 4 :]}"
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, decimal.Decimal):
+        digits = f"{value:f}"
+        return digits.rstrip("0").removesuffix(".") if "." in digits else digits
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return str(value)
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        return f"a list of {len(value):,}"
+    return "too long to show" if value is ... else _on_one_line(shorten(value))
