@@ -14,7 +14,7 @@ from tyval._core.kernels.abi cimport TV_FAIL_RAISED, TV_OK
 from tyval._core.loops.arguments cimport NestedArgument
 from tyval._core.loops.scalar cimport LOCAL_SLOTS, Machine, Port, ScalarPlan, reserve, shrink_stack, slot, write_port
 from tyval._core.runs.allowance cimport Allowance
-from tyval._core.runs.run cimport Run, Settings, start_run, take_exception, tv_enter_ieee, tv_leave_ieee
+from tyval._core.runs.run cimport Run, Settings, start_run, tv_enter_ieee, tv_leave_ieee
 from tyval._core.values.arena cimport open_context, release
 from tyval._core.values.nested cimport Store, close_store, open_store
 from tyval._core.values.value cimport Descriptor, Value, accept, take_common

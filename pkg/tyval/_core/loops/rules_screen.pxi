@@ -2,12 +2,13 @@
 #
 # A plan spends most of its time on branches that the processor cannot foresee. So each distinct condition is worked out
 # once, all the constants that one value is compared with go through a kernel together, and `and`, `or` and `not` are
-# look-ups in a table. What fails, or is too costly to do unasked, is OPEN, and a rule that reaches it runs its own plan.
+# look-ups in a table. What fails, or is too costly to do unasked, is OPEN, and a rule that reaches it runs its plan.
 
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from tyval._core.kernels.dispatch cimport Routine
+from tyval._core.runs.run cimport take_exception
 from tyval._core.values.value cimport STR, unbox
 
 cdef enum:
