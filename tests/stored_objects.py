@@ -84,6 +84,17 @@ def audits():
     return [made, made.rows[0]]
 
 
+def halved(n: int | None) -> float:
+    return (n or 0) / 2
+
+
+def rule_sets():
+    texts = {"large": "halved(order.n) > 1", "share": "100 // order.n", "tier": "order.tier > 'low'"}
+    types = {"order": "{n: u8, tier: enum('low', 'high')}"}
+    made = tv.RuleSet(texts, types, functions={"halved": halved}, limits=tv.Limits(steps=1000), returns="i64")
+    return [made, made.run({"order": {"n": 0, "tier": "high"}}), raised(made.replace, {"bad": "1 +"})]
+
+
 def by_name():
     """Pickle stores a function or a class as its name, as when a payload or a `functools.partial` holds one."""
     import tyval.dask
@@ -112,7 +123,7 @@ def evaluators():
 OBJECTS = {
     "types": types,
     "formats": lambda: [tv.FloatFormat(4, 3, encoding="fn"), tv.Type("f8e8m0fnu").format, tv.Type("f64").format],
-    "limits": lambda: [tv.Limits(), tv.Limits.untrusted(), tv.Budget(variants=7)],
+    "limits": lambda: [tv.Limits(), tv.Limits(2**14, 50, 10_000, 2_000_000, 2**26), tv.Budget(variants=7)],
     "status": lambda: [tv.Status(0), tv.Status.INEXACT, tv.Status.OVERFLOW | tv.Status.SATURATED],
     "host-values": lambda: [tv.Variant("Rect", 1.5, (2, "a")), tv.Ext(3, "three", [3]), tv.Flagged(1, tv.Status(1))],
     "payload": lambda: [tv.Payload({"w": np.arange(3), "v": tv.Value(1, "u4")}, {"f": abs, "g": tv.cast})],
@@ -128,6 +139,7 @@ OBJECTS = {
     "audits": audits,
     "recipes": recipes,
     "evaluators": evaluators,
+    "rule-sets": rule_sets,
     "by-name": by_name,
 }
 
@@ -137,6 +149,12 @@ def observed(value):
     match value:
         case list():
             return [observed(item) for item in value]
+        case tv.RuleSet():
+            return observed(value.run({"order": {"n": 4, "tier": "low"}}))
+        case tv.RuleResult():
+            return value.matched, value.outputs, observed(list(value.errors.values()))
+        case tv.RuleSetError():
+            return list(value.errors), observed(list(value.errors.values()))
         case tv.Error():
             named = [getattr(value, name, None) for name in ("line", "column", "index", "name", "field")]
             return type(value), *named, getattr(value, "source", None), bool(value.message)

@@ -105,7 +105,7 @@ CONDITIONS = (
     "x in (1.0, {n}.0, nan)",
     "sum(i for i in xs) > {n}",
     "xs[{n}] > 1",
-    "len(s.zfill(n * 100_000)) > {n}",
+    "len(s.zfill(n as i64 * 10_000)) > {n}",
     "doc.a > {n}",
     "n * 100 > {n}",
     "{{ m := 12 // n; x > {n} or m > 2 }}",

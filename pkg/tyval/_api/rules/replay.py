@@ -39,7 +39,7 @@ def replay(rules: Iterable[Rule], types: Mapping[str, Type], inputs: Mapping[str
             outputs[rule.name] = _nones(program, columns, types, inputs)
         elif list(program.outputs.values()) == [BOOL] and evaluate("any(held)", {"held": output}) is True:
             matched.append(rule.name)
-    return RuleResult._of(matched, outputs, errors)
+    return RuleResult(matched, outputs, errors)
 
 
 def _is_column(value: Any, declared: Type) -> bool:

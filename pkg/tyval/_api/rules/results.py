@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 class RuleResult(Outcome):
     """What `RuleSet.run` gives. Each part is made when it is first asked for."""
 
+    def __init__(self, matched: list[str], outputs: dict[str, Any], errors: dict[str, Error]) -> None:
+        self.matched, self.outputs, self.errors = matched, outputs, errors
+
     @functools.cached_property
     def matched(self) -> list[str]:
         """The rules that gave True, in order. On a table, those that did for some row."""
@@ -32,14 +35,7 @@ class RuleResult(Outcome):
         return self._errors()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RuleResult._of, (self.matched, self.outputs, self.errors)
-
-    @classmethod
-    def _of(cls, matched: list[str], outputs: dict[str, Any], errors: dict[str, Error]) -> RuleResult:
-        """Pickles name this method."""
-        made = cls()
-        made.matched, made.outputs, made.errors = matched, outputs, errors
-        return made
+        return RuleResult, (self.matched, self.outputs, self.errors)
 
     def __repr__(self) -> str:
         return f"<RuleResult: {len(self.matched):,} of {len(self.outputs):,} matched, {len(self.errors):,} failed>"

@@ -12,7 +12,7 @@ from tyval._language.types.scalars import JSON
 if TYPE_CHECKING:
     from tyval._language.ir.nodes import Node
 
-_GET = OPS["json_get"]
+_GET, _SHARED = OPS["json_get"], OPS["shared"]
 _LONGEST_PATH = 12
 
 
@@ -42,8 +42,12 @@ def _described(value: object) -> str:
 def _path(node: Node) -> str:
     """From a named value by constant keys; otherwise empty."""
     steps: list[str] = []
-    while node.op is _GET and node.args[1].op.name == "const" and len(steps) < _LONGEST_PATH:
+    while (node := _as_written(node)).op is _GET and node.args[1].op.name == "const" and len(steps) < _LONGEST_PATH:
         node, key = node.args[0], node.args[1].attr
         is_name = isinstance(key, str) and key.isidentifier() and shorten(key) == repr(key)
         steps.append(f".{key}" if is_name else f"[{shorten(key)}]")
     return str(node.attr) + "".join(reversed(steps)) if node.op.is_named and node.attr else ""
+
+
+def _as_written(node: Node) -> Node:
+    return node.regions[0].results[0] if node.op is _SHARED else node
