@@ -118,7 +118,11 @@ class _Rows(Batch):
 
     def column(self, name: str, type_: Type) -> Any:
         with self._source.converting(name):
-            field, own, array = self._source.fields[name], self._source.type_of(name), self._array(name)
+            field, own = self._source.fields[name], self._source.type_of(name)
+            if self._chosen is not None and _is_flat(field) and own and own.element is type_.element:
+                # Arrow's `take` has to import all of its compute functions.
+                return import_array(self._batch[name]).rearranged(lambda values: values.take(self._chosen))
+            array = self._array(name)
             if types.is_null(field.type) and type_.kind == "vec":
                 return as_json_data(array)
             if type_._nests:
@@ -187,6 +191,12 @@ def _nested_type(type_: Any, items: Any, axes: tuple[None, ...]) -> Type:
 
 def has_part(type_: Type, wanted: Type) -> bool:
     return type_.element is wanted or any(has_part(part, wanted) for part in parts_of(type_.element))
+
+
+def _is_flat(field: Any) -> bool:
+    """Whether each row is one value of a fixed width, of the type that Arrow says."""
+    is_fixed = types.is_primitive(field.type) or types.is_decimal(field.type)
+    return is_fixed and TYPE_KEY not in (field.metadata or {})
 
 
 def _is_nested(type_: Any) -> bool:

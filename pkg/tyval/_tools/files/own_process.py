@@ -22,6 +22,8 @@ def claim() -> None:
     gc.freeze()
     # Arrow's own allocator holds on to tens of megabytes.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Its Parquet module loads the remote file systems, unless its build lacks them. The command reads local files.
+    sys.modules.update(dict.fromkeys(f"pyarrow._{name}" for name in ("azurefs", "gcsfs", "hdfs", "s3fs")))  # type: ignore[arg-type]
     # Once glibc has freed a block this large, it keeps those of a batch for the next, and does not map them anew.
     bytes(2**22)
 

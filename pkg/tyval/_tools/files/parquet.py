@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import pyarrow as pa
@@ -24,7 +25,8 @@ _ROW_GROUP_BYTES = 2**24
 
 @contextlib.contextmanager
 def read(path: str, label: str, options: ReadOptions) -> Iterator[TableFile]:
-    with regular_file(path) as regular, open(regular, "rb") as stream:
+    # Python words the refusal to open a file, and Arrow reads it without a copy.
+    with regular_file(path) as regular, open(regular, "rb"), pa.OSFile(os.fsencode(regular)) as stream:
         with reading(label, "Parquet"):
             file = parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
             found = _Parquet(label, file, options.keeps_arrow)
@@ -46,7 +48,10 @@ class _Parquet(ArrowFile):
             size = sum(group.column(at).total_uncompressed_size for at in leaves)
             rows = min(MOST_ROWS, max(1, batch_bytes(len(names)) * group.num_rows // max(1, size)))
             for batch in self._file.iter_batches(rows, [number], list(names), use_threads=False):
-                batch.validate(full=True)
+                batch.validate()
+                for column in batch.columns:
+                    # A decimal's digits are counted when it is used, in a fraction of the time.
+                    column.validate(full=not pa.types.is_decimal(column.type))
                 self._rows_read = count = count + batch.num_rows
                 yield batch
         if count != metadata.num_rows:

@@ -51,7 +51,8 @@ def _write(delimiter: str, stream: BinaryIO, batches: Iterator[list[Column]], op
         columns = _flattened(common_rows(batch))
         if number == 0:
             names = np.array([column.name for column in columns], STR.dtype)
-            write_rows(list(_cells(Column("", STR, names), options)[:, None]))
+            are_plain = all(column.name.isidentifier() for column in columns)
+            write_rows(list((names if are_plain else _cells(Column("", STR, names), options))[:, None]))
         for part in _parts(columns):
             write_rows([_cells(column, options) for column in part])
 
