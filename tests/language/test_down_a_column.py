@@ -411,3 +411,14 @@ def test_a_mask_may_be_used_again_and_may_fail():
     assert tv.evaluate("x[1 // n > 0]", frame, errors="none") is None
     with pytest.raises(tv.EvalError, match=r"division by zero in 1 // 0 \(at row 2\)"):
         tv.evaluate("s[1 // n > 0]", frame)
+
+
+@pytest.mark.parametrize("dtype", [pl.Date, pl.Datetime("ms"), pl.Datetime("ns"), pl.Datetime("us", "Asia/Kolkata")])
+def test_the_mean_of_moments(dtype):
+    days = pl.Series([-300, None, 20_001, 7, None], dtype=pl.Int32).cast(pl.Date)
+    frame = pl.DataFrame({"t": days.cast(dtype), "g": [1, 1, 1, 2, 3]})
+    assert tv.evaluate("mean(t, by=g)", frame).to_list() == frame.select(pl.col("t").mean().over("g"))["t"].to_list()
+    assert tv.evaluate("mean(t[g == 1])", frame) == frame["t"][:3].mean()
+    assert tv.evaluate("mean(t)", frame.clear()) is None
+    with pytest.raises(tv.TypeMismatch, match=r"^rolling_mean takes numbers"):
+        tv.evaluate("rolling_mean(t, 2)", frame)

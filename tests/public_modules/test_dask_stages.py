@@ -48,7 +48,7 @@ PROGRAMS = [
     "sum(1 // k) if min(k) > 0 else 0", "fn f[N](v: f32[N]) -> f32[N] = v / sum(v) * (N as f32); f(x)",
     "input x: f32[N]; input w: f64[N]; x * w / N", "input k: i64; k + sum(x)",
     "output a := x - max(x); output b := sum(k)", "x / sum(1, by=(g, s))", "count(1, by=g)", "max('a', by=k)",
-    "histogram(x, [min(x), mean(x), max(x)])", "bincount(k)[k]",
+    "histogram(x, [min(x), mean(x), max(x)])", "bincount(k)[k]", "mean(t, by=g)",
 ]  # fmt: skip
 
 

@@ -347,7 +347,7 @@ def _diff(cx: Checker, args: Arguments) -> Value:
 
 def _rolling_total(cx: Checker, args: Arguments, tensor: Node, width: Node) -> Node:
     options = Reduction(axes_of(args, tensor), overflow=cx.policy)
-    type_ = tensor_of(total_type("rolling_sum", tensor.type.element, None), tensor.type.shape)
+    type_ = tensor_of(total_type("rolling_sum", tensor.type.element, None, args.name), tensor.type.shape)
     return cx.build.emit("rolling_sum", (tensor, width, *groups_of(cx, args, tensor)), type_, options)
 
 

@@ -22,7 +22,7 @@ from tyval._language.syntax import tree
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.family import is_exact_number
 from tyval._language.types.promotion import NUMERIC
-from tyval._language.types.scalars import BOOL, C64, F32, F64, I64, U64, is_narrow, is_real
+from tyval._language.types.scalars import BOOL, C64, F32, F64, I64, STR, U64, is_narrow, is_real
 
 if TYPE_CHECKING:
     from tyval._language.check.checker import Checker
@@ -54,15 +54,16 @@ def accumulator(args: Arguments, element: Type) -> Type | None:
     return acc
 
 
-def total_type(name: str, element: Type, acc: Type | None) -> Type:
+def total_type(name: str, element: Type, acc: Type | None, called: str = "") -> Type:
+    """`called` is the function in the text, if that is written out with this row."""
     if element.kind == "registered":
         return element
     if element._family and (instance := OPS[name].resolve((element,))) and instance.overload:
         return instance.overload.result_for((element,), instance.generic)
     if element.kind not in NUMERIC:
         if is_exact_number(element):
-            raise TypeMismatch(f"{name} does not take {element}; convert it with `as f64`", source=element)
-        raise TypeMismatch(f"{name} takes numbers, not {element}", source=element)
+            raise TypeMismatch(f"{called or name} does not take {element}; convert it with `as f64`", source=element)
+        raise TypeMismatch(f"{called or name} takes numbers, not {element}", source=element)
     if acc:
         if name == "mean" and acc.kind == "integer":
             raise TypeMismatch(f"a mean's accumulator is a float type, not {acc}", source=acc)
@@ -102,7 +103,13 @@ def numbers(cx: Checker, args: Arguments) -> Node:
 @rule("sum", "prod", "mean", "cumsum", "cumprod")
 def _total(cx: Checker, args: Arguments) -> Value:
     tensor = numbers(cx, args)
-    return reduce(cx, args.name, tensor, _options(cx, args, tensor), *groups_of(cx, args, tensor))
+    options, groups = _options(cx, args, tensor), groups_of(cx, args, tensor)
+    if not (OPS[args.name].divides_by_count and tensor.type.element.kind in ("date", "datetime")):
+        return reduce(cx, args.name, tensor, options, *groups)
+    # Moments have no total, but their distances from one of them have. The mean of dates has a time of day.
+    moments = convert(cx, tensor, Type("datetime")) if tensor.type.element.kind == "date" else tensor
+    start = convert(cx, cx.build.const("1970-01-01T12:00:00", STR), moments.type.element)
+    return call(cx, "add", start, reduce(cx, args.name, settle(cx, call(cx, "sub", moments, start)), options, *groups))
 
 
 @rule("cummin", "cummax")
