@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 import sys
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
@@ -279,6 +280,14 @@ def test_none_changes_no_product():
     columns = {"y": np.ma.array([2.0, 3.0, 4.0], mask=[0, 1, 0]), "g": np.zeros(3)}
     assert tv.evaluate("prod(y, by=g)", columns).tolist() == [8.0] * 3
     assert tyval.dask.evaluate("prod(y)", lazy_columns(columns, (2, 1))).compute() == 8.0
+
+
+def test_records_in_memory_are_cut_only_if_they_keep_their_type():
+    x, days = da.arange(2, chunks=1), pa.array([{"d": date(2024, 1, 31)}] * 2)
+    assert tyval.dask.evaluate("x + r.d.day", {"x": x, "r": days}).compute().tolist() == [31, 32]
+    zoned = pa.array([{"t": 0}] * 2, pa.struct({"t": pa.timestamp("s", "Asia/Tokyo")}))
+    with pytest.raises(tv.UnsupportedError, match="no Dask array keeps the type of 'r'"):
+        tyval.dask.evaluate("x + r.t.hour", {"x": x, "r": zoned})
 
 
 def test_rows_and_values(frames):

@@ -76,7 +76,7 @@ class Task:
         if element._family and not (isinstance(value, np.ndarray) and value.dtype != object):
             self._stored[name], whole = element, identity(tensor_of(element, (None,) * column.ndim))
             array = masked_array(*split_mask(whole.outputs(Run(DEFAULT_SETTINGS), [column])[0]))
-        elif inferred and element._nests and _has_logical_part(element):
+        elif inferred and element._nests and _has_parameters(element):
             raise UnsupportedError(f"no Dask array keeps the type of {shorten(name)}, {element}; declare it")
         elif (array := as_numpy(value)).dtype == object and inferred:
             # Or each chunk would find a type of its own.
@@ -110,8 +110,8 @@ class Task:
         return result
 
 
-def _has_logical_part(type_: Type) -> bool:
-    return type_._family is not None or any(map(_has_logical_part, parts_of(type_)))
+def _has_parameters(type_: Type) -> bool:
+    return bool(type_._family and type_._parameters) or any(map(_has_parameters, parts_of(type_)))
 
 
 def columns_of(program: Program, lazy: Mapping[str, Any], inputs: Mapping[str, Any]) -> set[str]:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._core.columns.column import Column
+from tyval._core.columns.encodings import packed
 from tyval._core.kernels.columns.lines import places_of_least
 from tyval._engine.host.lines import Lines
 from tyval._engine.host.operations import operation
 from tyval._engine.host.orders import laid_keys
 from tyval._engine.host.ordinals import least_first
-from tyval._interop.masks import Array, all_none, rearranged, split_mask, with_mask
+from tyval._interop.masks import Array, all_none, rearranged, split_mask, values_of, with_mask
 from tyval._language.types.scalars import is_heap
 
 if TYPE_CHECKING:
@@ -22,6 +23,14 @@ if TYPE_CHECKING:
 
 def _from_places(lines: Lines, tensor: Array, places: Array) -> Array:
     return lines.picked(tensor, lines.restore(places))
+
+
+def _stretch(column: Any, start: int, stop: int) -> Column:
+    """Nulls that are bits stay so."""
+    nulls = column.nulls if type(column) is Column else None
+    if nulls is not None:
+        nulls = Column.of_bits(packed(nulls), start, stop - start) if type(nulls) is Column else nulls[start:stop]
+    return Column(values_of(column)[start:stop], nulls)
 
 
 @operation("shift")
@@ -35,11 +44,11 @@ def _shift(run: Run, node: Node, tensor: Array, distance: int, *groups: Array) -
         return with_mask(data, np.zeros(data.shape, bool) if mask is None else mask)
     (axis,) = node.attr.axes
     edge = all_none([abs(distance) if at == axis else length for at, length in enumerate(tensor.shape)], tensor.dtype)
-    rest = tensor[(*[slice(None)] * axis, slice(max(-distance, 0), lines.length - max(distance, 0)))]
-    parts = (edge, rest) if distance > 0 else (rest, edge)
+    start, stop, order = max(-distance, 0), lines.length - max(distance, 0), 1 if distance > 0 else -1
     if tensor.ndim == 1 and node.args[0].type.element._leaves == 1 and not is_heap(node.type.element):
-        return Column.of_chunks([Column(*split_mask(part)) for part in parts])  # type: ignore[return-value]
-    return rearranged(lambda *arrays: np.concatenate(arrays, axis), *parts)
+        return Column.of_chunks([edge, _stretch(tensor, start, stop)][::order])  # type: ignore[arg-type, return-value]
+    rest = tensor[(*[slice(None)] * axis, slice(start, stop))]
+    return rearranged(lambda *arrays: np.concatenate(arrays, axis), *(edge, rest)[::order])
 
 
 @operation("roll")

@@ -36,10 +36,8 @@ def _kept(run: Run, node: Node, tensor: Array, chosen: Selection, axis: int, sto
     tensor = in_own_dtype(run, tensor, node.type.element)
     if stop - axis == tensor.ndim and (is_laid_out(tensor) or not tensor.dtype.hasobject):
         return chosen.of(tensor if tensor.ndim == 1 else tensor.reshape(-1))  # type: ignore[no-any-return]
-    shape, positions = (
-        (*tensor.shape[:axis], math.prod(tensor.shape[axis:stop]), *tensor.shape[stop:]),
-        chosen.positions(),
-    )
+    shape = *tensor.shape[:axis], math.prod(tensor.shape[axis:stop]), *tensor.shape[stop:]
+    positions = chosen.positions()
     data, mask = split_mask(rearranged(lambda array: array.reshape(shape).take(positions, axis), tensor))
     if mask is not None and not data.dtype.hasobject:
         data[np.nonzero(mask)] = np.zeros((), data.dtype)

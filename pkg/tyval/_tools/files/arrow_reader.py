@@ -119,9 +119,9 @@ class _Rows(Batch):
     def column(self, name: str, type_: Type) -> Any:
         with self._source.converting(name):
             field, own = self._source.fields[name], self._source.type_of(name)
-            if self._chosen is not None and _is_flat(field) and own and own.element is type_.element:
+            if (chosen := self._chosen) is not None and _is_flat(field) and own and own.element is type_.element:
                 # Arrow's `take` has to import all of its compute functions.
-                return import_array(self._batch[name]).rearranged(lambda values: values.take(self._chosen))
+                return import_array(self._batch[name]).rearranged(lambda values: values.take(chosen))
             array = self._array(name)
             if types.is_null(field.type) and type_.kind == "vec":
                 return as_json_data(array)
