@@ -41,6 +41,7 @@ def forms(program):
         (SAME + "same(record(a=1)).a + sum(map([1, 2], same)) + sum(same([3, 4]))", "i64", 11),
         (SAME + "type S = A | B(u8); same(B(1))", "S", tv.Variant("B", 1)),
         ("fn round_in[T](x: f64) -> f64 = cast(x, T) as f64; round_in[f16](0.1)", "f64", float(np.float16(0.1))),
+        (SAME + "y: decimal(4, 2) := same(0.1); y", "decimal(4, 2)", Decimal("0.10")),
         ("fn zero[T]() -> T = 0; y: u8 := zero(); y", "u8", 0),
         ("fn swap[A, B](p: (A, B)) -> (B, A) = (p[1], p[0]); swap(swap((1, 'a')))", "(i64, str)", (1, "a")),
         (

@@ -11,7 +11,7 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._base.errors import Error, LimitError, TypeMismatch, UnsupportedError, counted
-from tyval._language.check import definitions, functions, weak
+from tyval._language.check import definitions, exact, functions, weak
 from tyval._language.check.checked import Checked
 from tyval._language.check.coercion import convert, listed_if_written, meeting_type
 from tyval._language.check.constants import written_items
@@ -120,7 +120,7 @@ class Generics:
         types = {}
         for name, values in found.items():
             preferred = element_of(wanted[name].type) if name in wanted else None
-            if preferred and all(isinstance(value, Weak) and weak.can_take(value, preferred) for value in values):
+            if preferred and all(_takes(value, preferred) for value in values):
                 types[name] = preferred
             elif not values:
                 got = ", ".join(brief(value.type) for _, value in arguments)
@@ -255,6 +255,10 @@ class Generics:
         for name in self.declared:
             del cx.functions[name]
         return self.declared
+
+
+def _takes(value: Value, type_: Type) -> bool:
+    return isinstance(value, Weak) and (weak.can_take(value, type_) or exact.takes(value, type_))
 
 
 def _stand_in(type_: Type) -> Value:
