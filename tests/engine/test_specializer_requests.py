@@ -24,6 +24,10 @@ POWER = (
 )
 
 
+def size_of(land: str) -> int:
+    return len(land)
+
+
 def reopened(value):
     return pickle.loads(pickle.dumps(value))
 
@@ -40,7 +44,7 @@ def test_a_fixed_field_is_folded_and_no_longer_read():
     made = gross.specialize({"order.land": "DE"})
     assert made.program.to_source().endswith("\norder.total * 1.19\n")
     for residual in forms(made):
-        assert residual.inputs == gross.inputs
+        assert (residual.inputs, residual.reads) == (gross.inputs, {"order.total"})
         assert residual({"total": 100.0}) == residual({"total": 100.0, "land": object()}) == 100.0 * 1.19
         assert residual(pa.array([{"total": 1.0}, {"total": None}])).to_pylist() == [1.19, None]
 
@@ -212,6 +216,13 @@ def test_a_request_replays_after_pickling(type_, value):
     made = program.specialize({"s": value}, budget=tv.Budget(variants=9))
     made.verify()
     reopened(made).verify()
+
+
+def test_a_request_with_a_host_function_replays():
+    made = tv.compile("size_of(o.land) * o.total", {"o": ORDER}, functions={"size_of": size_of}).specialize(
+        {"o.land": "DE"}
+    )
+    assert [residual({"total": 1.5}) for residual in forms(made)] == [3.0] * 3
 
 
 def test_a_replay_has_its_own_copy_of_the_values():

@@ -105,6 +105,14 @@ def test_columns_none_and_a_trace():
     assert result.errors[0].column == 26
 
 
+def test_rule_sets_and_explanations():
+    half = "fn half[T](x: T) -> T = x / 2; half(o.a) > 1"
+    types, inputs = {"o": "{a: f32, b: f64}"}, {"o": {"a": 3.0, "b": 1.0}}
+    rules = tv.RuleSet({"a": half, "b": half.replace("o.a", "o.b")}, types)
+    assert rules.run(inputs).matched == ["a"]
+    assert dict(rules.why("a", inputs).steps)["half(o.a)"] == 1.5
+
+
 def test_the_policy_is_that_of_the_definition():
     source = "fn twice[T](x: T) -> T = x + x; wrapping(twice(n))"
     assert tv.compile(source, {"n": "u8"}, overflow="saturate")(200) == 255
