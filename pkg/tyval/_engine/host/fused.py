@@ -38,6 +38,27 @@ _PLAIN = Ways()
 _CALL_WORK, _STEP_WORK = 20_000, 5_000
 
 
+class _Shaped:
+    """What follows from the shapes of a group's arguments. It is kept for the next call with the same shapes."""
+
+    def __init__(self, group: Group, movable: list[Deferred], shapes: dict[Deferred, tuple[int, ...]]) -> None:
+        self._group = group
+        self.moved = hoisting.worth_moving(group, movable, shapes) if movable else ()
+        self.sinks: dict[tuple[int, ...], list[Term]] = {}
+        """By their shape."""
+        for sink in group.sinks:
+            self.sinks.setdefault(shapes[sink.payload], []).append(sink)
+
+    @functools.cached_property
+    def passes(self) -> list[tuple[tuple[Term, ...], set[int | None]]]:
+        """The sinks of each shape, with the positions of the arguments that they read element by element."""
+        made = []
+        for sinks in self.sinks.values():
+            leaves = (leaf for step in steps_for(self._group, sinks) for part in step.mapped.values() for leaf in part)
+            made.append((tuple(sinks), {self._group.positions.get((*leaf, False)) for leaf in leaves}))
+        return made
+
+
 class Fused(FusedCall):
     """A group as a host function. Its plans are cached by which arguments are masked or None, and by how they lie."""
 
@@ -47,9 +68,9 @@ class Fused(FusedCall):
         self.is_vec = [data.type.element.kind == "vec" for data, _, _ in group.positions]
         self.movable = hoisting.movable_steps(group) if may_split else []
         self.splits: dict[tuple[Term, ...], tuple[Fused, Fused]] = {}
-        self.shapes: dict[tuple[tuple[int, ...] | None, ...], dict[Deferred, tuple[int, ...]]] = {}
+        self.shapes: dict[tuple[tuple[int, ...] | None, ...], _Shaped] = {}
         self.needs_equal_shapes = len(group.sinks) > 1 or bool(self.movable)
-        self.fewest_split_rows = hoisting.FEWEST_ROWS if len(group.sinks) == 1 else 0
+        self.fewest_split_rows = hoisting.fewest_rows(self.movable) if len(group.sinks) == 1 else 0
         self.plans: dict[tuple[tuple[State, ...], tuple[Term, ...], Ways], GroupPlan] = {}
         self.sinks = None if any(self.is_vec) else tuple(group.sinks)
         self._reducers_kept: dict[bool, Reducers] = {}
@@ -80,7 +101,7 @@ class Fused(FusedCall):
         try:
             if not self.needs_equal_shapes or self._have_one_shape(arguments):
                 return self._run(run, arguments, sinks, marks)
-            if self.movable and (moved := hoisting.worth_moving(self.group, self.movable, self._shapes(arguments))):
+            if self.movable and (moved := self._shapes(arguments).moved):
                 return self._run_split(run, arguments, moved, marks)
             if len(sinks) == 1:
                 return self._run(run, arguments, sinks, marks)
@@ -91,8 +112,7 @@ class Fused(FusedCall):
 
     def takes_one_pass(self, arguments: Sequence[Any]) -> bool:
         """But for hoisted work, which cannot fail."""
-        shapes = self._shapes(arguments)
-        return len({shapes[sink.payload] for sink in self.group.sinks}) == 1
+        return len(self._shapes(arguments).sinks) == 1
 
     def require_broadcast(self, arguments: Sequence[Any]) -> None:
         if not self._have_one_shape(arguments):
@@ -147,8 +167,8 @@ class Fused(FusedCall):
         shape: tuple[int, ...] = data.shape[:-1] if self.is_vec[at] and data.dtype != object else data.shape
         return shape
 
-    def _shapes(self, arguments: Sequence[Any]) -> dict[Deferred, tuple[int, ...]]:
-        """Each step's shape in this call. Raises the error of the first whose operands do not broadcast."""
+    def _shapes(self, arguments: Sequence[Any]) -> _Shaped:
+        """Raises the error of the first step whose operands do not broadcast."""
         given = tuple([self._shape(arguments, at) for at in range(len(arguments))])
         if (known := self.shapes.get(given)) is not None:
             return known
@@ -165,21 +185,16 @@ class Fused(FusedCall):
                 shapes[step] = np.broadcast_shapes(*{shape for _, shape in found})
             except ValueError:
                 raise _mismatch(step.node, found) from None
-        return remember(self.shapes, given, shapes, _SHAPES_KEPT)
+        return remember(self.shapes, given, _Shaped(self.group, self.movable, shapes), _SHAPES_KEPT)
 
     def _run_by_shape(self, run: Run, arguments: Sequence[Any], marks: Marks | None = None) -> list[Any]:
         """Results of different shapes take a pass each."""
-        shapes = self._shapes(arguments)
-        parts: dict[tuple[int, ...], list[Term]] = {}
-        for sink in self.group.sinks:
-            parts.setdefault(shapes[sink.payload], []).append(sink)
+        parts = self._shapes(arguments).passes
         results: dict[Term, Any] = {}
         run.spend(_STEP_WORK * len(parts) * (len(arguments) + len(self.group.steps)))
-        for sinks in parts.values():
-            leaves = (leaf for step in steps_for(self.group, sinks) for part in step.mapped.values() for leaf in part)
-            used = {self.group.positions.get((*leaf, False)) for leaf in leaves}
+        for sinks, used in parts:
             given = [None if self.is_column[at] and at not in used else value for at, value in enumerate(arguments)]
-            made = self._run(run, given, tuple(sinks), marks if len(parts) == 1 else None)
+            made = self._run(run, given, sinks, marks if len(parts) == 1 else None)
             results.update(zip(sinks, made, strict=True))
         return [results[sink] for sink in self.group.sinks]
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _FEWEST_REPEATS = 4
 FEWEST_ROWS = 20_000
-"""Below this, another pass costs more than it saves."""
+_ADDITIONS_IN_SLOW_STEP = 10
 
 
 def _is_quiet(node: Node) -> bool:
@@ -60,10 +60,16 @@ def movable_steps(group: Group) -> list[Deferred]:
     return [step for step, used in columns.items() if used != every and step in wanted]
 
 
+def fewest_rows(movable: list[Deferred]) -> float:
+    """Below this, another pass costs more than it saves. Steps that are cheaper than one maths function need more."""
+    saved = sum(_ADDITIONS_IN_SLOW_STEP if step.node.op.is_slow else 1 for step in movable)
+    return FEWEST_ROWS * max(1, _ADDITIONS_IN_SLOW_STEP / max(saved, 1))
+
+
 def worth_moving(group: Group, movable: list[Deferred], shapes: Mapping[Deferred, tuple[int, ...]]) -> tuple[Term, ...]:
     """The small results that the rest of the group reads."""
     rows = max(map(math.prod, shapes.values()))
-    if rows < FEWEST_ROWS:
+    if rows < fewest_rows(movable):
         return ()
     small = dict.fromkeys(step for step in movable if math.prod(shapes[step]) * _FEWEST_REPEATS <= rows)
     read = {data for step in group.steps if step not in small for part in step.mapped.values() for data, _ in part}
