@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 from typing import TYPE_CHECKING
 
@@ -17,7 +16,7 @@ MODEL = "Xenova/all-MiniLM-L6-v2"
 BATCH, TOKENS = 8, 128
 
 
-def minilm(file: str) -> Contenders:
+def minilm(file: str, with_reference: bool) -> Contenders:
     try:
         importer, reference = map(importlib.import_module, ("tyval.onnx", "onnx.reference"))
         # NumPy's BLAS does the products, and tyval's own setting does not reach it.
@@ -31,8 +30,11 @@ def minilm(file: str) -> Contenders:
         "attention_mask": (np.arange(TOKENS) < random.integers(TOKENS // 2, TOKENS + 1, (BATCH, 1))).astype("int64"),
         "token_type_ids": np.zeros((BATCH, TOKENS), "int64"),
     }
-    program, evaluator = importer.load(path), reference.ReferenceEvaluator(path)
-    made = {"tyval": lambda: program(**feeds), "onnx.reference": lambda: evaluator.run(None, feeds)[0]}
+    program = importer.load(path)
+    made = {"tyval": lambda: program(**feeds)}
+    if with_reference:
+        evaluator = reference.ReferenceEvaluator(path)
+        made["onnx.reference"] = lambda: evaluator.run(None, feeds)[0]
     if runtime := peer("onnxruntime"):
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1
@@ -42,7 +44,10 @@ def minilm(file: str) -> Contenders:
 
 
 def cases() -> Iterator[Case]:
-    # Rounding to 8 bits magnifies a last bit's difference: ONNX Runtime's two levels of optimisation differ by as much.
-    for precision, file, tolerance in ("", "model.onnx", 1e-4), (" in int8", "model_quantized.onnx", 0.5):
-        name, make = f"MiniLM-L6{precision}, {BATCH} x {TOKENS} tokens", functools.partial(minilm, file)
-        yield Case("Models", name, BATCH * TOKENS, make, tolerance=tolerance, has_mean=False)
+    size, count = f"{BATCH} x {TOKENS} tokens", BATCH * TOKENS
+    yield Case("Models", f"MiniLM-L6, {size}", count, lambda: minilm("model.onnx", True), tolerance=1e-4)
+    # onnx.reference lacks this model's DequantizeLinear. Rounding to 8 bits magnifies a difference in a last bit, so
+    # that ONNX Runtime with and without its optimisations differs from itself by as much as this tolerance.
+    yield Case(
+        "Models", f"MiniLM-L6 in int8, {size}", count, lambda: minilm("model_quantized.onnx", False), tolerance=0.5
+    )

@@ -55,6 +55,8 @@ CASES = [
     ("TopK", [np.array([1, 3, 3], ml_dtypes.bfloat16), [2]], {}, [[3, 3], [1, 2]]),
     ("TopK", [np.array([2**64 - 1, 0, 5], "u8"), [2]], {"largest": 0}, [[0, 5], [1, 2]]),
     ("TopK", [none(2, 0), [0]], {}, [none(2, 0), none(2, 0)]),
+    ("TopK", [none(0, 99), [2]], {}, [none(0, 2), none(0, 2)]),
+    ("TopK", [none(99), [0]], {"stored": [1]}, [[], []]),
     ("NonZero", [texts("", "a", "0")], {}, [[[1, 2]]]),
     ("NonZero", [np.array([NAN, -0.0, 1e-7], "f2")], {}, [[[0, 2]]]),
     ("NonZero", [np.array([0, 1j], "c8")], {}, [[[1]]]),
@@ -135,6 +137,20 @@ def test_bad_operands_name_their_node(name, inputs, attributes, error, message):
     with pytest.raises(error, match=message) as caught:
         run(name, *inputs, **attributes)
     assert name in str(caught.value)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f2", "i1"])
+@pytest.mark.parametrize("largest", [0, 1])
+def test_the_best_few_of_long_lines(dtype, largest):
+    dice = np.random.default_rng(0)
+    x = dice.integers(-50, 50, (2, 101, 3)).astype(dtype)
+    x[0, :, 0], x[1, :, 0] = np.arange(101), 7
+    x[1, dice.random(101) < 0.1, 1] = x[1, 2:, 2] = -128 if dtype == "i1" else NAN
+    keys = np.nan_to_num(x.astype(float), nan=1000)
+    for count, stored in (1, ()), (3, [1]), (6, ()), (7, ()):
+        values, indices = run("TopK", x, [count], outputs=2, stored=stored, axis=1, largest=largest)
+        np.testing.assert_array_equal(indices, np.argsort(-keys if largest else keys, 1, kind="stable")[:, :count])
+        np.testing.assert_array_equal(values, np.take_along_axis(x, indices, 1))
 
 
 @pytest.mark.parametrize(

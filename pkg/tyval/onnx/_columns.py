@@ -43,7 +43,7 @@ def in_order(name: str, x: Wire, axis: int = 0) -> Wire:
     return x.emitter.emit(name, [x], tensor_of(I64, x.shape), Reduction((axis,)))
 
 
-def falling_order(x: Wire, axis: int = 0) -> Wire:
+def falling_order(x: Wire, axis: int) -> Wire:
     """From the greatest down, with equal elements as they came."""
     return x.length(axis) - 1 - in_order("argsort", x.reversed(axis), axis).reversed(axis)
 

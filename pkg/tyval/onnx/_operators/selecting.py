@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tyval._language.types.scalars import BOOL, F32
+from tyval._language.types.scalars import BOOL, F32, I64
 from tyval.onnx import _columns as columns
-from tyval.onnx._loops import Turn, repeat
+from tyval.onnx._loops import Turn, choose, repeat
 from tyval.onnx._operators.indexing import along_axis
 from tyval.onnx._operators.table import Site, operator
 from tyval.onnx._wires import Wire, apply, concat
@@ -15,14 +15,44 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 _MOST_HALVINGS = 64
+_LONG_PIECE = 16
+
+
+def _best_first(x: Wire, is_largest: bool) -> Wire:
+    axis = x.rank - 1
+    return columns.falling_order(x, axis) if is_largest else columns.in_order("argsort", x, axis)
+
+
+def _by_line(places: Wire, values: Wire, length: Wire, is_largest: bool) -> Wire:
+    """Some positions among lines of one length, line by line and from the best value down."""
+    places = places.take(_best_first(values.take(places), is_largest))
+    return places.take(columns.in_order("argsort", places // length))
+
+
+def _best_few(lines: Wire, count: Wire, is_largest: bool) -> Wire:
+    """Cut a line into `count` pieces. Nothing that is worse than the best of each can be wanted, or need be sorted."""
+    (rows, length), (best, worst) = lines.lengths(), ("max", "min") if is_largest else ("min", "max")
+    pieces = lines.part(1, None, length // count * count).reshape([rows, count, length // count])
+    bound = pieces.reduce(best, [2], keepdims=False).reduce(worst, [1])
+    is_candidate = apply("invert", lines < bound if is_largest else lines > bound)
+    places = _by_line(columns.true_places(is_candidate.flat()), lines.flat(), length, is_largest)
+    sizes = is_candidate.reduce("sum", [1], total=I64)
+    return places.take(sizes.running("cumsum", 0) - sizes + lines.emitter.arange(count)) % length
 
 
 @operator("TopK")
 def _top_k(site: Site, x: Wire, k: Wire | None = None) -> list[Wire]:
     axis, count = x.axis(site.get("axis")), k.reshape([]) if k else site.emitter.scalar(site.get("k"))
-    order = columns.falling_order(x, axis) if site.get("largest", 1) else columns.in_order("argsort", x, axis)
-    # The lookup refuses a count that is more than the axis has.
-    indices = order.take(site.emitter.arange(count), axis)
+    is_largest, wanted, moved = bool(site.get("largest", 1)), site.emitter.arange(count), x.moved(axis, x.rank - 1)
+    *others, length = moved.lengths()
+    lines = moved.reshape([site.emitter.product(others), length])
+    (found,) = choose(
+        (count > 0) & (length // _LONG_PIECE >= count),
+        lambda: [_best_few(lines, count, is_largest)],
+        # The lookup refuses a count that is more than a line has.
+        lambda: [_best_first(lines, is_largest).take(wanted, 1)],
+    )
+    indices = found.reshape([*others, count]).moved(x.rank - 1, axis)
     return [x.at(along_axis(indices, axis)), indices]
 
 
@@ -110,8 +140,7 @@ def _suppress(
 
     # The candidates stand class by class, from the best down.
     places = columns.true_places(flat > least.reshape([])) if least else flat.positions(0)
-    places = places.take(columns.falling_order(flat.take(places)))
-    places = places.take(columns.in_order("argsort", places // scores.length(2)))
+    places = _by_line(places, flat, scores.length(2), is_largest=True)
     image, kind, box = indices = columns.unraveled(places, scores)
     classes, rows = image * scores.length(1) + kind, image * scores.length(2) + box
 
