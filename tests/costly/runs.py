@@ -136,7 +136,7 @@ RUNS = {
             (BYTES, [
                 "size(flatten(transpose(m[k:])))", "argmax(m[k:],axis=0)[0]", "max(m[k:],axis=0)[0]", "size(m[k:]+transpose(m))",
                 "size(take(m[k:],arange(4096),axis=1))", "size(pad(m[k:,::-1],((0,0),(1,0))))",
-                "size(scatter(m[k:],arange(4096)*997%4096,m[0,0],axis=1))",
+                "size(scatter(m[k:],arange(4096)*997%4096,m[0,0],axis=1))", "size(m[k:k+9]@transpose(m))",
             ]),
             (CUBE, ["max(transpose(c[k:])+c)", "size(flatten(transpose(c[k:])))", "size(sum(c[k:],axis=(1,3,5,7,9,11,19)))"]),
             (SQUARE, [
