@@ -13,7 +13,7 @@ unexport PYTHONPATH
 SOURCES := meson.build pyproject.toml $(shell find pkg codegen -name __pycache__ -prune -o ! -name '*.so' -print)
 
 .PHONY: demo test test-slow test-onnx test-native test-peers test-torch test-packages test-pythons test-aarch64
-.PHONY: sanitize fuzz limits beyond-memory growth lint bench report compare docs site install clean
+.PHONY: sanitize fuzz limits beyond-memory growth lint bench report compare history docs site install clean
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/group-%
 
@@ -72,6 +72,12 @@ report: install $(VENV)/group-bench
 BASE ?= HEAD~1
 compare: $(VENV)/group-bench
 	cd asv_bench && asv machine --yes >/dev/null && asv continuous --bench '$(or $(CASES),.)' $(BASE) HEAD
+
+COMMITS ?= HEAD~3..HEAD
+history: $(VENV)/group-bench
+	cd asv_bench && asv machine --yes >/dev/null
+	cd asv_bench && asv run --show-stderr --skip-existing-successful --bench '$(or $(CASES),.)' '$(COMMITS)'; \
+	status=$$? && asv publish && exit $$status
 
 docs: install $(VENV)/group-test
 	$(PY) tools/write_reference.py

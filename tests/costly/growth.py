@@ -57,7 +57,16 @@ def into_out(count, is_interleaved):
         program.run(inputs, out=dict(zip(program.outputs, out, strict=True)))
 
 
+def rule_set(count):
+    """Each rule has conditions of its own, and some that it shares."""
+    text = "s != 'a{0}' and sum(xs) > {0} and n * {0} % 7 == 3".format
+    rules = tv.RuleSet({f"r{i}": text(i) for i in range(count)}, {"n": int, "s": str, "xs": list[int]})
+    for _ in range(100):
+        rules.run({"n": 3, "s": "a", "xs": [1, 500]}).outputs.copy()
+
+
 def works():
+    yield "a rule set", [functools.partial(rule_set, k * STATEMENTS) for k in (1, 10)]
     for name, is_interleaved in ("out", False), ("out in one matrix", True):
         yield name, [functools.partial(into_out, k * STATEMENTS, is_interleaved) for k in (1, 10)]
     for name, (size, text) in RUNS.items():
