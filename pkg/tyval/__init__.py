@@ -8,14 +8,12 @@ import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-from tyval._api.adapters import Adapter, auto_adapter, boundary_adapter, convert
 from tyval._api.compiled_callers import get_include
 from tyval._api.config import VERSION as __version__
 from tyval._api.config import show_config
 from tyval._api.evaluation import evaluate
 from tyval._api.program import Program, compile, free_names, load
 from tyval._api.running import Result
-from tyval._api.schemas import schema
 from tyval._api.specialization import Specialization
 from tyval._api.typed_value import Value, to_python
 from tyval._base.ambiguity import AmbiguityWarning
@@ -47,6 +45,8 @@ _sys.meta_path.append(_OldPaths())
 
 # These are imported on first use, to keep `import tyval` quick.
 _HOMES = {
+    **dict.fromkeys(("Adapter", "auto_adapter", "boundary_adapter", "convert"), "_api.adapters"),
+    "schema": "_api.schemas",
     "Audit": "_tools.auditing.report",
     "AuditComparison": "_tools.auditing.comparison",
     "AuditRow": "_tools.auditing.rows",
@@ -71,6 +71,7 @@ _HOMES = {
     "Budget": "_engine.specialize.budget",
 }
 if _typing.TYPE_CHECKING:
+    from tyval._api.adapters import Adapter, auto_adapter, boundary_adapter, convert
     from tyval._api.building.builder import Builder
     from tyval._api.building.expression import Expression
     from tyval._api.explanation import Explanation
@@ -84,6 +85,7 @@ if _typing.TYPE_CHECKING:
     from tyval._api.precision.schemes import Scheme
     from tyval._api.rules.results import RuleResult
     from tyval._api.rules.rule_set import RuleSet
+    from tyval._api.schemas import schema
     from tyval._api.stateful import Kernel
     from tyval._engine.specialize.budget import Budget
     from tyval._tools.auditing.comparison import AuditComparison

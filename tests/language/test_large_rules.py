@@ -2,9 +2,11 @@
 
 import dataclasses
 import datetime
+import gc
 import itertools
 import pickle
 import random
+import tracemalloc
 from decimal import Decimal
 
 import numpy as np
@@ -286,3 +288,38 @@ def test_a_strangers_text_has_more_room_for_literals_than_for_code():
         assert caught.value.field == "source_bytes"
     for more in {"steps": 10**7}, {"steps": None}, {"source_bytes": 2**18}:
         assert tv.evaluate("1" + "+1" * 9000, limits=dataclasses.replace(UNTRUSTED, **more)) == 9001
+
+
+def test_a_called_rule_keeps_little_memory():
+    def called(least):
+        rule = tv.compile(
+            f"o.total > 100 and o.land in ('DE', 'AT') and o.land != '' and o.qty >= {least}", {"o": Order}
+        )
+        assert rule(Order(120.0, "AT", 500))
+        return rule
+
+    called(0)
+    tracemalloc.start()
+    try:
+        rules = [called(least) for least in range(50)]
+        gc.collect()
+        assert tracemalloc.get_traced_memory()[0] < 15_000 * len(rules)
+    finally:
+        tracemalloc.stop()
+
+
+def test_why_shows_the_conditions_of_a_chain_that_were_reached():
+    for count in 5, 50:
+        program = tv.compile(chain_text([(str(i), f"x == {i}") for i in range(count)], "-1"), {"x": "i64"})
+        steps = [(text, value) for text, value in program.why({"x": count - 2}).steps if "==" in text]
+        assert steps == [(f"x == {i}", i == count - 2) for i in range(count - 1)]
+
+
+def test_a_rule_set_takes_large_rules():
+    rng = random.Random(8)
+    rows, cases = [*random_rows(rng, 200, [range(8)] * 8), {}], [(str(i), f"a * b + c == {i}") for i in range(200)]
+    texts = {"table": table_text(rows, 8), "chain": chain_text(cases, "-1")}
+    rules = tv.RuleSet(texts, dict.fromkeys("abcdefgh", "i64"), limits=UNTRUSTED)
+    for _ in range(20):
+        given = dict(zip("abcdefgh", values := rng.choices(range(8), k=8), strict=True))
+        assert rules.run(given).outputs == {"table": first_row(rows, values), "chain": in_python(cases, "-1", given)}

@@ -45,7 +45,8 @@ def explain(executable: Executable) -> str:
 
 
 def _plan_lines(run: Run, prepared: Prepared) -> list[str]:
-    return _Writer(run).graphs(prepared.lowered.graph, prepared.lowered.callees, prepared.plan)
+    lowered = prepared.lowered()
+    return _Writer(run).graphs(lowered.graph, lowered.callees, prepared.plan)
 
 
 class _Writer:

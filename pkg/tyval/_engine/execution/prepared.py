@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.cache import remember
+from tyval._base.headroom import with_headroom
 from tyval._base.host_values import JsonString
 from tyval._base.record_classes import has_members
 from tyval._core.loops.arguments import MOST_RESULT_CELLS, NestedArgument, NestedResult
 from tyval._core.loops.entry import Shortcut
 from tyval._engine.execution.entries import entry_for
 from tyval._engine.execution.results import Room, as_floats_if_it_is, boxed_leaves, detached, holds_json
+from tyval._engine.ieee import in_ieee
 from tyval._engine.lower.effort import Effort
-from tyval._engine.lower.plans import lower_entry
+from tyval._engine.lower.plans import Lowered, lower_entry
 from tyval._engine.lower.scalar_plan import scalar_plan
 from tyval._engine.native import offer_scalar
 from tyval._interop.aggregates import from_leaves
@@ -56,15 +58,15 @@ class Prepared:
         self.has_rows = any(
             form.is_array and not p.type.has_tensor for form, p in zip(forms, executable.inputs, strict=True)
         )
-        # The None of a tensor's element travels in its mask; the plan tracks only whole values.
-        is_whole = [form.nullable and (not form.has_mask or form.source.kind in ("tuple", "sum")) for form in forms]
-        has_masks = any(form.has_mask for form in forms)
-        are_full = [form.source is form.read and not (form.nullable or form.is_array) for form in forms]
-        self.lowered = lowered = lower_entry(executable.context, effort, entry, is_whole, has_masks, are_full)
+        self._context, self._effort_left = executable.context, effort.left
+        lowered = self._lower(effort)
         self.plan = scalar_plan(lowered.graph, lowered.callees, module.source, lowered.inputs, lowered.outputs, places)
+        # The graph is most of what a rule would keep. Host functions hold parts of theirs, and a payload may change.
+        self._lowered = lowered if self.plan.calls_host or module.externs else None
         if places is None:
-            offer_scalar(self.plan, lowered, self.settings.engine, effort)
+            offer_scalar(self.plan, lowered, self.lowered, self.settings.engine, effort)
 
+        self._leaf_types = [type_ for _, _, type_ in lowered.outputs]
         self.types = [result.type for result in entry.body.results]
         self._is_flat = len(lowered.outputs) == len(self.types) and not any(type_._nests for type_ in self.types)
         self._are_leaves = self._is_flat and not any(type_.element.kind in ("sum", "json") for type_ in self.types)
@@ -92,10 +94,25 @@ class Prepared:
                 self._uncleared = [index for index in self._masked if not _leaves_zeros_under_none(makers[index])]
         self._shortcuts: dict[tuple[Any, ...], Shortcut] = {}
 
+    def _lower(self, effort: Effort) -> Lowered:
+        is_whole, are_full, has_masks = [], [], False
+        for form in self.forms:
+            # The None of a tensor's element travels in its mask; the plan tracks only whole values.
+            is_whole.append(form.nullable and (not form.has_mask or form.source.kind in ("tuple", "sum")))
+            are_full.append(form.source is form.read and not (form.nullable or form.is_array))
+            has_masks |= form.has_mask
+        return lower_entry(self._context, effort, self.entry, is_whole, has_masks, are_full)
+
+    @in_ieee
+    def lowered(self) -> Lowered:
+        """The plan's graph, or the same one made again."""
+        limits = self.settings.limits
+        return self._lowered or with_headroom(lambda: self._lower(Effort(limits, self._effort_left)))
+
     @functools.cached_property
     def _pours_lists(self) -> bool:
         """Two outputs may share a leaf, which must then suit both. And sinks for lists do not count their memory."""
-        leaves = [data for data, _, _ in self.lowered.outputs]
+        leaves = [data for data, _, _ in self.lowered().outputs]
         owners = [type_ for type_ in self.types for _ in leaf_types(type_)]
         are_alike = len(set(zip(leaves, owners, strict=True))) == len(set(leaves))
         return are_alike and not self._uncleared and self.settings.limits.memory is None
@@ -117,15 +134,14 @@ class Prepared:
 
     def outputs(self, leaves: list[Any], room: Room | None = None) -> list[Any]:
         if self.settings.limits.memory is not None:
-            types = [type_ for _, _, type_ in self.lowered.outputs]
             room = room or Room(self.settings.limits)
-            room.take(leaves, types, self._copied, self._boxed, self._masked, self._uncleared)
+            room.take(leaves, self._leaf_types, self._copied, self._boxed, self._masked, self._uncleared)
             room.take_levels(leaves, [leaf for type_ in self.types for leaf in leaf_types(type_)])
         for index in self._copied:
             # The caller may change a result, which must not reach an input or the program.
-            leaves[index] = detached(leaves[index], self.lowered.outputs[index][2])
+            leaves[index] = detached(leaves[index], self._leaf_types[index])
         for index in self._masked:
-            if type(leaves[index]) is np.ndarray and self.lowered.outputs[index][2].has_tensor:
+            if type(leaves[index]) is np.ndarray and self._leaf_types[index].has_tensor:
                 leaves[index] = with_mask(leaves[index], np.zeros(leaves[index].shape, bool))
         for index in self._uncleared:
             leaves[index] = zeroed_under_mask(leaves[index])
@@ -218,6 +234,7 @@ def _output(leaves: Iterator[Any], type_: Type) -> Any:
     return column_of(own, type_.element) if is_array(own[0]) and own[0].ndim == 1 else from_leaves(iter(own), type_)
 
 
+@functools.lru_cache(maxsize=256)
 def ports_of(type_: Type) -> list[tuple[int, bool]]:
     """For each cell, its leaf and whether it is that leaf's presence."""
     places = [(at, leaf.kind != "items", leaf is not UNIT) for at, leaf in enumerate(leaf_types(type_))]

@@ -86,7 +86,7 @@ class Blocks:
         if viewed := {graph.inputs[at] for at in self.encodings.viewed_inputs}:
             steps = on_views(steps, flat, self.uniform, viewed)
         if flat.within:
-            steps = with_safe_divisors(steps, flat, self.uniform)
+            steps = with_safe_divisors(steps, flat, self.uniform) if flat.can_fail else steps
             steps = steps if aliases else with_arms(steps, self.results, flat, self.uniform)
         self.unmerged = pruned(steps, self.results, flat.optional) if flat.optional else steps
         self.steps = self._merged(self.unmerged, self.results)

@@ -96,9 +96,10 @@ class _Chain:
                 kinds[2 if term in self.uniform else term.type is BOOL].append(term)
         operands = (*kinds[0], *kinds[1], *kinds[2])
         slots: dict[_Place, int] = {place: slot for slot, place in enumerate([*operands, *range(len(self.waiting))])}
+        slots[None] = 0
         params = [*map(len, kinds), len(self.waiting), result.type is BOOL, len(self.code)]
         for action, form, x, y, z in self.code:
-            params += action, form, slots.get(x, 0), slots.get(y, 0), slots.get(z, 0)
+            params += action, form, slots[x], slots[y], slots[z]
         return compound(f"chain_{self.type}", bytes(params), takes_scalars=True), result, None, operands
 
     def _emit(self, action: int, form: int = _PLAIN, x: _Place = None, y: _Place = None, z: _Place = None) -> None:

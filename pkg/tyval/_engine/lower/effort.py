@@ -21,9 +21,10 @@ class Effort:
 
     __slots__ = ("left", "reserve")
 
-    def __init__(self, limits: Limits = DEFAULT_LIMITS) -> None:
-        self.left = _FLOOR + _UNITS_PER_TOKEN * most_tokens(limits)
-        self.reserve = self.left * 2 // 3
+    def __init__(self, limits: Limits = DEFAULT_LIMITS, left: int | None = None) -> None:
+        whole = _FLOOR + _UNITS_PER_TOKEN * most_tokens(limits)
+        self.left = whole if left is None else left
+        self.reserve = whole * 2 // 3
         """What optional work must leave."""
 
     def spend(self, units: int) -> None:

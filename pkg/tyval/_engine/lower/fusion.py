@@ -396,5 +396,5 @@ def split_operands(node: Node) -> tuple[list[Node], tuple[Node, ...]]:
             for region in inner.regions:
                 pending += region.nodes
                 mapped.update(dict.fromkeys(region.results))
-    outside = set(operands(node))
-    return [operand for operand in whole if operand in outside], tuple([o for o in operands(node) if o in mapped])
+    outside = operands(node)
+    return list(filter(set(outside).__contains__, whole)), tuple(filter(mapped.__contains__, outside))

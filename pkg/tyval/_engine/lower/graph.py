@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 _MOVES_IN_CALL = 24
-_OWN_KEYS = frozenset((int, bool, str, bytes))
+_OWN_KEYS = frozenset((int, bool, str, bytes, type(None)))
 
 TermKind = Literal[
     "input", "const", "kernel", "host", "call", "branch", "loop", "each", "shared", "note", "result", "pending",
@@ -317,30 +317,35 @@ def _prune(block: Block) -> None:
             result.uses += 1
     kept = []
     for term in reversed(block.terms):
-        if term.kind == "branch":
-            used = [i for i, result in enumerate(term.results) if result.uses]
-            if len(used) < len(term.results):
-                term.results = [term.results[i] for i in used]
-                for arm in term.blocks:
-                    arm.results = [arm.results[i] for i in used]
-            for arm in term.blocks:
-                _prune(arm)
-            term.must_run = bool(used or term.blocks[0].terms or term.blocks[1].terms)
-        elif term.kind in ("loop", "shared"):
-            _prune(term.blocks[0])
-        elif term.kind == "each":
-            (body,), used = term.blocks, [i for i, result in enumerate(term.results) if result.uses]
-            term.must_run = bool(used) or _has_effects(body)
-            if term.must_run:
-                used = sorted({0, *used})
-                term.results, body.results = [term.results[i] for i in used], [body.results[i] for i in used]
-                _prune(body)
+        if term.blocks:
+            _prune_inside(term)
         if term.uses or term.must_run:
             kept.append(term)
             for arg in term.args + term.shown:
                 arg.uses += 1
     kept.reverse()
     block.terms = kept
+
+
+def _prune_inside(term: Term) -> None:
+    if term.kind == "branch":
+        used = [i for i, result in enumerate(term.results) if result.uses]
+        if len(used) < len(term.results):
+            term.results = [term.results[i] for i in used]
+            for arm in term.blocks:
+                arm.results = [arm.results[i] for i in used]
+        for arm in term.blocks:
+            _prune(arm)
+        term.must_run = bool(used or term.blocks[0].terms or term.blocks[1].terms)
+    elif term.kind in ("loop", "shared"):
+        _prune(term.blocks[0])
+    elif term.kind == "each":
+        (body,), used = term.blocks, [i for i, result in enumerate(term.results) if result.uses]
+        term.must_run = bool(used) or _has_effects(body)
+        if term.must_run:
+            used = sorted({0, *used})
+            term.results, body.results = [term.results[i] for i in used], [body.results[i] for i in used]
+            _prune(body)
 
 
 def _has_effects(block: Block) -> bool:

@@ -95,13 +95,18 @@ def lower_group(
 
     steps = group.steps if len(sinks) == len(group.sinks) else steps_for(group, sinks)
     for step in steps:
-        scope = Scope({}, {}, {})
-        for operand, leaves in step.mapped.items():
-            scope.values[operand] = [inside(leaves[0])] if len(leaves) == 1 else list(map(inside, leaves))
-        if step.dims or step.whole:
-            scope.dims = {name: inside((dim, None))[0] for name, dim in step.dims.items()}
-            scope.whole = {operand: [inside(leaf, True) for leaf in leaves] for operand, leaves in step.whole.items()}
-        elements.update(zip(step.tensors, expander.node(step.node, scope), strict=True))
+        node = step.node
+        if node.op.form == "pointwise" and not (node.op.takes_lists or context.module.has_registered):
+            # Each operand and the result are one leaf, so the usual step needs no scope.
+            operands = [inside(step.mapped[arg][0]) for arg in node.args]
+            elements[step.tensors[0]] = lower_pointwise(graph, node, operands)
+            continue
+        scope = Scope(
+            {operand: [inside(leaf) for leaf in leaves] for operand, leaves in step.mapped.items()},
+            {name: inside((dim, None))[0] for name, dim in step.dims.items()},
+            {operand: [inside(leaf, True) for leaf in leaves] for operand, leaves in step.whole.items()},
+        )
+        elements.update(zip(step.tensors, expander.node(node, scope), strict=True))
     leaves = [elements[sink] if steps else given[0] for sink in sinks]
 
     stacked = [data.type.has_tensor for data, _ in leaves]

@@ -24,7 +24,7 @@ from tyval._engine.lower.routines import (
 from tyval._language.ir.nodes import CastOptions
 from tyval._language.ops import OPS, Instance, Op
 from tyval._language.types.base import items_of
-from tyval._language.types.scalars import BOOL, C64, F16, F32, I16, I64, JSON, U128, format_of, is_heap, is_narrow
+from tyval._language.types.scalars import BOOL, C64, F16, F32, I16, I64, JSON, STR, U128, format_of, is_heap, is_narrow
 
 if TYPE_CHECKING:
     from tyval._engine.lower.graph import Graph, Leaf, Term
@@ -38,7 +38,11 @@ def lower_pointwise(graph: Graph, node: Node, leaves: list[Leaf]) -> Leaf:
     if first[1] is last[1] is None and (count := len(leaves)) <= 2 and node.op.form == "pointwise":
         type_, args = node.type.element, node.args
         if lone := _lone_routine(node.op, args[0].type.element, args[-1].type.element, count, type_, node.attr):
-            return graph.apply(lone[0], (first[0], last[0])[:count], type_, node, lone[1]), None
+            routine, fails, reads_heap = lone
+            made = graph.apply(routine, (first[0], last[0]) if count == 2 else (first[0],), type_, node, fails)
+            if reads_heap:
+                made.is_masked = True
+            return made, None
     operands = tuple([leaf[0] for leaf in leaves])
     valid = None
     for _, flag in leaves:
@@ -67,17 +71,17 @@ def lower_pointwise(graph: Graph, node: Node, leaves: list[Leaf]) -> Leaf:
 @functools.lru_cache(maxsize=1024)
 def _lone_routine(
     op: Op, first: Type, last: Type, count: int, result: Type, policy: str | None
-) -> tuple[Routine, bool] | None:
-    """Where a node on numbers is one kernel whatever its operands are, as is usual: that, and whether it can fail."""
-    if any(is_heap(type_) or is_narrow(type_) or type_._nests for type_ in (first, last, result)):
+) -> tuple[Routine, bool, bool] | None:
+    """What `_routine_for` gives, where a node on numbers or text is one kernel whatever its operands are."""
+    if any(type_ is not STR and (is_narrow(type_) or not type_.bits) for type_ in (first, last, result)):
         return None
     instance = op.resolve((first, last)[:count], result)
     assert instance and instance.overload, f"{op.name} does not take {first} and {last}"
     overload = instance.overload
     if op.gives_none or op.name == "pow" or overload.binder or overload.parameters[-1] == "count":
         return None
-    routine, fails, _ = _routine_for(instance, policy)
-    return None if routine is None or (fails and op.pole == 1) else (routine, fails)
+    routine, fails, reads_heap = _routine_for(instance, policy)
+    return None if routine is None or (fails and op.pole == 1) else (routine, fails, reads_heap)
 
 
 def _kernel_result(node: Node) -> Type:

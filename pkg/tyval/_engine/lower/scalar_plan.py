@@ -179,8 +179,8 @@ class Frame:
             self.borrowed.add(term)
 
     def move(self, target: int, term: Term) -> None:
-        if self.operand(term) != target:
-            self.add(_move_for(term.type), target, self.operand(term))
+        if (source := self.operand(term)) != target:
+            self.add(_move_for(term.type), target, source)
 
     def move_together(self, moves: Iterable[tuple[int, Term | None]]) -> None:
         """Moves whose targets may be one another's sources."""
@@ -223,19 +223,17 @@ class Frame:
 
     def block(self, terms: Sequence[Term], tail: Term | None = None) -> None:
         """Emit the terms. `tail` is one that follows them, and that the caller emits."""
-        following = [*terms[1:], tail]
         for position, term in enumerate(terms):
             if term.kind == "call":
                 self._prepare_call(terms, position)
-        for term, after in zip(terms, following, strict=False):
-            if term.kind == "kernel":
-                if not _jumps_itself(term, after):
-                    self._kernel(term)
-            else:
+        for position, term in enumerate(terms, 1):
+            if term.kind != "kernel":
                 getattr(self, f"_{term.kind}")(term)
                 for result in term.results:
                     if not result.uses:
                         self.retire(result)
+            elif not _jumps_itself(term, terms[position] if position < len(terms) else tail):
+                self._kernel(term)
 
     def _prepare_call(self, terms: Sequence[Term], position: int) -> None:
         slots = {arg: _OUTGOING + index for index, arg in enumerate(terms[position].args)}
@@ -341,10 +339,10 @@ class Frame:
         skip = self._jump_unless(term.args[0])
         slots = [self.define(result) for result in term.results]
         for arm in term.blocks:
-            for result, slot in zip(arm.results, slots, strict=True):
-                if arm.terms and result is arm.terms[-1]:
-                    self.compute_into(result, slot)
-            self.block(arm.terms)
+            if arm.terms:
+                if (last := arm.terms[-1]) in arm.results:
+                    self.compute_into(last, slots[arm.results.index(last)])
+                self.block(arm.terms)
             for result, slot in zip(arm.results, slots, strict=True):
                 if result is not None:
                     self.move(slot, result)

@@ -40,10 +40,10 @@ def require_llvm() -> None:
         raise UnsupportedError(message) from None
 
 
-def offer_scalar(plan: ScalarPlan, lowered: Lowered, engine: str, effort: Effort) -> None:
+def offer_scalar(plan: ScalarPlan, lowered: Lowered, again: Callable[[], Lowered], engine: str, effort: Effort) -> None:
+    """`again` gives the graph when the plan is due, so that it need not be kept until then."""
     if not plan.calls_host:
-        outputs = [(data, valid) for data, valid, _ in lowered.outputs]
-        promote = functools.partial(_compile_scalar, lowered.graph, lowered.callees, lowered.inputs, outputs)
+        promote = functools.partial(_compile_entry, (lambda: lowered) if _is_due(engine) else again)
         _offer(plan, promote, [lowered.graph, *lowered.callees], engine, effort)
 
 
@@ -55,16 +55,22 @@ def offer_blocks(made: GroupPlan, source: Source | None, engine: str, effort: Ef
 
 
 def _offer(plan: Promotable, promote: Callable[[Any], None], graphs: list[Graph], engine: str, effort: Effort) -> None:
-    size = sum(graph.size for graph in graphs)
-    moves = sum(graph.moves + len(graph.inputs) + len(graph.body.results) for graph in graphs)
+    size = moves = 0
+    for graph in graphs:
+        size += graph.size
+        moves += graph.moves + len(graph.inputs) + len(graph.body.results)
     if engine == "interpreter" or not effort.can_spare(units := _EFFORT + _EFFORT_PER_TERM * (size + moves)):
         return
-    if engine == "native" or not PATIENCE:
+    if _is_due(engine):
         effort.spend(units)
         promote(plan)
     else:
         plan.promote = functools.partial(_if_installed, promote)
         plan.patience = PATIENCE + PATIENCE_PER_TERM * size
+
+
+def _is_due(engine: str) -> bool:
+    return engine == "native" or not PATIENCE
 
 
 def _if_installed(promote: Callable[[Any], None], plan: Promotable) -> None:
@@ -73,6 +79,11 @@ def _if_installed(promote: Callable[[Any], None], plan: Promotable) -> None:
     except (ImportError, OSError):
         # Without llvmlite, or where a process may not make code executable, the interpreter carries on.
         return
+
+
+def _compile_entry(lower: Callable[[], Lowered], plan: ScalarPlan) -> None:
+    graph, callees, inputs, outputs = lower()
+    _compile_scalar(graph, callees, inputs, [(data, valid) for data, valid, _ in outputs], plan)
 
 
 def _compile_scalar(graph: Graph, callees: list[Graph], inputs: Any, outputs: Any, plan: ScalarPlan) -> None:

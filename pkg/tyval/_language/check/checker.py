@@ -284,7 +284,10 @@ class Checker:
 
             if holds := within_range(self, left, operand):
                 return holds if symbol == "in" else self.build.apply("invert", holds)
-        right = self.value(operand)
+        if len(steps) == 1 and symbol.endswith("in") and type(operand) is tree.Tuple and _are_texts(operand.items):
+            right: Value = Fields(list(map(self.value, operand.items)))  # they are only looked through
+        else:
+            right = self.value(operand)
         if tree.Block in (type(written), type(operand)) and not symbol.endswith("in"):
             left, right = containers.beside_sets(self, (written, left), (operand, right))
         if len(steps) == 1:
@@ -377,6 +380,10 @@ class Checker:
 
 def _is_logic(expr: tree.Expr) -> bool:
     return type(expr) is tree.Binary and expr.symbol in ("and", "or")
+
+
+def _are_texts(items: list[tree.Expr]) -> bool:
+    return all(type(item) is tree.Constant and type(item.value) is str for item in items)
 
 
 class _At:

@@ -354,7 +354,9 @@ def _membership(cx: Checker, item: Value, collection: Value) -> Node:
 
 def _constants_in(collection: Value) -> Sequence[Value]:
     """The items of a tuple or a tensor that is written out of nothing else."""
-    items = collection.args if isinstance(collection, Node) and collection.op.lists_operands else ()
+    if not (isinstance(collection, Node) and collection.op.lists_operands):
+        return ()
+    items = collection.args
     are_plain = all(item.op.name == "const" and item.attr is not None for item in items)
     return items if are_plain and collection.type.element.kind not in ("json", "vec") else ()
 

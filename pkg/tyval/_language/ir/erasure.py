@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -20,16 +21,18 @@ if TYPE_CHECKING:
 Rewrite: TypeAlias = Callable[..., Node]
 """`(build, node, *operands)` gives the physical value of a node on logical types, from its physical operands."""
 
+_TYPE_OF = operator.attrgetter("type")
+
 
 def has_logical_types(function: Function) -> bool:
     """Or adapters between nested types, or a `nan_to_none`, which erasure writes out."""
-    values = {*function.body.params, *function.body.results}
+    values = [*function.body.params, *function.body.results]
     for node in all_nodes(function.body):
         if (node.op.is_adapter and is_nested_adapter(node)) or node.op.name == "nan_to_none":
             return True
-        values.add(node)
-        values.update(node.args)
-    return any(type_._physical is not type_ for type_ in {value.type for value in values})
+        values.append(node)
+        values += node.args
+    return any(type_._physical is not type_ for type_ in set(map(_TYPE_OF, values)))
 
 
 def _leads_to_logical_types(function: Function, known: set[Function]) -> bool:

@@ -19,6 +19,8 @@ def _lists_numbers(node: Node) -> bool:
 
 def is_none_source(node: Node) -> bool:
     """Whether the node can be None by its own doing."""
+    if node.op.form == "pointwise":
+        return node.op.gives_none
     name = node.op.name
     if name == "const":
         is_plain_list = _lists_numbers(node) and None not in (node.attr or ())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -27,7 +28,7 @@ def read_types(module: Module, shown: Iterable[Node] = ()) -> list[Type]:
     if not any(param.type._nests for param in inputs):
         return [param.type.element for param in inputs]
     paths = paths_read(module, shown)
-    return [narrowed(param.type.element, paths[param]) for param in inputs]
+    return [_narrowed_input(param.type.element, frozenset(paths[param])) for param in inputs]
 
 
 def names_read(module: Module) -> frozenset[str]:
@@ -94,7 +95,9 @@ def paths_read(module: Module, shown: Iterable[Node] = ()) -> defaultdict[Node, 
     pending = [(node, _WHOLE) for node in (*module.main.body.results, *shown)]
     for function in module.main, *module.functions.values():
         for node in all_nodes(function.body):
-            if _is_own_call(node):
+            if node.op.name == "member":
+                pending.append((node.args[0], (node.attr,)))
+            elif _is_own_call(node):
                 for param, arg in zip(node.attr.function.body.params, node.args, strict=True):
                     arguments[param].append(arg)
             else:
@@ -104,8 +107,10 @@ def paths_read(module: Module, shown: Iterable[Node] = ()) -> defaultdict[Node, 
         node, path = pending.pop()
         if path and node.type._nests and path not in paths[node]:
             paths[node].add(path)
-            pending += [(arg, path) for arg in arguments.get(node, ())]
-            pending += _handed_on(node, path)
+            if node.op.form != "leaf":
+                pending += _handed_on(node, path)
+            elif node in arguments:
+                pending += [(arg, path) for arg in arguments[node]]
     return paths
 
 
@@ -119,14 +124,13 @@ def _passes_values(node: Node) -> bool:
     return op.keeps_items or op.moves_elements or op.name == "element" or (op.form == "branch" and op.name != "match")
 
 
-def _read_by(node: Node) -> Iterator[tuple[Node, Path]]:
-    """What a node reads whatever becomes of its value."""
-    name = node.op.name
-    if name == "member":
-        yield node.args[0], (node.attr,)
-    elif not (_passes_values(node) or node.op.reads_no_fields or name in _HANDS_ON):
-        for operand in (*node.args, *(region.results[0] for region in node.regions)):
-            yield operand, _WHOLE
+def _read_by(node: Node) -> Iterable[tuple[Node, Path]]:
+    """What a node other than a `member` reads whatever becomes of its value."""
+    operands = [*node.args]
+    for region in node.regions:
+        operands += region.results
+    read = [(operand, _WHOLE) for operand in operands if operand.type._nests]
+    return () if not read or _passes_values(node) or node.op.reads_no_fields or node.op.name in _HANDS_ON else read
 
 
 def _handed_on(node: Node, path: Path) -> Iterable[tuple[Node, Path]]:
@@ -166,3 +170,7 @@ def narrowed(type_: Type, paths: Iterable[Path]) -> Type:
     if type_.kind == "tuple" and not type_.has_tensor:
         return tuple_of([narrowed(field, below[at]) for at, field in enumerate(type_.fields)])
     return type_
+
+
+_narrowed_input = functools.lru_cache(maxsize=256)(narrowed)
+"""The rules of one service read the same few sets of fields."""

@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING
 from tyval._language.ir.nodes import Function, Node, Region
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable
 
 
-def all_nodes(region: Region) -> Iterator[Node]:
+def all_nodes(region: Region) -> list[Node]:
     """The nodes of a region and of those inside it, in no set order."""
+    found: list[Node] = []
     pending = [region]
     while pending:
-        for node in pending.pop().nodes:
-            yield node
-            pending += node.regions
+        found += (nodes := pending.pop().nodes)
+        for node in nodes:
+            if node.regions:
+                pending += node.regions
+    return found
 
 
 def free_nodes(regions: Iterable[Region]) -> list[Node]:
@@ -30,10 +33,15 @@ def _collect_free(regions: Iterable[Region], inside: set[Node], free: dict[Node,
     for region in regions:
         inside.update(region.params)
         for node in region.nodes:
-            free.update((arg, None) for arg in node.args if arg not in inside)
-            _collect_free(node.regions, inside, free)
+            for arg in node.args:
+                if arg not in inside:
+                    free[arg] = None
+            if node.regions:
+                _collect_free(node.regions, inside, free)
             inside.add(node)
-        free.update((result, None) for result in region.results if result not in inside)
+        for result in region.results:
+            if result not in inside:
+                free[result] = None
 
 
 def operands(node: Node) -> Iterable[Node]:
