@@ -61,6 +61,7 @@ TARGETS = (
     Target("With flags", "a plain call", 1 / 3),
     Target("Why", "a plain call", 1 / 30, holds_for_each=True),
     Target("A rule set", "eval", 4),
+    Target("A rule set", "eval", 4, holds_for_each=True),
     Target("A regex on one text", "eval", 1, holds_for_each=True),
     Target("Hash graph", "C", 0.7, "interpreter"),
     Target("Hash graph", "C", 1.2, "native"),

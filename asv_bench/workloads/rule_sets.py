@@ -54,6 +54,7 @@ KINDS = {
     "one comparison each": _comparison,
     "two to four comparisons": lambda choose: _joined(choose, _comparison),
     "with lists, text and None": lambda choose: _joined(choose, _any_condition),
+    "a price each": lambda choose: f"order.total * {choose.randrange(100) / 100} if {_comparison(choose)} else 0.0",
 }
 
 
@@ -80,7 +81,9 @@ def _order(choose: random.Random) -> Order:
     )
 
 
-def rule_set(kind: str, count: int, part: str = "matched", as_dict: bool = False, **options: Any) -> Contenders:
+def rule_set(
+    kind: str, count: int, part: str = "matched", as_dict: bool = False, type_: object = Order, **options: Any
+) -> Contenders:
     """The requests differ, so neither side learns its branches. `eval` gets compiled patterns."""
     written, choose = texts(kind, count), random.Random(1)
     orders = [_order(choose) for _ in range(REQUESTS)]
@@ -95,7 +98,7 @@ def rule_set(kind: str, count: int, part: str = "matched", as_dict: bool = False
 
     codes, rules = (
         [(name, in_python(text)) for name, text in written.items()],
-        tv.RuleSet(written, {"order": Order}, **options),
+        tv.RuleSet(written, {"order": type_}, **options),
     )
 
     def evaluated(request: dict[str, Any]) -> Any:
@@ -118,7 +121,8 @@ def cases() -> Iterator[Case]:
 
     plain = "two to four comparisons"
     for kind in KINDS:
-        yield case(kind, kind)
+        yield case(kind, kind, part="outputs" if kind == "a price each" else "matched")
+    yield case("through json", plain, as_dict=True, type_="json")
     yield case("on dicts", plain, as_dict=True)
     yield case("all outputs", plain, part="outputs")
     yield case("under limits", plain, limits=tv.Limits.untrusted())

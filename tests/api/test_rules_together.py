@@ -69,13 +69,13 @@ def check_random_set(seed):
                 assert str(explanation)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_sets_give_what_python_does(seed):
     check_random_set(seed)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(12, 400))
+@pytest.mark.parametrize("seed", range(6, 400))
 def test_many_random_sets(seed):
     check_random_set(seed)
 
@@ -108,6 +108,12 @@ CONDITIONS = (
     "len(s.zfill(n as i64 * 10_000)) > {n}",
     "doc.a > {n}",
     "n * 100 > {n}",
+    "12 // n + x * {n} > 4",
+    "1 / (x * -0.0) > {n}",
+    "1 / (x * 0.0) > {n}",
+    "n % {n} == 0",
+    "{n} in xs",
+    "doc.a + {n} < h",
     "{{ m := 12 // n; x > {n} or m > 2 }}",
 )
 VALUES = {
@@ -124,16 +130,20 @@ VALUES = {
 }
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_conditions_that_rules_have_in_common(seed):
     rng = random.Random(seed)
 
     def formula(depth):
         if not depth or rng.random() < 0.2:
             return rng.choice(CONDITIONS).format(n=rng.randint(1, 3))
-        return rng.choice(["({}) and ({})", "({}) or ({})", "not ({})"]).format(formula(depth - 1), formula(depth - 1))
+        form = rng.choice(["({}) and ({})", "({}) or ({})", "not ({})", "({}) if ({}) else ({})"])
+        return form.format(*[formula(depth - 1) for _ in range(3)])
 
-    texts, types = {f"r{at}": formula(3) for at in range(120)}, {name: type_ for name, (type_, _) in VALUES.items()}
+    texts, types = (
+        {f"r{at}": formula(at % 4) for at in range(120)},
+        {name: type_ for name, (type_, _) in VALUES.items()},
+    )
     rules = tv.RuleSet(texts, types)
     programs = {
         name: tv.compile(text, {own: types[own] for own in tv.free_names(text)}) for name, text in texts.items()

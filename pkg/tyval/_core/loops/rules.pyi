@@ -11,6 +11,8 @@ from tyval._core.values.value import Descriptor
 AND: int
 OR: int
 NOT: int
+THEN: int
+MOST_REGISTERS: int
 
 _O = TypeVar("_O", bound=Outcome)
 
@@ -46,8 +48,14 @@ class ProbeBase:
     readings: tuple[Reading, ...]
 
 @final
-class Comparison:
-    def __new__(cls, probe: ProbeBase, routine: Routine, descriptor: Descriptor, is_first: bool) -> Self: ...
+class Template:
+    def __new__(
+        cls,
+        probes: tuple[ProbeBase, ...],
+        descriptors: tuple[Descriptor, ...],
+        steps: list[tuple[Routine, list[int]]],
+        passes_none: bool,
+    ) -> Self: ...
 
 @final
 class Rules:

@@ -175,7 +175,7 @@ cdef class Rules:
         cdef dict unusual = {}
         cdef uint64_t with_none = 0, unread = 0
         cdef Py_ssize_t i
-        outcome.rules, outcome.others, outcome.failures, run.shared = self, {}, [], {}
+        outcome.rules, outcome.others, outcome.failures, run.shared = self, [], [], {}
         outcome.verdicts = PyBytes_FromStringAndSize(NULL, len(self.rules))
         cdef Value *stack = <Value *>calloc(self.common + self.capacity, sizeof(Value))
         if stack == NULL:
@@ -230,7 +230,7 @@ cdef class Rules:
                 outcome.failures.append((rule.name, error))
             verdicts[i] = YES if result is True else NO if result is False else NULL_ if result is None else OPEN
             if verdicts[i] == OPEN:
-                outcome.others[rule.name] = result
+                outcome.others.append(result)
         return 0
 
     cdef inline object run_plan(self, Outcome outcome, RuleBase rule, RulePlan chosen, Machine *machine):
@@ -265,12 +265,11 @@ cdef class Rules:
 
 
 cdef class Outcome:
-    """What each rule gave: a verdict, or among `others` if that is OPEN."""
+    """What each rule gave: a verdict, or the next of `others` if that is OPEN."""
 
     cdef Rules rules
     cdef bytes verdicts
-    cdef dict others
-    cdef list failures
+    cdef list others, failures
 
     def _matched(self):
         cdef const uint8_t *verdicts = <const uint8_t *>PyBytes_AS_STRING(self.verdicts)
@@ -295,13 +294,13 @@ cdef class Outcome:
         """Copying a dict is several times quicker than filling one, and most rules give False."""
         cdef const uint8_t *verdicts = <const uint8_t *>PyBytes_AS_STRING(self.verdicts)
         cdef dict outputs = self.rules.all_false.copy()
-        cdef Py_ssize_t i
+        cdef Py_ssize_t taken = 0, i
         for name in self._matched():
             outputs[name] = True
         for i in range(len(self.verdicts)):
-            if verdicts[i] == NULL_:
-                outputs[self.rules.names[i]] = None
-        outputs.update(self.others)
+            if verdicts[i] >= NULL_:
+                outputs[self.rules.names[i]] = None if verdicts[i] == NULL_ else self.others[taken]
+                taken += verdicts[i] == OPEN
         return outputs
 
     def _errors(self):

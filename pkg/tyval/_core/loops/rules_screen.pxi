@@ -1,14 +1,16 @@
 # The screen, which settles most rules of a set before any of their own plans runs.
 #
-# A plan spends most of its time on branches that the processor cannot foresee. So each distinct condition is worked out
-# once, all the constants that one value is compared with go through a kernel together, and `and`, `or` and `not` are
-# look-ups in a table. What fails, or is too costly to do unasked, is OPEN, and a rule that reaches it runs its plan.
+# A plan spends most of its time on branches that the processor cannot foresee. So each distinct value is worked out
+# once, conditions that differ only in their constants go through their kernels together, and the logic is look-ups in a
+# table. What fails, or is too costly to do unasked, is OPEN, and a rule that reaches it runs its own plan.
 
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
+from tyval._core.kernels.abi cimport Bound
 from tyval._core.kernels.dispatch cimport Routine
 from tyval._core.runs.run cimport take_exception
+from tyval._core.values.arena cimport recycle
 from tyval._core.values.value cimport STR, unbox
 
 cdef enum:
@@ -19,18 +21,28 @@ cdef enum:
 
 cdef enum:
     AT_ONCE = 64
+    REGISTERS = 24
+    MOST_OPERANDS = 3
     LONGEST_TEXT = 1024
 
-AND, OR, NOT = 0, 16, 32
-cdef uint8_t[48] LOGIC = [
+MOST_REGISTERS = REGISTERS
+AND, OR, NOT, THEN = 0, 16, 32, 48  # THEN is its right side if the left is true, and otherwise the left
+cdef uint8_t[64] LOGIC = [
     NO, NO, NO, NO,  NO, YES, NULL_, OPEN,  NO, NULL_, NULL_, OPEN,  OPEN, OPEN, OPEN, OPEN,
     NO, YES, NULL_, OPEN,  YES, YES, YES, YES,  NULL_, YES, NULL_, OPEN,  OPEN, OPEN, OPEN, OPEN,
     YES, YES, YES, YES,  NO, NO, NO, NO,  NULL_, NULL_, NULL_, NULL_,  OPEN, OPEN, OPEN, OPEN,
+    NO, NO, NO, NO,  NO, YES, NULL_, OPEN,  NULL_, NULL_, NULL_, NULL_,  OPEN, OPEN, OPEN, OPEN,
 ]
 
 
 cdef struct Gate:
     int32_t table, left, right
+
+
+cdef struct KernelStep:
+    Bound bound
+    int arity
+    int operands[MOST_OPERANDS]
 
 
 cdef class ProbeBase:
@@ -41,65 +53,97 @@ cdef class ProbeBase:
 
 
 @cython.final
-cdef class Comparison:
-    """A kernel that gives a bool for a probe's value and a constant, and cannot fail."""
+cdef class Template:
+    """A condition without its constants. Its registers are the probes, then the constants, then each step's result.
 
-    cdef ProbeBase probe
-    cdef Routine routine
-    cdef Descriptor descriptor
-    cdef bint constant_is_first
+    A step is a kernel and its operands' registers. It gives None for None, and the last gives a bool.
+    """
 
-    def __cinit__(self, ProbeBase probe not None, Routine routine not None, Descriptor descriptor not None, is_first):
-        self.probe, self.routine, self.descriptor, self.constant_is_first = probe, routine, descriptor, is_first
+    cdef object __weakref__
+    cdef tuple probes, descriptors, routines
+    cdef KernelStep steps[REGISTERS]
+    cdef bint passes_none  # whether a None among the probes leaves nothing that could fail
+
+    def __cinit__(self, tuple probes not None, tuple descriptors not None, list steps not None, bint passes_none):
+        self.probes, self.descriptors, self.passes_none = probes, descriptors, passes_none
+        self.routines = tuple([routine for routine, _ in steps])
+        if len(descriptors) + len(steps) > REGISTERS or any(len(operands) > MOST_OPERANDS for _, operands in steps):
+            raise SystemError("a template is too large")
+        for i, (routine, operands) in enumerate(steps):
+            self.steps[i].bound, self.steps[i].arity = (<Routine?>routine).bound, len(operands)
+            for k, operand in enumerate(operands):
+                self.steps[i].operands[k] = operand
 
 
 @cython.final
-cdef class Thresholds:
-    """The distinct constants of one comparison, each with its position, and where their states start."""
+cdef class Conditions:
+    """Those of one set that have the same template. `rows` has each distinct tuple of constants, with its position."""
 
-    cdef Comparison comparison
-    cdef dict given
+    cdef Template template
+    cdef dict rows
     cdef list kept
-    cdef char *constants
-    cdef Py_ssize_t first
+    cdef Py_ssize_t first, count, probe_count, input_count
+    cdef Py_ssize_t probes[REGISTERS]
+    cdef int sizes[REGISTERS]
+    cdef char *columns[REGISTERS]
 
     def __dealloc__(self):
-        free(self.constants)
+        cdef int i
+        for i in range(REGISTERS):
+            free(self.columns[i])
 
-    cdef int lay_out(self) except -1:
-        cdef Descriptor descriptor = self.comparison.descriptor
+    cdef int lay_out(self, Py_ssize_t first) except -1:
+        cdef Descriptor descriptor
         cdef Value value
-        cdef Py_ssize_t i
-        self.constants = <char *>calloc(len(self.given), descriptor.size)
-        if self.constants == NULL:
-            raise MemoryError
-        self.kept = []
-        for i, constant in enumerate(self.given):
-            value.owner = NULL
-            if not unbox(constant, descriptor, &value):
-                raise SystemError(f"a constant is not a value of {descriptor.type}")
-            memcpy(self.constants + i * descriptor.size, &value, descriptor.size)
-            if value.owner != NULL:
-                self.kept.append(<object>value.owner)
-                Py_CLEAR(value.owner)
+        cdef Py_ssize_t i, row
+        self.first, self.count, self.kept = first, len(self.rows), []
+        self.probe_count, self.input_count = len(self.template.probes), len(self.template.descriptors)
+        for i, descriptor in enumerate(self.template.descriptors):
+            self.sizes[i] = descriptor.size
+            if i < self.probe_count:
+                continue
+            self.columns[i] = <char *>calloc(self.count, descriptor.size)
+            if self.columns[i] == NULL:
+                raise MemoryError
+            for row, constants in enumerate(self.rows):
+                value.owner = NULL
+                if not unbox((<tuple>constants)[i - self.probe_count], descriptor, &value):
+                    raise SystemError(f"a constant is not a value of {descriptor.type}")
+                memcpy(self.columns[i] + row * descriptor.size, &value, descriptor.size)
+                if value.owner != NULL:
+                    self.kept.append(<object>value.owner)
+                    Py_CLEAR(value.owner)
         return 0
 
-    cdef void compare(self, const Value *value, uint8_t *states, Machine *machine) noexcept:
-        cdef Comparison comparison = self.comparison
-        cdef Py_ssize_t count = len(self.given), size = comparison.descriptor.size, done, i
-        cdef uint64_t repeated[2 * AT_ONCE + 2]
-        cdef const void *operands[2]
-        for i in range(min(count, AT_ONCE)):
-            memcpy(<char *>repeated + i * size, value, 8 if size <= 8 else 16)
-        operands[comparison.constant_is_first] = repeated
-        for done in range(0, count, AT_ONCE):
-            operands[1 - comparison.constant_is_first] = self.constants + done * comparison.descriptor.size
-            if comparison.routine.bound.kernel(
-                min(count - done, AT_ONCE), states + self.first + done, operands, NULL, comparison.routine.bound.params,
-                &machine.context,
-            ):
-                memset(states + self.first, OPEN, count)
-                return
+    cdef void run(self, const Value *values, uint8_t *states, Machine *machine) noexcept:
+        cdef uint64_t scratch[REGISTERS][2 * AT_ONCE + 2]
+        cdef void *registers[REGISTERS]
+        cdef const void *operands[MOST_OPERANDS]
+        cdef const KernelStep *step
+        cdef Py_ssize_t last = self.input_count + len(self.template.routines) - 1, done = 0, count, i, k
+        cdef uint8_t worst = NO
+        for i in range(self.probe_count):
+            worst = max(worst, states[self.probes[i]])
+        if worst >= NULL_:
+            memset(states + self.first, worst if self.template.passes_none else OPEN, self.count)
+            return
+        for i in range(last):
+            registers[i] = scratch[i]
+        for i in range(self.probe_count):
+            for k in range(min(self.count, AT_ONCE)):
+                memcpy(<char *>registers[i] + k * self.sizes[i], &values[self.probes[i]], 16)
+        while done < self.count:
+            count, registers[last] = min(self.count - done, AT_ONCE), states + self.first + done
+            for i in range(self.probe_count, self.input_count):
+                registers[i] = self.columns[i] + done * self.sizes[i]
+            for i in range(self.input_count, last + 1):
+                step = &self.template.steps[i - self.input_count]
+                for k in range(step.arity):
+                    operands[k] = registers[step.operands[k]]
+                if step.bound.kernel(count, registers[i], operands, NULL, step.bound.params, &machine.context):
+                    memset(states + self.first + done, OPEN, self.count - done)
+                    return
+            done += count
 
 
 @cython.final
@@ -108,43 +152,36 @@ cdef class Probing:
 
     cdef RulePlan plan
     cdef uint64_t bits
-    cdef list thresholds
     cdef Py_ssize_t state
 
-    cdef void run(self, uint8_t *states, Machine *machine, uint64_t unread) noexcept:
-        cdef const Port *port
-        cdef const Value *value = NULL
+    cdef uint8_t run(self, Value *value, Machine *machine, uint64_t unread) noexcept:
+        """Gives its state, which for a value that is no bool is NO or YES."""
+        if self.plan is None or self.bits & unread:
+            return OPEN
+        cdef const Port *port = self.plan.plan.outputs
+        cdef const Value *made
         cdef uint8_t state = OPEN
-        cdef bint runs = self.plan is not None and not self.bits & unread
-        if runs:
-            port = self.plan.plan.outputs
-            if self.plan.execute(machine):
-                machine.context.detail = NULL
-            elif port.valid and not (<uint8_t *>slot(<char *>machine.slots, port.valid))[0]:
+        if not self.plan.execute(machine):
+            made = slot(<char *>machine.slots, port.data)
+            if port.valid and not (<uint8_t *>slot(<char *>machine.slots, port.valid))[0]:
                 state = NULL_
-            else:
-                value = slot(<char *>machine.slots, port.data)
-                state = (<uint8_t *>value)[0] & 1
-                if (<Descriptor>port.descriptor).storage == STR and value.payload.ref.size > LONGEST_TEXT:
-                    value, state = NULL, OPEN
-        states[self.state] = state
-        for each in self.thresholds:
-            if value == NULL:
-                memset(states + (<Thresholds>each).first, state, len((<Thresholds>each).given))
-            else:
-                (<Thresholds>each).compare(value, states, machine)
-        if runs:
-            self.plan.clear(machine)
+            elif (<Descriptor>port.descriptor).storage != STR or made.payload.ref.size <= LONGEST_TEXT:
+                state, value.payload = (<uint8_t *>made)[0] & 1, made.payload
+                if (<Descriptor>port.descriptor).storage >= STR and made.owner != NULL:
+                    value.owner = made.owner
+                    Py_INCREF(<object>value.owner)
+        self.plan.clear(machine)
+        return state
 
 
 @cython.final
 cdef class Screen:
-    """A rule's formula is in postfix: probes, `(comparison, constant)`, None for what is OPEN, and AND, OR and NOT.
+    """A rule's formula is in postfix: probes, `(template, constants)`, None for what is OPEN, and the tables of LOGIC.
 
-    The states lie in this order: one that is OPEN, then those of the probes and their comparisons, then of the gates.
+    The states lie in this order: one that is OPEN, then those of the probes, of the conditions and of the gates.
     """
 
-    cdef list probings
+    cdef list probings, groups
     cdef Gate *gates
     cdef int32_t *results
     cdef Py_ssize_t first_gate, gate_count, rule_count, frame_slots
@@ -152,30 +189,28 @@ cdef class Screen:
 
     def __cinit__(self, tuple rules not None, set readings not None, Settings settings not None):
         cdef dict found = {}
-        cdef Probing probing
-        cdef Thresholds thresholds
-        self.probings, self.rule_count, self.settings, self.first_gate = [], len(rules), settings, 1
+        cdef Conditions group
+        self.probings, self.groups, self.rule_count, self.settings = [], [], len(rules), settings
         for rule in rules:
             for item in (<RuleBase?>rule).formula:
                 if type(item) is int:
                     self.gate_count += 1
                 elif type(item) is tuple:
-                    thresholds = self.thresholds_of(item[0], found, readings)
-                    thresholds.given.setdefault(item[1], len(thresholds.given))
+                    group = self.group_of((<tuple>item)[0], found, readings)
+                    group.rows.setdefault((<tuple>item)[1], len(group.rows))
                 elif item is not None:
                     self.probing_of(item, found, readings)
-        for probing in self.probings:
-            probing.state = self.first_gate
-            self.first_gate += 1
-            for thresholds in probing.thresholds:
-                thresholds.first = self.first_gate
-                self.first_gate += len(thresholds.given)
-                thresholds.lay_out()
+        self.first_gate = 1 + len(self.probings)
+        for group in self.groups:
+            group.lay_out(self.first_gate)
+            self.first_gate += group.count
         self.gates = <Gate *>calloc(self.gate_count + 1, sizeof(Gate))
         self.results = <int32_t *>calloc(self.rule_count + 1, sizeof(int32_t))
         if self.gates == NULL or self.results == NULL:
             raise MemoryError
         self.wire(rules, found)
+        for group in self.groups:
+            group.rows = None
 
     def __dealloc__(self):
         free(self.gates)
@@ -185,8 +220,8 @@ cdef class Screen:
         cdef Probing made = found.get(probe)
         if made is None:
             found[probe] = made = Probing.__new__(Probing)
-            made.thresholds = []
             self.probings.append(made)
+            made.state = len(self.probings)
             # Its plan may have been made for a set that reads more.
             if probe.plan is not None and readings.issuperset(probe.readings):
                 made.plan, self.frame_slots = probe.plan, max(self.frame_slots, probe.plan.plan.frame_slots)
@@ -194,17 +229,19 @@ cdef class Screen:
                     made.bits |= (<Reading>reading).bit
         return made
 
-    cdef Thresholds thresholds_of(self, Comparison comparison, dict found, set readings):
-        cdef Thresholds made = found.get(comparison)
+    cdef Conditions group_of(self, Template template, dict found, set readings):
+        cdef Conditions made = found.get(template)
         if made is None:
-            found[comparison] = made = Thresholds.__new__(Thresholds)
-            made.comparison, made.given = comparison, {}
-            self.probing_of(comparison.probe, found, readings).thresholds.append(made)
+            found[template] = made = Conditions.__new__(Conditions)
+            made.template, made.rows = template, {}
+            self.groups.append(made)
+            for i, probe in enumerate(template.probes):
+                made.probes[i] = self.probing_of(probe, found, readings).state
         return made
 
     cdef int wire(self, tuple rules, dict found) except -1:
         cdef Py_ssize_t count = 0, i
-        cdef Thresholds thresholds
+        cdef Conditions group
         cdef list stack = []
         for i in range(len(rules)):
             for item in (<RuleBase>rules[i]).formula:
@@ -214,8 +251,8 @@ cdef class Screen:
                     stack.append(self.first_gate + count)
                     count += 1
                 elif type(item) is tuple:
-                    thresholds = found[item[0]]
-                    stack.append(thresholds.first + thresholds.given[item[1]])
+                    group = found[(<tuple>item)[0]]
+                    stack.append(group.first + <Py_ssize_t>group.rows[(<tuple>item)[1]])
                 else:
                     stack.append(0 if item is None else (<Probing>found[item]).state)
             self.results[i] = stack.pop()
@@ -223,26 +260,40 @@ cdef class Screen:
 
     cdef int run(self, uint8_t *verdicts, Machine *machine, uint64_t unread) except -1:
         """`unread` has the bits of the readings that failed."""
-        cdef uint8_t *states = <uint8_t *>malloc(self.first_gate + self.gate_count)
+        cdef Py_ssize_t count = 1 + len(self.probings), i
+        cdef Value *values = <Value *>calloc(1, count * sizeof(Value) + self.first_gate + self.gate_count)
+        if values == NULL:
+            raise MemoryError
+        cdef uint8_t *states = <uint8_t *>(values + count)
         cdef uint8_t *made = states + self.first_gate
         cdef const Gate *gates = self.gates
         cdef const int32_t *results = self.results
-        cdef Py_ssize_t i
-        if states == NULL:
-            raise MemoryError
         try:
             states[0] = OPEN
-            for probing in self.probings:
-                machine.allowance[0], machine.arena.work = self.settings.allowance, 0
-                (<Probing>probing).run(states, machine, unread)
-                if machine.context.exception != NULL and not isinstance(
-                    raised := take_exception(&machine.context), (Error, MemoryError, RecursionError)
-                ):
-                    raise raised
+            for i in range(1, count):
+                self.start_afresh(machine)
+                states[i] = (<Probing>self.probings[i - 1]).run(&values[i], machine, unread)
+            for group in self.groups:
+                self.start_afresh(machine)
+                (<Conditions>group).run(values, states, machine)
+            self.start_afresh(machine)
             for i in range(self.gate_count):
                 made[i] = LOGIC[gates[i].table + 4 * states[gates[i].left] + states[gates[i].right]]
             for i in range(self.rule_count):
                 verdicts[i] = states[results[i]]
         finally:
-            free(states)
+            for i in range(count):
+                Py_CLEAR(values[i].owner)
+            free(values)
+        return 0
+
+    cdef inline int start_afresh(self, Machine *machine) except -1:
+        """A failure is for the rule's own plan to report, but an interruption ends the run."""
+        if machine.arena.chunks != NULL or machine.arena.kept != NULL:
+            recycle(&machine.arena)
+        machine.allowance[0], machine.arena.work, machine.context.detail = self.settings.allowance, 0, NULL
+        if machine.context.exception != NULL:
+            exception = take_exception(&machine.context)
+            if not isinstance(exception, (Error, MemoryError, RecursionError)):
+                raise exception
         return 0
