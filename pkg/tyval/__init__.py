@@ -1,5 +1,13 @@
 """A typed evaluator for scalars, columns and tensors, with no silent wrong value.
 
+The examples here and in the other docstrings assume these two imports:
+
+>>> import numpy as np
+>>> import tyval as tv
+>>> tv.evaluate("total // n if n > 0 else 0", {"total": np.array([90, 5]), "n": np.array([4, 0])})
+array([22,  0])
+
+Start with `evaluate` for a formula, `compile` for a rule that runs many times, and `cast` for narrow numbers.
 The public interface is the names in `__all__`, and the modules `dask`, `duckdb`, `numexpr`, `onnx`, `pandas`,
 `polars` and `xarray`.
 """

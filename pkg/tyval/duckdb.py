@@ -51,6 +51,13 @@ def register(
 
     NULL is None. With `errors="none"` a row that fails gives NULL. A program that looks down a column is refused,
     since DuckDB gives a function one batch at a time. It replaces a function that was registered under that name.
+
+    >>> import duckdb
+    >>> import tyval.duckdb
+    >>> connection = duckdb.connect()
+    >>> tyval.duckdb.register(connection, "gross", tv.compile("net * 1.25", {"net": float}))
+    >>> connection.sql("select gross(8)").fetchall()
+    [(10.0,)]
     """
     skips = skips_failures(errors)
     program = compile(program) if isinstance(program, str) else program

@@ -49,7 +49,15 @@ def eval(
 def query(
     frame: pd.DataFrame, source: str, values: Mapping[str, Any] | None = None, /, **options: Unpack[EvaluateArguments]
 ) -> pd.DataFrame:
-    """The rows for which the program is true. As in SQL, a row for which it is None is left out."""
+    """The rows for which the program is true. As in SQL, a row for which it is None is left out.
+
+    >>> import pandas as pd
+    >>> import tyval.pandas
+    >>> frame = pd.DataFrame({"land": ["de", "fr"], "cents": [1250, 990]})
+    >>> tyval.pandas.query(frame, "upper(land) == 'DE' and cents > least", {"least": 1000})
+      land  cents
+    0   de   1250
+    """
     chosen = eval(frame, source, values, **options)
     if chosen is None or isinstance(chosen, bool):
         chosen = np.full(len(frame), bool(chosen))

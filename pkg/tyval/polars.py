@@ -33,6 +33,11 @@ def expr(source: str, values: Mapping[str, Any] | None = None, /, **options: Unp
 
     It is checked when Polars plans the query. Several outputs give a struct. A program that looks down a column gets
     all of it, or all of each group; any other runs on whatever batches Polars makes.
+
+    >>> import polars as pl
+    >>> import tyval.polars
+    >>> pl.DataFrame({"qty": [2, 3]}).select(tyval.polars.expr("qty * price", {"price": 2.5})).to_series().to_list()
+    [5.0, 7.5]
     """
     parsed = formula_for(source, options).parsed
     values = dict(with_values({}, values))

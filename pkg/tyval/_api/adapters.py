@@ -27,11 +27,13 @@ class Adapter:
 
     def __init__(self, source: Type, target: Type) -> None:
         self.source = source
+        """The type that it converts from."""
         self.target = target
+        """The type that it converts to."""
 
     @property
     def total(self) -> bool:
-        """Whether it is of class A, and so cannot fail."""
+        """Whether it converts every value of the source type, and so cannot fail. The catalog calls that class A."""
         return adapter_class(self.source, self.target) == "A"
 
     @property
@@ -40,6 +42,7 @@ class Adapter:
         return is_lossless(self.source, self.target)
 
     def __call__(self, value: Any, /) -> Any:
+        """A value or an array of the source type, in the target type."""
         return convert(value, self.target, source=self.source)
 
     def __eq__(self, other: object) -> bool:
@@ -72,6 +75,9 @@ def convert(value: Any, to: object, /, *, source: object = None) -> Any:
     """A Python value or an array through the boundary adapter, as `value as to` converts it.
 
     `source` is the value's type, where the value itself would suggest another.
+
+    >>> tv.convert("12", "u8"), tv.convert(["1.5", "2"], "f32")
+    (12, array([1.5, 2. ], dtype=float32))
     """
     target = Type(to)
     if target.element.kind in ("tuple", "sum") or target.has_tensor:

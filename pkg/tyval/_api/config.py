@@ -9,6 +9,7 @@ from tyval._core.kernels import dispatch
 from tyval._core.runs.pool import get_num_threads
 
 VERSION = "0.1.0"
+"""The release, such as 0.1.0."""
 
 
 @public

@@ -252,6 +252,11 @@ def evaluate(
 
     `values` are further inputs. Besides `compile`'s options, `errors="none"` gives None for a row that fails, and with
     `rows=True` a column's name means one row's value, as in a compiled rule.
+
+    >>> tv.evaluate("price * qty", {"price": np.array([2.5, 10.0]), "qty": 4})
+    array([10., 40.])
+    >>> tv.evaluate("code[:2]", {"code": np.array(["abc", "def"])}, rows=True).tolist()
+    ['ab', 'de']
     """
     if values is not None:
         return formula_for(source, options).call_with_values(inputs, values, out)

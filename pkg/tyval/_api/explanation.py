@@ -37,7 +37,7 @@ class _Reached(NamedTuple):
 class Explanation:
     """What `Program.why` and `RuleSet.why` give. `str()` lays it out for the author of the rule.
 
-    >>> print(tyval.compile("total > 100", {"total": float}).why({"total": 220.5}))
+    >>> print(tv.compile("total > 100", {"total": float}).why({"total": 220.5}))
     total (220.5) > 100 is True
     """
 

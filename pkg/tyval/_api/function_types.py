@@ -27,11 +27,15 @@ class FunctionType:
     variables: tuple[str, ...]
     """What stands between its square brackets: its type parameters and its shape variables."""
     type_parameters: tuple[str, ...]
+    """The variables that stand for types, such as `T`."""
     parameters: dict[str, Type | str] = dataclasses.field(hash=False)
+    """The type of each parameter, by name."""
     result: Type | str
+    """The type that it returns."""
 
     @property
     def shape_variables(self) -> tuple[str, ...]:
+        """The variables that stand for lengths, such as `N`."""
         return tuple([name for name in self.variables if name not in self.type_parameters])
 
     def __str__(self) -> str:

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
     from tyval._engine.execution.registered.meanings import Meaning
     from tyval._engine.options import OptionArguments
+    from tyval._language.check.cast_options import Rounding
 
 _PAYLOADS_KEPT = 4
 
@@ -116,7 +117,14 @@ def _tensor(value: Any, type_: Type, name: str | None = None) -> Tensor:
 
 @public
 class Interpreter:
-    """Runs programs on `Tensor`s. It has every built-in element type, and those that are registered with it."""
+    """Runs programs on `Tensor`s. It has every built-in element type, and those that are registered with it.
+
+    >>> interpreter = tv.Interpreter()
+    >>> program = interpreter.compile("sum(x * x)", {"x": "f32[N]"})
+    >>> values, status = interpreter.run(program, None, [np.array([1, 2], np.float32)])
+    >>> [value.get("f32").tolist() for value in values]
+    [[1.0, 4.0], 5.0]
+    """
 
     def __init__(self) -> None:
         self._meanings: dict[Type, Meaning] = {}
@@ -175,7 +183,7 @@ class Interpreter:
 
     @in_ieee
     def cast_tensor(
-        self, tensor: Any, to: object, /, rounding: str | None = None, **options: Any
+        self, tensor: Any, to: object, /, rounding: Rounding | None = None, **options: Any
     ) -> tuple[Tensor, Status]:
         """A `Tensor` or an array in another element type, and the flags. Types that are not real convert as with `as`.
 

@@ -25,6 +25,7 @@ class Node:
     op: str
     """The operation's name, such as "add" or "call"."""
     type: Type
+    """The type of its value."""
     name: str | None
     """The output or the binding that it is the value of, if any."""
     operands: tuple[int | str, ...]

@@ -40,6 +40,8 @@ from tyval._language.types.base import Type, parts_of
 if TYPE_CHECKING:
     from collections.abc import Collection, Mapping, Sequence
 
+    from scipy import LowLevelCallable
+
     from tyval._api.explainer import Explainer
     from tyval._api.explanation import Explanation
     from tyval._api.function_types import FunctionType
@@ -84,10 +86,12 @@ class Program(Caller):
 
     @property
     def inputs(self) -> dict[str, Type]:
+        """The type of each input, by name, in the order in which a call takes them."""
         return {param.attr: param.type for param in self._module.main.body.params}
 
     @property
     def outputs(self) -> dict[str, Type]:
+        """The type of each output, by name. A closing expression is named "result"."""
         return dict(self._output_types)
 
     @functools.cached_property
@@ -125,6 +129,10 @@ class Program(Caller):
 
         `out` is an array to write the output to, or for several a dict or a tuple. With `errors="none"` a row that
         fails gives None and raises no flags. `trace` adds each named binding's value and flags.
+
+        >>> result = tv.compile("100 // n", {"n": "i32"}).run({"n": [5, 0, 7]}, errors="none")
+        >>> tv.to_python(result.outputs), result.errors[0].index
+        ({'result': [20, None, 14]}, (1,))
         """
         if out is None and errors == "raise" and not trace and (known_result := self._attempt_run(inputs, Result)):
             return known_result
@@ -210,10 +218,14 @@ class Program(Caller):
         """Fix some inputs, or parts of them such as `"order.land"`, and do now the work that depends only on those.
 
         The result's `program` takes the other inputs, and gives this program's values, flags and errors.
+
+        >>> price = tv.compile("net * (1 + vat / 100)", {"net": float, "vat": float})
+        >>> price.specialize({"vat": 25}).program(8.0)
+        10.0
         """
         return Request(self, static, budget, policy).run()
 
-    def to_scipy(self) -> Any:
+    def to_scipy(self) -> LowLevelCallable:
         """A `scipy.LowLevelCallable` for `quad` and its kin. Inputs after the first come from their `args`.
 
         SciPy cannot be told of a failure, so one surfaces when it returns, as the cause of a `SystemError`.
@@ -451,6 +463,10 @@ def compile(source: str, types: Mapping[str, object] | None = None, /, **options
     that is not a lossless numeric widening. `returns` declares the closing expression's type. `payload` supplies
     the `extern`s, `functions` are Python's own, typed by their annotations, and `limits` bounds the cost.
     With `nan="none"`, a NaN in a float input is None.
+
+    >>> rule = tv.compile("price * qty > 100", {"price": "f64", "qty": "u16"})
+    >>> rule(9.5, 12), rule(price=np.array([9.5, 1.0]), qty=12)
+    (True, array([ True, False]))
     """
     return compile_with(source, None, types, options)
 
@@ -479,5 +495,9 @@ def read_source(path: str | os.PathLike[str], limits: Limits = DEFAULT_LIMITS) -
 
 @public
 def free_names(source: str, /) -> list[str]:
-    """The names that a program's text uses and does not declare, in order of first use."""
+    """The names that a program's text uses and does not declare, in order of first use.
+
+    >>> tv.free_names("total := price * qty; total > limit")
+    ['price', 'qty', 'limit']
+    """
     return list(parse_text(source, DEFAULT_LIMITS).free_names)

@@ -33,6 +33,8 @@ from tyval._language.types.family import presented
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
+    from numpy.typing import NDArray
+
     from tyval._engine.execution.executable import Executable
     from tyval._engine.execution.prepared import Prepared
     from tyval._language.ir.nodes import Module, Node
@@ -46,11 +48,12 @@ class Result:
     # Most runs need only these two, so the rest are made when they are asked for.
     __slots__ = ("__dict__", "outputs", "status")
 
-    failed: Any = False
+    failed: bool | NDArray[np.bool] = False
     """With `errors="none"`, a bool for each row that says it failed; one bool if there are no rows."""
 
     def __init__(self, outputs: dict[str, Any], status: Status) -> None:
         self.outputs = outputs
+        """The value of each output, by name. A closing expression is named "result"."""
         self.status = status
         """The union of the flags that the run raised."""
 

@@ -47,7 +47,11 @@ def blame_rows(error: Error, option: str, check_on_columns: Callable[[], object]
 @public
 @in_ieee
 def schema(table: Any, /) -> dict[str, Type]:
-    """The type of one row's value in each column, for `compile`. A library's own schema serves too."""
+    """The type of one row's value in each column, for `compile`. A library's own schema serves too.
+
+    >>> tv.schema({"price": np.array([2.5, 10.0]), "land": np.array(["de", "at"])})
+    {'price': Type('f64'), 'land': Type('str')}
+    """
     columns, types = named_inputs(_without_rows(table)), {}
     for name in columns:
         try:

@@ -28,9 +28,13 @@ class Specialization:
     program: Program
     """The residual: an ordinary program over the inputs that were not fixed."""
     usage: Usage
+    """How much of each field of the `Budget` it took."""
     policy_hash: str
+    """Identifies the specializer: its revision, its policy and its fixed limits."""
     request_hash: str
+    """Identifies what was asked: the policy, the budget, the program and the fixed values."""
     residual_hash: str
+    """Identifies the residual."""
     _request: Request | dict[str, Any] | None = dataclasses.field(default=None, repr=False, compare=False, kw_only=True)
     """As it was stored, if this comes from a pickle. Loading one compiles only the residual."""
 

@@ -34,6 +34,11 @@ class Kernel(Session):
 
     An input that has no default starts as None. A kernel keeps its own copy of JSON data and of tensors; a vec
     stays a view of the array that it was given. It serves one thread at a time.
+
+    >>> sheet = tv.compile("output area := w * h; output wide := w > 10", {"w": int, "h": int}).kernel()
+    >>> sheet.set("w", 12)
+    >>> sheet.get("wide"), sheet.get("area")
+    (True, None)
     """
 
     def __init__(self, executable: Executable, defaults: Mapping[str, Any]) -> None:

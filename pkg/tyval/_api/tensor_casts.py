@@ -19,11 +19,12 @@ from tyval._language.types.catalog import adapter_class, is_lossless, no_adapter
 from tyval._language.types.scalars import BOOL, JSON, is_number, is_real
 
 if TYPE_CHECKING:
+    from tyval._language.check.cast_options import Rounding
     from tyval._language.types.base import Type
 
 
 def cast_elements(
-    array: Any, source: Type, target: Type, rounding: str | None, options: dict[str, Any]
+    array: Any, source: Type, target: Type, rounding: Rounding | None, options: dict[str, Any]
 ) -> tuple[Any, Status]:
     if target.has_tensor:
         raise TypeMismatch(f"a tensor is cast to an element type, not to {target}", target=target)
@@ -47,7 +48,7 @@ def cast_elements(
 
 
 def _by_parts(
-    array: Any, source: Type, target: Type, rounding: str | None, options: dict[str, Any]
+    array: Any, source: Type, target: Type, rounding: Rounding | None, options: dict[str, Any]
 ) -> tuple[Any, Status]:
     """A complex array is one of real numbers with a last axis of two."""
     if "out" in options:

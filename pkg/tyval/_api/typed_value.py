@@ -38,7 +38,11 @@ _NUMBER_CARRIERS = ("u64", "i64", "f64")
 
 @public
 class Value(Box):
-    """One scalar with its exact type. Without `type`, that comes from the object; with it, the boundary adapts."""
+    """One scalar with its exact type. Without `type`, that comes from the object; with it, the boundary adapts.
+
+    >>> tv.Value("200", "u8").to("f16")
+    Value(200.0, 'f16')
+    """
 
     __slots__ = ()
 
@@ -67,11 +71,12 @@ class Value(Box):
 
     @property
     def type(self) -> Type:
+        """Its exact type."""
         return self._type
 
     @property
     def carrier(self) -> str:
-        """How the value is held. Narrow unsigned integers and the bits of narrow floats ride in `u64`."""
+        """The wider type that holds its bits. Narrow unsigned integers and narrow floats are held in a `u64`."""
         return self._carrier
 
     @property
@@ -102,7 +107,7 @@ class Value(Box):
         return made
 
     def satisfies_slot(self, type: object) -> bool:
-        """Whether this carrier may sit in a slot of that type. It says nothing of the value's range."""
+        """Whether its carrier is one that may hold a value of that type. This says nothing of the value's range."""
         slot, carrier = Type(type), self._carrier
         if carrier == "none":
             return True
@@ -167,7 +172,11 @@ def as_numpy(column: Any) -> Any:
 @public
 @in_ieee
 def to_python(result: Any, /) -> Any:
-    """Any result as Python data: arrays become nested lists, with None where they are masked."""
+    """Any result as Python data: arrays become nested lists, with None where they are masked.
+
+    >>> tv.to_python(tv.evaluate("x + 1", {"x": [1, None]}))
+    [2, None]
+    """
     if isinstance(result, Value):
         return to_python(result.item())
     if isinstance(result, JsonString):

@@ -21,14 +21,18 @@ _DATE = r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{4}|\d\d?/\d\d?/\d\d"
 
 @public
 class AmbiguityWarning(UserWarning):
-    """The text may not mean what it seems to. `spellings` are two that leave no doubt."""
+    """The text compiles, but may not mean what it seems to."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.message = message
+        """What the text means, and how else to write it."""
         self.spellings: tuple[str, ...] = ()
+        """Two ways to write it that leave no doubt."""
         self.line: int | None = None
+        """Where in the text, counted from 1."""
         self.column: int | None = None
+        """Where in that line, counted from 1."""
         self._place = ""
 
     def __str__(self) -> str:

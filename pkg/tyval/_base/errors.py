@@ -12,6 +12,8 @@ from tyval._base.terminal import printable
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
 
+    from tyval._language.types.base import Type
+
 Span = tuple[int, int]
 """Offsets of the first character and of the one after the last."""
 
@@ -28,7 +30,14 @@ class Source(NamedTuple):
 
 @public
 class Error(Exception):
-    """The base of every tyval error. `line` and `column` count from 1, and are None where no text is at fault."""
+    """The base of every tyval error. `str()` gives the message, and the place in the text with a caret.
+
+    >>> try:
+    ...     tv.compile("pirce * 2", {"price": float})
+    ... except tv.Error as error:
+    ...     print(error.message, error.line, error.column)
+    unknown name 'pirce'; did you mean 'price'? 1 1
+    """
 
     _trail: tuple[tuple[str, Span], ...] = ()
     """More places to show after its own, each with what to call it."""
@@ -36,8 +45,11 @@ class Error(Exception):
     def __init__(self, message: str, span: Span | None = None) -> None:
         super().__init__(message)
         self.message = message
+        """What is wrong, without the place."""
         self.line: int | None = None
+        """Where in the text, counted from 1. None if no text is at fault."""
         self.column: int | None = None
+        """Where in that line, counted from 1."""
         self._span = span
         self._place = ""
 
@@ -95,12 +107,16 @@ class UnknownName(Error, NameError):
 
 @public
 class TypeMismatch(Error, TypeError):
-    """No adapter fits. `source` and `target` are the types, where two are at issue."""
+    """A value has a type that does not fit and cannot be converted, or an input is missing."""
 
-    def __init__(self, message: str, span: Span | None = None, *, source: Any = None, target: Any = None) -> None:
+    def __init__(
+        self, message: str, span: Span | None = None, *, source: Type | None = None, target: Type | None = None
+    ) -> None:
         super().__init__(message, span)
         self.source = source
+        """The type that was found, where two are at issue."""
         self.target = target
+        """The type that was wanted."""
 
 
 @public
@@ -110,11 +126,12 @@ class ShapeError(Error, ValueError):
 
 @public
 class EvalError(Error, ArithmeticError):
-    """An operation failed. `index` is the first failing element's index, or None for a scalar."""
+    """An operation failed while the program ran."""
 
     def __init__(self, message: str, span: Span | None = None, *, index: tuple[int, ...] | None = None) -> None:
         super().__init__(message, span)
         self.index = index
+        """The index of the first element that failed, or None for a single value."""
 
     def __str__(self) -> str:
         if self.index is None:
@@ -135,11 +152,12 @@ class UnsupportedError(Error, NotImplementedError):
 
 @public
 class LimitError(Error, RuntimeError):
-    """A limit was passed. `field` names it."""
+    """A limit was passed."""
 
     def __init__(self, message: str, span: Span | None = None, *, field: str = "") -> None:
         super().__init__(message, span)
         self.field = field
+        """The name of the limit, in `Limits` or in `Budget`."""
 
 
 @public
@@ -149,20 +167,22 @@ class BudgetError(LimitError):
 
 @public
 class VerificationError(Error, ValueError):
-    """Replaying a specialization gave something else. `field` names what differs first."""
+    """Replaying a specialization gave something else."""
 
     def __init__(self, message: str, span: Span | None = None, *, field: str = "") -> None:
         super().__init__(message, span)
         self.field = field
+        """The name of what differs first."""
 
 
 @public
 class RuleSetError(Error, ValueError):
-    """Some rules of a set do not compile. `errors` has the error of each, by name, and the message shows them all."""
+    """Some rules of a set do not compile. The message shows them all."""
 
     def __init__(self, message: str, errors: dict[str, Error] | None = None) -> None:
         super().__init__(message)
         self.errors = errors or {}
+        """The error of each bad rule, by name."""
 
 
 def place_of(span: Span, source: Source, label: str = "at") -> tuple[int, int, str]:

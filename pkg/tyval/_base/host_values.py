@@ -20,7 +20,9 @@ class Variant:
 
     def __init__(self, name: str, /, *fields: Any) -> None:
         self.name = name
+        """The constructor's name."""
         self.fields = fields
+        """The values that the constructor was given."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Variant) and (self.name, self.fields) == (other.name, other.fields)
@@ -51,8 +53,11 @@ class Ext:
         if not isinstance(text, str | None):
             raise TypeError(f"the text form must be a str, not {type(text).__name__}")
         self.value = value
+        """The host's own object, which no program looks into."""
         self.text = str(value) if text is None else text
+        """What it is as a `str`."""
         self.json = self.text if json is ... else json
+        """What it is as `json`."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Ext) and (self.value, self.text, self.json) == (other.value, other.text, other.json)
@@ -69,7 +74,9 @@ class Flagged(NamedTuple):
     """What a payload call returns to raise flags with its result."""
 
     result: Any
+    """The call's result."""
     status: Status
+    """The flags that the call raises."""
 
 
 class TypedCall:
@@ -93,6 +100,9 @@ class Payload:
 
     A call receives NumPy arrays and Python scalars, and returns its result or a `Flagged`.
     Arrays are used where they lie, not copied; leave them unchanged while a program has them.
+
+    >>> tv.evaluate("extern rate: f64; 100 * rate", payload=tv.Payload({"rate": 0.25}))
+    25.0
     """
 
     __slots__ = ("_calls", "_constants")
@@ -108,10 +118,12 @@ class Payload:
 
     @property
     def constants(self) -> Mapping[str, Any]:
+        """The value of each `extern`, by name."""
         return MappingProxyType(self._constants)
 
     @property
     def calls(self) -> Mapping[str, Callable[..., Any]]:
+        """The implementation of each `extern fn`, by name."""
         return MappingProxyType(self._calls)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -18,18 +18,23 @@ _STEPS_IN_TOKEN = 128
 @public
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """What a program may use. Passing a limit is a `LimitError` whose `field` names it.
+    """What a program may use, where None is no limit. Passing a limit is a `LimitError` whose `field` names it.
 
-    `nesting` counts brackets, prefix operators and right-nested forms, not chains of operators or of `else`.
-    `steps` counts calls and loop turns, and other work at about four to a microsecond, over all rows of a call.
-    `memory` is the bytes that one call holds at a time.
+    >>> tv.evaluate("sum(i * i for i in range(n))", {"n": 10**6}, limits=tv.Limits(steps=1000))
+    Traceback (most recent call last):
+    tyval.LimitError: the program takes more than the limit of 1,000 steps...
     """
 
     source_bytes: int = 4 * 2**20
+    """The length of the text, in UTF-8."""
     nesting: int = 200
+    """The depth of brackets, prefix operators and right-nested forms. Chains of operators or of `else` do not count."""
     call_depth: int = 100_000
+    """The depth of calls at run time."""
     steps: int | None = None
+    """Calls and loop turns, and other work at about four to a microsecond, over all rows of a call."""
     memory: int | None = None
+    """The bytes that one call holds at a time."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

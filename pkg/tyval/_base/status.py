@@ -18,4 +18,6 @@ class Status(enum.Flag):
     INVALID = 8
     """The target has no NaN, or no sign, for its source."""
     SATURATED = 16
+    """A value out of range became the nearest one in range."""
     WRAPPED = 32
+    """An integer out of range kept only its low bits."""

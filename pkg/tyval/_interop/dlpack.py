@@ -16,6 +16,8 @@ from tyval._language.types.scalars import SCALARS, is_real
 from tyval._language.types.specs import find_named
 
 if TYPE_CHECKING:
+    import torch
+
     from tyval._core.columns.dlpack import Borrowed
     from tyval._interop.masks import Array
 
@@ -92,7 +94,7 @@ def _element(borrowed: Borrowed) -> Type:
 
 
 @public
-def to_torch(array: Any, /) -> Any:
+def to_torch(array: Any, /) -> torch.Tensor:
     """A PyTorch tensor of the same type, `bf16` and fp8 included.
 
     It shares the array's memory, unless that is read-only, byte-swapped, unaligned or runs backwards.

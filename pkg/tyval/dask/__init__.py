@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, Unpack, overload
 
 from tyval._base.optional import importing
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from tyval._engine.options import EvaluateArguments, OptionArguments
+    from tyval._language.check.cast_options import Overflow, Rounding
 
 __all__ = ["Result", "cast", "evaluate", "run"]
 
@@ -33,6 +34,7 @@ class Result(NamedTuple):
     """What `run` gives. All of it is lazy, and `dask.compute(result)` runs each chunk once."""
 
     outputs: dict[str, Any]
+    """Each output, by name, as a Dask array, series or scalar."""
     status: Any
     """The union of every chunk's flags: a lazy scalar that computes to a `Status`."""
     failed: Any
@@ -103,7 +105,13 @@ def evaluate(
     position: str | None = None,
     **options: Unpack[EvaluateArguments],
 ) -> Any:
-    """`run`'s one output; or for several, a dataframe if the input was one and they have its rows, and else a dict."""
+    """`run`'s one output; or for several, a dataframe if the input was one and they have its rows, and else a dict.
+
+    >>> import dask.array as da
+    >>> import tyval.dask
+    >>> tyval.dask.evaluate("x - mean(x)", {"x": da.arange(4.0, chunks=2)}).compute()
+    array([-1.5, -0.5,  0.5,  1.5])
+    """
     given = dict(options)
     skips = skips_failures(str(given.pop("errors", "raise")))
     (outputs, _, _), make_frame = _run(program, inputs, values, skips, position, given)
@@ -116,13 +124,29 @@ def evaluate(
     return outputs
 
 
+class _CastOptions(TypedDict, total=False):
+    rounding: Rounding | None
+    overflow: Overflow | None
+    seed: int | None
+
+
+@overload
+def cast(
+    x: Any, to: object, /, *, return_status: Literal[False] = False, **options: Unpack[_CastOptions]
+) -> da.Array: ...
+@overload
+def cast(
+    x: Any, to: object, /, *, return_status: Literal[True], **options: Unpack[_CastOptions]
+) -> tuple[da.Array, Any]: ...
+@overload
+def cast(x: Any, to: object, /, *, return_status: bool, **options: Unpack[_CastOptions]) -> Any: ...
 def cast(
     x: Any,
     to: object,
     /,
     *,
-    rounding: str | None = None,
-    overflow: str | None = None,
+    rounding: Rounding | None = None,
+    overflow: Overflow | None = None,
     seed: int | None = None,
     return_status: bool = False,
 ) -> Any:

@@ -47,8 +47,10 @@ __all__ = [
 
 is_cpu_amd_intel = False  # numexpr has deprecated it, and never sets it
 ncores = detect_number_of_cores()
+"""The number of cores that was found at import."""
 # Unless the environment asks for a number, importing leaves tyval's own setting alone.
 nthreads = _init_num_threads() if utils._requested_threads() else get_num_threads()
+"""The number of threads that was set at import."""
 
 _IMPORTERS = {"pandas.core.computation.check": "pandas", "tables": "PyTables", "blosc2": "blosc2"}
 """Modules that look for numexpr once, as they are imported."""

@@ -7,7 +7,7 @@ import inspect
 import operator
 import sys
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from collections.abc import Hashable, Mapping, Sequence
 
     from tyval._interop.masks import Array
+
+Order = Literal["K", "A", "C", "F"]
+Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 _FORMULAS_KEPT = 256
 _DTYPE_AND_RANK = operator.attrgetter("dtype", "ndim")
@@ -147,8 +150,8 @@ def evaluate(
     local_dict: Any = None,
     global_dict: Any = None,
     out: Any = None,
-    order: str = "K",
-    casting: str = "same_kind",
+    order: Order = "K",
+    casting: Casting = "same_kind",
     sanitize: bool | None = None,
     _frame_depth: int = 3,
     disable_cache: bool = False,
@@ -160,6 +163,10 @@ def evaluate(
     variables. `out` receives the result. `order` is the layout of a new result, and `casting` is NumPy's rule for
     converting operands and for writing to `out`. The keyword `optimization` is "aggressive", "moderate" or "none",
     and says which constant powers become multiplications. With `disable_cache`, nothing is remembered.
+
+    >>> import tyval.numexpr as ne
+    >>> ne.evaluate("2 * a + 1", {"a": np.arange(3.0)})
+    array([1., 3., 5.])
     """
     is_usual = type(ex) is str and sanitize is None and not (kwargs or disable_cache)
     if not is_usual or (formula := _formulas.get(ex)) is None:
@@ -191,8 +198,8 @@ def validate(
     local_dict: Any = None,
     global_dict: Any = None,
     out: Any = None,
-    order: str = "K",
-    casting: str = "safe",
+    order: Order = "K",
+    casting: Casting = "safe",
     _frame_depth: int = 2,
     sanitize: bool | None = None,
     **kwargs: Any,

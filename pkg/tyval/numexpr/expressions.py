@@ -141,6 +141,7 @@ class Expression:
 
 
 E = Expression()
+"""Builds an expression without text: `E.a + E.b` is what `NumExpr` makes of `a + b`."""
 
 
 def postorder(root: ExpressionNode) -> Iterator[ExpressionNode]:

@@ -10,6 +10,7 @@ import os
 from tyval._core.runs import pool
 
 use_vml = False
+"""Always False: tyval has its own maths functions."""
 _MOST_THREADS_UNASKED = 16
 
 
@@ -25,6 +26,7 @@ def _count_from(*variables: str) -> int | None:
 
 
 MAX_THREADS = _count_from("NUMEXPR_MAX_THREADS") or 64
+"""The most that `set_num_threads` takes: `NUMEXPR_MAX_THREADS`, or 64."""
 
 
 def detect_number_of_cores() -> int:
@@ -54,6 +56,7 @@ def set_num_threads(nthreads: int) -> int:
 
 
 def get_num_threads() -> int:
+    """How many threads one call may use. It is the setting of `tyval.get_num_threads`."""
     return pool.get_num_threads()
 
 

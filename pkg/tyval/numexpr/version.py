@@ -2,3 +2,4 @@
 
 version = "2.14.2"
 __version__ = version
+"""The release of numexpr whose interface this is."""

@@ -74,10 +74,12 @@ class Evaluator:
 
     @property
     def input_names(self) -> list[str]:
+        """The names of the model's inputs, in order."""
         return list(self._model.inputs)
 
     @property
     def output_names(self) -> list[str]:
+        """The names of the model's outputs, in order."""
         return list(self._model.outputs)
 
     def run(self, output_names: Sequence[str] | None, feed_inputs: Mapping[str, Any]) -> list[Array]:

@@ -42,12 +42,16 @@ class _Prepared(base.BackendRep):
 
 
 class Backend(base.Backend):
+    """ONNX's standard interface to a runtime, over `tyval.onnx.Evaluator`."""
+
     @classmethod
     def supports_device(cls, device: str) -> bool:
+        """Whether the device is the CPU."""
         return device.partition(":")[0] == "CPU"
 
     @classmethod
     def is_compatible(cls, model: ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
+        """Whether `prepare` takes the model."""
         try:
             cls.prepare(model, device)
         except UnsupportedError:
@@ -56,6 +60,7 @@ class Backend(base.Backend):
 
     @classmethod
     def prepare(cls, model: ModelProto, device: str = "CPU", **kwargs: Any) -> base.BackendRep:
+        """The model, ready to `run`. The keyword `limits` bounds what it may cost."""
         if not cls.supports_device(device):
             raise UnsupportedError(f"tyval runs on the CPU, not on {shorten(device)}")
         return _Prepared(Evaluator(model, limits=kwargs.get("limits")))
@@ -64,6 +69,7 @@ class Backend(base.Backend):
     def run_node(
         cls, node: NodeProto, inputs: Any, device: str = "CPU", outputs_info: Any = None, **kwargs: Any
     ) -> tuple[Any, ...]:
+        """The outputs of one node, for a list or a dict of inputs. The keyword `opset_version` chooses its version."""
         given = _by_name([name for name in node.input if name], inputs)
         arrays = {name: np.asarray(value) for name, value in given.items()}
         arrays = {name: array.astype("T") if array.dtype == object else array for name, array in arrays.items()}
@@ -78,7 +84,12 @@ class Backend(base.Backend):
 
 
 is_compatible = Backend.is_compatible
+"""Whether `prepare` takes the model."""
 prepare = Backend.prepare
+"""The model, ready to `run`."""
 run_model = Backend.run_model
+"""The outputs of a model, for a list or a dict of inputs."""
 run_node = Backend.run_node
+"""The outputs of one node, for a list or a dict of inputs."""
 supports_device = Backend.supports_device
+"""Whether the device is the CPU."""

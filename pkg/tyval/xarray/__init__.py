@@ -39,6 +39,12 @@ def evaluate(
 
     Arrays broadcast by the names of their dimensions, and a function that takes `axis` takes `dim` instead. One output
     is a `DataArray`, and several are a `Dataset`. They are lazy if an input is.
+
+    >>> import xarray as xr
+    >>> import tyval.xarray
+    >>> rain = xr.DataArray([[1.0, 2.0], [3.0, 4.0]], dims=["day", "site"], name="rain")
+    >>> tyval.xarray.evaluate("sum(rain, dim='day')", rain).values
+    array([4., 6.])
     """
     parsed = formula_for(source, options).parsed
     named = with_values(_named(inputs), values)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
@@ -62,6 +62,12 @@ class Builder:
 
     Every built-in function is a method, such as `builder.softmax(x, axis=0)`. The options are those of `compile`,
     and `interpreter` lends its registered types.
+
+    >>> builder = tv.Builder()
+    >>> x = builder.input("x", "f64")
+    >>> builder.output("root", builder.cond(x > 0, builder.sqrt(x), 0))
+    >>> builder.build()(9.0)
+    3.0
     """
 
     def __init__(self, interpreter: Interpreter | None = None, /, **options: Unpack[OptionArguments]) -> None:
@@ -173,22 +179,27 @@ class Builder:
         return self._make([self._arm(then), " if ", *self._spell(condition), " else ", self._arm(otherwise)])
 
     def and_(self, left: Any, right: Any) -> Expression:
+        """`left and right`. What only `right` uses runs only where `left` leaves the answer open."""
         return self._make([*self._spell(left), " and ", self._arm(right)])
 
     def or_(self, left: Any, right: Any) -> Expression:
+        """`left or right`. What only `right` uses runs only where `left` leaves the answer open."""
         return self._make([*self._spell(left), " or ", self._arm(right)])
 
     def not_(self, operand: Any) -> Expression:
+        """`not operand`."""
         return self._make(["not ", *self._spell(operand)])
 
     def is_none(self, operand: Any) -> Expression:
+        """`operand is None`."""
         return self._make([*self._spell(operand), " is None"])
 
     def is_in(self, item: Any, collection: Any) -> Expression:
+        """`item in collection`."""
         return self._make([*self._spell(item), " in ", *self._spell(collection)])
 
     @contextlib.contextmanager
-    def overflow(self, policy: str) -> Iterator[None]:
+    def overflow(self, policy: Literal["raise", "wrap", "saturate"]) -> Iterator[None]:
         """A context whose operations have this overflow policy: "raise", "wrap" or "saturate"."""
         outer, self._policy = self._policy, known_policy(policy)
         try:

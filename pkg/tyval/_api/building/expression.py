@@ -45,6 +45,7 @@ class Expression:
 
     @property
     def type(self) -> Type:
+        """The type that the checker found for it."""
         return self._value.type
 
     def __getattr__(self, name: str) -> Expression:
@@ -81,6 +82,7 @@ class Expression:
     __hash__ = object.__hash__
 
     def __getitem__(self, index: Any) -> Expression:
+        """An index or a slice, as in a program's text."""
         spell = self._builder._spell
         pieces: list[Fragment] = [self._term, "["]
         for at, item in enumerate(index if isinstance(index, tuple) else (index,)):
@@ -93,6 +95,7 @@ class Expression:
         return self._builder._make([*pieces, "]"])
 
     def __iter__(self) -> Iterator[Expression]:
+        """The fields of a tuple, so that it can be unpacked."""
         if not self.type.fields:
             raise TypeMismatch(f"only a tuple can be unpacked, not {self.type}", source=self.type)
         return (self[at] for at in range(len(self.type.fields)))

@@ -1,9 +1,12 @@
 """`cast` and `quantize` on Python's values, and the audits of their flags."""
 
+# A number is an `object` too, so its overloads overlap those for arrays. They come first.
+# mypy: disable-error-code="overload-overlap"
+
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack, overload
 
 import numpy as np
 
@@ -29,8 +32,18 @@ from tyval._language.types.scalars import BOOL, U8
 if TYPE_CHECKING:
     from collections.abc import Hashable
 
+    from numpy.typing import NDArray
+
     from tyval._api.precision.operands import Numbers
+    from tyval._api.typed_value import Value
     from tyval._interop.masks import Array
+    from tyval._language.check.cast_options import Overflow, Rounding
+
+    _Number: TypeAlias = float | np.generic | Value
+    _Whole: TypeAlias = int | np.integer[Any]
+    _Signed: TypeAlias = Literal["i1", "i2", "i4", "i8", "i16", "i32", "i64", "i128"]
+    _Unsigned: TypeAlias = Literal["u1", "u2", "u4", "u8", "u16", "u32", "u64", "u128"]
+    _IntegerType: TypeAlias = _Signed | _Unsigned | type[_Whole]
 
 _CASTERS_KEPT = 512
 _SLAB = 2**19
@@ -42,14 +55,50 @@ _status = functools.cache(Status)
 _caster = functools.lru_cache(maxsize=_CASTERS_KEPT)(Caster)
 
 
+class _Options(TypedDict, total=False):
+    rounding: Rounding | None
+    overflow: Overflow | None
+    seed: int | None
+    offset: int
+    source: object
+
+
+@overload
+def cast(
+    x: _Number, to: _IntegerType, /, *, return_status: Literal[False] = False, **options: Unpack[_Options]
+) -> int: ...
+@overload
+def cast(
+    x: _Number, to: _IntegerType, /, *, return_status: Literal[True], **options: Unpack[_Options]
+) -> tuple[int, Status]: ...
+@overload
+def cast(x: _Number, to: object, /, *, return_status: Literal[False] = False, **options: Unpack[_Options]) -> float: ...
+@overload
+def cast(
+    x: _Number, to: object, /, *, return_status: Literal[True], **options: Unpack[_Options]
+) -> tuple[float, Status]: ...
+@overload
+def cast(x: _Number | None, to: object, /, *, return_status: bool = False, **options: Unpack[_Options]) -> Any: ...
+@overload
+def cast(
+    x: object, to: object, /, *, out: Any = None, return_status: Literal[False] = False, **options: Unpack[_Options]
+) -> Array: ...
+@overload
+def cast(
+    x: object, to: object, /, *, out: Any = None, return_status: Literal[True], **options: Unpack[_Options]
+) -> tuple[Array, Status]: ...
+@overload
+def cast(
+    x: object, to: object, /, *, out: Any = None, return_status: bool, **options: Unpack[_Options]
+) -> Array | tuple[Array, Status]: ...
 @public
 def cast(
     x: Any,
     to: object,
     /,
     *,
-    rounding: str | None = None,
-    overflow: str | None = None,
+    rounding: Rounding | None = None,
+    overflow: Overflow | None = None,
     seed: int | None = None,
     offset: int = 0,
     out: Any = None,
@@ -65,28 +114,75 @@ def cast(
     `overflow` is "ieee" (the default), "saturate" or "raise" to a float, and "raise" (the default), "saturate" or
     "wrap" to an integer. `return_status` gives a pair: the result and the union of the flags.
     `source` names the format whose codes an array of unsigned integers holds.
+
+    >>> tv.cast(np.array([0.3, 500.0]), "f8e4m3fn", overflow="saturate").tolist()
+    [0.3125, 448.0]
+    >>> tv.cast(2.5, "i8", rounding="up", return_status=True)
+    (3, <Status.INEXACT: 1>)
     """
     return _convert("target", x, to, rounding, overflow, seed, offset, out, return_status, source)
 
 
+@overload
+def quantize(
+    x: _Whole, format: object, /, *, return_status: Literal[False] = False, **options: Unpack[_Options]
+) -> int: ...
+@overload
+def quantize(
+    x: _Whole, format: object, /, *, return_status: Literal[True], **options: Unpack[_Options]
+) -> tuple[int, Status]: ...
+@overload
+def quantize(
+    x: _Number, format: object, /, *, return_status: Literal[False] = False, **options: Unpack[_Options]
+) -> float: ...
+@overload
+def quantize(
+    x: _Number, format: object, /, *, return_status: Literal[True], **options: Unpack[_Options]
+) -> tuple[float, Status]: ...
+@overload
+def quantize(
+    x: _Number | None, format: object, /, *, return_status: bool = False, **options: Unpack[_Options]
+) -> Any: ...
+@overload
+def quantize(
+    x: object, format: object, /, *, out: Any = None, return_status: Literal[False] = False, **options: Unpack[_Options]
+) -> Array: ...
+@overload
+def quantize(
+    x: object, format: object, /, *, out: Any = None, return_status: Literal[True], **options: Unpack[_Options]
+) -> tuple[Array, Status]: ...
+@overload
+def quantize(
+    x: object, format: object, /, *, out: Any = None, return_status: bool, **options: Unpack[_Options]
+) -> Array | tuple[Array, Status]: ...
 @public
 def quantize(
     x: Any,
     format: object,
     /,
     *,
-    rounding: str | None = None,
-    overflow: str | None = None,
+    rounding: Rounding | None = None,
+    overflow: Overflow | None = None,
     seed: int | None = None,
     offset: int = 0,
     out: Any = None,
     return_status: bool = False,
     source: object = None,
 ) -> Any:
-    """The values that `cast` gives, kept in the type of `x`."""
+    """The values that `cast` gives, kept in the type of `x`.
+
+    >>> tv.quantize(np.array([0.3, 17.0], np.float32), "f8e4m3fn")
+    array([ 0.3125, 16.    ], dtype=float32)
+    """
     return _convert("source", x, format, rounding, overflow, seed, offset, out, return_status, source)
 
 
+@overload
+def cast_flags(x: _Number, to: object, /, **options: Unpack[_Options]) -> int: ...
+@overload
+def cast_flags(x: _Number | None, to: object, /, **options: Unpack[_Options]) -> int | None: ...
+@overload
+def cast_flags(x: object, to: object, /, *, out: Any = None, **options: Unpack[_Options]) -> NDArray[np.uint8]: ...
 @public
 @in_ieee
 def cast_flags(
@@ -94,8 +190,8 @@ def cast_flags(
     to: object,
     /,
     *,
-    rounding: str | None = None,
-    overflow: str | None = None,
+    rounding: Rounding | None = None,
+    overflow: Overflow | None = None,
     seed: int | None = None,
     offset: int = 0,
     out: Any = None,
@@ -112,13 +208,18 @@ def count_flags(
     to: object,
     /,
     *,
-    rounding: str | None = None,
-    overflow: str | None = None,
+    rounding: Rounding | None = None,
+    overflow: Overflow | None = None,
     seed: int | None = None,
     offset: int = 0,
     source: object = None,
 ) -> dict[str, int]:
-    """How many elements raise each flag in `cast`, by its name; and as "FLUSHED", how many are rounded to zero."""
+    """How many elements raise each flag in `cast`, by its name; and as "FLUSHED", how many are rounded to zero.
+
+    >>> counts = tv.count_flags([1e-4, 0.3, 500.0], "f8e4m3fn")
+    >>> counts["FLUSHED"], counts["OVERFLOW"]
+    (1, 1)
+    """
     numbers = read_numbers("count_flags", x, source)
     seed, offset = _chance(rounding, seed, offset)
     caster = _choose(numbers, to, rounding, overflow, "flags", FLUSHED)

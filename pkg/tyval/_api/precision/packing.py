@@ -27,6 +27,10 @@ def pack(codes: Any, /, *, source: object = None) -> Array:
     """An array of a 4-, 2- or 1-bit type as a flat array of bytes, in C order. Zeros fill the last byte.
 
     `source` names the format whose codes an array of `uint8` holds.
+
+    >>> packed = tv.pack(tv.cast([1, 2, 3], "u4"))
+    >>> packed.tobytes().hex(), tv.unpack(packed, "u4", 3).tolist()
+    ('2103', [1, 2, 3])
     """
     data, _, type_, _ = read_unmasked("pack", codes, source)
     per_byte = _per_byte(type_)

@@ -35,6 +35,21 @@ class Scaled:
 
     __slots__ = ("axis", "block", "codes", "scales", "tensor_scale", "type", "zero_points")
 
+    codes: Array
+    """The narrow values, in the tensor's shape."""
+    type: Type
+    """The type of the codes."""
+    scales: Array
+    """A float for each group of codes."""
+    axis: int | tuple[int, int] | None
+    """The axis that has a scale for each index, or along which blocks run."""
+    block: int | tuple[int, int] | None
+    """The length of a block, or its rows and columns."""
+    zero_points: Array | None
+    """For each scale, the code that stands for zero."""
+    tensor_scale: Array | None
+    """One `f32` that multiplies every scale."""
+
     def __init__(
         self,
         codes: Any,
@@ -83,8 +98,7 @@ class Scaled:
 
     def _whole_scales(self, wide: Type) -> Array:
         if self.tensor_scale is None:
-            scales: Array = cast(self.scales, wide)
-            return scales
+            return cast(self.scales, wide)
         text = f"cast(cast(scale, {wide}) * cast(outer, {wide}), {wide}, overflow='saturate')"
         return compute(text, scale=self.scales, outer=self.tensor_scale)
 
@@ -109,13 +123,11 @@ def read_zero_points(given: Any, codes: Type) -> Array:
     data, _, type_, _ = read_unmasked("Scaled", given)
     if not type_.kind == codes.kind == "integer":
         raise TypeMismatch(f"zero points and their codes are integers, not {type_} and {codes}")
-    points: Array = cast(data, codes)
-    return points
+    return cast(data, codes)
 
 
 def read_tensor_scale(given: Any) -> Array:
     data = read_unmasked("Scaled", given).data
     if data.size != 1:
         raise ShapeError(f"tensor_scale is one number, not an array of shape {shape_text(data.shape)}")
-    scale: Array = cast(data.reshape(()), F32)
-    return scale
+    return cast(data.reshape(()), F32)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 
@@ -21,10 +21,37 @@ from tyval._language.types.base import Type
 from tyval._language.types.scalars import F64
 
 if TYPE_CHECKING:
-    from tyval._api.precision.schemes import Rounding, ScaleRule
+    from tyval._api.precision.schemes import ScaleRule
     from tyval._interop.masks import Array
+    from tyval._language.check.cast_options import Rounding
 
 
+class _Options(TypedDict, total=False):
+    axis: int | tuple[int, int] | None
+    block: int | tuple[int, int] | None
+    scale_type: object
+    scale_rule: ScaleRule | None
+    zero_point: bool | None
+    scales: Any
+    zero_points: Any
+    tensor_scale: Any
+    rounding: Rounding | None
+    seed: int | None
+    offset: int
+
+
+@overload
+def cast_scaled(
+    x: object, to: object, /, *, return_status: Literal[False] = False, **options: Unpack[_Options]
+) -> Scaled: ...
+@overload
+def cast_scaled(
+    x: object, to: object, /, *, return_status: Literal[True], **options: Unpack[_Options]
+) -> tuple[Scaled, Status]: ...
+@overload
+def cast_scaled(
+    x: object, to: object, /, *, return_status: bool, **options: Unpack[_Options]
+) -> Scaled | tuple[Scaled, Status]: ...
 @public
 @in_ieee
 def cast_scaled(
@@ -44,7 +71,7 @@ def cast_scaled(
     seed: int | None = None,
     offset: int = 0,
     return_status: bool = False,
-) -> Any:
+) -> Scaled | tuple[Scaled, Status]:
     """A `Scaled`: each element divided by its scale, and cast with saturation.
 
     `to` is a `Scheme`, the name of one, or the type of the codes. `block`, `scale_type`, `scale_rule`, `zero_point`,
@@ -53,6 +80,10 @@ def cast_scaled(
 
     `scales`, `zero_points` and `tensor_scale` are fitted to the values unless they are given, as from a calibration.
     `offset` and `return_status` are as in `cast`.
+
+    >>> scaled = tv.cast_scaled(np.array([5.2, -8.0, 254.0], np.float32), "i8")
+    >>> scaled.codes.tolist(), scaled.scales.item(), scaled.decode().tolist()
+    ([3, -4, 127], 2.0, [6.0, -8.0, 254.0])
     """
     base = as_scheme(to)
     stated: dict[str, Any] = {
@@ -120,7 +151,7 @@ def _encode(job: Job, fit: Fit, scaled: Scaled, seed: int | None, offset: int) -
 def _with_zero_points(quotient: str, points: Array, work: Type, rounding: str) -> tuple[Array, str]:
     """What stands for `zero`, and the formula of a code, or for stochastic rounding of what is to be rounded."""
     target, wide = Type(points.dtype), holding(work)
-    zero: Array = cast(points, wide)
+    zero = cast(points, wide)
     if rounding == "stochastic":
         return zero, f"{quotient} + zero"
     if rounding != "nearest_even":

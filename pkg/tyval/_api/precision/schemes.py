@@ -15,7 +15,7 @@ from tyval._api.precision.operands import whole_number
 from tyval._api.precision.scale_rules import RULES
 from tyval._base.errors import TypeMismatch, UnknownName, shorten
 from tyval._base.public import public
-from tyval._language.check.cast_options import cast_options
+from tyval._language.check.cast_options import Overflow, Rounding, cast_options
 from tyval._language.types.base import Type
 from tyval._language.types.scalars import F32
 
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 Sharing = Literal["none", "tensor", "channel", "block"]
 ScaleRule = Literal["peak", "range", "floor", "ceil", "even", "gguf", "gguf_signed"]
-Rounding = Literal["nearest_even", "toward_zero", "nearest_away", "up", "down", "to_odd", "stochastic"]
-Overflow = Literal["ieee", "saturate", "wrap", "raise"]
 
 _POWER_OF_TWO = "f8e8m0fnu"
 _MX = {"block": 32, "scale_type": _POWER_OF_TWO}
@@ -54,15 +52,19 @@ class Scheme:
     The first argument is the type of the codes, another `Scheme`, or a name: "nvfp4", "mxfp8_e4m3", "mxfp8_e5m2",
     "mxfp6_e2m3", "mxfp6_e3m2", "mxfp4", "q8_0" or "q4_0". A name or a `Scheme` fixes the layout, and leaves
     `scale_rule`, `rounding` and `seed` open. Every default is filled in, so schemes that act alike are equal.
+
+    >>> tv.Scheme("nvfp4").bits, tv.Scheme("i4", block=128, scale_type="f16").bits
+    (4.5, 4.125)
     """
 
     type: Type
-    """Of the codes."""
+    """The type of the codes."""
     scale: Sharing
     """What shares a scale: the "tensor" (the default), a "channel" or a "block". With "none" it is a plain cast."""
     block: int | tuple[int, int] | None
     """The length of a block, or its rows and columns."""
     scale_type: Type | None
+    """The type of the scales, or None if there are none."""
     scale_rule: ScaleRule | None
     """How a scale follows from the values that it covers."""
     two_level: bool
@@ -70,9 +72,11 @@ class Scheme:
     zero_point: bool
     """Whether each scale comes with the integer code that stands for zero."""
     rounding: Rounding
+    """How a scaled value becomes a code, as in `cast`."""
     overflow: Overflow
-    """Scaled codes always saturate."""
+    """What a value out of range becomes, as in `cast`. Scaled codes always saturate."""
     seed: int | None
+    """The seed of stochastic rounding."""
 
     def __init__(
         self,

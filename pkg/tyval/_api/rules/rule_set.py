@@ -34,7 +34,7 @@ class RuleSet:
     The rules share their reads and their common subexpressions, and nothing else: each has its own result, its own
     error and its own `limits`. The options are those of `compile`. Bad rules raise one `RuleSetError`.
 
-    >>> rules = tyval.RuleSet({"large": "total > 100", "share": "100 // n > 10"}, {"total": float, "n": int})
+    >>> rules = tv.RuleSet({"large": "total > 100", "share": "100 // n > 10"}, {"total": float, "n": int})
     >>> result = rules.run({"total": 220.5, "n": 0})
     >>> result.matched, list(result.errors)
     (['large'], ['share'])
@@ -101,9 +101,11 @@ class RuleSet:
         return name in self._rules
 
     def __iter__(self) -> Iterator[str]:
+        """The rules' names, in order."""
         return iter(self._rules)
 
     def __len__(self) -> int:
+        """The number of rules."""
         return len(self._rules)
 
     def __repr__(self) -> str:

@@ -12,5 +12,7 @@ class Session:
         inputs: dict[str, tuple[int, int, bytes, bool]],
         outputs: dict[str, tuple[int, int, bytes, bool]],
     ) -> None: ...
-    def set(self, name: str, value: Any, /) -> None: ...
-    def get(self, name: str, /) -> Any: ...
+    def set(self, name: str, value: Any, /) -> None:
+        """Give an input a value or None. If that fails, the old one stays."""
+    def get(self, name: str, /) -> Any:
+        """An output's value for the inputs as they now are."""

@@ -37,13 +37,21 @@ class Budget:
     """Limits for `Program.specialize`. Using more than one of them is a `BudgetError` whose `field` names it."""
 
     work_units: int = 10**7
+    """Work of all kinds: about one unit for each operation that is visited, folded or written."""
     partial_value_nodes: int = 10**6
+    """The known values, unknown values, tuples and sums that are made."""
     variants: int = 50_000
+    """The specialised versions of functions, and the entry."""
     control_splits: int = 10**6
+    """The branches on values that are not known yet."""
     dynamic_parameters: int = 10**6
+    """The parameters of all the versions and of the entry."""
     helper_unfolds: int = 10**6
+    """The times that a call is followed into a function's body."""
     residual_nodes: int = 10**6
+    """The operations that are written."""
     residual_bytes: int = 2**28
+    """The length of the residual's encoding."""
 
     def __post_init__(self) -> None:
         for name, cap in CAPS._asdict().items():

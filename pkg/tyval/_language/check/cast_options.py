@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, get_args
 
 from tyval._base.errors import TypeMismatch, shorten
 from tyval._language.ir.nodes import CastOptions
@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from tyval._base.errors import Span
     from tyval._language.types.base import Type
 
-ROUNDINGS = ("nearest_even", "toward_zero", "nearest_away", "up", "down", "to_odd", "stochastic")
+Rounding = Literal["nearest_even", "toward_zero", "nearest_away", "up", "down", "to_odd", "stochastic"]
+Overflow = Literal["ieee", "saturate", "wrap", "raise"]
+
+ROUNDINGS = get_args(Rounding)
 _OVERFLOWS = {"float": ("ieee", "saturate", "raise"), "integer": ("raise", "saturate", "wrap")}
 """The first of each is the default."""
 _REASONS = {"wrap": ", since only integers wrap", "ieee": ", since an integer has no infinity"}

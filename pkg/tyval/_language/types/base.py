@@ -43,6 +43,9 @@ class Type:
     """A tyval type, from its name (`"u8"`, `"f32[N, 3]"`), a dtype, a `FloatFormat` or a Python type.
 
     Types are interned, so equal types are one object. `str(t)` is the short name and `t.dtype` the NumPy storage.
+
+    >>> tv.Type(np.float32), tv.Type(list[int]), tv.Type("f32[N, 3]").element
+    (Type('f32'), Type('list[i64]'), Type('f32'))
     """
 
     __slots__ = (
@@ -52,11 +55,15 @@ class Type:
     )  # fmt: skip
 
     name: str
+    """The short name, such as "f32[N, 3]"."""
     kind: Kind
+    """What sort of type it is, such as "integer", "float", "str", "record", "list" or "tensor"."""
     bits: int
     """The logical width of a number, a bool or a register; otherwise 0."""
     signed: bool
+    """For a number, whether it has a sign."""
     format: FloatFormat | None
+    """A float's format; otherwise None."""
     part: Type
     """A complex type's real type, a vec's element, a register's lane or a collection's item; or the type itself."""
     element: Type
@@ -64,8 +71,11 @@ class Type:
     shape: Shape
     """Empty for all but tensors."""
     fields: tuple[Type, ...]
+    """The types of a tuple's fields."""
     constructors: tuple[Constructor, ...]
+    """A sum's constructors."""
     has_tensor: bool
+    """Whether it is or holds a tensor."""
     _members: Mapping[str, Type]
     """A record's fields."""
     _nests: bool

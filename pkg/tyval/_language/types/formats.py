@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Literal, get_args
 
 from tyval._base.public import public
 
-ENCODINGS = ("ieee", "fn", "fnuz", "finite")
+Encoding = Literal["ieee", "fn", "fnuz", "finite"]
+ENCODINGS = get_args(Encoding)
 
 
 @public
@@ -17,12 +18,16 @@ class FloatFormat:
     `ieee` keeps the top exponent for infinities and NaN. `fn` has no infinities, and all bits set is NaN.
     `fnuz` has no infinities, and its NaN takes the place of negative zero. `finite` has neither.
     The default `bias` is 2**(exponent_bits - 1) - 1, or one more for `fnuz`.
+
+    >>> e3m2 = tv.FloatFormat(3, 2, encoding="finite")
+    >>> e3m2.max, tv.quantize(11.0, e3m2)
+    (28.0, 12.0)
     """
 
     __slots__ = ("_has_zero", "_parameters", "_signed")
 
     def __init__(
-        self, exponent_bits: int, mantissa_bits: int, *, bias: int | None = None, encoding: str = "ieee"
+        self, exponent_bits: int, mantissa_bits: int, *, bias: int | None = None, encoding: Encoding = "ieee"
     ) -> None:
         if encoding not in ENCODINGS:
             raise ValueError(f"unknown encoding {encoding!r}; the encodings are {', '.join(ENCODINGS)}")
@@ -36,7 +41,7 @@ class FloatFormat:
             )
         if bias is None:
             bias = 2 ** (exponent_bits - 1) - (encoding != "fnuz")
-        self._parameters = (exponent_bits, mantissa_bits, bias, encoding)
+        self._parameters: tuple[int, int, int, str] = (exponent_bits, mantissa_bits, bias, encoding)
         self._signed = self._has_zero = True
 
         if encoding == "ieee" and mantissa_bits == 0:
@@ -52,22 +57,27 @@ class FloatFormat:
 
     @property
     def exponent_bits(self) -> int:
+        """The width of the exponent."""
         return self._parameters[0]
 
     @property
     def mantissa_bits(self) -> int:
+        """The width of the fraction, without the implicit leading bit."""
         return self._parameters[1]
 
     @property
     def bias(self) -> int:
+        """What is subtracted from the stored exponent."""
         return self._parameters[2]
 
     @property
     def encoding(self) -> str:
+        """Which infinities, NaNs and zeros it has."""
         return self._parameters[3]
 
     @property
     def bits(self) -> int:
+        """The whole width, with the sign."""
         return self._signed + self.exponent_bits + self.mantissa_bits
 
     @property
@@ -78,6 +88,7 @@ class FloatFormat:
 
     @property
     def smallest_normal(self) -> float:
+        """The smallest positive value that has full precision."""
         return math.ldexp(1.0, self._has_zero - self.bias)
 
     @property

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from tyval._base.errors import TypeMismatch, UnknownName, UnsupportedError, shorten, unknown_name
 from tyval._language.types.base import Type, custom_float, type_from
 from tyval._language.types.family import FAMILIES, held_in_numpy
-from tyval._language.types.formats import FloatFormat
+from tyval._language.types.formats import Encoding, FloatFormat
 from tyval._language.types.scalars import BC32, BOOL, BYTES, C32, C128, F64, I64, SCALARS, STR
 
 _PYTHON_TYPES: dict[object, Type] = {bool: BOOL, int: I64, float: F64, complex: C128, str: STR, bytes: BYTES}
@@ -45,7 +45,8 @@ def find_named(name: str) -> Type | None:
     if found := SCALARS.get(name) or _ALIASES.get(name):
         return found
     if custom := re.fullmatch(_CUSTOM_FLOAT, name):
-        exponent, mantissa, bias, encoding = custom.groups()
+        exponent, mantissa, bias = custom.group(1, 2, 3)
+        encoding = cast(Encoding, custom[4])
         try:
             format_ = FloatFormat(int(exponent), int(mantissa), bias=int(bias.replace("n", "-")), encoding=encoding)
         except ValueError as reason:

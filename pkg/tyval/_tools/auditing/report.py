@@ -37,8 +37,9 @@ class Audit:
     overrides: dict[str, Any] | None = None
     """Under a recipe: the overrides that the figures are for, which are those given and those that a budget chose."""
     nbytes: int | None = None
+    """Under a recipe: the size of all the weights, those left wide too."""
     source_nbytes: int | None = None
-    """Under a recipe: the size of all the weights, those left wide too; and their size before."""
+    """Under a recipe: the size of all the weights before."""
 
     _axis: int | None = None
     _recipe: dict[str, Any] | None = None

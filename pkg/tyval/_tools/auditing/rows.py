@@ -20,26 +20,35 @@ class AuditRow:
     """What becomes of one tensor. The range and the errors are over its finite elements."""
 
     name: str
+    """The tensor's name."""
     operator: str | None = None
     """In a model: the node's operator, or "weight", "activation" or "input"."""
     type: str
+    """The name of its element type before rounding."""
     shape: tuple[int, ...]
+    """The length of each axis."""
     min: float | None = None
+    """The least finite element, or None if there is none."""
     max: float | None = None
-    """None if no element is finite."""
+    """The greatest finite element, or None if there is none."""
     not_finite: int = 0
     """How many elements were NaN or infinite to begin with."""
     overflow: int = 0
+    """How many elements raise `Status.OVERFLOW`."""
     underflow: int = 0
+    """How many elements raise `Status.UNDERFLOW`."""
     invalid: int = 0
-    """How many elements raise each of these `Status` flags."""
+    """How many elements raise `Status.INVALID`."""
     flushed: int = 0
     """How many elements become zero."""
     max_error: float = 0.0
+    """The largest absolute error. It is infinite if a finite element becomes NaN or infinite."""
     rms: float = 0.0
+    """The root mean square of the elements."""
     rms_error: float = 0.0
-    """The errors are infinite if a finite element becomes NaN or infinite."""
+    """The root mean square of the errors. It is infinite if `max_error` is."""
     snr_db: float = math.inf
+    """The ratio of signal to noise, in decibels. Higher is better."""
     own_snr_db: float = math.inf
     """The same from this tensor's rounding alone, without the errors that a node inherits."""
     exponents: dict[int, int] = dataclasses.field(default_factory=dict, repr=False)
@@ -51,11 +60,13 @@ class AuditRow:
     nbytes: int | None = None
     """Under a recipe: the size of a weight's codes, scales and zero points."""
     cosine: float | None = None
+    """For an output under a recipe, as in `SensitivityRow`."""
     kl_divergence: float | None = None
     """For an output under a recipe, as in `SensitivityRow`."""
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @property
@@ -72,16 +83,19 @@ class SensitivityRow:
     name: str
     """The layer's. As a pattern in `overrides` it matches this layer."""
     operator: str
+    """The layer's ONNX operator."""
     output: str
     """The output that the figures are of: the logits if there are any, or else the one that suffers most."""
     snr_db: float
+    """That output's ratio of signal to noise, in decibels."""
     cosine: float
     """Between the full and the reduced output, each as one vector."""
     kl_divergence: float | None
     """The mean over the positions of logits, in nats. None for any other output."""
     nbytes: int
+    """The size of the layer's weight in its scheme."""
     wide_nbytes: int
-    """The size of the layer's weight in its scheme, and as it is."""
+    """The size of the layer's weight as it is."""
 
 
 def decibels(signal: float, noise: float) -> float:

@@ -21,7 +21,8 @@ from tyval._tools.files.tensors import needing
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
 
-    from tyval._api.precision.schemes import Overflow, Rounding, ScaleRule, Sharing
+    from tyval._api.precision.schemes import ScaleRule, Sharing
+    from tyval._language.check.cast_options import Overflow, Rounding
     from tyval._tools.auditing.models import ModelAndInputs
     from tyval._tools.auditing.report import Audit
 
@@ -74,6 +75,10 @@ def audit(
 
     A node diverges if its signal to noise ratio is below `threshold` decibels. `progress` is called with each name and
     the fraction that is done.
+
+    >>> report = tv.audit({"w": np.array([[1.0, 500.0], [1e-4, 0.3]], np.float32)}, "f8e4m3fn")
+    >>> report.rows[0].overflow, report.rows[0].flushed
+    (1, 1)
     """
     options: dict[str, Any] = {"rounding": rounding, "overflow": overflow, "seed": seed, "scale": scale, "block": block}
     options |= {"scale_type": scale_type, "scale_rule": scale_rule, "zero_point": zero_point}

@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 from typing import Any, get_args
 
-from tyval._api.precision.schemes import Overflow, Rounding, ScaleRule, Sharing
+from tyval._api.precision.schemes import ScaleRule, Sharing
 from tyval._base.errors import TypeMismatch, shorten
+from tyval._language.check.cast_options import Overflow, Rounding
 from tyval._tools.auditing.recipe import OPTIONS, Choice, read_scheme, read_side
 from tyval._tools.cli.arguments import count
 

@@ -22,8 +22,9 @@ from tyval._tools.quantizing.outputs import refuse_overlap
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
-    from tyval._api.precision.schemes import Overflow, Rounding, ScaleRule, Sharing
+    from tyval._api.precision.schemes import ScaleRule, Sharing
     from tyval._interop.masks import Array
+    from tyval._language.check.cast_options import Overflow, Rounding
 
 SHARD_BYTES = 5 * 10**9
 
