@@ -84,7 +84,8 @@ docs: install $(VENV)/group-test
 	$(PY) tests/public_interface.py
 
 site: $(VENV)/group-site
-	mkdocs build --strict
+	$(PY) tools/write_site_source.py
+	zensical build --strict --clean
 
 test-packages: $(VENV)/group-build $(VENV)/group-packaging
 	ci/packages.sh
