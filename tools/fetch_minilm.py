@@ -1,4 +1,4 @@
-"""Puts what docs/audit.md audits in the current folder: MiniLM's checkpoint, its ONNX model, and inputs for that."""
+"""Puts what the docs audit in the current folder: MiniLM's checkpoint, its ONNX model, and inputs for that."""
 
 import json
 import shutil

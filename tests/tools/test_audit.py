@@ -360,11 +360,12 @@ def test_memory_stays_near_one_tensor(tyval, peak_memory):
 
 
 @pytest.mark.slow
-def test_the_manual_shows_real_audits(tyval):
+@pytest.mark.parametrize("page", ["audit.md", "tutorial-precision.md"])
+def test_the_manual_shows_real_audits(tyval, page):
     """This downloads MiniLM."""
     runpy.run_path(str(ROOT / "tools/fetch_minilm.py"))
-    manual = (ROOT / "docs/audit.md").read_text(encoding="utf-8")
-    examples = re.findall(r"^\$ tyval (audit minilm.*?)\n(.*?)(?=^\$ |^```)", manual, re.M | re.S)
+    manual = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    examples = re.findall(r"^\$ tyval (\w+ minilm.*?)\n(.*?)(?=^\$ |^```)", manual, re.M | re.S)
     assert len(examples) >= 2
     for command, shown in examples:
         printed = tyval(*shlex.split(command))

@@ -195,6 +195,13 @@ def test_a_name_that_two_layers_answer_to_is_not_used():
     }
 
 
+def test_a_layer_goes_by_its_pytorch_module():
+    graph = two_layers()
+    graph.graph.node[0].metadata_props.add(key="pkg.torch.onnx.name_scopes", value="['', 'mlp', 'mlp.up', 'linear']")
+    report = tv.audit(graph, weights="i4", inputs={"x": X}, overrides={"mlp.*": "i8"})
+    assert (report.rows[0].layer, report.rows[0].scheme.type) == ("mlp.up", tv.Type("i8"))
+
+
 def test_products_that_no_recipe_reaches_are_named():
     branch = "b () => (float[5, 8] z) { z = MatMul(h, v) }"
     body = f"h = MatMul(x, w)  y = If<then_branch = {branch}, else_branch = {branch}>(c)"

@@ -102,7 +102,7 @@ class Network:
         # A name that stands for another layer too cannot serve as a pattern.
         uses = Counter(alias for layer in found for alias in set(layer.aliases))
         self.layers = [
-            layer if uses[layer.name] == 1 else layer._replace(name=graphs.printable(layer.node.output[0]))
+            layer._replace(name=next((alias for alias in layer.aliases if uses[alias] == 1), layer.name))
             for layer in found
         ]
 
@@ -137,7 +137,7 @@ class Network:
 
     def _layer(self, at: int, node: NodeProto) -> Layer:
         position = next((position for position in (1, 0) if node.input[position] in self.sources), None)
-        weights = () if position is None else (node.input[position], *self.sources[node.input[position]])
+        weights = () if position is None else (node.input[position], *sorted(self.sources[node.input[position]]))
         # PyTorch's exporter numbers its nodes, and notes beside each the modules that it came from.
         scopes = [entry.value for entry in node.metadata_props if entry.key == "pkg.torch.onnx.name_scopes"]
         modules = [name for scope in scopes for name in re.findall(r"'([^']*)'", str(scope))[-2:-1]]
