@@ -14,7 +14,13 @@ ROOT = Path(__file__).resolve().parents[1]
 def draw(report: tv.Audit, name: str, height: int) -> None:
     (page := Path("page.html").resolve()).write_text(report.to_html(), encoding="utf-8")
     # The page is our own, and Chromium's sandbox does not start in most containers.
-    browser = ["chromium", "--headless", "--no-sandbox", "--hide-scrollbars", f"--user-data-dir={Path.cwd() / 'profile'}"]
+    browser = [
+        "chromium",
+        "--headless",
+        "--no-sandbox",
+        "--hide-scrollbars",
+        f"--user-data-dir={Path.cwd() / 'profile'}",
+    ]
     picture = [f"--window-size=1400,{height}", f"--screenshot={ROOT / 'docs' / name}"]
     subprocess.run([*browser, *picture, page.as_uri()], check=True, capture_output=True)
 

@@ -1,10 +1,12 @@
 """Recipes, sensitivity and budgets, against NumPy."""
 
+import collections
 import itertools
 import json
 import math
 import pickle
 import shlex
+import weakref
 from pathlib import Path
 
 import ml_dtypes
@@ -297,6 +299,19 @@ def test_a_nested_checkpoint():
     nested["self"] = nested
     with pytest.raises(tv.LimitError, match="nests"):
         tv.audit(nested, "bf16")
+
+
+def test_a_mapping_that_reads_on_demand_is_not_held_whole():
+    alive, counts = weakref.WeakValueDictionary(), []
+
+    class Lazy(collections.UserDict):
+        def __getitem__(self, name):
+            counts.append(len(alive))
+            alive[len(counts)] = tensor = W.copy()
+            return tensor
+
+    assert len(tv.audit(Lazy(dict.fromkeys("abcdef")), weights="i4").rows) == 6
+    assert max(counts) <= 1
 
 
 def test_an_index_of_shards(tmp_path):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from tyval._interop.masks import Array
 
-_BUFFER = re.compile(r"(^|_)(bias|mask|ids|freqs?|cached?|running|pe|pos|token|scales?|scale_inv|zero_point)(_|$)")
+_BUFFER = re.compile(r"(^|_)(bias|mask|ids|freqs?|cached?|running|pe|pos|scales?|scale_inv|zero_point)(_|$)")
 _WEIGHT = re.compile(r"weight|kernel|proj|^embedding$|^w\d?$")
 _TABLE = re.compile(r"(embed(ding)?s?(_tokens|_positions|_in)?|wte|wpe|shared|attention_bias)(\.weight)?$")
 _CONV1D = re.compile(r"(^|\.)(c_attn|q_attn|c_fc|c_proj)\.weight$")
@@ -54,7 +54,7 @@ def checkpoint_layouts(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Layou
     has_modules = any(name.endswith(".weight") for name in shapes)
     # GPT-2's Conv1D holds [inputs, outputs]. Other models give the same names to ordinary layers.
     widening = [shape for name, shape in shapes.items() if name.endswith(_WIDENING_CONV1D) and len(shape) == 2]
-    has_conv1d = all(rows < columns for rows, columns in widening)
+    has_conv1d = all(rows <= columns for rows, columns in widening)
     layouts = {}
     for name, shape in shapes.items():
         part = _last_part(name)
