@@ -197,6 +197,11 @@ def test_a_name_that_two_layers_answer_to_is_not_used():
     }
 
 
+def test_outputs_that_cannot_be_compared_are_counted():
+    graph = model("(float[5, 16] x) => (float[5, 24] y) { h = MatMul(x, w)  y = Log(h) }", w=W)
+    assert f"leaves out {np.sum(X @ W < 0)} values" in str(tv.audit(graph, weights="i8", inputs={"x": X}))
+
+
 def test_a_layer_goes_by_its_pytorch_module():
     graph = two_layers()
     graph.graph.node[0].metadata_props.add(key="pkg.torch.onnx.name_scopes", value="['', 'mlp', 'mlp.up', 'linear']")
@@ -225,6 +230,8 @@ def test_products_that_no_recipe_reaches_are_named():
         ({"overrides": ["first"]}, "mapping"),
         ({"block": 1}, "block of one value"),
         ({"inputs": []}, "no batch"),
+        ({"inputs": {"x": X[:0]}}, "no finite output"),
+        ({"activations": "i8", "calibration": {"x": X * np.nan}}, "no finite float value"),
         ({"inputs": [{"x": X}, {"x": W}]}, "batch 2"),
         ({"logits": "z"}, "output"),
         ({"budget": "1MB"}, "budget"),

@@ -56,6 +56,8 @@ class ModelAndInputs:
         found.run(self._batches, self._part(start, 1))
         if not (trials or found.has_rounded):
             raise TypeMismatch("the recipe matches no layer: no product that it names is of floats")
+        if found.outputs and all(row.not_finite == row.size for row in found.outputs.values()):
+            raise TypeMismatch("on these inputs the model gives no finite output to compare, even at full precision")
         sizes = found.finish()
         report = self._report(found, None)
         report.source_nbytes, report.nbytes = sizes

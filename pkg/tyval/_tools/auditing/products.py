@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tyval._base.errors import about, shorten, unknown_name
+from tyval._base.errors import TypeMismatch, about, shorten, unknown_name
 from tyval._tools.auditing.layers import layout_of
 from tyval._tools.auditing.lockstep import Lockstep, is_float
 from tyval._tools.auditing.measuring import blank_row, compare, likeness, measure
@@ -69,14 +69,18 @@ class Quantized:
             run = Run(stepper, batch, network.read)
             for at in range(end + 1):
                 for name, array in run.operands().items() if at in self.layers else ():
-                    if name in names and is_float(array):
-                        found, old = compare([array], [array]), self._extremes.get(name, (0, 0))
-                        ends = min(found.get("min", 0), old[0]), max(found.get("max", 0), old[1])
+                    if name in names and is_float(array) and "min" in (found := compare([array], [array])):
+                        least, greatest = self._extremes.get(name, (0, 0))
+                        ends = min(found["min"], least), max(found["max"], greatest)
                         self._extremes[name] = np.array(ends, array.dtype)
                 run.step()
 
     def static(self, name: str, scheme: Scheme) -> dict[str, Any]:
-        return static_scales(scheme, self._extremes[name]) if needs_calibration(scheme) else {}
+        if not needs_calibration(scheme):
+            return {}
+        if name not in self._extremes:
+            raise TypeMismatch(f"the calibration gives {shorten(name)} no finite float value to fit a scale to")
+        return static_scales(scheme, self._extremes[name])
 
     def plan(self, layer: Layer, position: int, scheme: Scheme, shape: tuple[int, ...]) -> Plan:
         layout = layout_of(layer.node, position, len(shape))

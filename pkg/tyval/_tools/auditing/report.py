@@ -199,6 +199,8 @@ class Audit:
             found = [f"No node falls below {self._threshold:g} dB."]
         found += [f"The reduced run stops: {self._stopped}"] * bool(self._stopped)
         found += [f"At the output {name}: {wording.outcome(row)}." for name, row in self.outputs.items()]
+        if unseen := sum(row.not_finite for row in self.outputs.values()):
+            found.append(f"That leaves out {counted(unseen, 'value')} that the full run makes NaN or infinite.")
         return [*found, *self._notes]
 
     def _of_checkpoint(self) -> str:
