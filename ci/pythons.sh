@@ -16,7 +16,7 @@ prepare() {
 prepare python oldest oldest
 "$python" -m pip install --quiet --no-deps --force-reinstall dist/tyval-*.whl
 # onnx needs a later ml_dtypes, and so does the list of types in the manual. Nested inputs are built with a later pyarrow.
-"$python" -m pytest -q -n auto --ignore-glob '*onnx*' --ignore tests/tools/test_audit.py \
+"$python" -m pytest -q -n auto --ignore-glob '*onnx*' --ignore-glob '*/test_audit*' \
     --ignore tests/interop/test_nested_columns.py -k 'not onnx and not generated_pages'
 
 for interpreter in "$@"; do
