@@ -178,6 +178,13 @@ def test_a_bad_field_fails_the_rules_that_read_it():
     assert_as_alone(texts, TYPES, *[{"order": ORDER | change} for change in changes], {"order": 5}, {"order": None})
 
 
+def test_the_same_bad_input_is_blamed_in_the_same_place():
+    inputs = {"k": 300, "order": ORDER | {"n": "x"}, "own": {"a": -1}}
+    assert_as_alone({"two": "k > order.n"}, {"k": "u8"} | TYPES, inputs)
+    result = assert_as_alone({"one": "input k: u8; k > 1", "field": "input own: {a: u8}; own.a > 1"}, {}, inputs)
+    assert [error.column for error in result.errors.values()] == [7, 7]
+
+
 def test_a_record_may_come_as_json_text_or_in_any_mapping():
     assert_as_alone(RULES, TYPES, {"order": '{"total": 3, "n": 4}'}, MappingProxyType({"order": ORDER}))
 
@@ -235,6 +242,8 @@ def test_only_inputs_that_a_rule_uses_must_be_given():
         with pytest.raises(tv.TypeMismatch, match=r"'order' .* is missing; did you mean 'ordr'"):
             rules.run(inputs)
     assert tv.RuleSet({}).run().outputs == {}
+    assert tv.RuleSet({np.str_("r"): "s == 'wow'"}, {"w": "f64[N]", "s": str}).run({"s": "wow"}).matched == ["r"]
+    assert_as_alone({"shape": "N", "constant": "pi"}, {"w": "f64[N]", "pi": int}, {"w": np.ones(2), "pi": 3})
 
 
 def test_limits_are_for_each_rule():
@@ -256,6 +265,15 @@ def test_shared_work_counts_against_each_rule():
     assert list(assert_as_alone(texts, TYPES, {"order": ORDER}, limits=tv.Limits(steps=10_000)).errors) == ["both"]
 
 
+def test_work_that_a_rule_repeats_or_does_not_need_costs_what_it_does_alone():
+    texts = {
+        "lower": " or ".join(f"s.lower() == 'x{at}'" for at in range(60)),
+        "split": " or ".join(f"any(part == 'x{at}' for part in s.lower().split(','))" for at in range(60)),
+        "unused": "s if any(i == 1 for i in range(-10**6, 0)) else s",
+    }
+    assert not assert_as_alone(texts, {"s": str}, {"s": "É" * 100_000}, limits=tv.Limits(steps=100_000)).errors
+
+
 def test_shared_work_fails_with_each_rules_own_caret():
     work = "sum(i.qty // order.n for i in order.items)"
     result = assert_as_alone(
@@ -268,6 +286,8 @@ def test_work_that_only_looks_alike_is_not_shared():
     parts = (
         "order.total * 0.0",
         "order.total * -0.0",
+        "copysign(order.total, nan)",
+        "copysign(order.total, -nan)",
         "order.n + 1",
         "order.n + 1.0",
         "order.land in ('DE', 'AT', 'FR')",
@@ -277,6 +297,11 @@ def test_work_that_only_looks_alike_is_not_shared():
     pairs = "[sum({} for j in order.items) for i in order.items][0] + len(order.items)".format
     texts |= {name: pairs(f"{name}.qty") for name in "ij"}
     assert_as_alone(texts, TYPES, {"order": ORDER}, {"order": ORDER | {"land": None}})
+
+
+def test_constants_that_only_look_alike_stay_apart():
+    assert repr(tv.evaluate("(True as json, 1 as json, 1.0 as json)")) == "(True, 1, 1.0)"
+    assert tv.compile("(copysign(x, nan), copysign(x, -nan))", {"x": float})(1.0) == (1.0, -1.0)
 
 
 def test_a_function_is_called_once_and_only_if_it_is_reached():
@@ -310,12 +335,13 @@ def test_every_bad_rule_is_reported_with_its_caret():
         "broken": "1 +",
         "pattern": "matches(order.land, '(')",
         "none": None,
+        "no result": "fn f(n: i64) -> bool = n > 1",
     }
     with pytest.raises(tv.RuleSetError) as caught:
         tv.RuleSet(RULES | bad, TYPES)
     error = pickle.loads(pickle.dumps(caught.value))
     assert list(error.errors) == list(bad)
-    assert str(error).count("at line 1") == 4
+    assert str(error).count("at line 1") == 5
     assert "did you mean 'order'" in str(error.errors["input"])
     with pytest.raises(TypeError, match="mapping from names to text"):
         tv.RuleSet(["order.n > 1"], TYPES)

@@ -13,7 +13,7 @@ from tyval._api.program import Program
 from tyval._api.rules.plans import plan_at
 from tyval._api.rules.readings import AreColumns
 from tyval._api.rules.screening import Formula, Probes
-from tyval._base.errors import Error
+from tyval._base.errors import Error, ParseError
 from tyval._core.loops.rules import RuleBase, RulePlan
 from tyval._core.loops.scalar import Subexpression
 from tyval._core.runs.run import Run, Settings
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from tyval._api.rules.readings import Readings
+    from tyval._core.loops.rules import Reading
     from tyval._engine.options import Options
     from tyval._language.ir.nodes import Module, Node
     from tyval._language.types.base import Type
@@ -46,8 +47,13 @@ class Environment:
     def check(self, text: str, kept: str | None = None) -> tuple[Module, dict[str, Type]]:
         """A rule as a program of the inputs that it uses, and of `kept`; and the types that it was checked with."""
         parsed, module = parse_text(text, self.options.limits), None
-        # Each declared input costs time, and a table has hundreds. A message may need them all.
-        types = {name: type_ for name, type_ in self.types.items() if name in text or name == kept}
+        if not (parsed.closing or parsed.bindings):
+            raise ParseError("a rule needs a closing expression after its functions", (len(text),) * 2)._locate(
+                parsed.source
+            )
+        # Each declared input costs time, and a table has hundreds. A message or a shape variable may need them all.
+        named = {*parsed.free_names, *parsed.constant_names, *parsed.declared_inputs, kept}
+        types = {name: type_ for name, type_ in self.types.items() if name in named}
         if len(types) < len(self.types):
             with contextlib.suppress(Error):
                 module = module_of(parsed, types, self.options)
@@ -70,6 +76,7 @@ class Rule(RuleBase):
         self.text, self._environment = text, environment
         module, _ = environment.check(text)
         self.inputs = tuple([param.attr for param in module.main.body.params if param.attr not in module.defaults])
+        self._declares_inputs = any(param.span for param in module.main.body.params)
         if module.doubts:
             Ambiguities(module.doubts, module.source).warn()
         if module.defaults or not all(map(_has_slots, module.main.body.params)):
@@ -96,6 +103,13 @@ class Rule(RuleBase):
     def make_plan(self, nullable: bool) -> RulePlan:
         module, _ = self._environment.check(self.text)
         return plan_at(self._environment.executable(module), self._places, nullable)
+
+    def with_unread(self, inputs: Mapping[str, Any], unusual: Mapping[Reading, object]) -> Any:
+        """Only its own program knows which of two bad inputs to blame, and where the text declares one."""
+        errors = [(each.name, error) for each in self.readings if isinstance(error := unusual.get(each), Error)]
+        if self._declares_inputs or any(name != errors[0][0] for name, _ in errors):
+            return self.alone(inputs)
+        raise errors[0][1]
 
     def alone(self, inputs: Mapping[str, Any]) -> Any:
         """For a rule with inputs that have no slots: tensors, tuples, sums, and those with a default."""

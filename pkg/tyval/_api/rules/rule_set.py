@@ -78,7 +78,8 @@ class RuleSet:
 
         Only they are compiled. This set stays as it is, so a run in progress is not disturbed.
         """
-        earlier = [rule for name in _named(changes) if (rule := self._find(name))]
+        changes = _named(changes)
+        earlier = [rule for name in changes if (rule := self._find(name))]
         made = object.__new__(RuleSet)
         made._environment = self._environment
         made._readings = self._readings.without(reading for rule in earlier for reading in rule.readings)
@@ -193,7 +194,8 @@ class RuleSet:
                     raise error from None
 
 
-def _named(rules: Mapping[str, Any]) -> Mapping[str, Any]:
-    if not (hasattr(rules, "items") and all(type(name) is str for name in rules)):
+def _named(rules: Mapping[str, Any]) -> dict[str, Any]:
+    """A name may be of a subclass of `str`, as NumPy's are and the members of a `StrEnum`."""
+    if not (hasattr(rules, "items") and all(isinstance(name, str) for name, _ in rules.items())):
         raise TypeError(f"the rules must be a mapping from names to text, not {shorten(rules)}")
-    return rules
+    return {str.__str__(name): text for name, text in rules.items()}

@@ -103,7 +103,7 @@ cdef class RulePlan:
 
 
 cdef class RuleBase:
-    """A subclass has `make_plan(nullable)` for a plan that is still to be made, and `alone(inputs)`."""
+    """A subclass has `make_plan(nullable)`, `alone(inputs)` and `with_unread(inputs, unusual)`."""
 
     cdef readonly str name
     cdef readonly tuple readings
@@ -120,14 +120,14 @@ cdef class RuleBase:
             self.bits |= (<Reading?>reading).bit
 
     cdef RulePlan choose(self, dict unusual, uint64_t bits):
-        """Raises the error of the first input that could not be read."""
+        """None if one of its inputs could not be read."""
         cdef bint has_none = False
         for reading in self.readings if self.bits & bits else ():
             state = unusual.get(reading)
             if state is True:
                 has_none = True
             elif state is not None:
-                raise state.with_traceback(None)
+                return None
         with cython.critical_section(self):
             plan = self.with_none if has_none else self.usual
         if plan is None:
@@ -217,6 +217,7 @@ cdef class Rules:
         cdef uint8_t *verdicts = <uint8_t *>PyBytes_AS_STRING(outcome.verdicts)
         cdef Py_ssize_t i
         cdef RuleBase rule
+        cdef RulePlan chosen
         for i in range(len(self.rules)):
             if verdicts[i] != OPEN and not (unread and (<RuleBase>PyTuple_GET_ITEM(self.rules, i)).bits & unread):
                 continue
@@ -224,10 +225,12 @@ cdef class Rules:
             try:
                 if rule.runs_alone:
                     result = rule.alone(inputs)
+                elif (chosen := rule.choose(unusual, with_none | unread)) is None:
+                    result = rule.with_unread(inputs, unusual)
                 else:
-                    result = self.run_plan(outcome, rule, rule.choose(unusual, with_none | unread), machine)
+                    result = self.run_plan(outcome, rule, chosen, machine)
             except Error as error:
-                outcome.failures.append((rule.name, error))
+                outcome.failures.append((rule.name, error.with_traceback(None)))
             verdicts[i] = YES if result is True else NO if result is False else NULL_ if result is None else OPEN
             if verdicts[i] == OPEN:
                 outcome.others.append(result)

@@ -6,6 +6,7 @@ None, a bool that says it is not. Building a graph folds constants and shares eq
 
 from __future__ import annotations
 
+import struct
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from tyval._engine.lower.effort import Effort
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _MOVES_IN_CALL = 24
 _OWN_KEYS = frozenset((int, bool, str, bytes, type(None)))
+_bits_of = struct.Struct("d").pack
 
 TermKind = Literal[
     "input", "const", "kernel", "host", "call", "branch", "loop", "each", "shared", "note", "result", "pending",
@@ -131,7 +133,8 @@ class Graph:
     def const(self, value: object, type_: Type) -> Term:
         """`value` is exactly of the type."""
         kind = type(value)
-        key = (type_, value if kind in _OWN_KEYS else repr(value) if kind is float else (id(value),))
+        spelled = value if kind in _OWN_KEYS else _bits_of(value) if kind is float else (id(value),)
+        key = (type_, spelled, type_.kind == "json" and kind)  # to Python, True is 1
         return self._constants.get(key) or self._constants.setdefault(key, Term("const", type_, (), value))
 
     def zero(self, type_: Type) -> Term:
@@ -337,8 +340,12 @@ def _prune_inside(term: Term) -> None:
         for arm in term.blocks:
             _prune(arm)
         term.must_run = bool(used or term.blocks[0].terms or term.blocks[1].terms)
-    elif term.kind in ("loop", "shared"):
+    elif term.kind == "loop":
         _prune(term.blocks[0])
+    elif term.kind == "shared":
+        term.must_run = any(result.uses for result in term.results) or _has_effects(term.blocks[0])
+        if term.must_run:
+            _prune(term.blocks[0])
     elif term.kind == "each":
         (body,), used = term.blocks, [i for i, result in enumerate(term.results) if result.uses]
         term.must_run = bool(used) or _has_effects(body)
@@ -351,6 +358,6 @@ def _prune_inside(term: Term) -> None:
 def _has_effects(block: Block) -> bool:
     """Before the block is pruned."""
     return any(
-        any(map(_has_effects, term.blocks)) if term.kind in ("branch", "each") else term.must_run
+        any(map(_has_effects, term.blocks)) if term.kind in ("branch", "each", "shared") else term.must_run
         for term in block.terms
     )

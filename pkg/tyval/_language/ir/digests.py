@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import struct
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _COSTLY = 50
 """A row's cost, from which it takes longer than looking its result up."""
-_TOLD_BY_REPR = {type(None), bool, int, float, complex, str, bytes, Decimal, date, datetime, time, timedelta}
+_TOLD_BY_REPR = {type(None), bool, int, str, bytes, Decimal, date, datetime, time, timedelta}
 
 
 class _Unknowable(Exception):
@@ -96,6 +97,8 @@ def _spelled(attr: Any) -> object:
     """In a form whose `repr` no other has."""
     if type(attr) in _TOLD_BY_REPR:
         return attr
+    if type(attr) in (float, complex):
+        return attr, struct.pack("dd", attr.real, attr.imag)  # a NaN's `repr` has no sign
     if isinstance(attr, Call):
         # A rule's own `fn` may differ from another's of that name, and an `extern fn` need not be pure.
         if attr.function.annotations is None:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tyval._language.ir.nodes import Module
 
 _SHARED = OPS["shared"]
+_NEVER_MERGED = ("each", "loop", "call")
 
 
 def share(module: Module, key_for: Callable[[bytes], object]) -> None:
@@ -31,25 +32,28 @@ def share(module: Module, key_for: Callable[[bytes], object]) -> None:
     digests, uses = Digests(body), Counter(body.results)
     for node in nodes:
         uses.update([*node.args, *(region.results[0] for region in node.regions)])
+    # Lowering does what a rule repeats only once, but cannot see into a `shared` node.
+    counts = Counter(digests.of(node) for node in nodes)
+    repeated = {node for node in nodes if counts[digests.of(node)] > 1 and node.op.form not in _NEVER_MERGED}
     for region in [body, *(region for node in nodes for region in node.regions)]:
         before, region.nodes = region.nodes, []
         for node in before:
             region.nodes.append(node)
-            if (digest := digests.of(node)) and (work := _work_ending(region.nodes, uses)):
+            if (digest := digests.of(node)) and (work := _work_ending(region.nodes, uses, repeated)):
                 region.nodes[-len(work) :] = [_enclosed(work, key_for(digest))]
 
 
-def _work_ending(nodes: list[Node], uses: Counter[Node]) -> list[Node]:
+def _work_ending(nodes: list[Node], uses: Counter[Node], repeated: set[Node]) -> list[Node]:
     """The last node, with the collections before it that it alone uses, if any of that is costly.
 
     A collection is never shared as it is, since each rule makes only the cells that it reads.
     """
     last, first = nodes[-1], len(nodes) - 1
-    if is_aggregate(last.type) and last.op.form != "call":
+    if last in repeated or (is_aggregate(last.type) and last.op.form != "call"):
         return []
     used = set(last.args)
     while first and (before := nodes[first - 1]) in used and uses[before] == 1:
-        if before.op is _SHARED or not is_aggregate(before.type):
+        if before.op is _SHARED or before in repeated or not is_aggregate(before.type):
             break
         first -= 1
         used.update(before.args)
