@@ -127,5 +127,5 @@ class _Adapter:
         if prepared.has_rows:
             raise AreColumns
         leaves = prepared.plan(run, given)
-        is_unseen = is_nested(self._param.type) and prepared.entry is not module.main
+        is_unseen = is_nested(self._param.type) and not prepared.starts_in_main
         return leaves, is_unseen or prepared.forms[0].nullable or any(leaf is None for leaf in leaves)

@@ -201,8 +201,8 @@ def adapt(run: Run, value: Any, target: Type, is_one_value: bool = False, reads:
         shown = f"a {type(value).__name__}" if target._nests else shorten(value)
         raise TypeMismatch(f"expected one {target}, got {shown}", target=target)
     if is_nested(target.element):
-        return leaves if prepared.entry is executable.module.main else prepared.plan(run, leaves)
-    if prepared.entry is executable.module.main and not isinstance(leaves[0], Box):
+        return leaves if prepared.starts_in_main else prepared.plan(run, leaves)
+    if prepared.starts_in_main and not isinstance(leaves[0], Box):
         return leaves[0]
     return prepared.plan(run, leaves)[0]
 
