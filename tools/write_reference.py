@@ -19,25 +19,54 @@ INTERNAL_SECTIONS = ("Structure", "Adapter steps")
 INTERNAL_ROWS = ("adapt",)
 
 FUNCTIONS_OPENING = """\
-Every operator and built-in function. [The language](language.md) says how operands find a common type, and
-[Maths functions](maths.md) gives the error bounds.
+This page lists every operator and built-in function. Any function can also be called as a method of its first argument.
 
-- **Types** lists the overloads of the operations that map over tensors and columns. Other operands reach them by
-  promotion, so `sqrt` of an integer is an `f64`. `part` is the real type, the lane or the element of `T`, and `count`
-  is any integer.
-- **Fails** marks what can raise an `EvalError`, for some types or under some policy.
+```pycon
+>>> import tyval as tv
+>>> tv.evaluate("(clip(x, 0, 10), x.clip(0, 10))", {"x": 12})
+(10, 10)
+
+```
+
+[The language](language.md) says how operands find a common type, and [Maths functions](maths.md) gives the error bounds.
+
+- **Types** lists the overloads of the operations that work on each element of a tensor or a column. Other operands are
+  converted to fit, so `sqrt` of an integer is an `f64`. `part` is the real type, the lane or the element of `T`, and
+  `count` is any integer.
+- **Fails** marks what can raise an `EvalError`, for some types or under some overflow policy.
 - A None operand gives None, unless the meaning says otherwise."""
 
 SPECIAL_VALUES = {"ieee": "Infinity, NaN, -0", "fn": "NaN, -0", "fnuz": "NaN", "finite": "-0"}
 
 TYPES_OPENING = """\
-Every built-in scalar type. A name counts bits, so `i8` is one byte. [Numbers](numbers.md) and
-[Values and adapters](values.md) say how they behave, and [the language](language.md) builds tensors, tuples and sums
-from them. [Records, lists, sets and dicts](records.md#types) hold any of them."""
+Wherever tyval wants a type, you can give its name, a NumPy dtype or a Python class. A name counts bits, so `i8` is one
+byte, where NumPy's `"i8"` is eight.
+
+```pycon
+>>> import numpy as np
+>>> import tyval as tv
+>>> tv.Type("i8"), tv.Type(np.int8), tv.Type(int)
+(Type('i8'), Type('i8'), Type('i64'))
+
+```
+
+This page lists every built-in scalar type. [Numbers](numbers.md) and [Values and adapters](values.md) say how they
+behave, and [the language](language.md) builds tensors, tuples and sums from them.
+[Records, lists, sets and dicts](records.md#types) hold any of them."""
 
 CATALOG_OPENING = """\
-Which conversions exist, and which of them can fail. A row is a source, and a column is the target whose row has that
-number. `tyval catalog` prints the first grid, and `tyval catalog TYPE...` one for any types.
+An *adapter* is the conversion from one type to another. That from `u8` to `f32` cannot fail, so it is implicit, and is
+said to be of class A. The way back can fail, so it needs `as`, and is of class B.
+
+```pycon
+>>> import tyval as tv
+>>> tv.boundary_adapter("u8", "f32").total, tv.boundary_adapter("f32", "u8").total
+(True, False)
+
+```
+
+The grids show the class for every pair. A row is a source, and a column is the target whose row has that number.
+`tyval catalog` prints the first grid, and `tyval catalog TYPE...` one for any types.
 [Values and adapters](values.md) says what each adapter does."""
 
 

@@ -76,7 +76,7 @@ class Value(Box):
 
     @property
     def carrier(self) -> str:
-        """The wider type that holds its bits. Narrow unsigned integers and narrow floats are held in a `u64`."""
+        """The name of the representation that holds it: "u64" for a `u8`, and for the bits of an `f16` too."""
         return self._carrier
 
     @property
