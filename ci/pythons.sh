@@ -16,8 +16,9 @@ prepare() {
 prepare python oldest oldest
 "$python" -m pip install --quiet --no-deps --force-reinstall dist/tyval-*.whl
 # onnx needs a later ml_dtypes, and so does the list of types in the manual. Nested inputs are built with a later pyarrow.
+# tyval.polars, and so its examples, needs a later Polars.
 "$python" -m pytest -q -n auto --ignore-glob '*onnx*' --ignore-glob '*/test_audit*' \
-    --ignore tests/interop/test_nested_columns.py -k 'not onnx and not generated_pages'
+    --ignore tests/interop/test_nested_columns.py -k 'not onnx and not generated_pages and not hosts.md and not polars.py'
 
 for interpreter in "$@"; do
     prepare "$interpreter" "$(basename "$interpreter")" test

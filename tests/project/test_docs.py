@@ -1,6 +1,5 @@
 """The documentation's examples run, and its generated pages are current."""
 
-import doctest
 import re
 import runpy
 import shlex
@@ -9,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from doctests import check_examples
 
 import tyval as tv
 from tyval._tools.cli import COMMANDS, main
@@ -28,13 +28,9 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", [page for page in PAGES if any(blocks(page, "pycon"))], ids=lambda page: page.name)
 def test_python_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    runner, names, report = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS, verbose=False), {}, []
+    names = {}
     for line, text in blocks(page, "pycon"):
-        test = doctest.DocTestParser().get_doctest(text, names, page.name, str(page), line)
-        runner.run(test, out=report.append, clear_globs=False)
-        names = test.globs
-    assert runner.tries
-    assert not report, "".join(report)
+        names = check_examples(text, names, page, line)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
 """An editor has a docstring to show for every public name, and the examples in docstrings run."""
 
 import ast
-import doctest
 from pathlib import Path
 
 import griffe
 import numpy as np
 import pytest
+from doctests import check_examples
 from public_interface import SNAPSHOT
 
 import tyval as tv
@@ -54,8 +54,4 @@ def examples():
 
 @pytest.mark.parametrize(("text", "path", "line"), list(examples()))
 def test_example(text, path, line):
-    test = doctest.DocTestParser().get_doctest(text, {"np": np, "tv": tv}, path.name, str(path), line - 1)
-    report = []
-    _, tried = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS, verbose=False).run(test, out=report.append)
-    assert tried
-    assert not report, "".join(report)
+    check_examples(text, {"np": np, "tv": tv}, path, line - 1)
