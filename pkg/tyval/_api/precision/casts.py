@@ -25,7 +25,7 @@ from tyval._engine.ieee import in_ieee
 from tyval._engine.lower.routines import ALL_FLAGS, FLUSHED
 from tyval._interop.exporters import store_mask, to_numpy, with_fill_value
 from tyval._interop.masks import with_mask
-from tyval._language.check.cast_options import cast_options, check_seed
+from tyval._language.check.cast_options import Overflow, Rounding, cast_options, check_seed
 from tyval._language.types.base import Type
 from tyval._language.types.scalars import BOOL, U8
 
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
     from tyval._api.precision.operands import Numbers
     from tyval._api.typed_value import Value
     from tyval._interop.masks import Array
-    from tyval._language.check.cast_options import Overflow, Rounding
 
     _Number: TypeAlias = float | np.generic | Value
     _Whole: TypeAlias = int | np.integer[Any]
