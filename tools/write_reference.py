@@ -19,7 +19,7 @@ INTERNAL_SECTIONS = ("Structure", "Adapter steps")
 INTERNAL_ROWS = ("adapt",)
 
 FUNCTIONS_OPENING = """\
-This page lists every operator and built-in function. Any function can also be called as a method of its first argument.
+This page lists every operator and built-in function. A function also serves as a method of its first argument.
 
 ```pycon
 >>> import tyval as tv
@@ -28,11 +28,12 @@ This page lists every operator and built-in function. Any function can also be c
 
 ```
 
-[The language](language.md) says how operands find a common type, and [Maths functions](maths.md) gives the error bounds.
+[The language](language.md) says how operands find a common type, and
+[Maths functions](maths.md) gives the error bounds.
 
-- **Types** lists the overloads of the operations that work on each element of a tensor or a column. Other operands are
-  converted to fit, so `sqrt` of an integer is an `f64`. `part` is the real type, the lane or the element of `T`, and
-  `count` is any integer.
+- **Types** lists the overloads of the operations that work on each element of a tensor or a column. Other operands
+  are converted to fit, so `sqrt` of an integer is an `f64`. `part` is the real type, the lane or the element of `T`,
+  and `count` is any integer.
 - **Fails** marks what can raise an `EvalError`, for some types or under some overflow policy.
 - A None operand gives None, unless the meaning says otherwise."""
 
