@@ -1,12 +1,16 @@
 """`functions=`: Python's functions, typed by their annotations."""
 
+import collections
 import dataclasses
 import enum
 import functools
+import gc
 import pickle
-from datetime import date, datetime
+import weakref
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import Annotated, Any, Literal, NamedTuple, TypedDict
+from typing import Annotated, Any, Final, Literal, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 import pytest
@@ -88,9 +92,25 @@ def unknown(x: "Nowhere") -> int:  # noqa: F821
     return x
 
 
+def misspelled(x: "np.nothing") -> int:
+    return x
+
+
+class Later:
+    async def __call__(self, x: int) -> int:
+        return x
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
-    [(lambda x: x, "parameter x needs an annotation"), (later, "async"), (unknown, "Nowhere"), (3, "not callable")],
+    [
+        (lambda x: x, "parameter x needs an annotation"),
+        (later, "async"),
+        (Later(), "async"),
+        (unknown, "Nowhere"),
+        (misspelled, "nothing"),
+        (3, "not callable"),
+    ],
 )
 def test_a_function_that_cannot_be_typed_is_refused(function, message):
     for make in tv.compile, lambda text, **options: tv.RuleSet({"r": text}, **options):
@@ -111,6 +131,7 @@ def returning(annotation, value):
     [
         (float, "0.9"), (float, None), (float, [1.0]), (int, 2.0), (int, 2**63), (bool, 1), (str, 5), (Decimal, 0.1),
         (date, "2024-01-01"), (date, datetime(2024, 1, 1)), (list[int], "[1]"), (Literal["a"], "b"), (float, object()),
+        (str, "\ud800"),
     ],
 )  # fmt: skip
 def test_a_result_of_another_type_fails(annotation, value):
@@ -207,3 +228,97 @@ def test_tensors_keep_their_shapes():
 
     program = tv.compile("flipped(x)", {"x": "f64[3]"}, functions={"flipped": flipped})
     assert (str(program.outputs["result"]), program([1, 2, 3]).tolist()) == ("f64[3]", [3, 2, 1])
+
+
+class Rank(enum.IntEnum):
+    FIRST, SECOND = 7, 9
+
+
+class Options(TypedDict):
+    tier: NotRequired[Tier]
+    note: NotRequired[str | None]
+
+
+@dataclasses.dataclass
+class Qualified:
+    fixed: Final[Tier]
+    listed: Literal[Tier.LOW, Tier.HIGH]
+    either: list[Tier] | tuple[Tier, ...]
+
+
+def given(annotation, text, inputs=None, **default):
+    """What a function of one parameter gets, and what the program makes of its giving that back."""
+    seen = []
+
+    def function(x):
+        seen.append(x)
+        return x
+
+    function.__annotations__, function.__defaults__ = dict.fromkeys(["x", "return"], annotation), (*default.values(),)
+    result = tv.compile(text, dict.fromkeys(inputs or (), annotation), functions={"f": function})(**inputs or {})
+    return *seen, result
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value"),
+    [
+        (Rank, Rank.SECOND), (Literal[Tier.LOW], Tier.LOW), (Qualified, Qualified(Tier.LOW, Tier.HIGH, [Tier.LOW])),
+        (Options, {"note": None}), (np.float32, np.float32(0.1)), (str, "é"),
+        (collections.Counter[str], collections.Counter("aab")),
+        (collections.OrderedDict[str, Tier], collections.OrderedDict(a=Tier.LOW)),
+    ],
+)  # fmt: skip
+def test_a_value_passes_through_as_it_was(annotation, value):
+    seen, result = given(annotation, "f(x)", {"x": value})
+    assert (seen, type(seen), result) == (value, type(value), tv.compile("x", {"x": annotation})(value))
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value"),
+    [
+        (timedelta, timedelta(1, 2, 3)), (timedelta, -timedelta(0, 2, 3)), (Any, "a"), (Any, "1"), (int, Rank.FIRST),
+        (Rank, Rank.FIRST), (float, np.float32(0.5)), (complex, 1j),
+    ],
+)  # fmt: skip
+def test_a_single_default_may_be_left_out(annotation, value):
+    assert given(annotation, "f()", default=value)[0] == value
+
+
+def test_a_models_names_are_not_taken_for_its_aliases():
+    pydantic = pytest.importorskip("pydantic")
+    model = pydantic.create_model("Model", a=(int, pydantic.Field(alias="b")), b=(int, pydantic.Field(alias="c")))
+    assert given(model, "f(x)", {"x": model(b=1, c=2)})[1] == {"a": 1, "b": 2}
+
+
+def test_annotations_are_read_one_at_a_time():
+    def count(tiers: list["Tier"], client: "Nowhere" = None, step: int = 2, /, *, more: int = 0) -> "int":  # noqa: F821
+        return tiers.count(Tier.LOW) * step + more
+
+    for function in count, functools.partial(count), functools.wraps(count)(lambda *a, **k: count(*a, **k)):
+        assert tv.evaluate("f(['LOW', 'HIGH'], 1)", functions={"f": function}) == 3
+
+
+def test_a_generator_is_read_within_its_call():
+    def inverses(n: int) -> Iterable[float]:
+        yield from (1 / (n - at) for at in range(2))
+
+    program = tv.compile("inverses(n)", {"n": int}, functions={"inverses": inverses})
+    assert program(2) == [0.5, 1.0]
+    assert isinstance(program.why({"n": 1}).error.__cause__, ZeroDivisionError)
+
+
+def test_a_callable_need_not_hash_and_is_not_kept():
+    @dataclasses.dataclass(frozen=True)
+    class Table:
+        rates: dict
+
+        def __call__(self, land: str) -> float:
+            return self.rates[land]
+
+    kept = weakref.ref(table := Table({"DE": 0.19}))
+    rules = tv.RuleSet({"a": "f('DE')", "b": "g('DE')"}, functions={"f": table, "g": table.__call__})
+    assert rules.run().outputs == {"a": 0.19, "b": 0.19}
+    assert tv.evaluate("f('DE')", functions={"f": Table({"DE": 0.07})}) == 0.07
+    del table, rules
+    gc.collect()
+    assert kept() is None

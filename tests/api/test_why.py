@@ -50,8 +50,31 @@ def test_only_what_was_reached_is_shown():
         ("1 + 1", ["the result is 2"]),
         (
             "any(i.qty > 5 for i in order.items)",
-            ["order.items is a list of 3", "i.qty (2) > 5 is False", "i.qty (7) > 5 is True", "so the result is True"],
+            [
+                "any(i.qty > 5 for i in order.items) is True",
+                "    order.items is a list of 3",
+                "    i.qty (2) > 5 is False",
+                "    i.qty (7) > 5 is True",
+            ],
         ),
+        (
+            "order.land.startswith('A') or matches(order.land, 'E$')",
+            [
+                "order.land.startswith('A') is False",
+                "    order.land is 'DE'",
+                "matches(order.land, 'E$') is True",
+                "    order.land is 'DE'",
+                "so the result is True",
+            ],
+        ),
+        ("abs(order.n) + abs(1) > 0", ["(abs(order.n) + abs(1)) (1) > 0 is True", "    order.n is 0"]),
+        ("(order.at).day is None", ["(order.at).day (2024-02-29) is None is False"]),
+        ("order.at is None", ["order.at (a record) is None is False"]),
+        (
+            "order.total as f32 / 2205 == 0.1",
+            ["(order.total as f32 / 2205) (0.1) == 0.1 is True", "    order.total is 220.5"],
+        ),
+        ("order.land in ('#', # or\n  'DE')  # home", ["order.land ('DE') in ('#', 'DE') is True"]),
     ],
 )
 def test_the_layout(text, lines):
@@ -62,6 +85,22 @@ def test_a_failure_ends_the_steps():
     made = why("order.total > 1 and 100 // order.n > 10")
     assert (made.steps[-1], made.result, made.error.column) == (("order.n", 0), None, 21)
     assert "'order.total'" in str(why("order.total > 1", total="much"))
+
+
+def test_a_failure_of_any_class_is_the_error():
+    program = tv.compile("arange(n)", {"n": int})
+    assert [type(program.why({"n": n}).error) for n in (-1, -1, object())] == [tv.ShapeError] * 2 + [tv.TypeMismatch]
+
+
+def test_steps_do_not_take_a_call_past_its_limit():
+    program = tv.compile("n if any(i < 0 for i in range(n)) else n", {"n": int}, limits=tv.Limits(steps=100))
+    made = program.why({"n": 1000})
+    assert (made.result, made.error) == (program(1000), None)
+
+
+def test_a_long_search_shows_the_item_that_settles_it():
+    lines = str(why("any(i.qty > 98 for i in order.items)", items=[{"qty": n} for n in range(200)])).splitlines()
+    assert (len(lines), lines[11], lines[-1]) == (22, "    (81 more)", "    i.qty (99) > 98 is True")
 
 
 def test_fields_that_are_not_read_are_not_shown():

@@ -14,16 +14,18 @@ from tyval._base.terminal import printable
 from tyval._core.loops.scalar import NOTED_TURNS
 from tyval._interop.aggregates import from_leaves
 from tyval._interop.exporters import to_numpy
+from tyval._language.syntax.tokens import without_comments
+from tyval._language.types.scalars import F16, F32
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from tyval._base.errors import Error, Span
     from tyval._language.check.noting import Step
+    from tyval._language.types.base import Type
 
 _MOST_DETAILS = 20
 _LONGEST_TEXT = 200
-_NEEDS_NO_BRACKETS = re.compile(r"[\w.`]+([(\[].*[)\]])?[\w.`]*")
 
 
 class _Reached(NamedTuple):
@@ -52,7 +54,7 @@ class Explanation:
 
     @functools.cached_property
     def steps(self) -> list[tuple[str, Any]]:
-        """The text and the value of each name, field, comparison and compared expression that was reached, in order."""
+        """The text and the value of each name, field, test and compared expression that was reached, in order."""
         text, notes = self._text, iter(self._notes)
         return [
             (text[step.span[0] : step.span[1]], leaves if step.is_plain else _value(leaves, step))
@@ -66,7 +68,7 @@ class Explanation:
             lines.append(f"(after {NOTED_TURNS:,} steps, those in loops and functions are left out)")
         if self.error is not None:
             lines.append(f"then it failed: {self.error}")
-        elif [self._text[slice(*each.step.span)] for each in reached] != [self._text.strip()]:
+        elif [self._code[slice(*each.step.span)] for each in reached] != [self._code.strip()]:
             lines.append(f"{'so ' * bool(lines)}the result is {_shown(self.result)}")
         return printable("\n".join(lines), keep_layout=True)
 
@@ -78,6 +80,10 @@ class Explanation:
         from tyval._base import markup
 
         return markup.fragment(markup.verbatim(str(self)))
+
+    @functools.cached_property
+    def _code(self) -> str:
+        return without_comments(self._text)
 
     def _tree(self) -> list[_Reached]:
         stack: list[_Reached] = []
@@ -96,20 +102,23 @@ class Explanation:
             if part.step.span not in reached.step.operands or first < start:
                 details.append(part)
                 continue
-            own = self._words(part.step.span)
-            is_closed = _NEEDS_NO_BRACKETS.fullmatch(own) or self._text[start:first].rstrip().endswith("(")
-            text += f"{self._text[start:first]}{own if is_closed else f'({own})'}"
-            start = last + len(re.match(r"[\s)]*(?<=\))|", self._text[last:end])[0])  # type: ignore[index]
-            text += f"{self._text[last:start]} ({_shown(part.value)})"
+            own, before = self._words(part.step.span), self._code[start:first]
+            closing = re.match(r"[\s)]*(?<=\))|", self._code[last:end])[0]  # type: ignore[index]
+            is_closed = part.step.is_closed or (closing and before.rstrip().endswith("("))
+            text += f"{before}{own if is_closed else f'({own})'}{closing} ({_shown(part.value, part.step.type)})"
+            start = last + len(closing)
             details += part.parts
-        yield f"{_on_one_line(text + _cut(self._text[start:end]))} is {_shown(reached.value)}"
-        for detail in details[:_MOST_DETAILS]:
-            yield from (f"    {line}" for line in self._lines(detail))
-        if len(details) > _MOST_DETAILS:
-            yield f"    and {len(details) - _MOST_DETAILS:,} more"
+        yield f"{_on_one_line(text + _cut(self._code[start:end]))} is {_shown(reached.value, reached.step.type)}"
+        # A search ends with the item that settles it.
+        left_out = range(_MOST_DETAILS // 2, len(details) - _MOST_DETAILS // 2)
+        for at, detail in enumerate(details):
+            if at not in left_out:
+                yield from (f"    {line}" for line in self._lines(detail))
+            elif at == left_out.start:
+                yield f"    ({len(left_out):,} more)"
 
     def _words(self, span: Span) -> str:
-        return _cut(_on_one_line(self._text[span[0] : span[1]]))
+        return _cut(_on_one_line(self._code[span[0] : span[1]]))
 
 
 def _value(leaves: Any, step: Step) -> Any:
@@ -130,7 +139,11 @@ def _cut(text: str) -> str:
     return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT // 2]} ... {text[-_LONGEST_TEXT // 4 :]}"
 
 
-def _shown(value: Any) -> str:
+def _shown(value: Any, type_: Type | None = None) -> str:
+    if type_ in (F16, F32) and type(value) is float:
+        return str(type_.dtype.type(value))
+    if type_ is not None and type_.kind == "record" and value == {}:
+        return "a record"
     if isinstance(value, decimal.Decimal):
         digits = f"{value:f}"
         return digits.rstrip("0").removesuffix(".") if "." in digits else digits

@@ -82,7 +82,7 @@ class Flagged(NamedTuple):
 class TypedCall:
     """One of a program's `functions`. It travels among the payload's calls, and its annotations declare it."""
 
-    __slots__ = ("function",)
+    __slots__ = ("__weakref__", "function")
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function

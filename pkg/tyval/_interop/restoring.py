@@ -8,12 +8,21 @@ import functools
 import types
 import typing
 from collections import abc
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
+import numpy as np
+
+from tyval._base.errors import Error
 from tyval._base.record_classes import declared_fields
-from tyval._language.types.annotations import annotation_of, members_by_level
+from tyval._language.types.annotations import allows_none, annotation_of, is_qualifier, members_by_level
+from tyval._language.types.base import Type
 
 Restorer: TypeAlias = abc.Callable[[Any], Any]
+_MAPPINGS: dict[type, Restorer] = {
+    collections.Counter: collections.Counter,
+    collections.OrderedDict: collections.OrderedDict,
+    collections.defaultdict: functools.partial(collections.defaultdict, None),
+}
 
 
 def restorer(annotation: Any, within: tuple[type, ...] = ()) -> Restorer:
@@ -30,9 +39,11 @@ def _restorer(annotation: Any, within: tuple[type, ...]) -> Restorer:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin in (typing.Union, types.UnionType):
         members = [member for member in arguments if member is not types.NoneType]
-        return _restorer(members[0], within) if len(members) == 1 else _as_it_is
-    if origin in (Annotated, typing.Required, typing.NotRequired):
+        return _restorer(members[0], within) if _have_one_type(members) else _as_it_is
+    if origin is Annotated or is_qualifier(origin):
         return _restorer(arguments[0], within)
+    if origin is Literal:
+        return _restorer(next((type(value) for value in arguments if value is not None), None), within)
     if isinstance(annotation, typing.NewType) or type(annotation).__name__ == "TypeAliasType":
         return _restorer(getattr(annotation, "__supertype__", None) or annotation.__value__, within)
     class_ = origin or annotation
@@ -40,28 +51,42 @@ def _restorer(annotation: Any, within: tuple[type, ...]) -> Restorer:
         return _as_it_is
     if issubclass(class_, enum.Enum):
         return members_by_level(class_).__getitem__
-    names = tuple(class_.__annotations__) if typing.is_typeddict(class_) else declared_fields(class_)
-    if names is not None:
-        return functools.partial(_record, class_, {name: _of_field(class_, name, within) for name in names})
+    if issubclass(class_, np.number | np.bool_):
+        return class_
+    is_typed_dict = issubclass(class_, dict) and hasattr(class_, "__required_keys__")
+    if (names := tuple(class_.__annotations__) if is_typed_dict else declared_fields(class_)) is not None:
+        annotations = {name: _annotation_of(class_, name) for name in names}
+        restorers = {name: restorer(each, (*within, class_)) for name, each in annotations.items()}
+        optional = {name for name in getattr(class_, "__optional_keys__", ()) if not allows_none(annotations[name])}
+        return functools.partial(_record, class_, restorers, optional)
     return _of_container(class_, [restorer(each, within) for each in arguments], arguments[-1:] == (...,))
 
 
-def _of_field(class_: type, name: str, within: tuple[type, ...]) -> Restorer:
+def _have_one_type(members: list[Any]) -> bool:
     try:
-        return restorer(annotation_of(class_, name), (*within, class_))
+        return len(members) == 1 or len(set(map(Type, members))) == 1
+    except Error:
+        return False
+
+
+def _annotation_of(class_: type, name: str) -> Any:
+    try:
+        return annotation_of(class_, name)
     except NameError:
-        return _as_it_is  # such a field is a handle
+        return Any  # such a field is a handle
 
 
-def _record(class_: Any, restorers: dict[str, Restorer], value: dict[str, Any]) -> Any:
+def _record(class_: Any, restorers: dict[str, Restorer], optional: set[str], value: dict[str, Any]) -> Any:
     """No constructor or validator runs: the object that was read has been through those."""
     fields = {name: restore(value[name]) for name, restore in restorers.items()}
     if issubclass(class_, dict):
-        return fields
+        return {name: field for name, field in fields.items() if field is not None or name not in optional}
     if issubclass(class_, tuple):
         return tuple.__new__(class_, fields.values())
     if hasattr(class_, "model_construct"):
-        return class_.model_construct(**fields)
+        model = class_.model_construct(**fields)
+        vars(model).update(fields)  # it takes a name for another field's alias
+        return model
     if hasattr(class_, "__struct_fields__"):
         return class_(**fields)
     made = object.__new__(class_)
@@ -71,8 +96,10 @@ def _record(class_: Any, restorers: dict[str, Restorer], value: dict[str, Any]) 
 
 
 def _of_container(class_: type, parts: list[Restorer], repeats: bool) -> Restorer:
-    if issubclass(class_, abc.Mapping) and len(parts) == 2:
-        return lambda value: {parts[0](key): parts[1](item) for key, item in value.items()}
+    if issubclass(class_, abc.Mapping):
+        of_key, of_item = parts if len(parts) == 2 else (_as_it_is, _as_it_is)
+        make = _MAPPINGS.get(class_, _as_it_is)
+        return lambda value: make({of_key(key): of_item(item) for key, item in value.items()})
     if class_ is tuple and parts and not repeats:
         return lambda value: tuple([restore(item) for restore, item in zip(parts, value, strict=True)])
     collect = (

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import enum
+import re
+from collections.abc import ItemsView, Iterator, KeysView, ValuesView
 from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import ConversionError, Error, EvalError, shorten
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 
 _PLAIN_CLASSES: dict[Type, type] = {F64: float, I64: int, BOOL: bool, STR: str}
 _WIDENING = ("bool", "integer", "float", "complex")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _TAKES_ANYTHING = ("json", "handle", "ext", "vec")
 
 
@@ -35,11 +39,12 @@ class HostCall:
         self._restorers = list(map(restorer, function.annotations.parameters))
         self._takes_plain = all(param.type in _PLAIN_CLASSES for param in function.body.params)
         self._plain_class = _PLAIN_CLASSES.get(function.result)
+        self._gives_items = function.result.kind in ("list", "set")
 
     def __call__(self, run: Run, operands: list[Any]) -> list[Any]:
         arguments, bound = (operands, {}) if self._takes_plain else self._crossing.arguments(operands)
         result = self._call_once(run, arguments)
-        if type(result) is self._plain_class and (type(result) is not int or result.bit_length() < 64):
+        if type(result) is self._plain_class and _fits(result):
             return [result]
         types = self._crossing.result_types
         if self._annotations.gives_none and is_missing(result):
@@ -69,15 +74,29 @@ class HostCall:
         if not self._takes_plain:
             pairs = zip(self._restorers, arguments, strict=True)
             arguments = tuple([restore(value) for restore, value in pairs])
-        if not self._keywords:
-            return self._function(*arguments)
-        split = self._annotations.by_position
-        return self._function(*arguments[:split], **dict(zip(self._keywords, arguments[split:], strict=True)))
+        if self._keywords:
+            split = self._annotations.by_position
+            result = self._function(*arguments[:split], **dict(zip(self._keywords, arguments[split:], strict=True)))
+        else:
+            result = self._function(*arguments)
+        # A generator does its work, and may raise, only as it is read.
+        return (
+            list(result)
+            if self._gives_items and isinstance(result, Iterator | KeysView | ValuesView | ItemsView)
+            else result
+        )
+
+
+def _fits(plain: Any) -> bool:
+    """Whether a plan can take it as it is."""
+    if type(plain) is str:
+        return plain.isascii() or not _SURROGATE.search(plain)
+    return type(plain) is not int or plain.bit_length() < 64
 
 
 def _is_meant_as(value: Any, declared: Type) -> bool:
     """Whether Python's type checkers would take it. An input's adapters would also turn text into a number."""
-    if declared.kind in _TAKES_ANYTHING:
+    if declared.kind in _TAKES_ANYTHING or (isinstance(value, enum.Enum) and levels_of(declared)):
         return True
     if declared.has_tensor or is_aggregate(declared):
         return not (isinstance(value, str | bytes) or is_missing(value))

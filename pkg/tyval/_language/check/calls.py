@@ -140,7 +140,9 @@ def _function(cx: Checker, function: Function, call: Apply) -> Node:
     for name, expr in given.items():
         nodes[name] = _adapted(cx, expr, types[name], f"argument {name} of {function.name}")
     for name, default in function.annotations.defaults.items() if function.annotations else ():
-        if name not in nodes:
+        if name not in nodes and types[name] is JSON and type(default) is str:
+            nodes[name] = cx.build.const(default, JSON)  # a string, and no text to parse
+        elif name not in nodes:
             nodes[name] = _adapted(cx, Constant(default, call.span), types[name], f"the default of {name}")
     for name in types.keys() - nodes.keys():
         raise TypeMismatch(f"{signature_text(function)}: the argument {name} of {function.name} is missing")

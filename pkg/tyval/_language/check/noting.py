@@ -16,13 +16,15 @@ from tyval._language.ir.walk import all_nodes, is_ambient
 from tyval._language.ops import OPS
 from tyval._language.syntax import tree
 from tyval._language.types.leaves import is_aggregate, leaf_paths
-from tyval._language.types.scalars import JSON, UNIT
+from tyval._language.types.scalars import BOOL, JSON, UNIT
 
 if TYPE_CHECKING:
     from tyval._base.errors import Span
     from tyval._language.check.weak import Value
     from tyval._language.ir.nodes import Module
     from tyval._language.types.base import Type
+
+_CLOSED = (tree.Name, tree.Member, tree.Index, tree.Method, tree.Apply, tree.Comprehension)
 
 
 class Step(NamedTuple):
@@ -35,6 +37,8 @@ class Step(NamedTuple):
     """Whether its one leaf is its value as it stands."""
     operands: tuple[Span, ...]
     """A comparison's."""
+    is_closed: bool
+    """Whether its text needs no brackets to be read as one thing."""
 
 
 class _Wish(NamedTuple):
@@ -63,7 +67,7 @@ class NotingChecker(ProgramChecker):
         if type(expr) is tree.Name and expr.name in self.scope:
             self._latest_name = expr.span[0]
             self._wish(expr, made)
-        elif expr in self._operands:
+        elif expr in self._operands or _is_test(expr, made):
             self._wish_for_operand(expr, made)
         return made
 
@@ -77,6 +81,8 @@ class NotingChecker(ProgramChecker):
         made = super()._link(link, left)
         if is_part or isinstance(link, tree.Member | tree.Comparison):
             self._wish(link, made)
+        elif _is_test(link, made):
+            self._wish_for_operand(link, made)
         return made
 
     def _wish_for_operand(self, expr: tree.Expr, value: Value) -> None:
@@ -116,6 +122,11 @@ class NotingChecker(ProgramChecker):
                     region.nodes.append(_note(item, narrowed(item.value.type, paths[item.value]), repeats))
 
 
+def _is_test(expr: tree.Expr, value: Value) -> bool:
+    """A call such as `s.startswith('a')` is a comparison to a rule's author."""
+    return isinstance(expr, tree.Apply | tree.Method) and value.type is BOOL
+
+
 def _may_map_a_call(node: Node) -> bool:
     inside = [node, *(inner for region in node.regions for inner in all_nodes(region))] if node.type.has_tensor else []
     return any(each.op.form == "call" for each in inside)
@@ -138,7 +149,6 @@ def _note(wish: _Wish, shown: Type, repeats: bool) -> Node:
     positions = list(range(whole._leaves))
     if shown is not whole:
         positions = list(map({path: at for at, path in enumerate(leaf_paths(whole))}.__getitem__, leaf_paths(shown)))
-    step = Step(
-        repeats, expr.span, shown, not (is_aggregate(shown) or shown.has_tensor), tuple([side.span for side in sides])
-    )
+    is_plain, is_closed = not (is_aggregate(shown) or shown.has_tensor), isinstance(expr, _CLOSED)
+    step = Step(repeats, expr.span, shown, is_plain, tuple([side.span for side in sides]), is_closed)
     return Node(OPS["note"], (wish.value,), UNIT, (step, positions), expr.span)

@@ -299,3 +299,8 @@ def require_distinct(names: Iterable[Name], what: str = "name") -> None:
         if name.name in seen:
             raise ParseError(f"the {what} {shorten(name.name)} is already bound in this scope", name.span)
         seen.add(name.name)
+
+
+def without_comments(text: str) -> str:
+    """With spaces in their place, so that spans still hold."""
+    return _TOKEN.sub(lambda found: " " * len(found[0]) if found[0][0] == "#" else found[0], text)

@@ -101,10 +101,31 @@ def annotation_of(class_: type, name: str) -> Any:
     for base in class_.__mro__:
         if name in (own := getattr(base, "__annotations__", {})):
             # One field at a time, so that a name which cannot be found spoils no other.
-            holder = types.SimpleNamespace(__annotations__={name: own[name]})
             scope = getattr(sys.modules.get(base.__module__), "__dict__", {})
-            return typing.get_type_hints(holder, scope, {base.__name__: base}, include_extras=True)[name]
+            return evaluated(own[name], scope, {base.__name__: base})
     return Any
+
+
+def evaluated(annotation: Any, scope: dict[str, Any], own: dict[str, Any] | None = None) -> Any:
+    """With what the text in it names, at any depth."""
+    holder = types.SimpleNamespace(__annotations__={"": annotation})
+    return typing.get_type_hints(holder, scope, own or {}, include_extras=True)[""]
+
+
+def allows_none(annotation: Any) -> bool:
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is Annotated or is_qualifier(origin):
+        return allows_none(arguments[0])
+    if origin in (typing.Union, types.UnionType, Literal):
+        return any(map(allows_none, arguments))
+    if type(annotation).__name__ == "TypeAliasType":
+        return allows_none(annotation.__value__)
+    return any(annotation is each for each in (None, types.NoneType, Any, object))
+
+
+def is_qualifier(origin: Any) -> bool:
+    """Whether it says something of a field, and nothing of its values."""
+    return getattr(origin, "_name", None) in ("Required", "NotRequired", "ReadOnly", "Final")
 
 
 @type_from.register(types.GenericAlias)
@@ -112,7 +133,7 @@ def annotation_of(class_: type, name: str) -> Any:
 @type_from.register(type(typing.Sequence))
 def _from_generic(generic: Any) -> Type:
     origin, arguments = typing.get_origin(generic), typing.get_args(generic)
-    if getattr(origin, "_name", None) in ("Required", "NotRequired", "ReadOnly", "Final"):
+    if is_qualifier(origin):
         return Type(arguments[0])
     return _from_container(origin, arguments) or Type(origin)
 
