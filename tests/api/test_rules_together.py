@@ -185,6 +185,12 @@ def test_the_same_bad_input_is_blamed_in_the_same_place():
     assert [error.column for error in result.errors.values()] == [7, 7]
 
 
+def test_with_nan_as_none_a_rule_reads_only_its_own_fields():
+    texts = {"both": "order.total > 1 and order.n > 1", "total": "order.total > 2", "home": "order.land == 'DE'"}
+    changes = {"n": "x"}, {"items": 5}, {"total": float("nan")}, {"total": "much"}
+    assert_as_alone(texts, TYPES, *[{"order": ORDER | change} for change in changes], nan="none")
+
+
 def test_a_record_may_come_as_json_text_or_in_any_mapping():
     assert_as_alone(RULES, TYPES, {"order": '{"total": 3, "n": 4}'}, MappingProxyType({"order": ORDER}))
 

@@ -83,6 +83,7 @@ class Rule(RuleBase):
             super().__init__(name, None, Formula().items, None)
             return
         own, self._places = readings.of(zip(self.inputs, read_types(module), strict=True))
+        self._own_count = len(own)
         formula = environment.probes.formula_of(module, readings)
         # Most rules never need a plan of their own, which takes half the time and most of the memory.
         plan = None if formula.is_complete else plan_at(environment.executable(module), self._places, nullable=False)
@@ -105,9 +106,13 @@ class Rule(RuleBase):
         return plan_at(self._environment.executable(module), self._places, nullable)
 
     def with_unread(self, inputs: Mapping[str, Any], unusual: Mapping[Reading, object]) -> Any:
-        """Only its own program knows which of two bad inputs to blame, and where the text declares one."""
-        errors = [(each.name, error) for each in self.readings if isinstance(error := unusual.get(each), Error)]
-        if self._declares_inputs or any(name != errors[0][0] for name, _ in errors):
+        """Only its own program knows which of two bad inputs to blame, and where the text declares one.
+
+        A probe that it has in common with another rule may have read a field that is only that rule's.
+        """
+        own = self.readings[: self._own_count]
+        errors = [(each.name, error) for each in own if isinstance(error := unusual.get(each), Error)]
+        if self._declares_inputs or len({name for name, _ in errors}) != 1:
             return self.alone(inputs)
         raise errors[0][1]
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tyval._api.rules.readings import Readings
     from tyval._core.loops.rules import Reading
     from tyval._language.ir.nodes import Module, Region
+    from tyval._language.types.base import Type
 
 _MOST_PROBES, _MOST_ITEMS = 64, 1000
 _USES_THAT_PAY = 4
@@ -65,7 +66,7 @@ class Probes:
         body = module.main.body
         if [result.type for result in body.results] != [BOOL] or not can_digest(module):
             return Formula()
-        writer = _Writer(self, Erasure(module).module, readings)
+        writer = _Writer(self, module, readings)
         try:
             writer.region(writer.module.main.body, is_first=True)
         except _TooLong:
@@ -81,8 +82,8 @@ class _TooLong(Exception):
 
 class _Writer:
     def __init__(self, known: Probes, module: Module, readings: Readings) -> None:
-        self._known, self.module, self._readings = known, module, readings
-        self._digests, self._room = Digests(module.main.body), 3 * _MOST_PROBES
+        self._known, self._rule, self.module, self._readings = known, module, Erasure(module).module, readings
+        self._digests, self._room = Digests(self.module.main.body), 3 * _MOST_PROBES
         self.items: list[object] = []
         self.probes: dict[bytes, _Probe] = {}
 
@@ -162,9 +163,14 @@ class _Writer:
         main = Function("main", tuple([param for param in self.module.main.body.params if param in used]), None)
         main.body.nodes, main.body.results = nodes, (value,)
         module = self.module.with_main(main, ("result",))
-        paths = paths_read(module)
-        readings, places = self._readings.of(
-            [(param.attr, narrowed((param.origin or param).type, paths[param])) for param in main.body.params]
-        )
-        plan = plan_at(Executable(module, self._known.settings), places, nullable=True)
+        # Erased work may seem to read more than the rule does: `nan="none"` copies every field of a record.
+        paths, of_rule = paths_read(module), paths_read(self._rule)
+
+        def read(type_: Type, param: Node) -> Type:
+            return narrowed(narrowed(type_, of_rule[param.origin or param]), paths[param])
+
+        params, executable = main.body.params, Executable(module, self._known.settings)
+        readings, places = self._readings.of([(each.attr, read((each.origin or each).type, each)) for each in params])
+        executable.read_types = [read(each.type, each) for each in params]
+        plan = plan_at(executable, places, nullable=True)
         probe.readings, probe.plan = readings, plan

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _PLAIN_CLASSES: dict[Type, type] = {F64: float, I64: int, BOOL: bool, STR: str}
 _WIDENING = ("bool", "integer", "float", "complex")
+_LAZY = (Iterator, KeysView, ValuesView, ItemsView)
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _TAKES_ANYTHING = ("json", "handle", "ext", "vec")
 
@@ -80,11 +81,7 @@ class HostCall:
         else:
             result = self._function(*arguments)
         # A generator does its work, and may raise, only as it is read.
-        return (
-            list(result)
-            if self._gives_items and isinstance(result, Iterator | KeysView | ValuesView | ItemsView)
-            else result
-        )
+        return list(result) if self._gives_items and isinstance(result, _LAZY) else result
 
 
 def _fits(plain: Any) -> bool:
