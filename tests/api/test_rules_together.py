@@ -180,7 +180,9 @@ def test_a_bad_field_fails_the_rules_that_read_it():
 
 def test_the_same_bad_input_is_blamed_in_the_same_place():
     inputs = {"k": 300, "order": ORDER | {"n": "x"}, "own": {"a": -1}}
-    assert_as_alone({"two": "k > order.n"}, {"k": "u8"} | TYPES, inputs)
+    assert_as_alone(
+        {"two": "k > order.n", "again": "k < order.n", "other": "k > order.total"}, {"k": "u8"} | TYPES, inputs
+    )
     result = assert_as_alone({"one": "input k: u8; k > 1", "field": "input own: {a: u8}; own.a > 1"}, {}, inputs)
     assert [error.column for error in result.errors.values()] == [7, 7]
 

@@ -69,6 +69,10 @@ def test_only_what_was_reached_is_shown():
         ),
         ("abs(order.n) + abs(1) > 0", ["(abs(order.n) + abs(1)) (1) > 0 is True", "    order.n is 0"]),
         ("(order.at).day is None", ["(order.at).day (2024-02-29) is None is False"]),
+        (
+            "fn f(a: i64) -> i64 = a + 1; order.total > f(order.n)",
+            ["order.total (220.5) > f(order.n) (1) is True", "    order.n is 0", "    a is 0", "so the result is True"],
+        ),
         ("order.at is None", ["order.at (a record) is None is False"]),
         (
             "order.total as f32 / 2205 == 0.1",
@@ -101,6 +105,11 @@ def test_steps_do_not_take_a_call_past_its_limit():
 def test_a_long_search_shows_the_item_that_settles_it():
     lines = str(why("any(i.qty > 98 for i in order.items)", items=[{"qty": n} for n in range(200)])).splitlines()
     assert (len(lines), lines[11], lines[-1]) == (22, "    (81 more)", "    i.qty (99) > 98 is True")
+
+
+def test_a_long_chain_of_tests_is_laid_out():
+    made = tv.compile("flag" + ".default_or(True)" * 1200, {"flag": bool}).why({"flag": False})
+    assert (len(made.steps), len(str(made).splitlines())) == (1201, 13)
 
 
 def test_fields_that_are_not_read_are_not_shown():

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tyval._language.check.noting import Step
     from tyval._language.types.base import Type
 
-_MOST_DETAILS = 20
+_MOST_DETAILS, _MOST_DEPTH = 20, 12
 _LONGEST_TEXT = 200
 
 
@@ -32,7 +32,7 @@ class _Reached(NamedTuple):
     step: Step
     value: Any
     parts: list[_Reached]
-    """The steps that stand inside its text."""
+    """The steps that stand inside its text, and those of the functions that are called there."""
 
 
 @public
@@ -89,12 +89,15 @@ class Explanation:
         stack: list[_Reached] = []
         for step, (_, value) in zip(self._notes[::2], self.steps, strict=True):
             first = len(stack)
-            while first and _is_inside(stack[first - 1].step.span, step.span):
-                first -= 1
+            for at in reversed(range(len(stack))):
+                if _is_inside((earlier := stack[at].step).span, step.span):
+                    first = at
+                elif step.is_in_function or not earlier.is_in_function:
+                    break
             stack[first:] = [_Reached(step, value, stack[first:])]
         return stack
 
-    def _lines(self, reached: _Reached) -> Iterator[str]:
+    def _lines(self, reached: _Reached, depth: int = 0) -> Iterator[str]:
         """A comparison has its operands' values in place. What those came from follows, indented."""
         (start, end), text, details = reached.step.span, "", []
         for part in reached.parts:
@@ -111,9 +114,9 @@ class Explanation:
         yield f"{_on_one_line(text + _cut(self._code[start:end]))} is {_shown(reached.value, reached.step.type)}"
         # A search ends with the item that settles it.
         left_out = range(_MOST_DETAILS // 2, len(details) - _MOST_DETAILS // 2)
-        for at, detail in enumerate(details):
+        for at, detail in enumerate(details if depth < _MOST_DEPTH else ()):
             if at not in left_out:
-                yield from (f"    {line}" for line in self._lines(detail))
+                yield from (f"    {line}" for line in self._lines(detail, depth + 1))
             elif at == left_out.start:
                 yield f"    ({len(left_out):,} more)"
 

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from tyval._api.rules.readings import Readings
-    from tyval._core.loops.rules import Reading
     from tyval._engine.options import Options
     from tyval._language.ir.nodes import Module, Node
     from tyval._language.types.base import Type
@@ -105,16 +104,21 @@ class Rule(RuleBase):
         module, _ = self._environment.check(self.text)
         return plan_at(self._environment.executable(module), self._places, nullable)
 
-    def with_unread(self, inputs: Mapping[str, Any], unusual: Mapping[Reading, object]) -> Any:
+    def with_unread(self, inputs: Mapping[str, Any], unusual: dict[object, object]) -> Any:
         """Only its own program knows which of two bad inputs to blame, and where the text declares one.
 
         A probe that it has in common with another rule may have read a field that is only that rule's.
         """
-        own = self.readings[: self._own_count]
-        errors = [(each.name, error) for each in own if isinstance(error := unusual.get(each), Error)]
-        if self._declares_inputs or len({name for name, _ in errors}) != 1:
+        bad = tuple([each for each in self.readings[: self._own_count] if isinstance(unusual.get(each), Error)])
+        if self._declares_inputs or not bad:
             return self.alone(inputs)
-        raise errors[0][1]
+        if isinstance(known := unusual.get(bad[0] if bad[0].name == bad[-1].name else bad), Error):
+            raise known
+        try:
+            return self.alone(inputs)
+        except Error as error:
+            unusual[bad] = error  # for the other rules with just these
+            raise
 
     def alone(self, inputs: Mapping[str, Any]) -> Any:
         """For a rule with inputs that have no slots: tensors, tuples, sums, and those with a default."""

@@ -37,6 +37,7 @@ class Step(NamedTuple):
     """Whether its one leaf is its value as it stands."""
     operands: tuple[Span, ...]
     """A comparison's."""
+    is_in_function: bool
     is_closed: bool
     """Whether its text needs no brackets to be read as one thing."""
 
@@ -107,19 +108,22 @@ class NotingChecker(ProgramChecker):
             wishes[wish.region].append(wish)
         paths, functions = paths_read(module), [module.main, *module.functions.values()]
         maps = any(_may_map_a_call(node) for function in functions for node in all_nodes(function.body))
-        pending = [(function.body, function is not module.main) for function in functions[: 1 if maps else None]]
         known: set[Node] = set()
-        while pending:
-            region, repeats = pending.pop()
-            known.update(region.params, nodes := region.nodes)
-            region.nodes = []
-            for item in _in_turn(nodes, wishes[region]):
-                if isinstance(item, Node):
-                    region.nodes.append(item)
-                    loops = item.op.form in ("loop", "each")
-                    pending += [(inner, repeats or loops) for inner in item.regions if not item.type.has_tensor]
-                elif item.value in known or is_ambient(item.value):
-                    region.nodes.append(_note(item, narrowed(item.value.type, paths[item.value]), repeats))
+        for function in functions[: 1 if maps else None]:
+            is_called = function is not module.main
+            pending = [(function.body, is_called)]
+            while pending:
+                region, repeats = pending.pop()
+                known.update(region.params, nodes := region.nodes)
+                region.nodes = []
+                for item in _in_turn(nodes, wishes[region]):
+                    if isinstance(item, Node):
+                        region.nodes.append(item)
+                        loops = item.op.form in ("loop", "each")
+                        pending += [(inner, repeats or loops) for inner in item.regions if not item.type.has_tensor]
+                    elif item.value in known or is_ambient(item.value):
+                        shown = narrowed(item.value.type, paths[item.value])
+                        region.nodes.append(_note(item, shown, repeats, is_called))
 
 
 def _is_test(expr: tree.Expr, value: Value) -> bool:
@@ -142,7 +146,7 @@ def _in_turn(nodes: list[Node], wishes: list[_Wish]) -> list[Node | _Wish]:
     return [*after[None], *(item for node in nodes for item in (node, *after.get(node, ())))]
 
 
-def _note(wish: _Wish, shown: Type, repeats: bool) -> Node:
+def _note(wish: _Wish, shown: Type, repeats: bool, is_in_function: bool) -> Node:
     expr, whole = wish.expr, wish.value.type
     sides = [expr.left, *(side for _, side in expr.steps)] if isinstance(expr, tree.Comparison) else []
     shown = whole if whole.has_tensor else shown
@@ -150,5 +154,5 @@ def _note(wish: _Wish, shown: Type, repeats: bool) -> Node:
     if shown is not whole:
         positions = list(map({path: at for at, path in enumerate(leaf_paths(whole))}.__getitem__, leaf_paths(shown)))
     is_plain, is_closed = not (is_aggregate(shown) or shown.has_tensor), isinstance(expr, _CLOSED)
-    step = Step(repeats, expr.span, shown, is_plain, tuple([side.span for side in sides]), is_closed)
+    step = Step(repeats, expr.span, shown, is_plain, tuple([side.span for side in sides]), is_in_function, is_closed)
     return Node(OPS["note"], (wish.value,), UNIT, (step, positions), expr.span)
