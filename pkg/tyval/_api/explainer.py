@@ -39,11 +39,13 @@ class Explainer(Caller):
 
     def why(self, inputs: Any) -> Explanation:
         notes: list[Any] = []
+        error: Error | None
         try:
-            result, error = self._attempt_in(Run(self._settings, notes), inputs), None
+            if (result := self._attempt_in(Run(self._settings, notes), inputs)) is not MISSED:
+                return Explanation(self._text, notes, result, None)
         except Error as raised:
             result, error = None, raised
-        if result is MISSED:
+        else:
             result, error = _outcome(self._slowly, Run(self._settings, notes), self._values_in(inputs))
         if result is MISSED:
             raise TypeMismatch("why explains one call, and was given columns; give it the values of one row")
