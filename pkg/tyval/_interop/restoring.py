@@ -39,7 +39,7 @@ def _restorer(annotation: Any, within: tuple[type, ...]) -> Restorer:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin in (typing.Union, types.UnionType):
         members = [member for member in arguments if member is not types.NoneType]
-        return _restorer(members[0], within) if _have_one_type(members) else _as_it_is
+        return _restorer(members[0], within) if _are_alike(members) else _as_it_is
     if origin is Annotated or is_qualifier(origin):
         return _restorer(arguments[0], within)
     if origin is Literal:
@@ -62,10 +62,14 @@ def _restorer(annotation: Any, within: tuple[type, ...]) -> Restorer:
     return _of_container(class_, [restorer(each, within) for each in arguments], arguments[-1:] == (...,))
 
 
-def _have_one_type(members: list[Any]) -> bool:
+def _are_alike(members: list[Any]) -> bool:
+    """As `list[T]` and `tuple[T, ...]` are. A value does not say which of two classes it was."""
+    if len(members) == 1:
+        return True
+    first = typing.get_args(members[0])[:1]
     try:
-        return len(members) == 1 or len(set(map(Type, members))) == 1
-    except Error:
+        return bool(first) and len({(Type(each), typing.get_args(each)[:1]) for each in members}) == 1
+    except (Error, TypeError):
         return False
 
 
