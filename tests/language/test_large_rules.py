@@ -286,8 +286,19 @@ def test_a_strangers_text_has_more_room_for_literals_than_for_code():
         with pytest.raises(tv.LimitError, match="more than 16384 names") as caught:
             tv.compile(text, {"n": "i64"}, limits=UNTRUSTED)
         assert caught.value.field == "source_bytes"
-    for more in {"steps": 10**7}, {"steps": None}, {"source_bytes": 2**18}:
+    for more in {"steps": 10**7}, {"steps": None}, {"source_bytes": 2**18}, {"source_bytes": 2**15}:
         assert tv.evaluate("1" + "+1" * 9000, limits=dataclasses.replace(UNTRUSTED, **more)) == 9001
+
+
+def test_a_program_of_format_1_opens_whatever_its_tokens():
+    restore, (_, stored) = tv.compile("1", limits=UNTRUSTED).__reduce__()
+    assert restore(1, stored | {"text": "1" + "+1" * 9000})() == 9001
+
+
+def test_an_arm_that_nothing_reaches_need_not_convert(monkeypatch):
+    monkeypatch.setattr(match_tables.Table, "leaves_of_tree", lambda _: None)
+    program = tv.compile("match (a, b) { (_, 1) => a, (2, 1) => 'x', _ => 0 }", {"a": "i8", "b": "i8"}, returns="i64")
+    assert [program(2, 1), program(2, 2)] == [2, 0]
 
 
 def test_a_called_rule_keeps_little_memory():

@@ -293,7 +293,10 @@ class Program(Caller):
             raise UnsupportedError(f"this program was stored in format {format_}, by a newer tyval")
         payload = None if stored["constants"] is None else Payload(stored["constants"], stored["calls"])
         options = {name: stored[name] for name in ("overflow", "strict", "returns", "engine")}
-        options.update(payload=payload, limits=Limits(**stored["limits"]), nan=stored.get("nan"))
+        limits = Limits(**stored["limits"])
+        # Format 1 knew no bound on tokens.
+        limits = with_room_for(limits, stored["text"]) if format_ == 1 else limits
+        options.update(payload=payload, limits=limits, nan=stored.get("nan"))
         meanings = None
         if "element_types" in stored:
             from tyval._engine.execution.registered.meanings import Meaning

@@ -10,7 +10,7 @@ from tyval._base.public import public
 
 Field = Literal["steps", "memory", "call_depth"]
 MAX_LITERAL_BITS = 4096
-_SMALL_SOURCE = 2**17
+_STRANGERS_BYTES = 2**17
 _FEWEST_TOKENS = 2**14
 _STEPS_IN_TOKEN = 128
 
@@ -47,26 +47,29 @@ class Limits:
     @classmethod
     def untrusted(cls) -> Limits:
         """Limits for text that strangers wrote."""
-        return cls(source_bytes=_SMALL_SOURCE, nesting=50, call_depth=10_000, steps=2_000_000, memory=2**26)
+        return cls(source_bytes=_STRANGERS_BYTES, nesting=50, call_depth=10_000, steps=2_000_000, memory=2**26)
 
 
 DEFAULT_LIMITS = Limits()
 
 
 def most_tokens(limits: Limits) -> int:
-    """What bounds the work of compiling. A stranger's text needs much room for literals, and little for code."""
-    if limits.steps is None or limits.source_bytes > _SMALL_SOURCE:
+    """What bounds the work of compiling. A stranger's text needs much room for literals, and little for code.
+
+    A `source_bytes` that the caller has chosen is all open to code.
+    """
+    if limits.steps is None or limits.source_bytes != _STRANGERS_BYTES:
         return limits.source_bytes
     return min(limits.source_bytes, max(_FEWEST_TOKENS, limits.steps // _STEPS_IN_TOKEN))
 
 
 def with_room_for(limits: Limits, text: str) -> Limits:
-    """For text that tyval has printed, which may be longer than any that the caller wrote."""
+    """For text that tyval has printed, which may be longer than any that the caller wrote, or has compiled before."""
     size = len(text.encode())
     if size <= most_tokens(limits):
         return limits
     roomy = replace(limits, source_bytes=max(size, limits.source_bytes))
-    return roomy if size <= most_tokens(roomy) else replace(limits, source_bytes=_SMALL_SOURCE + 1)
+    return roomy if size <= most_tokens(roomy) else replace(limits, source_bytes=_STRANGERS_BYTES + 1)
 
 
 def exceeded(limits: Limits, field: Field, what: str = "the program") -> LimitError:

@@ -47,8 +47,8 @@ class Rows:
         if missing is not None:
             raise TypeMismatch(f"this match has no arm for {table.describe(missing)}")
         rows, arms = table.rows, self.arms(table.rows)
-        if not self._hint and len({(type(arm.value), arm.value.type) for arm in arms}) > 1:
-            # An arm that nothing reaches has no say in the type.
+        if len({(type(arm.value), arm.value.type) for arm in arms}) > 1:
+            # An arm that nothing reaches has no say in the type, and need not convert to a declared one.
             kept = [at for at, row in enumerate(rows) if self._may_be_reached(coverage, at, row)]
             rows, arms = [rows[at] for at in kept], [arms[at] for at in kept]
         uses = Counter(test for row in rows for test in row.tests.items())
