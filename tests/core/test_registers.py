@@ -1,6 +1,7 @@
 """The 128-bit word under its views, against NumPy on the same sixteen bytes."""
 
 import itertools
+import json
 import operator
 import pickle
 import random
@@ -223,6 +224,57 @@ def test_the_command_reads_lanes(suffix, tmp_path, capsys):
     types = ["--type", "r=i32x4", "--type", "k=i32x4"]
     assert main(["run", "sum(r * k)", str(path), *types, "--set", "k=[1, 0, 0, 10]", "--to", "csv"]) == 0
     assert capsys.readouterr().out.split() == ["result", "41", "85"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize("view", ["reg128", "i64x2", "f16x8", "f32x4"])
+def test_the_command_writes_registers_that_it_reads_back(view, suffix, tmp_path):
+    lanes = np.arange(200, 232, dtype="u1").view(tv.Type(view).dtype)["lanes"].tolist()
+    given, written, again = tmp_path / "given.jsonl", tmp_path / f"written.{suffix}", tmp_path / "again.jsonl"
+    rows = [{"r": row, "at": at} for at, row in enumerate([lanes[0], None, lanes[1]])]
+    given.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    assert main(["run", "r", str(given), "--type", f"r={view}", "--keep", "at", "-o", str(written)]) == 0
+    assert main(["run", "output r := result", str(written), "--type", f"result={view}", "-o", str(again)]) == 0
+    first, none, last = (json.loads(line)["r"] for line in again.read_text().splitlines())
+    assert none is None and np.array([first, last], LANES.get(view, "u1")).tolist() == lanes
+
+
+@pytest.mark.parametrize("cell", ["[1, 2, 3]", "[1, 2, 3, x]"])
+def test_bad_lanes_in_csv_have_their_place(cell, tmp_path, capsys):
+    (path := tmp_path / "rows.csv").write_text(f'r,k\n"[1, 2, 3, 4]",1\n"{cell}",2\n')
+    assert main(["run", "sum(r)", str(path), "--type", "r=i32x4"]) != 0
+    assert "line 3" in capsys.readouterr().err
+
+
+def test_a_row_with_too_few_lanes_fails_alone():
+    result = tv.compile("sum(r)", {"r": "i32x4"}).run({"r": [(1, 2, 3, 4), (1, 2, 3)]}, errors="none")
+    assert result.outputs["result"].tolist() == [10, None] and result.errors[0].index == (1,)
+
+
+def test_the_rows_of_a_table_are_not_lanes(tmp_path, capsys):
+    table, program = pa.table({"r": [1, 2, 3, 4]}), tv.compile("r[0]", {"r": "i32x4"})
+    for each in table, table.to_pandas():
+        with pytest.raises(tv.TypeMismatch, match="a column of single numbers"):
+            program.run(each)
+    pyarrow.parquet.write_table(table, path := tmp_path / "rows.parquet")
+    assert main(["run", "r[0]", str(path), "--type", "r=i32x4"]) != 0
+    assert "a column of single numbers" in capsys.readouterr().err
+
+
+@views
+def test_later_calls_take_lanes_as_the_first_does(view):
+    program, dtype = tv.compile("r", {"r": view}), np.dtype(LANES[view])
+    count = 16 // dtype.itemsize
+    for first in 1, -2, True, 3.0, *[0.1, 2**24 + 1, -0.0] * (dtype.itemsize > 2 and dtype.kind == "f"):
+        for class_ in tuple, list, tuple:
+            lanes = class_([first, *(type(first)(lane) for lane in range(count - 1))])
+            want, result = np.array(lanes, dtype), program.run({"r": lanes})
+            for got in program(lanes), result.outputs["result"]:
+                assert np.array(got.item(), dtype).tobytes() == want.tobytes()
+            assert (tv.Status.INEXACT in result.status) == (want.tolist() != list(lanes))
+    for lanes in (0,) * (count + 1), (0,) * (count - 1), (*[0] * (count - 1), 2**1024), ("0",) * count:
+        with pytest.raises(tv.Error):
+            program(lanes)
 
 
 def test_dask_cuts_a_column_of_registers():

@@ -17,7 +17,7 @@ from tyval._base.record_classes import declared_fields, has_members
 from tyval._core.columns.column import Column
 from tyval._core.columns.survey import survey_objects
 from tyval._core.values.value import Box, accepted, describe, is_exactly
-from tyval._interop.importers import import_array
+from tyval._interop.importers import column_reader, import_array
 from tyval._interop.masks import Array, either, filled, first_none, with_mask
 from tyval._language.types.base import Type, tensor_of
 from tyval._language.types.dims import shape_text
@@ -122,8 +122,12 @@ def classify(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
             raise ShapeError(f"expected {declared}, got the scalar {shorten(value)}")
         return _scalar(value, declared, is_lenient)
 
+    if declared.kind == "register" and (taken := _taken_as_it_is(value, declared, is_lenient)) is not None:
+        return Form(declared), taken
     column = as_column(value)
     if element.kind == "register" and _holds_lanes(column):
+        if column.ndim == 1 and column_reader(type(value)):  # type: ignore[arg-type]
+            raise rows_are_no_lanes(element, column.type)
         return _registers(column, declared)
     if declared.kind == "vec" and _is_numeric(column) and column.ndim == 1 and first_none(column) is None:
         return _vec(column.values, declared)
@@ -271,6 +275,12 @@ def _holds_lanes(column: Column) -> bool:
     return column.ndim > 0 and (is_real(column.type) or column.type is BOOL)
 
 
+def rows_are_no_lanes(register: Type, source: Type) -> TypeMismatch:
+    """For a table's column of numbers, which may happen to have as many rows as the register has lanes."""
+    message = f"expected {register}, got a column of single numbers; give each row a list of {lane_count(register)}"
+    return TypeMismatch(message, source=source, target=register)
+
+
 def _registers(column: Column, declared: Type) -> tuple[Form, Any]:
     """The last axis has the lanes. Those of another type go as vecs, which the plan converts."""
     register, (*rows, count) = declared.element, column.shape
@@ -320,14 +330,10 @@ def _scalar(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
         return Form(declared), np.array(value)
     if declared is HANDLE and isinstance(value, np.ndarray):
         return Form(HANDLE), value
-    descriptor = describe(declared)
     if isinstance(value, Box):
         return (Form(declared, nullable=True), None) if value._carrier == "none" else (Form(value._type), _held(value))
-    if declared.kind in ("json", "ext", "handle") or is_lenient:
-        if (taken := accepted(value, descriptor)) is not None:
-            return Form(declared), taken
-    elif is_exactly(value, descriptor):
-        return Form(declared), value
+    if (taken := _taken_as_it_is(value, declared, is_lenient)) is not None:
+        return Form(declared), taken
     if declared.kind == "vec" and isinstance(value, _LISTS):
         return _listed_vec(value, declared)
     if declared is JSON and (isinstance(value, int | tuple) or has_members(type(value))):
@@ -348,6 +354,13 @@ def _scalar(value: Any, declared: Type, is_lenient: bool) -> tuple[Form, Any]:
     if source is STR and not is_exactly(value, describe(STR)):
         raise ConversionError(f"cannot convert {shorten(value)} from str to {declared}: it has a lone surrogate")
     return Form(source), value
+
+
+def _taken_as_it_is(value: Any, declared: Type, is_lenient: bool) -> Any:
+    """What the plan gets, if the core converts the value by itself; otherwise None."""
+    if declared.kind in ("json", "ext", "handle") or is_lenient:
+        return accepted(value, describe(declared))
+    return value if is_exactly(value, describe(declared)) else None
 
 
 def _held(box: Box) -> Any:

@@ -19,7 +19,7 @@ from tyval._core.runs.run cimport Run, Settings, start_run, tv_enter_ieee, tv_le
 from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, slot
 from tyval._core.values.nested cimport Store, close_store, open_store
 from tyval._core.values.sharing cimport keep_peeked, owned, peek_member
-from tyval._core.values.value cimport F32, F64, OBJECT, Descriptor, Value, accept, take_common, unbox
+from tyval._core.values.value cimport F32, F64, OBJECT, REGISTER, Descriptor, Value, accept, take_common, unbox
 
 from tyval._base.errors import EvalError
 from tyval._base.host_values import JsonString
@@ -130,7 +130,7 @@ cdef class Shortcut:
                     continue
             if expected.kind == ACCEPTED:
                 if not take_common(given, <Descriptor>descriptor, value):
-                    if reports and (<Descriptor>descriptor).storage in (F32, F64):
+                    if reports and (<Descriptor>descriptor).storage in (F32, F64, REGISTER):
                         # Rounding it would raise a flag.
                         if not unbox(given, <Descriptor>descriptor, value):
                             return False

@@ -224,6 +224,24 @@ cdef int unbox_vec(object given, Descriptor descriptor, Value *value) except -1:
     return borrow_from(given, cnp.PyArray_BYTES(given), cnp.PyArray_DIM(given, 0), value)
 
 
+cdef int unbox_lanes(object given, Descriptor descriptor, Value *value, bint may_round) except -1:
+    cdef Value lane
+    cdef Py_ssize_t i, size = descriptor.part_size
+    if type(given) is not tuple and type(given) is not list:
+        return False
+    if len(given) * size != descriptor.size:
+        return False
+    cdef tuple lanes = tuple(given)  # another thread may change a list
+    cdef Descriptor part = describe(descriptor.type.part)
+    for i in range(descriptor.size // size):
+        if isinstance(number := lanes[i], Box):
+            return False
+        if not (accept(number, part, &lane) if may_round else unbox(number, part, &lane)):
+            return False
+        memcpy(<char *>&value.payload + i * size, &lane.payload, size)
+    return True
+
+
 cdef int unbox_box(Box given, Descriptor descriptor, Value *value) except -1:
     if given.value.carrier == 0:
         return False
@@ -333,6 +351,8 @@ cdef int unbox(object given, Descriptor descriptor, Value *value) except -1:
             narrow_exactly(PyComplex_RealAsDouble(given), halves)
             and narrow_exactly(PyComplex_ImagAsDouble(given), halves + 1)
         )
+    if storage == REGISTER:
+        return unbox_lanes(given, descriptor, value, False)
     if storage == BYTES and type(given) is bytes:
         return borrow_from(given, PyBytes_AS_STRING(given), PyBytes_GET_SIZE(given), value)
     if storage == UNIT:
@@ -357,7 +377,7 @@ cdef int accept(object given, Descriptor descriptor, Value *value) except -1:
     if unbox(given, descriptor, value):
         return True
     if storage != F64 and storage != F32:
-        return False
+        return storage == REGISTER and unbox_lanes(given, descriptor, value, True)
     if type(given) is int:
         whole = PyLong_AsLongLongAndOverflow(given, &excess)
         if excess:

@@ -6,7 +6,7 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 from tyval._base.cache import remember
-from tyval._base.errors import Error, TypeMismatch, shorten
+from tyval._base.errors import ConversionError, Error, ShapeError, TypeMismatch, shorten
 from tyval._base.headroom import with_headroom
 from tyval._base.limits import DEFAULT_LIMITS
 from tyval._core.runs.run import Run, Settings, ieee_defaults
@@ -160,7 +160,10 @@ def _object_adapter(target: Type, input_: Node | None = None) -> Callable[[Any],
                 raise TypeMismatch(f"{shorten(given)} hides a None; put None itself in the column")
             return value, run.flags
         except Error as error:
-            raise (about_input(error, input_) if input_ else error) from None
+            # The wrong number of lanes fails one row, not the column's shape.
+            is_lanes = target.kind == "register"
+            failure = ConversionError(error.message) if is_lanes and isinstance(error, ShapeError) else error
+            raise (about_input(failure, input_) if input_ else failure) from None
 
     return ObjectAdapter(DEFAULT_SETTINGS, lambda class_: sources_of(class_, target), plan_from, adapt_object)
 

@@ -15,10 +15,11 @@ from tyval._api.adapters import convert
 from tyval._api.evaluation import evaluate
 from tyval._base.errors import Error, shorten
 from tyval._interop.categories import enum_of
+from tyval._interop.forms import rows_are_no_lanes
 from tyval._interop.importers import import_array, without_library
 from tyval._interop.inference import infer
 from tyval._language.types.base import Type, parts_of, tensor_of
-from tyval._language.types.scalars import HANDLE, JSON, STR, takes_last_axis
+from tyval._language.types.scalars import HANDLE, JSON, STR, is_real, takes_last_axis
 from tyval._tools.files.arrow_columns import as_json_data, as_text, flattened, is_tensor, taken
 from tyval._tools.files.table import Batch, Column, TableFile
 from tyval._tools.files.tensors import FileError
@@ -132,6 +133,8 @@ class _Rows(Batch):
                 return as_text(flat) if len(shape) == 1 else convert(as_text(flat), STR).reshape(shape)
             if _is_nested(field.type) and (JSON in (own.element, type_) or own._nests):
                 return as_json_data(array)
+            if type_.element.kind == "register" and len(own.shape) == 1 and is_real(own.element):
+                raise rows_are_no_lanes(type_.element, own.element)
             if own.element.kind == "vec" and _has_null_in_list(flattened(array)[1]):
                 held = f"{self._source.label}: the column {shorten(name)}"
                 raise FileError(f"{held} has a null inside a list; declare it as list[{own.element.part}] or as json")

@@ -7,7 +7,8 @@ import itertools
 from typing import TYPE_CHECKING, Any, Self
 
 from tyval._api.adapters import convert
-from tyval._interop.importers import import_array
+from tyval._base.errors import EvalError, shorten
+from tyval._interop.importers import import_array, without_library
 from tyval._language.types.base import tensor_of
 from tyval._language.types.family import is_exact_number, levels_of
 from tyval._language.types.scalars import STR, is_real
@@ -16,7 +17,8 @@ from tyval._tools.files.csv_layout import HEAD_BYTES, find_layout, header_size
 from tyval._tools.files.csv_numerals import FileMarks, Numerals
 from tyval._tools.files.csv_survey import Survey
 from tyval._tools.files.csv_totals import TAIL_ROWS, refuse_any_totals, refuse_closing_totals
-from tyval._tools.files.table import Batch, Column, TableFile, batch_bytes
+from tyval._tools.files.table import Batch, Column, TableFile, batch_bytes, vec_of_lanes
+from tyval._tools.files.tensors import FileError
 from tyval._tools.files.text_source import open_text
 
 if TYPE_CHECKING:
@@ -119,8 +121,17 @@ class _Rows(Batch):
         if type_._nests:
             # As a column, its texts cannot be taken for the items of one list.
             return import_array(self._cells.text(name, is_trimmed=True))
+        if type_.element.kind == "register":
+            return self._lanes(name, vec_of_lanes(type_.element))
         is_text = type_.element.kind in ("str", "bytes") or levels_of(type_.element)
         return self._cells.text(name, is_trimmed=not is_text)
+
+    def _lanes(self, name: str, vec: Type) -> Any:
+        try:
+            return convert(without_library(self._cells.text(name, is_trimmed=True)), vec)
+        except EvalError as error:
+            (row,) = error.index or (0,)
+            raise FileError(f"{self.place(row)}, column {shorten(name)}: {error.message}") from None
 
     def kept(self, name: str, written_as: str) -> Column:
         return Column(written_as, STR, convert(self._cells.written(name), STR))

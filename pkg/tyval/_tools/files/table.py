@@ -8,7 +8,12 @@ import unicodedata
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
+
 from tyval._base.errors import shorten, unknown_name
+from tyval._interop.importers import import_array
+from tyval._interop.masks import split_mask
+from tyval._language.types.scalars import SCALARS
 from tyval._tools.files.tensors import FileError
 
 if TYPE_CHECKING:
@@ -162,15 +167,27 @@ def by_folded_name(names: Iterable[str]) -> dict[str, list[str]]:
 
 def common_rows(columns: Iterable[Column]) -> list[Column]:
     """Columns of one length, for a format that holds a table. A scalar fills its column."""
-    columns = list(columns)
+    columns = [_as_vecs(column) if column.element.kind == "register" else column for column in columns]
     lengths = {len(column.values) for column in columns if column.values.ndim}
     if len(lengths) > 1:
         raise FileError("outputs of different lengths do not fit one table; write .npz")
     rows = lengths.pop() if lengths else 1
     for name, element, *_ in columns:
-        if element.kind in ("unit", "register", "ext", "handle"):
+        if element.kind in ("unit", "ext", "handle"):
             raise FileError(f"the output {shorten(name)} is {element}, which no table holds")
     return [
         column if column.values.ndim else column._replace(values=column.values.reshape(1).repeat(rows))
         for column in columns
     ]
+
+
+def vec_of_lanes(register: Type) -> Type:
+    """What a table holds in the place of a register. No vec is of `u8`."""
+    return SCALARS.get(f"vec_{register.part}") or SCALARS["vec_i16"]
+
+
+def _as_vecs(column: Column) -> Column:
+    vec, (registers, mask) = vec_of_lanes(column.element), split_mask(import_array(column.values))
+    lanes = registers.reshape(-1)["lanes"].astype(vec.part.dtype)
+    vecs = np.fromiter(lanes, object, len(lanes)).reshape(registers.shape)
+    return column._replace(element=vec, values=vecs if mask is None else np.ma.array(vecs, mask=mask))
