@@ -1,9 +1,11 @@
 """Requests that fix a part of an input, and their replay. The oracle is the original, on the whole input."""
 
+import collections
 import copy
 import dataclasses
 import datetime
 import decimal
+import enum
 import pickle
 import random
 
@@ -268,3 +270,31 @@ def test_a_stored_request_has_the_hashes_that_it_had():
     (stored,) = pickle.loads((STORE / "format-2/objects/specialization.pickle").read_bytes())
     made = OBJECTS["specialization"]()[0]
     assert dataclasses.replace(made, program=stored.program) == stored
+
+
+def test_a_fixed_member_is_read_as_a_call_reads_it():
+    program = tv.compile("(j.a, j.a is None)", {"j": "json"})
+    for value in enum.Enum("Land", "DE").DE, enum.IntEnum("Tier", "GOLD").GOLD, np.float32(0.1), np.True_, "5", None:
+        assert repr(program.specialize({"j.a": value}).program({})) == repr(program({"a": value}))
+    for value in float("nan"), np.arange(2):
+        with pytest.raises(tv.ConversionError, match=r"input 'j\.a'"):
+            program.specialize({"j.a": value})
+
+
+def test_a_specialization_has_only_its_public_fields():
+    made = tv.compile("x + y", {"x": "i64", "y": "i64"}).specialize({"x": 1})
+    assert list(dataclasses.asdict(made)) == ["program", "usage", "policy_hash", "request_hash", "residual_hash"]
+
+
+Point = collections.namedtuple("Point", "x y")
+
+
+def test_static_json_keeps_what_its_text_would_lose():
+    program, hashes = tv.compile("(j.a[at], j.a[key])", {"j": "json", "at": "i64", "key": "str"}), set()
+    cases = [(Point(3, 4), (4, 3)), ([3, 4], (4, None)), ({"x": 3, 1: 4}, (4, 3)), ({"x": 3, "1": 4}, (None, 3))]
+    for value, want in cases:
+        whole, part = program.specialize({"j": {"a": value}}), program.specialize({"j.a": value})
+        assert program({"a": value}, 1, "x") == whole.program(1, "x") == want
+        assert pickle.loads(pickle.dumps(part)).program({}, 1, "x") == want
+        hashes.add(whole.request_hash)
+    assert len(hashes) == len(cases)

@@ -35,8 +35,12 @@ class Specialization:
     """Identifies what was asked: the policy, the budget, the program and the fixed values."""
     residual_hash: str
     """Identifies the residual."""
-    _request: Request | dict[str, Any] | None = dataclasses.field(default=None, repr=False, compare=False, kw_only=True)
+    _request: dataclasses.InitVar[Request | dict[str, Any] | None] = dataclasses.field(default=None, kw_only=True)
     """As it was stored, if this comes from a pickle. Loading one compiles only the residual."""
+
+    def __post_init__(self, _request: Request | dict[str, Any] | None) -> None:
+        """It is no field, so that `replace` keeps it and `astuple` leaves it out."""
+        vars(self)["_request"] = _request
 
     @in_ieee
     def verify(self) -> None:

@@ -131,13 +131,18 @@ def detached(value: Any, type_: Type) -> Any:
 
 
 def _plain_copy(data: Any, copies: dict[int, tuple[Any, Any]]) -> Any:
-    """With a dict for every kind of object, since copying a host's own would run its methods."""
+    """With a dict for every kind of object but a named tuple, since copying a host's own would run its methods."""
     from tyval._core.kernels.json.data import members_of
 
     if id(data) in copies:
         return copies[id(data)][1]
     made: Any
-    if (members := members_of(data)) is not None:
+    members = members_of(data)
+    if members is not None and isinstance(data, tuple):
+        # A named tuple keeps its positions.
+        items = [_plain_copy(member, copies) for member in tuple.__iter__(data)]
+        _, made = copies[id(data)] = data, tuple.__new__(type(data), items)
+    elif members is not None:
         _, made = copies[id(data)] = data, {}
         made.update({key: _plain_copy(member, copies) for key, member in members.items()})
     elif isinstance(data, list):

@@ -13,6 +13,7 @@ import numpy as np
 
 from tyval._base.errors import ConversionError, shorten
 from tyval._base.host_values import Ext
+from tyval._base.json_text import lost_in_text
 from tyval._core.runs.run import Run
 from tyval._core.values.nested import items_in
 from tyval._core.values.value import describe
@@ -191,6 +192,7 @@ def _json_text(data: Any) -> str:
         raise TypeError(f"it holds a {type(item).__name__}")
 
     try:
-        return json.dumps(data, separators=(",", ":"), default=plain)
+        text = json.dumps(data, separators=(",", ":"), default=plain)
     except (TypeError, ValueError) as error:
         raise ConversionError(f"cannot convert {shorten(data)} to json: {error}") from None
+    return text + "".join(map(json.dumps, lost_in_text(data)))

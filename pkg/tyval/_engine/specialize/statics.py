@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 import copy
+import functools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tyval._base.errors import Error, TypeMismatch, shorten
+from tyval._base.errors import ConversionError, Error, EvalError, TypeMismatch, shorten
 from tyval._core.runs.run import Run
 from tyval._engine.execution.payload import payload_constant
 from tyval._engine.execution.results import detached
-from tyval._engine.execution.runner import about_input, identity
+from tyval._engine.execution.runner import DEFAULT_SETTINGS, Runner, about_input, identity
 from tyval._engine.specialize.paths import Path, part_of, resolve, spelled
 from tyval._interop.aggregates import as_json_data
 from tyval._language.check.calls import without_variables
 from tyval._language.ir.missing import as_read
-from tyval._language.ir.nodes import Node
+from tyval._language.ir.nodes import Function, Module, Node
 from tyval._language.ir.reads import read_types
 from tyval._language.ops import OPS
 from tyval._language.types.base import record_of
 from tyval._language.types.leaves import leaf_types
-from tyval._language.types.scalars import JSON
+from tyval._language.types.scalars import JSON, STR
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from tyval._base.host_values import Payload
     from tyval._core.runs.run import Settings
-    from tyval._language.ir.nodes import Module
     from tyval._language.types.base import Type
 
 
@@ -72,6 +72,7 @@ def _part(run: Run, value: Any, path: Path, param: Node, read: Type) -> Static:
             alone, narrowed = record_of({name: type_}), record_of({name: read})
             return Static(type_, _admitted(run, {name: value}, alone, narrowed, spelled(path[:-1]))[1:])
         if holder is JSON:
+            value = _as_member(run, value)
             (members,) = _admitted(run, {name: value}, JSON, JSON)
             return Static(JSON, [as_json_data(members[name]) if isinstance(value, str) else members[name]])
         return Static(type_, _admitted(run, value, type_, read))
@@ -79,6 +80,23 @@ def _part(run: Run, value: Any, path: Path, param: Node, read: Type) -> Static:
         raise (error if holder.kind == "record" else error._about(f"input {shorten(spelled(path))}"))._at(
             param.span
         ) from None
+
+
+def _as_member(run: Run, value: Any) -> Any:
+    """Reading a member is what refuses a NaN, and makes plain data of an enum's member or of NumPy's number."""
+    try:
+        return _member_reader().outputs(run, [{"member": value}, "member"])[0]
+    except EvalError as error:
+        raise ConversionError(error.message) from None
+
+
+@functools.cache
+def _member_reader() -> Runner:
+    params = Node(OPS["param"], (), JSON, ""), Node(OPS["param"], (), STR, "")
+    main = Function("main", params, None)
+    main.body.nodes = [Node(OPS["json_get"], params, JSON)]
+    main.body.results = tuple(main.body.nodes)
+    return Runner(Module(main, ("result",)), DEFAULT_SETTINGS)
 
 
 def read_externs(module: Module, payload: Payload | None) -> dict[Node, list[Any]]:

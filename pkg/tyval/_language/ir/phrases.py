@@ -10,6 +10,7 @@ import numpy as np
 
 from tyval._base.ambiguity import looks_like_date
 from tyval._base.errors import Error, UnsupportedError
+from tyval._base.json_text import lost_in_text
 from tyval._language.ir.members import Members
 from tyval._language.ir.nodes import Node, Reduction
 from tyval._language.ir.spelling import Text, Writer, complex_literal, fragment, literal, quote_name
@@ -380,9 +381,10 @@ def _is_spelled_alone(type_: Type) -> bool:
 def _json_text(data: Any) -> str | None:
     """None for data that holds more than text can say, such as a date."""
     try:
-        return json.dumps(data, separators=(",", ":"))
+        text = json.dumps(data, separators=(",", ":"))
     except TypeError:
         return None
+    return None if any(lost_in_text(data)) else text
 
 
 def _presented_with_mask(element: Type, array: Any) -> Any:
