@@ -1,5 +1,6 @@
 """Advice leads somewhere: what an error suggests compiles, and is the same thing that was asked for."""
 
+import datetime
 import re
 
 import pytest
@@ -156,3 +157,9 @@ def test_a_builder_and_evaluate_keep_to_the_same_rule():
         tv.Builder().sofmax  # noqa: B018
     with pytest.raises(tv.UnknownName, match="write `None`"):
         tv.evaluate("nulls == NULL", {"nulls": 1})
+
+
+@pytest.mark.parametrize("unit", ["weeks", "days", "hours", "minutes", "seconds", "milliseconds", "microseconds"])
+def test_a_unit_of_time_is_no_function(unit):
+    spelling = quoted(refusal(f"d + {unit}(30)"))[0]
+    assert tv.evaluate(spelling) == datetime.timedelta(**{unit: 30})

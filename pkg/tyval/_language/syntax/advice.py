@@ -64,8 +64,11 @@ def for_function(name: str, known: Iterable[str]) -> str:
     """The end of the message for a call of `name`, where the functions are `known`."""
     if spelling := FUNCTIONS_ELSEWHERE.get(name.lower()):
         return f"; write it as in `{spelling}`"
+    ways = [f"`timedelta({name}=30)`"] if name in OPS["timedelta"].parameters else []
     if name in OPS and OPS[name].is_attribute:
-        return f"; write it as in `{OPS[name].usage}`"
+        ways.append(f"`{OPS[name].usage}`")
+    if ways:
+        return f"; write it as in {' or '.join(ways)}"
     return for_typo(name, known)
 
 
