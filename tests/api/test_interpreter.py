@@ -304,7 +304,8 @@ def test_nodes_say_what_run_gives():
     values = interpreter.run(program, None, [3.0, 1])[0]
     assert [value.name for value in values] == [node.name for node in program.nodes]
     changed = [tv.Tensor(10.0), *values[1:]]
-    assert interpreter.eval_node(program, None, [3.0, 1], changed, program.nodes[2])[0].get("f64") == 11
+    for node in program.nodes[2], np.int64(2):
+        assert interpreter.eval_node(program, None, [3.0, 1], changed, node)[0].get("f64") == 11
     with pytest.raises(ValueError, match="no node of the program"):
         interpreter.eval_node(program, None, [3.0, 1], values, tv.compile("x - 1", {"x": "f64"}).nodes[0])
 

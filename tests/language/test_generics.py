@@ -220,3 +220,24 @@ def test_random_programs_made_generic(seed):
     rows = [case.draw(rng) for _ in range(6)]
     for program in forms(generic)[:3]:
         assert [outcome(program, row) for row in rows] == [outcome(written, row) for row in rows]
+
+
+@pytest.mark.parametrize("stated", ["U", "N, U"])
+def test_a_parameter_that_is_only_passed_on_is_a_type(stated):
+    program = tv.compile(f"""
+        fn loss[V](x: f64[2]) -> f64[2] = x - rounded[2, V](x)
+        fn rounded[N, U](x: f64[N]) -> f64[N] = through[{stated}](x)
+        fn through[M, T](x: f64[M]) -> f64[M] = x as T
+        input x: f64[2]
+        (loss[f16](x), loss[f32](x))
+    """)
+    x = np.array([0.1, 1000.3])
+    assert [part.tolist() for part in program(x)] == [(x - x.astype(dtype)).tolist() for dtype in ("f2", "f4")]
+    assert [program.functions[name].type_parameters for name in ("loss", "rounded")] == [("V",), ("U",)]
+
+
+def test_python_states_a_type_by_the_programs_names():
+    library = tv.compile(f"type Money = decimal(10, 2)\ntype Side = Buy | Sell\n{SAME}")
+    assert str(library.function("same", T="Money")(Decimal("1.5"))) == "1.50"
+    pair = tv.Variant("Sell"), 2
+    assert library.function("same", T="(Side, i8)")(pair) == pair

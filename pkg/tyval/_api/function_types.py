@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from tyval._base.errors import TypeMismatch, unknown_name
 from tyval._base.public import public
+from tyval._language.check.written_types import type_among
 from tyval._language.ir.nodes import spell_signature
 from tyval._language.types.base import Type, has_parameters
 
@@ -64,10 +65,7 @@ def type_arguments(module: Module, name: str, given: Mapping[str, object]) -> di
     if len(given) < len(parameters):
         example = ", ".join(f"{parameter}='f32'" for parameter in parameters)
         raise TypeMismatch(f"{name} is {generic}; give its types, as in function({name!r}, {example})")
-    named = module.sums | {type_.name: type_ for type_ in module.meanings}
-    specs = [given[parameter] for parameter in parameters]
-    types = [named[spec] if isinstance(spec, str) and spec in named else Type(spec) for spec in specs]
-    return dict(zip(parameters, types, strict=True))
+    return {name: type_among(given[name], generic.named_types) for name in parameters} if generic else {}
 
 
 def _type_of(function: Function, variables: tuple[str, ...]) -> FunctionType:

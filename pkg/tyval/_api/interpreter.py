@@ -14,7 +14,7 @@ from tyval._api.program import Program, compile_with
 from tyval._api.running import run_program
 from tyval._api.tensor_casts import cast_elements
 from tyval._base.cache import remember
-from tyval._base.errors import Error, Source, TypeMismatch, UnknownName, UnsupportedError, shorten
+from tyval._base.errors import TypeMismatch, UnknownName, UnsupportedError, shorten
 from tyval._base.host_values import Payload
 from tyval._base.public import public
 from tyval._base.status import Status
@@ -29,9 +29,8 @@ from tyval._interop.importers import import_array
 from tyval._interop.libraries import is_numpy_masked
 from tyval._interop.masks import all_none, first_none, is_array
 from tyval._interop.meaning import require_bare
-from tyval._language.check.written_types import resolve_type
+from tyval._language.check.written_types import type_among
 from tyval._language.ir.walk import all_nodes, operands
-from tyval._language.syntax import parse_type
 from tyval._language.types.base import Type, registered
 from tyval._language.types.family import FAMILIES
 from tyval._language.types.shaped import element_of, registered_in
@@ -248,7 +247,7 @@ class Interpreter:
             if program.nodes[node.index : node.index + 1] != (node,):
                 raise ValueError(f"this is no node of the program: {shorten(node.text or node.op)}")
             node = node.index
-        if not isinstance(node, int) or not 0 <= node < len(nodes):
+        if not isinstance(node, int | np.integer) or not 0 <= node < len(nodes):
             raise IndexError(f"the program has {len(nodes)} nodes, and no node {shorten(node)}")
         if len(values) < node:
             raise TypeMismatch(f"node {node} needs the values of the {node} before it, and got {len(values)}")
@@ -261,13 +260,7 @@ class Interpreter:
         return _tensor(value, chosen.type, names_of(program._module).get(chosen)), status
 
     def _type(self, spec: object, *more: Type) -> Type:
-        named = {type_.name: type_ for type_ in (*self._meanings, *more)}
-        if not (named and isinstance(spec, str)):
-            return Type(spec)
-        try:
-            return resolve_type(parse_type(spec), named, None)
-        except Error as error:
-            raise error._locate(Source(spec)) from None
+        return type_among(spec, {type_.name: type_ for type_ in (*self._meanings, *more)})
 
     def _bind(self, program: Program, payload: Payload | None) -> Program:
         """The program with this payload and this interpreter's types. Its plans last as long as it is cached."""

@@ -8,15 +8,16 @@ from tyval._base.errors import LimitError
 from tyval._language.ir.nodes import Function, Node
 from tyval._language.ir.walk import prune
 from tyval._language.ops import OPS
+from tyval._language.syntax import tree
 from tyval._language.types import dims
+from tyval._language.types.specs import find_named
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Mapping
+    from collections.abc import Collection, Mapping, Sequence
 
     from tyval._base.errors import Span
     from tyval._language.check.checker import Checker
     from tyval._language.check.weak import Value
-    from tyval._language.syntax import tree
 
 _MAX_SHAPE_VARIABLES = 256
 
@@ -37,9 +38,39 @@ def few_enough(variables: Collection[str], span: Span | None) -> tuple[str, ...]
     return tuple(variables)
 
 
+def with_type_parameters(
+    declarations: Sequence[tree.FunctionDeclaration], named_types: Collection[str]
+) -> Sequence[tree.FunctionDeclaration]:
+    """A variable is a type parameter if it is written as a type, or stated for another function's type parameter.
+
+    One that has the name of a type is a shape variable, which hides no type.
+    """
+    pending = [(f.name.name, name) for f in declarations for name in f.type_parameters]
+    if not pending:
+        return declarations
+    variables = {f.name.name: [variable.name for variable in f.variables] for f in declarations}
+    # Brackets that hold only the types are listed under "".
+    stated: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for caller, call in ((f.name.name, call) for f in declarations for call in f.stating):
+        items, places = call.dims or [], variables.get(call.callee.name, [])
+        for place, item in zip(places if len(places) == len(items) else [""] * len(items), items, strict=True):
+            if isinstance(item, tree.Name):
+                stated.setdefault((call.callee.name, place), []).append((caller, item.name))
+    declared, found = {(function, name) for function, names in variables.items() for name in names}, set()
+    while pending:
+        function, name = pair = pending.pop()
+        if pair in declared and name not in named_types and not find_named(name):
+            found.add(pair)
+            pending += stated.pop(pair, []) + stated.pop((function, ""), [])
+    return [
+        f._replace(type_parameters=tuple([name for name in variables[f.name.name] if (f.name.name, name) in found]))
+        for f in declarations
+    ]
+
+
 def heading(cx: Checker, declaration: tree.FunctionDeclaration) -> Function:
     """The function without its body. It becomes the checker's current one."""
-    name, variables, declared, result, body, type_parameters = declaration
+    name, variables, declared, result, body, type_parameters, _ = declaration
     cx.function = function = Function(
         name.name,
         (),

@@ -68,7 +68,8 @@ class Generics:
         with self._seeing({parameter: type_parameter(parameter) for parameter in declaration.type_parameters}):
             heading = definitions.heading(self._cx, declaration)
         self._declarations[name.name] = declaration
-        self.declared[name.name] = Generic(tuple([variable.name for variable in declaration.variables]), heading, {})
+        variables = tuple([variable.name for variable in declaration.variables])
+        self.declared[name.name] = Generic(variables, heading, {}, self._named_types)
         return heading
 
     def resolve(self, call: tree.Apply, hint: Type | None) -> tuple[Function, tree.Apply]:

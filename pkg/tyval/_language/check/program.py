@@ -20,10 +20,10 @@ from tyval._language.types import dims
 from tyval._language.types.base import Constructor, Type, parts_of, sum_of
 from tyval._language.types.binding import bind_shapes
 from tyval._language.types.shaped import shapes_in
-from tyval._language.types.specs import find_named, is_reserved
+from tyval._language.types.specs import is_reserved
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable, Mapping
+    from collections.abc import Collection, Iterable, Mapping, Sequence
 
 _PARAM = OPS["param"]
 
@@ -179,8 +179,8 @@ class ProgramChecker(Checker):
                 self.require_natural_dims(param.type, param.span)
         return main
 
-    def _check_functions(self, declarations: list[tree.FunctionDeclaration], externs: Mapping[str, Value]) -> None:
-        declarations = list(map(self._with_new_types_only, declarations))
+    def _check_functions(self, declarations: Sequence[tree.FunctionDeclaration], externs: Mapping[str, Value]) -> None:
+        declarations = definitions.with_type_parameters(declarations, self.named_types)
         for declaration in declarations:
             name = declaration.name.name
             if declaration.type_parameters:
@@ -199,11 +199,6 @@ class ProgramChecker(Checker):
         self.build.unfinished = ()
         if self.generics:
             self.generics.check_waiting()
-
-    def _with_new_types_only(self, declaration: tree.FunctionDeclaration) -> tree.FunctionDeclaration:
-        """A variable with the name of a type is a shape variable, which hides no type."""
-        new = [name for name in declaration.type_parameters if name not in self.named_types and not find_named(name)]
-        return declaration._replace(type_parameters=tuple(new)) if declaration.type_parameters else declaration
 
     def _check_defaults(self, parsed: tree.Parsed, module: Module, externs: Mapping[str, Value]) -> None:
         types = {param.attr: param.type for param in module.main.body.params}

@@ -34,6 +34,16 @@ def _from_text(text: str) -> Type:
         raise error._locate(Source(text)) from None
 
 
+def type_among(spec: object, named: Mapping[str, Type]) -> Type:
+    """`Type(spec)`, where text may also use some `named` types."""
+    if not (named and isinstance(spec, str)):
+        return Type(spec)
+    try:
+        return with_headroom(lambda: resolve_type(parse_type(spec), named, None))
+    except Error as error:
+        raise error._locate(Source(spec)) from None
+
+
 def resolve_type(written: WrittenType, named: Mapping[str, Type], variables: Collection[str] | None) -> Type:
     """`named` holds the types beyond those built in. With `variables` None, any shape variable may appear."""
     try:

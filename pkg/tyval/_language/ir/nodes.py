@@ -183,6 +183,8 @@ class Generic(NamedTuple):
     """Its type parameters and shape variables, as they are written."""
     heading: Function
     instances: dict[tuple[Type, ...], Function]
+    named_types: Mapping[str, Type]
+    """Those of its program, aliases too."""
 
     @property
     def type_parameters(self) -> tuple[str, ...]:

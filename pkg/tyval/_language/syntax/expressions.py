@@ -80,7 +80,7 @@ _WORD_FOR = {"&": "and", "|": "or", "^": "!="}
 
 
 class ExpressionParser(Cursor):
-    __slots__ = ("bare_generator", "functions", "grouped", "local", "match_forms", "no_modules", "used")
+    __slots__ = ("bare_generator", "functions", "grouped", "local", "match_forms", "no_modules", "stating", "used")
 
     def __init__(self, text: str, max_depth: int, offset: int = 0) -> None:
         super().__init__(text, max_depth, offset)
@@ -90,6 +90,8 @@ class ExpressionParser(Cursor):
         """Those of `MODULES` that are read in a way that only a value can be."""
         self.local: dict[str, int] = {}
         self.functions: set[str] = set()
+        self.stating: list[Apply] = []
+        """The calls so far that have square brackets."""
         self.grouped: Expr | None = None
         """What the latest grouping parentheses held."""
         self.bare_generator: Comprehension | None = None
@@ -323,6 +325,8 @@ class ExpressionParser(Cursor):
                     self.no_modules.add(name.name)
             return name
         call = Apply(name, dims, [], {}, name.span)
+        if dims:
+            self.stating.append(call)
         self.listed(lambda: self._argument(call), ")")
         call.span = self.since(first)
         return call

@@ -102,7 +102,7 @@ class ProgramParser(ExpressionParser):
 
     def _function(self, *, is_extern: bool) -> FunctionDeclaration:
         self.advance()
-        name, self.type_names = self.name(), set()
+        name, self.type_names, earlier = self.name(), set(), len(self.stating)
         variables = self.listed(lambda: self.plain_name("a variable"), "]") if self.token == "[" else []
         if self.token != "(":
             raise self.unexpected("`(`")
@@ -115,7 +115,7 @@ class ProgramParser(ExpressionParser):
             raise self.unexpected("`=` and the function's body")
         body = None if is_extern else self._closed_expression()
         as_types = tuple([variable.name for variable in variables if variable.name in self.type_names])
-        return FunctionDeclaration(name, variables, params, result, body, as_types)
+        return FunctionDeclaration(name, variables, params, result, body, as_types, self.stating[earlier:])
 
     def _parameter(self) -> Declared:
         is_static = is_name(self.tokens[self.at + 1]) and self.accept("static")

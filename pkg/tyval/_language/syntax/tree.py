@@ -249,6 +249,8 @@ class FunctionDeclaration(NamedTuple):
     """None for an `extern fn`."""
     type_parameters: tuple[str, ...] = ()
     """The variables that it writes as types."""
+    stating: Sequence[Apply] = ()
+    """Its calls that have square brackets, where a name may be a type or a dimension."""
 
 
 class TypeDeclaration(NamedTuple):
