@@ -48,13 +48,13 @@ class Specialization:
 
         It is an `UnsupportedError` if this comes from a pickle that could not hold the request.
         """
-        if self._request is None:
+        if (kept := vars(self).get("_request")) is None:
             raise UnsupportedError(
                 "this specialization cannot be verified, since its pickle lacks the request: an earlier release "
                 "stored it, or a static value does not pickle; specialise the program again"
             )
-        stored = self._request if isinstance(self._request, dict) else None
-        request = self._request if isinstance(self._request, Request) else Request.from_plain(self._request)
+        stored = kept if isinstance(kept, dict) else None
+        request = kept if isinstance(kept, Request) else Request.from_plain(kept)
         again = request.run()
         if stored and _was_printed(stored) and again.request_hash != self.request_hash:
             raise UnsupportedError(
@@ -71,7 +71,8 @@ class Specialization:
             raise VerificationError("the program is not the residual that replaying the request gives", field="program")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        request = self._request.to_plain() if isinstance(self._request, Request) else self._request
+        kept = vars(self).get("_request")
+        request = kept.to_plain() if isinstance(kept, Request) else kept
         hashes = [getattr(self, name) for name in _HASHES]
         return Specialization._restore, (self.program, self.usage._asdict(), *hashes, request)
 
