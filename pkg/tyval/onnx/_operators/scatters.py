@@ -66,11 +66,14 @@ def _scattered(site: Site, x: Wire, depth: int, places: Wire, updates: Wire) -> 
     if reduction == "none":
         parts = x.reshape([product(lengths[:depth]), width])
         return parts.scatter(places, updates.reshape([places.size(), width])).reshape(lengths)
-    places = (places.unsqueeze([1]) * width + site.emitter.arange(width)).flat()
-    flat, updates = x.flat(), updates.reshape([places.size()])
-    return flat.scatter(places, _combined(reduction, flat.take(places), updates, columns.groups_of(places))).reshape(
-        lengths
-    )
+
+    def of_elements(of_parts: Wire) -> Wire:
+        return (of_parts.unsqueeze([1]) * width + site.emitter.arange(width)).flat()
+
+    # There are fewer parts to group than elements.
+    places, groups, flat = of_elements(places), of_elements(columns.groups_of(places)), x.flat()
+    combined = _combined(reduction, flat.take(places), updates.reshape([places.size()]), groups)
+    return flat.scatter(places, combined).reshape(lengths)
 
 
 @operator("Scatter", "ScatterElements")
