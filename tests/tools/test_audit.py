@@ -304,6 +304,8 @@ def test_no_value_gets_a_scale_of_its_own_unasked(shape, options):
 
 def test_a_scale_for_each_value_is_pointed_out():
     assert "each value has a scale of its own" in str(tv.audit({"w": normal(8, 1)}, "i4", block=32, axis=1))
+    graph = model("(float[8, 1] x) => (float[8, 1] y) { y = Neg(x) }")
+    assert "In 2 tensors each value" in str(tv.audit(graph, "i4", block=32, axis=1, inputs={"x": normal(8, 1)}))
 
 
 @pytest.mark.parametrize(

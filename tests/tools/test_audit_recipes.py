@@ -214,6 +214,35 @@ def test_products_that_no_recipe_reaches_are_named():
     body = f"h = MatMul(x, w)  y = If<then_branch = {branch}, else_branch = {branch}>(c)"
     graph = model(f"(float[5, 16] x, bool c) => (float[5, 8] y) {{ {body} }}", w=W, v=V)
     assert "Not rounded: 2 products inside" in str(tv.audit(graph, weights="i4", inputs={"x": X, "c": True}))
+    body = 'h = MatMul(x, w)  y = Einsum<equation = "ij,jk">(h, v)'
+    graph = model(f"(float[5, 16] x) => (float[5, 8] y) {{ {body} }}", w=W, v=V)
+    assert "Not rounded: 1 Einsum node." in str(tv.audit(graph, weights="i4", inputs={"x": X}))
+    with pytest.raises(tv.TypeMismatch, match="no recipe reaches 1 Einsum node"):
+        tv.audit(graph, weights="i4", exclude="w", inputs={"x": X})
+
+
+def test_inputs_that_show_nothing_are_pointed_out():
+    assert "only zeros" in str(tv.audit(two_layers(), weights="i4", inputs={"x": X * 0}))
+    assert "only zeros" not in str(tv.audit(two_layers(), weights="f32", inputs={"x": X}))
+
+
+@pytest.mark.parametrize(
+    "codes", [{"a.weight": W.astype(ml_dtypes.float8_e4m3fn)}, {"a.weight_packed": np.ones((4, 4), "u1")}]
+)
+def test_a_checkpoint_that_is_quantised_already_is_pointed_out(codes):
+    assert "Quantised already: 1 weight, such as 'a.weight" in str(tv.audit({**codes, "b.weight": V}, weights="i8"))
+
+
+def test_one_logit_is_the_odds_of_two_classes():
+    body = "[first] h = MatMul(x, w)  r = Relu(h)  [head] logits = MatMul(r, v)"
+    w, v = W / 8, V[:, :1]
+    graph = model(f"(float[N, 16] x) => (float[N, 1] logits) {{ {body} }}", w=w, v=v)
+    rounded = in_integers(w, 7, 0), in_integers(v, 7, 0)
+    p, q = (1 / (1 + np.exp(-forward(X, *pair).astype("f8"))) for pair in ((w, v), rounded))
+    expected = np.mean(p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q)))
+    found = tv.audit(graph, weights="i4", inputs={"x": X}).outputs["logits"].kl_divergence
+    assert found == pytest.approx(expected, rel=1e-3)
+    assert tv.audit(graph, weights="i4", inputs={"x": X}, budget=10**6).overrides == {"first": None, "head": None}
 
 
 @pytest.mark.parametrize(
@@ -273,6 +302,7 @@ def test_sources_in_which_a_recipe_finds_nothing():
         ({"h.0.attn.c_attn.weight": normal(24, 8)}, 1),
         ({"h.0.attn.c_proj.weight": normal(8, 8), "h.0.mlp.c_fc.weight": normal(8, 32)}, 0),
         ({"h.0.attn.c_proj.weight": normal(8, 8), "h.0.mlp.c_fc.weight": normal(32, 8)}, 1),
+        ({"h.0.mlp.c_proj.weight": normal(8, 32), "h.0.mlp.c_fc_0.weight": normal(32, 8)}, 1),
         ({"dense/kernel": W}, 0),
         ({"up.weight": W, "up.bias": W[0]}, 0),
         ({"layer1.0.weight": normal(4, 8, 3, 3)}, 1),
@@ -394,3 +424,26 @@ def test_the_flags(tyval):
         ("", "nothing to round"),
     ):
         assert part in tyval("audit", "m.onnx", "-i", "a.npy", *flags.split(), fails=True)
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("shards", "shards/model.safetensors.index.json"),
+        ("shards", "shards/config.json"),
+        ("shards/model.safetensors.index.json", "shards/one.safetensors"),
+        ("m.onnx", "weights.data"),
+    ],
+)
+def test_a_report_replaces_no_file_of_its_source(source, name, tyval):
+    Path("shards").mkdir()
+    safetensors.numpy.save_file({"w": W}, "shards/one.safetensors")
+    Path("shards/model.safetensors.index.json").write_text(json.dumps({"weight_map": {"w": "one.safetensors"}}))
+    Path("shards/config.json").write_text("{}")
+    onnx.save(two_layers(), "m.onnx", save_as_external_data=True, location="weights.data")
+    np.savez("batch.npz", x=X)
+    command = ["audit", source, "-w", "i8", *["-i", "batch.npz"] * source.endswith(".onnx"), "--format", "json", "-o"]
+    before = Path(name).read_bytes()
+    assert "would replace the input" in tyval(*command, name, fails=True)
+    assert Path(name).read_bytes() == before
+    assert tyval(*command, "shards/report.json") == tyval(*command, "shards/report.json")

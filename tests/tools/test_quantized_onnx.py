@@ -198,3 +198,28 @@ def test_minilm():
         {"weights": "nvfp4", "activations": "nvfp4", "overrides": {"*layer.5*": None}},
     ]:
         assert_agrees("minilm.onnx", batches, 0.5, **recipe)
+
+
+def test_tensors_that_pass_through_a_sequence():
+    body = """h = MatMul(x, w)
+        parts = SplitToSequence<axis = 2>(h, half)  part = SequenceAt(parts, one)
+        halves = SplitToSequence(v, half)  lower = SequenceAt(halves, one)
+        [second] y = MatMul(part, lower)"""
+    source = model(f"(float[B, N, 40] x) => (float[B, N, 30] y) {{ {body} }}", w=W, v=V, half=24, one=1)
+    assert_agrees(source, [BATCH], weights="mxfp4", activations="i8")
+    exact = (X @ W)[..., 24:] @ V[24:]
+    rows = {row.name: row for row in tv.audit(source, weights="i4", inputs=BATCH, sensitivity=True).sensitivity}
+    assert rows["second"].snr_db == pytest.approx(snr(exact, (X @ W)[..., 24:] @ in_integers(V[24:], 7, 0)), abs=1e-3)
+    rows = {row.name: row for row in tv.audit(source, "bf16", inputs=BATCH, exclude=["lower"]).rows}
+    assert rows["part"].own_snr_db == np.inf > rows["part"].snr_db > 40
+
+
+@pytest.mark.parametrize("name", ["weights.data", "batch.npz"])
+def test_no_file_that_is_read_is_replaced_through_a_link(name):
+    onnx.save(two_layers(), "m.onnx", save_as_external_data=True, location="weights.data")
+    np.savez("batch.npz", **BATCH)
+    os.symlink(name, "q.onnx")
+    before = Path(name).read_bytes()
+    with pytest.raises(tv.Error, match=f"would replace the .* {name}"):
+        tv.write_quantized("m.onnx", "q.onnx", weights="i8", activations="i8", inputs=["batch.npz"])
+    assert Path(name).read_bytes() == before

@@ -8,7 +8,9 @@ import transformers
 from huggingface_hub import hf_hub_download
 from onnx_support import assert_is_ordinary, runtime
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+from small_models import snr
 
+import tyval as tv
 from tyval.onnx import load
 
 # PyTorch's exporter warns of its own use of its own old names.
@@ -50,6 +52,10 @@ def test_gpt2_with_a_dynamic_length(attention, inputs, options, tmp_path):
         feeds = {name: array for name, array in tokens(dice, batch, length).items() if name in inputs}
         np.testing.assert_allclose(program(**feeds), runtime(onnx.load(path), feeds)[0], rtol=0, atol=1e-5)
     assert_is_ordinary(program, feeds)
+    report = tv.audit(path, weights="i8", inputs=feeds)
+    tv.write_quantized(path, tmp_path / "small.onnx", weights="i8")
+    exact, found = (runtime(onnx.load(each), feeds) for each in (path, tmp_path / "small.onnx"))
+    assert snr(exact, found) == pytest.approx(report.snr_db, abs=0.05)
 
 
 @pytest.mark.parametrize("is_symmetric", [True, False])

@@ -50,6 +50,10 @@ def reads(node: NodeProto) -> list[str]:
     return names
 
 
+def makes_sequence(node: NodeProto) -> bool:
+    return node.op_type == "SplitToSequence" and not domain_of(node.domain)
+
+
 def in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
     """The nodes, each after those that it reads."""
     makers: dict[str, int] = {}

@@ -86,14 +86,16 @@ def import_model(model: Model, request: Request) -> Program:
         return with_headroom(program)
 
 
-def run_node(model: Model, node: NodeProto, operands: Mapping[str, Array], limits: Limits) -> dict[str, Array]:
-    """The outputs of one node of a model whose operators are all there, given all that it reads."""
+def run_node(
+    model: Model, node: NodeProto, operands: Mapping[str, Array], limits: Limits, after: Sequence[NodeProto] = ()
+) -> dict[str, Array]:
+    """The outputs of a node of a model whose operators are all there. It reads `operands`, and what `after` makes."""
     outputs = tuple(filter(None, node.output))
 
     def program() -> Program:
         importer = _Importer(model, outputs, limits)
         importer.add_constants(operands)
-        return importer.program([node], outputs)
+        return importer.program([*after, node], outputs)
 
     with ieee_defaults():
         made = with_headroom(program)

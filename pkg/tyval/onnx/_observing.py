@@ -19,6 +19,7 @@ change. `model.weights()` names the weights, and `model.outputs` the model's out
 (c) A `Run` takes those steps one by one. Its owner can replace a node's operands, or fork it and go on twice.
 
 A run holds only the tensors that a later node reads. A node with a body (`If`, `Loop`, a function) is one step.
+A step that splits a tensor into a sequence gives nothing: each reader of the sequence takes its part from the tensor.
 """
 
 from __future__ import annotations
@@ -62,16 +63,25 @@ class Stepper:
     def __init__(self, model: Model, limits: Limits = DEFAULT_LIMITS) -> None:
         graphs.require_operators(model, model.graph.node, model.opsets)
         self.model, self._limits, self.nodes = model, limits, graphs.in_order(model.graph.node)
-        self.reads = [tuple(dict.fromkeys(graphs.reads(node))) for node in self.nodes]
+        self._splits = {name: node for node in self.nodes if graphs.makes_sequence(node) for name in node.output}
+        self.reads = list(map(self._reads, self.nodes))
         self.last_reader = {name: at for at, names in enumerate(self.reads) for name in names}
         self._kinds = list(map(self._kind, self.nodes))
         self._programs: dict[object, Program | None] = {}
         self._constants: dict[int, dict[str, Array]] = {}
 
+    def _reads(self, node: NodeProto) -> tuple[str, ...]:
+        each = (graphs.reads(self._splits[name]) if name in self._splits else [name] for name in graphs.reads(node))
+        return tuple(dict.fromkeys(name for names in each for name in names))
+
+    def _splits_for(self, node: NodeProto) -> list[NodeProto]:
+        return [self._splits[name] for name in dict.fromkeys(graphs.reads(node)) if name in self._splits]
+
     def _kind(self, node: NodeProto) -> bytes | None:
         """The node without its names, unless it has more to it than its inputs and attributes."""
         is_call = (domain_of(node.domain), node.op_type, node.overload) in self.model.functions
-        if is_call or not any(node.input) or not any(node.output) or next(graphs.subgraphs(node), None):
+        has_more = is_call or self._splits_for(node) or next(graphs.subgraphs(node), None)
+        if has_more or not any(node.input) or not any(node.output):
             return None
         inputs, outputs = (
             [name and f"{letter}{at}" for at, name in enumerate(names)]
@@ -84,6 +94,8 @@ class Stepper:
     def compute(self, at: int, operands: Mapping[str, Array], replaced: Mapping[int, Array]) -> dict[str, Array]:
         """The outputs of a node. `replaced` stands in for some of its inputs, by their positions."""
         node = self.nodes[at]
+        if graphs.makes_sequence(node):
+            return {}
         if at in self._constants:
             return self._constants[at]
         results = self._by_shared_program(at, operands, replaced)
@@ -92,7 +104,7 @@ class Stepper:
             for position, array in replaced.items():
                 node.input[position] = f"{node.input[position]} (input {position})"
                 operands[node.input[position]] = array
-            results = run_node(self.model, node, operands, self._limits)
+            results = run_node(self.model, node, operands, self._limits, self._splits_for(node))
         for name, array in results.items():
             results[name] = array.view()
             results[name].flags.writeable = False
@@ -104,9 +116,11 @@ class Stepper:
         self, at: int, operands: Mapping[str, Array], replaced: Mapping[int, Array]
     ) -> dict[str, Array] | None:
         """None where the node needs a program of its own, which is also the one whose errors name it."""
-        node, kind = self.nodes[at], self._kinds[at]
+        if (kind := self._kinds[at]) is None:
+            return None
+        node = self.nodes[at]
         arrays = {f"x{k}": replaced.get(k, operands[name]) for k, name in enumerate(node.input) if name}
-        if kind is None or any(array.dtype.kind in "TO" for array in arrays.values()):
+        if any(array.dtype.kind in "TO" for array in arrays.values()):
             return None
         # Short operands may decide a shape or an axis, so a program is made for their values.
         fixed = {name: array for name, array in arrays.items() if array.size <= _MOST_FIXED}

@@ -12,10 +12,11 @@ from tyval._api.precision.operands import read_unmasked
 from tyval._base.errors import Error, LimitError, TypeMismatch, about, counted, shorten
 from tyval._interop.inference import infer
 from tyval._language.types.base import Type
-from tyval._tools.auditing.layouts import checkpoint_layouts
+from tyval._tools.auditing.layouts import checkpoint_layouts, is_packed
 from tyval._tools.auditing.measuring import measure
 from tyval._tools.auditing.report import Audit
 from tyval._tools.auditing.scheme import Rounded
+from tyval._tools.auditing.wording import unshared_scales
 from tyval._tools.files.tensors import Stored
 
 if TYPE_CHECKING:
@@ -43,12 +44,11 @@ class Checkpoint:
             with about(f"tensor {shorten(name)}"):
                 rounded = Rounded.of_any(self._read(name), scheme, axis, layouts.get(name))
                 rows.append(measure(name, [rounded]))
-            unshared += bool(rounded.scaled and 1 < rounded.scaled.scales.size == rounded.tensor.size)
+            unshared += rounded.has_a_scale_for_each_value
             # It must be gone before the next is read.
             del rounded
         report = Audit(self._label, scheme, rows, [name for name in self._places if name not in shapes])
-        if unshared:
-            report._notes = (f"In {counted(unshared, 'tensor')} each value has a scale of its own, and saves nothing.",)
+        report._notes = unshared_scales(unshared)
         return report
 
     def round_by(self, recipe: Recipe) -> Audit:
@@ -62,6 +62,10 @@ class Checkpoint:
         report = Audit(self._label, None, rows, [name for name in self._places if name not in plans])
         report.source_nbytes = sum(self._sizes.values())
         report.nbytes = sum(self._sizes[name] for name in report.skipped) + sum(row.nbytes or 0 for row in rows)
+        narrow = {row.name for row in rows if Type(row.type).bits < 16}
+        if codes := [name for name in self._places if name in narrow or is_packed(name)]:
+            found = f"{counted(len(codes), 'weight')}, such as {shorten(codes[0])}"
+            report._notes = (f"Quantised already: {found}. The figures do not cover that; audit the original.",)
         return report
 
     def _float_shapes(self, names: Iterable[str]) -> dict[str, tuple[int, ...]]:

@@ -41,6 +41,8 @@ class EveryNode(Lockstep):
         exclude.require_matches("tensor, node or operator")
         self._wide |= {name for at in self._wide_nodes for name in nodes[at].output}
         self._wide |= self._read_only_by_wide_nodes()
+        self.unshared: set[str] = set()
+        """The tensors in which each value has a scale of its own."""
         self._draws = 0
         """Stochastic rounding must not give each tensor the same draws."""
 
@@ -68,7 +70,8 @@ class EveryNode(Lockstep):
         node, operands = self._network.nodes[at], full[0].operands()
         # Rounding a weight may fail, and that is no failure of the node.
         reduced[0].operands()
-        weights = {k: operands[name] for k, name in enumerate(node.input) if name in self._network.sources}
+        constants = self._network.sources.keys() & operands.keys()
+        weights = {k: operands[name] for k, name in enumerate(node.input) if name in constants}
         change = functools.partial(self._changed, node)
         return [{"replaced": weights if at in self._wide_nodes else None, "change": change}] * len(reduced)
 
@@ -105,4 +108,7 @@ class EveryNode(Lockstep):
         follows_sum = name in self._layouts and (self._scheme.block or name in self._network.sources)
         layout = self._layouts[name](array.ndim) if follows_sum else None
         offset, self._draws = self._draws, self._draws + array.size * draws
-        return Rounded.of_any(array, self._scheme, self._axis, layout, offset)
+        rounded = Rounded.of_any(array, self._scheme, self._axis, layout, offset)
+        if rounded.has_a_scale_for_each_value:
+            self.unshared.add(name)
+        return rounded

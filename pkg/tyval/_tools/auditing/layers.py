@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from onnx import SparseTensorProto, TensorProto
 
-from tyval._base.errors import TypeMismatch
+from tyval._base.errors import TypeMismatch, counted
 from tyval._base.limits import DEFAULT_LIMITS
 from tyval._tools.auditing.layouts import Layout
 from tyval.onnx import _graphs as graphs
@@ -18,9 +18,10 @@ from tyval.onnx._importer import run_node
 from tyval.onnx._reading import domain_of, element_type, stored_in
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Container, Iterable
+    from collections.abc import Callable, Container, Iterable, Iterator
+    from pathlib import Path
 
-    from onnx import NodeProto
+    from onnx import ModelProto, NodeProto
 
     from tyval._interop.masks import Array
     from tyval._tools.auditing.recipe import Choice, Recipe
@@ -37,10 +38,14 @@ _PRODUCTS: dict[str, Callable[[NodeProto, int, int], Layout]] = {
     "Gemm": lambda node, position, rank: Layout((int(position == bool(_integer(node, "trans" + "AB"[position]))),)),
     "Conv": lambda node, position, rank: Layout.of_filter(rank) if position else Layout((1,)),
 }
+_OTHER_PRODUCTS = frozenset({
+    "Attention", "ConvInteger", "ConvTranspose", "DeformConv", "Einsum", "GRU", "LSTM", "MatMulInteger", "MatMulNBits",
+    "QLinearConv", "QLinearMatMul", "RNN",
+})  # fmt: skip
 _MOVERS = frozenset({
     "Compress", "Concat", "DepthToSpace", "Expand", "Flatten", "Gather", "GatherElements", "GatherND", "Identity",
-    "Pad", "Reshape", "ReverseSequence", "Slice", "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Trilu",
-    "Unsqueeze",
+    "Pad", "Reshape", "ReverseSequence", "SequenceAt", "Slice", "SpaceToDepth", "Split", "Squeeze", "Tile",
+    "Transpose", "Trilu", "Unsqueeze",
 })  # fmt: skip
 _REORDERING = ("Transpose", "Identity")
 
@@ -60,6 +65,23 @@ def with_bodies(nodes: Iterable[NodeProto]) -> list[NodeProto]:
     for node in found:
         found += [inner for graph in graphs.subgraphs(node) for inner in graph.node]
     return found
+
+
+def inner_tensors(model: ModelProto) -> Iterator[TensorProto]:
+    """Those of the graph, of its nodes' attributes and bodies, and of the model's functions."""
+    yield from model.graph.initializer
+    for node in with_bodies([*model.graph.node, *(node for function in model.functions for node in function.node)]):
+        for attribute in node.attribute:
+            yield from [attribute.t] if attribute.HasField("t") else attribute.tensors
+        for graph in graphs.subgraphs(node):
+            yield from graph.initializer
+
+
+def data_files(model: Model) -> set[Path]:
+    """Those in which its external data lies."""
+    external = [tensor for tensor in inner_tensors(model.proto) if tensor.data_location == TensorProto.EXTERNAL]
+    places = {str(entry.value) for tensor in external for entry in tensor.external_data if entry.key == "location"}
+    return {model.path.parent / place for place in places} if model.path else set()
 
 
 def layout_of(node: NodeProto, position: int, rank: int) -> Layout:
@@ -121,9 +143,8 @@ class Network:
                 nodes.append(node)
         graphs.require_operators(self.model, nodes, self.model.opsets)
         values = {each: self.read(each) for each in needed if each in self.stored}
-        for node in reversed(nodes):
-            values |= run_node(self.model, node, {each: values[each] for each in graphs.reads(node)}, DEFAULT_LIMITS)
-        return values[name]
+        last, *earlier = nodes
+        return run_node(self.model, last, values, DEFAULT_LIMITS, earlier[::-1])[name]
 
     def _varies(self, node: NodeProto) -> bool:
         return not all(name in self.sources for name in node.output if name)
@@ -148,14 +169,18 @@ class Network:
     def choose(self, recipe: Recipe) -> list[tuple[Layer, Choice]]:
         """The layers in which the recipe rounds something."""
         if not self.layers:
-            raise TypeMismatch(f"the recipe matches no layer: the model has no {', '.join(_PRODUCTS)} to round")
+            raise self._no_layer(f"the model has no {', '.join(_PRODUCTS)} to round")
         chosen = [(layer, recipe.choose(*layer.aliases)) for layer in self.layers]
         recipe.require_matches(self.layers[0].name)
         if rounding := [(layer, to) for layer, to in chosen if to.activations or (to.weights and layer.weight)]:
             return rounding
         has_weights = any(layer.weight for layer in self.layers)
         cause = "it leaves them all as they are" if has_weights else "none of the model's products has a weight"
-        raise TypeMismatch(f"the recipe matches no layer: {cause}")
+        raise self._no_layer(cause)
+
+    def _no_layer(self, cause: str) -> TypeMismatch:
+        others = "; no recipe reaches " + ", ".join(found) if (found := self.out_of_reach()) else ""
+        return TypeMismatch(f"the recipe matches no layer: {cause}{others}")
 
     def still_stored(self, rounded: Iterable[Layer]) -> set[str]:
         """The tensors that must stay as they are when these layers read rounded weights."""
@@ -171,10 +196,15 @@ class Network:
     def nbytes(self, names: Iterable[str]) -> int:
         return sum(self.sizes[name] for name in names)
 
-    def count_hidden_products(self) -> int:
-        """Those in the bodies of branches, loops and functions, which no recipe reaches."""
+    def out_of_reach(self) -> list[str]:
+        """In words, the products that no recipe rounds: those of other operators, and those within bodies."""
         bodies = [inner for function in self.model.functions.values() for inner in function.node]
-        return sum(map(is_product, with_bodies([*self.nodes, *bodies]))) - sum(map(is_product, self.nodes))
+        nodes = with_bodies([*self.nodes, *bodies])
+        others = Counter(node.op_type for node in nodes if node.op_type in _OTHER_PRODUCTS)
+        found = [counted(count, f"{operator} node") for operator, count in others.items()]
+        if hidden := sum(map(is_product, nodes)) - sum(map(is_product, self.nodes)):
+            found.append(f"{counted(hidden, 'product')} inside a branch, a loop or a function")
+        return found
 
     def summed_layouts(self) -> dict[str, Callable[[int], Layout]]:
         """For each tensor that a product reads, even through `Transpose` nodes: its layout, given its rank."""

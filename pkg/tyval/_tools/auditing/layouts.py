@@ -17,7 +17,7 @@ _BUFFER = re.compile(r"(^|_)(bias|mask|ids|freqs?|cached?|running|pe|pos|scales?
 _WEIGHT = re.compile(r"weight|kernel|proj|^embedding$|^w\d?$")
 _TABLE = re.compile(r"(embed(ding)?s?(_tokens|_positions|_in)?|wte|wpe|shared|attention_bias)(\.weight)?$")
 _CONV1D = re.compile(r"(^|\.)(c_attn|q_attn|c_fc|c_proj)\.weight$")
-_WIDENING_CONV1D = ("c_attn.weight", "c_fc.weight")
+_WIDENING_CONV1D = re.compile(r"(c_attn|c_fc(_\d)?)\.weight$")
 # Nothing but its name and its size tells a filter from a stack of matrices.
 _LONGEST_WINDOW = {3: 16, 4: 32, 5: 32}
 
@@ -53,7 +53,7 @@ def checkpoint_layouts(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Layou
     """The matrices and filters among these float tensors. A checkpoint has no graph, so names and shapes decide."""
     has_modules = any(name.endswith(".weight") for name in shapes)
     # GPT-2's Conv1D holds [inputs, outputs]. Other models give the same names to ordinary layers.
-    widening = [shape for name, shape in shapes.items() if name.endswith(_WIDENING_CONV1D) and len(shape) == 2]
+    widening = [shape for name, shape in shapes.items() if _WIDENING_CONV1D.search(name) and len(shape) == 2]
     has_conv1d = all(rows <= columns for rows, columns in widening)
     layouts = {}
     for name, shape in shapes.items():
@@ -76,6 +76,11 @@ def checkpoint_layouts(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Layou
 def is_table(name: str) -> bool:
     """Whether a checkpoint's matrix is named as an embedding is, whose rows are looked up."""
     return bool(_TABLE.search(name))
+
+
+def is_packed(name: str) -> bool:
+    """Whether a tensor is named as the packed codes of compressed-tensors, GPTQ or AWQ are."""
+    return _last_part(name) in ("weight_packed", "qweight")
 
 
 def is_buffer(name: str, rank: int) -> bool:

@@ -183,13 +183,19 @@ def likeness(exact: Sequence[Array], other: Sequence[Array | None], *, is_logits
     for x, y in _pairs(exact, other, most):
         products += tuple(_program(_PRODUCTS)(x.reshape(-1), y.reshape(-1)).values())
         if is_logits:
-            divergence += _program(_DIVERGENCE)(x.reshape(-1, x.shape[-1]), y.reshape(-1, x.shape[-1]))
+            divergence += _program(_DIVERGENCE)(_by_class(x), _by_class(y))
             rows += x.size // x.shape[-1]
     both, first, second = map(float, products)
     lengths = math.sqrt(first) * math.sqrt(second)
     cosine = max(-1.0, min(both / lengths, 1.0)) if 0 < lengths < math.inf else float(first == second == 0)
     mean = math.inf if math.isnan(divergence) else max(divergence / (rows or 1), 0.0)
     return {"cosine": cosine, "kl_divergence": mean if is_logits else None}
+
+
+def _by_class(logits: Array) -> Array:
+    """A softmax of one logit is always 1. That logit is the odds of a class against another, as in a sigmoid."""
+    rows = logits.reshape(-1, logits.shape[-1])
+    return np.pad(rows, ((0, 0), (0, 1))) if rows.shape[1] == 1 else rows
 
 
 def _pairs(exact: Sequence[Array], other: Sequence[Array | None], most: int) -> Iterator[tuple[Array, Array]]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from tyval._base.errors import TypeMismatch, counted
+from tyval._base.errors import TypeMismatch
 from tyval._tools.auditing.batches import read_batches
 from tyval._tools.auditing.every_node import EveryNode
 from tyval._tools.auditing.layers import Network
 from tyval._tools.auditing.products import Products, Quantized, logits_among
 from tyval._tools.auditing.report import Audit
 from tyval._tools.auditing.sensitivity import Tradeoff, try_each_layer
+from tyval._tools.auditing.wording import unshared_scales
 from tyval.onnx._observing import Stepper
 from tyval.onnx._reading import Model
 
@@ -35,7 +36,9 @@ class ModelAndInputs:
     def round_all(self, scheme: Scheme, axis: int | None, exclude: Patterns) -> Audit:
         found = EveryNode(self._network, self._stepper, scheme, axis, exclude, self._threshold)
         found.run(self._batches, self._progress)
-        return self._report(found, scheme)
+        report = self._report(found, scheme)
+        report._notes = unshared_scales(len(found.unshared))
+        return report
 
     def round_by(
         self, recipe: Recipe, calibration: Any, logits: str | None, *, sensitivity: bool, budget: int | None
@@ -63,8 +66,10 @@ class ModelAndInputs:
         report.source_nbytes, report.nbytes = sizes
         report.sensitivity, report._budget, report._curve = tuple(trial.row for trial in trials), budget, tuple(curve)
         report._kept_wide = tuple(kept)
-        if hidden := network.count_hidden_products():
-            report._notes = (f"Not rounded: {counted(hidden, 'product')} inside a branch, a loop or a function.",)
+        if others := network.out_of_reach():
+            report._notes += (f"Not rounded: {', '.join(others)}.",)
+        if found.outputs and not any(row.rms or row.max_error for row in found.outputs.values()):
+            report._notes += ("On these inputs the model gives only zeros, which say nothing of its error.",)
         return report
 
     def _part(self, start: float, end: float) -> Callable[[str, float], object]:

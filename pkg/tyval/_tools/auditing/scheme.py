@@ -79,6 +79,10 @@ class Rounded:
             return cls(tensor, scheme, Layout(tuple(range(rank))), offset=offset)
         return cls(tensor, scheme, axis=long[-1] if scheme.block else 0, offset=offset)
 
+    @property
+    def has_a_scale_for_each_value(self) -> bool:
+        return self.scaled is not None and 1 < self.scaled.scales.size == self.tensor.size
+
     def codes(self) -> Array:
         """In the shape of `data`."""
         if self.scaled:

@@ -15,7 +15,7 @@ from tyval._base.errors import TypeMismatch, shorten
 from tyval._base.public import public
 from tyval._tools.auditing.checkpoints import Checkpoint
 from tyval._tools.auditing.recipe import Patterns, Recipe, read_axis, read_scheme
-from tyval._tools.files.checkpoints import open_checkpoint
+from tyval._tools.files.checkpoints import checkpoint_files, open_checkpoint
 from tyval._tools.files.tensors import needing
 
 if TYPE_CHECKING:
@@ -70,8 +70,8 @@ def audit(
 
     A model needs `inputs`: a mapping or a file of tensors, or a list of such batches. Static scales of activations are
     fitted to the batches of `calibration`, or else to the inputs. `sensitivity` also rounds one layer at a time.
-    `budget` is the bytes that all the weights may take: the layers best kept wide within it are added to the report's
-    `overrides`. `logits` names the output that holds them, if its name does not say so.
+    `budget` is the bytes that all the weights may take, without the graph: the layers best kept wide within it are
+    added to the report's `overrides`. `logits` names the output that holds them, if its name does not say so.
 
     A node diverges if its signal to noise ratio is below `threshold` decibels. `progress` is called with each name and
     the fraction that is done.
@@ -118,6 +118,18 @@ def is_model(source: object) -> bool:
     if isinstance(source, str | os.PathLike):
         return Path(source).suffix.lower() == ".onnx"
     return (onnx := sys.modules.get("onnx")) is not None and isinstance(source, onnx.ModelProto)
+
+
+def files_of(source: Path) -> list[Path]:
+    """The source, and the other files that belong to it."""
+    if not is_model(source):
+        return [source, *checkpoint_files(source)]
+    with needing("onnx"):
+        import onnx as _  # noqa: F401
+    from tyval._tools.auditing.layers import data_files
+    from tyval.onnx._reading import Model
+
+    return [source, *data_files(Model(source))]
 
 
 def _refuse(keywords: Mapping[str, object], reason: str) -> None:

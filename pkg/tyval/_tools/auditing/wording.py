@@ -105,6 +105,10 @@ def size_text(nbytes: float) -> str:
     return f"{nbytes:.0f} B"
 
 
+def unshared_scales(count: int) -> tuple[str, ...]:
+    return (f"In {counted(count, 'tensor')} each value has a scale of its own, and saves nothing.",) * bool(count)
+
+
 def saving(before: int, after: int, bits: float) -> str:
     change = f"{before - after:,} saved" if after <= before else f"{after - before:,} more"
     return f"The weights go from {before:,} to {after:,} bytes ({change}), at {bits:.2f} bits for a rounded value."

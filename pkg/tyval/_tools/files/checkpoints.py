@@ -37,6 +37,16 @@ def open_checkpoint(path: Path) -> Iterator[Mapping[str, Stored]]:
         raise FileError(f"{path}: the name must end in .safetensors, .index.json, .npz, .npy or .onnx")
 
 
+def checkpoint_files(path: Path) -> list[Path]:
+    """For a folder or an index: the shards, their index and the model's config."""
+    if not (path.is_dir() or path.suffix.lower() == ".json"):
+        return []
+    folder = path if path.is_dir() else path.parent
+    indexes = list(folder.glob("*.safetensors.index.json")) if path.is_dir() else [path]
+    listed = [index.parent / name for index in indexes for name in set(_places(index).values())]
+    return [*indexes, *listed, *folder.glob("*.safetensors"), folder / "config.json"]
+
+
 def _refuse_pickle(path: Path) -> None:
     if path.suffix.lower() in _PICKLES:
         raise FileError(f"{path}: such a file is a pickle, which is never loaded; save it as safetensors")
@@ -59,7 +69,8 @@ def _of_folder(folder: Path) -> dict[str, Stored]:
     return _joined(files)
 
 
-def _of_index(index: Path) -> dict[str, Stored]:
+def _places(index: Path) -> dict[str, str]:
+    """The name of each tensor's shard."""
     try:
         content = json.loads(index.read_bytes())
     except (ValueError, RecursionError) as error:
@@ -67,7 +78,11 @@ def _of_index(index: Path) -> dict[str, Stored]:
     places = content.get("weight_map") if isinstance(content, dict) else None
     if not (places and isinstance(places, dict) and all(isinstance(name, str) for name in places.values())):
         raise FileError(f"{index} is not an index of shards: it has no weight_map from tensors to files")
-    files = []
+    return places
+
+
+def _of_index(index: Path) -> dict[str, Stored]:
+    places, files = _places(index), []
     for name in sorted(set(places.values())):
         if os.path.isabs(name) or os.path.normpath(name).split(os.sep)[0] == "..":
             raise FileError(f"{index} lists the shard {shorten(name)}, which is outside its folder")

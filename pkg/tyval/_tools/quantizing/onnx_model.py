@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from onnx import TensorProto
-
 from tyval._base.errors import TypeMismatch, UnsupportedError, about, shorten
 from tyval._language.types.base import Type
 from tyval._language.types.scalars import F32
 from tyval._tools.auditing.batches import read_batches
-from tyval._tools.auditing.layers import Network, layout_of
+from tyval._tools.auditing.layers import Network, data_files, layout_of
 from tyval._tools.auditing.products import Quantized
+from tyval._tools.files.streams import refuse_to_replace
 from tyval._tools.files.tensors import FileError
 from tyval._tools.quantizing import onnx_skeleton
 from tyval._tools.quantizing.onnx_activations import add_activation, require_runnable
@@ -43,12 +42,12 @@ def write_model(
     if target.suffix.lower() != ".onnx":
         raise FileError(f"{target}: an ONNX model is written as a file whose name ends in .onnx")
     network = Network(Model(source))
+    files = data_files(network.model)
+    refuse_to_replace(str(target), *map(str, files))
     quantized = Quantized(network, recipe)
     model = onnx_skeleton.skeleton(network, _opset(quantized))
-    has_data_file = any(
-        t.data_location == TensorProto.EXTERNAL for t in onnx_skeleton.inner_tensors(network.model.proto)
-    )
-    with saving(model, target, is_external=has_data_file or network.nbytes(network.sizes) > _MOST_IN_ONE_FILE) as store:
+    is_external = bool(files) or network.nbytes(network.sizes) > _MOST_IN_ONE_FILE
+    with saving(model, target, is_external=is_external) as store:
         if quantized.with_static_scales():
             keyword = "inputs to fix the scales of its activations"
             quantized.calibrate(Stepper(network.model), read_batches(network.model, batches, keyword))

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING
 from onnx import ModelProto, TensorProto, helper, inliner, shape_inference, version_converter
 
 from tyval._base.errors import UnsupportedError
-from tyval._tools.auditing.layers import with_bodies
+from tyval._tools.auditing.layers import inner_tensors, with_bodies
 from tyval._tools.quantizing.onnx_files import LEAST_EXTERNAL, Store
 from tyval.onnx import _graphs as graphs
 from tyval.onnx._reading import stored_in
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from google.protobuf.message import Message
     from onnx import GraphProto, NodeProto, TypeProto
 
@@ -56,16 +54,6 @@ def skeleton(network: Network, opset: int) -> ModelProto:
 def _copy(source: Message, target: Message, *left_out: str) -> None:
     fields = {field.name: value for field, value in source.ListFields() if field.name not in left_out}
     target.MergeFrom(type(target)(**fields))
-
-
-def inner_tensors(model: ModelProto) -> Iterator[TensorProto]:
-    """Those of the graph, of its nodes' attributes and bodies, and of the model's functions."""
-    yield from model.graph.initializer
-    for node in with_bodies([*model.graph.node, *(node for function in model.functions for node in function.node)]):
-        for attribute in node.attribute:
-            yield from [attribute.t] if attribute.HasField("t") else attribute.tensors
-        for graph in graphs.subgraphs(node):
-            yield from graph.initializer
 
 
 def names_in(graph: GraphProto) -> set[str]:

@@ -87,8 +87,10 @@ def write_quantized(
         raise TypeMismatch(f"a shard has at least one byte, not {shard_bytes}")
     path, output = Path(source) if isinstance(source, str | os.PathLike) else None, Path(target)
     tell = progress or (lambda name, fraction: None)
-    if path:
-        refuse_overlap(output, path)
+    for given in source, inputs, calibration:
+        for each in given if isinstance(given, list | tuple) else [given]:
+            if isinstance(each, str | os.PathLike):
+                refuse_overlap(output, Path(each))
     if is_model(source):
         with needing("onnx"):
             import onnx as _  # noqa: F401

@@ -6,13 +6,14 @@ import argparse
 import os
 import re
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 from tyval._base.errors import shorten
 from tyval._tools.auditing.comparison import AuditComparison
 from tyval._tools.auditing.report import Audit
 from tyval._tools.auditing.rows import ORDERS
-from tyval._tools.auditing.sources import audit
+from tyval._tools.auditing.sources import audit, files_of
 from tyval._tools.cli.arguments import count
 from tyval._tools.cli.progress import showing_progress
 from tyval._tools.cli.recipes import add_recipe_arguments, read_written, recipe_keywords
@@ -33,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     group = parser.add_argument_group("a model's layers")
     group.add_argument("--sensitivity", action="store_true", help="also round one layer at a time, and rank them")
-    group.add_argument("--budget", type=_size, metavar="BYTES", help="keep layers wide within this size, as 60MB")
+    group.add_argument("--budget", type=_size, metavar="BYTES", help="keep layers wide if the weights fit, as 60MB")
     group.add_argument("--logits", metavar="OUTPUT", help="the output that holds logits (default: by its name)")
     group.add_argument(
         "--threshold", type=float, default=20.0, metavar="DB", help="a node diverges below this SNR (20)"
@@ -54,8 +55,8 @@ def _size(text: str) -> int:
 
 def execute(args: argparse.Namespace) -> None:
     forms = {path: _form_of(path, args.format) for path in args.output or ["-"]}
-    for path in forms:
-        refuse_to_replace(path, args.file, *args.inputs, *args.calibration)
+    for path in filter(os.path.isfile, forms):
+        refuse_to_replace(path, *map(str, files_of(Path(args.file))), *args.inputs, *args.calibration)
     recipes, to, audits = recipe_keywords(args), read_written(args.to, "to"), list[Audit]()
     state: tuple[str, float | None] = "reading", None
 
