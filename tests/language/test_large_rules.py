@@ -14,8 +14,10 @@ import polars as pl
 import pytest
 
 import tyval as tv
+from tyval._base.limits import most_tokens, with_room_for
 from tyval._language.check import else_chains, match_tables
 from tyval._language.ir.verify import verify
+from tyval._language.syntax.tokens import count_tokens
 
 UNTRUSTED = tv.Limits.untrusted()
 
@@ -150,6 +152,64 @@ def test_a_long_chain_means_what_nested_conditionals_do(seed, monkeypatch):
     assert outcome() == nested
 
 
+CASES = [
+    (["1", "2.5", "-3", "0.1"], ["({}) * f", "({}) + n", "{}"]),
+    (["1", "255", "7"], ["({}) + u", "wrapping(({}) + u)", "({}) * d"]),
+    (["1", "256", "-1"], ["({}) + u", "({}) as u8", "({}) + 1"]),
+    (["n // (k - 4)", "2", "None", "n * 2**62", "u"], ["{}", "default_or({}, -1)"]),
+    (["f / (k - 8)", "f * 1e38 * 1e38", "sqrt(-f)", "1", "16777217"], ["{}", "({}) as f16"]),
+]
+CONDITIONS = ["p and k >= {}", "k == {} or q", "k - 20 > {} or p", "9 // (k - {}) > 9", "f / (k - {}) > 9"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_long_chain_fails_flags_and_gives_none_as_nested_conditionals_do(seed, monkeypatch):
+    rng, (arms, uses) = random.Random(seed), CASES[seed % len(CASES)]
+    cases = [(rng.choice(arms), rng.choice(["k == {}"] * 12 + CONDITIONS).format(i)) for i in range(20)]
+    text = rng.choice(uses).format(chain_text(cases, rng.choice(arms)))
+    types = {name: GIVEN[name][0] for name in "nfudk"} | {"p": "bool", "q": "bool"}
+    fixed = {name: GIVEN[name][1] for name in "nfud"}
+    rows = [(k, *truths) for k in (*range(21), None) for truths in ((False, False), (None, False), (False, None))]
+    table = pl.DataFrame(rows, schema=["k", "p", "q"], orient="row").to_dict()
+
+    def result(program, given, errors="raise"):
+        try:
+            ran = program.run(fixed | given, errors=errors)
+        except tv.EvalError as error:
+            return str(error)
+        value = ran.outputs["result"]
+        return repr(value.to_list() if isinstance(value, pl.Series) else value), ran.status
+
+    def outcome():
+        try:
+            program = tv.compile(text, types)
+        except tv.Error as error:
+            return str(error)
+        by_row = [result(program, dict(zip("kpq", row, strict=True))) for row in rows]
+        return program.outputs, by_row, result(program, table), result(program, table, "none")
+
+    nested = outcome()
+    monkeypatch.setattr(else_chains, "_MOST_NESTED", 0)
+    assert outcome() == nested
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_none_in_a_long_chain_of_whole_tensors_has_the_shape_that_later_arms_give(seed, monkeypatch):
+    rng, arms = random.Random(seed), ["t", "t * 2", "t + k"] * 3 + ["t[:1]", "u", "w + 1", "t * u[0]"]
+    conditions = ["p{}"] * 9 + ["p{} and sum(t) > 0"]
+    text = chain_text([(rng.choice(arms), rng.choice(conditions).format(i)) for i in range(10)], rng.choice(arms))
+    types = dict.fromkeys("tuw", "i64[?]") | {"k": "i64"} | {f"p{i}": "bool" for i in range(10)}
+
+    def outcome():
+        program = tv.compile(text, types)
+        given = np.arange(3), np.arange(1), np.arange(2), 1
+        return [repr(program(*given, *[None if i == at else False for i in range(10)])) for at in range(11)]
+
+    nested = outcome()
+    monkeypatch.setattr(else_chains, "_MOST_NESTED", 0)
+    assert outcome() == nested
+
+
 def test_many_rates_keep_their_digits():
     rates = chain_text([(f"0.{i:03}", f"k == {i}") for i in range(400)], "1")
     assert tv.evaluate(f"price * ({rates})", {"price": Decimal("0.10"), "k": 333}) == Decimal("0.0333")
@@ -252,15 +312,36 @@ def test_a_field_that_some_rows_lack_is_not_read_whole(monkeypatch):
         tv.evaluate(text.format("sum(v)"), {"t": np.array([-1, 3])})
 
 
-def test_none_in_a_large_table_matters_only_where_it_could_decide():
+def first_row_or_none(rows, values):
+    tested = set()
+    for at, row in enumerate(rows):
+        if all(values[column] == row[column] for column in tested & row.keys()):
+            for column, case in row.items():
+                tested.add(column)
+                if values[column] is None:
+                    return None
+                if values[column] != case:
+                    break
+            else:
+                return at
+    raise AssertionError("no row fits")
+
+
+@pytest.mark.parametrize(("type_", "cases", "named"), [("i64", range(6), 6), ("str", "wxyz", 3)])
+def test_none_in_a_table_of_200_rows(type_, cases, named):
     rng = random.Random(6)
-    rows = [*random_rows(rng, 60, [range(4)] * 8), {}]
-    given = [tuple(rng.choices([0, 1, 2, 3, None], k=8)) for _ in range(80)]
-    want = []
-    for values in given:
-        at = next(at for at, row in enumerate(rows) if all(values[c] in (None, case) for c, case in row.items()))
-        want.append(None if None in [values[c] for c in rows[at]] else at)
-    check_everywhere(table_text(rows, 8), dict.fromkeys("abcdefgh", "i64"), given, want)
+    # The last columns come late, so that a None in them is often not tested.
+    rows = [*random_rows(rng, 150, [cases] * 6, named - 1), *random_rows(rng, 50, [cases] * 8, named), {}]
+    given = [tuple(rng.choices([*cases, *cases, None], k=8)) for _ in range(80)]
+    want = [first_row_or_none(rows, values) for values in given]
+    assert {each is None for each, values in zip(want, given, strict=True) if None in values} == {True, False}
+    text, types = table_text(rows, 8), dict.fromkeys("abcdefgh", type_)
+    check_everywhere(text, types, given, want)
+    program, rules = tv.compile(text, types, limits=UNTRUSTED), tv.RuleSet({"table": text}, types, limits=UNTRUSTED)
+    requests = [dict(zip(types, values, strict=True)) for values in given]
+    assert [program.why(request).result for request in requests] == want
+    assert [rules.run(request).outputs["table"] for request in requests] == want
+    assert rules.run(pl.DataFrame(requests)).outputs["table"].to_list() == want
 
 
 def test_a_large_last_arm_is_not_copied():
@@ -286,8 +367,30 @@ def test_a_strangers_text_has_more_room_for_literals_than_for_code():
         with pytest.raises(tv.LimitError, match="more than 16384 names") as caught:
             tv.compile(text, {"n": "i64"}, limits=UNTRUSTED)
         assert caught.value.field == "source_bytes"
-    for more in {"steps": 10**7}, {"steps": None}, {"source_bytes": 2**18}, {"source_bytes": 2**15}:
-        assert tv.evaluate("1" + "+1" * 9000, limits=dataclasses.replace(UNTRUSTED, **more)) == 9001
+    with pytest.raises(tv.LimitError, match="more than 16384 names"):
+        tv.compile("1" + "+1" * 9000, limits=dataclasses.replace(UNTRUSTED, steps=10**8))
+
+
+@pytest.mark.parametrize("size", [20_000, 2**16, 100_000, 128_000, 2**17])
+def test_any_other_size_allows_a_token_for_each_byte(size):
+    for limits in tv.Limits(steps=10**6, source_bytes=size), dataclasses.replace(UNTRUSTED, source_bytes=size):
+        assert most_tokens(limits) == size
+    assert tv.evaluate("1" + "+1" * 9000, limits=limits) == 9001
+
+
+def test_the_densest_text_of_16_kib_suits_untrusted_limits():
+    assert tv.evaluate("-1" + "+1" * (2**13 - 1), limits=UNTRUSTED) == 2**13 - 2
+    rng = random.Random(9)
+    pieces = [*"(){}'\"`#\\\n\r +1é", "enum(", "decimal", "f'{x}'", "x" * 70]
+    for _ in range(2000):
+        text = "".join(rng.choices(pieces, k=rng.randrange(12)))
+        assert count_tokens(text) <= len(text)
+
+
+@pytest.mark.parametrize("size", [2**14, 2**14 + 1, 129_999, 130_000, 130_001])
+def test_printed_text_has_room_at_every_size(size):
+    for limits in UNTRUSTED, tv.Limits(source_bytes=100):
+        assert most_tokens(with_room_for(limits, "+" * size)) >= max(size, most_tokens(limits))
 
 
 def test_a_program_of_format_1_opens_whatever_its_tokens():

@@ -10,9 +10,9 @@ from tyval._base.public import public
 
 Field = Literal["steps", "memory", "call_depth"]
 MAX_LITERAL_BITS = 4096
-_STRANGERS_BYTES = 2**17
-_FEWEST_TOKENS = 2**14
-_STEPS_IN_TOKEN = 128
+_UNTRUSTED_BYTES = 130_000
+"""Unlike any size that a user would choose, since it alone has fewer tokens than bytes."""
+_UNTRUSTED_TOKENS = 2**14
 
 
 @public
@@ -47,29 +47,21 @@ class Limits:
     @classmethod
     def untrusted(cls) -> Limits:
         """Limits for text that strangers wrote."""
-        return cls(source_bytes=_STRANGERS_BYTES, nesting=50, call_depth=10_000, steps=2_000_000, memory=2**26)
+        return cls(source_bytes=_UNTRUSTED_BYTES, nesting=50, call_depth=10_000, steps=2_000_000, memory=2**26)
 
 
 DEFAULT_LIMITS = Limits()
 
 
 def most_tokens(limits: Limits) -> int:
-    """What bounds the work of compiling. A stranger's text needs much room for literals, and little for code.
-
-    A `source_bytes` that the caller has chosen is all open to code.
-    """
-    if limits.steps is None or limits.source_bytes != _STRANGERS_BYTES:
-        return limits.source_bytes
-    return min(limits.source_bytes, max(_FEWEST_TOKENS, limits.steps // _STEPS_IN_TOKEN))
+    """What bounds the work of compiling. A stranger's text needs much room for literals, and little for code."""
+    return _UNTRUSTED_TOKENS if limits.source_bytes == _UNTRUSTED_BYTES else limits.source_bytes
 
 
 def with_room_for(limits: Limits, text: str) -> Limits:
     """For text that tyval has printed, which may be longer than any that the caller wrote, or has compiled before."""
     size = len(text.encode())
-    if size <= most_tokens(limits):
-        return limits
-    roomy = replace(limits, source_bytes=max(size, limits.source_bytes))
-    return roomy if size <= most_tokens(roomy) else replace(limits, source_bytes=_STRANGERS_BYTES + 1)
+    return limits if size <= most_tokens(limits) else replace(limits, source_bytes=size + (size == _UNTRUSTED_BYTES))
 
 
 def exceeded(limits: Limits, field: Field, what: str = "the program") -> LimitError:

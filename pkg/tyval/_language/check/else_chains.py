@@ -12,7 +12,9 @@ from tyval._language.check import branches
 from tyval._language.check.branches import Leaf
 from tyval._language.check.coercion import meeting_type
 from tyval._language.check.weak import Fields, Weak
+from tyval._language.ir.masking import runs_by_element, taken_whole
 from tyval._language.ir.nodes import Node, Region
+from tyval._language.ir.walk import all_nodes, free_nodes, whole_operands
 from tyval._language.syntax.tree import Conditional
 from tyval._language.types.base import tensor_of
 from tyval._language.types.scalars import I32, JSON
@@ -79,11 +81,12 @@ def _with_alike(cx: Checker, cases: list[_Case], rest: Leaf, hint: Type | None) 
     alike: list[_Case] = []
     whole: list[_Case] = []  # up to the first case that broadcasts, a chain chooses among whole tensors
     is_joined = False
+    shaping = _shaping_none([rest.region]) if any(None in shape for shape in shapes_in(type_)) else None
     while cases and (own := _in_type_of(cx, cases[-1], rest, hint)):
         condition = cases[-1].condition.value.type
         with cx.at(cases[-1].span):
             if not condition.shape and same_ranks(own, type_):
-                if join((own, type_)) is not type_:
+                if join((own, type_)) is not type_ or _reshapes_none(cases, shaping):
                     break
                 is_joined |= own is not type_
                 whole.append(cases.pop())
@@ -101,6 +104,26 @@ def _with_alike(cx: Checker, cases: list[_Case], rest: Leaf, hint: Type | None) 
             node = cx.build.branch("switch", position, [arm.region for arm in arms], tuple(range(len(run))))
         rest = Leaf(region, node if hint else branches.weakened(node, [arm.value for arm in arms]), run[0].span)
     return rest
+
+
+def _shaping_none(regions: Sequence[Region]) -> set[Node] | None:
+    """The tensors whose shapes a branch over these arms gives to a None, if the arms are pointwise."""
+    free, nodes = set(free_nodes(regions)), [node for region in regions for node in region.nodes]
+    if not all(runs_by_element(node) and free.issuperset(taken_whole(node)) for node in nodes):
+        return None
+    read = [result for region in regions for result in region.results]
+    for node in (node for region in regions for node in all_nodes(region)):
+        read += [*node.args[len(whole_operands(node)) :], *(arm.results[0] for arm in node.regions)]
+    return {node for node in free.intersection(read) if node.type.has_tensor}
+
+
+def _reshapes_none(cases: Sequence[_Case], shaping: set[Node] | None) -> bool:
+    """Whether a None has another shape before the last case than after it, so that one `switch` cannot give both."""
+    if shaping is None:
+        return False
+    # The first condition stands outside the chain.
+    own = _shaping_none([cases[-1].arm.region, cases[-1].condition.region][: len(cases)])
+    return own is None or not own <= shaping
 
 
 def _in_type_of(cx: Checker, case: _Case, rest: Leaf, hint: Type | None) -> Type | None:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from tyval._base.errors import ShapeError, TypeMismatch, shorten
 from tyval._language.check.branches import Fork, Leaf, finish
 from tyval._language.check.else_chains import Condition, first_that_holds
+from tyval._language.check.match_nones import TreeWalk
 from tyval._language.check.match_tables import Coverage
 from tyval._language.ir.nodes import Node, Region
 from tyval._language.ir.walk import operands
 from tyval._language.types.base import tensor_of
-from tyval._language.types.family import from_physical
+from tyval._language.types.family import from_physical, levels_of
 from tyval._language.types.scalars import BOOL, I32
 
 if TYPE_CHECKING:
@@ -38,10 +40,11 @@ class Rows:
         self._cx, self._match, self._table, self._hint = cx, match, table, hint
         self._region = cx.build.region
         self._parts: dict[Place, Node] = {(): subject}
-        self._tags: dict[Place, Node] = {}
+        self._filled: dict[Place, Node] = {}
+        self._shared: dict[tuple[Place, Any], Node] = {}
 
     def in_order(self) -> Value:
-        """Try each row as the `and` of its tests."""
+        """Try each row as the `and` of its tests. A None is tested as a blank, and decides the result afterwards."""
         cx, table, coverage = self._cx, self._table, Coverage(self._table)
         missing = coverage.escape(len(table.rows), {}, lambda steps: cx.spend(steps, "this match"))
         if missing is not None:
@@ -51,15 +54,33 @@ class Rows:
             # An arm that nothing reaches has no say in the type, and need not convert to a declared one.
             kept = [at for at, row in enumerate(rows) if self._may_be_reached(coverage, at, row)]
             rows, arms = [rows[at] for at in kept], [arms[at] for at in kept]
+        keys = {place: self._key(place) for place in dict.fromkeys(itertools.chain(*table.tried))}
+        self._filled = {place: self._or_blank(key) for place, key in keys.items()}
         uses = Counter(test for row in rows for test in row.tests.items())
-        shared = {test: self._test(*test) for test, count in uses.items() if count > 1}
+        self._shared = {test: self._test(*test) for test, count in uses.items() if count > 1}
         conditions: list[Condition] = []
         for row in filter(lambda row: row.tests, rows):
             with cx.build.inside(Region() if conditions else self._region) as region:
-                tests = [shared.get(test) or self._test(*test) for test in row.tests.items()]
-                both = functools.partial(cx.build.apply, "bitand")
-                conditions.append(Condition(functools.reduce(both, tests), region))
-        return self.chosen(first_that_holds(cx, conditions), rows, arms)
+                tests = [self._test(*test) for test in row.tests.items()]
+                conditions.append(Condition(self._joined("bitand", tests), region))
+        position = first_that_holds(cx, conditions)
+        return self.chosen(cx.build.unless_none(self._none_if_tested(keys), lambda: position), rows, arms)
+
+    def _none_if_tested(self, keys: dict[Place, Node]) -> Node:
+        """None where a decision tree would test a None, and else True. A plan without None does none of this."""
+        build = self._cx.build
+        true = build.const(True, BOOL)
+
+        def walked() -> Node:
+            untested = TreeWalk(self._cx, self._table.tried, self._test).untested()
+            # The None is the subject's own, since a constant one would give every result a mask.
+            known = {place: build.unless_none(key, lambda: true) for place, key in keys.items()}
+            return self._joined("bitand", [build.apply("bitor", untested[place], known[place]) for place in keys])
+
+        return build.choose(self._joined("bitor", list(map(build.is_none, keys.values()))), walked, lambda: true)
+
+    def _joined(self, name: str, bools: Sequence[Node]) -> Node:
+        return functools.reduce(functools.partial(self._cx.build.apply, name), bools)
 
     def _may_be_reached(self, coverage: Coverage, position: int, row: Row) -> bool:
         left = _STEPS_FOR_A_ROW
@@ -98,19 +119,30 @@ class Rows:
         return value
 
     def _test(self, place: Place, case: Any) -> Node:
-        build, node = self._cx.build, self._part(place)
-        element = node.type.element
+        if shared := self._shared.get((place, case)):
+            return shared
+        build, key, element = self._cx.build, self._filled[place], self._table.types[place]
         if element is BOOL:
-            return node if case else build.apply("invert", node)
-        if element.kind != "sum":
-            return build.apply("eq", node, build.const(case, element))
-        if place not in self._tags:
-            arms = self._arms_for(node)
-            for at, arm in enumerate(arms):
-                arm.results = (build.const(at, I32),)
-            with build.inside(self._region):
-                self._tags[place] = build.branch("match", node, arms)
-        return build.apply("eq", self._tags[place], build.const(self._cx.constructors[case][1], I32))
+            return key if case else build.apply("invert", key)
+        if (levels := levels_of(element)) and case not in levels.codes:
+            return build.const(False, BOOL)
+        wanted = self._cx.constructors[case][1] if element.kind == "sum" else case
+        return build.apply("eq", key, build.const(wanted, key.type.element))
+
+    def _key(self, place: Place) -> Node:
+        """What a test looks at: the part itself, or the position of its constructor."""
+        build, node = self._cx.build, self._part(place)
+        if node.type.element.kind != "sum":
+            return node
+        arms = self._arms_for(node)
+        for at, arm in enumerate(arms):
+            arm.results = (build.const(at, I32),)
+        return build.branch("match", node, arms)
+
+    def _or_blank(self, key: Node) -> Node:
+        fallback = Region()
+        fallback.results = (self._blank(key.type.element),)
+        return self._cx.build.branch("default_or", key, (fallback,))
 
     def _part(self, place: Place) -> Node:
         """The field of another constructor than the value's is blank."""

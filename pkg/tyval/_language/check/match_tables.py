@@ -36,11 +36,14 @@ class Table:
         self.types: dict[Place, Type] = {}
         self.rows: list[Row] = []
         """Up to the first that takes anything, and without those that name a level which the enum lacks."""
+        self.tried: list[dict[Place, Any]] = []
+        """The tests of the rows before that one. Even a row that nothing fits can meet a None."""
         for arm, pattern in enumerate(patterns):
             if self._read(row := Row(arm, {}, []), pattern, (), subject.element):
                 self.rows.append(row)
-                if not row.tests:
-                    break
+            if not row.tests:
+                break
+            self.tried.append(row.tests)
 
     def _read(self, row: Row, pattern: tree.Expr, place: Place, type_: Type) -> bool:
         """Whether any value can fit."""
@@ -58,7 +61,8 @@ class Table:
                 row.tests[place] = case_of(pattern, element)
             return not (levels := levels_of(element)) or row.tests[place] in levels.codes
         pairs = enumerate(zip(parts, fields, strict=True))
-        return all(self._read(row, part, (*place, (case, at)), field) for at, (part, field) in pairs)
+        can_fit = [self._read(row, part, (*place, (case, at)), field) for at, (part, field) in pairs]
+        return all(can_fit)
 
     def leaves_of_tree(self) -> Counter[int] | None:
         """About how often each arm would stand in a decision tree. None if the tree would outgrow the table."""

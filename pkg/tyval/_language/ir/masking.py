@@ -48,10 +48,16 @@ def _is_on_a_scalar(node: Node) -> bool:
 
 def is_choice(node: Node) -> bool:
     """Whether the node is a branch on a scalar whose arms compute tensors element by element."""
-    if not _is_on_a_scalar(node) or not all(runs_by_element(n) for region in node.regions for n in region.nodes):
+    if not _is_on_a_scalar(node) or not _has_pointwise_arms(node):
         return False
+    # What comes from outside this branch comes from outside those within it, so they need no check of their own.
     whole = set(taken_whole(node))
     return not whole or whole.issubset(operands(node))
+
+
+def _has_pointwise_arms(branch: Node) -> bool:
+    nodes = (node for region in branch.regions for node in region.nodes)
+    return all(_has_pointwise_arms(node) if _is_on_a_scalar(node) else runs_by_element(node) for node in nodes)
 
 
 def has_shape_on_none(branch: Node) -> bool:
