@@ -8,18 +8,38 @@ extern const tv_level tv_level_baseline;
 
 extern const tv_level tv_level_avx2, tv_level_avx512;
 
-static int has_avx2(void) {
-    unsigned a, b, c, d;
-    int has_f16c = __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
-    int has_lzcnt = __get_cpuid(0x80000001, &a, &b, &c, &d) && (c & bit_LZCNT);
-    return has_f16c && has_lzcnt && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-           __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
+/* The registers whose contents the system keeps across a switch of threads, as bits of XCR0. */
+enum { AVX_STATE = 0x06, AVX512_STATE = 0xe6 };
+
+static int has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+static int system_keeps(unsigned state) {
+    unsigned low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return has_all(low, state);
 }
 
+static int has_extensions(unsigned wanted) {
+    unsigned a, b, c, d;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && has_all(b, wanted);
+}
+
+/* `__builtin_cpu_supports` rests on the compiler's own library, and with some it answers no to everything. */
+static int has_avx2(void) {
+    unsigned a, b, c, d;
+    return __get_cpuid(1, &a, &b, &c, &d) && has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C | bit_POPCNT) &&
+           __get_cpuid(0x80000001, &a, &b, &c, &d) && has_all(c, bit_LZCNT) && has_extensions(bit_AVX2 | bit_BMI2) &&
+           system_keeps(AVX_STATE);
+}
+
+/* For the kernels of that level, which cannot afford to ask. */
+int tv_has_vnni;
+
 static int has_avx512(void) {
-    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
-           __builtin_cpu_supports("avx512cd");
+    unsigned a, b, c, d;
+    tv_has_vnni = __get_cpuid_count(7, 0, &a, &b, &c, &d) && has_all(c, bit_AVX512VNNI);
+    return has_avx2() && has_extensions(bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL | bit_AVX512CD) &&
+           system_keeps(AVX512_STATE);
 }
 #endif
 

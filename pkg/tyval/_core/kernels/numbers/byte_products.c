@@ -165,7 +165,8 @@ TV_INLINE int multiply(kind is, ptrdiff_t depth, char *out, const void *const *i
 }
 
 #if defined(__AVX512BW__)
-#define HAS_VNNI __builtin_cpu_supports("avx512vnni")
+extern int tv_has_vnni; /* in levels.c */
+#define HAS_VNNI tv_has_vnni
 #else
 #define HAS_VNNI 0
 #endif
