@@ -243,6 +243,10 @@ cdef object enter_host(Machine *machine, object function, list arguments):
         run.host_depth -= 1
 
 
+cdef extern from "../runs/stack.h":
+    bint tv_is_short_of_stack()
+
+
 cdef int call_host(HostCall call, Machine *machine, char *frame) noexcept with gil:
     cdef Py_ssize_t i
     cdef Run run = <Run>machine.run
@@ -251,7 +255,7 @@ cdef int call_host(HostCall call, Machine *machine, char *frame) noexcept with g
     if not claim(&run.allowance, copied):
         return TV_FAIL_MEMORY
     try:
-        if run.host_depth >= MOST_HOST_DEPTH:
+        if run.host_depth >= MOST_HOST_DEPTH or tv_is_short_of_stack():
             raise RecursionError
         arguments = [read_port(frame, &call.arguments[i]) for i in range(call.argument_count)]
         results = enter_host(machine, call.function, arguments)

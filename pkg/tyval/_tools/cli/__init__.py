@@ -7,6 +7,7 @@ A subcommand is a row of `COMMANDS` and a module of that name in `commands/`, wh
 from __future__ import annotations
 
 import argparse
+import errno
 import importlib
 import io
 import os
@@ -52,17 +53,23 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:
-        # Python flushes standard output once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
     except Error as error:
         return _fail("\n  ".join([str(error), *getattr(error, "__notes__", ())]))
     except OSError as error:
+        if _is_closed_pipe(error):
+            # Python flushes standard output once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return _PIPE_CLOSED
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         return _fail("out of memory")
     return 0
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    """Windows calls writing to one an invalid argument."""
+    is_so_on_windows = os.name == "nt" and error.errno == errno.EINVAL and not error.filename
+    return is_so_on_windows or isinstance(error, BrokenPipeError)
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
