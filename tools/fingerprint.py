@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 ROWS = 1027
 NUMBERS = [type_ for type_ in SCALARS.values() if type_.kind in ("bool", "integer", "float", "complex")]
+NUMERIC_PARAMETERS = {"T", "part", "count", *(type_.name for type_ in NUMBERS)}
 ROUNDINGS = "nearest_even", "toward_zero", "nearest_away", "up", "down", "to_odd", "stochastic"
 REDUCTIONS = "sum", "prod", "min", "max", "mean", "var", "argmax", "cumsum"
 CHAINS = "2*x0 + 3*x1", "sqrt(abs(x0*x0 - x1) / 7) - x1", "x0 // 7 + x1 % 10", "to_json(x0)", "x0 as str"
@@ -66,6 +67,8 @@ def outcome(source: str, types: list[tv.Type], overflow: str = "raise") -> str:
 def operations() -> Iterator[str]:
     for op in OPS.values():
         for overload in op.overloads if op.usage else ():
+            if not overload.parameters or not NUMERIC_PARAMETERS.issuperset(overload.parameters):
+                continue
             for generic in filter(NUMBERS.__contains__, overload.kernel_types()) if overload.over else (None,):
                 types, _ = overload.instantiate(generic)
                 if all(type_ in NUMBERS for type_ in types):
