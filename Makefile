@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 PYTHONS ?= python3.12 python3.13
+WHEELS ?= 3.11 3.12 3.13 3.14 3.14t 3.15
 VENV := .venv
 PY := $(VENV)/bin/python
 PIP := $(PY) -m pip --quiet --disable-pip-version-check
@@ -14,6 +15,7 @@ SOURCES := meson.build pyproject.toml $(shell find pkg codegen -name __pycache__
 
 .PHONY: demo test test-slow test-onnx test-native test-peers test-torch test-packages test-pythons test-aarch64
 .PHONY: sanitize fuzz limits beyond-memory growth lint bench report compare history docs site install clean
+.PHONY: wheels test-windows check-macos
 .NOTPARALLEL:
 .PRECIOUS: $(VENV)/group-%
 
@@ -96,10 +98,19 @@ test-pythons: install
 test-aarch64: install
 	ci/aarch64.sh
 
+wheels: $(VENV)/group-packaging
+	TESTS='$(TESTS)' ci/wheels.sh $(WHEELS)
+
+test-windows: install $(VENV)/group-build $(VENV)/group-cross
+	ci/windows.sh $(TESTS)
+
+check-macos: $(VENV)/group-build $(VENV)/group-cross
+	ci/macos.sh
+
 install: $(VENV)/installed
 
 clean:
-	rm -rf $(VENV) build/wheel dist
+	rm -rf $(VENV) build/wheel build/wheel-* dist wheelhouse
 
 $(VENV)/created:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tyval needs Python 3.11 or later; try make PYTHON=python3.11")'

@@ -14,6 +14,7 @@ CPU_LEVEL_TOPICS = ("maths", "cast_oracle", "integer", "random_expr", "reduction
 
 def pytest_addoption(parser):
     parser.addoption("--native", action="store_true", help='make engine="auto" compile every plan at once')
+    parser.addoption("--without", default="", help="skip the tests that import one of these packages, by commas")
 
 
 def pytest_configure(config):
@@ -22,11 +23,41 @@ def pytest_configure(config):
         tyval._engine.native.PATIENCE = 0
 
 
+def skip_if_lacking(config, error):
+    """For the packages that a platform has no build of. Any other that is missing is an error."""
+    if isinstance(error, ModuleNotFoundError) and error.name in config.getoption("--without").split(","):
+        pytest.skip(f"needs {error.name}", allow_module_level=True)
+
+
+class FileOfTests(pytest.Module):
+    def collect(self):
+        try:
+            return super().collect()
+        except self.CollectError as error:
+            skip_if_lacking(self.config, error.__cause__)
+            raise
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return FileOfTests.from_parent(parent, path=module_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    try:
+        return (yield)
+    except ModuleNotFoundError as error:
+        skip_if_lacking(item.config, error)
+        raise
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if any(topic in item.path.stem for topic in CPU_LEVEL_TOPICS):
             item.add_marker(pytest.mark.cpu_level)
+        if item.get_closest_marker("posix") and os.name != "posix":
+            item.add_marker(pytest.mark.skip(reason="needs POSIX"))
 
 
 @pytest.fixture(autouse=True)

@@ -165,6 +165,9 @@ def test_load_refuses_what_is_not_a_program(tmp_path):
         tv.load(path, limits=tv.Limits(source_bytes=100))
 
 
+NEEDS_LONG_DOUBLE = pytest.mark.skipif(np.finfo(np.longdouble).nmant == 52, reason="here it is an f64")
+
+
 @pytest.mark.parametrize(
     ("source", "class_", "built_in"),
     [
@@ -174,7 +177,7 @@ def test_load_refuses_what_is_not_a_program(tmp_path):
         ("a + [1, 2, 3]", tv.ShapeError, ValueError),
         ("1 // a", tv.EvalError, ArithmeticError),
         ("(a - 1) as u8", tv.ConversionError, ValueError),
-        ("when", tv.UnsupportedError, NotImplementedError),
+        pytest.param("when", tv.UnsupportedError, NotImplementedError, marks=NEEDS_LONG_DOUBLE),
         ("(" * 300 + "1" + ")" * 300, tv.LimitError, RuntimeError),
     ],
     ids=lambda value: getattr(value, "__name__", ""),

@@ -92,6 +92,7 @@ def test_bits_do_not_depend_on_length_or_neighbours(name, dtype, rng):
 
 @reals
 @pytest.mark.parametrize("name", [name for name in FUNCTIONS if hasattr(np, name)])
+@pytest.mark.skipif(np.finfo(np.longdouble).nmant == 52, reason="the oracle needs a float that is wider than f64")
 def test_special_values_match_numpy(name, dtype):
     ufunc = getattr(np, name)
     arguments = every_combination(special_values(dtype), ufunc.nin)

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import sys
+import sysconfig
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -55,7 +56,7 @@ def total(program):
     return program(np.ones(ROWS))
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", [pytest.param("fork", marks=pytest.mark.posix), "spawn"])
 def test_a_new_process_runs_a_program_after_the_pool_started(method):
     program = tv.compile("sum(sqrt(4 * x))", {"x": "f64[N]"})
     assert total(program) == 2 * ROWS
@@ -105,6 +106,7 @@ def test_a_callback_is_outside_the_limits():
     assert program(1) == 1
 
 
+@pytest.mark.posix
 def test_ctrl_c_stops_long_work_of_every_kind():
     code = """
         signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -173,6 +175,7 @@ def starve(name):
 
 @pytest.mark.measures_process
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/self/status")
+@pytest.mark.skipif(bool(sysconfig.get_config_var("Py_GIL_DISABLED")), reason="its allocator reserves 1 GB in advance")
 def test_failed_allocation_is_an_error_that_leaves_all_well():
     # A child of this process would inherit the addresses that earlier tests reserved, and never run short.
     with multiprocessing.get_context("spawn").Pool(1) as pool:

@@ -378,10 +378,12 @@ def growth(program, alphabet, wanted):
 
 @pytest.mark.parametrize("alphabet", ["ab", "aé€😀"], ids=["ascii", "mixed"])
 @pytest.mark.parametrize("walk", WALKS)
+@pytest.mark.posix
 def test_a_loop_over_text_is_linear(walk, alphabet):
     assert growth(tv.compile(WALKS[walk], {"s": "str"}), alphabet, lambda text: text.count("a")) < 80
 
 
+@pytest.mark.posix
 def test_a_native_loop_that_asks_for_the_length_is_linear():
     pytest.importorskip("llvmlite")
     source = "fn go(t: str, i: i64) -> i64 = i if i == len(t) else go(t, i + 1); go(s, 0)"

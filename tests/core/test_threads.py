@@ -81,6 +81,7 @@ def test_a_payload_call_may_call_back():
     assert outer(np.arange(3)).tolist() == [0, ROWS, 2 * ROWS]
 
 
+@pytest.mark.posix
 def test_fork_while_the_pool_is_busy():
     code = """
         import threading
@@ -103,6 +104,7 @@ def test_fork_while_the_pool_is_busy():
     assert python(code) == "[0, 0, 0, 0, 0] 1000000.0"
 
 
+@pytest.mark.posix
 def test_fork_while_another_thread_compiles_a_deep_program():
     code = """
         import threading
@@ -122,6 +124,7 @@ def test_fork_while_another_thread_compiles_a_deep_program():
     assert python(code) == "0"
 
 
+@pytest.mark.posix
 def test_ctrl_c_stops_every_kind_of_run():
     code = """
         signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -150,6 +153,7 @@ def test_ctrl_c_stops_every_kind_of_run():
     ],
     ids=["limit", "Python in a kernel", "failing row"],
 )
+@pytest.mark.posix
 def test_a_signal_is_raised_once_wherever_it_comes(call):
     code = f"""
         import random
@@ -183,6 +187,7 @@ def test_the_environment_sets_the_defaults():
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "aarch64"), reason="FE_UPWARD's value is not known")
+@pytest.mark.posix
 def test_the_callers_rounding_mode_changes_nothing(columns):
     libm = ctypes.CDLL(ctypes.util.find_library("m"))
     upward = 0x800 if platform.machine() == "x86_64" else 0x400000

@@ -1,7 +1,6 @@
 """Measuring one piece of work in a child process that cannot take the machine down."""
 
 import os
-import resource
 import traceback
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +34,8 @@ def _outcome(work):
 
 def measure(work, cpu_seconds=_CPU_SECONDS, address_bytes=_ADDRESS_BYTES):
     """Processor time, and how far the resident size rose. The cap on addresses is well above what work may use."""
+    import resource  # Windows lacks it
+
     reader, writer = os.pipe()
     if not (child := os.fork()):
         try:

@@ -98,6 +98,7 @@ def test_the_step_limit(name):
 
 
 @pytest.mark.parametrize("argument", [1, np.ones(200, "int64")])
+@pytest.mark.posix
 def test_ctrl_c(argument):
     program = native("forever")
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)

@@ -160,6 +160,7 @@ def test_every_cpu_level_gives_the_same_bits():
 
 
 @pytest.mark.parametrize("acc", ["f64", "bf16"])
+@pytest.mark.posix
 def test_a_signal_stops_an_accumulator(acc):
     program = tv.compile(f"matmul(a, a, acc={acc})", {"a": "f64[N]"})
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)

@@ -138,6 +138,7 @@ def test_out_may_overlap_the_payload_and_vecs_among_objects(holder):
     assert np.array_equal(out, backwards + 1)
 
 
+@pytest.mark.posix
 def test_a_wide_table_takes_linear_time():
     def seconds(width):
         table = pa.table({f"c{i}": [1.0] for i in range(width)})

@@ -3,7 +3,6 @@
 import csv
 import io
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -165,10 +164,11 @@ def test_text_cannot_become_a_formula(tyval):
     assert '"x;=1"' in Path("o.csv").read_text()
 
 
+@pytest.mark.posix
 def test_text_stays_text_on_a_terminal(tyval):
     assert "\x1b" not in tyval("run", "x", "d.csv", data="\x1b[2Jx,y\n1,2\n", fails=True)
     Path("d.csv").write_text("x\n\x1b[2Jwiped\u202e\n", encoding="utf-8")
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     subprocess.run([*COMMAND, "run", "x", "d.csv"], stdout=theirs, check=True, timeout=60)
     shown = b""
     while shown.count(b"\n") < 2:
@@ -255,6 +255,7 @@ def test_pipes(tyval):
         assert (process.stderr.read(), process.wait(60)) == (b"", 141)
 
 
+@pytest.mark.posix
 def test_ctrl_c_is_quiet(tyval):
     os.mkfifo("spin.tv")
     with subprocess.Popen(

@@ -196,7 +196,7 @@ def test_more_columns_make_no_more_batches(tmp_path, monkeypatch):
     counts = []
     for width in 128, 1280:
         path = tmp_path / "d.csv"
-        path.write_text(table(",", [f"c{index}" for index in range(width)], *[["1"] * width] * 24))
+        path.write_text(table(",", [f"c{index}" for index in range(width)], *[["1"] * width] * 24), newline="")
         with open_table(str(path), FORMATS["csv"], ReadOptions(["c0"])) as file:
             counts.append(len(list(file.batches(["c0"], is_whole=False))))
     assert counts == [3, 3]

@@ -6,7 +6,6 @@ import decimal
 import io
 import json
 import os
-import pty
 import random
 import subprocess
 import sys
@@ -379,8 +378,9 @@ def test_standard_input_and_output(tyval, monkeypatch, format_):
         assert tyval("run", "x * 2", "-", "--from", format_).split() == ["result", *["2.0"] * 20, "5.0"]
 
 
+@pytest.mark.posix
 def test_a_pipe_streams_shows_progress_and_leaves_nothing_when_killed(tyval):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     command, shown = [*COMMAND, "run", "input x: u8; x", "-", "-o", "o.csv"], b""
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(theirs)
@@ -405,6 +405,7 @@ def test_memory_is_flat(tyval, peak_memory, format_):
     assert peaks[1] - peaks[0] < 60 * 2**20, peaks
 
 
+@pytest.mark.posix
 def test_an_output_never_replaces_a_checkpoint_or_a_program(tyval):
     command = "audit", "w.npz", "--to", "f16", "--format", "json"
     np.savez("w.npz", x=np.ones(2), y=np.zeros(2))
