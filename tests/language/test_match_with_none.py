@@ -138,6 +138,13 @@ def test_constructors_that_one_arm_tests_out_of_turn_keep_that_order(forms):
             assert [program(left(5), left(None), 1), program(left(None), left(5), 1)] == want
 
 
+@pytest.mark.parametrize("type_", ["f8e8m0fnu", "f8e4m3fn", "bf16", "f32", "f64", "i4", "u128"])
+def test_every_form_prints_for_any_type_of_number(type_, forms):
+    for program in forms(f"input a: {type_}; input b: i64\nmatch (a, b) {{ (_, 3) => 0, (2, 2) => 1, _ => 2 }}"):
+        for each in program, tv.compile(program.to_source()):
+            assert [each(a, b) for a in (2, None) for b in (2, 5, None)] == [1, 2, None, None, 2, None]
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_every_form_on_columns_and_tensors(seed, forms):
     rng, shape = random.Random(seed), "[N]" * (seed % 2)

@@ -16,7 +16,7 @@ from tyval._language.ir.nodes import Node, Region
 from tyval._language.ir.walk import operands
 from tyval._language.types.base import tensor_of
 from tyval._language.types.family import from_physical, levels_of
-from tyval._language.types.scalars import BOOL, I32
+from tyval._language.types.scalars import BOOL, I32, format_of
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from tyval._language.types.base import Type
 
 _STEPS_FOR_A_ROW = 512
-_BLANKS = {"bool": False, "integer": 0, "float": 0, "complex": 0j, "str": "", "bytes": b"", "unit": ()}
+_BLANKS = {"bool": False, "integer": 0, "complex": 0j, "str": "", "bytes": b"", "unit": ()}
 
 
 class _Undecided(Exception):
@@ -174,4 +174,6 @@ class Rows:
             return build.make_tuple([self._blank(field) for field in type_.fields])
         if type_.kind == "sum":
             return build.emit("construct", [self._blank(field) for field in type_.constructors[0].fields], type_, 0)
+        if type_.kind == "float":
+            return build.const(format_of(type_).max, type_)  # not every format has a zero
         return build.const(from_physical(type_, 0) if type_._family else _BLANKS.get(type_.kind), type_)
