@@ -188,3 +188,16 @@ def test_the_command_shows_why(tyval):
     arguments = "explain", "order.total > bar", "-t", "order={total: f64}", "-t", "bar=i64", "-s", 'order={"total": 3}'
     assert tyval(*arguments, "-s", "bar=2").endswith("why\n  order.total (3.0) > bar (2) is True\n")
     assert tyval(*arguments).endswith("give --set for bar too\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("broadcast_to([zfill('1', 100_000)], (400,))", "a tensor of shape [400]"),
+        ("(broadcast_to(1, (2, 2, 2)), 1)", "(a tensor of shape [2, 2, 2], 1)"),
+        ("[1, 2]", "[1, 2]"),
+        ("type S = A(i64) | B; (A(1), B)", "(A(1), B)"),
+    ],
+)
+def test_large_values_are_shown_briefly(text, shown):
+    assert str(tv.compile(text).why()) == f"the result is {shown}"

@@ -40,6 +40,8 @@ SHAPES = "fn f[A,B,C,D,E,F](t:i64[A,B,C,D,E,F])->i64="
 CUBE = "reshape(arange(n),(1,1,1,1,1,-1))"
 
 TEXTS = {
+    "many conditions on one long chain": filled("a0:=n\n", "a{i}:=a{j}^n\n", " or ".join(f"len(str(a{{i}}+{k}))>9" for k in range(60))),
+    "many conditions on one long loop": filled("w:=sum(i", "^n", " for i in range(n))\n" + " or ".join(f"w+w*{k}==w*w" for k in range(60))),
     # Nesting
     **{
         f"nested {name} {depth}": nested(before, "n", after, depth)

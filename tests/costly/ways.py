@@ -24,6 +24,10 @@ def _kernel(text):
     kernel.get(list(program.outputs)[-1])
 
 
+def _in_a_set(text):
+    tv.RuleSet({"rule": text}, {"n": "i64"}, limits=tv.Limits.untrusted()).run({"n": 3}).errors.copy()
+
+
 WAYS = {
     "call": lambda text: compiled(text)(3),
     "native": lambda text: compiled(text, engine="native")(3),
@@ -37,6 +41,8 @@ WAYS = {
     "skipping": lambda text: compiled(text).run({"n": 3}, errors="none"),
     "skipping trace": lambda text: compiled(text).run({"n": 3}, errors="none", trace=True),
     "kernel": _kernel,
+    "rule set": _in_a_set,
+    "why": lambda text: str(compiled(text).why({"n": 3})),
     "specialize": lambda text: compiled(text).specialize({"n": 3}),
     "specialize nothing": lambda text: compiled(text).specialize({}),
     "explain": lambda text: compiled(text).explain(),

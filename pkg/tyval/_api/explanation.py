@@ -5,10 +5,15 @@ from __future__ import annotations
 import datetime
 import decimal
 import functools
+import itertools
 import re
+import reprlib
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tyval._base.errors import counted, shorten
+import numpy as np
+
+from tyval._base.errors import counted
+from tyval._base.host_values import Variant
 from tyval._base.public import public
 from tyval._base.terminal import printable
 from tyval._core.loops.scalar import NOTED_TURNS
@@ -73,7 +78,7 @@ class Explanation:
         return printable("\n".join(lines), keep_layout=True)
 
     def __repr__(self) -> str:
-        ending = shorten(self.result) if self.error is None else type(self.error).__name__
+        ending = _shown(self.result) if self.error is None else type(self.error).__name__
         return f"<Explanation of {ending} in {counted(len(self._notes) // 2, 'step')}>"
 
     def _repr_html_(self) -> str:
@@ -152,6 +157,30 @@ def _shown(value: Any, type_: Type | None = None) -> str:
         return digits.rstrip("0").removesuffix(".") if "." in digits else digits
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
         return str(value)
-    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value[: _BRIEF.maxlist]):
         return f"a list of {len(value):,}"
-    return "too long to show" if value is ... else _on_one_line(shorten(value))
+    return "too long to show" if value is ... else _on_one_line(_BRIEF.repr(value))
+
+
+class _Brief(reprlib.Repr):
+    """It looks only at what it shows, since a stranger's rule can make thousands of large values."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel, self.maxstring, self.maxother = 2, 60, 60
+
+    def repr1(self, value: Any, level: int) -> str:
+        if isinstance(value, np.ndarray):
+            is_small = value.size <= self.maxlist and value.ndim <= level
+            return super().repr1(value.tolist(), level) if is_small else f"a tensor of shape {list(value.shape)}"
+        if isinstance(value, Variant):
+            return value.name + super().repr1(value.fields, level).replace(",)", ")") * bool(value.fields)
+        if isinstance(value, dict | set) and len(value) > self.maxlist + 1:
+            first = itertools.islice(value.items() if isinstance(value, dict) else value, self.maxlist + 1)
+            value = dict(first) if isinstance(value, dict) else set(first)
+        elif isinstance(value, str | bytes):
+            value = value[:] if len(value) <= 2 * self.maxstring else value[: self.maxstring] + value[-self.maxstring :]
+        return super().repr1(value, level)
+
+
+_BRIEF = _Brief()

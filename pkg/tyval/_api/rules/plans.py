@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from tyval._engine.execution.executable import Executable
 
 
-def plan_at(executable: Executable, places: Sequence[int], nullable: bool) -> RulePlan:
+def plan_at(executable: Executable, places: Sequence[int], nullable: bool, effort: Effort | None = None) -> RulePlan:
     forms = tuple([Form(read, False, nullable, read=read if read._nests else None) for read in executable.read_types])
-    effort = Effort(executable.settings.limits)
+    effort = effort or Effort(executable.settings.limits)
     try:
         prepared = with_headroom(lambda: Prepared(executable, forms, effort, places))
     except Error as error:

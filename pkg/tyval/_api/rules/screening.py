@@ -13,6 +13,7 @@ from tyval._base.errors import Error
 from tyval._core.loops.rules import AND, NOT, OR, THEN, ProbeBase, Template
 from tyval._core.runs.run import Settings
 from tyval._engine.execution.executable import Executable
+from tyval._engine.lower.effort import Effort
 from tyval._language.ir.digests import Digests, can_digest, is_costly
 from tyval._language.ir.erasure import Erasure
 from tyval._language.ir.nodes import Function, Node
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from tyval._language.ir.nodes import Module, Region
     from tyval._language.types.base import Type
 
-_MOST_PROBES, _MOST_ITEMS = 64, 1000
+_MOST_PROBES, _MOST_ITEMS, _SPARE_WALKS = 64, 1000, 1000
 _USES_THAT_PAY = 4
 """How many rules must have a costly value before it is worked out whether or not any of them reaches it."""
 _MOST_STEPS, _MOST_MEMORY, _FREE_STEPS = 4096, 2**20, 64
@@ -84,6 +85,8 @@ class _Writer:
     def __init__(self, known: Probes, module: Module, readings: Readings) -> None:
         self._known, self._rule, self.module, self._readings = known, module, Erasure(module).module, readings
         self._digests, self._room = Digests(self.module.main.body), 3 * _MOST_PROBES
+        # Many conditions may rest on the same long work, which each of their probes would repeat.
+        self._effort, self._walks = Effort(known.settings.limits), _SPARE_WALKS + 4 * len(self._digests.order)
         self.items: list[object] = []
         self.probes: dict[bytes, _Probe] = {}
 
@@ -135,6 +138,9 @@ class _Writer:
             if (node := pending.pop()) in order and node not in found:
                 found.add(node)
                 pending += operands(node)
+        self._walks -= len(found) + sum([len(list(all_nodes(region))) for node in found for region in node.regions])
+        if self._walks < 0:
+            raise _TooLong
         return sorted(found, key=order.__getitem__)
 
     def _probe(self, value: Node, is_first: bool) -> _Probe | None:
@@ -172,5 +178,5 @@ class _Writer:
         params, executable = main.body.params, Executable(module, self._known.settings)
         readings, places = self._readings.of([(each.attr, read((each.origin or each).type, each)) for each in params])
         executable.read_types = [read(each.type, each) for each in params]
-        plan = plan_at(executable, places, nullable=True)
+        plan = plan_at(executable, places, nullable=True, effort=self._effort)
         probe.readings, probe.plan = readings, plan

@@ -6,6 +6,7 @@ from tyval._core.runs.allowance cimport WORK_IN_STEP, draw_work
 cdef enum:
     MOST_NOTED_TURNS = 2000
     MOST_NOTED_BYTES = 1 << 24
+    NOTED_LEAF = 256  # the bytes that each leaf counts for, as the object that it becomes
 
 NOTED_TURNS = MOST_NOTED_TURNS
 
@@ -103,7 +104,7 @@ cdef int note_with_gil(HostCall call, Machine *machine, char *frame) noexcept:
     try:
         if (<tuple>call.function)[0] is True and len(run.notes) >= 2 * MOST_NOTED_TURNS:
             return TV_OK
-        size = boxed_bytes(frame, call.arguments, call.argument_count)
+        size = boxed_bytes(frame, call.arguments, call.argument_count) + NOTED_LEAF * call.argument_count
         if run.noted_bytes + size > MOST_NOTED_BYTES:
             value, size = ..., 0
         elif call.argument_count == 1:
