@@ -116,6 +116,15 @@ CONDITIONS = (
     "doc.a + {n} < h",
     "{{ m := 12 // n; x > {n} or m > 2 }}",
 )
+RESULTS = (
+    ("x * K.5", "x", "K", "-0.0", "None", "x + 12 // n"),
+    ("h + K", "0.1", "h"),
+    ("n * K", "K", "K0 // n", "K if flag else 7"),
+    ("s", "'aK'", "s + 'K'", "None"),
+    ("round(cost * 0.1K, 2)", "K", "cost"),
+    ("day", "day + timedelta(days=K)", "'2020-01-0K'"),
+    ("tier", "'gold'"),
+)
 VALUES = {
     "x": ("f64", [1.0, 2.5, float("nan"), -0.0]),
     "h": ("f32", [1.1, 2.1, 3.0]),
@@ -140,10 +149,15 @@ def test_conditions_that_rules_have_in_common(seed):
         form = rng.choice(["({}) and ({})", "({}) or ({})", "not ({})", "({}) if ({}) else ({})"])
         return form.format(*[formula(depth - 1) for _ in range(3)])
 
+    def choice(values):
+        cases = [f"({rng.choice(values)}) if ({formula(1)}) else " for _ in range(rng.randrange(3))]
+        return ("".join(cases) + values[0]).replace("K", str(rng.randint(1, 3)))
+
     texts, types = (
         {f"r{at}": formula(at % 4) for at in range(120)},
         {name: type_ for name, (type_, _) in VALUES.items()},
     )
+    texts |= {f"v{at}": choice(rng.choice(RESULTS)) for at in range(60)}
     rules = tv.RuleSet(texts, types)
     programs = {
         name: tv.compile(text, {own: types[own] for own in tv.free_names(text)}) for name, text in texts.items()
@@ -156,7 +170,7 @@ def test_conditions_that_rules_have_in_common(seed):
                 wanted = program.run(inputs).outputs["result"], "None"
             except tv.Error as error:
                 wanted = None, str(error)
-            assert (result.outputs[name], str(result.errors.get(name))) == wanted, (texts[name], inputs)
+            assert repr((result.outputs[name], str(result.errors.get(name)))) == repr(wanted), (texts[name], inputs)
 
 
 def test_work_that_no_rule_reaches_costs_little():

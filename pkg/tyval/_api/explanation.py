@@ -178,9 +178,7 @@ class _Brief(reprlib.Repr):
         if isinstance(value, dict | set) and len(value) > self.maxlist + 1:
             first = itertools.islice(value.items() if isinstance(value, dict) else value, self.maxlist + 1)
             value = dict(first) if isinstance(value, dict) else set(first)
-        elif isinstance(value, str | bytes):
-            value = value[:] if len(value) <= 2 * self.maxstring else value[: self.maxstring] + value[-self.maxstring :]
-        return super().repr1(value, level)
+        return self.repr_str(value, level) if isinstance(value, str) else super().repr1(value, level)
 
 
 _BRIEF = _Brief()

@@ -79,14 +79,14 @@ class Rule(RuleBase):
         if module.doubts:
             Ambiguities(module.doubts, module.source).warn()
         if module.defaults or not all(map(_has_slots, module.main.body.params)):
-            super().__init__(name, None, Formula().items, None)
+            super().__init__(name, None, Formula().items, None, None)
             return
         own, self._places = readings.of(zip(self.inputs, read_types(module), strict=True))
         self._own_count = len(own)
         formula = environment.probes.formula_of(module, readings)
         # Most rules never need a plan of their own, which takes half the time and most of the memory.
         plan = None if formula.is_complete else plan_at(environment.executable(module), self._places, nullable=False)
-        super().__init__(name, tuple(dict.fromkeys(own + formula.readings)), formula.items, plan)
+        super().__init__(name, tuple(dict.fromkeys(own + formula.readings)), formula.items, formula.result, plan)
 
     @functools.cached_property
     def program(self) -> Program:

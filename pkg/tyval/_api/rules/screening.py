@@ -8,11 +8,13 @@ import weakref
 from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._api.rules.plans import plan_at
-from tyval._api.rules.templates import as_condition, template_of
+from tyval._api.rules.templates import as_condition, is_simple, template_of
 from tyval._base.errors import Error
 from tyval._core.loops.rules import AND, NOT, OR, THEN, ProbeBase, Template
 from tyval._core.runs.run import Settings
+from tyval._core.values.value import Descriptor, describe
 from tyval._engine.execution.executable import Executable
+from tyval._engine.lower.conversions import nearest
 from tyval._engine.lower.effort import Effort
 from tyval._language.ir.digests import Digests, can_digest, is_costly
 from tyval._language.ir.erasure import Erasure
@@ -20,9 +22,12 @@ from tyval._language.ir.nodes import Function, Node
 from tyval._language.ir.reads import narrowed, paths_read
 from tyval._language.ir.walk import all_nodes, operands
 from tyval._language.ops import OPS
-from tyval._language.types.scalars import BOOL
+from tyval._language.types.family import from_physical
+from tyval._language.types.scalars import BOOL, JSON
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from tyval._api.rules.readings import Readings
     from tyval._core.loops.rules import Reading
     from tyval._language.ir.nodes import Module, Region
@@ -32,7 +37,7 @@ _MOST_PROBES, _MOST_ITEMS, _SPARE_WALKS = 64, 1000, 1000
 _USES_THAT_PAY = 4
 """How many rules must have a costly value before it is worked out whether or not any of them reaches it."""
 _MOST_STEPS, _MOST_MEMORY, _FREE_STEPS = 4096, 2**20, 64
-_INVERT, _IF = OPS["invert"], OPS["if"]
+_INVERT, _IF, _CONST = OPS["invert"], OPS["if"], OPS["const"]
 
 
 class Formula(NamedTuple):
@@ -40,6 +45,8 @@ class Formula(NamedTuple):
     readings: tuple[Reading, ...] = ()
     is_complete: bool = False
     """Whether it settles the rule unless something fails or takes long."""
+    result: Descriptor | None = None
+    """For a rule that gives no bool. Its items are then conditions and their values in turn, and a last value."""
 
 
 class _Probe(ProbeBase):
@@ -65,16 +72,18 @@ class Probes:
 
     def formula_of(self, module: Module, readings: Readings) -> Formula:
         body = module.main.body
-        if [result.type for result in body.results] != [BOOL] or not can_digest(module):
+        result = body.results[0].type
+        if len(body.results) > 1 or not (is_simple(result._physical) and can_digest(module)) or result is JSON:
             return Formula()
         writer = _Writer(self, module, readings)
         try:
-            writer.region(writer.module.main.body, is_first=True)
+            writer.region(writer.module.main.body, True, writer.formula if result is BOOL else writer.choice)
         except _TooLong:
             return Formula()
         probes = writer.probes.values()
         is_complete = None not in writer.items and all(probe.plan for probe in probes)
-        return Formula(tuple(writer.items), tuple([each for probe in probes for each in probe.readings]), is_complete)
+        read = tuple([each for probe in probes for each in probe.readings])
+        return Formula(tuple(writer.items), read, is_complete, None if result is BOOL else describe(result))
 
 
 class _TooLong(Exception):
@@ -90,13 +99,29 @@ class _Writer:
         self.items: list[object] = []
         self.probes: dict[bytes, _Probe] = {}
 
-    def region(self, region: Region, is_first: bool = False) -> None:
-        """Each of its nodes runs, so one that could fail must belong to a condition that is always looked at."""
-        start, covered = len(self.items), self._formula(region.results[0], is_first)
+    def region(self, region: Region, is_first: bool, write: Callable[[Node, bool], set[Node]]) -> None:
+        """Each of its nodes runs, so one that could fail must belong to something that is always looked at."""
+        start, covered = len(self.items), write(region.results[0], is_first)
         if not all(node in covered or node.op.view for node in region.nodes):
             self.items[start:] = [None]
 
-    def _formula(self, node: Node, is_first: bool) -> set[Node]:
+    def choice(self, node: Node, is_first: bool) -> set[Node]:
+        if node.op is not _IF:
+            return self._value(node, is_first)
+        covered = self.formula(node.args[0], is_first)
+        self.region(node.regions[0], False, self._value)
+        self.region(node.regions[1], False, self.choice)
+        return covered | {node}
+
+    def _value(self, node: Node, is_first: bool) -> set[Node]:
+        if node.op is _CONST:
+            exact = nearest(node.attr, node.type) if node.type.kind == "float" and node.attr is not None else node.attr
+            self.items.append([from_physical(self._rule.main.body.results[0].type, exact)])
+        else:
+            self._condition(node, is_first)
+        return set(self._nodes_for(node))
+
+    def formula(self, node: Node, is_first: bool) -> set[Node]:
         """Gives the nodes whose failure makes it OPEN. What `is_first` runs whenever the rule does."""
         is_logic = node.op is _INVERT or node.op is _IF or (node.op.form == "branch" and node.op.settled_by is not None)
         self._room -= 1
@@ -105,17 +130,17 @@ class _Writer:
         if not is_logic:
             self._condition(node, is_first)
             return set(self._nodes_for(node))
-        start, covered = len(self.items), self._formula(node.args[0], is_first)
+        start, covered = len(self.items), self.formula(node.args[0], is_first)
         if node.op is _IF:
             condition = self.items[start:]
-            self.region(node.regions[0])
+            self.region(node.regions[0], False, self.formula)
             self.items += [THEN, *condition, NOT]
-            self.region(node.regions[1])
+            self.region(node.regions[1], False, self.formula)
             self.items += [THEN, OR]
         elif node.op is _INVERT:
             self.items.append(NOT)
         else:
-            self.region(node.regions[0])
+            self.region(node.regions[0], False, self.formula)
             self.items.append(OR if node.op.settled_by else AND)
         return covered | {node}
 
@@ -128,7 +153,7 @@ class _Writer:
             self.items.append(None)
             return
         if (template := self._known.templates.get(key := (condition.shape, *probes))) is None:
-            template = self._known.templates[key] = template_of(condition, probes)
+            template = self._known.templates[key] = template_of(condition, probes, node.type)
         for at, constants in enumerate(condition.rows):
             self.items += [(template, constants), OR][: 1 + bool(at)]
 

@@ -1,4 +1,4 @@
-"""A condition as a few kernels over values and constants, so that it can run beside others with other constants."""
+"""A condition or a price as a few kernels, so that it can run beside others that have other constants."""
 
 from __future__ import annotations
 
@@ -90,14 +90,20 @@ def _constant_in(node: Node) -> object:
     return None if node.attr == 0 and math.copysign(1, node.attr) < 0 else nearest(node.attr, node.type)
 
 
+def is_simple(type_: Type) -> bool:
+    """Whether kernels take its values as they are."""
+    return type_ in (STR, BOOL, F32, F64, JSON) or (type_.kind == "integer" and not is_narrow(type_))
+
+
 @functools.lru_cache(maxsize=512)
 def _kernel(op: Op, operands: tuple[Type, ...], result: Type, attr: Any) -> Kernel | None:
     """If the operation is one kernel on its operands as they are, which gives None for None and for nothing else."""
-    are_simple = all(
-        each in (STR, BOOL, F32, F64, JSON) or (each.kind == "integer" and not is_narrow(each))
-        for each in (*operands, result)
-    )
-    if not are_simple or is_heap(result) or op.accepts_none or len(operands) > _MOST_OPERANDS:
+    if (
+        not all(map(is_simple, (*operands, result)))
+        or is_heap(result)
+        or op.accepts_none
+        or len(operands) > _MOST_OPERANDS
+    ):
         return None
     graph, node = Graph(), Node(op, tuple([Node(OPS["param"], (), each) for each in operands]), result, attr)
     made, valid = lower_pointwise(graph, node, [(graph.input(each), None) for each in operands])
@@ -105,7 +111,7 @@ def _kernel(op: Op, operands: tuple[Type, ...], result: Type, attr: Any) -> Kern
     return Kernel(made.payload, made.must_run) if is_plain and not made.payload.is_binder else None
 
 
-def template_of(condition: Condition, probes: Sequence[ProbeBase]) -> Template:
+def template_of(condition: Condition, probes: Sequence[ProbeBase], result: Type) -> Template:
     types, first_step = [value.type for value in condition.values], len(probes) + len(condition.rows[0])
     steps: list[tuple[Kernel, list[int]]] = []
 
@@ -122,4 +128,10 @@ def template_of(condition: Condition, probes: Sequence[ProbeBase]) -> Template:
     register_of(condition.shape)
     passes_none = len(set(probes)) == 1 or not any(kernel.may_fail for kernel, _ in steps)
     routines = [(kernel.routine, operands) for kernel, operands in steps]
-    return Template(tuple(probes), tuple(map(describe, types)), routines, passes_none)
+    return Template(
+        tuple(probes),
+        tuple(map(describe, types)),
+        routines,
+        passes_none,
+        0 if result is BOOL else describe(result).size,
+    )

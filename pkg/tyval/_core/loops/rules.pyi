@@ -40,7 +40,12 @@ class RuleBase:
     name: str
     readings: tuple[Reading, ...]
     def __init__(
-        self, name: str, readings: tuple[Reading, ...] | None, formula: tuple[object, ...], usual: RulePlan | None
+        self,
+        name: str,
+        readings: tuple[Reading, ...] | None,
+        formula: tuple[object, ...],
+        result: Descriptor | None,
+        usual: RulePlan | None,
     ) -> None: ...
 
 class ProbeBase:
@@ -55,6 +60,7 @@ class Template:
         descriptors: tuple[Descriptor, ...],
         steps: list[tuple[Routine, list[int]]],
         passes_none: bool,
+        result_size: int,
     ) -> Self: ...
 
 @final

@@ -108,14 +108,15 @@ cdef class RuleBase:
     cdef readonly str name
     cdef readonly tuple readings
     cdef tuple formula
+    cdef Descriptor result  # if the formula chooses a value
     cdef RulePlan usual, with_none
     cdef uint64_t bits
     cdef bint runs_alone
 
-    def __init__(self, str name not None, tuple readings, tuple formula not None, RulePlan usual):
+    def __init__(self, str name not None, tuple readings, tuple formula not None, Descriptor result, RulePlan usual):
         """A rule with None for `readings` reads its own inputs."""
         self.name, self.readings, self.formula, self.usual = name, readings or (), formula, usual
-        self.runs_alone = readings is None
+        self.result, self.runs_alone = result, readings is None
         for reading in self.readings:
             self.bits |= (<Reading?>reading).bit
 
@@ -175,7 +176,7 @@ cdef class Rules:
         cdef dict unusual = {}
         cdef uint64_t with_none = 0, unread = 0
         cdef Py_ssize_t i
-        outcome.rules, outcome.others, outcome.failures, run.shared = self, [], [], {}
+        outcome.rules, outcome.failures, run.shared = self, [], {}
         outcome.verdicts = PyBytes_FromStringAndSize(NULL, len(self.rules))
         cdef Value *stack = <Value *>calloc(self.common + self.capacity, sizeof(Value))
         if stack == NULL:
@@ -197,7 +198,7 @@ cdef class Rules:
                 except Error as error:
                     unusual[reading] = error
                     unread |= reading.bit
-            self.screen.run(<uint8_t *>PyBytes_AS_STRING(outcome.verdicts), &machine, unread)
+            outcome.values = self.screen.run(<uint8_t *>PyBytes_AS_STRING(outcome.verdicts), &machine, unread)
             self.run_open(outcome, &machine, inputs, unusual, with_none, unread)
             return outcome
         finally:
@@ -231,9 +232,10 @@ cdef class Rules:
                     result = self.run_plan(outcome, rule, chosen, machine)
             except Error as error:
                 outcome.failures.append((rule.name, error.with_traceback(None)))
-            verdicts[i] = YES if result is True else NO if result is False else NULL_ if result is None else OPEN
-            if verdicts[i] == OPEN:
-                outcome.others.append(result)
+            verdicts[i] = YES if result is True else NO if result is False else NULL_ if result is None else VALUE
+            if verdicts[i] == VALUE:
+                outcome.values = outcome.values or [None] * len(self.rules)
+                outcome.values[i] = result
         return 0
 
     cdef inline object run_plan(self, Outcome outcome, RuleBase rule, RulePlan chosen, Machine *machine):
@@ -268,11 +270,11 @@ cdef class Rules:
 
 
 cdef class Outcome:
-    """What each rule gave: a verdict, or the next of `others` if that is OPEN."""
+    """What each rule gave: a verdict, and its entry in `values` if that is VALUE."""
 
     cdef Rules rules
     cdef bytes verdicts
-    cdef list others, failures
+    cdef list values, failures
 
     def _matched(self):
         cdef const uint8_t *verdicts = <const uint8_t *>PyBytes_AS_STRING(self.verdicts)
@@ -297,13 +299,12 @@ cdef class Outcome:
         """Copying a dict is several times quicker than filling one, and most rules give False."""
         cdef const uint8_t *verdicts = <const uint8_t *>PyBytes_AS_STRING(self.verdicts)
         cdef dict outputs = self.rules.all_false.copy()
-        cdef Py_ssize_t taken = 0, i
+        cdef Py_ssize_t i
         for name in self._matched():
             outputs[name] = True
         for i in range(len(self.verdicts)):
             if verdicts[i] >= NULL_:
-                outputs[self.rules.names[i]] = None if verdicts[i] == NULL_ else self.others[taken]
-                taken += verdicts[i] == OPEN
+                outputs[self.rules.names[i]] = None if verdicts[i] == NULL_ else self.values[i]
         return outputs
 
     def _errors(self):

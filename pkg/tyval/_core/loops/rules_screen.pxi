@@ -4,6 +4,7 @@
 # once, conditions that differ only in their constants go through their kernels together, and the logic is look-ups in a
 # table. What fails, or is too costly to do unasked, is OPEN, and a rule that reaches it runs its own plan.
 
+from cpython.list cimport PyList_GET_ITEM
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
@@ -11,13 +12,14 @@ from tyval._core.kernels.abi cimport Bound
 from tyval._core.kernels.dispatch cimport Routine
 from tyval._core.runs.run cimport take_exception
 from tyval._core.values.arena cimport recycle
-from tyval._core.values.value cimport STR, unbox
+from tyval._core.values.value cimport STR, box, unbox
 
 cdef enum:
     NO
     YES
     NULL_
     OPEN
+    VALUE  # only as a rule's verdict
 
 cdef enum:
     AT_ONCE = 64
@@ -39,6 +41,15 @@ cdef struct Gate:
     int32_t table, left, right
 
 
+# One case of a rule that gives no bool. The last has no condition.
+cdef struct Arm:
+    int32_t rule, condition, state  # the state of its value
+    bint is_last
+    Py_ssize_t offset  # of the value, in the memory of a run
+    PyObject *constant  # or NULL
+    PyObject *descriptor
+
+
 cdef struct KernelStep:
     Bound bound
     int arity
@@ -56,15 +67,17 @@ cdef class ProbeBase:
 cdef class Template:
     """A condition without its constants. Its registers are the probes, then the constants, then each step's result.
 
-    A step is a kernel and its operands' registers. It gives None for None, and the last gives a bool.
+    A step is a kernel and its operands' registers. It gives None for None. A `result_size` of 0 stands for a bool.
     """
 
     cdef object __weakref__
     cdef tuple probes, descriptors, routines
     cdef KernelStep steps[REGISTERS]
     cdef bint passes_none  # whether a None among the probes leaves nothing that could fail
+    cdef int result_size
 
-    def __cinit__(self, tuple probes not None, tuple descriptors not None, list steps not None, bint passes_none):
+    def __cinit__(self, tuple probes not None, tuple descriptors not None, list steps not None, passes_none, size):
+        self.result_size = size
         self.probes, self.descriptors, self.passes_none = probes, descriptors, passes_none
         self.routines = tuple([routine for routine, _ in steps])
         if len(descriptors) + len(steps) > REGISTERS or any(len(operands) > MOST_OPERANDS for _, operands in steps):
@@ -83,6 +96,7 @@ cdef class Conditions:
     cdef dict rows
     cdef list kept
     cdef Py_ssize_t first, count, probe_count, input_count
+    cdef Py_ssize_t offset  # of results that are no bools
     cdef Py_ssize_t probes[REGISTERS]
     cdef int sizes[REGISTERS]
     cdef char *columns[REGISTERS]
@@ -115,7 +129,7 @@ cdef class Conditions:
                     Py_CLEAR(value.owner)
         return 0
 
-    cdef void run(self, const Value *values, uint8_t *states, Machine *machine) noexcept:
+    cdef void run(self, Value *values, uint8_t *states, Machine *machine) noexcept:
         cdef uint64_t scratch[REGISTERS][2 * AT_ONCE + 2]
         cdef void *registers[REGISTERS]
         cdef const void *operands[MOST_OPERANDS]
@@ -134,6 +148,8 @@ cdef class Conditions:
                 memcpy(<char *>registers[i] + k * self.sizes[i], &values[self.probes[i]], 16)
         while done < self.count:
             count, registers[last] = min(self.count - done, AT_ONCE), states + self.first + done
+            if self.template.result_size:
+                registers[last] = <char *>values + self.offset + done * self.template.result_size
             for i in range(self.probe_count, self.input_count):
                 registers[i] = self.columns[i] + done * self.sizes[i]
             for i in range(self.input_count, last + 1):
@@ -179,12 +195,14 @@ cdef class Screen:
     """A rule's formula is in postfix: probes, `(template, constants)`, None for what is OPEN, and the tables of LOGIC.
 
     The states lie in this order: one that is OPEN, then those of the probes, of the conditions and of the gates.
+    A rule that gives no bool leaves conditions and values in turn, where a constant is a list of one.
     """
 
     cdef list probings, groups
     cdef Gate *gates
     cdef int32_t *results
-    cdef Py_ssize_t first_gate, gate_count, rule_count, frame_slots
+    cdef Arm *arms
+    cdef Py_ssize_t first_gate, gate_count, rule_count, arm_count, value_bytes, frame_slots
     cdef Settings settings
 
     def __cinit__(self, tuple rules not None, set readings not None, Settings settings not None):
@@ -192,21 +210,26 @@ cdef class Screen:
         cdef Conditions group
         self.probings, self.groups, self.rule_count, self.settings = [], [], len(rules), settings
         for rule in rules:
-            for item in (<RuleBase?>rule).formula:
+            self.arm_count += len((<RuleBase?>rule).formula) if (<RuleBase>rule).result is not None else 0
+            for item in (<RuleBase>rule).formula:
                 if type(item) is int:
                     self.gate_count += 1
                 elif type(item) is tuple:
                     group = self.group_of((<tuple>item)[0], found, readings)
                     group.rows.setdefault((<tuple>item)[1], len(group.rows))
-                elif item is not None:
+                elif item is not None and type(item) is not list:
                     self.probing_of(item, found, readings)
         self.first_gate = 1 + len(self.probings)
+        self.value_bytes = self.first_gate * sizeof(Value)
         for group in self.groups:
             group.lay_out(self.first_gate)
+            group.offset = self.value_bytes
+            self.value_bytes += (group.count * group.template.result_size + 7) & ~7
             self.first_gate += group.count
         self.gates = <Gate *>calloc(self.gate_count + 1, sizeof(Gate))
         self.results = <int32_t *>calloc(self.rule_count + 1, sizeof(int32_t))
-        if self.gates == NULL or self.results == NULL:
+        self.arms = <Arm *>calloc(self.arm_count + 1, sizeof(Arm))
+        if self.gates == NULL or self.results == NULL or self.arms == NULL:
             raise MemoryError
         self.wire(rules, found)
         for group in self.groups:
@@ -215,6 +238,7 @@ cdef class Screen:
     def __dealloc__(self):
         free(self.gates)
         free(self.results)
+        free(self.arms)
 
     cdef Probing probing_of(self, ProbeBase probe, dict found, set readings):
         cdef Probing made = found.get(probe)
@@ -240,31 +264,78 @@ cdef class Screen:
         return made
 
     cdef int wire(self, tuple rules, dict found) except -1:
-        cdef Py_ssize_t count = 0, i
+        cdef Py_ssize_t count = 0, position, i
         cdef Conditions group
-        cdef list stack = []
-        for i in range(len(rules)):
-            for item in (<RuleBase>rules[i]).formula:
+        cdef RuleBase rule
+        cdef list states = [], places = []  # a place is a value's offset, or the constant
+        self.arm_count = 0
+        for i, rule in enumerate(rules):
+            for item in rule.formula:
                 if type(item) is int:
-                    self.gates[count].table, self.gates[count].right = item, 0 if item == NOT else stack.pop()
-                    self.gates[count].left = stack.pop()
-                    stack.append(self.first_gate + count)
+                    self.gates[count].table, self.gates[count].right = item, 0 if item == NOT else states.pop()
+                    self.gates[count].left = states.pop()
+                    del places[len(states):]
+                    position, place = self.first_gate + count, 0
                     count += 1
                 elif type(item) is tuple:
                     group = found[(<tuple>item)[0]]
-                    stack.append(group.first + <Py_ssize_t>group.rows[(<tuple>item)[1]])
+                    position = group.first + <Py_ssize_t>group.rows[(<tuple>item)[1]]
+                    place = group.offset + (position - group.first) * group.template.result_size
+                elif type(item) is list:
+                    position, place = 0, item
                 else:
-                    stack.append(0 if item is None else (<Probing>found[item]).state)
-            self.results[i] = stack.pop()
+                    position = 0 if item is None else (<Probing>found[item]).state
+                    place = position * sizeof(Value)
+                states.append(position)
+                places.append(place)
+            if rule.result is None:
+                self.results[i] = states[0]
+            else:
+                self.add_arms(i, rule.result, states, places)
+            states, places = [], []
         return 0
 
-    cdef int run(self, uint8_t *verdicts, Machine *machine, uint64_t unread) except -1:
-        """`unread` has the bits of the readings that failed."""
+    cdef int add_arms(self, Py_ssize_t rule, Descriptor result, list states, list places) except -1:
+        cdef Py_ssize_t first, last = len(states) - 1
+        cdef Arm *arm
+        for first in range(0, len(states), 2):
+            arm, place = &self.arms[self.arm_count], places[min(first + 1, last)]
+            arm.rule, arm.is_last, arm.descriptor = rule, first == last, <PyObject *>result
+            arm.condition, arm.state = states[first], states[min(first + 1, last)]
+            if type(place) is list:
+                arm.constant = PyList_GET_ITEM(place, 0)
+            else:
+                arm.offset = place
+            self.arm_count += 1
+        return 0
+
+    cdef list choose(self, uint8_t *verdicts, const uint8_t *states, const char *memory):
+        cdef list values = [None] * self.rule_count
+        cdef const Arm *arm
+        cdef Value value
+        cdef Py_ssize_t settled = -1, i
+        cdef uint8_t state
+        value.owner = NULL
+        for i in range(self.arm_count):
+            arm = &self.arms[i]
+            state = YES if arm.is_last else states[arm.condition]
+            if arm.rule == settled or state == NO:
+                continue
+            if state == YES and arm.constant != NULL:
+                values[arm.rule], state = <object>arm.constant, VALUE
+            elif state == YES and (state := states[arm.state]) <= YES:
+                memcpy(&value.payload, memory + arm.offset, 16)
+                values[arm.rule], state = box(&value, <Descriptor>arm.descriptor), VALUE
+            verdicts[arm.rule], settled = state, arm.rule
+        return values
+
+    cdef list run(self, uint8_t *verdicts, Machine *machine, uint64_t unread):
+        """Gives the rules' values, if any has one. `unread` has the bits of the readings that failed."""
         cdef Py_ssize_t count = 1 + len(self.probings), i
-        cdef Value *values = <Value *>calloc(1, count * sizeof(Value) + self.first_gate + self.gate_count)
+        cdef Value *values = <Value *>calloc(1, self.value_bytes + self.first_gate + self.gate_count + 16)
         if values == NULL:
             raise MemoryError
-        cdef uint8_t *states = <uint8_t *>(values + count)
+        cdef uint8_t *states = <uint8_t *>values + self.value_bytes
         cdef uint8_t *made = states + self.first_gate
         cdef const Gate *gates = self.gates
         cdef const int32_t *results = self.results
@@ -281,11 +352,11 @@ cdef class Screen:
                 made[i] = LOGIC[gates[i].table + 4 * states[gates[i].left] + states[gates[i].right]]
             for i in range(self.rule_count):
                 verdicts[i] = states[results[i]]
+            return self.choose(verdicts, states, <const char *>values) if self.arm_count else None
         finally:
             for i in range(count):
                 Py_CLEAR(values[i].owner)
             free(values)
-        return 0
 
     cdef inline int start_afresh(self, Machine *machine) except -1:
         """A failure is for the rule's own plan to report, but an interruption ends the run."""
