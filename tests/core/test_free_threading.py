@@ -208,6 +208,19 @@ def test_threads_make_the_first_calls_on_columns_together(race):
     race(start)
 
 
+def test_threads_make_the_first_runs_of_a_rule_set_together(race):
+    texts = {f"over {n}": f"len(o.tags) > {n} and upper(o.name) == 'A'" for n in range(8)}
+    texts["fails"] = "1 // (len(o.tags) - 3) > 0"
+    orders = [Plain("a", ["t"] * 3, {}), Slotted({}, ["t"], "a"), {"name": None, "tags": ["t"] * 4}]
+
+    def start(_):
+        rules = tv.RuleSet(texts, {"o": Plain})
+        found = together(lambda: [rules.run({"o": order}).matched for order in orders])
+        assert found == [[["over 0", "over 1", "over 2"], ["over 0"], ["fails"]]] * THREADS
+
+    race(start)
+
+
 def test_the_lowest_failing_row_is_named_whichever_worker_meets_it(race):
     tv.set_num_threads(THREADS)
     program = tv.compile("1000 // x", {"x": "i64"})
