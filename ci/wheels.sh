@@ -36,12 +36,15 @@ build() {
 try() {
     venv=$outside/venv
     "$python" -m venv --clear "$venv"
-    # Polars and DuckDB have no free-threaded builds.
+    # The packages that have no wheel for this Python.
     case $version in
-    *t) group=free-threaded-test lacking=polars,duckdb,safetensors demos=airports ;;
-    *) group=test lacking='' demos='airports flights' ;;
+    *t) lacking=polars,duckdb,safetensors demos=airports ;;
+    3.15) lacking=onnxruntime demos='airports flights' ;;
+    *) lacking='' demos='airports flights' ;;
     esac
-    "$venv/bin/pip" install --quiet --no-compile --group "$group" wheelhouse/tyval-*-"$abi"-manylinux*.whl
+    "$python" ci/requirements.py "$lacking" >"$outside/requirements.txt"
+    "$venv/bin/pip" install --quiet --no-compile --prefer-binary --requirement "$outside/requirements.txt" \
+        wheelhouse/tyval-*-"$abi"-manylinux*.whl
     git ls-files -z | xargs -0 cp --parents --target-directory "$outside"
     (
         cd "$outside"
