@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from typing import Any
 
 import llvmlite
@@ -42,6 +43,12 @@ def _optimise(module: Any, machine: Any) -> None:
             passes.detach()
 
 
+def _close(engine: Any, context: Any) -> None:
+    # The engine owns the module, which must go before its context does.
+    engine.close()
+    context.close()
+
+
 class MachineCode:
     """A compiled module. `keeps` is whatever its code has the address of."""
 
@@ -51,8 +58,8 @@ class MachineCode:
         name, features = _processor()
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(name, features, jit=True)
         # A context of its own, so that its types and constants go with it.
-        self._context = llvm.create_context()
-        module = llvm.parse_assembly(text, self._context)
+        context = llvm.create_context()
+        module = llvm.parse_assembly(text, context)
         try:
             module.triple, module.data_layout = machine.triple, str(machine.target_data)
             module.verify()
@@ -62,12 +69,9 @@ class MachineCode:
         finally:
             if self._engine is None:
                 module.close()
+        # Not `__del__`: the collector finalises the members of a cycle in any order, and would take in the context.
+        weakref.finalize(self, _close, self._engine, context).atexit = False
         self._engine.finalize_object()
 
     def address(self, name: str) -> int:
         return int(self._engine.get_function_address(name))
-
-    def __del__(self) -> None:
-        # The engine owns the module, which must go before its context does.
-        if self._engine is not None:
-            self._engine.close()
