@@ -1,5 +1,6 @@
 """`why` and `reads`."""
 
+import pickle
 import random
 
 import numpy as np
@@ -201,3 +202,10 @@ def test_the_command_shows_why(tyval):
 )
 def test_large_values_are_shown_briefly(text, shown):
     assert str(tv.compile(text).why()) == f"the result is {shown}"
+
+
+def test_only_the_steps_pickle():
+    made = why("sum(i.qty for i in order.items) > 1")
+    assert pickle.loads(pickle.dumps(made.steps)) == made.steps
+    with pytest.raises(TypeError, match="store its steps"):
+        pickle.dumps(made)

@@ -8,7 +8,7 @@ import functools
 import itertools
 import re
 import reprlib
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -80,6 +80,9 @@ class Explanation:
     def __repr__(self) -> str:
         ending = _shown(self.result) if self.error is None else type(self.error).__name__
         return f"<Explanation of {ending} in {counted(len(self._notes) // 2, 'step')}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an Explanation does not pickle; store its steps, or its str()")
 
     def _repr_html_(self) -> str:
         from tyval._base import markup
