@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+import functools
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,7 +11,7 @@ from tyval._base.public import public
 from tyval._base.status import Status
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable, Iterable, Mapping
 
 
 @public
@@ -134,5 +136,21 @@ class Payload:
         """Pickles name this method."""
         return TypedCall(function)
 
+    @classmethod
+    def _named_tuple(cls, fields: tuple[str, ...], items: Iterable[Any]) -> tuple[Any, ...]:
+        """Pickles name this method."""
+        return named_tuple(fields, items)
+
     def __repr__(self) -> str:
         return f"<Payload with constants {list(self._constants)} and calls {list(self._calls)}>"
+
+
+def named_tuple(fields: tuple[str, ...], items: Iterable[Any]) -> tuple[Any, ...]:
+    """One that pickles, as the host's own class may not."""
+    return tuple.__new__(_class_with(fields), items)
+
+
+@functools.lru_cache(maxsize=256)
+def _class_with(fields: tuple[str, ...]) -> type[tuple[Any, ...]]:
+    members = {"_fields": fields, "__reduce__": lambda self: (Payload._named_tuple, (fields, tuple(self)))}
+    return type("Row", (collections.namedtuple("Row", fields, rename=True),), {"__slots__": (), **members})

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tyval._base.headroom import with_headroom
+from tyval._base.host_values import named_tuple
 from tyval._base.limits import exceeded
 from tyval._engine.host.arrays import text_bytes
 from tyval._interop.masks import filled, is_array, is_laid_out, split_mask, values_of, with_mask
@@ -141,7 +142,7 @@ def _plain_copy(data: Any, copies: dict[int, tuple[Any, Any]]) -> Any:
     if members is not None and isinstance(data, tuple):
         # A named tuple keeps its positions.
         items = [_plain_copy(member, copies) for member in tuple.__iter__(data)]
-        _, made = copies[id(data)] = data, tuple.__new__(type(data), items)
+        _, made = copies[id(data)] = data, named_tuple(tuple(map(str, members)), items)
     elif members is not None:
         _, made = copies[id(data)] = data, {}
         made.update({key: _plain_copy(member, copies) for key, member in members.items()})
