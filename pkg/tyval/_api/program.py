@@ -27,7 +27,7 @@ from tyval._base.host_values import Payload
 from tyval._base.limits import DEFAULT_LIMITS, Limits, with_room_for
 from tyval._base.public import public
 from tyval._base.status import Status
-from tyval._core.loops.entry import MISSED, Caller, call_without_tuples
+from tyval._core.loops.entry import MISSED, Caller, call_without_tuples, tries_shortcuts
 from tyval._core.runs.run import Run, Settings
 from tyval._engine.execution.executable import Executable
 from tyval._engine.ieee import in_ieee
@@ -116,6 +116,7 @@ class Program(Caller):
         """The inputs that it uses; of a record or of JSON, the fields, such as `order.total` or `order.items.price`."""
         return names_read(self._module)
 
+    @tries_shortcuts(Result)
     def run(
         self,
         inputs: Any = None,
@@ -134,8 +135,6 @@ class Program(Caller):
         >>> tv.to_python(result.outputs), result.errors[0].index
         ({'result': [20, None, 14]}, (1,))
         """
-        if out is None and errors == "raise" and not trace and (known_result := self._attempt_run(inputs, Result)):
-            return known_result
         skips = skips_failures(errors)
         is_plain = out is None and not (skips or trace)
         if is_plain and (outcome := self._column_calls.on_inputs(inputs)):

@@ -21,6 +21,9 @@ from tyval._core.values.nested cimport Store, close_store, open_store
 from tyval._core.values.sharing cimport keep_peeked, owned, peek_member
 from tyval._core.values.value cimport F32, F64, OBJECT, REGISTER, Descriptor, Value, accept, take_common, unbox
 
+from functools import update_wrapper
+from types import MethodType
+
 from tyval._base.errors import EvalError
 from tyval._base.host_values import JsonString
 from tyval._base.status import Status
@@ -34,7 +37,10 @@ cdef extern from *:
         type->tp_vectorcall_offset = offset;
         type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
     }
+    #define tv_bind_like_a_function(type) ((type)->tp_flags |= Py_TPFLAGS_METHOD_DESCRIPTOR)
     """
+    void tv_bind_like_a_function(PyTypeObject *type_)
+    object PyObject_Vectorcall(object function, PyObject **arguments, size_t flags, PyObject *keywords)
     void tv_use_vectorcall(PyTypeObject *type_, Py_ssize_t offset)
     object PyType_GenericAlloc(PyTypeObject *type_, Py_ssize_t items)
     Py_ssize_t PyVectorcall_NARGS(size_t flags)
@@ -276,7 +282,7 @@ cdef class Caller:
                 return MISS
         return self.attempt(PySequence_Fast_ITEMS(values), flags, run)
 
-    def _attempt_run(self, inputs, type result_class not None):
+    cdef object attempt_run(self, inputs, type result_class):
         """A `Result` for a dict of single values, or None."""
         cdef unsigned flags = 0
         if listed_at(<PyObject *>self.reporting, 0) == <PyObject *>None:
@@ -321,6 +327,46 @@ def call_without_tuples(subclass):
     cdef Caller probe = Caller.__new__(subclass)
     tv_use_vectorcall(<PyTypeObject *>subclass, <char *>&probe.vectorcall - <char *><PyObject *>probe)
     return subclass
+
+
+@cython.final
+cdef class QuickRun:
+    """A method of a `Caller` that, given nothing but a dict, tries the shortcuts first.
+
+    Entering a Python function with keyword-only parameters takes as long as a rule does.
+    """
+
+    cdef void *vectorcall
+    cdef object method
+    cdef type result_class
+    cdef dict __dict__
+
+    def __cinit__(self, method, type result_class not None):
+        self.vectorcall, self.method, self.result_class = <void *>call_run, method, result_class
+        tv_use_vectorcall(Py_TYPE(self), <char *>&self.vectorcall - <char *><PyObject *>self)
+        tv_bind_like_a_function(Py_TYPE(self))
+
+    def __get__(self, instance, owner):
+        return self if instance is None else MethodType(self, instance)
+
+    def __call__(self, /, *args, **kwargs):
+        return self.method(*args, **kwargs)
+
+    def __reduce__(self):
+        return self.method.__qualname__
+
+
+cdef object call_run(QuickRun self, PyObject **arguments, size_t flags, PyObject *keywords):
+    if keywords == NULL and PyVectorcall_NARGS(flags) == 2 and isinstance(<object>arguments[0], Caller):
+        result = (<Caller>arguments[0]).attempt_run(<object>arguments[1], self.result_class)
+        if result is not None:
+            return result
+    return PyObject_Vectorcall(self.method, arguments, flags, keywords)
+
+
+def tries_shortcuts(type result_class not None):
+    """A decorator for the method that makes a `result_class` of named inputs."""
+    return lambda method: update_wrapper(QuickRun(method, result_class), method)
 
 
 def attempt_cached(dict callers not None, key, inputs):
