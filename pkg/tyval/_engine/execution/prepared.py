@@ -27,7 +27,7 @@ from tyval._interop.forms import Form
 from tyval._interop.importers import NUMPY_KINDS
 from tyval._interop.masks import is_array, with_mask, zeroed_under_mask
 from tyval._interop.nested import layout_of
-from tyval._language.ir.nodes import Function, Node
+from tyval._language.ir.nodes import Function, Module, Node
 from tyval._language.ir.nullable import nullable_nodes
 from tyval._language.types.base import is_collection, is_nested
 from tyval._language.types.family import logical_type_of
@@ -54,14 +54,14 @@ class Prepared:
         module = executable.module
         self.forms, self.settings, self.names = forms, executable.settings, module.outputs
         self._layout_for = executable.layout_for
-        entry = entry_for(module.main, forms, module.nan_is_none)
-        self.starts_in_main = entry is module.main
+        entry, read = _entry(module, forms)
+        self.starts_in_main = entry is module.main and not read
         """Whether the arguments need no adapter and no mapping."""
         self.has_rows = any(
             form.is_array and not p.type.has_tensor for form, p in zip(forms, executable.inputs, strict=True)
         )
         self._context, self._effort_left = executable.context, effort.left
-        lowered = self._lower(entry, effort)
+        lowered = self._lower(entry, read, effort)
         self.plan = scalar_plan(lowered.graph, lowered.callees, module.source, lowered.inputs, lowered.outputs, places)
         # The graph is most of what a rule would keep. Host functions hold parts of theirs, and a payload may change.
         self._lowered = lowered if self.plan.calls_host or module.externs else None
@@ -96,23 +96,22 @@ class Prepared:
                 self._uncleared = [index for index in self._masked if not _leaves_zeros_under_none(makers[index])]
         self._shortcuts: dict[tuple[Any, ...], Shortcut] = {}
 
-    def _lower(self, entry: Function, effort: Effort) -> Lowered:
+    def _lower(self, entry: Function, read: Sequence[Type], effort: Effort) -> Lowered:
         is_whole, are_full, has_masks = [], [], False
         for form in self.forms:
             # The None of a tensor's element travels in its mask; the plan tracks only whole values.
             is_whole.append(form.nullable and (not form.has_mask or form.source.kind in ("tuple", "sum")))
             are_full.append(form.source is form.read and not (form.nullable or form.is_array))
             has_masks |= form.has_mask
-        return lower_entry(self._context, effort, entry, is_whole, has_masks, are_full)
+        return lower_entry(self._context, effort, entry, is_whole, has_masks, are_full, read)
 
     @in_ieee
     def lowered(self) -> Lowered:
         """The plan's graph, or the same one made again."""
         if self._lowered:
             return self._lowered
-        module, limits = self._context.declared, self.settings.limits
-        entry = entry_for(module.main, self.forms, module.nan_is_none)
-        return with_headroom(lambda: self._lower(entry, Effort(limits, self._effort_left)))
+        entry, limits = _entry(self._context.declared, self.forms), self.settings.limits
+        return with_headroom(lambda: self._lower(*entry, Effort(limits, self._effort_left)))
 
     @functools.cached_property
     def _pours_lists(self) -> bool:
@@ -228,6 +227,17 @@ class Prepared:
             results.append(NestedResult(layout_of(type_), ports) if is_nested(type_) or is_aggregate(type_) else first)
             first += type_._leaves
         return tuple(results)
+
+
+def _entry(module: Module, forms: Sequence[Form]) -> tuple[Function, list[Type]]:
+    """With the arguments' types, if they differ from `main`'s only in lacking fields, as a request's usually do."""
+    main, lacks_fields = module.main, False
+    for param, form in zip(main.body.params, forms, strict=True):
+        is_narrower = form.source is not param.type
+        if form.is_array or form.is_foreign or param.type.has_tensor or (is_narrower and form.source is not form.read):
+            return entry_for(main, forms, module.nan_is_none), []
+        lacks_fields |= is_narrower
+    return main, [form.source for form in forms] * lacks_fields
 
 
 def _output(leaves: Iterator[Any], type_: Type) -> Any:

@@ -64,7 +64,12 @@ def _record_like(graph: Graph, node: Node, subject: Leaves, *fields: Leaves) -> 
 
 @_lowers("complete")
 def _complete(graph: Graph, node: Node, given: Leaves) -> Leaves:
-    absent_types, sources = _completion(element_of(node.args[0].type), element_of(node.type))
+    return completed(graph, given, element_of(node.args[0].type), element_of(node.type))
+
+
+def completed(graph: Graph, given: Leaves, read: Type, whole: Type) -> Leaves:
+    """With None for the fields that were not read."""
+    absent_types, sources = _completion(read, whole)
     absent = [graph.zero(type_) if type_.kind == "items" else graph.undefined(type_) for type_ in absent_types]
     leaves: Leaves = []
     for is_given, at in sources:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tyval._engine.lower.expand import Callees, Expander, Scope
 from tyval._engine.lower.graph import Graph, Leaf, Leaves, Term, flatten
+from tyval._engine.lower.nested import completed
 from tyval._engine.lower.routines import kernel
 from tyval._engine.lower.tensors import bind_dims
 from tyval._language.ir.nodes import Call
@@ -33,21 +34,26 @@ class Lowered(NamedTuple):
 
 
 def open_entry(
-    context: Context, effort: Effort, entry: Function, nullable: Sequence[bool], has_masks: bool
+    context: Context,
+    effort: Effort,
+    entry: Function,
+    nullable: Sequence[bool],
+    has_masks: bool,
+    given: Sequence[Type] = (),
 ) -> tuple[Expander, Function, list[Leaves], dict[str, Term]]:
     """A new graph's expander, the entry on physical types, its arguments as inputs, and its shape variables.
 
     `nullable` says which parameters may be or hold a scalar None, and `has_masks` if any tensor has a mask.
+    `given` are the arguments' types, if they are not the parameters'.
     """
     graph = Graph(effort=effort)
     callees = Callees(
         context, effort, lambda: context.reads_elements and (has_masks or any(nullable) or context.may_make_none)
     )
     expander = Expander(callees, graph)
-    effort.spend(PLAN_EFFORT + sum(param.type._leaves for param in entry.body.params))
-    arguments = [
-        _inputs(graph, *pair) for pair in zip([param.type for param in entry.body.params], nullable, strict=True)
-    ]
+    given = given or [param.type for param in entry.body.params]
+    effort.spend(PLAN_EFFORT + sum([type_._leaves for type_ in given]))
+    arguments = [_inputs(graph, *pair) for pair in zip(given, nullable, strict=True)]
     entry = context.erasure.entry(entry)
     has_shapes = any(dim is not None for leaves in arguments for data, _ in leaves for dim in data.type.shape)
     binding = Call(entry, (None,) * len(entry.shape_variables), has_shapes)
@@ -70,13 +76,21 @@ def lower_entry(
     nullable: Sequence[bool],
     has_masks: bool,
     are_full: Sequence[bool] = (),
+    read: Sequence[Type] = (),
 ) -> Lowered:
-    """`are_full` says which parameters are records or collections with no None at any depth."""
-    expander, erased, arguments, dims = open_entry(context, effort, entry, nullable, has_masks)
-    graph = expander.graph
-    for param, leaves in itertools.compress(zip(entry.body.params, arguments, strict=True), are_full):
-        graph.full.update(data for data, _ in itertools.compress(leaves, are_presence(param.type)))
-    pending = expander.region(erased.body, arguments, Scope({}, dims))
+    """`are_full` says which parameters are records or collections with no None at any depth.
+
+    `read` are the arguments' types, if some lack fields that the program does not read.
+    """
+    expander, erased, arguments, dims = open_entry(context, effort, entry, nullable, has_masks, read)
+    graph, declared = expander.graph, [param.type for param in entry.body.params]
+    for type_, leaves in itertools.compress(zip(read or declared, arguments, strict=True), are_full):
+        graph.full.update(data for data, _ in itertools.compress(leaves, are_presence(type_)))
+    whole = [
+        leaves if own is type_ else completed(graph, leaves, own._physical, type_._physical)
+        for leaves, own, type_ in zip(arguments, read or declared, declared, strict=True)
+    ]
+    pending = expander.region(erased.body, whole, Scope({}, dims))
     leaves = expander.fuser.settle(pending, 0)
     if group := expander.fuser.last_group():
         outputs = {data: index for index, (data, _) in enumerate(pending)}
