@@ -44,7 +44,7 @@ def agree(ours: Any, theirs: Any, absolute: float = 1e-6) -> bool:
         return agree(ours[0], theirs, absolute)
     if ours is None:
         return True
-    if isinstance(ours, str):
+    if isinstance(ours, str) or (isinstance(ours, list) and isinstance(theirs, list)):
         return bool(ours == theirs)
     if isinstance(ours, Decimal):
         # The peers' means are floats.
