@@ -277,7 +277,8 @@ def test_limits_are_for_each_rule():
     texts |= {f"loop {at}": f"any(i == -{at} for i in range(1, 4000 + order.n))" for at in range(5)}
     texts |= {f"text {at}": f"len(order.land.zfill({300_000 + at})) > 0" for at in range(5)}
     limits = tv.Limits(steps=10_000, memory=2_000_000, call_depth=500)
-    result = assert_as_alone(texts, TYPES, {"order": ORDER}, limits=limits)
+    # Native code may meet a limit at another place in the text.
+    result = assert_as_alone(texts, TYPES, {"order": ORDER}, limits=limits, engine="interpreter")
     assert {name: error.field for name, error in result.errors.items()}.keys() == {"spin", "deep", "huge"}
 
 
