@@ -39,7 +39,7 @@ test-native: install $(VENV)/group-test
 test-onnx: install $(VENV)/group-test
 	$(PY) -m pytest -q -n auto -m slow -k onnx
 
-test-peers: install $(VENV)/group-test
+test-peers: install $(VENV)/group-test $(VENV)/group-peers
 	$(PY) tools/run_peer_suites.py
 
 test-torch: install $(VENV)/group-torch
