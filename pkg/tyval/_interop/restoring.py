@@ -13,8 +13,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import numpy as np
 
 from tyval._base.errors import Error
-from tyval._base.record_classes import declared_fields
-from tyval._language.types.annotations import allows_none, annotation_of, is_qualifier, members_by_level
+from tyval._language.types.annotations import allows_none, annotation_of, field_names, is_qualifier, members_by_level
 from tyval._language.types.base import Type
 
 Restorer: TypeAlias = abc.Callable[[Any], Any]
@@ -53,8 +52,7 @@ def _restorer(annotation: Any, within: tuple[type, ...]) -> Restorer:
         return members_by_level(class_).__getitem__
     if issubclass(class_, np.number | np.bool_):
         return class_
-    is_typed_dict = issubclass(class_, dict) and hasattr(class_, "__required_keys__")
-    if (names := tuple(class_.__annotations__) if is_typed_dict else declared_fields(class_)) is not None:
+    if (names := field_names(class_)) is not None:
         annotations = {name: _annotation_of(class_, name) for name in names}
         restorers = {name: restorer(each, (*within, class_)) for name, each in annotations.items()}
         optional = {name for name in getattr(class_, "__optional_keys__", ()) if not allows_none(annotations[name])}

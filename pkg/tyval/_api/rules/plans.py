@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tyval._base.errors import Error
-from tyval._base.headroom import with_headroom
 from tyval._core.loops.rules import RulePlan
-from tyval._engine.execution.prepared import Prepared
 from tyval._engine.lower.effort import Effort
 from tyval._interop.forms import Form
 
@@ -19,9 +16,5 @@ if TYPE_CHECKING:
 
 def plan_at(executable: Executable, places: Sequence[int], nullable: bool, effort: Effort | None = None) -> RulePlan:
     forms = tuple([Form(read, False, nullable, read=read if read._nests else None) for read in executable.read_types])
-    effort = effort or Effort(executable.settings.limits)
-    try:
-        prepared = with_headroom(lambda: Prepared(executable, forms, effort, places))
-    except Error as error:
-        raise error._locate(executable.module.source) from None
+    prepared = executable.prepared_anew(forms, effort or Effort(executable.settings.limits), places)
     return RulePlan(prepared.plan, None if prepared.gives_one_plain_value else prepared.present)

@@ -7,6 +7,7 @@ import textwrap
 from typing import TYPE_CHECKING, Any, Unpack
 
 from tyval._api.checking import input_types
+from tyval._api.program import _PICKLE_FORMAT
 from tyval._api.rules.readings import AreColumns, Readings
 from tyval._api.rules.results import RuleResult
 from tyval._api.rules.rule import Environment, Rule
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from tyval._api.explanation import Explanation
     from tyval._api.program import Program
 
-_PICKLE_FORMAT = 2
 _MOST_CHANGES = 32
 
 

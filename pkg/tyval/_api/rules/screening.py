@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import weakref
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,14 +20,14 @@ from tyval._engine.lower.effort import Effort
 from tyval._language.ir.digests import Digests, can_digest, is_costly
 from tyval._language.ir.erasure import Erasure
 from tyval._language.ir.nodes import Function, Node
-from tyval._language.ir.reads import narrowed, paths_read
+from tyval._language.ir.reads import Path, narrowed, paths_read
 from tyval._language.ir.walk import all_nodes, operands
 from tyval._language.ops import OPS
 from tyval._language.types.family import from_physical
 from tyval._language.types.scalars import BOOL, JSON
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping
 
     from tyval._api.rules.readings import Readings
     from tyval._core.loops.rules import Reading
@@ -189,16 +190,20 @@ class _Writer:
                     self._plan(probe, value, self._nodes_for(value))
         return self.probes.setdefault(digest, probe)
 
+    @functools.cached_property
+    def _paths_of_rule(self) -> Mapping[Node, set[Path]]:
+        return paths_read(self._rule)
+
     def _plan(self, probe: _Probe, value: Node, nodes: list[Node]) -> None:
         used = {value}.union(*map(operands, nodes))
         main = Function("main", tuple([param for param in self.module.main.body.params if param in used]), None)
         main.body.nodes, main.body.results = nodes, (value,)
         module = self.module.with_main(main, ("result",))
         # Erased work may seem to read more than the rule does: `nan="none"` copies every field of a record.
-        paths, of_rule = paths_read(module), paths_read(self._rule)
+        paths = paths_read(module)
 
         def read(type_: Type, param: Node) -> Type:
-            return narrowed(narrowed(type_, of_rule[param.origin or param]), paths[param])
+            return narrowed(narrowed(type_, self._paths_of_rule[param.origin or param]), paths[param])
 
         params, executable = main.body.params, Executable(module, self._known.settings)
         readings, places = self._readings.of([(each.attr, read((each.origin or each).type, each)) for each in params])

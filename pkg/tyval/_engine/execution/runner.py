@@ -15,7 +15,7 @@ from tyval._engine.execution.entries import row_holding
 from tyval._engine.execution.prepared import Prepared
 from tyval._engine.host.arrays import from_values
 from tyval._engine.host.backend import TensorBackend
-from tyval._engine.lower.effort import effort_of
+from tyval._engine.lower.effort import Effort, effort_of
 from tyval._interop.aggregates import spread_over_rows, to_leaves
 from tyval._interop.forms import Form, classify, sources_of, with_nan_missing
 from tyval._interop.masks import is_array, is_masked
@@ -117,12 +117,14 @@ class Runner(TensorBackend):
     def prepared_for(self, run: Run, forms: tuple[Form, ...]) -> Prepared:
         if (found := self._prepared.get(forms)) is not None:
             return found
+        return remember(self._prepared, forms, self.prepared_anew(forms, effort_of(run)), _PLANS_KEPT)
+
+    def prepared_anew(self, forms: tuple[Form, ...], effort: Effort, places: Sequence[int] | None = None) -> Prepared:
         try:
             with ieee_defaults():
-                made = with_headroom(lambda: Prepared(self, forms, effort_of(run)))
+                return with_headroom(lambda: Prepared(self, forms, effort, places))
         except Error as error:
             raise error._locate(self.module.source) from None
-        return remember(self._prepared, forms, made, _PLANS_KEPT)
 
     def outputs(self, run: Run, values: Sequence[Any], failures: FailedRows | None = None) -> list[Any]:
         """Rows that fail are noted in `failures`, if it is given. A failure that belongs to no row is raised."""

@@ -14,7 +14,7 @@ from tyval._language.types.scalars import JSON, STR
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from tyval._language.ir.nodes import Module, Node, Region
+    from tyval._language.ir.nodes import Module, Node
 
 Path: TypeAlias = tuple[Any, ...]
 """Fields' names and tuples' positions, through any lists between them. It ends in `...` if all below it is read."""
@@ -40,7 +40,7 @@ def names_read(module: Module) -> frozenset[str]:
         if param.type.element is not JSON:
             found.update(_field_names(name, param.type.element, paths[param]))
     names = {param: name for param, name in names.items() if param.type.element is JSON}
-    nodes = list(_in_order(body)) if names else []
+    nodes = list(all_nodes(body)) if names else []
     for node in nodes:
         key = node.args[-1] if node.op.name == "json_get" and node.args[0] in names else None
         if key and key.op.name == "const" and key.type is STR:
@@ -58,13 +58,6 @@ def used_inputs(module: Module) -> list[Node]:
     for node in all_nodes(main.body):
         used.update(node.args, *[region.results for region in node.regions])
     return [param for param in main.body.params if param in used or (main.shape_variables and param.type.has_tensor)]
-
-
-def _in_order(region: Region) -> Iterator[Node]:
-    pending = region.nodes[::-1]
-    while pending:
-        yield (node := pending.pop())
-        pending += [inner for region in node.regions for inner in region.nodes][::-1]
 
 
 def _field_names(name: str, type_: Type, paths: Iterable[Path]) -> Iterator[str]:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def all_nodes(region: Region) -> list[Node]:
-    """The nodes of a region and of those inside it, in no set order."""
+    """The nodes of a region and of those inside it, each after its arguments."""
     found: list[Node] = []
     pending = [region]
     while pending:

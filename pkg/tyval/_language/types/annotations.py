@@ -49,10 +49,15 @@ def _from_class(class_: type) -> Type:
         return JSON
     if class_.__module__.startswith("pydantic.") and class_.__name__ in _PYDANTIC_STAND_INS:
         return Type(_PYDANTIC_STAND_INS[class_.__name__])
-    is_typed_dict = issubclass(class_, dict) and hasattr(class_, "__required_keys__")
-    if (names := tuple(class_.__annotations__) if is_typed_dict else declared_fields(class_)) is not None:
+    if (names := field_names(class_)) is not None:
         return _from_record_class(class_, names)
     return _from_container(class_, ()) or specs.from_class(class_)
+
+
+def field_names(class_: type) -> tuple[str, ...] | None:
+    """Those of a `TypedDict`, or of a class that declares its fields."""
+    is_typed_dict = issubclass(class_, dict) and hasattr(class_, "__required_keys__")
+    return tuple(class_.__annotations__) if is_typed_dict else declared_fields(class_)
 
 
 def _from_record_class(class_: type, names: tuple[str, ...]) -> Type:
