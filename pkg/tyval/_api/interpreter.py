@@ -12,7 +12,7 @@ from tyval._api.adapters import convert
 from tyval._api.nodes import Node, names_of
 from tyval._api.program import Program, compile_with
 from tyval._api.running import run_program
-from tyval._api.tensor_casts import cast_elements
+from tyval._api.tensor_casts import cast_elements, require_rounding
 from tyval._base.cache import remember
 from tyval._base.errors import TypeMismatch, UnknownName, UnsupportedError, shorten
 from tyval._base.host_values import Payload
@@ -193,7 +193,6 @@ class Interpreter:
         if "registered" not in (source.kind, target.kind):
             array, status = cast_elements(tensor._value, source, target, rounding, options)
             return _tensor(array, target), status
-        from tyval._core.kernels.dispatch import ROUNDINGS
         from tyval._engine.execution.registered import meanings
 
         for type_ in source, target:
@@ -201,8 +200,7 @@ class Interpreter:
                 raise UnsupportedError(f"this interpreter has no type {type_}")
         if options:
             raise UnsupportedError(f"a registered cast takes a rounding, but not {', '.join(options)}")
-        if rounding not in (None, *ROUNDINGS):
-            raise ValueError(f"rounding is one of {', '.join(ROUNDINGS)}; not {shorten(rounding)}")
+        require_rounding(rounding)
         if source is target:
             return tensor, Status(0)
         run = Run(DEFAULT_SETTINGS)

@@ -35,8 +35,7 @@ def cast_elements(
         raise no_adapter(source, target)
     if target.kind == "complex" and is_number(source):
         return _by_parts(array, source, target, rounding, options)
-    if rounding not in (None, *ROUNDINGS):
-        raise ValueError(f"rounding is one of {', '.join(ROUNDINGS)}; not {shorten(rounding)}")
+    require_rounding(rounding)
     is_exact = source is target or target is BOOL or is_lossless(source, target)
     if refused := [*options, *["rounding"] * (rounding not in (None, "nearest_even") and not is_exact)]:
         raise UnsupportedError(f"{source} becomes {target} as with `as`, which takes no {' and no '.join(refused)}")
@@ -61,3 +60,8 @@ def _by_parts(
     given = parts if mask is None else np.ma.array(parts, mask=np.stack([mask, mask], -1))
     made, status = cast_elements(given, source.part, target.part, rounding, options)
     return with_mask(np.asarray(made, order="C").view(target.dtype)[..., 0], mask), status
+
+
+def require_rounding(rounding: object) -> None:
+    if rounding not in (None, *ROUNDINGS):
+        raise ValueError(f"rounding is one of {', '.join(ROUNDINGS)}; not {shorten(rounding)}")

@@ -11,7 +11,7 @@ import re
 import unicodedata
 
 from tyval._base.errors import LimitError, ParseError, UnsupportedError, shorten
-from tyval._language.regex.characters import END, Ranges, merged, other_cases
+from tyval._language.regex.characters import END, Ranges, complement, merged, other_cases
 
 _MOST_RANGES = 100_000
 _MOST_REPEATS = 1000
@@ -40,14 +40,9 @@ def whole_match(pattern: str) -> str:
     return rf"\A(?:{_Reader(pattern).rewritten()})\Z"
 
 
-def _others(ranges: Ranges) -> Ranges:
-    ends = [0, *itertools.chain(*ranges), END]
-    return tuple((start, stop) for start, stop in zip(ends[::2], ends[1::2], strict=True) if start < stop)
-
-
 def _not_turkish(ranges: Ranges) -> Ranges:
     """Unlike Python, RE2 does not count the Turkish i's as cases of the English one."""
-    return _others(merged([*_others(ranges), (0x130, 0x132)]))
+    return complement(merged([*complement(ranges), (0x130, 0x132)]))
 
 
 def _ranges(ends: str) -> Ranges:
@@ -127,10 +122,10 @@ class _Reader:
         if token in _TESTS:
             return f"(?m:{token})" if token in "^$" and "m" in flags else f"(?:{_TESTS[token]})"
         if token == ".":
-            return _written(_others(() if "s" in flags else _ranges("\n\n")))
+            return _written(complement(() if "s" in flags else _ranges("\n\n")))
         if token[0] == "[":
             members = self.bracketed()
-            return _written(_others(members) if token == "[^" else members)
+            return _written(complement(members) if token == "[^" else members)
         member = self.member(token)
         return _written(self.in_any_case(_ranges(2 * member)) if isinstance(member, str) else member)
 
@@ -171,7 +166,7 @@ class _Reader:
         raise self.error(f"`{token}` is not a valid escape")
 
     def named(self, ranges: Ranges, is_negated: bool) -> Ranges:
-        return _others(self.in_any_case(ranges)) if is_negated else self.in_any_case(ranges)
+        return complement(self.in_any_case(ranges)) if is_negated else self.in_any_case(ranges)
 
     def in_any_case(self, ranges: Ranges) -> Ranges:
         others = other_cases(_not_turkish(ranges), is_ascii=False) if "i" in self.flags[-1] else []

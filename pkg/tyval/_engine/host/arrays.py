@@ -71,6 +71,13 @@ def _plan_for(conversion: str, source: Type, target: Type, options: CastOptions 
     return lower_single(Node(OPS[conversion], (Node(OPS["param"], (), source),), target, options))
 
 
+@functools.lru_cache(maxsize=64)
+def binary_plan(name: str, element: Type, result: Type) -> BlockPlan:
+    from tyval._engine.lower.group_plans import lower_single
+
+    return lower_single(Node(OPS[name], (Node(OPS["param"], (), element),) * 2, result))
+
+
 def from_values(run: Run, values: Sequence[Any], element: Type) -> Array:
     """A tensor of one axis from scalars that are None or exactly of the type."""
     if element._family:

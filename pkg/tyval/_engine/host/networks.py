@@ -12,20 +12,17 @@ from numpy.lib.stride_tricks import as_strided
 
 from tyval._base.errors import EvalError, ShapeError
 from tyval._core.loops.blocks import map_columns
-from tyval._engine.host.arrays import convert_array, from_values, require_memory
+from tyval._engine.host.arrays import binary_plan, convert_array, from_values, require_memory
 from tyval._engine.host.operations import operation
 from tyval._engine.host.products import Multiply, multiply_numbers, product, widened, working_type
-from tyval._engine.lower.group_plans import lower_single
 from tyval._interop.masks import Array, split_mask, with_mask
 from tyval._language.ir.nodes import Node
-from tyval._language.ops import OPS
 from tyval._language.types.scalars import BOOL, integer_range
 from tyval._language.types.windows import conv_shape, pool_shape
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from tyval._core.loops.blocks import BlockPlan
     from tyval._core.runs.run import Run
     from tyval._language.types.base import Type
     from tyval._language.types.windows import Window
@@ -123,15 +120,9 @@ def fold_first_axis(run: Run, terms: Array, combine: Callable[[Array, Array], Ar
     return combine(total, terms[-1]) if len(terms) % 2 else total
 
 
-@functools.lru_cache(maxsize=64)
-def _binary_plan(name: str, element: Type) -> BlockPlan:
-    operand = Node(OPS["param"], (), element)
-    return lower_single(Node(OPS[name], (operand, operand), element))
-
-
 def _pooled(run: Run, array: Array, places: Sequence[int], window: Window, name: str, held: Type, fill: Any) -> Array:
     """Each window combined by a pointwise operation, one axis after another."""
-    kernel, plan = window.kernel or (), _binary_plan(name, held)
+    kernel, plan = window.kernel or (), binary_plan(name, held, held)
     array = _padded(run, array, kernel, places, window, fill)
     for axis, (taps, count, stride, dilation) in enumerate(
         zip(kernel, places, window.stride, window.dilation, strict=True), 2
@@ -175,7 +166,7 @@ def _pool(run: Run, node: Node, x: Array) -> Array:
         data = data if element is result else convert_array(run, data, element, result, "fit")
         totals = _pooled(run, data, places, window, "add", result, 0)
         divisors = functools.reduce(np.multiply.outer, counts).astype(result.dtype)
-        (made,) = map_columns(_binary_plan("div", result), run, [totals, divisors])
+        (made,) = map_columns(binary_plan("div", result, result), run, [totals, divisors])
     if mask is not None:
         mask = _pooled(run, mask, places, window, "maximum", BOOL, False)
         made[mask] = np.zeros((), made.dtype)

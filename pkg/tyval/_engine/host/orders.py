@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import TYPE_CHECKING
 
@@ -11,17 +10,15 @@ import numpy as np
 from tyval._base.errors import EvalError
 from tyval._core.kernels.columns.lines import by_group
 from tyval._core.loops.blocks import map_columns
+from tyval._engine.host.arrays import binary_plan
 from tyval._engine.host.lines import Lines
 from tyval._engine.host.operations import operation
 from tyval._engine.host.ordinals import least_first, ordinals
-from tyval._engine.lower.group_plans import lower_single
 from tyval._interop.masks import Array, filled, rearranged, split_mask, with_mask, zeroed_under_mask
 from tyval._language.ir.nodes import Node
-from tyval._language.ops import OPS
 from tyval._language.types.scalars import BOOL, is_heap
 
 if TYPE_CHECKING:
-    from tyval._core.loops.blocks import BlockPlan
     from tyval._core.runs.run import Run
     from tyval._language.types.base import Type
 
@@ -84,13 +81,8 @@ def _high_texts(run: Run, element: Type, column: Array, count: int) -> Array:
         return column
     sample = data.take(present[::step])
     least = sample.take(np.argsort(ordinals(run, sample, element))[-count:][:1])
-    is_high = map_columns(_at_least(element), run, [data, least])[0]
+    is_high = map_columns(binary_plan("ge", element, BOOL), run, [data, least])[0]
     return data[is_high if mask is None else is_high & ~mask]  # type: ignore[no-any-return]
-
-
-@functools.cache
-def _at_least(element: Type) -> BlockPlan:
-    return lower_single(Node(OPS["ge"], (Node(OPS["param"], (), element),) * 2, BOOL))
 
 
 @operation("top_k")

@@ -315,18 +315,18 @@ def lower_object(expander: Expander, node: Node, scope: Scope) -> Leaves:
     return graph.when(valid, read, leaf_types(type_))
 
 
-def _lists_interp_points(count: Node) -> set[Node]:
+def _lists_as_long_as(count: Node) -> set[Node]:
     """The lists that have at least so many items, and that are not None unless the count is."""
     if count.op.name == "list_len":
         return {count.args[0]}
-    return {found for arg in count.args for found in _lists_interp_points(arg)} if count.op is OPS["minimum"] else set()
+    return {found for arg in count.args for found in _lists_as_long_as(arg)} if count.op is OPS["minimum"] else set()
 
 
 def lower_each(expander: Expander, node: Node, scope: Scope) -> Leaves:
     graph, (*filters, region), settled_by = expander.graph, node.regions, node.op.settled_by
     ((count, valid),) = expander.value(node.args[0], scope)
     turns = count if valid is None else graph.select(valid, count, graph.const(0, I64))
-    index, lists = Term("result", I64), _lists_interp_points(node.args[0])
+    index, lists = Term("result", I64), _lists_as_long_as(node.args[0])
     expander.ranges.update({inner.params[0]: lists for inner in node.regions})
 
     def run(inner: Region) -> Leaves:

@@ -50,14 +50,18 @@ def merged(ranges: Iterable[tuple[int, int]]) -> Ranges:
     return tuple(made)
 
 
+def complement(ranges: Ranges) -> Ranges:
+    ends = [0, *(end for pair in ranges for end in pair), END]
+    return tuple((start, stop) for start, stop in zip(ends[::2], ends[1::2], strict=True) if start < stop)
+
+
 def named_class(letter: str, is_ascii: bool) -> CharSet:
     r"""That of `\d`, `\S` and their kin. It is never negated, so that it can join others between brackets."""
     if not is_ascii:
         categories = _UNICODE_CLASSES[letter.lower()]
         return CharSet((), categories if letter.islower() else categories ^ (2 ** len(CATEGORIES) - 1))
     ranges = _ASCII_CLASSES[letter.lower()]
-    ends = [0, *(end for pair in ranges for end in pair), END]
-    return CharSet(ranges if letter.islower() else tuple(zip(ends[::2], ends[1::2], strict=True)))
+    return CharSet(ranges if letter.islower() else complement(ranges))
 
 
 def other_cases(ranges: Ranges, is_ascii: bool) -> list[tuple[int, int]]:

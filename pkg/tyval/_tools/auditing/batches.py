@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tyval._base.errors import Error, TypeMismatch, shorten
+from tyval._base.errors import TypeMismatch, about, shorten
 from tyval._tools.files.checkpoints import open_checkpoint
 from tyval.onnx._feeding import all_arrays
 
@@ -29,10 +29,8 @@ def read_batches(model: Model, given: Any, keyword: str = "inputs") -> Iterator[
         raise TypeError(f"{keyword} is a mapping by the inputs' names, a file or a list of them, not {shorten(given)}")
     number = 0
     for number, each in enumerate(given, 1):
-        try:
+        with about(f"batch {number} of the {keyword}"):
             batch = _batch(model, each)
-        except Error as error:
-            raise error._about(f"batch {number} of the {keyword}") from None
         yield batch
     if not number:
         raise TypeMismatch(f"there is no batch in the {keyword}")

@@ -66,10 +66,11 @@ class Quantized:
         names, network = self.with_static_scales(), self.network
         end = max(at for at, layer in self.layers.items() if names.intersection(layer.node.input))
         for batch in batches:
-            run = Run(stepper, batch, network.read)
+            run, unseen = Run(stepper, batch, network.read), set(names)
             for at in range(end + 1):
                 for name, array in run.operands().items() if at in self.layers else ():
-                    if name in names and is_float(array) and "min" in (found := compare([array], [array])):
+                    if name in unseen and is_float(array) and "min" in (found := compare([array], [array])):
+                        unseen.remove(name)
                         least, greatest = self._extremes.get(name, (0, 0))
                         ends = min(found["min"], least), max(found["max"], greatest)
                         self._extremes[name] = np.array(ends, array.dtype)

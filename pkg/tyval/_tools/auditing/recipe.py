@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tyval._api.precision.operands import whole_number
 from tyval._api.precision.schemes import Scheme, as_scheme
-from tyval._base.errors import Error, ShapeError, TypeMismatch, UnknownName, shorten
+from tyval._base.errors import ShapeError, TypeMismatch, UnknownName, about, shorten
 from tyval._language.types.base import Type
 from tyval._tools.auditing.layouts import Layout, checkpoint_layouts
 
@@ -95,12 +95,10 @@ class Recipe:
         if value is None:
             return Choice(None, None)
         sides = value if isinstance(value, Mapping) else {"weights": value}
-        try:
+        with about(f"the override {shorten(pattern)}"):
             if unknown := [side for side in sides if side not in Choice._fields]:
                 raise TypeMismatch(f"the keys are 'weights' and 'activations', not {shorten(unknown[0])}")
             return self.default._replace(**{side: read_side(to, side) for side, to in sides.items()})
-        except Error as error:
-            raise error._about(f"the override {shorten(pattern)}") from None
 
     def choose(self, *names: str) -> Choice:
         """For the layer that goes by these names."""

@@ -55,8 +55,10 @@ def _size(text: str) -> int:
 
 def execute(args: argparse.Namespace) -> None:
     forms = {path: _form_of(path, args.format) for path in args.output or ["-"]}
-    for path in filter(os.path.isfile, forms):
-        refuse_to_replace(path, *map(str, files_of(Path(args.file))), *args.inputs, *args.calibration)
+    if existing := list(filter(os.path.isfile, forms)):
+        sources = [*map(str, files_of(Path(args.file))), *args.inputs, *args.calibration]
+        for path in existing:
+            refuse_to_replace(path, *sources)
     recipes, to, audits = recipe_keywords(args), read_written(args.to, "to"), list[Audit]()
     state: tuple[str, float | None] = "reading", None
 

@@ -24,8 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    names = Draft(argparse.Namespace(**vars(args) | {"set": []})).names
-    parts = {name: text for name, text in args.set if name not in names and re.search(r"[.\[]", name)}
+    if parts := {name: text for name, text in args.set if re.search(r"[.\[]", name)}:
+        names = Draft(argparse.Namespace(**vars(args) | {"set": []})).names
+        parts = {name: text for name, text in parts.items() if name not in names}
     draft = Draft(argparse.Namespace(**vars(args) | {"set": [pair for pair in args.set if pair[0] not in parts]}))
     program = draft.program()
     static = draft.parameters(program)
