@@ -43,3 +43,10 @@ cdef inline uint64_t ones_in(uint64_t word) noexcept nogil:
     word += word >> 8
     word += word >> 16
     return (word + (word >> 32)) & 0x7f
+
+
+cdef inline Py_ssize_t ones_among(const uint64_t *words, Py_ssize_t rows) noexcept nogil:
+    cdef Py_ssize_t count = 0, i
+    for i in range((rows + 63) // 64):
+        count += ones_in(words[i])
+    return count

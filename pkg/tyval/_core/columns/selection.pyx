@@ -6,7 +6,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from tyval._core.columns.column cimport STRIDED, VIEWS, Column, load_rows, read_unsigned, rows_in_place
-from tyval._core.columns.encodings cimport ones_in
+from tyval._core.columns.encodings cimport ones_among
 from tyval._core.kernels.abi cimport KernelFunction
 
 import numpy as np
@@ -24,13 +24,6 @@ cdef enum:
     SPARE_ROWS = 64
     FEW_BYTES = 4096
     MOST_WASTE = 8
-
-
-cdef inline Py_ssize_t ones_among(const uint64_t *words, Py_ssize_t rows) noexcept nogil:
-    cdef Py_ssize_t count = 0, i
-    for i in range((rows + 63) // 64):
-        count += ones_in(words[i])
-    return count
 
 
 @cython.final

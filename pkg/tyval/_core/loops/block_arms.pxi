@@ -59,10 +59,8 @@ cdef inline Py_ssize_t list_places(
     const uint64_t *words, Py_ssize_t rows, uint16_t *places, Py_ssize_t most
 ) noexcept nogil:
     """Those of the bits that are set. Returns how many there are, or -1 if that is more than `most`."""
-    cdef Py_ssize_t count = 0, i
+    cdef Py_ssize_t count = ones_among(words, rows), i
     cdef uint64_t word
-    for i in range((rows + 63) // 64):
-        count += ones_in(words[i])
     if count > most:
         return -1
     for i in range((rows + 63) // 64 if count else 0):

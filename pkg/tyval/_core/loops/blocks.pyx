@@ -16,7 +16,7 @@ from tyval._core.runs.allowance cimport atomic_add, atomic_or, atomic_read, atom
 from tyval._core.values.arena cimport keep, open_context, recycle, release, spend
 from tyval._core.columns.column cimport VIEWS, Column, PyArray_NewFromDescr, load_rows, read_unsigned
 from tyval._core.columns.encodings cimport (
-    Stretch, are_same, load_packed, ones_in, prefetch, store_packed, stretch_at,
+    Stretch, are_same, load_packed, ones_among, prefetch, store_packed, stretch_at,
 )
 from tyval._core.columns.transfer cimport (
     BY_ROW, LAST_AXIS, NATIVE, OBJECTS, STRINGS, TRUTH, describe_column, in_place, repeat_first, transfer,
