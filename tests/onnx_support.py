@@ -13,6 +13,8 @@ from onnx.backend.test.loader import load_model_tests
 import tyval as tv
 import tyval.onnx
 from tyval._language.ir.verify import verify
+from tyval.onnx._observing import Run, Stepper
+from tyval.onnx._reading import Model
 
 # The standard leaves a cast out of an integer's range undefined, and the expanded LogSoftmax cases expect more
 # digits than their own graphs can give.
@@ -79,3 +81,10 @@ def run_case(case):
     evaluator = prepared._evaluator
     for program in filter(None, [*evaluator._general.values(), *evaluator._special.values()]):
         assert_is_ordinary(program, dict(zip(evaluator.input_names, inputs, strict=True)))
+
+
+def node_outputs(source, feeds, change=None):
+    """What each node gives, when the model runs one node at a time."""
+    stepper = Stepper(Model(source))
+    run = Run(stepper, feeds, stepper.model.weight)
+    return [run.step(change=change) for _ in stepper.nodes]

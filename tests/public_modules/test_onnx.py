@@ -8,13 +8,11 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-from onnx_support import assert_is_ordinary, assert_matches, model, runtime
+from onnx_support import assert_is_ordinary, assert_matches, model, node_outputs, runtime
 
 import tyval as tv
 from tyval.onnx import Evaluator, backend, load
-from tyval.onnx._observing import observe
 from tyval.onnx._operators import OPERATORS
-from tyval.onnx._reading import Model
 
 WEIGHT = np.linspace(-1, 1, 300, dtype="f4").reshape(3, 100)
 X = np.arange(6, dtype="f4").reshape(2, 3) / 7
@@ -261,11 +259,9 @@ def test_function_bodies_are_inlined_with_their_attributes():
 
 
 def test_observing_gives_each_node_with_the_bits_of_the_fused_run():
-    steps = list(observe(Model(layer()), {"x": X}))
-    assert [(step.name, step.operator) for step in steps] == [
-        ("h", "MatMul"), ("third", "Constant"), ("scaled", "Mul"), ("y", "Relu"),
-    ]  # fmt: skip
-    np.testing.assert_array_equal(steps[-1].outputs["y"], load(layer())(X))
+    steps = node_outputs(layer(), {"x": X})
+    assert [list(outputs) for outputs in steps] == [["h"], ["third"], ["scaled"], ["y"]]
+    np.testing.assert_array_equal(steps[-1]["y"], load(layer())(X))
 
 
 def test_observing_with_a_change():
@@ -274,8 +270,7 @@ def test_observing_with_a_change():
     def half(array):
         return array.astype("f2").astype("f4")
 
-    *_, scaled, last = observe(Model(layer()), {"x": X}, lambda name, array: seen.append(name) or half(array))
-    product = half(X @ half(WEIGHT)) * half(np.float32(0.3333))
-    assert seen == ["w", "h", "third", "scaled", "y"]
-    np.testing.assert_array_equal(scaled.computed["scaled"], product)
-    np.testing.assert_array_equal(last.outputs["y"], np.maximum(half(product), 0))
+    *_, last = node_outputs(layer(), {"x": X}, lambda name, array: seen.append(name) or half(array))
+    product = half(X @ WEIGHT) * half(np.float32(0.3333))
+    assert seen == ["h", "third", "scaled", "y"]
+    np.testing.assert_array_equal(last["y"], np.maximum(half(product), 0))

@@ -7,12 +7,11 @@ import numpy as np
 import onnx
 import pytest
 from huggingface_hub import hf_hub_download
-from onnx_support import runtime
+from onnx_support import node_outputs, runtime
 
 from tyval import Limits
 from tyval.onnx import load
 from tyval.onnx._importer import run_node
-from tyval.onnx._observing import observe
 from tyval.onnx._reading import Model
 
 pytestmark = pytest.mark.slow
@@ -32,8 +31,8 @@ def test_minilm():
         result = program(**feeds)
         np.testing.assert_allclose(result, runtime(onnx.load(path), feeds)[0], rtol=0, atol=1e-4)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(program))(**feeds), result)
-    *_, last = observe(Model(path), feeds)
-    np.testing.assert_allclose(last.outputs["last_hidden_state"], result, rtol=0, atol=1e-5)
+    *_, last = node_outputs(path, feeds)
+    np.testing.assert_allclose(last["last_hidden_state"], result, rtol=0, atol=1e-5)
 
 
 def test_minilm_in_int8():

@@ -1,22 +1,7 @@
 """Running a model one node at a time, to see or to change what each gives. The audit rests on this.
 
-(a) Each node of the main graph, in the order in which it runs:
-
-    model = Model("model.onnx")                      # from tyval.onnx._reading: a path, bytes or a ModelProto
-    for step in observe(model, feeds):
-        step.name, step.operator, step.outputs       # outputs: {tensor name: array}, of every element type
-
-(b) The same at reduced precision:
-
-    observe(model, feeds, lambda name, array: tv.quantize(array, "bf16"))
-
-The function gets each float weight once, just before the first node that reads it, and each node's float outputs
-before any other node reads them, `Constant` nodes included. The model's inputs are left alone. Arrays are read-only,
-may be empty or of rank 0, and may be of any float type. The function gives an array of the same shape, which is
-brought to the dtype of its argument. `Step.outputs` holds the changed values, and `Step.computed` those before the
-change. `model.weights()` names the weights, and `model.outputs` the model's outputs.
-
-(c) A `Run` takes those steps one by one. Its owner can replace a node's operands, or fork it and go on twice.
+A `Run` takes the nodes of the main graph one by one. Its owner can replace a node's operands, change its outputs before
+any other node reads them, or fork the run and go on twice. Arrays are read-only, and may be empty or of rank 0.
 
 A run holds only the tensors that a later node reads. A node with a body (`If`, `Loop`, a function) is one step.
 A step that splits a tensor into a sequence gives nothing: each reader of the sequence takes its part from the tensor.
@@ -25,36 +10,27 @@ A step that splits a tensor into a sequence gives nothing: each reader of the se
 from __future__ import annotations
 
 import copy
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from onnx import GraphProto, NodeProto, helper
 
 from tyval._base.cache import remember
-from tyval._base.errors import Error, ShapeError, shorten, unknown_name
+from tyval._base.errors import Error, unknown_name
 from tyval._base.limits import DEFAULT_LIMITS, Limits
 from tyval._language.types.specs import from_dtype
 from tyval.onnx import _graphs as graphs
-from tyval.onnx._feeding import all_arrays
 from tyval.onnx._importer import Request, import_model, run_node
 from tyval.onnx._reading import Model, domain_of, type_code
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping
+    from collections.abc import Callable, Mapping
 
     from tyval._api.program import Program
     from tyval._interop.masks import Array
 
 _MOST_FIXED = 16
 _PROGRAMS_KEPT = 2048
-
-
-class Step(NamedTuple):
-    name: str
-    """The node's own, or else its first output's. It comes from the file, so it may hold any character."""
-    operator: str
-    outputs: dict[str, Array]
-    computed: dict[str, Array]
 
 
 class Stepper:
@@ -174,9 +150,9 @@ class Run:
 
     def step(
         self, replaced: Mapping[int, Array] | None = None, change: Callable[[str, Array], Array] | None = None
-    ) -> Step:
-        """Runs the next node, with these inputs in place of its own, and `change` applied to what it gives."""
-        stepper, node = self._stepper, self._stepper.nodes[self.at]
+    ) -> dict[str, Array]:
+        """The next node's outputs, with these inputs in place of its own, and `change` applied to each."""
+        stepper = self._stepper
         computed = stepper.compute(self.at, self.operands(), replaced or {})
         outputs = {name: change(name, array) for name, array in computed.items()} if change else computed
         self._values.update(outputs)
@@ -184,25 +160,4 @@ class Run:
             if stepper.last_reader.get(name, 0) <= self.at:
                 self._values.pop(name, None)
         self.at += 1
-        return Step(node.name or next(iter(outputs), ""), node.op_type, outputs, computed)
-
-
-def observe(
-    model: Model,
-    feeds: Mapping[str, Any],
-    change: Callable[[str, Array], Any] | None = None,
-    *,
-    limits: Limits = DEFAULT_LIMITS,
-) -> Iterator[Step]:
-    def changed(name: str, array: Array) -> Array:
-        if change is None or from_dtype(array.dtype).kind != "float":
-            return array
-        made = np.asarray(change(name, array), array.dtype)
-        if made.shape != array.shape:
-            raise ShapeError(f"the change took {shorten(name)} from the shape {array.shape} to {made.shape}")
-        return made
-
-    stepper = Stepper(model, limits)
-    run = Run(stepper, all_arrays(model, feeds), lambda name: changed(name, model.weight(name)))
-    for _ in stepper.nodes:
-        yield run.step(change=changed)
+        return outputs

@@ -8,6 +8,7 @@ from libc.string cimport memset
 from tyval._core.columns.column cimport STRIDED, VIEWS, Column, load_rows, read_unsigned, rows_in_place
 from tyval._core.columns.encodings cimport ones_among
 from tyval._core.kernels.abi cimport KernelFunction
+from tyval._core.kernels.elements cimport trailing_zeros
 
 import numpy as np
 
@@ -15,9 +16,6 @@ from tyval._core.columns.encodings import packed
 from tyval._core.kernels.dispatch import kernel_address
 
 cnp.import_array()
-
-cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll"(uint64_t word)
 
 cdef enum:
     BLOCK_ROWS = 1024
@@ -116,9 +114,9 @@ cdef void clear_absent(char *values, size_t size, const uint64_t *valid, Py_ssiz
         absent = ~valid[i]
         while absent:
             if size == 8:
-                memset(values + (64 * i + lowest_bit(absent)) * 8, 0, 8)
+                memset(values + (64 * i + trailing_zeros(absent)) * 8, 0, 8)
             else:
-                memset(values + (64 * i + lowest_bit(absent)) * size, 0, size)
+                memset(values + (64 * i + trailing_zeros(absent)) * size, 0, size)
             absent &= absent - 1
 
 

@@ -3,8 +3,7 @@
 # An arm's operands are its scratch, and then pairs of registers, outside and inside: first for its mask and what else
 # it reads, then for what it gives.
 
-cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll"(uint64_t)
+from tyval._core.kernels.elements cimport trailing_zeros
 
 cdef enum:
     RARE = 16  # fewer than one row in this many are quicker to load one by one
@@ -66,7 +65,7 @@ cdef inline Py_ssize_t list_places(
     for i in range((rows + 63) // 64 if count else 0):
         word = words[i]
         while word:
-            places[0] = 64 * i + lowest_bit(word)
+            places[0] = 64 * i + trailing_zeros(word)
             places, word = places + 1, word & (word - 1)
     return count
 

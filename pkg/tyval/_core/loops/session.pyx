@@ -6,13 +6,10 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_CLEAR
 from libc.stdint cimport uint64_t
 
+from tyval._core.kernels.elements cimport trailing_zeros
 from tyval._core.runs.run cimport Run, Settings, start_run, tv_enter_ieee, tv_leave_ieee
 from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, slot
 from tyval._core.values.value cimport VEC, Descriptor, Value, accept
-
-
-cdef extern from *:
-    int __builtin_ctzll(uint64_t)
 
 
 @cython.no_gc_clear
@@ -118,7 +115,7 @@ cdef class Session:
             for i in range(self.words):
                 due = stale[i] & needed[i]
                 while due:
-                    bit = __builtin_ctzll(due)
+                    bit = trailing_zeros(due)
                     self.plan.complete(&self.machine, self.entries[64 * i + bit], self.run.settings)
                     if self.machine.failures == NULL:
                         stale[i] &= ~(<uint64_t>1 << bit)

@@ -67,9 +67,9 @@ class Lockstep:
         for at, node in enumerate(nodes):
             progress(graphs.printable(node.name or next(iter(node.output), "")), at / len(nodes))
             keywords = self._prepare(full, reduced)
-            exact = [run.step().outputs for run in full]
+            exact = [run.step() for run in full]
             try:
-                others = [run.step(**own).outputs for run, own in zip(reduced, keywords, strict=True)]
+                others = [run.step(**own) for run, own in zip(reduced, keywords, strict=True)]
             except Error as error:
                 if self._is_fatal(error):
                     raise

@@ -82,7 +82,7 @@ def try_each_layer(
 def _finish(run: Run, replaced: dict[int, Array], count: int, names: Sequence[str]) -> dict[str, Array]:
     outputs: dict[str, Array] = {}
     for step in range(count - run.at):
-        made = run.step(None if step else replaced).outputs
+        made = run.step(None if step else replaced)
         outputs |= {name: made[name] for name in made if name in names}
     return outputs
 
