@@ -6,11 +6,13 @@ Usage: python -m asv_bench.free_threads
 from __future__ import annotations
 
 import dataclasses
+import datetime as dt
 import statistics
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import tyval as tv
@@ -28,17 +30,29 @@ class Order:
     land: str
 
 
+FLOATS, DATES = {"a": "f64", "b": "f64"}, {"a": "date", "b": "date"}
 RULE = "o.total > limit and o.quantity < 10 and o.land == 'DE'"
 RECORD = {"o": Order, "limit": "f64"}
 
 # The text, its inputs, and what makes a thread's own two arguments.
 WORKLOADS: dict[str, tuple[str, dict[str, Any], Callable[[int], tuple[Any, Any]]]] = {
-    "Floats": ("a * b + 1", {"a": "f64", "b": "f64"}, lambda n: (n + 0.5, n + 1.5)),
+    "Floats": ("a * b + 1", FLOATS, lambda n: (n + 0.5, n + 1.5)),
     "Integers and a branch": ("a // b if a > b else a + b", {"a": "i64", "b": "i64"}, lambda n: (9000 + n, 700 + n)),
-    "Maths": ("exp(-a) * sin(b)", {"a": "f64", "b": "f64"}, lambda n: (n + 0.5, n + 1.5)),
+    "Maths": ("exp(-a) * sin(b)", FLOATS, lambda n: (n + 0.5, n + 1.5)),
     "Text": ("startswith(a, 'id') and len(a) > b", {"a": "str", "b": "i64"}, lambda n: (f"id-{n}", n)),
+    "A label": ("'high' if a > b else 'low'", FLOATS, lambda n: (n + 0.5, n + 1.5)),
+    "A regex": (r"matches(a, r'^id-\d+$') and b >= 0", {"a": "str", "b": "i64"}, lambda n: (f"id-{n}", n)),
+    "Dates": ("a.year == 2024 and a < b", DATES, lambda n: (dt.date(2024, 1, n + 1), dt.date(2025, 1, n + 1))),
+    "Decimals": ("a * b", {"a": "decimal(9, 2)", "b": "decimal(9, 2)"}, lambda n: (Decimal("1.25"), Decimal(n + 3))),
+    "JSON": ("a.total > b", {"a": "json", "b": "f64"}, lambda n: ({"total": n + 220.5}, n + 0.5)),
     "A dict": (RULE, RECORD, lambda n: (dataclasses.asdict(Order(n + 220.5, 3, "DE")), n + 0.5)),
     "A dataclass": (RULE, RECORD, lambda n: (Order(n + 220.5, 3, "DE"), n + 0.5)),
+    "A sum over ten dataclasses": (
+        "sum(o.total * o.quantity for o in a if o.land == 'DE') > b",
+        {"a": list[Order], "b": "f64"},
+        lambda n: ([Order(n + k + 0.5, k, "DE") for k in range(10)], n + 0.5),
+    ),
+    "A record as the result": ("record(total=a + b, product=a * b)", FLOATS, lambda n: (n + 0.5, n + 1.5)),
 }
 
 
@@ -46,7 +60,7 @@ def seconds_for(program: tv.Program, arguments: Callable[[int], tuple[Any, Any]]
     """For so many threads to make `CALLS` calls each."""
     start = threading.Barrier(threads)
 
-    def call(program: tv.Program, number: int) -> tuple[float, float]:
+    def call(number: int) -> tuple[float, float]:
         first, second = arguments(number)
         start.wait()
         began = time.perf_counter()
@@ -55,7 +69,7 @@ def seconds_for(program: tv.Program, arguments: Callable[[int], tuple[Any, Any]]
         return began, time.perf_counter()
 
     with ThreadPoolExecutor(threads) as pool:
-        starts, ends = zip(*pool.map(call, [program] * threads, range(threads)), strict=True)
+        starts, ends = zip(*pool.map(call, range(threads)), strict=True)
     return max(ends) - min(starts)
 
 

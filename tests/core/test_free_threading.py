@@ -10,6 +10,7 @@ import sys
 import sysconfig
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -262,3 +263,13 @@ def test_a_kernel_may_end_in_another_thread_than_it_ran_in(race):
             handed.append(kernel)
 
     race(make, lambda _: handed.clear())
+
+
+def test_a_program_that_threads_have_shared_goes_and_its_results_stay():
+    text = "fn f(x: i64) -> str = 'high' if x > 0 else f(1) if x < 0 else 'low'; (f(a), [f(a) for _ in b])"
+    gone = weakref.ref(program := tv.compile(text, {"a": int, "b": list[int]}))
+    results = together(lambda program=program: [program(a, [1, 2]) for a in (-1, 0, 1)])
+    del program
+    gc.collect()
+    assert gone() is None
+    assert results == [[(label, [label] * 2) for label in ("high", "low", "high")]] * THREADS

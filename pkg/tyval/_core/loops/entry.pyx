@@ -6,6 +6,7 @@ What threads share is borrowed on this way, since without the GIL they would tak
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport Py_TYPE, PyObject, PyTypeObject
+from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdlib cimport calloc, free
 
@@ -18,10 +19,13 @@ from tyval._core.loops.reduce cimport Reducers, reduce_rows
 from tyval._core.runs.run cimport Run, Settings, start_run, tv_enter_ieee, tv_leave_ieee
 from tyval._core.loops.scalar cimport Machine, Port, ScalarPlan, slot
 from tyval._core.values.nested cimport Store, close_store, open_store
-from tyval._core.values.sharing cimport keep_peeked, owned, peek_member
+from tyval._core.values.sharing cimport (
+    FREE_THREADED, defer_counting, item_of, keep_peeked, length_of, make_lasting, owned, peek_member,
+)
 from tyval._core.values.value cimport F32, F64, OBJECT, REGISTER, Descriptor, Value, accept, take_common, unbox
 
 from functools import update_wrapper
+from sys import intern
 from types import MethodType
 
 from tyval._base.errors import EvalError
@@ -45,9 +49,7 @@ cdef extern from *:
     object PyType_GenericAlloc(PyTypeObject *type_, Py_ssize_t items)
     Py_ssize_t PyVectorcall_NARGS(size_t flags)
     PyObject **PySequence_Fast_ITEMS(object sequence)
-    PyObject *item_of "PyTuple_GET_ITEM"(PyObject *items, Py_ssize_t position)
     PyObject *listed_at "PyList_GET_ITEM"(PyObject *items, Py_ssize_t position)
-    Py_ssize_t length_of "PyTuple_GET_SIZE"(PyObject *items)
 
 cdef enum:
     LASTING_SHORTCUTS = 4  # a caller's first are never replaced, so they can be borrowed
@@ -57,6 +59,8 @@ cdef enum:
 cdef object MISS = object()
 MISSED = MISS
 cdef object NO_FLAGS = Status(0)
+make_lasting(MISS)
+make_lasting(NO_FLAGS)
 
 
 cdef enum Expectation:
@@ -94,7 +98,9 @@ cdef class Shortcut:
         self, ScalarPlan plan not None, Settings settings not None, tuple expected, tuple names, finish, tuple results
     ):
         self.results, self.argument_count, self.result_count = results, len(expected), len(results or ())
-        self.plan, self.settings, self.key, self.names, self.finish = plan, settings, expected, names, finish
+        self.plan, self.settings, self.key, self.finish = plan, settings, expected, finish
+        # Without the GIL, no thread counts the references to an interned name.
+        self.names = tuple([intern(str(name)) for name in names]) if FREE_THREADED else names
         ports = [(<NestedArgument>entry).port_count if type(entry) is NestedArgument else 1 for entry in expected]
         if sum(ports) != plan.input_count:
             raise SystemError("a shortcut does not fit its plan")
@@ -235,12 +241,14 @@ cdef class Caller:
 
     cdef void *vectorcall
     cdef list shortcuts, reporting
+    cdef long only_thread  # that has made or called it; 0 once there is another
     cdef public tuple _names
     cdef public tuple _absent  # names that a mapping of inputs must not have
 
     def __cinit__(self):
         self.vectorcall, self._names, self._absent = <void *>call_vector, (), ()
         self.shortcuts, self.reporting = [None] * SHORTCUTS_KEPT, [None] * SHORTCUTS_KEPT
+        self.only_thread = PyThread_get_thread_ident()
 
     @cython.critical_section
     def _remember(self, Shortcut shortcut not None):
@@ -256,6 +264,9 @@ cdef class Caller:
         cdef PyObject *shortcuts = <PyObject *>self.shortcuts if flags == NULL else <PyObject *>self.reporting
         cdef PyObject *shortcut
         cdef Py_ssize_t i
+        if FREE_THREADED and self.only_thread and self.only_thread != PyThread_get_thread_ident():
+            self.only_thread = 0
+            defer_counting(self)
         for i in range(SHORTCUTS_KEPT):
             if (shortcut := listed_at(shortcuts, i)) == <PyObject *>None:
                 break
@@ -282,14 +293,14 @@ cdef class Caller:
                 return MISS
         return self.attempt(PySequence_Fast_ITEMS(values), flags, run)
 
-    cdef object attempt_run(self, inputs, type result_class):
+    cdef object attempt_run(self, inputs, PyTypeObject *result_class):
         """A `Result` for a dict of single values, or None."""
         cdef unsigned flags = 0
         if listed_at(<PyObject *>self.reporting, 0) == <PyObject *>None:
             return None
         if type(inputs) is not dict or (outputs := self.attempt_named(inputs, &flags)) is MISS:
             return None
-        made = PyType_GenericAlloc(<PyTypeObject *>result_class, 0)
+        made = PyType_GenericAlloc(result_class, 0)
         made.outputs, made.status = outputs, Status(flags) if flags else NO_FLAGS
         return made
 
@@ -357,8 +368,9 @@ cdef class QuickRun:
 
 
 cdef object call_run(QuickRun self, PyObject **arguments, size_t flags, PyObject *keywords):
-    if keywords == NULL and PyVectorcall_NARGS(flags) == 2 and isinstance(<object>arguments[0], Caller):
-        result = (<Caller>arguments[0]).attempt_run(<object>arguments[1], self.result_class)
+    cdef PyObject *caller = arguments[0] if keywords == NULL and PyVectorcall_NARGS(flags) == 2 else NULL
+    if caller != NULL and isinstance(<object>caller, Caller):
+        result = (<Caller>caller).attempt_run(<object>arguments[1], <PyTypeObject *>self.result_class)
         if result is not None:
             return result
     return PyObject_Vectorcall(self.method, arguments, flags, keywords)

@@ -22,7 +22,7 @@ from tyval._core.runs.run cimport Run, check_signals
 from tyval._core.values.items cimport Items, Nesting, copy_items, extent_of, item_size, no_items
 from tyval._core.values.long_texts cimport forget_unused_texts
 from tyval._core.values.sharing cimport FREE_THREADED
-from tyval._core.values.value cimport ITEMS, OBJECT, STR, VEC, Descriptor, box, unbox
+from tyval._core.values.value cimport ITEMS, OBJECT, STR, VEC, Descriptor, Storage, box, unbox
 
 from tyval._core.kernels.dispatch import QUICK_FORMS
 
@@ -332,26 +332,27 @@ cdef object copy_of(const char *data, Py_ssize_t size, Allowance *allowance, Ref
     return owner
 
 
-cdef int own_result(KernelCall call, Machine *machine, char *frame, Value *target, Ref made) noexcept with gil:
+cdef int own_result(PyObject *call, Machine *machine, char *frame, Value *target, Ref made) noexcept with gil:
     """A kernel's result is borrowed from an operand or the arena. Give `target` a reference that lasts."""
+    cdef PyObject *type_ = <PyObject *>(<KernelCall>call).result
+    cdef int shared_unit = (<KernelCall>call).shared_unit
+    cdef Storage storage = (<Descriptor>type_).storage
     cdef Value result
     cdef const Value *operand
     cdef Items items
     cdef double work = 0
-    cdef Py_ssize_t size = made.size * (call.result.part_size if call.result.storage >= VEC else 1)
+    cdef Py_ssize_t size = made.size * ((<Descriptor>type_).part_size if storage >= VEC else 1)
     result.payload.ref, result.owner = made, NULL
-    if call.result.storage == OBJECT:
+    if storage == OBJECT:
         result.owner = <PyObject *>made.data
     elif size:
-        operand = slot(frame, call.operands[0])
-        if call.shared_unit and (
-            0 <= made.data - operand.payload.ref.data <= operand.payload.ref.size * call.shared_unit - size
-        ):
+        operand = slot(frame, (<KernelCall>call).operands[0])
+        if shared_unit and 0 <= made.data - operand.payload.ref.data <= operand.payload.ref.size * shared_unit - size:
             result.owner = operand.owner
         else:
             try:
-                if call.result.storage == ITEMS:
-                    copy = items = copy_items(made, call.result.nesting, machine.allowance)
+                if storage == ITEMS:
+                    copy = items = copy_items(made, (<Descriptor>type_).nesting, machine.allowance)
                     result.payload.ref, work = items.ref, items.total
                 else:
                     copy = copy_of(made.data, size, machine.allowance, &result.payload.ref)
@@ -363,11 +364,11 @@ cdef int own_result(KernelCall call, Machine *machine, char *frame, Value *targe
     return spend(&machine.context, work)
 
 
-cdef int start_cell(Descriptor cell, Machine *machine, Value *target, int64_t count, bint is_exact) noexcept with gil:
+cdef int start_cell(Nesting nesting, Machine *machine, Value *target, int64_t count, bint is_exact) noexcept with gil:
     cdef Value made
     cdef Items items
     try:
-        items = no_items(cell.nesting, machine.allowance)
+        items = no_items(nesting, machine.allowance)
         tie_to_run(items, machine)
         items.reserve(max(0, min(count, 1LL << 48 if is_exact else MOST_RESERVED)))
     except MemoryError:
@@ -433,7 +434,7 @@ cdef inline int call_kernel(KernelCall call, Machine *machine, char *frame, Valu
         machine.arena.lends_objects = call.result.storage == OBJECT
         failure = call.bound.kernel(1, &made, operands, NULL, call.bound.params, &machine.context)
         if not failure:
-            failure = own_result(call, machine, frame, target, made)
+            failure = own_result(<PyObject *>call, machine, frame, target, made)
     if machine.arena.chunks != NULL or machine.arena.kept != NULL:
         recycle(&machine.arena)
     return failure
@@ -610,7 +611,7 @@ cdef int interpret(Machine *machine, const Instruction *at, Py_ssize_t frame_slo
             (<Value *>(frame + at.target)).payload.word += is_true(frame, at.first)
         elif opcode == COLLECT:
             word, target = slot(frame, at.first).payload.word, <Value *>(frame + at.target)
-            failure = start_cell(<Descriptor>at.extra, machine, target, <int64_t>word, at.second)
+            failure = start_cell((<Descriptor>at.extra).nesting, machine, target, <int64_t>word, at.second)
             if failure:
                 break
         elif opcode == APPEND:

@@ -15,6 +15,14 @@ cdef enum:
 COMMON = FIRST_COMMON
 
 
+cdef int disown_text(Value *constant, list kept) except -1:
+    """Threads would take turns at counting its owner. The plan outlasts its slots, and a short result is a copy."""
+    if constant.owner != NULL and type(<object>constant.owner) is str and 0 < constant.payload.ref.size <= SMALL_VALUE:
+        kept.append(<object>constant.owner)
+        Py_CLEAR(constant.owner)
+    return 0
+
+
 @cython.final
 cdef class ScalarPlan(Promotable):
     """Instructions `(opcode, target, first, second, extra)`. An operand is a slot, or `~i` for constant `i`.
@@ -103,6 +111,8 @@ cdef class ScalarPlan(Promotable):
             else:
                 made.first = self.operand(first)
                 made.second = second if opcode == RESULT else self.operand(second)
+                if FREE_THREADED and opcode in (MOVE_REFERENCE, RESULT) and first < 0:
+                    disown_text(&self.constants[~first], self.kept)
 
     def __dealloc__(self):
         cdef Py_ssize_t i

@@ -15,9 +15,10 @@ from tyval._base.limits import exceeded
 
 cdef extern from *:
     """
-    static _Thread_local double tv_uncharged;
+    /* The C library allocates this, perhaps next to a plan that other threads read. */
+    static _Thread_local struct { char before[128]; double time; char after[128]; } tv_uncharged;
     """
-    double uncharged "tv_uncharged"
+    double uncharged "tv_uncharged.time"
 
 cdef enum:
     LEAST_CHARGE = 20_000

@@ -7,7 +7,7 @@ from tyval._core.kernels.abi cimport Context
 from tyval._core.runs.allowance cimport Allowance
 from tyval._core.values.arena cimport Arena
 from tyval._core.values.fields cimport Access
-from tyval._core.values.value cimport Descriptor, Value
+from tyval._core.values.value cimport Descriptor, Plain, Value
 
 
 cdef enum:
@@ -42,17 +42,6 @@ cdef enum Kind:
     DICT
 
 
-# The scalars that are read with no call.
-cdef enum Plain:
-    NOT_PLAIN
-    REAL
-    WHOLE
-    TRUTH
-    TEXT
-    DAY
-    MOMENT
-
-
 cdef class Part:
     cdef Kind kind
     cdef Plain plain
@@ -80,8 +69,10 @@ cdef class Part:
     cdef int read_collection(self, object given, char **cells, Py_ssize_t row, Store *store) except -1
     cdef int read_items(self, object items, char **cells, Py_ssize_t row, Store *store) except -1
     cdef int read_entries(self, dict entries, Py_ssize_t length, char **cells, Store *store) except -1
+    cdef PyObject *part(self, Py_ssize_t position) noexcept  # borrowed, since threads share it
     cdef object ask(self, str question, object given, Store *store)
     cdef object write(self, const void *cells, Py_ssize_t row)
+    cdef list write_parts(self, const void *cells, Py_ssize_t row)
     cdef object write_collection(self, const void *cells, Py_ssize_t row)
 
 

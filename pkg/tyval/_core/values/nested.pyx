@@ -1,10 +1,6 @@
 """Python's dicts, objects and lists to and from cells. What is not exactly of its type goes to a guide in Python."""
 
 cimport cython
-from cpython.datetime cimport (
-    PyDate_CheckExact, PyDateTime_CheckExact, datetime_hour, datetime_microsecond, datetime_minute, datetime_second,
-    datetime_tzinfo, date_day, date_month, date_year, import_datetime,
-)
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE
@@ -20,8 +16,10 @@ from tyval._core.runs.run cimport Run
 from tyval._core.values.arena cimport allocate, keep, open_context, raised, release, spend
 from tyval._core.values.fields cimport COMPUTED, peek_field, read_field, way_of
 from tyval._core.values.items cimport Items, extent_of, item_size
-from tyval._core.values.sharing cimport item_or_none, owned, peek_entry, unpeek
-from tyval._core.values.value cimport F64, OBJECT, STR, Value, box, read_long, take_common, unbox
+from tyval._core.values.sharing cimport item_of, item_or_none, owned, peek_entry, unpeek
+from tyval._core.values.value cimport (
+    DAY, F64, NOT_PLAIN, OBJECT, REAL, STR, TEXT, TRUTH, WHOLE, Value, box, read_long, take_common, take_time, unbox,
+)
 
 from enum import Enum
 
@@ -33,14 +31,6 @@ cdef extern from "Python.h":
     bint PyUnicode_IS_COMPACT_ASCII(PyObject *text)
     const char *PyUnicode_1BYTE_DATA "(const char *)PyUnicode_1BYTE_DATA"(PyObject *text)
     Py_ssize_t PyUnicode_GET_LENGTH(PyObject *text)
-    PyObject **items_of_tuple "PySequence_Fast_ITEMS"(PyObject *items)
-
-cdef extern from "time/calendar.h" nogil:
-    ctypedef struct civil:
-        int32_t year, month, day
-    int32_t days_of(civil date)
-
-import_datetime()
 
 cdef enum:
     READ = 0
@@ -52,7 +42,6 @@ cdef enum:
 
 cdef object MISS = object()
 KINDS = {"record": RECORD, "tuple": TUPLE, "sum": SUM, "list": LIST, "set": SET, "dict": DICT}
-PLAIN = {"f64": REAL, "i64": WHOLE, "bool": TRUTH, "str": TEXT, "date": DAY, "datetime": MOMENT}
 
 
 class OutOfSteps(Exception):
@@ -114,20 +103,6 @@ cdef inline void put(char *cell, const Value *value, int size) noexcept:
         memcpy(cell, value, size)
 
 
-cdef bint take_time(Plain plain, object given, char *cell, Py_ssize_t row) noexcept:
-    """A date, or a datetime with no zone."""
-    cdef bint is_naive = PyDateTime_CheckExact(given) and datetime_tzinfo(given) is None
-    if not (PyDate_CheckExact(given) if plain == DAY else is_naive):
-        return False
-    cdef int64_t days = days_of(civil(date_year(given), date_month(given), date_day(given))), minutes
-    if plain == DAY:
-        (<int32_t *>cell)[row] = days
-    else:
-        minutes = (days * 24 + datetime_hour(given)) * 60 + datetime_minute(given)
-        (<int64_t *>cell)[row] = (minutes * 60 + datetime_second(given)) * 1_000_000 + datetime_microsecond(given)
-    return True
-
-
 cdef inline bint take_plain(Part part, PyObject *given, char **cells, Py_ssize_t row, Store *store) noexcept:
     """The commonest cases of `Part.read`. It runs no Python, so `given` may be peeked."""
     cdef int excess
@@ -152,6 +127,10 @@ cdef inline bint take_plain(Part part, PyObject *given, char **cells, Py_ssize_t
     return True
 
 
+cdef inline int read_item(Part part, object given, char **cells, Py_ssize_t row, Store *store) except -1:
+    return READ if take_plain(part, <PyObject *>given, cells, row, store) else part.read(given, cells, row, store)
+
+
 cdef inline const char *cell_at(const void *cells, int cell, Py_ssize_t row, int size) noexcept:
     """NULL for a cell that was never read, and so has no items."""
     cdef const Ref *run = <const Ref *>cells + cell
@@ -170,7 +149,7 @@ cdef class Part:
     ):
         self.kind, self.name, self.first, self.depth, self.count = KINDS.get(kind, SCALAR), name, first, depth, count
         self.parts, self.part_count, self.descriptor, self.guide = parts, len(parts), descriptor, guide
-        self.plain = PLAIN.get(descriptor.type.name, NOT_PLAIN) if descriptor is not None else NOT_PLAIN
+        self.plain = descriptor.plain if descriptor is not None else NOT_PLAIN
         if depth >= DEEPEST or self.sizes != NULL:
             raise SystemError("a part is made once, and not too deep")
         self.sizes = <int *>calloc(len(sizes) + 1, sizeof(int))
@@ -187,6 +166,9 @@ cdef class Part:
 
     def __dealloc__(self):
         free(self.sizes)
+
+    cdef inline PyObject *part(self, Py_ssize_t position) noexcept:
+        return item_of(<PyObject *>self.parts, position)
 
     cdef object ask(self, str question, object given, Store *store):
         cdef int level
@@ -224,12 +206,13 @@ cdef class Part:
     cdef inline int read_scalar(self, object given, char *cell, Store *store) except -1:
         """Like the others, it gives more than MISSED for what stands for None."""
         cdef Value value
+        cdef PyObject *descriptor = <PyObject *>self.descriptor
         value.owner = NULL
         if not (
-            take_common(given, self.descriptor, &value)
+            take_common(given, <Descriptor>descriptor, &value)
             or (self.descriptor.storage == F64 and type(given) is int and take_whole_number(given, &value))
             or (self.codes is not None and self.read_level(given, &value, store))
-            or unbox(given, self.descriptor, &value)
+            or unbox(given, <Descriptor>descriptor, &value)
         ):
             store.adapted, original = store.adapted + 1, given
             answer = self.ask("adapted", given, store)
@@ -251,7 +234,8 @@ cdef class Part:
 
     cdef int read_level(self, object given, Value *value, Store *store) except -1:
         """Whether it is a level's text, or a member that has been met."""
-        cdef PyObject *code = PyDict_GetItemWithError(self.codes, given) if type(given) is str else NULL
+        cdef PyObject *codes = <PyObject *>self.codes
+        cdef PyObject *code = PyDict_GetItemWithError(<object>codes, given) if type(given) is str else NULL
         cdef Py_ssize_t i
         if code != NULL:
             value.payload.word = <object>code
@@ -266,11 +250,10 @@ cdef class Part:
         cdef Py_ssize_t i
         cdef PyObject *field
         cdef PyObject *found
-        cdef PyObject **fields = items_of_tuple(<PyObject *>self.parts)
         if not self.part_count and way_of(given, "", &self.access) > COMPUTED:
             return MISSED if store.is_trial or self.ask("refuse", given, store) is MISS else MISSED + 1
         for i in range(self.part_count):
-            field = fields[i]
+            field = self.part(i)
             found = peek_field(given, <PyObject *>(<Part>field).name, &(<Part>field).access)
             if found != NULL:
                 if take_plain(<Part>field, found, cells, row, store):
@@ -283,16 +266,18 @@ cdef class Part:
                 return MISSED if store.is_trial or self.ask("refuse", given, store) is MISS else MISSED + 1
             if way == COMPUTED:
                 return (<Part>field).ask("refuse_property", given, store) is MISS
-            if (<Part>field).read(read_field(given, (<Part>field).name, &(<Part>field).access), cells, row, store):
+            if read_item(<Part>field, read_field(given, (<Part>field).name, &(<Part>field).access), cells, row, store):
                 return MISSED
         return READ
 
     cdef int read_tuple(self, object given, char **cells, Py_ssize_t row, Store *store) except -1:
-        cdef Py_ssize_t i, count = len(self.parts)
+        cdef Py_ssize_t i, count = self.part_count
+        cdef PyObject *part
         if not isinstance(given, (tuple, list)) or PySequence_Fast_GET_SIZE(given) != count:
             return MISSED if self.ask("refuse", given, store) is MISS else MISSED + 1
         for i in range(count):
-            if (<Part>self.parts[i]).read(item_or_none(given, i), cells, row, store):
+            part = self.part(i)
+            if (<Part>part).read(item_or_none(given, i), cells, row, store):
                 return MISSED
         return READ
 
@@ -345,7 +330,7 @@ cdef class Part:
         cdef Py_ssize_t length = len(items), room = (length + 7) & ~7, i
         cdef int count = self.count - 2
         cdef char *memory = allocate(&store.context, room * self.item_bytes + count * sizeof(char *))
-        cdef PyObject *part = items_of_tuple(<PyObject *>self.parts)[0]
+        cdef PyObject *part = self.part(0)
         if memory == NULL:
             raise MemoryError
         pay(store, <double>CELL_WORK * count * (1 + length))
@@ -370,13 +355,15 @@ cdef class Part:
             if self.kind == DICT:
                 is_pair = type(item) is tuple and PyTuple_GET_SIZE(item)
                 store.keys[self.depth] = PyTuple_GET_ITEM(item, 0) if is_pair else NULL
-            if not take_plain(<Part>part, <PyObject *>item, own, i, store) and (<Part>part).read(item, own, i, store):
+            if read_item(<Part>part, item, own, i, store):
                 return MISSED
         return READ
 
     cdef int read_entries(self, dict entries, Py_ssize_t length, char **cells, Store *store) except -1:
         """Another thread may change the dict, so it need not have `length` of them by the end."""
-        cdef Part pair = self.parts[0], of_key = pair.parts[0], of_value = pair.parts[1]
+        cdef PyObject *pair = self.part(0)
+        cdef PyObject *of_key = (<Part>pair).part(0)
+        cdef PyObject *of_value = (<Part>pair).part(1)
         cdef Py_ssize_t position = 0, i
         cdef PyObject *key
         cdef PyObject *value
@@ -384,10 +371,10 @@ cdef class Part:
             if not peek_entry(<PyObject *>entries, &position, &key, &value):
                 return met_none(store)
             held_key, held_value = owned(key), owned(value)
-            store.keys[self.depth], cells[pair.first][i] = key, True
-            if not take_plain(of_key, key, cells, i, store) and of_key.read(held_key, cells, i, store):
+            store.keys[self.depth], cells[(<Part>pair).first][i] = key, True
+            if read_item(<Part>of_key, held_key, cells, i, store):
                 return MISSED
-            if not take_plain(of_value, value, cells, i, store) and of_value.read(held_value, cells, i, store):
+            if read_item(<Part>of_value, held_value, cells, i, store):
                 return MISSED
         return READ
 
@@ -396,32 +383,47 @@ cdef class Part:
         cdef const char *cell = cell_at(cells, self.first, row, 1)
         cdef Value value
         cdef int32_t tag = 0
-        cdef Part part
+        cdef Py_ssize_t i
+        cdef PyObject *part
+        cdef PyObject *descriptor = <PyObject *>self.descriptor
         if cell == NULL or not cell[0]:
             return None
         if self.kind == RECORD:
-            return {part.name: part.write(cells, row) for part in self.parts}
+            fields = {}
+            for i in range(self.part_count):
+                part = self.part(i)
+                fields[(<Part>part).name] = (<Part>part).write(cells, row)
+            return fields
         if self.kind == TUPLE:
-            return tuple([part.write(cells, row) for part in self.parts])
+            return tuple(self.write_parts(cells, row))
         if self.kind == SUM:
             memcpy(&tag, cell_at(cells, self.first + 1, row, sizeof(tag)), sizeof(tag))
-            chosen = <Part>self.parts[tag]
-            return Variant(chosen.name, *[part.write(cells, row) for part in chosen.parts])
+            part = self.part(tag)
+            return Variant((<Part>part).name, *(<Part>part).write_parts(cells, row))
         if self.kind != SCALAR:
             return self.write_collection(cells, row)
         value.owner = NULL
         cell = cell_at(cells, self.first + self.count - 1, row, self.descriptor.size)
         memcpy(&value.payload, cell, self.descriptor.size)
-        made = box(&value, self.descriptor)
+        made = box(&value, <Descriptor>descriptor)
         is_json_text = self.descriptor.storage == OBJECT and type(made) is str and JsonString in self.descriptor.taken
         return JsonString(made) if is_json_text else made
+
+    cdef list write_parts(self, const void *cells, Py_ssize_t row):
+        cdef Py_ssize_t i
+        cdef PyObject *part
+        made = []
+        for i in range(self.part_count):
+            part = self.part(i)
+            made.append((<Part>part).write(cells, row))
+        return made
 
     cdef object write_collection(self, const void *cells, Py_ssize_t row):
         cdef Ref local[LOCAL_CELLS]
         cdef Ref *own = &local[0] if self.count <= LOCAL_CELLS else <Ref *>calloc(self.count, sizeof(Ref))
         cdef const char *cell
         cdef int64_t length = 0, position
-        cdef Part item = self.parts[0]
+        cdef PyObject *item = self.part(0)
         cdef int i
         if own == NULL:
             raise MemoryError
@@ -430,7 +432,7 @@ cdef class Part:
             for i in range(2, self.count):
                 cell = cell_at(cells, self.first + i, row, sizeof(Ref))
                 own[i - 2] = Ref(NULL, 0) if cell == NULL else (<const Ref *>cell)[0]
-            items = [item.write(own, position) for position in range(length)]
+            items = [(<Part>item).write(own, position) for position in range(length)]
         finally:
             if own != local:
                 free(own)

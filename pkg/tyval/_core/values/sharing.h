@@ -40,6 +40,18 @@ static inline int tv_peek_entry(PyObject *dict, Py_ssize_t *position, PyObject *
 
 static inline PyObject *tv_own(PyObject *peeked) { return TV_FREE_THREADED ? peeked : Py_NewRef(peeked); }
 
+/* For an object that lasts as long as the process anyway. No thread counts its references from then on. */
+static inline void tv_make_lasting(PyObject *object) {
+    if (TV_FREE_THREADED) Py_SET_REFCNT(object, PY_SSIZE_T_MAX / 8);
+}
+
+/* The interpreter then counts no references to it, as to a function, and only the cyclic collector frees it. */
+static inline void tv_defer_counting(PyObject *object) {
+#if TV_FREE_THREADED && PY_VERSION_HEX >= 0x030E0000
+    PyUnstable_Object_EnableDeferredRefcount(object);
+#endif
+}
+
 static inline PyObject *tv_item_or_none(PyObject *sequence, Py_ssize_t position) {
 #ifdef Py_GIL_DISABLED
     if (PyList_Check(sequence)) {

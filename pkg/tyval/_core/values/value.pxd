@@ -60,10 +60,22 @@ cdef enum Storage:
     OBJECT
 
 
+# The scalars that are read with no call.
+cdef enum Plain:
+    NOT_PLAIN
+    REAL
+    WHOLE
+    TRUTH
+    TEXT
+    DAY
+    MOMENT
+
+
 cdef class Descriptor:
     cdef object __weakref__
     cdef readonly object type
     cdef Storage storage
+    cdef Plain plain
     cdef readonly int size  # of the payload, in bytes
     cdef int bits
     cdef int64_t low
@@ -94,6 +106,9 @@ cdef int unbox(object given, Descriptor descriptor, Value *value) except -1
 cdef int accept(object given, Descriptor descriptor, Value *value) except -1
 
 cdef object box(const Value *value, Descriptor descriptor)
+
+# Whether `given` is a date for DAY, or a datetime with no zone for MOMENT. If so, it goes to that row of the cell.
+cdef bint take_time(Plain plain, object given, char *cell, Py_ssize_t row) noexcept
 
 
 cdef inline bint take_common(object given, Descriptor descriptor, Value *value) noexcept:

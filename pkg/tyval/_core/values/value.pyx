@@ -4,17 +4,22 @@ cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.complex cimport PyComplex_FromDoubles, PyComplex_ImagAsDouble, PyComplex_RealAsDouble
+from cpython.datetime cimport (
+    PyDate_CheckExact, PyDateTime_CheckExact, datetime_hour, datetime_microsecond, datetime_minute, datetime_second,
+    datetime_tzinfo, date_day, date_month, date_year, import_datetime,
+)
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport Py_CLEAR, Py_INCREF
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.float cimport FLT_MAX
 from libc.math cimport fabs
-from libc.stdint cimport UINT32_MAX
+from libc.stdint cimport UINT32_MAX, int32_t
 from libc.string cimport memcpy
 
 from tyval._core.kernels.abi cimport TV_INEXACT, TV_OK, Context, tv_i128
 from tyval._core.values.items cimport Items, copy_items
+from tyval._core.values.sharing cimport call_lent, item_of, length_of
 
 import weakref
 
@@ -34,6 +39,13 @@ cdef extern from *:
     """
     void TV_ASSERT_LAYOUT(Value value)
 
+cdef extern from "time/calendar.h" nogil:
+    ctypedef struct civil:
+        int32_t year, month, day
+    int32_t days_of(civil date)
+
+import_datetime()
+
 cdef Value layout_probe
 TV_ASSERT_LAYOUT(layout_probe)
 
@@ -42,6 +54,7 @@ CARRIERS = (
     "ext", "handle",
 )
 REGISTER_VIEWS = ("reg128", "i8x16", "i16x8", "i32x4", "i64x2", "f16x8", "f32x4", "f64x2")
+PLAIN = {"f64": REAL, "i64": WHOLE, "bool": TRUTH, "str": TEXT, "date": DAY, "datetime": MOMENT}
 
 cdef dict descriptors = {}
 cdef object custom_descriptors = weakref.WeakValueDictionary()  # text can name types without end
@@ -58,7 +71,7 @@ cdef class Descriptor:
     def __init__(self, type_):
         cdef Descriptor part
         kind = type_.kind
-        self.type, self.bits = type_, type_.bits
+        self.type, self.bits, self.plain = type_, type_.bits, PLAIN.get(type_.name, NOT_PLAIN)
         self.size = 16 if self.bits == 0 else max(1, 1 << ((self.bits - 1) // 8).bit_length())
         self.part_size = self.size if type_.part is type_ else max(1, type_.part.bits // 8)
         carrier = kind
@@ -282,31 +295,54 @@ cdef int read_units(str numeral, Descriptor descriptor, Value *value) except -1:
     return True
 
 
+cdef bint take_time(Plain plain, object given, char *cell, Py_ssize_t row) noexcept:
+    cdef bint is_naive = PyDateTime_CheckExact(given) and datetime_tzinfo(given) is None
+    if not (PyDate_CheckExact(given) if plain == DAY else is_naive):
+        return False
+    cdef int64_t days = days_of(civil(date_year(given), date_month(given), date_day(given))), minutes
+    if plain == DAY:
+        (<int32_t *>cell)[row] = days
+    else:
+        minutes = (days * 24 + datetime_hour(given)) * 60 + datetime_minute(given)
+        (<int64_t *>cell)[row] = (minutes * 60 + datetime_second(given)) * 1_000_000 + datetime_microsecond(given)
+    return True
+
+
+cdef object through(PyObject *steps, object given):
+    cdef Py_ssize_t i
+    for i in range(length_of(steps)):
+        given = call_lent(item_of(steps, i), given)
+    return given
+
+
 cdef int unbox_logical(object given, Descriptor descriptor, Value *value) except -1:
+    cdef PyObject *steps = <PyObject *>descriptor.store
+    cdef PyObject *physical = <PyObject *>descriptor.physical
+    value.payload.word = 0
+    if descriptor.plain >= DAY and take_time(descriptor.plain, given, <char *>&value.payload, 0):
+        return True
     if descriptor.precision and type(given) is descriptor.python_class and read_units(str(given), descriptor, value):
         return True
-    steps = descriptor.store
     if type(given) is not descriptor.python_class:
         if not isinstance(given, descriptor.python_class):
             return False
-        steps = descriptor.type._family.steps_for_subclass(descriptor.type, given)
-        if steps is None:
+        own_steps = descriptor.type._family.steps_for_subclass(descriptor.type, given)
+        if own_steps is None:
             return False
+        own_steps = tuple(own_steps)
+        steps = <PyObject *>own_steps
     try:
-        for step in steps:
-            given = step(given)
+        given = through(steps, given)
     except (ArithmeticError, TypeError, ValueError):
         return False
-    cdef bint fits = unbox(given, descriptor.physical, value)
+    cdef bint fits = unbox(given, <Descriptor>physical, value)
     tag(value, descriptor)
     return fits
 
 
 cdef object box_logical(const Value *value, Descriptor descriptor):
-    made = box(value, descriptor.physical)
-    for step in descriptor.load:
-        made = step(made)
-    return made
+    cdef PyObject *physical = <PyObject *>descriptor.physical
+    return through(<PyObject *>descriptor.load, box(value, <Descriptor>physical))
 
 
 cdef int unbox(object given, Descriptor descriptor, Value *value) except -1:
@@ -368,11 +404,12 @@ cdef int accept(object given, Descriptor descriptor, Value *value) except -1:
     cdef long long whole
     cdef double real
     cdef Storage storage = descriptor.storage
+    cdef PyObject *taken = <PyObject *>descriptor.taken
     if storage == OBJECT:
         if isinstance(given, Box):
             return unbox_box(given, descriptor, value)
-        if descriptor.taken:
-            return isinstance(given, descriptor.taken) and unbox(given, descriptor, value)
+        if length_of(taken):
+            return isinstance(given, <object>taken) and unbox(given, descriptor, value)
         return given is not None and not cnp.PyArray_Check(given) and unbox(given, descriptor, value)
     if unbox(given, descriptor, value):
         return True

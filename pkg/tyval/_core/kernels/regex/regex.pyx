@@ -20,6 +20,7 @@ from tyval._core.kernels.regex.program cimport (
 from tyval._core.kernels.regex.testing cimport test_forward, test_rows
 from tyval._core.runs.allowance cimport atomic_add, atomic_read
 from tyval._core.values.arena cimport allocate
+from tyval._core.values.sharing cimport FREE_THREADED
 
 
 cdef extern from * nogil:
@@ -28,17 +29,24 @@ cdef extern from * nogil:
     #define tv_let_go(flag) __atomic_store_n(flag, 0, __ATOMIC_RELEASE)
     #define tv_follow(link) __atomic_load_n(link, __ATOMIC_ACQUIRE)
     #define tv_attach(link, item) __sync_bool_compare_and_swap(link, NULL, item)
+    static unsigned tv_threads_met;
+    static _Thread_local unsigned tv_own_number;
+    #define tv_thread_number() \\
+        (tv_own_number ? tv_own_number : (tv_own_number = __atomic_add_fetch(&tv_threads_met, 1, __ATOMIC_RELAXED)))
     """
     bint seize "tv_seize"(int *flag)
     void let_go "tv_let_go"(int *flag)
     void *follow "tv_follow"(void **link)
     bint attach "tv_attach"(void **link, void *item)
+    unsigned thread_number "tv_thread_number"()
 
 
 cdef enum:
     # Once all patterns together keep so many bytes of states between calls, only those with few keep any more.
     MOST_KEPT = 64 << 20
     FEW_KEPT = 64 << 10
+    CHAINS = 8  # of searchers. Without the GIL, threads that began at one would take turns at its flag on each call.
+    CACHE_LINE = 128
 
 
 # The states that a pattern has learned. One thread at a time uses a searcher, and a pattern has as many as it needs.
@@ -49,6 +57,7 @@ cdef struct Searcher:
     Automaton tester
     Automaton scout  # finds how far the first match can reach
     Paths paths
+    char apart[CACHE_LINE]  # from whatever another thread has next to it
 
 
 cdef int64_t kept_by_all = 0
@@ -65,7 +74,7 @@ cdef class Pattern:
 
     cdef Program program
     cdef object source
-    cdef void *searchers
+    cdef void *searchers[CHAINS]
 
     def __cinit__(self, source):
         cdef Program *program = &self.program
@@ -94,19 +103,21 @@ cdef class Pattern:
 
     def __dealloc__(self):
         cdef Searcher *searcher
-        while self.searchers != NULL:
-            searcher = <Searcher *>self.searchers
-            self.searchers = searcher.next
-            atomic_add(&kept_by_all, -searcher.kept)
-            close_automaton(&searcher.tester)
-            close_automaton(&searcher.scout)
-            close_paths(&searcher.paths)
-            free(searcher)
+        cdef int chain
+        for chain in range(CHAINS):
+            while self.searchers[chain] != NULL:
+                searcher = <Searcher *>self.searchers[chain]
+                self.searchers[chain] = searcher.next
+                atomic_add(&kept_by_all, -searcher.kept)
+                close_automaton(&searcher.tester)
+                close_automaton(&searcher.scout)
+                close_paths(&searcher.paths)
+                free(searcher)
 
 
 cdef inline Searcher *borrow(const void *pattern, Context *context) noexcept nogil:
     """NULL if there is no memory."""
-    cdef void **link = &(<Pattern>pattern).searchers
+    cdef void **link = &(<Pattern>pattern).searchers[thread_number() % CHAINS if FREE_THREADED else 0]
     cdef const Program *program = &(<Pattern>pattern).program
     cdef Searcher *searcher
     while True:
