@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -25,8 +26,10 @@ def pytest_configure(config):
 
 def skip_if_lacking(config, error):
     """For the packages that a platform has no build of. Any other that is missing is an error."""
-    if isinstance(error, ModuleNotFoundError) and error.name in config.getoption("--without").split(","):
-        pytest.skip(f"needs {error.name}", allow_module_level=True)
+    for package in filter(None, config.getoption("--without").split(",")):
+        # A child process or the command says so in its output, which a failed assertion shows.
+        if re.search(rf"(No module named '|needs ){package}\b", str(error)):
+            pytest.skip(f"needs {package}", allow_module_level=True)
 
 
 class FileOfTests(pytest.Module):
@@ -46,7 +49,7 @@ def pytest_pycollect_makemodule(module_path, parent):
 def pytest_runtest_call(item):
     try:
         return (yield)
-    except ModuleNotFoundError as error:
+    except (ModuleNotFoundError, AssertionError) as error:
         skip_if_lacking(item.config, error)
         raise
 

@@ -112,6 +112,8 @@ def growth_over_turns(turn, count):
     def settled(turns):
         for i in range(turns):
             turn(i)
+            if i % 250 == 0:
+                gc.collect()  # a free-threaded Python lets megabytes of cycles gather first
         gc.collect()
         return np.array([resident(), sys.getallocatedblocks()])
 

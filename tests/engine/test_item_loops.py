@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from oracles.python import python_gives
 
 import tyval as tv
 
@@ -51,7 +52,7 @@ def orders():
 def test_python_gives_the_same(orders, text, engine):
     program, ks = tv.compile(text, TYPES, engine=engine), np.arange(len(orders)) % 7
     assert "row by row" not in program.explain()
-    wanted = [eval(text, {"xs": xs, "k": k, "c": 2}) for xs, k in zip(orders, ks.tolist(), strict=True)]
+    wanted = [python_gives(text, {"xs": xs, "k": k, "c": 2}) for xs, k in zip(orders, ks.tolist(), strict=True)]
     assert tv.to_python(program(objects(orders), ks, 2)) == wanted
 
 

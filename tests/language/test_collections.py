@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
+from oracles.python import python_gives
 
 import tyval as tv
 from tyval._language.ir.verify import verify
@@ -220,7 +221,7 @@ def rows_of(result):
 
 @pytest.mark.parametrize("text", [*AS_PYTHON, *ON_ONE_ROW])
 def test_python_gives_the_same(text):
-    expected = [plain(eval(text, {"o": order, "timedelta": timedelta})) for order in ORDERS]
+    expected = [plain(python_gives(text, {"o": order, "timedelta": timedelta})) for order in ORDERS]
     program = tv.compile(text, {"o": Order})
     verify(program._module)
     for _ in range(2):
@@ -241,7 +242,7 @@ def test_python_gives_the_same(text):
 
 @pytest.mark.parametrize("text", AS_PYTHON)
 def test_a_column_works_inside_each_row(text):
-    expected = [plain(eval(text, {"o": order, "timedelta": timedelta})) for order in ORDERS]
+    expected = [plain(python_gives(text, {"o": order, "timedelta": timedelta})) for order in ORDERS]
     program = tv.compile(text, {"o": tv.Type(f"{tv.Type(Order)}[?]")})
     verify(program._module)
     column = np.fromiter(ORDERS, object)

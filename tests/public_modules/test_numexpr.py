@@ -2,6 +2,7 @@
 
 import collections
 import concurrent.futures
+import contextvars
 import gc
 import os
 import re
@@ -126,7 +127,7 @@ def test_each_thread_repeats_its_own_expression_while_the_cache_turns_over(monke
 
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         with pytest.raises(RuntimeError, match="nothing to repeat"):
-            pool.submit(ne.re_evaluate).result()
+            pool.submit(contextvars.Context().run, ne.re_evaluate).result()
         assert all(pool.map(work, range(60)))
     assert len(_evaluation._formulas) <= 8
 

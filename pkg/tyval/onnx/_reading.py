@@ -76,7 +76,7 @@ class Model:
     def _parse(self, data: bytes) -> ModelProto:
         try:
             return ModelProto.FromString(data)
-        except DecodeError:
+        except (DecodeError, UnicodeDecodeError):  # the latter from protobuf in pure Python
             is_pointer = data.startswith(b"version https://git-lfs")
             cause = "it is a Git LFS pointer to one" if is_pointer else "it is cut short, or in another format"
             raise ParseError(f"{self.path or 'this'} is not an ONNX model: {cause}") from None

@@ -1,0 +1,13 @@
+"""Python's `eval`, with the same value in each of its versions."""
+
+import functools
+import operator
+
+
+def sum_from_the_left(items):
+    """From 3.12, Python's own compensates floats for their rounding."""
+    return functools.reduce(operator.add, items, 0)
+
+
+def python_gives(text, names):
+    return eval(text, {"sum": sum_from_the_left, **names})
