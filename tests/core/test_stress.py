@@ -81,6 +81,27 @@ def test_a_callback_may_call_its_own_program(wrap):
     assert program(3) == 3
 
 
+@pytest.mark.parametrize("stack_bytes", [0, 2**19, 2**23], ids=["first thread", "small", "large"])
+@pytest.mark.parametrize("argument", ["n", "np.array([n])"])
+def test_endless_callbacks_stop_short_of_the_end_of_the_stack(stack_bytes, argument):
+    script = f"""
+        import sys, threading
+        def again(n):
+            return int(np.ravel(program({argument}))[0])
+        def work():
+            try:
+                again(-1)
+            except tv.Error:
+                print(again(3))
+        text = "extern fn again(n: i64) -> i64; 0 if n == 0 else 1 + again(n - 1)"
+        program = tv.compile(text, {{"n": "i64"}}, payload=tv.Payload(calls={{"again": again}}))
+        sys.setrecursionlimit(10**6)
+        threading.stack_size({stack_bytes})
+        threading.Thread(target=work).start() if {stack_bytes} else work()
+    """
+    assert python(script) == "3"
+
+
 def test_a_callback_may_not_reenter_its_kernel():
     kernel = calling_back(lambda n: kernel.set("n", 0)).kernel()
     kernel.set("n", 1)
