@@ -44,5 +44,5 @@ done
 echo "Windows gives the same bits in all $(wc -l <"$work/here.txt") cases."
 
 # Wine 8 cannot load what is written in Rust, such as Polars. The other tools are left out to save time.
-lacking=polars,safetensors,pydantic,attrs,dask,duckdb,huggingface_hub,onnx,onnxruntime,scipy,xarray
+lacking=polars,safetensors,pydantic,attrs,dask,duckdb,huggingface_hub,mypy,onnx,onnxruntime,scipy,xarray
 windows_python -m pytest -q -p no:cacheprovider --without=$lacking --ignore tests/core/test_compiled_callers.py "$@"

@@ -28,7 +28,7 @@ def skip_if_lacking(config, error):
     """For the packages that a platform has no build of. Any other that is missing is an error."""
     for package in filter(None, config.getoption("--without").split(",")):
         # A child process or the command says so in its output, which a failed assertion shows.
-        if re.search(rf"(No module named '|needs ){package}\b", str(error)):
+        if re.search(rf"(No module named '?|needs ){package}\b", str(error)):
             pytest.skip(f"needs {package}", allow_module_level=True)
 
 

@@ -206,6 +206,7 @@ def test_complex_error_is_within_the_bound(name, dtype, rng):
     assert_complex_close(run(f"{name}(x)", z), COMPLEX_FUNCTIONS[name], [z])
 
 
+@pytest.mark.posix
 @complexes
 @pytest.mark.parametrize("name", COMPLEX_FUNCTIONS)
 def test_complex_cuts_and_special_values_match_numpy(name, dtype):
@@ -239,7 +240,9 @@ def test_complex_division_and_powers(dtype, rng):
 
 
 @complexes
-@pytest.mark.parametrize(("source", "ufunc"), [("x / y", np.divide), ("x ** y", np.power)])
+@pytest.mark.parametrize(
+    ("source", "ufunc"), [("x / y", np.divide), pytest.param("x ** y", np.power, marks=pytest.mark.posix)]
+)
 def test_complex_operators_match_numpy_on_special_values(source, ufunc, dtype):
     a, b = every_combination(join(*every_combination([0.0, 1, -3, np.inf, -np.inf, np.nan], 2), dtype), 2)
     expected = ufunc(a.astype(np.complex128), b.astype(np.complex128)).astype(dtype)

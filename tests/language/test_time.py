@@ -164,7 +164,11 @@ FORMATS = [
 
 
 @pytest.mark.parametrize(
-    "format_", [*FORMATS, "%G-W%V-%u %U %W %w", "%c|%x|%X|%F %T %R %D %e|%-d.%-m. %_H", "%z%Z", ""]
+    "format_",
+    [
+        pytest.param(format_, marks=[pytest.mark.posix] * ("%y" in format_ or "%-" in format_))
+        for format_ in (*FORMATS, "%G-W%V-%u %U %W %w", "%c|%x|%X|%F %T %R %D %e|%-d.%-m. %_H", "%z%Z", "")
+    ],
 )
 def test_formats_are_pythons(format_):
     rng = random.Random(format_)

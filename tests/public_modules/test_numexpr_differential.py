@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -78,6 +79,8 @@ def test_every_pair_of_kinds(operator):
         if operator == "**":
             # For numexpr, 0 to any complex power is 0, and -1 to any negative integer power is -1.
             values["a"][values["a"] == (0 if right == "c16" else -1)] = 1
+            if sys.platform == "win32":
+                values["a"][values["a"] == 0] = 1  # to a negative integer power, it crashes numexpr there
         compared += compare(text, values, lifted=operator == "complex")
     assert compared
 
@@ -105,6 +108,8 @@ def test_reductions(name):
         compare(f"{name}(a * b, axis={axis})", {"a": sample(rng, dtype, (3, 2, 2)), "b": sample(rng, dtype, (2, 1))})
     holes = np.array([[np.nan, 1, -2], [3, np.nan, -np.inf], [np.nan] * 3])
     for dtype, axis in itertools.product(("f4", "f8"), (None, 0, 1)):
+        if name in ("min", "max") and sys.platform == "win32":
+            continue  # there, numexpr's answer depends on where the NaN stands
         assert compare(f"{name}(a, axis={axis})", {"a": holes.astype(dtype)})
     for dtype in ("i4", "i8") if name in ("sum", "prod") else ():
         assert compare(f"{name}(a)", {"a": np.full(5, np.iinfo(dtype).max, dtype)})
