@@ -196,7 +196,9 @@ def test_strptime_never_reads_what_python_would_not():
         found = tv.compile(f"strptime(s, '{format_}')", {"s": "str"}).run({"s": texts}, errors="none").outputs["result"]
         read = [pair for pair in zip(texts, tv.to_python(found), strict=True) if pair[1] is not None]
         assert len(read) > 100
-        assert read == [(text, datetime.strptime(text, format_)) for text, _ in read]
+        # From 3.15, Python reads no day without a year.
+        year, directive = ("", "") if "%y" in format_.lower() else ("1900;", "%Y;")
+        assert read == [(text, datetime.strptime(year + text, directive + format_)) for text, _ in read]
 
 
 @pytest.mark.parametrize(

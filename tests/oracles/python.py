@@ -4,9 +4,9 @@ import functools
 import operator
 
 
-def sum_from_the_left(items):
+def sum_from_the_left(items, start=0):
     """From 3.12, Python's own compensates floats for their rounding."""
-    return functools.reduce(operator.add, items, 0)
+    return functools.reduce(operator.add, items, start)
 
 
 def python_gives(text, names):
