@@ -183,6 +183,7 @@ def test_formats_are_pythons(format_):
         assert tv.evaluate(f"strptime(s, '{format_}')", {"s": texts}).tolist() == wanted
 
 
+@pytest.mark.posix
 def test_strptime_never_reads_what_python_would_not():
     rng = random.Random(0)
     for format_ in *FORMATS, "%m%d%H", "%Y-%m-%dT%H:%M%z":

@@ -6,6 +6,7 @@ from fuzzing.targets import TARGETS
 
 FINDINGS = [
     ("source", "fn f(n: i64) -> i64 = sum(map([n], f))\nf(n)"),
+    ("source", "(copysign(x, nan), copysign(x, -nan), signbit([-nan, nan] as f32), signbit(-nan as bf16))"),
 ]
 
 

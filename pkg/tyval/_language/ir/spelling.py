@@ -112,9 +112,10 @@ def literal(value: Any, shadowed: Container[str] = ()) -> Text:
 
 def _non_finite(value: float, shadowed: Container[str]) -> Text:
     infinity = "(1e308 * 10)" if "inf" in shadowed else "inf"
-    if math.isnan(value):
-        return Text(f"{infinity} - {infinity}", SUM) if "nan" in shadowed else Text("nan")
-    return Text(infinity) if value > 0 else Text("-" + infinity, SIGN)
+    if math.isnan(value) and "nan" in shadowed:
+        return Text(f"{infinity} - {infinity}", SUM)
+    size = "nan" if math.isnan(value) else infinity
+    return Text(size) if math.copysign(1, value) > 0 else Text("-" + size, SIGN)
 
 
 def complex_literal(value: complex) -> Text | None:
