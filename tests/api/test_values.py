@@ -108,6 +108,7 @@ def test_a_handle_passes_through_and_is_let_go():
     assert tv.Value(array, "handle") == tv.Value(array, "handle") != tv.Value(array.copy(), "handle")
 
 
+@pytest.mark.posix  # late in a run under Wine 8, NumPy itself reads zeros from a new map
 def test_a_vec_is_a_view_that_keeps_its_map_alive(tmp_path):
     np.arange(1000, dtype="f4").tofile(tmp_path / "v")
     mapped = np.memmap(tmp_path / "v", "f4", "r")
