@@ -62,7 +62,12 @@ def check_source(text):
         assert str(error)
         return
     with contextlib.suppress(tv.LimitError):
-        again = tv.compile(program.to_source(), payload=program.payload, limits=_ROOMY)
+        try:
+            printed = program.to_source()
+        except tv.UnsupportedError as error:
+            assert "hides a built-in" in str(error)
+            return
+        again = tv.compile(printed, payload=program.payload, limits=_ROOMY)
         assert repr(again) == repr(program)
         assert _outcome(again) == _outcome(program)
 

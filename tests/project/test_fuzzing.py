@@ -7,6 +7,12 @@ from fuzzing.targets import TARGETS
 FINDINGS = [
     ("source", "fn f(n: i64) -> i64 = sum(map([n], f))\nf(n)"),
     ("source", "(copysign(x, nan), copysign(x, -nan), signbit([-nan, nan] as f32), signbit(-nan as bf16))"),
+    ("source", "type decimal = D(i64); Decimal(1)"),
+    ("source", "type enum = E; g"),
+    ("source", "type date = D; date(2024, 1, n)"),
+    ("source", "type date = D; (date(2024, 1, 1), [date(2024, 1, k) for k in range(1, n)])"),
+    ("source", "type timedelta = T; timedelta(days=1)"),
+    ("source", "type list = L; r.xs"),
 ]
 
 

@@ -48,7 +48,7 @@ def resolve_type(written: WrittenType, named: Mapping[str, Type], variables: Col
     """`named` holds the types beyond those built in. With `variables` None, any shape variable may appear."""
     try:
         if isinstance(written.base, Name) and written.parameters:
-            if written.base.name in named or written.base.name not in FAMILIES:
+            if written.base.name not in FAMILIES:
                 raise TypeMismatch(f"{_resolve_name(written.base, named)} takes no parameters")
             element = FAMILIES[written.base.name].type_for(written.parameters)
         elif isinstance(written.base, Name):

@@ -81,6 +81,8 @@ class _Printer(Phrases):
 
     def type_name(self, type_: Type) -> str:
         element = type_.element
+        if element.kind != "sum" and (word := element.name.partition("[")[0]) in self.sums:
+            raise UnsupportedError(f"the type {word} hides a built-in type that the program's text needs")
         if element.name not in self.sums:
             for field in dict.fromkeys(parts_of(element)):
                 self.type_name(field)
