@@ -12,6 +12,7 @@ FINDINGS = [
     ("source", "type date = D; date(2024, 1, n)"),
     ("source", "type date = D; (date(2024, 1, 1), [date(2024, 1, k) for k in range(1, n)])"),
     ("source", "type timedelta = T; timedelta(days=1)"),
+    ("source", "input a: f64; input t: f64[N]; fn f(p: f64) -> f64 = p"),
     ("source", "type list = L; r.xs"),
 ]
 

@@ -36,6 +36,8 @@ def entry_for(main: Function, forms: Sequence[Form], nan_is_none: bool = False) 
         for param, form in zip(inputs, forms, strict=True)
     ]
     entry = _function(main, given)
+    if columns and not main.body.results:  # a text of functions alone
+        return entry
     if not columns:
         arguments = [admit(entry, *three) for three in zip(given, inputs, forms, strict=True)]
         return _ending_in_call(entry, main, arguments, ())
