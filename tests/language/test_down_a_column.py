@@ -361,6 +361,11 @@ def test_interp_needs_a_point(source):
         tv.evaluate(source, {"x": np.ones(2), "none": np.ones(0)})
 
 
+def test_of_two_checks_that_always_fail_the_first_is_reported():
+    with pytest.raises(tv.EvalError, match="got 2 xp and 1 fp"):
+        tv.evaluate("interp(x, [0.5, 0.0], [1.0])", {"x": 1.0})
+
+
 @pytest.mark.parametrize("distinct", [3, 10_000])
 def test_top_k_of_many_texts(distinct):
     chance = np.random.default_rng(distinct)

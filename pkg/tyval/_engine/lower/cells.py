@@ -146,7 +146,10 @@ def checked_position(graph: Graph, length: Term, index: Term, site: Node) -> Ter
 def require(graph: Graph, holds: Term, site: Node, shown: Sequence[Term] = ()) -> None:
     """Fail with the message of the site's row."""
     count = graph.select(holds, graph.const(1, I64), graph.const(0, I64))
-    if (check := checked_position(graph, count, graph.const(0, I64), site)).kind == "kernel":
+    size = graph.size
+    check = checked_position(graph, count, graph.const(0, I64), site)
+    # An equal check that came earlier fails first, in its own words.
+    if graph.size > size and check.kind == "kernel":
         check.shown = tuple(shown)
 
 
