@@ -164,7 +164,7 @@ class _Writer:
             if (node := pending.pop()) in order and node not in found:
                 found.add(node)
                 pending += operands(node)
-        self._walks -= len(found) + sum([len(list(all_nodes(region))) for node in found for region in node.regions])
+        self._walks -= len(found) + sum([len(all_nodes(region)) for node in found for region in node.regions])
         if self._walks < 0:
             raise _TooLong
         return sorted(found, key=order.__getitem__)

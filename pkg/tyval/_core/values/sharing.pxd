@@ -16,7 +16,7 @@ cdef extern from "../values/sharing.h":
     void defer_counting "tv_defer_counting"(object shared)
 
     # These count no reference to what threads share.
-    PyObject *item_of "PyTuple_GET_ITEM"(PyObject *items, Py_ssize_t position)
+    PyObject *item_of "PyTuple_GET_ITEM"(PyObject *items, Py_ssize_t position) nogil
     Py_ssize_t length_of "PyTuple_GET_SIZE"(PyObject *items)
     object call_lent "PyObject_CallOneArg"(PyObject *function, object argument)
 

@@ -79,7 +79,7 @@ class Context:
     def _functions(self) -> tuple[set[Function], set[Function]]:
         """Those that stay calls, and those that can make a None."""
         components = call_components(self.module.main)
-        bodies = {function: list(all_nodes(function.body)) for component in components for function in component}
+        bodies = {function: all_nodes(function.body) for component in components for function in component}
         calls = {f: [node.attr.function for node in body if node.op.name == "call"] for f, body in bodies.items()}
         sites: dict[Function, int] = {}
         for called in calls.values():

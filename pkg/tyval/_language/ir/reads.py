@@ -40,7 +40,7 @@ def names_read(module: Module) -> frozenset[str]:
         if param.type.element is not JSON:
             found.update(_field_names(name, param.type.element, paths[param]))
     names = {param: name for param, name in names.items() if param.type.element is JSON}
-    nodes = list(all_nodes(body)) if names else []
+    nodes = all_nodes(body) if names else []
     for node in nodes:
         key = node.args[-1] if node.op.name == "json_get" and node.args[0] in names else None
         if key and key.op.name == "const" and key.type is STR:

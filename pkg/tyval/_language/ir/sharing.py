@@ -26,7 +26,7 @@ def share(module: Module, key_for: Callable[[bytes], object]) -> None:
     The work stays where it is, so it runs only if it is reached, and fails with its own rule's caret.
     """
     body = module.main.body
-    nodes = list(all_nodes(body))
+    nodes = all_nodes(body)
     if not (any(map(is_costly, nodes)) and can_digest(module)):
         return
     digests, uses = Digests(body), Counter(body.results)

@@ -14,6 +14,7 @@ from tyval._core.kernels.dispatch cimport Routine
 from tyval._core.runs.allowance cimport atomic_add
 from tyval._core.values.arena cimport claim_objects, keep, spend
 from tyval._core.values.items cimport Items
+from tyval._core.values.sharing cimport item_of
 
 import os
 
@@ -59,7 +60,6 @@ cdef extern from * nogil:
     """
     bint is_set "tv_is_set"(int *flag)
     void set_flag "tv_set"(int *flag)
-    PyObject *item_of "PyTuple_GET_ITEM"(PyObject *, Py_ssize_t)
 
 cdef enum:
     LINE = 64

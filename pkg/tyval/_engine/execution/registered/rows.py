@@ -315,7 +315,7 @@ class ByRows:
 
 def _spanning_rows(region: Region) -> list[Node]:
     """The nodes whose shape is that of the rows, unlike those in the body of a `map`."""
-    nodes = list(all_nodes(region))
+    nodes = all_nodes(region)
     own = {inner for node in nodes if node.op.name == "map" for inner in all_nodes(node.regions[0])}
     return [node for node in nodes if node.mapped and node not in own]
 
