@@ -83,8 +83,8 @@ def run_case(case):
         assert_is_ordinary(program, dict(zip(evaluator.input_names, inputs, strict=True)))
 
 
-def node_outputs(source, feeds, change=None):
-    """What each node gives, when the model runs one node at a time."""
+def node_outputs(source, feeds, change=lambda name, array: array):
+    """What each node gives, when the model runs one node at a time. `change` gets the weights too."""
     stepper = Stepper(Model(source))
-    run = Run(stepper, feeds, stepper.model.weight)
+    run = Run(stepper, feeds, lambda name: change(name, stepper.model.weight(name)))
     return [run.step(change=change) for _ in stepper.nodes]

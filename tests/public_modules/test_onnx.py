@@ -270,7 +270,8 @@ def test_observing_with_a_change():
     def half(array):
         return array.astype("f2").astype("f4")
 
-    *_, last = node_outputs(layer(), {"x": X}, lambda name, array: seen.append(name) or half(array))
-    product = half(X @ WEIGHT) * half(np.float32(0.3333))
-    assert seen == ["h", "third", "scaled", "y"]
+    *_, last = node_outputs(layer(), {"x": X}, lambda name, array: seen.append((name, array)) or half(array))
+    product = half(X @ half(WEIGHT)) * half(np.float32(0.3333))
+    assert [name for name, _ in seen] == ["w", "h", "third", "scaled", "y"]
+    np.testing.assert_array_equal(dict(seen)["scaled"], product)
     np.testing.assert_array_equal(last["y"], np.maximum(half(product), 0))
