@@ -41,10 +41,8 @@ def apply_bound(graph: Graph, instance: Instance, operands: tuple[Term, ...], re
     if routine is None:
         binder, routine = _at_run_time(instance, tuple([term.type for term in operands]), result)
         given += (graph.apply(binder, bound, HOST, site, fails=True),)
-    made = graph.apply(routine, given, result, site, instance.fails)
+    made = graph.apply(routine, given, result, site, instance.fails, shown=operands)
     made.is_masked = True
-    if made.kind == "kernel" and made.must_run:
-        made.shown = operands
     return made
 
 

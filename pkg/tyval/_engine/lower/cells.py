@@ -139,18 +139,14 @@ def has_none(graph: Graph, listed: Listed) -> Term:
     )
 
 
-def checked_position(graph: Graph, length: Term, index: Term, site: Node) -> Term:
-    return _apply(graph, _moving("position"), (length, index), I64, site, fails=True)
+def checked_position(graph: Graph, length: Term, index: Term, site: Node, shown: Sequence[Term] = ()) -> Term:
+    return graph.apply(_moving("position"), (length, index), I64, site, fails=True, shown=tuple(shown))
 
 
 def require(graph: Graph, holds: Term, site: Node, shown: Sequence[Term] = ()) -> None:
     """Fail with the message of the site's row."""
     count = graph.select(holds, graph.const(1, I64), graph.const(0, I64))
-    size = graph.size
-    check = checked_position(graph, count, graph.const(0, I64), site)
-    # An equal check that came earlier fails first, in its own words.
-    if graph.size > size and check.kind == "kernel":
-        check.shown = tuple(shown)
+    checked_position(graph, count, graph.const(0, I64), site, shown)
 
 
 def sliced(graph: Graph, listed: Listed, start: Term, stop: Term) -> Listed:

@@ -171,8 +171,8 @@ def convert(graph: Graph, term: Term, source: Type, target: Type, site: Node) ->
 def _through_steps(graph: Graph, term: Term, source: Type, target: Type, site: Node) -> Term:
     original = term
     for step in adapter_steps(source, target, refuse_fraction=site.op.name == "admit"):
-        operand, term = term, graph.apply(step.routine, (term,), step.result, site, step.fails, step.flags)
+        shown = () if term is original else (original,)
+        term = graph.apply(step.routine, (term,), step.result, site, step.fails, step.flags, shown)
         if term.kind == "kernel":
             term.is_masked = True
-            term.shown = () if operand is original else (original,)
     return term

@@ -158,8 +158,12 @@ class Graph:
         site: Node | None = None,
         fails: bool = False,
         flags: bool = False,
+        shown: tuple[Term, ...] = (),
     ) -> Term:
-        """A kernel's result. A constant that fails or raises a flag leaves its kernel to run when it is reached."""
+        """A kernel's result. A constant that fails or raises a flag leaves its kernel to run when it is reached.
+
+        An equal kernel that came earlier fails first, so it keeps its own site and `shown`.
+        """
         key = (routine, args, type_)
         self.effort.left -= 1
         if (found := self._shared.get(key)) is not None:
@@ -177,7 +181,9 @@ class Graph:
                     self._shared[key] = result
                     return result
         made.site, made.moment = site, self.moment
-        made.must_run = made.is_masked = fails or flags
+        if fails or flags:
+            made.must_run = made.is_masked = True
+            made.shown = shown
         self.block.terms.append(made)
         self.size += 1
         self._shared[key] = result

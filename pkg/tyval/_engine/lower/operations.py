@@ -215,9 +215,7 @@ def _by_squaring(graph: Graph, node: Node, operands: tuple[Term, ...], type_: Ty
     power = base = operands[0]
     for bit in f"{int(operands[1].payload.real):b}"[1:]:
         for factor in (power, base)[: 1 + int(bit)]:
-            power = _apply(graph, _row_at("mul", type_), (power, factor), type_, node, node.attr)
-            if power.site is node and power.must_run:
-                power.shown = operands
+            power = _apply(graph, _row_at("mul", type_), (power, factor), type_, node, node.attr, operands)
     return power
 
 
@@ -242,6 +240,7 @@ def _apply(
     result: Type,
     site: Node | None,
     policy: str | None = None,
+    shown: tuple[Term, ...] = (),
 ) -> Term:
     op, overload = instance[:2]
     assert overload is not None
@@ -258,7 +257,7 @@ def _apply(
         return constant(graph, 0, result) if op.name == "imag" else operands[0]
     if fails and op.pole == 1 and operands[1].kind == "const" and (operands[1].payload or 0) > 0:
         fails = False
-    made = graph.apply(routine, operands, result, site, fails)
+    made = graph.apply(routine, operands, result, site, fails, shown=shown)
     made.is_masked |= reads_heap
     return made
 
