@@ -342,7 +342,11 @@ cdef int unbox_logical(object given, Descriptor descriptor, Value *value) except
 
 cdef object box_logical(const Value *value, Descriptor descriptor):
     cdef PyObject *physical = <PyObject *>descriptor.physical
-    return through(<PyObject *>descriptor.load, box(value, <Descriptor>physical))
+    stored = box(value, <Descriptor>physical)
+    if descriptor.precision:
+        # Text is read exactly, so this needs no decimal context, at which threads would take turns.
+        return call_lent(<PyObject *>descriptor.python_class, f"{stored}E-{descriptor.scale}")
+    return through(<PyObject *>descriptor.load, stored)
 
 
 cdef int unbox(object given, Descriptor descriptor, Value *value) except -1:
