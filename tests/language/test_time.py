@@ -163,12 +163,12 @@ FORMATS = [
 ]
 
 
+def with_platform_marks(*formats):
+    return [pytest.param(each, marks=[pytest.mark.posix] * ("%y" in each or "%-" in each)) for each in formats]
+
+
 @pytest.mark.parametrize(
-    "format_",
-    [
-        pytest.param(format_, marks=[pytest.mark.posix] * ("%y" in format_ or "%-" in format_))
-        for format_ in (*FORMATS, "%G-W%V-%u %U %W %w", "%c|%x|%X|%F %T %R %D %e|%-d.%-m. %_H", "%z%Z", "")
-    ],
+    "format_", with_platform_marks(*FORMATS, "%G-W%V-%u %U %W %w", "%c|%x|%X|%F %T %R %D %e|%-d.%-m. %_H", "%z%Z", "")
 )
 def test_formats_are_pythons(format_):
     rng = random.Random(format_)
@@ -183,23 +183,22 @@ def test_formats_are_pythons(format_):
         assert tv.evaluate(f"strptime(s, '{format_}')", {"s": texts}).tolist() == wanted
 
 
-@pytest.mark.posix
-def test_strptime_never_reads_what_python_would_not():
-    rng = random.Random(0)
-    for format_ in *FORMATS, "%m%d%H", "%Y-%m-%dT%H:%M%z":
-        texts = []
-        for _ in range(400):
-            letters = list(draw_row(rng)["z"].strftime(format_))
-            for _ in range(rng.randint(0, 2)):
-                at = rng.randrange(len(letters))
-                letters[at : at + rng.randint(0, 1)] = rng.choice(["", *"0013459 :-aZ"])
-            texts.append("".join(letters))
-        found = tv.compile(f"strptime(s, '{format_}')", {"s": "str"}).run({"s": texts}, errors="none").outputs["result"]
-        read = [pair for pair in zip(texts, tv.to_python(found), strict=True) if pair[1] is not None]
-        assert len(read) > 100
-        # From 3.15, Python reads no day without a year.
-        year, directive = ("", "") if "%y" in format_.lower() else ("1900;", "%Y;")
-        assert read == [(text, datetime.strptime(year + text, directive + format_)) for text, _ in read]
+@pytest.mark.parametrize("format_", with_platform_marks(*FORMATS, "%m%d%H", "%Y-%m-%dT%H:%M%z"))
+def test_strptime_never_reads_what_python_would_not(format_):
+    rng = random.Random(format_)
+    texts = []
+    for _ in range(400):
+        letters = list(draw_row(rng)["z"].strftime(format_))
+        for _ in range(rng.randint(0, 2)):
+            at = rng.randrange(len(letters))
+            letters[at : at + rng.randint(0, 1)] = rng.choice(["", *"0013459 :-aZ"])
+        texts.append("".join(letters))
+    found = tv.compile(f"strptime(s, '{format_}')", {"s": "str"}).run({"s": texts}, errors="none").outputs["result"]
+    read = [pair for pair in zip(texts, tv.to_python(found), strict=True) if pair[1] is not None]
+    assert len(read) > 100
+    # From 3.15, Python reads no day without a year.
+    year, directive = ("", "") if "%y" in format_.lower() else ("1900;", "%Y;")
+    assert read == [(text, datetime.strptime(year + text, directive + format_)) for text, _ in read]
 
 
 @pytest.mark.parametrize(
