@@ -76,15 +76,21 @@ def seconds_for(program: tv.Program, arguments: Callable[[int], tuple[Any, Any]]
 def main() -> None:
     if getattr(sys, "_is_gil_enabled", lambda: True)():
         sys.exit("this needs a free-threaded Python, with its GIL off")
-    print("| Scalar calls | ns a call, on one thread | Two threads' rate over one's |\n|---|--:|--:|")
-    gains = []
-    for name, (source, types, arguments) in WORKLOADS.items():
-        program = tv.compile(source, types)
-        rounds = [[seconds_for(program, arguments, threads) for threads in (1, 2)] for _ in range(ROUNDS)]
-        one, two = map(min, zip(*rounds, strict=True))
-        gains.append(2 * one / two)
-        print(f"| {name} | {one / CALLS * 1e9:.0f} | {gains[-1]:.2f} |", flush=True)
-    print(f"\nThe geometric mean is {statistics.geometric_mean(gains):.2f}, and the target {TARGET}.")
+    programs = {name: (tv.compile(source, types), make) for name, (source, types, make) in WORKLOADS.items()}
+    # A virtual machine can lose a core for seconds on end, so the rounds of a workload are spread over the whole run.
+    rounds = [
+        [[seconds_for(*program, threads) for threads in (1, 2)] for program in programs.values()] for _ in range(ROUNDS)
+    ]
+    print("| Scalar calls | ns a call, on one thread | Two threads' rate over one's | The same, by the medians |")
+    print("|---|--:|--:|--:|")
+    by_best, by_median = [], []
+    for name, own_rounds in zip(programs, zip(*rounds, strict=True), strict=True):
+        alone, together = zip(*own_rounds, strict=True)
+        by_best.append(2 * min(alone) / min(together))
+        by_median.append(2 * statistics.median(alone) / statistics.median(together))
+        print(f"| {name} | {min(alone) / CALLS * 1e9:.0f} | {by_best[-1]:.2f} | {by_median[-1]:.2f} |")
+    best, median = map(statistics.geometric_mean, (by_best, by_median))
+    print(f"\nThe geometric means are {best:.2f} and {median:.2f}, and the target is {TARGET}.")
 
 
 if __name__ == "__main__":
