@@ -109,6 +109,16 @@ class Node:
         return f"<{self.op.name}: {self.type}>"
 
 
+def is_known(node: Node) -> bool:
+    """Whether it is one constant, and neither None nor a tensor of them."""
+    return node.op.name == "const" and node.attr is not None and not node.type.has_tensor
+
+
+def is_written_tensor(node: Node) -> bool:
+    """Whether its text is square brackets, which can mean a list as well."""
+    return bool(node.type.shape) and node.op.name in ("const", "pack") and not node.type._nests
+
+
 class Region:
     """Nodes that run together. It has one result, except the body of a module's `main`, which has one per output."""
 

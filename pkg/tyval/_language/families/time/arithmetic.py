@@ -11,8 +11,9 @@ from tyval._language.families.means import count_or_none
 from tyval._language.families.time.counted import Counted
 from tyval._language.families.time.moments import datetime_of, midnight
 from tyval._language.families.time.spans import TIMEDELTA, timedelta_of
-from tyval._language.families.time.ticks import scaled, step
+from tyval._language.families.time.ticks import NUMBER, none_together, scaled, step
 from tyval._language.families.time.units import ANY_TICKS, DAY, finest, per_second, unit_of, zone_of
+from tyval._language.ir.nodes import is_known
 from tyval._language.ops import OPS, Op, Overload, add_rows, order_as_physical, sig
 from tyval._language.types.base import tensor_of
 from tyval._language.types.family import way_out
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from tyval._language.ir.nodes import Node
     from tyval._language.types.base import Type
 
-NUMBER = "integer|float"
 POINT = "datetime|date"
 _MICROSECONDS_IN = DAY * 10**6, 10**6, 1, 1000, 60 * 10**6, 3600 * 10**6, 7 * DAY * 10**6
 """For each parameter of `timedelta`."""
@@ -131,9 +131,9 @@ def _by_number(count: str, real: str, build: NodeBuilder, node: Node, *operands:
 def microseconds(build: NodeBuilder, amounts: Sequence[tuple[Node, int]]) -> Node:
     """The sum of numbers that each count so many microseconds, rounded once as Python rounds it."""
     total, spare = None, None
-    for amount, each in sorted(amounts, key=lambda pair: pair[1]):
-        if amount.op.name == "const" and amount.attr == 0:
-            continue
+    counted = {each: amount for amount, each in amounts if not (is_known(amount) and amount.attr == 0)}
+    units = sorted(counted)
+    for each, amount in zip(units, none_together(build, [counted[each] for each in units]), strict=True):
         if amount.type.element.kind == "float":
             real = _as(build, amount, F64)
             amount, left_over, each = step(build, "whole_ticks", real, each), step(build, "spare_ticks", real, each), 1

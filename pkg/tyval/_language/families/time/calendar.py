@@ -10,7 +10,7 @@ from tyval._language.families.date import DATE
 from tyval._language.families.time.arithmetic import POINT, bounds_of
 from tyval._language.families.time.clock import TIME
 from tyval._language.families.time.moments import DATETIME, datetime_of, instant_ticks, local_ticks, midnight
-from tyval._language.families.time.ticks import scaled, step
+from tyval._language.families.time.ticks import none_together, scaled, step
 from tyval._language.families.time.units import datetime_bounds, per_second, unit_of, zone_of
 from tyval._language.ops import Op, Overload, add_rows, sig
 from tyval._language.types.scalars import I64
@@ -55,7 +55,8 @@ def _on_the_hour(build: NodeBuilder, node: Node, hour: Node) -> Node:
     return step(build, "clock_of_parts", hour, 0, 0, 0)
 
 
-def _from_parts(build: NodeBuilder, node: Node, *parts: Node) -> Node:
+def _from_parts(build: NodeBuilder, node: Node, *given: Node) -> Node:
+    parts = none_together(build, given)
     start = midnight(build, DATETIME, build.apply("days_of_parts", *parts[:3]))
     return build.apply("add", start, build.apply("clock_of_parts", *parts[3:]))
 

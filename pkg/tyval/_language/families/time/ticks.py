@@ -7,20 +7,34 @@ import struct
 from typing import TYPE_CHECKING, Any
 
 from tyval._language.families.time.units import ANY_TICKS, PER_SECOND
+from tyval._language.ir.nodes import is_known
 from tyval._language.ops import Binder, Cost, Op, add_rows, sig
 from tyval._language.types.scalars import I64, STR
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
 
     from tyval._language.ir.builder import NodeBuilder
     from tyval._language.ir.nodes import Node
+
+
+NUMBER = "integer|float"
 
 
 def step(build: NodeBuilder, name: str, *operands: Node | int | str) -> Node:
     """A physical row, with Python's numbers and text as constants."""
     nodes = [build.const(x, STR if isinstance(x, str) else I64) if isinstance(x, int | str) else x for x in operands]
     return build.apply(name, *nodes)
+
+
+def none_together(build: NodeBuilder, operands: Sequence[Node]) -> list[Node]:
+    """Each is None where any is, so that no step fails on some of them when the result is None."""
+    unknown = [operand for operand in operands if not is_known(operand)]
+    if not unknown or len(operands) == 1:
+        return list(operands)
+    with_none = functools.partial(build.apply, "with_none_of")
+    witness = functools.reduce(with_none, unknown)
+    return [with_none(operand, witness) for operand in operands]
 
 
 def scaled(build: NodeBuilder, ticks: Node, factor: int, bounds: tuple[int, int] = ANY_TICKS) -> Node:
@@ -68,6 +82,7 @@ _SLOW: dict[str, Any] = {"fails": True, "cost": Cost(9, alone=40)}
 
 add_rows(
     "Time",
+    Op("with_none_of", None, "The first operand, or None if either is.", sig(f"T, {NUMBER} -> T", "integer float", "lowered")),
     _row("scale_ticks", "Times a factor, if the operand is within bounds.", "T -> i64", _BOUNDED, over="i32 i64", fails=True),
     _row("bounded_ticks", "The operand, if it is within bounds.", "i64 -> i64", "i64 i64", fails=True, only_checks="check_ticks"),
     _row("coarsen_ticks", "Over a divisor, if that leaves nothing and is within bounds.", "i64 -> i64", _BOUNDED, **_QUICK),
