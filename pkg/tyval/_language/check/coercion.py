@@ -11,7 +11,7 @@ from tyval._base.errors import ConversionError, ShapeError, TypeMismatch, shorte
 from tyval._language.check import exact, weak
 from tyval._language.check.constants import UNKNOWN, array_of, python_value, written_items
 from tyval._language.check.weak import Computed, Fields, Literal, Literals, Nones, Value, Weak
-from tyval._language.ir.nodes import Node, Region
+from tyval._language.ir.nodes import Node, Region, is_written_tensor
 from tyval._language.ops import OPS
 from tyval._language.types.base import (
     Type,
@@ -167,6 +167,9 @@ def _filled(cx: Checker, value: Value, target: Type, change: Callable[[Checker, 
 
 def collection_from(cx: Checker, items: Sequence[Node], collection: Type) -> Node:
     """From items of its type. It is a constant if they all are."""
+    # A column among the items gives a collection in each row, which square brackets cannot have meant.
+    if any(map(is_written_tensor, items)):
+        raise TypeMismatch(f"an item of a {brief(collection)} is a single {brief(collection.part)}, not a list")
     cx.spend(len(items) * collection._leaves // 16, f"this {collection.kind}")
     values = [python_value(item) for item in items]
     if not any(value is UNKNOWN for value in values):
@@ -502,7 +505,7 @@ def _meeting_tuple(values: Sequence[Value]) -> Type:
     for value in values:
         if isinstance(value, Fields):
             rows.append(value.fields)
-        elif isinstance(value, Node) or value.kind != "none":
+        elif isinstance(value, Node) or value.kind != "none" or value.type.shape:
             rows.append([Node(OPS["param"], (), field) for field in value.type.fields])
     if len({len(row) for row in rows}) > 1:
         types = list(dict.fromkeys(value.type for value in values))

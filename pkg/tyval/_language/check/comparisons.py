@@ -20,13 +20,14 @@ from tyval._language.check.coercion import (
     is_logical,
     is_text_literal,
     is_time,
+    listed_if_written,
     meeting_type,
     settle,
     strengthen,
     time_in_json,
     widen,
 )
-from tyval._language.check.constants import constant_of
+from tyval._language.check.constants import constant_of, written_items
 from tyval._language.check.containers import contained, involves_nested, related
 from tyval._language.check.equality import equal_structures
 from tyval._language.check.levels import as_text, has_levels
@@ -342,6 +343,9 @@ def _membership(cx: Checker, item: Value, collection: Value) -> Node:
         return _in_vec(cx, item, node)
     if node.type.kind in ("str", "bytes") or (has_levels(node) and not node.type.shape):
         return settle(cx, call(cx, "contains", node, item))
+    if written_items(node) is not None and involves_nested(node, item):
+        # To compare them with this item would take the square brackets as one list.
+        return _membership(cx, item, listed_if_written(cx, node))
     if node.type.shape:
         return _in_tensor(cx, item, node)
     if element.kind == "unit":

@@ -44,7 +44,7 @@ def written_items(value: Value) -> Sequence[Value] | None:
         rows = [slice(at * len(value.items) // count, (at + 1) * len(value.items) // count) for at in range(count)]
         return [Literals(value.items[row], value.shape[1:], value.span, value.spellings[row]) for row in rows]
     node = value.node if isinstance(value, Computed) else value
-    if not isinstance(node, Node) or node.op.name != "pack":
+    if not isinstance(node, Node) or node.op.name != "pack" or node.type._nests:
         return None
     if isinstance(value, Computed):
         return [
@@ -132,7 +132,7 @@ def array_of(items: Sequence[Number], element: Type, shape: Any) -> np.ndarray[A
         if element is F16 or element.part is F32:
             array = array.astype(element.dtype)
     else:
-        array = np.empty(0, element.dtype)
+        array = np.empty(0, element._physical.dtype)
     array = array.reshape(shape)
     array.flags.writeable = False
     return array

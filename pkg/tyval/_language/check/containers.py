@@ -116,6 +116,8 @@ def dict_if_written(cx: Checker, value: Node) -> Node:
     """Such a record, where it is used as a dict after all."""
     if value.op is not OPS["record"]:
         return value
+    if not value.args:
+        return cx.build.const({}, dict_of(UNIT, UNIT))
     names = [cx.build.const(name, STR) for name in value.type.element._members]
     return collection_of_values(cx, [Fields(list(pair)) for pair in zip(names, value.args, strict=True)], "dict")
 

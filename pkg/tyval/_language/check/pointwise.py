@@ -22,7 +22,7 @@ from tyval._language.check.coercion import (
 from tyval._language.check.levels import has_levels, operands_of
 from tyval._language.check.weak import Computed, Literal, Literals, Value, Weak
 from tyval._language.ir.builder import has_policy
-from tyval._language.ir.nodes import Node
+from tyval._language.ir.nodes import Node, is_known
 from tyval._language.ops import OPS, Op, Overload
 from tyval._language.ops.overload import WORK_IN_UNIT
 from tyval._language.types.base import brief
@@ -128,7 +128,7 @@ def _with_json_as_times(cx: Checker, op: Op, values: Sequence[Value]) -> Sequenc
 
 def applied(cx: Checker, op: Op, overload: Overload, args: Sequence[Node], generic: Type | None) -> Node:
     result = overload.result_of(args, generic)
-    if overload.binder and all(arg.op.name == "const" and arg.attr is not None for arg in args[-overload.binder[0] :]):
+    if overload.binder and all(map(is_known, args[-overload.binder[0] :])):
         overload.binder.bind(functools.partial(pay_for_binding, cx), *[arg.attr for arg in args[-overload.binder[0] :]])
     return cx.build.pointwise(op, tuple(args), result, cx.policy if has_policy(overload.policy, result) else None)
 

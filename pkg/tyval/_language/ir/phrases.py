@@ -12,7 +12,7 @@ from tyval._base.ambiguity import looks_like_date
 from tyval._base.errors import Error, UnsupportedError
 from tyval._base.json_text import lost_in_text
 from tyval._language.ir.members import Members
-from tyval._language.ir.nodes import Node, Reduction
+from tyval._language.ir.nodes import Node, Reduction, is_known, is_written_tensor
 from tyval._language.ir.spelling import Text, Writer, complex_literal, fragment, literal, quote_name
 from tyval._language.ir.unbindable import retyping_constants, unbindable_constants
 from tyval._language.ops import OPS
@@ -174,6 +174,8 @@ class Phrases(Writer):
         args = [inlined.get(arg) or self.leaf(arg, weakly=at in weak) for at, arg in enumerate(node.args)]
         for at in _certain_failures(node):
             args[at] = self.after([Text("()")], self.leaf(node.args[at]))
+        for at in _mistaken_for_lists(node):
+            args[at] = self.after([Text("()")], args[at])
         form = node.op.form
         if node.op.only_prepares:
             return args[0]
@@ -298,6 +300,9 @@ class Phrases(Writer):
                 return self._indexed(first, self._slices(node.attr, rest))
             case "select_rows":
                 return self._indexed(first, [*[Text(":")] * node.attr, *rest])
+            case "pack" if node.args[0].type._nests:
+                # In brackets, these would make a list.
+                return self.call("stack", [self.tuple_of(args)])
             case "pack":
                 return self.listed("[", args, "]")
             case "assume":
@@ -432,10 +437,20 @@ def _weak_operands(node: Node) -> Container[int]:
     ]
 
 
+def _mistaken_for_lists(node: Node) -> list[int]:
+    """The operands with a tensor in square brackets, where the checker would take those for one list."""
+
+    def has_brackets(arg: Node) -> bool:
+        return any(map(has_brackets, arg.args)) if arg.op is OPS["tuple"] else is_written_tensor(arg)
+
+    takes_lists = node.mapped and (node.type._nests or node.op.takes_collections)
+    return [at for at, arg in enumerate(node.args) if takes_lists and has_brackets(arg)]
+
+
 def _certain_failures(node: Node) -> list[int]:
     """The constant operands that are out of range. They fail when reached, so the checker must not see them."""
     name, indexed = node.op.name, node.args[0].type if node.args else I64
-    if name == "format_u64" and node.args[1].op.name == "const" and node.args[1].attr not in (None, 2, 8, 10, 16):
+    if name == "format_u64" and is_known(node.args[1]) and node.args[1].attr not in (2, 8, 10, 16):
         return [1]
     if unbindable := unbindable_constants(node) or retyping_constants(node):
         return unbindable

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 
 from tyval._base.errors import Error, LimitError
-from tyval._language.ir.nodes import Node
+from tyval._language.ir.nodes import Node, is_known
 from tyval._language.ops import OPS
 
 # In estimated nanoseconds. What takes more than its text suggests may be beyond the checker's limits too.
@@ -18,7 +18,7 @@ def unbindable_constants(node: Node) -> list[int]:
     if binder is None or not binder.holder:
         return []
     first = len(node.op.overloads[0].parameters) - binder.operands
-    values = [arg.attr for arg in itertools.takewhile(_is_known, node.args[first:])]
+    values = [arg.attr for arg in itertools.takewhile(is_known, node.args[first:])]
     left = _FIXED_WORK + _CHARACTER_WORK * sum(len(str(value)) for value in values)
 
     def pay(work: float) -> None:
@@ -51,8 +51,4 @@ def retyping_constants(node: Node) -> list[int]:
 
     if not (instance and instance.overload) or fits(None):
         return []
-    return [at for at, arg in enumerate(node.args) if _is_known(arg) and fits(at)][:1]
-
-
-def _is_known(node: Node) -> bool:
-    return node.op.name == "const" and node.attr is not None and not node.type.has_tensor
+    return [at for at, arg in enumerate(node.args) if is_known(arg) and fits(at)][:1]

@@ -56,7 +56,7 @@ def _between_nested(source: Type, target: Type) -> AdapterClass | None:
     if target in (JSON, STR):
         return _as_json(source)
     if source in (JSON, STR):
-        return _as_json(target) and "B"
+        return None if _has_unit(target) else _as_json(target) and "B"
     pairs, may_fail = paired_parts(source, target)
     return None if pairs is None else _worst([*(_between_parts(*pair) for pair in pairs), "B" if may_fail else "A"])
 
@@ -96,6 +96,11 @@ def _as_json(part: Type) -> AdapterClass | None:
     if is_nested(part) or part.kind == "tuple":
         return _worst([_as_json(inner) for inner in parts_of(part)])
     return "A" if part in (STR, JSON, UNIT) or levels_of(part) else adapter_class(part, JSON)
+
+
+def _has_unit(part: Type) -> bool:
+    """Such a part has met no type, so nothing says what to read it as."""
+    return part is UNIT or ((is_nested(part) or part.kind == "tuple") and any(map(_has_unit, parts_of(part))))
 
 
 def _worst(classes: list[AdapterClass | None]) -> AdapterClass | None:

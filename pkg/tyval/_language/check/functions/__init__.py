@@ -17,7 +17,7 @@ from tyval._language.ops import ALIASES, OPS, Op
 from tyval._language.ops.numeric import OPERATORS_BY_NAME
 from tyval._language.syntax import tree
 from tyval._language.syntax.tokens import WORDS
-from tyval._language.types.base import is_collection
+from tyval._language.types.base import brief, is_collection
 from tyval._language.types.promotion import NUMERIC
 
 if TYPE_CHECKING:
@@ -191,6 +191,9 @@ class Arguments:
         if node.type.kind == "vec":
             return from_vec(self._cx, node)
         if node.type.kind in ("list", "set") and not is_collection(node.type.part):
+            if node.type.part.kind == "tuple":
+                problem = f"{self.name} takes a tensor, which holds no tuples; this is a {brief(node.type)}"
+                raise TypeMismatch(problem, self.expr(parameter).span, source=node.type)
             return iteration.as_tensor(self._cx, iteration.of_list(self._cx, node))
         if not node.type.shape:
             hint = f"; declare a column as {node.type}[N]" * (node.type.kind in (*NUMERIC, "json"))

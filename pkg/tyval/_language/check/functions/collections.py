@@ -386,7 +386,8 @@ def _get(cx: Checker, args: Arguments) -> Value:
         return Literal(None, cx.build.span)
     holder = settle(cx, given)
     element = holder.type.element
-    if holder.op is OPS["record"] and constant_of(key) not in element._members:
+    name = constant_of(key)
+    if holder.op is OPS["record"] and not (isinstance(name, str) and name in element._members):
         holder = containers.dict_if_written(cx, holder)
     if element.kind == "vec":
         holder = _listed(cx, holder)
@@ -394,7 +395,7 @@ def _get(cx: Checker, args: Arguments) -> Value:
         return containers.get(cx, holder, key, lambda: args.value("default"))
     if element is JSON:
         found = json_get(cx, holder, key)
-    elif element.kind == "record" and isinstance(name := constant_of(key), str):
+    elif element.kind == "record" and isinstance(name, str):
         found = containers.field_of(cx, holder, name)
     else:
         raise TypeMismatch(f"get takes a dict, a list, JSON, or a record and a constant name; not {brief(element)}")

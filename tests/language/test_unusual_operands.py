@@ -1,0 +1,86 @@
+"""Functions on operands of another kind than usual: square brackets, tensors of records, and None among several."""
+
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import pytest
+
+import tyval as tv
+
+TYPES = {"r": "{id: u8}", "xs": "list[i64]", "t": "i64[N]", "n": "i64", "c": "bool", "e": "decimal(5, 2)", "j": "json"}
+VALUES = {"r": {"id": 7}, "xs": [1, 2], "t": [5, 6], "n": 3, "c": True, "e": Decimal("1.50"), "j": 1.5}
+
+
+def compiled(text):
+    return tv.compile(text, {name: TYPES[name] for name in tv.free_names(text)})
+
+
+def result_of(program):
+    return tv.to_python(program(**{name: VALUES[name] for name in program.inputs}))
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("broadcast_to(r, (2,))", [{"id": 7}] * 2),
+        ("reshape(xs, (1, 1))", [[[1, 2]]]),
+        ("stack((xs, None))", [[1, 2], None]),
+        ("not stack((xs, xs[:0]))", [False, True]),
+        ("[stack((r, r))]", [[{"id": 7}]] * 2),
+        ("{t, 1}", [{5, 1}, {6, 1}]),
+        ("{t: 1}", [{5: 1}, {6: 1}]),
+        ("index(t as str, '')", [0, 0]),
+        ("values(record())", []),
+        ("[].year", []),
+        ("j in [e, e + 1]", True),
+        ("j in [e + 1, None]", False),
+        ("matches('a1', ['a', 'b'])", [True, False]),
+        ("format_u64([5, 5], [2, 10])", ["0b101", "5"]),
+        ("from_timestamp([0, 60])", [datetime.fromtimestamp(seconds, UTC) for seconds in (0, 60)]),
+        ("timedelta(days=[0, 2], hours=n)", [timedelta(days=days, hours=3) for days in (0, 2)]),
+    ],
+)
+def test_the_value_survives_specializing_and_printing(text, wanted):
+    program = compiled(text)
+    residual = program.specialize({name: VALUES[name] for name in program.inputs}).program
+    for each in program, residual:
+        assert result_of(each) == wanted
+        assert result_of(tv.compile(each.to_source(), payload=each.payload)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("size([(1, 2)])", "size takes a tensor, which holds no tuples"),
+        ("flatten(zip(xs, xs))", "flatten takes a tensor, which holds no tuples"),
+        ("[[1.5, None]] as list[f64]", r"an item of a list\[f64\] is a single f64, not a list"),
+        ("xs if c else [[1, 2]]", r"an item of a list\[i64\] is a single i64, not a list"),
+        ("[] if c else (n,)", "no common type"),
+        ("xs in [n, n]", "cannot be compared"),
+        ("get(record(a=1), [(1, 2)])", "no common type"),
+        ("j as {a: unit}", "got json"),
+        ("-stack((r, r))", "takes integers, .* not {id: u8}"),
+    ],
+)
+def test_what_makes_no_sense_is_refused(text, message):
+    with pytest.raises(tv.TypeMismatch, match=message):
+        compiled(text)
+
+
+@pytest.mark.parametrize("engine", ["interpreter", "native"])
+@pytest.mark.parametrize(
+    ("text", "bad"),
+    [
+        ("datetime(2024, bad, 1, missing)", 13),
+        ("datetime(2024, missing, 1, bad)", 25),
+        ("timedelta(days=missing, hours=bad)", 2**62),
+        ("timedelta(days=bad, hours=missing)", 2**62),
+    ],
+)
+def test_one_none_among_the_parts_of_a_time_hides_a_bad_part(text, bad, engine):
+    program = tv.compile(text, {"bad": "i64", "missing": "i64"}, engine=engine)
+    assert program(bad=bad, missing=None) is None
+    assert tv.to_python(program(bad=[bad, bad], missing=[None, None])) == [None, None]
+    with pytest.raises(tv.EvalError, match=str(bad)) as caught:
+        program(bad=[bad, bad], missing=[None, 1])
+    assert caught.value.index == (1,)
