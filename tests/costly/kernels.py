@@ -4,6 +4,7 @@ Times each numeric operation on its slowest operands, in blocks and row by row, 
 twice the time that their steps stand for.
 """
 
+import contextlib
 import itertools
 import time
 
@@ -45,7 +46,9 @@ def overrun(program, columns):
         run = Run(program._executable.settings)
         prepared, leaves = program._executable.prepare(run, columns)
         started = time.thread_time()
-        prepared.plan(run, leaves, FailedRows(skips=True))
+        # A width of 2**63 ends the run, and must do so quickly too.
+        with contextlib.suppress(tv.LimitError):
+            prepared.plan(run, leaves, FailedRows(skips=True))
         ratios.append(((time.thread_time() - started - 30e-6) / STEP_SECONDS, max(run.steps_taken, 1)))
     taken, counted = min(ratios)
     return taken / counted, taken * STEP_SECONDS / ROWS
