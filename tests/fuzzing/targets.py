@@ -17,6 +17,7 @@ from oracles import patterns
 from oracles.decimals import fitted
 
 import tyval as tv
+from tyval._language.ir.verify import verify
 
 REFUSED = "refused"
 INPUTS = {
@@ -42,9 +43,18 @@ _SPACE = " \t\n\v\f\r"
 _NUMERAL = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([+-]?[0-9]+))?")
 
 
+def _in_order(value):
+    """A set's order depends on where a NaN lies in memory."""
+    if isinstance(value, set | frozenset):
+        return "set", sorted(map(repr, value))
+    if isinstance(value, dict):
+        return {key: _in_order(item) for key, item in value.items()}
+    return type(value)(map(_in_order, value)) if type(value) in (list, tuple) else value
+
+
 def _outcome(program):
     try:
-        return repr(tv.to_python(program.run({name: INPUTS[name][1] for name in INPUTS}).outputs))
+        return repr(_in_order(tv.to_python(program.run({name: INPUTS[name][1] for name in INPUTS}).outputs)))
     except tv.LimitError:
         raise
     except tv.Error as error:
@@ -52,15 +62,43 @@ def _outcome(program):
         return REFUSED
 
 
-def check_source(text):
-    """Text compiles or raises a tv.Error. What compiles prints as text with the same types and the same result."""
+def compiled_or_none(text):
     try:
-        program = tv.compile(
+        return tv.compile(
             text, {name: INPUTS[name][0] for name in tv.free_names(text) if name in INPUTS}, limits=_LIMITS
         )
     except tv.Error as error:
         assert str(error)
+        return None
+
+
+def check_source(text):
+    """Text compiles or raises a tv.Error. What compiles prints as text with the same types and the same result."""
+    if program := compiled_or_none(text):
+        _check_printing(program)
+
+
+def check_specializing(text):
+    """The same, and with its first input fixed, or all of them, it keeps its result and still prints."""
+    if not (program := compiled_or_none(text)):
         return
+    _check_printing(program)
+    for names in {tuple(program.inputs), tuple(program.inputs)[:1]}:
+        with contextlib.suppress(tv.LimitError):
+            try:
+                residual = program.specialize({name: INPUTS[name][1] for name in names}).program
+            except tv.Error:
+                assert _outcome(program) is REFUSED
+                continue
+            outcome = _outcome(program)
+            assert _outcome(residual) == outcome
+            # To print what must fail, lengths are hidden from the checker, and so its type says less.
+            if outcome is not REFUSED:
+                _check_printing(residual)
+
+
+def _check_printing(program):
+    verify(program._module)
     with contextlib.suppress(tv.LimitError):
         try:
             printed = program.to_source()

@@ -1,8 +1,11 @@
 """The fuzzers' oracles hold on their seeds, and on every input that once failed."""
 
+import itertools
+
 import pytest
+from fuzzing.combinations import draw_combinations
 from fuzzing.seeds import SEEDS
-from fuzzing.targets import TARGETS
+from fuzzing.targets import TARGETS, check_specializing
 
 FINDINGS = [
     ("source", "fn f(n: i64) -> i64 = sum(map([n], f))\nf(n)"),
@@ -14,6 +17,7 @@ FINDINGS = [
     ("source", "type timedelta = T; timedelta(days=1)"),
     ("source", "input a: f64; input t: f64[N]; fn f(p: f64) -> f64 = p"),
     ("source", "type list = L; r.xs"),
+    ("source", "(broadcast_to([r], (4,)), reshape(r, (1, 1)), reshape(r.d, (1,)), stack((r.xs, None, r.xs)))"),
 ]
 
 
@@ -26,3 +30,14 @@ def test_what_once_failed(target, text):
 def test_seeds(target):
     for text in SEEDS[target]():
         TARGETS[target](text)
+
+
+@pytest.mark.filterwarnings("ignore::tyval.AmbiguityWarning")
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 100))])
+def test_any_function_on_any_operands(seed):
+    for text in itertools.islice(draw_combinations(seed), 2000):
+        try:
+            check_specializing(text)
+        except Exception as error:
+            error.add_note(text)
+            raise
