@@ -3,14 +3,16 @@
 # It needs micromamba and `ziglang`.
 set -eu
 cd "$(dirname "$0")/.."
-work=$PWD/build/macos
-objects=build/objects-macos
+repository=$PWD
+work=$repository/build/macos
+objects=$repository/build/objects-macos
 
 if [ ! -e "$objects/build.ninja" ]; then
     rm -rf "$work" "$objects"
     mkdir -p "$work"
     python ci/zig_cross.py macos "$work"
-    meson setup --cross-file "$work/cross.ini" "$objects" >/dev/null
+    # Probing this compiler leaves an `a.o` in the current directory.
+    (cd "$work" && meson setup --cross-file cross.ini "$objects" "$repository" >/dev/null)
 fi
 ninja -C "$objects" --quiet build.ninja
 targets=$(ninja -C "$objects" -t targets rule c_COMPILER)
