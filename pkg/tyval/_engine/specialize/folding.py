@@ -113,7 +113,9 @@ class Folder:
         given = self.operands(node)
         params = tuple([Node(OPS["param"], (), settled(operand.type, dims), "") for operand in given])
         fixed = _fixed_operands(node)
-        node = copy_node(node, dict(zip(given, params, strict=True)))
+        inner = [part for region in node.regions for part in all_nodes(region)]
+        kept = {part.args[at] for part in inner for at in _fixed_operands(part)}
+        node = copy_node(node, {own: param for own, param in zip(given, params, strict=True) if own not in kept})
         if not node.regions:
             # The plan also serves nodes whose operands are not all the same value.
             node.args = tuple([given[at] if at in fixed else param for at, param in enumerate(params)])
