@@ -30,6 +30,10 @@ def result_of(program):
         ("{t, 1}", [{5, 1}, {6, 1}]),
         ("{t: 1}", [{5: 1}, {6: 1}]),
         ("index(t as str, '')", [0, 0]),
+        ("any(k in ['a', '6'] for k in t as str)", True),
+        ("map(t as json, lambda k: k in (1, 5))", [True, False]),
+        ("[k in (1, 3, 5, 7, 9) for k in xs]", [True, False]),
+        ("[round(e, 1) + k for k in xs]", [Decimal("2.5"), Decimal("3.5")]),
         ("values(record())", []),
         ("[].year", []),
         ("j in [e, e + 1]", True),
@@ -56,6 +60,7 @@ def test_the_value_survives_specializing_and_printing(text, wanted):
         ("[[1.5, None]] as list[f64]", r"an item of a list\[f64\] is a single f64, not a list"),
         ("xs if c else [[1, 2]]", r"an item of a list\[i64\] is a single i64, not a list"),
         ("[] if c else (n,)", "no common type"),
+        ("fn f(k: (i64, i64)) -> (i64, i64) = k; f([])", r"\(i64, i64\)"),
         ("xs in [n, n]", "cannot be compared"),
         ("get(record(a=1), [(1, 2)])", "no common type"),
         ("j as {a: unit}", "got json"),
@@ -65,6 +70,11 @@ def test_the_value_survives_specializing_and_printing(text, wanted):
 def test_what_makes_no_sense_is_refused(text, message):
     with pytest.raises(tv.TypeMismatch, match=message):
         compiled(text)
+
+
+def test_a_histogram_has_the_same_edges_for_all_rows():
+    with pytest.raises(tv.ShapeError, match="one list for all rows"):
+        compiled("histogram(xs, (t, t))")
 
 
 @pytest.mark.parametrize("engine", ["interpreter", "native"])

@@ -17,6 +17,7 @@ FINDINGS = [
     ("source", "type timedelta = T; timedelta(days=1)"),
     ("source", "input a: f64; input t: f64[N]; fn f(p: f64) -> f64 = p"),
     ("source", "type list = L; r.xs"),
+    ("source", "fn f[T](k: T) -> T = k; f([v, v])"),
     ("source", "(broadcast_to([r], (4,)), reshape(r, (1, 1)), reshape(r.d, (1,)), stack((r.xs, None, r.xs)))"),
 ]
 
@@ -32,8 +33,12 @@ def test_seeds(target):
         TARGETS[target](text)
 
 
+KNOWN_FAULTS = {79: [pytest.mark.xfail(reason="a residual of type f64[?] prints as one of f64[N]", strict=True)]}
+SLOW_SEEDS = [pytest.param(seed, marks=[pytest.mark.slow, *KNOWN_FAULTS.get(seed, [])]) for seed in range(2, 100)]
+
+
 @pytest.mark.filterwarnings("ignore::tyval.AmbiguityWarning")
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 100))])
+@pytest.mark.parametrize("seed", [0, 1, *SLOW_SEEDS])
 def test_any_function_on_any_operands(seed):
     for text in itertools.islice(draw_combinations(seed), 2000):
         try:

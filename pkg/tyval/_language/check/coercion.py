@@ -96,7 +96,7 @@ def adapt(cx: Checker, value: Value, target: Type) -> Node:
             return cx.build.make_tuple([adapt(cx, *pair) for pair in zip(value.fields, target.fields, strict=True)])
         if isinstance(value, Literals) and element.kind == "vec" and weak.can_take(value, element.part):
             return _fill_vec(cx, value, element)
-        if weak.can_take(value, element):
+        if weak.can_take(value, element) and not (isinstance(value, Literals) and element.kind == "tuple"):
             return strengthen(cx, value, element_of(target))
         if element.kind == "registered":
             return convert(cx, value, element)

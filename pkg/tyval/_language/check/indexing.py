@@ -338,6 +338,8 @@ def tensor_literal(cx: Checker, exprs: list[tree.Expr], hint: Type | None) -> Va
         declared = hint.part
     inner = tensor_of(declared, hint.shape[1:]) if hint and declared else None
     values = [cx.value(expr, inner) for expr in exprs]
+    if hint and hint.kind == "vec" and any(value.type.kind == "vec" for value in values):
+        declared = None  # these are a column of vecs, and not the elements of one
     if not declared and _make_a_list(values):
         return collection_of_values(cx, values)
     if literals := _all_literal(cx, values):

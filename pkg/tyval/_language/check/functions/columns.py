@@ -278,6 +278,8 @@ def _interp(cx: Checker, args: Arguments) -> Value:
 @rule("histogram")
 def _histogram(cx: Checker, args: Arguments) -> Value:
     build, tensor, edges = cx.build, numbers(cx, args), _points(cx, args, "edges")
+    if edges.type.shape:
+        raise ShapeError(f"edges of {args.name} is one list for all rows, not {edges.type}", args.expr("edges").span)
     flat = build.emit("flatten", (tensor,), tensor_of(tensor.type.element, (count_of(tensor.type.shape),)))
     count = build.count_items(edges)
     bins = build.apply("sub", count, build.const(1, I64))
