@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from tyval._base.errors import ConversionError, Error, EvalError, LimitError, overflow_message, shorten
 from tyval._base.limits import exceeded
 from tyval._engine.lower.json_failures import failure_on_json, kind_of_container
-from tyval._language.ops import OPS
 from tyval._language.types.base import brief
 from tyval._language.types.family import from_physical, is_exact_number
 from tyval._language.types.leaves import leaf_types
@@ -87,7 +86,7 @@ def _failure_of_erased(step: Node, failure: str, detail: str | None, operands: l
     known = {arg: arg.attr for arg in node.args if arg.op.name == "const" and not arg.type.has_tensor}
     shown = {arg: _text(arg.type, value) for arg, value in known.items()}
     for given, value in zip(step.args, operands, strict=True) if len(operands) == len(step.args) else ():
-        arg = given.args[0] if given.op is OPS["with_none_of"] else given
+        arg = given.args[0] if given.op.only_adds_none else given
         if arg.origin is not None and arg.origin in node.args and arg.type is arg.origin.type._physical:
             type_ = arg.origin.type.element
             shown[arg.origin] = _text(type_, from_physical(type_, value))

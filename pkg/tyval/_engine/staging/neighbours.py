@@ -10,7 +10,7 @@ from tyval._base.errors import EvalError
 from tyval._engine.host.operations import operation_of
 from tyval._engine.staging.merges import end_to_end, unknown
 from tyval._engine.staging.steps import Carry, Merge, Place, Placed, Refusal
-from tyval._language.ir.nodes import Node
+from tyval._language.ir.nodes import Node, is_known
 from tyval._language.types.scalars import I64
 
 if TYPE_CHECKING:
@@ -117,8 +117,7 @@ class Near(Placed):
     def __init__(self, node: Node, axis: int) -> None:
         self.operands, self._node, self._axis = node.args, node, axis
         is_window, distance = node.op.reach == "window", node.args[1]
-        is_known = distance.op.name == "const" and distance.attr is not None
-        sides = [True] if is_window else [distance.attr >= 0] if is_known else [True, False]
+        sides = [True] if is_window else [distance.attr >= 0] if is_known(distance) else [True, False]
         self.carries = [_Edge(node.args, axis, looks_back, is_window) for looks_back in sides]
 
     def value(self, place: Place, *values: Any) -> Array:

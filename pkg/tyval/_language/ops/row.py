@@ -53,6 +53,8 @@ class Op:
     """Whether a None operand does anything but make the result None."""
     gives_none = False
     """Whether the result can be None when no operand is."""
+    only_adds_none = False
+    """Its result is its first operand, or None. An error's message names that operand in its place."""
     hint = ""
     """What a failure's message says of the operands that the row takes."""
     failure = ""

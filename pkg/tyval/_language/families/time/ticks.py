@@ -82,7 +82,7 @@ _SLOW: dict[str, Any] = {"fails": True, "cost": Cost(9, alone=40)}
 
 add_rows(
     "Time",
-    Op("with_none_of", None, "The first operand, or None if either is.", sig(f"T, {NUMBER} -> T", "integer float", "lowered")),
+    Op("with_none_of", None, "The first operand, or None if either is.", sig(f"T, {NUMBER} -> T", "integer float", "lowered"), only_adds_none=True),
     _row("scale_ticks", "Times a factor, if the operand is within bounds.", "T -> i64", _BOUNDED, over="i32 i64", fails=True),
     _row("bounded_ticks", "The operand, if it is within bounds.", "i64 -> i64", "i64 i64", fails=True, only_checks="check_ticks"),
     _row("coarsen_ticks", "Over a divisor, if that leaves nothing and is within bounds.", "i64 -> i64", _BOUNDED, **_QUICK),
