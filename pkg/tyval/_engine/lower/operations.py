@@ -104,7 +104,7 @@ def _presence(graph: Graph, node: Node, operands: tuple[Term, ...], data: Term) 
     if node.op.name == "vec_mean":
         length = cells.length_of(graph, operands[0])
         return graph.apply(kernel("gt", I64), (length, graph.const(0, I64)), BOOL)
-    may_be_null = node.op.gives_none or node.args[0].type.element.kind in ("str", "host")
+    may_be_null = node.op.gives_none or (node.op.is_adapter and node.args[0].type.element.kind in ("str", "host"))
     return json_presence(graph, data) if data.type is JSON and may_be_null else None
 
 
