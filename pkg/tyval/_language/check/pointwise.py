@@ -193,7 +193,8 @@ def _choose_type(op: Op, values: Sequence[Value]) -> Type:
     elif op is _POW and not types and _is_negative_power(*values):
         return F64
     met = meeting_type(values)
-    if op.overload_for(met):
+    # As a tensor of JSON, `[]` would make `j + []` empty whatever `j` is.
+    if op.overload_for(met) and not (met is JSON and any(isinstance(value, Literals) for value in values)):
         return met
 
     stand_ins: Sequence[Type] = ()

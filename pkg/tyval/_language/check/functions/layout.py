@@ -14,7 +14,7 @@ from tyval._language.check.levels import has_levels
 from tyval._language.check.weak import Fields, Literal, Literals, Value
 from tyval._language.ir.nodes import Node
 from tyval._language.types import dims
-from tyval._language.types.base import Type, tensor_of
+from tyval._language.types.base import Type, brief, tensor_of
 from tyval._language.types.scalars import I64, SCALARS, STR
 
 if TYPE_CHECKING:
@@ -212,7 +212,12 @@ def _scatter(cx: Checker, args: Arguments) -> Value:
     tensor = args.tensor("t")
     positions, axis = _positions(cx, args, tensor)
     written = args.value("values") if tensor.type.element.kind == "vec" else _vec_as_tensor(cx, args.value("values"))
+    declared = tensor.type
     tensor, values = _in_one_type(cx, args, (tensor, written))
+    if tensor.type.shape != declared.shape:
+        # Beside a list, square brackets have become one too.
+        problem = f"scatter cannot put a {brief(written.type)} into {declared}"
+        raise TypeMismatch(problem, args.expr("values").span, source=written.type)
     given, places = (
         values.type.shape,
         (*tensor.type.shape[:axis], *positions.type.shape, *tensor.type.shape[axis + 1 :]),
