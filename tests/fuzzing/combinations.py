@@ -14,7 +14,7 @@ OPERANDS = [
     "[1.5, None]", "[n, n]", "['a', 'b']", "[True, False]", "[g, g]", "[e, e]", "[v, v]", "[r]", "[(1, 2)]",
     "[[1], [2, 3]]", "[[1, 2], [3, 4]]", "list_of(1, 2)", "list_of(None)", "{1, 2}", "{}", "{'a': 1}", "record(a=1)",
     "record(a=None)", "stack((r, r))", "stack((r.xs,))", "range(n)", "(k for k in t)", "lambda k: k", "lambda p, q: p",
-    "f64", "u8",
+    "f64", "u8", "(t * x)", "(m * x)", "diff(t)", "stack((r.d, r.d))", "reshape(r.xs, (1, 1))", "(j.k + s)",
 ]  # fmt: skip
 FORMS = [
     *(f"(A {symbol} A)" for symbol in (*"+-*/%@<&|", "//", "**", "==", "<<", "in", "and", "or")),
@@ -30,7 +30,7 @@ FORMS = [
     "match A { 1 => A, _ => A }", "match A { 'a' => A, None => A, k => K }", "match (A, A) { (True, k) => K, _ => A }",
     *(f"fn f(k: {name}) -> {name} = K; f(A)" for name in ("i64", "str", "json", "list[i64]", "f64[2]", "(i64, i64)")),
     "fn f[T](k: T) -> T = K; f(A)", "fn f[T, M](k: T[M]) -> T[M] = K; f(A)", "record(a=A, b=A)",
-    "iterate(A, A, lambda k: K)",
+    "iterate(A, A, lambda k: K)", "take(A, n)", "iterate(n, j, lambda k: K)", "(A)[1:]", "(A)[::-1]",
 ]  # fmt: skip
 BODIES = ["k", "k", "A", "(k, A)", "[k, A]", "[k]", "k + A", "k == A", "k[A]", "k in A", "(k if c else A)", "(k or A)"]
 

@@ -93,11 +93,10 @@ def check_specializing(text):
             outcome = _outcome(program)
             assert _outcome(residual) == outcome
             # To print what must fail, lengths are hidden from the checker, and so its type says less.
-            if outcome is not REFUSED:
-                _check_printing(residual)
+            _check_printing(residual, keeps_types=outcome is not REFUSED)
 
 
-def _check_printing(program):
+def _check_printing(program, keeps_types=True):
     verify(program._module)
     with contextlib.suppress(tv.LimitError):
         try:
@@ -106,7 +105,7 @@ def _check_printing(program):
             assert "hides a built-in" in str(error)
             return
         again = tv.compile(printed, payload=program.payload, limits=_ROOMY)
-        assert repr(again) == repr(program)
+        assert repr(again) == repr(program) or not keeps_types
         assert _outcome(again) == _outcome(program)
 
 

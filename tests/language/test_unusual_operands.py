@@ -34,6 +34,10 @@ def result_of(program):
         ("map(t as json, lambda k: k in (1, 5))", [True, False]),
         ("[k in (1, 3, 5, 7, 9) for k in xs]", [True, False]),
         ("[round(e, 1) + k for k in xs]", [Decimal("2.5"), Decimal("3.5")]),
+        ("take(stack((xs, xs[:1])), n - 2)", [1]),
+        ("take(record(a=t, b=xs), n - 2)", {"a": 6, "b": [1, 2]}),
+        ("iterate(n, j, lambda k: e)", "1.50"),
+        ("iterate(n, j, lambda k: date(2024, 1, n))", "2024-01-03"),
         ("values(record())", []),
         ("[].year", []),
         ("j in [e, e + 1]", True),
@@ -61,6 +65,7 @@ def test_the_value_survives_specializing_and_printing(text, wanted):
         ("xs if c else [[1, 2]]", r"an item of a list\[i64\] is a single i64, not a list"),
         ("[] if c else (n,)", "no common type"),
         ("fn f(k: (i64, i64)) -> (i64, i64) = k; f([])", r"\(i64, i64\)"),
+        ("scatter([n, n], 0, xs)", r"cannot put a list\[i64\] into i64\[2\]"),
         ("xs in [n, n]", "cannot be compared"),
         ("get(record(a=1), [(1, 2)])", "no common type"),
         ("j as {a: unit}", "got json"),
@@ -70,6 +75,28 @@ def test_the_value_survives_specializing_and_printing(text, wanted):
 def test_what_makes_no_sense_is_refused(text, message):
     with pytest.raises(tv.TypeMismatch, match=message):
         compiled(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "fixed", "type_", "wanted"),
+    [
+        ("diff(t * n)", "t", "i64[?]", [3]),
+        ("t + n if c else t[n:]", "c", "i64[?]", [8, 9]),
+        ("stack((xs, xs[:1])) if c else broadcast_to(xs, (n,))", "c", "list[i64][?]", [[1, 2], [1]]),
+        ("[t for k in xs]", "t", "list[i64][2]", [[5, 5], [6, 6]]),
+    ],
+)
+def test_a_residual_prints_with_its_own_type(text, fixed, type_, wanted):
+    residual = compiled(text).specialize({fixed: VALUES[fixed]}).program
+    for each in residual, tv.compile(residual.to_source(), payload=residual.payload):
+        assert each.outputs == {"result": tv.Type(type_)}
+        assert result_of(each) == wanted
+
+
+@pytest.mark.parametrize("text", ["j + []", "[] + j", "j + [1]"])
+def test_square_brackets_are_a_tensor_and_join_no_json_array(text):
+    with pytest.raises(tv.EvalError, match="number"):
+        compiled(text)(j=[1, 2])
 
 
 def test_a_histogram_has_the_same_edges_for_all_rows():

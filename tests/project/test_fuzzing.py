@@ -27,14 +27,18 @@ def test_what_once_failed(target, text):
     TARGETS[target](text)
 
 
+@pytest.mark.parametrize("text", ["[1, 2][t > n]", "t if n < 9 else [1, 2][t > n]", "j in ([] as i64[0]) and c"])
+def test_a_residual_that_can_fail_still_prints(text):
+    check_specializing(text)
+
+
 @pytest.mark.parametrize("target", ["types", "patterns", "numbers", "decimals", "times", "json", "members"])
 def test_seeds(target):
     for text in SEEDS[target]():
         TARGETS[target](text)
 
 
-KNOWN_FAULTS = {79: [pytest.mark.xfail(reason="a residual of type f64[?] prints as one of f64[N]", strict=True)]}
-SLOW_SEEDS = [pytest.param(seed, marks=[pytest.mark.slow, *KNOWN_FAULTS.get(seed, [])]) for seed in range(2, 100)]
+SLOW_SEEDS = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 100)]
 
 
 @pytest.mark.filterwarnings("ignore::tyval.AmbiguityWarning")

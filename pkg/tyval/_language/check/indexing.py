@@ -256,12 +256,7 @@ def _masked(cx: Checker, tensor: Node, written: list[tree.Expr], item: tree.Expr
 
 def select_rows(cx: Checker, tensor: Node, mask: Node, axis: int) -> Node:
     shape, stop = tensor.type.shape, axis + len(mask.type.shape)
-    pairs = zip(shape[axis:stop], mask.type.shape, strict=False)
-    if (
-        axis < 0
-        or stop > len(shape)
-        or any(isinstance(dims.subtract(*pair), int) and pair[0] != pair[1] for pair in pairs)
-    ):
+    if axis < 0 or stop > len(shape) or any(map(dims.differ, shape[axis:stop], mask.type.shape)):
         raise ShapeError(f"a mask of shape {dims.shape_text(mask.type.shape)} does not fit {tensor.type}")
     selected = tensor_of(tensor.type.element, (*shape[:axis], None, *shape[stop:]))
     return cx.build.emit("select_rows", (tensor, mask), selected, axis)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,13 +10,14 @@ import numpy as np
 from tyval._base.ambiguity import looks_like_date
 from tyval._base.errors import Error, UnsupportedError
 from tyval._base.json_text import lost_in_text
+from tyval._language.ir import veiling
 from tyval._language.ir.members import Members
-from tyval._language.ir.nodes import Node, Reduction, is_known, is_written_tensor
+from tyval._language.ir.nodes import Node, Reduction
 from tyval._language.ir.spelling import Text, Writer, complex_literal, fragment, literal, quote_name
-from tyval._language.ir.unbindable import retyping_constants, unbindable_constants
 from tyval._language.ops import OPS
 from tyval._language.syntax.expressions import (
     AND,
+    AS,
     BINDING_POWER,
     COMPARISON,
     CONDITIONAL,
@@ -32,13 +32,15 @@ from tyval._language.types import dims
 from tyval._language.types.base import Type, is_collection, is_nested, tensor_of
 from tyval._language.types.binding import bind_shapes
 from tyval._language.types.family import from_physical, presented
-from tyval._language.types.scalars import BOOL, F64, I64, is_narrow, is_number, lane_count
+from tyval._language.types.scalars import BOOL, F64, I64, JSON, is_narrow, is_number
 from tyval._language.types.shaped import leaves_of
 
 if TYPE_CHECKING:
     from collections.abc import Container, Mapping, Sequence
 
     from tyval._language.ir.nodes import Region
+
+    _Layout = Sequence[Sequence[bool] | None]
 
 _MAX_ELEMENTS = 64
 _MAX_CHARACTERS = 4096
@@ -84,6 +86,9 @@ class Phrases(Writer):
         name = self.type_name(type_)
         if value is None:
             return Text("None") if weakly and not type_.has_tensor else self.typed(Text("None"), name)
+        if isinstance(value, Members) and value.sought is JSON and not len(value.values):
+            # `in ()` would take JSON that is no number too.
+            return self.typed(Text("[]"), "f64[0]")
         if isinstance(value, Members):
             return self.tuple_of([self._member(value.sought, member) for member in value.listed()])
         if type_.kind in ("integer", "float", "complex"):
@@ -172,10 +177,10 @@ class Phrases(Writer):
         """The node's expression, given the text of the operands that are written in place."""
         weak = _weak_operands(node)
         args = [inlined.get(arg) or self.leaf(arg, weakly=at in weak) for at, arg in enumerate(node.args)]
-        for at in _certain_failures(node):
-            args[at] = self.after([Text("()")], self.leaf(node.args[at]))
-        for at in _mistaken_for_lists(node):
-            args[at] = self.after([Text("()")], args[at])
+        for at in (*veiling.certain_failures(node), *veiling.revealing_bounds(node)):
+            args[at] = self.veiled(self.leaf(node.args[at]))
+        for at in veiling.mistaken_for_lists(node):
+            args[at] = self.veiled(args[at])
         form = node.op.form
         if node.op.only_prepares:
             return args[0]
@@ -244,7 +249,7 @@ class Phrases(Writer):
             case "is_none":
                 return self.join(COMPARISON, [(args[0], COMPARISON + 1), " is None"])
             case "element":
-                return self._indexed(args[0], args[1:])
+                return self._along_axes(node.args[0], args[0], [None] * len(args[1:]), args[1:])
             case "tuple":
                 return self.tuple_of(args)
             case "field":
@@ -284,6 +289,8 @@ class Phrases(Writer):
         index = self.name(node.regions[0].params[0], "i")
         self.names.update({region.params[0]: index for region in node.regions})
         *filters, value = [self.region(region, weakly=False) for region in node.regions]
+        if node.mapped and veiling.has_brackets(node.regions[-1].results[0]):
+            value = self.veiled(value)
         parts: list[str | tuple[Text, int]] = [(value, 0), f" for {index} in ", (self.call("range", [count]), 0)]
         parts += [part for condition in filters for part in (" if ", (condition, OR))]
         if node.op.settled_by is None:
@@ -293,20 +300,49 @@ class Phrases(Writer):
     def _indexed(self, base: Text, items: Sequence[Text]) -> Text:
         return self.join(POSTFIX, [(base, POSTFIX), "[", *self.separated(items), "]"])
 
+    def _along_axes(self, indexed: Node, tensor: Text, layout: _Layout, operands: list[Text]) -> Text:
+        """Brackets; but `take` where they would look inside each collection, or take a written record for a dict."""
+        items, whole = self._slices(layout, operands), tensor
+        if not (is_collection(indexed.type.element) or indexed.op is OPS["record"]):
+            return self._indexed(tensor, items)
+        for axis in reversed(range(len(layout))):
+            positions = items[axis]
+            if layout[axis] is not None:
+                positions = self._indexed(self.call("arange", [self.call("size", [whole], axis=axis)]), [positions])
+            tensor = self.call("take", [tensor, positions], axis=axis)
+        return tensor
+
+    def _unsized(self, node: Node, tensor: Text, forgets: Sequence[bool]) -> Text:
+        """With `?` on some axes. `as` never forgets a length, so a slice that the checker cannot measure does."""
+        layout = [(is_forgotten, False, False) for is_forgotten in forgets]
+        return self._along_axes(node, tensor, layout, [self.veiled(Text("0 as i64", AS))] * sum(forgets))
+
+    def _assumed(self, node: Node, tensor: Text) -> Text:
+        pairs = list(zip(node.args[0].type.shape, node.type.shape, strict=True))
+        forgets = [have is not None and want is None for have, want in pairs]
+        if any(forgets):
+            tensor = self._unsized(node.args[0], tensor, forgets)
+            if all(want in (None, have) for have, want in pairs):
+                return tensor
+        return self.typed(tensor, self.type_name(node.type))
+
     def _on_tensors(self, node: Node, args: list[Text]) -> Text:
         name, first, rest = node.op.name, args[0], args[1:]
         match name:
             case "slice":
-                return self._indexed(first, self._slices(node.attr, rest))
+                return self._along_axes(node.args[0], first, node.attr, rest)
             case "select_rows":
-                return self._indexed(first, [*[Text(":")] * node.attr, *rest])
+                tensor, mask = node.args
+                misfits = list(map(dims.differ, tensor.type.shape[node.attr :], mask.type.shape))
+                shown = self._unsized(mask, rest[0], misfits) if any(misfits) else rest[0]
+                return self._indexed(first, [*[Text(":")] * node.attr, shown])
             case "pack" if node.args[0].type._nests:
                 # In brackets, these would make a list.
                 return self.call("stack", [self.tuple_of(args)])
             case "pack":
                 return self.listed("[", args, "]")
             case "assume":
-                return self.typed(first, self.type_name(node.type))
+                return self._assumed(node, first)
         op, written, named = node.op, {}, []
         for at, operand in enumerate(op.operands):
             texts = args[at:]
@@ -333,7 +369,7 @@ class Phrases(Writer):
         given = [written[key] for key in op.parameters if key in written]
         return self.call(name, given + named, policy, **keywords)
 
-    def _slices(self, layout: Sequence[Sequence[bool] | None], operands: list[Text]) -> list[Text]:
+    def _slices(self, layout: _Layout, operands: list[Text]) -> list[Text]:
         remaining = iter(operands)
         items = []
         for present in layout:
@@ -435,53 +471,6 @@ def _weak_operands(node: Node) -> Container[int]:
         for at, (arg, parameter) in enumerate(zip(args, parameters, strict=True))
         if arg.attr is not None and {"T": follows, "count": arg.type is I64}.get(parameter, True)
     ]
-
-
-def _mistaken_for_lists(node: Node) -> list[int]:
-    """The operands with a tensor in square brackets, where the checker would take those for one list."""
-
-    def has_brackets(arg: Node) -> bool:
-        return any(map(has_brackets, arg.args)) if arg.op is OPS["tuple"] else is_written_tensor(arg)
-
-    takes_lists = node.mapped and (node.type._nests or node.op.takes_collections)
-    return [at for at, arg in enumerate(node.args) if takes_lists and has_brackets(arg)]
-
-
-def _certain_failures(node: Node) -> list[int]:
-    """The constant operands that are out of range. They fail when reached, so the checker must not see them."""
-    name, indexed = node.op.name, node.args[0].type if node.args else I64
-    if name == "format_u64" and is_known(node.args[1]) and node.args[1].attr not in (2, 8, 10, 16):
-        return [1]
-    if unbindable := unbindable_constants(node) or retyping_constants(node):
-        return unbindable
-    if "shape" in node.op.parameters and _cannot_fill(name, indexed.shape, node.type.shape):
-        return [at for at, arg in enumerate(node.args) if at and arg.op.name == "const"]
-    lengths: Sequence[dims.Dim] = ()
-    if name == "element":
-        lengths = indexed.shape
-    elif "indices" in node.op.parameters:
-        lengths = [indexed.shape[node.attr]]
-    elif indexed.element.kind == "register" and "i" in node.op.parameters:
-        lengths = [lane_count(indexed.element)]
-    elif name == "slice":
-        pairs = zip(node.attr, indexed.shape, strict=False)
-        lengths = [dim for item, length in pairs for dim in ([length] if item is None else [None] * sum(item))]
-    return [
-        at
-        for at, (arg, length) in enumerate(zip(node.args[1:], lengths, strict=False), 1)
-        if arg.op.name == "const"
-        and type(arg.attr) is int
-        and isinstance(length, int)
-        and not -length <= arg.attr < length
-    ]
-
-
-def _cannot_fill(name: str, have: dims.Shape, want: dims.Shape) -> bool:
-    if name == "broadcast_to":
-        pairs = zip(reversed(have), reversed(want), strict=False)
-        return any(isinstance(old, int) and isinstance(new, int) and old not in (1, new) for old, new in pairs)
-    sizes = [[dim for dim in shape if isinstance(dim, int)] for shape in (have, want)]
-    return sum(map(len, sizes)) == len(have + want) and math.prod(sizes[0]) != math.prod(sizes[1])
 
 
 def _stated_dims(call: Node) -> str:

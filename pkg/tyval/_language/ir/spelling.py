@@ -91,6 +91,10 @@ class Writer:
         """`value`, in a form that also mentions `effects`, and so makes them run."""
         return self.join(POSTFIX, [(self.tuple_of([*effects, value]), POSTFIX), f"[{len(effects)}]"])
 
+    def veiled(self, value: Text) -> Text:
+        """`value`, in a form of which the checker knows only the type."""
+        return self.after([Text("()")], value)
+
 
 def quote_name(name: str) -> str:
     if name.isidentifier() and name not in KEYWORDS and name != "match" and re.fullmatch(r"[^\W\d]\w*", name):

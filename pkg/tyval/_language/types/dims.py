@@ -165,6 +165,11 @@ def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
     return total
 
 
+def differ(left: Dim, right: Dim) -> bool:
+    """Whether they are sure to, whatever the variables are."""
+    return isinstance(subtract(left, right), int) and left != right
+
+
 def may_be_negative(dim: Dim) -> bool:
     """Whether some values of the variables could make `dim` negative or divide by zero."""
     if not isinstance(dim, Polynomial):
