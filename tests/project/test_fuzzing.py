@@ -17,6 +17,7 @@ FINDINGS = [
     ("source", "type timedelta = T; timedelta(days=1)"),
     ("source", "input a: f64; input t: f64[N]; fn f(p: f64) -> f64 = p"),
     ("source", "type list = L; r.xs"),
+    ("source", "input u: f16[D] = [1.0]; input w: (i64[N], i64[2 * N]) = ([1], [2, 3]); (u, w)"),
     ("source", "fn f[T](k: T) -> T = k; f([v, v])"),
     ("source", "(broadcast_to([r], (4,)), reshape(r, (1, 1)), reshape(r.d, (1,)), stack((r.xs, None, r.xs)))"),
 ]

@@ -13,7 +13,6 @@ from tyval._engine.execution.results import detached
 from tyval._engine.execution.runner import DEFAULT_SETTINGS, Runner, about_input, identity
 from tyval._engine.specialize.paths import Path, part_of, resolve, spelled
 from tyval._interop.aggregates import as_json_data
-from tyval._language.check.calls import without_variables
 from tyval._language.ir.missing import as_read
 from tyval._language.ir.nodes import Function, Module, Node
 from tyval._language.ir.reads import read_types
@@ -21,6 +20,7 @@ from tyval._language.ops import OPS
 from tyval._language.types.base import record_of
 from tyval._language.types.leaves import leaf_types
 from tyval._language.types.scalars import JSON, STR
+from tyval._language.types.shaped import without_variables
 
 if TYPE_CHECKING:
     from collections.abc import Mapping

@@ -19,7 +19,7 @@ from tyval._language.types import dims
 from tyval._language.types.base import Type
 from tyval._language.types.binding import bind_shapes
 from tyval._language.types.scalars import JSON, STR
-from tyval._language.types.shaped import leaves_of, shapes_in, substitute
+from tyval._language.types.shaped import leaves_of, shapes_in, substitute, without_variables
 from tyval._language.types.specs import find_named
 
 if TYPE_CHECKING:
@@ -106,11 +106,6 @@ def _adapted(cx: Checker, expr: Expr, type_: Type, label: str) -> Node:
         is_none = node.op.name == "const" and node.attr is None
         is_mapped_over = node.type.has_tensor and not type_.has_tensor
         return conform(cx, node, without_variables(type_)) if is_none and not is_mapped_over else node
-
-
-def without_variables(type_: Type) -> Type:
-    """The type with `?` for each dimension that uses a shape variable."""
-    return substitute(type_, dict.fromkeys(dims.variables([dim for shape in shapes_in(type_) for dim in shape])))
 
 
 def _constructor(cx: Checker, call: Apply) -> Node:

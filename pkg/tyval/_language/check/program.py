@@ -19,7 +19,7 @@ from tyval._language.syntax import tree
 from tyval._language.types import dims
 from tyval._language.types.base import Constructor, Type, parts_of, sum_of
 from tyval._language.types.binding import bind_shapes
-from tyval._language.types.shaped import shapes_in
+from tyval._language.types.shaped import shapes_in, without_variables
 from tyval._language.types.specs import is_reserved
 
 if TYPE_CHECKING:
@@ -204,7 +204,7 @@ class ProgramChecker(Checker):
         types = {param.attr: param.type for param in module.main.body.params}
         for name, _, default, _ in parsed.inputs:
             if default:
-                holder = Function(name.name, (), calls.without_variables(types[name.name]))
+                holder = Function(name.name, (), without_variables(types[name.name]))
                 definitions.check_body(self, holder, default, externs)
                 module.defaults[name.name] = holder.body
 

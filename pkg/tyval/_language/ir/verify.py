@@ -40,7 +40,7 @@ def _verify(module: Module) -> None:
     for function in (main, *module.functions.values()):
         _Verifier(module, function).function_body()
     for name, region in module.defaults.items():
-        holder = Function(name, (), inputs[name])
+        holder = Function(name, (), shaped.without_variables(inputs[name]))
         holder.body = region
         _Verifier(module, holder).function_body()
     running = set(main.body.nodes)

@@ -38,6 +38,11 @@ def substitute(type_: Type, values: Mapping[str, Dim]) -> Type:
     return tensor_of(type_.element, tuple([dims.substitute(dim, values) for dim in type_.shape]))
 
 
+def without_variables(type_: Type) -> Type:
+    """The type with `?` for each dimension that uses a shape variable."""
+    return substitute(type_, dict.fromkeys(dims.variables([dim for shape in shapes_in(type_) for dim in shape])))
+
+
 def distributes(type_: Type) -> bool:
     """Whether `tensor_of` can give the type more axes, which a sum that holds a tensor prevents."""
     return not element_of(type_).has_tensor
