@@ -282,6 +282,8 @@ def test_text_beside_a_time_is_read_in_its_zone():
         (f"t.strftime('{'a' * 201}')", tv.EvalError, "at most 200"),
         ("strptime('1', '%V')", tv.EvalError, "does not read %V"),
         ("strptime('1', '%m %b')", tv.EvalError, "same part"),
+        ("strptime('9/0', '%j/%m')", tv.EvalError, "%j and %m in one format read the same part"),
+        ("strptime('Jul 9', '%b %j')", tv.EvalError, "%b and %j in one format read the same part"),
         ("t as datetime[ns]", tv.TypeMismatch, r"is written datetime\(ns\)"),
         ("t as datetime(m)", tv.TypeMismatch, "s, ms, us or ns"),
     ],

@@ -98,7 +98,7 @@ def steps_to_read(format_: str) -> list[Step]:
         if letter not in _READABLE + _LITERAL:
             raise EvalError(f"strptime does not read %{letter}; it reads {' '.join(f'%{one}' for one in _READABLE)}")
         steps.append((letter, byte if letter == _LITERAL else ord("0")))
-    for letters in "Yy", "mbB", "HI", "dj", *"MSfpz":
+    for letters in "Yy", "mbBj", "HI", "dj", *"MSfpz":
         if len(found := [f"%{letter}" for letter, _ in steps if letter in letters]) > 1:
             raise EvalError(f"{found[0]} and {found[1]} in one format read the same part")
     return steps
