@@ -38,6 +38,12 @@ def result_of(program):
         ("take(record(a=t, b=xs), n - 2)", {"a": 6, "b": [1, 2]}),
         ("iterate(n, j, lambda k: e)", "1.50"),
         ("iterate(n, j, lambda k: date(2024, 1, n))", "2024-01-03"),
+        ("n * 0.5 == 10**50", False),
+        ("-(10**50) != n * 0.5", True),
+        ("n * 0.5 in (10**50, 1.5)", True),
+        ("2**200 in (n * 0.5, 2.0**200)", True),
+        ("2**200 if c else n * 0.5", 2.0**200),
+        ("logical_and(10**50, c)", True),
         ("values(record())", []),
         ("[].year", []),
         ("j in [e, e + 1]", True),
@@ -97,6 +103,12 @@ def test_a_residual_prints_with_its_own_type(text, fixed, type_, wanted):
 def test_square_brackets_are_a_tensor_and_join_no_json_array(text):
     with pytest.raises(tv.EvalError, match="number"):
         compiled(text)(j=[1, 2])
+
+
+@pytest.mark.parametrize("text", ["n + 10**50", "n if c else -(10**50)", "[n, 10**50]", "[-1, 2**127]", "(10**50, 1)"])
+def test_an_integer_that_no_type_holds_is_not_rounded_beside_integers(text):
+    with pytest.raises(tv.ConversionError, match="does not fit"):
+        compiled(text)
 
 
 def test_a_histogram_has_the_same_edges_for_all_rows():

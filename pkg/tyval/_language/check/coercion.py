@@ -49,6 +49,8 @@ def settle(cx: Checker, value: Value) -> Node:
         return value.node
     if isinstance(value, Fields):
         return cx.build.make_tuple([settle(cx, field) for field in value.fields])
+    if isinstance(value, Literal | Literals) and value.kind == "integer":
+        weak.require_integer_type(value.numbers, value.span)
     return strengthen(cx, value, value.type.element)
 
 

@@ -54,7 +54,7 @@ class Literal(Weak):
 
     @property
     def type(self) -> Type:
-        return UNIT if self.value is None else default_type(self.kind, self.numbers, self.span)
+        return UNIT if self.value is None else default_type(self.kind, self.numbers)
 
     @property
     def numbers(self) -> Sequence[Number]:
@@ -81,7 +81,7 @@ class Literals(Weak):
 
     @property
     def type(self) -> Type:
-        self._type = self._type or tensor_of(default_type(self.kind, self.items, self.span), self.shape)
+        self._type = self._type or tensor_of(default_type(self.kind, self.items), self.shape)
         return self._type
 
     @property
@@ -156,17 +156,20 @@ def _is_constant(value: Value) -> bool:
 Value: TypeAlias = "Node | Weak"
 
 
-def default_type(kind: str, numbers: Sequence[Any], span: Span | None = None) -> Type:
+def default_type(kind: str, numbers: Sequence[Any]) -> Type:
+    """Integers that no type holds get a widest one. They may yet meet a float, so asking is no error."""
     if kind != "integer":
         return C128 if kind == "complex" else F64
     low, high = min(numbers, default=0), max(numbers, default=0)
     if low >= -(2**63) and high < 2**63:
         return I64
-    if low >= -(2**127) and high < 2**127:
-        return I128
-    if low >= 0 and high < 2**128:
-        return U128
-    raise ConversionError(f"{shorten(low if low < -(2**127) else high)} does not fit in any integer type", span)
+    return U128 if low >= 0 and high >= 2**127 else I128
+
+
+def require_integer_type(numbers: Sequence[Any], span: Span | None = None) -> None:
+    low, high = min(numbers, default=0), max(numbers, default=0)
+    if low < -(2**127) or high >= (2**127 if low < 0 else 2**128):
+        raise ConversionError(f"{shorten(low if low < -(2**127) else high)} does not fit in any integer type", span)
 
 
 def joint_default(values: Sequence[Weak]) -> Type:
@@ -181,6 +184,7 @@ def joint_default(values: Sequence[Weak]) -> Type:
             numbers += value.numbers
         elif value.kind == "integer":
             widest = max(widest, DEFAULT_TYPES.index(value.type.element))
+    require_integer_type(numbers)
     return DEFAULT_TYPES[max(widest, DEFAULT_TYPES.index(default_type("integer", numbers)))]
 
 
