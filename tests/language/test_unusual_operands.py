@@ -99,6 +99,27 @@ def test_a_residual_prints_with_its_own_type(text, fixed, type_, wanted):
         assert result_of(each) == wanted
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "stack((listed(n),)) if c else broadcast_to(xs, (n,))",
+        "record(a=t * len(listed(n))) if c else record(a=t[n:])",
+    ],
+)
+def test_printed_text_calls_a_host_function_no_more_often(text):
+    calls = []
+
+    def listed(n: int) -> list[int]:
+        calls.append(n)
+        return [n]
+
+    types = {name: TYPES[name] for name in ("c", "n", "xs")} | {"t": "i64[2]"}
+    residual = tv.compile(text, types, functions={"listed": listed}).specialize({"c": True}).program
+    again = tv.compile(residual.to_source(), payload=residual.payload)
+    assert result_of(again) == result_of(residual)
+    assert calls == [3, 3]
+
+
 @pytest.mark.parametrize("text", ["j + []", "[] + j", "j + [1]"])
 def test_square_brackets_are_a_tensor_and_join_no_json_array(text):
     with pytest.raises(tv.EvalError, match="number"):

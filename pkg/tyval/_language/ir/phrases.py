@@ -301,9 +301,8 @@ class Phrases(Writer):
         return self.join(POSTFIX, [(base, POSTFIX), "[", *self.separated(items), "]"])
 
     def _along_axes(self, indexed: Node, tensor: Text, layout: _Layout, operands: list[Text]) -> Text:
-        """Brackets; but `take` where they would look inside each collection, or take a written record for a dict."""
         items, whole = self._slices(layout, operands), tensor
-        if not (is_collection(indexed.type.element) or indexed.op is OPS["record"]):
+        if not _needs_take(indexed):
             return self._indexed(tensor, items)
         for axis in reversed(range(len(layout))):
             positions = items[axis]
@@ -413,6 +412,16 @@ class Phrases(Writer):
         return self.braces(
             [(f"{pattern} => ", arm) for pattern, arm in zip(patterns, arms, strict=True)], ", ", subject
         )
+
+
+def repeated_operands(node: Node) -> Sequence[Node]:
+    """Those that its phrase may mention a second time: a view spelled with `take` asks the tensor for its size."""
+    return node.args[:1] if node.op.view and node.op.moves_elements and _needs_take(node.args[0]) else ()
+
+
+def _needs_take(indexed: Node) -> bool:
+    """Whether brackets would look inside each collection, or take a written record for a dict."""
+    return is_collection(indexed.type.element) or indexed.op is OPS["record"]
 
 
 def _is_spelled_alone(type_: Type) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tyval._base.errors import UnsupportedError
 from tyval._base.headroom import with_headroom
 from tyval._language.ir.listing import listing
-from tyval._language.ir.phrases import Phrases
+from tyval._language.ir.phrases import Phrases, repeated_operands
 from tyval._language.ir.spelling import ATOM, Text, quote_name
 from tyval._language.ir.walk import all_nodes, free_nodes, is_ambient, operands
 from tyval._language.types.base import parts_of
@@ -104,6 +104,7 @@ class _Printer(Phrases):
         self.uses = Counter(region.results)
         for node in all_nodes(region):
             self.uses.update(node.args)
+            self.uses.update(repeated_operands(node))
             self.uses.update(result for inner in node.regions for result in inner.results)
 
     def name(self, node: Node, wish: str = "") -> str:
