@@ -1,5 +1,6 @@
 """What the ONNX tests share: the package's own node tests, ONNX Runtime as an oracle, and small models."""
 
+import copy
 import pickle
 import re
 import warnings
@@ -19,6 +20,8 @@ from tyval.onnx._reading import Model
 # The standard leaves a cast out of an integer's range undefined, and the expanded LogSoftmax cases expect more
 # digits than their own graphs can give.
 MAY_DIFFER = re.compile(r"test_cast(like)?_FLOAT(16)?_to_U?INT[24]|test_logsoftmax_small_log_probability.*_expanded")
+# Where each product of integers has its weight, and that weight's zero point.
+WEIGHT_PLACES = {"MatMulInteger": (1, 3), "ConvInteger": (1, 3), "QLinearMatMul": (3, 5), "QLinearConv": (3, 5)}
 
 
 def all_cases():
@@ -39,8 +42,29 @@ def session(model):
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 
+def _with_unsigned_weights(model, feeds):
+    """The same sums, with 128 added to int8 weights and their zero points.
+
+    On x86 without VNNI, ONNX Runtime saturates pairs of uint8 by int8 products at 16 bits. Its uint8 kernels are exact.
+    """
+    if not any(node.op_type in WEIGHT_PLACES for node in model.graph.node):
+        return model
+    model = copy.deepcopy(model)
+    known = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer} | feeds
+    signed = {name: array for name, array in known.items() if array.dtype == np.int8}
+    for node in model.graph.node:
+        places = WEIGHT_PLACES.get(node.op_type)
+        if places and node.input[places[0]] in signed and node.input[0] not in signed:
+            node.input.extend([""] * (places[1] + 1 - len(node.input)))
+            for place in places:
+                shifted = np.asarray(signed.get(node.input[place], 0) + np.int16(128), np.uint8)
+                node.input[place] = f"{node.output[0]}.unsigned{place}"
+                model.graph.initializer.append(numpy_helper.from_array(shifted, node.input[place]))
+    return model
+
+
 def runtime(model, feeds):
-    return session(model).run(None, feeds)
+    return session(_with_unsigned_weights(model, feeds)).run(None, feeds)
 
 
 def _array(value):

@@ -306,7 +306,7 @@ def _(d):
 def _(d):
     depth, columns, (left, right) = d.pick(3, 21), d.pick(2, 17, 70), d.pick(("u1", "u1"), ("u1", "i1"), ("i1", "i1"))
     zeros = [d.pick(None, d.array((), left)), d.pick(None, d.array(d.pick((), columns), right))]
-    weight = d.array((depth, columns), right)
+    weight = d.array((depth, columns), "u1").astype(right)
     return sample(d.array([*d.shape(1, 2), depth], left), d.pick(weight, Fixed("B", weight, right)), *zeros)
 
 
